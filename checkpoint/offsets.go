@@ -1,0 +1,51 @@
+// Package checkpoint holds the source offsets that travel with a table's data,
+// and the rule by which a commit may move them. It does no I/O.
+package checkpoint
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Partition names a Kafka partition.
+type Partition struct {
+	Topic string
+	ID    int32
+}
+
+func (p Partition) String() string { return fmt.Sprintf("%s/%d", p.Topic, p.ID) }
+
+// Compare orders partitions by topic, then number.
+func (p Partition) Compare(other Partition) int {
+	return cmp.Or(cmp.Compare(p.Topic, other.Topic), cmp.Compare(p.ID, other.ID))
+}
+
+// Sorted returns the keys of a map of partitions in order.
+func Sorted[V any](m map[Partition]V) []Partition {
+	return slices.SortedFunc(maps.Keys(m), Partition.Compare)
+}
+
+// Origin tells a topic from another of the same name. A part is empty where
+// the broker is too old to give it.
+type Origin struct {
+	ClusterID string
+	TopicID   string
+}
+
+// Fingerprint recognises a record, to notice a log that was cut and refilled.
+// The zero value stands for no record.
+type Fingerprint struct {
+	Offset int64
+	Sum    uint32 // never 0
+}
+
+// Position is how far a partition has been applied.
+type Position struct {
+	Origin Origin
+	// Next is the first offset not yet applied.
+	Next int64
+	// Last is the newest record applied.
+	Last Fingerprint
+}

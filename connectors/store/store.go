@@ -1,0 +1,71 @@
+// Package store is the contract of an object store. Every store is strongly
+// consistent: a finished write or delete is seen by the next read or listing.
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"time"
+)
+
+var (
+	// ErrNotFound means that the object does not exist. A missing bucket is not this.
+	ErrNotFound = errors.New("no such object")
+	// ErrExists means that PutIfAbsent found other content under the key.
+	ErrExists = errors.New("the object already exists")
+	// ErrUnavailable marks a failure that may pass: no connection, a time-out,
+	// throttling, a server error or a full disk, still there after a few retries.
+	ErrUnavailable = errors.New("the store is unavailable")
+)
+
+// Object describes a stored object, or a folder in a shallow listing.
+type Object struct {
+	Key      string // a folder's ends in "/"
+	Size     int64
+	Modified time.Time
+}
+
+// Store holds objects under slash-separated keys, relative to its root. It is
+// safe for concurrent use. A write is atomic and durable once it returns nil;
+// one that returns an error may still have happened, or may yet.
+type Store interface {
+	// URL returns the address by which other engines know a key, such as
+	// s3://bucket/prefix/key or file:///folder/key. The key is not escaped.
+	URL(key string) string
+	// Key is the inverse of URL and knows other engines' spellings (s3a://,
+	// file:/folder, /folder). It reports false for an address outside the root.
+	Key(url string) (string, bool)
+
+	Stat(ctx context.Context, key string) (Object, error)
+	Get(ctx context.Context, key string) ([]byte, error)
+	// ReadAt fills p from offset. Like io.ReaderAt, it returns io.EOF with a
+	// short count when the object ends first.
+	ReadAt(ctx context.Context, key string, p []byte, offset int64) (int, error)
+	// List yields every object whose key starts with prefix, in key order.
+	List(ctx context.Context, prefix string) iter.Seq2[Object, error]
+	// ListShallow is List that folds what lies below the next "/" into folders.
+	ListShallow(ctx context.Context, prefix string) iter.Seq2[Object, error]
+
+	Put(ctx context.Context, key string, data []byte) error
+	// PutIfAbsent creates the object unless the key is taken. Finding exactly
+	// this data there is success, since a retry can meet its own first attempt.
+	PutIfAbsent(ctx context.Context, key string, data []byte) error
+	// Create starts an object of any size, which stays invisible until Commit.
+	// ctx governs the whole upload.
+	Create(ctx context.Context, key string) (Upload, error)
+	// Delete succeeds when the object is already gone.
+	Delete(ctx context.Context, key string) error
+}
+
+// Upload is an object being written by one goroutine. Write copies its bytes
+// and sends full parts in the background, blocking when too many are under way.
+type Upload interface {
+	io.Writer
+	// Buffered returns the bytes of memory that the upload holds.
+	Buffered() int64
+	Commit() error
+	// Abort discards the upload, even after ctx ended. After Commit it does nothing.
+	Abort()
+}

@@ -1,0 +1,110 @@
+// Package events decodes Kafka records, plain JSON or change events, straight
+// into Arrow batches. Start at Decoder.
+package events
+
+import (
+	"errors"
+
+	"lakefeed/formats/rows"
+)
+
+// Record is one Kafka record. A nil Value is a tombstone.
+type Record struct {
+	Offset     int64
+	Timestamp  int64 // milliseconds since the epoch
+	Key, Value []byte
+}
+
+// Chunk is a run of one partition's records, in offset order. The decoder
+// keeps no reference to their bytes.
+type Chunk struct {
+	Topic     string
+	Partition int32
+	Records   []Record
+}
+
+// Source is the table that an event says it comes from. Parts that the event
+// does not give are empty; plain JSON gives none.
+type Source struct{ Database, Schema, Table string }
+
+// Table is the decoder's view of a destination.
+type Table struct {
+	Name string
+	// Schema is nil until the first row defines it.
+	Schema  *rows.Schema
+	Options *Options
+	// Applied is the offset below which the table already holds this chunk's
+	// partition. Earlier records are passed over: they change no schema and are
+	// never rejected.
+	Applied int64
+}
+
+// Tables leads the decoder to its destinations. Errors from it end Decode and
+// are returned as they are.
+type Tables interface {
+	// Route returns the destination of a source's events, or nil to drop them.
+	// Within one Decode a destination is always the same *Table, so the decoder
+	// may cache the answer. A *Refusal rejects the record instead of ending Decode.
+	Route(source Source) (*Table, error)
+	// Evolve asks to replace table.Schema with a schema that extends it, and
+	// does so when it returns nil. The decoder asks only once it knows that the
+	// record fits the new schema, so a rejected record leaves no column behind.
+	Evolve(table *Table, next *rows.Schema) error
+}
+
+// Refusal is Route's answer for a source that can have no table.
+type Refusal struct{ Reason string }
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// ErrIncompatible marks a source schema change that the table cannot follow.
+var ErrIncompatible = errors.New("incompatible schema change")
+
+// Result is what one chunk does. Every record is in Changes or in Rejects, or
+// had no effect: a heartbeat, a tombstone after its delete, a dropped source.
+type Result struct {
+	// Changes of one table are in source order.
+	Changes []Changes
+	// Rejects are in source order. No row of a rejected record is in Changes.
+	Rejects []Reject
+	// Halts name tables that met a change they cannot follow. Changes holds
+	// such a table's rows up to that record and none after it.
+	Halts []Halt
+}
+
+// Changes is a run of rows for one table, under one schema.
+type Changes struct {
+	Table *Table
+	// Truncate empties the table before Batch, which may then have no rows.
+	Truncate bool
+	// Offset is that of the first record in the run.
+	Offset int64
+	Batch  rows.Batch
+	// Offsets gives each row's record.
+	Offsets []int64
+	// Unchanged lists, in row order, the cells that the event left out because
+	// they keep their value. They are null in Batch.
+	Unchanged []Cell
+}
+
+// Cell is one top-level value of a Batch.
+type Cell struct {
+	Row   int32
+	Field int // ID
+	// Moved says that the value is under the key of the row before, a Delete,
+	// because the event changed the key.
+	Moved bool
+}
+
+// Reject is a record that cannot be applied.
+type Reject struct {
+	Record int    // index in Chunk.Records
+	Reason string // names the place, the cause and the fix
+}
+
+// Halt is a table that cannot go past a record.
+type Halt struct {
+	Table  *Table
+	Offset int64
+	Err    error // wraps ErrIncompatible and says what to do
+}
