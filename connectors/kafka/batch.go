@@ -1,0 +1,185 @@
+package kafka
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math"
+
+	"lakefeed/checkpoint"
+)
+
+// The places of the fields in the header of a record batch, message format v2.
+const (
+	atBaseOffset      = 0
+	atLength          = 8
+	atLeaderEpoch     = 12
+	atMagic           = 16
+	atCRC             = 17
+	atAttributes      = 21
+	atLastOffsetDelta = 23
+	atBaseTimestamp   = 27
+	atMaxTimestamp    = 35
+	atProducerID      = 43
+	atRecordCount     = 57
+	batchHeaderSize   = 61
+)
+
+// The bits of its attributes.
+const (
+	codecMask         = 0x07
+	flagLogAppendTime = 0x08
+	flagTransactional = 0x10
+	flagControl       = 0x20
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+	errMalformed = errors.New("the record batch is malformed")
+	errChecksum  = errors.New("the record batch fails its CRC check")
+)
+
+// batch is one whole record batch, as stored in the log.
+type batch []byte
+
+func (b batch) int32At(at int) int32 { return int32(binary.BigEndian.Uint32(b[at:])) }
+func (b batch) int64At(at int) int64 { return int64(binary.BigEndian.Uint64(b[at:])) }
+
+func (b batch) baseOffset() int64  { return b.int64At(atBaseOffset) }
+func (b batch) lastOffset() int64  { return b.baseOffset() + int64(b.int32At(atLastOffsetDelta)) }
+func (b batch) leaderEpoch() int32 { return b.int32At(atLeaderEpoch) }
+func (b batch) crc() uint32        { return uint32(b.int32At(atCRC)) }
+func (b batch) producerID() int64  { return b.int64At(atProducerID) }
+func (b batch) recordCount() int   { return int(b.int32At(atRecordCount)) }
+func (b batch) codec() byte        { return b[atAttributes+1] & codecMask }
+func (b batch) has(flag byte) bool { return b[atAttributes+1]&flag != 0 }
+
+// firstBatch returns the batch that data begins with, or nil if the broker cut it short to fit the response.
+func firstBatch(data []byte) (batch, error) {
+	if len(data) <= atMagic {
+		return nil, nil
+	}
+	b := batch(data)
+	if magic := data[atMagic]; magic != 2 {
+		return nil, fmt.Errorf("the records are in message format v%d, and only v2 (Kafka 0.11 and later) can be read: "+
+			"raise the topic's message.format.version and start after them", magic)
+	}
+	size := atLeaderEpoch + int64(b.int32At(atLength))
+	if size < batchHeaderSize {
+		return nil, errMalformed
+	}
+	if size > int64(len(data)) {
+		return nil, nil
+	}
+	if b.baseOffset() < 0 || b.lastOffset() < b.baseOffset() || b.lastOffset() == math.MaxInt64 || b.recordCount() < 0 {
+		return nil, errMalformed
+	}
+	return b[:size:size], nil
+}
+
+func (b batch) verify() error {
+	if crc32.Checksum(b[atAttributes:], castagnoli) != b.crc() {
+		return errChecksum
+	}
+	return nil
+}
+
+type record struct {
+	offset, timestamp int64
+	key, value        []byte
+}
+
+// read checks the batch, inflates it into scratch and visits its records at or above from. It returns the last one
+// visited, whose offset is -1 if there was none.
+func (b batch) read(scratch *Scratch, from int64, visit func(offset, timestamp int64, key, value []byte)) (record, error) {
+	last := record{offset: -1}
+	if err := b.verify(); err != nil || b.recordCount() == 0 {
+		return last, err
+	}
+	data, err := scratch.inflate(b.codec(), b[batchHeaderSize:])
+	if err != nil {
+		return last, err
+	}
+	baseOffset, baseTimestamp, appendTime := b.baseOffset(), b.int64At(atBaseTimestamp), b.has(flagLogAppendTime)
+	previousDelta, lastDelta := int64(-1), b.lastOffset()-baseOffset
+	for range b.recordCount() {
+		body, end := bytesAt(data, 0)
+		if len(body) == 0 {
+			return last, errMalformed
+		}
+		data = data[end:]
+		// The first byte holds unused attributes, and the headers that follow the value are not needed.
+		timestampDelta, at := varintAt(body, 1)
+		offsetDelta, at := varintAt(body, at)
+		key, at := bytesAt(body, at)
+		value, at := bytesAt(body, at)
+		if at >= len(body) || offsetDelta <= previousDelta || offsetDelta > lastDelta {
+			return last, errMalformed
+		}
+		previousDelta = offsetDelta
+		if baseOffset+offsetDelta < from {
+			continue
+		}
+		last = record{baseOffset + offsetDelta, baseTimestamp + timestampDelta, key, value}
+		if appendTime {
+			last.timestamp = b.int64At(atMaxTimestamp)
+		}
+		visit(last.offset, last.timestamp, key, value)
+	}
+	if len(data) != 0 {
+		return last, errMalformed
+	}
+	return last, nil
+}
+
+// overrun is the position after a bad field. Reading there overruns again, so a record needs only one check.
+const overrun = math.MaxInt
+
+func varintAt(data []byte, at int) (value int64, next int) {
+	var zigzag uint64
+	for shift := uint(0); at < len(data) && shift < 64; shift += 7 {
+		b := data[at]
+		at++
+		zigzag |= uint64(b&0x7f) << shift
+		if b < 0x80 {
+			return int64(zigzag>>1) ^ -int64(zigzag&1), at
+		}
+	}
+	return 0, overrun
+}
+
+func bytesAt(data []byte, at int) (value []byte, next int) {
+	size, at := varintAt(data, at)
+	switch {
+	case size == -1:
+		return nil, at
+	case size < 0 || size > int64(len(data)-at):
+		return nil, overrun
+	}
+	next = at + int(size)
+	return data[at:next:next], next
+}
+
+// abortsTransaction reports whether a control batch holds an abort marker. Compaction may have emptied it.
+func (b batch) abortsTransaction() (aborts bool, err error) {
+	const markerAbort = 0
+	_, err = b.read(new(Scratch), 0, func(_, _ int64, key, _ []byte) {
+		aborts = len(key) >= 4 && binary.BigEndian.Uint16(key[2:]) == markerAbort // after a 16-bit version
+	})
+	return aborts, err
+}
+
+// fingerprint covers only what compaction and recompression leave alone. Tables store it, so it must never change.
+func (r record) fingerprint() checkpoint.Fingerprint {
+	if r.offset < 0 {
+		return checkpoint.Fingerprint{}
+	}
+	head := binary.BigEndian.AppendUint64(make([]byte, 0, 12), uint64(r.timestamp))
+	head = binary.BigEndian.AppendUint32(head, uint32(len(r.key)))
+	sum := crc32.Checksum(head, castagnoli)
+	sum = crc32.Update(sum, castagnoli, r.key)
+	sum = crc32.Update(sum, castagnoli, r.value)
+	return checkpoint.Fingerprint{Offset: r.offset, Sum: max(sum, 1)}
+}
