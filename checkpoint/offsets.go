@@ -49,3 +49,19 @@ type Position struct {
 	// Last is the newest record applied.
 	Last Fingerprint
 }
+
+// Matches reports whether two origins can be the same topic.
+func (o Origin) Matches(other Origin) bool {
+	agree := func(a, b string) bool { return a == "" || b == "" || a == b }
+	return agree(o.ClusterID, other.ClusterID) && agree(o.TopicID, other.TopicID)
+}
+
+// Entry is a stored Position.
+type Entry struct {
+	Position
+	// Commit is the id of the Move that wrote the entry.
+	Commit string
+}
+
+// Offsets is the checkpoint of one table. It is never changed once shared.
+type Offsets map[Partition]Entry

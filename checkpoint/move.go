@@ -1,0 +1,62 @@
+package checkpoint
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+)
+
+// ErrFenced means that another writer moved an offset first. The refused work
+// must be dropped and read again from the stored offsets.
+var ErrFenced = errors.New("another writer has moved the offsets")
+
+// Move is the change that one commit makes to stored offsets.
+type Move struct {
+	ID string
+	// From is the checkpoint on which the writer built.
+	From Offsets
+	// To holds the writer's own partitions. Other entries are left alone.
+	To map[Partition]Position
+	// Reset marks an operator's move, which may replace offsets that were lost.
+	Reset bool
+}
+
+// NewMove returns a move with a fresh id.
+func NewMove(from Offsets, to map[Partition]Position) Move {
+	return Move{ID: rand.Text()[:12], From: from, To: to}
+}
+
+// Apply returns the checkpoint after the move, or ErrFenced unless each of its
+// partitions stands exactly as the writer last saw it. Entries name their
+// commit, so offsets that went away and came back still fence.
+func (m Move) Apply(current Offsets) (Offsets, error) {
+	next := make(Offsets, len(current)+len(m.To))
+	maps.Copy(next, current)
+	for _, p := range Sorted(m.To) {
+		if current[p] != m.From[p] {
+			return nil, fmt.Errorf("%w: %s is at %d, and this commit started from %d",
+				ErrFenced, p, current[p].Next, m.From[p].Next)
+		}
+		next[p] = Entry{Position: m.To[p], Commit: m.ID}
+	}
+	return next, nil
+}
+
+// LandedIn reports whether the checkpoint shows this very move.
+func (m Move) LandedIn(current Offsets) bool {
+	for p := range m.To {
+		if current[p].Commit == m.ID {
+			return true
+		}
+	}
+	return false
+}
+
+// Seen returns From with the move made: what the writer builds on next. Other
+// writers' changes stay out of it, so that they fence this writer if it ever
+// touches their partitions.
+func (m Move) Seen() Offsets {
+	next, _ := m.Apply(m.From)
+	return next
+}

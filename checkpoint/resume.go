@@ -1,0 +1,52 @@
+package checkpoint
+
+import "fmt"
+
+// Log is a partition as the broker has it now.
+type Log struct {
+	Origin     Origin
+	Start, End int64
+}
+
+// Break says why a partition cannot be read on from a stored position. Only an
+// operator's reset gets past it.
+type Break struct {
+	Partition Partition
+	Cause     string
+	// ResumeAt is the offset from which reading on loses the least.
+	ResumeAt int64
+}
+
+func (b *Break) Error() string { return fmt.Sprintf("partition %s: %s", b.Partition, b.Cause) }
+
+// CheckSame returns a *Break unless the log is the one that the position was taken from.
+func (l Log) CheckSame(p Partition, at Position) error {
+	switch {
+	case !l.Origin.Matches(Origin{ClusterID: at.Origin.ClusterID}):
+		return &Break{p, fmt.Sprintf("the stored offset %d is from Kafka cluster %s, and this is cluster %s",
+			at.Next, at.Origin.ClusterID, l.Origin.ClusterID), l.Start}
+	case !l.Origin.Matches(at.Origin):
+		return &Break{p, fmt.Sprintf("the topic was recreated: the stored offset %d is from topic id %s, and it now has id %s with offsets [%d, %d)",
+			at.Next, at.Origin.TopicID, l.Origin.TopicID, l.Start, l.End), l.Start}
+	case at.Next > l.End:
+		return &Break{p, fmt.Sprintf("the topic was truncated or recreated: the stored offset is %d, and the log ends at %d",
+			at.Next, l.End), l.Start}
+	}
+	return nil
+}
+
+// CheckResume is CheckSame, and also that the log still has the next record.
+func (l Log) CheckResume(p Partition, at Position) error {
+	if err := l.CheckSame(p, at); err != nil {
+		return err
+	}
+	if at.Next < l.Start {
+		return &Break{p, fmt.Sprintf("offsets %d-%d are lost: Kafka deleted them before they were applied", at.Next, l.Start-1), l.Start}
+	}
+	return nil
+}
+
+// Rewritten is the Break for a log that holds another record where the position's last one was.
+func (l Log) Rewritten(p Partition, at Position) error {
+	return &Break{p, fmt.Sprintf("the topic was truncated or recreated: the record at offset %d is not the one that was applied", at.Last.Offset), l.Start}
+}

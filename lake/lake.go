@@ -1,0 +1,123 @@
+// Package lake is the contract of a lake table, and what the table formats
+// share. Nothing outside a format's own package asks which format it has.
+package lake
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"lakefeed/checkpoint"
+	"lakefeed/formats/rows"
+)
+
+// ErrConflict means that the table changed in a way that pending rows cannot
+// follow, such as another writer's schema. Discard them and start from Load.
+var ErrConflict = errors.New("the table was changed by another writer")
+
+// Warehouse holds the tables of one format under one root.
+type Warehouse interface {
+	// List returns the tables in name order.
+	List(ctx context.Context) ([]Name, error)
+	// Table returns a handle, without I/O. The first commit creates the table.
+	Table(name Name) Table
+}
+
+// Table is a handle for one goroutine at a time. It works on the state that
+// the last Load or Commit saw.
+type Table interface {
+	// Load reads the newest state.
+	Load(ctx context.Context) (State, error)
+	Describe() Description
+	// Scan yields the live rows, as columns of the given schema.
+	Scan(ctx context.Context, columns *rows.Schema) iter.Seq2[rows.Batch, error]
+	// NewWriter starts writing on the loaded state, and refuses a layout that an
+	// existing table does not have. A table has one Writer at a time; what is
+	// costly to learn, such as a key index, passes from each to the next.
+	NewWriter(ctx context.Context, layout Layout) (Writer, error)
+}
+
+// State is what a writer must know to go on.
+type State struct {
+	// Schema is nil when the table does not exist.
+	Schema *rows.Schema
+	// Offsets belong to the table's current rows. They are nil when the table
+	// shows no trace of lakefeed.
+	Offsets checkpoint.Offsets
+	// Lost says why a table that holds lakefeed's rows has no offsets to trust.
+	// Only a Reset may then commit.
+	Lost error
+}
+
+// Layout is how a table is to be stored.
+type Layout struct {
+	// PartitionBy is for a new table. When empty, any existing partitioning is followed.
+	PartitionBy []PartitionField
+	Deletes     DeleteMode
+}
+
+// DeleteMode is how a format that has the choice removes a stored row.
+type DeleteMode string
+
+// The delete modes. The zero value means DeletePositions.
+const (
+	DeletePositions DeleteMode = "position"
+	DeleteVectors   DeleteMode = "vectors"
+	DeleteRewrite   DeleteMode = "rewrite"
+)
+
+// Writer gathers changes that stay invisible until Commit. After any error the
+// only valid call is Discard.
+type Writer interface {
+	// Write applies rows in order. The batches share one schema, which is the
+	// table's or extends the last one written. In a keyed table each key ends up
+	// with at most one row, whichever partition it was in.
+	Write(ctx context.Context, batches []rows.Batch) error
+	// Truncate removes every row, committed or pending.
+	Truncate()
+	// Lookup finds the current row of each key, pending changes included. It
+	// returns the asked columns, a row per key, and which keys have a row.
+	Lookup(ctx context.Context, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error)
+	// Shrink finishes open files until they hold at most this much memory.
+	Shrink(memory int64) error
+	Usage() Usage
+	// Commit publishes the pending changes and the move together, or neither. It
+	// returns checkpoint.ErrFenced or ErrConflict when it is refused. After any
+	// other error the commit may have landed: Load tells.
+	Commit(ctx context.Context, move checkpoint.Move) error
+	// Discard ends the writer and removes the files that no commit can refer to.
+	Discard()
+}
+
+// Usage is what a writer holds.
+type Usage struct {
+	// Open is the memory of unfinished files, which Shrink frees.
+	Open int64
+	// Pending is the memory that only a commit frees.
+	Pending int64
+	// Written is the size of the files since the last commit.
+	Written int64
+	// IndexKeys and IndexBytes measure the key index.
+	IndexKeys, IndexBytes int64
+}
+
+// Description is a table as shown to people.
+type Description struct {
+	Format      string
+	Location    string
+	PartitionBy []string
+	// Snapshots are oldest first.
+	Snapshots []Snapshot
+}
+
+// Snapshot is one commit.
+type Snapshot struct {
+	ID          string    `json:"id"`
+	Time        time.Time `json:"time"`
+	Operation   string    `json:"operation"`
+	AddedRows   int64     `json:"addedRows"`
+	DeletedRows int64     `json:"deletedRows"`
+	AddedFiles  int64     `json:"addedFiles"`
+	Current     bool      `json:"current"`
+}

@@ -1,0 +1,84 @@
+package lake
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Transform turns a column's value into a partition value.
+type Transform string
+
+// The transforms, as partitionBy spells them.
+const (
+	Identity Transform = "identity"
+	Year     Transform = "year"
+	Month    Transform = "month"
+	Day      Transform = "day"
+	Hour     Transform = "hour"
+	Bucket   Transform = "bucket"
+	Truncate Transform = "truncate"
+)
+
+// OfTime reports whether the transform reads a date or a timestamp.
+func (t Transform) OfTime() bool { return t == Year || t == Month || t == Day || t == Hour }
+
+// PartitionField is one entry of partitionBy.
+type PartitionField struct {
+	Column    string
+	Transform Transform
+	// Width is Bucket's count or Truncate's width.
+	Width int
+}
+
+func (f PartitionField) String() string {
+	switch {
+	case f.Transform == Identity:
+		return f.Column
+	case f.Width > 0:
+		return fmt.Sprintf("%s(%d, %s)", f.Transform, f.Width, f.Column)
+	default:
+		return fmt.Sprintf("%s(%s)", f.Transform, f.Column)
+	}
+}
+
+var transformCall = regexp.MustCompile(`^(\w+)\s*\((.*)\)$`)
+
+// ParsePartitionField reads a column name, day(column) and the like, or
+// bucket(16, column). It takes Spark's plurals and either order of arguments.
+func ParsePartitionField(text string) (PartitionField, error) {
+	text = strings.TrimSpace(text)
+	call := transformCall.FindStringSubmatch(text)
+	if call == nil {
+		if text == "" || strings.ContainsAny(text, "()") {
+			return PartitionField{}, fmt.Errorf(`%q is neither a column nor a transform; inside [...] quote one that has a comma: ["bucket(16, id)"]`, text)
+		}
+		return PartitionField{Column: text, Transform: Identity}, nil
+	}
+	field := PartitionField{
+		Transform: Transform(strings.TrimSuffix(strings.ToLower(call[1]), "s")),
+		Column:    strings.TrimSpace(call[2]),
+	}
+	switch {
+	case field.Transform == Bucket || field.Transform == Truncate:
+		first, second, _ := strings.Cut(field.Column, ",")
+		first, second = strings.TrimSpace(first), strings.TrimSpace(second)
+		width, err := strconv.ParseInt(first, 10, 32)
+		field.Column = second
+		if err != nil {
+			width, err = strconv.ParseInt(second, 10, 32)
+			field.Column = first
+		}
+		if err != nil || width < 1 {
+			return PartitionField{}, fmt.Errorf("%q needs a positive number and a column, as in %s(16, id)", text, field.Transform)
+		}
+		field.Width = int(width)
+	case field.Transform != Identity && !field.Transform.OfTime():
+		return PartitionField{}, fmt.Errorf("%q has an unknown transform; use year, month, day, hour, bucket or truncate", text)
+	}
+	if field.Column == "" {
+		return PartitionField{}, fmt.Errorf("%q names no column", text)
+	}
+	return field, nil
+}
