@@ -1,0 +1,219 @@
+package events
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/scanner"
+	"time"
+
+	"lakefeed/formats/rows"
+)
+
+// Declared is a column type given by the user.
+type Declared struct {
+	// Type has no field IDs yet.
+	Type rows.Type
+	// Unit is what a bare number counts in a date or time, or 0 if not said.
+	Unit time.Duration
+	// JSON keeps each value as JSON text, so that a string keeps its quotes.
+	JSON bool
+	// Members go with Type.Fields.
+	Members []Declared
+}
+
+const (
+	day          = 24 * time.Hour
+	maxPrecision = 38
+	maxDepth     = 64
+)
+
+var declaredKinds = map[string]rows.Kind{
+	"boolean": rows.Boolean, "bool": rows.Boolean,
+	"int": rows.Int, "integer": rows.Int, "smallint": rows.Int, "tinyint": rows.Int, "int32": rows.Int,
+	"long": rows.Long, "bigint": rows.Long, "int64": rows.Long,
+	"float": rows.Float, "real": rows.Float, "float32": rows.Float,
+	"double": rows.Double, "float64": rows.Double,
+	"decimal": rows.Decimal, "numeric": rows.Decimal,
+	"date": rows.Date, "time": rows.Time,
+	"timestamp": rows.Timestamp, "datetime": rows.Timestamp, "timestamp_ntz": rows.Timestamp,
+	"timestamptz": rows.TimestampTZ, "timestamp_ltz": rows.TimestampTZ,
+	"string": rows.String, "text": rows.String, "varchar": rows.String, "char": rows.String,
+	"json": rows.String, "jsonb": rows.String,
+	"binary": rows.Binary, "bytes": rows.Binary, "varbinary": rows.Binary, "bytea": rows.Binary, "blob": rows.Binary,
+	"uuid": rows.UUID,
+	"list": rows.List, "array": rows.List, "map": rows.Map, "struct": rows.Struct, "row": rows.Struct,
+}
+
+var declaredUnits = map[string]time.Duration{
+	"days": day, "s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond,
+}
+
+// ParseDeclared reads a type such as "decimal(10,2)", "timestamp(ms)" or
+// "list<struct<a: long>>", in any letter case.
+func ParseDeclared(text string) (Declared, error) {
+	var p typeParser
+	p.Init(strings.NewReader(text))
+	p.Mode = scanner.ScanIdents | scanner.ScanInts | scanner.ScanStrings
+	p.Error = func(_ *scanner.Scanner, message string) { p.fail("%s", message) }
+	p.advance()
+	declared := p.parseType(0)
+	if p.token != "" {
+		p.fail("unexpected %q after the type", p.token)
+	}
+	if p.err != nil {
+		return Declared{}, fmt.Errorf("type %q: %w", text, p.err)
+	}
+	return declared, nil
+}
+
+// typeParser keeps its first error, so that the grammar reads straight through.
+type typeParser struct {
+	scanner.Scanner
+	token string
+	err   error
+}
+
+func (p *typeParser) fail(format string, args ...any) {
+	if p.err == nil {
+		p.err = fmt.Errorf(format, args...)
+	}
+}
+
+// advance returns the current token and moves to the next.
+func (p *typeParser) advance() string {
+	token := p.token
+	p.Scan()
+	p.token = p.TokenText()
+	return token
+}
+
+func (p *typeParser) accept(token string) bool {
+	if p.err != nil || !strings.EqualFold(p.token, token) {
+		return false
+	}
+	p.advance()
+	return true
+}
+
+func (p *typeParser) expect(tokens ...string) {
+	for _, token := range tokens {
+		if !p.accept(token) {
+			p.fail("expected %q, found %q", token, p.token)
+		}
+	}
+}
+
+func (p *typeParser) number() int {
+	token := p.advance()
+	n, err := strconv.Atoi(token)
+	if err != nil {
+		p.fail("expected a number, found %q", token)
+	}
+	return n
+}
+
+func (p *typeParser) parseType(depth int) Declared {
+	if depth > maxDepth {
+		p.fail("nested more than %d deep", maxDepth)
+		return Declared{}
+	}
+	word := strings.ToLower(p.advance())
+	d := Declared{Type: rows.Type{Kind: declaredKinds[word]}, JSON: word == "json" || word == "jsonb"}
+	switch d.Type.Kind {
+	case 0:
+		p.fail("unknown type %q: use boolean, int, long, float, double, decimal(p,s), date, time, timestamp, "+
+			"timestamptz, string, binary, uuid, json, list<t>, map<string,t> or struct<name: t>", word)
+	case rows.Double:
+		p.accept("precision")
+	case rows.Decimal:
+		p.parseDigits(&d.Type)
+	case rows.Date, rows.Time, rows.Timestamp, rows.TimestampTZ:
+		p.parseUnit(&d)
+	case rows.String, rows.Binary:
+		// A length, as in varchar(20), limits nothing in a lake table.
+		if p.accept("(") {
+			p.number()
+			p.expect(")")
+		}
+	case rows.List, rows.Map, rows.Struct:
+		p.parseMembers(&d, depth+1)
+	}
+	return d
+}
+
+func (p *typeParser) parseDigits(t *rows.Type) {
+	if !p.accept("(") {
+		p.fail("a decimal needs its precision and scale, as in decimal(10,2)")
+	}
+	t.Precision = p.number()
+	if p.accept(",") {
+		t.Scale = p.number()
+	}
+	p.expect(")")
+	if t.Precision < 1 || t.Precision > maxPrecision || t.Scale > t.Precision {
+		p.fail("a decimal has 1 to %d digits, and a scale of at most that many", maxPrecision)
+	}
+}
+
+func (p *typeParser) parseUnit(d *Declared) {
+	if p.accept("(") {
+		unit := strings.ToLower(p.advance())
+		if d.Unit = declaredUnits[unit]; d.Unit == 0 {
+			p.fail("unknown unit %q: say what a bare number counts: days, s, ms, us or ns", unit)
+		}
+		p.expect(")")
+	}
+	if d.Type.Kind != rows.Timestamp {
+		return
+	}
+	if p.accept("with") {
+		d.Type.Kind = rows.TimestampTZ
+		p.expect("time", "zone")
+	} else if p.accept("without") {
+		p.expect("time", "zone")
+	}
+}
+
+func (p *typeParser) parseMembers(d *Declared, depth int) {
+	add := func(name string) {
+		member := p.parseType(depth)
+		d.Members = append(d.Members, member)
+		d.Type.Fields = append(d.Type.Fields, rows.Field{Name: name, Type: member.Type})
+	}
+	p.expect("<")
+	switch d.Type.Kind {
+	case rows.List:
+		add("element")
+	case rows.Map:
+		add("key")
+		if !canBeKey(d.Members[0].Type) {
+			p.fail("a map key cannot be floating-point or nested")
+		}
+		p.expect(",")
+		add("value")
+	default:
+		var names []string
+		for more := true; more; more = p.accept(",") {
+			name, err := memberName(p.advance())
+			if err != nil || containsFold(names, name) {
+				p.fail("a struct needs members with distinct names, as in struct<a: long, b: string>")
+			}
+			names = append(names, name)
+			p.accept(":")
+			add(name)
+		}
+	}
+	p.expect(">")
+}
+
+func memberName(token string) (string, error) {
+	switch {
+	case len(token) > 2 && token[0] == '"':
+		return strconv.Unquote(token)
+	case token == "" || strings.ContainsAny(token, `<>(),:"`):
+		return "", errors.New("not a name")
+	}
+	return token, nil
+}
