@@ -1,4 +1,4 @@
-<!-- The class path of a Kafka Connect worker. -->
+<!-- The class path of a Kafka Connect worker. The sink does not start on 4.4, which moved a class that it loads. -->
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>lakefeed.test</groupId>
@@ -9,12 +9,12 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-runtime</artifactId>
-      <version>4.4.0</version>
+      <version>4.1.2</version>
     </dependency>
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-json</artifactId>
-      <version>4.4.0</version>
+      <version>4.1.2</version>
     </dependency>
     <dependency>
       <groupId>org.apache.logging.log4j</groupId>

@@ -1,0 +1,71 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+
+	"go.uber.org/zap"
+
+	"lakefeed/checkpoint"
+	"lakefeed/connectors/kafka"
+	"lakefeed/test/rig"
+)
+
+// discardCommand makes this program the child that the Limit side measures.
+const discardCommand = "discard"
+
+func (b *bench) measureLimit(data *dataset, id string) (sample, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return sample{}, err
+	}
+	child := exec.Command(self, discardCommand, b.Kafka.Plaintext, data.topic.Name, strconv.Itoa(data.events))
+	process, err := rig.Start(b.Dir, id, child)
+	if err != nil {
+		return sample{}, err
+	}
+	return watch(process)
+}
+
+// discard fetches and decompresses a topic with lakefeed's client, and checks only the number of records.
+func discard(args []string) error {
+	if len(args) != 3 {
+		return errors.New("usage: bench discard BROKER TOPIC RECORDS")
+	}
+	broker, topic := args[0], args[1]
+	want, err := strconv.Atoi(args[2])
+	if err != nil {
+		return err
+	}
+	ctx := context.Background()
+	client, err := kafka.Dial(ctx, kafka.Config{Brokers: []string{broker}, Log: zap.NewNop()})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	from := map[checkpoint.Partition]kafka.Start{}
+	for id := range int32(partitions) {
+		from[checkpoint.Partition{Topic: topic, ID: id}] = kafka.Start{}
+	}
+
+	const fetchBytes = 8 << 20
+	var scratch kafka.Scratch // one is enough, since the rig has one broker
+	records, drained := 0, errors.New("drained")
+	err = client.Fetch(ctx, from, fetchBytes, func(chunk *kafka.Chunk) error {
+		defer chunk.Release()
+		if _, err := chunk.Read(&scratch, func(_, _ int64, _, _ []byte) { records++ }); err != nil || records < want {
+			return err
+		}
+		return drained
+	})
+	if !errors.Is(err, drained) || records != want {
+		return fmt.Errorf("fetched %d of %d records: %w", records, want, err)
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+//go:build linux
+
+// Bench runs lakefeed and its peers on the same data and prints one table. See docs/testing.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"lakefeed/test/rig"
+)
+
+type options struct {
+	appendRows, upsertRows, runs int
+	workloads, sides             []string
+	interval                     time.Duration
+	memory                       string
+	keep                         bool
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	var err error
+	if len(os.Args) > 1 && os.Args[1] == discardCommand {
+		err = discard(os.Args[2:])
+	} else if opts, usage := parseFlags(); usage != nil {
+		fmt.Fprintln(os.Stderr, usage)
+		os.Exit(2)
+	} else {
+		err = run(opts)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func parseFlags() (options, error) {
+	const allWorkloads, allSides = "append,upsert", "lakefeed,connect,limit,tenth"
+	var o options
+	flag.IntVar(&o.appendRows, "append-rows", 10_000_000, "events of the Append workload")
+	flag.IntVar(&o.upsertRows, "upsert-rows", 5_000_000, "events of the Upsert workload")
+	flag.IntVar(&o.runs, "runs", 3, "alternating runs of each side; the table gives their medians")
+	workloads := flag.String("workloads", allWorkloads, "workloads to run")
+	sides := flag.String("sides", allSides, "sides to run; tenth is lakefeed on a tenth of the events")
+	flag.DurationVar(&o.interval, "interval", 10*time.Second, "commit interval of every side")
+	flag.StringVar(&o.memory, "memory", "", "lakefeed's memory budget, if not its default")
+	flag.BoolVar(&o.keep, "keep", false, "afterwards, keep the servers and topics up until interrupted, for profiling")
+	flag.Parse()
+
+	o.workloads, o.sides = strings.Split(*workloads, ","), strings.Split(*sides, ",")
+	if o.appendRows < 10 || o.upsertRows < 10 || o.runs < 0 {
+		return o, errors.New("a workload needs at least 10 events, and -runs cannot be negative")
+	}
+	return o, errors.Join(checkChoices(o.workloads, allWorkloads), checkChoices(o.sides, allSides))
+}
+
+func checkChoices(chosen []string, choices string) error {
+	for _, name := range chosen {
+		if !slices.Contains(strings.Split(choices, ","), name) {
+			return fmt.Errorf("%q is not one of %s", name, choices)
+		}
+	}
+	return nil
+}
+
+func run(opts options) error {
+	dir, err := os.MkdirTemp("", "lakefeed-bench-")
+	if err != nil {
+		return err
+	}
+	log.Printf("starting the servers in %s", dir)
+	servers, err := rig.New(dir)
+	if err != nil {
+		return err
+	}
+	b := &bench{options: opts, Rig: servers}
+	err = b.measureAll()
+	if err == nil && opts.keep {
+		err = b.keepServing()
+	}
+	servers.Close()
+	if err != nil {
+		return fmt.Errorf("%w\nlogs and data remain in %s", err, dir)
+	}
+	return os.RemoveAll(dir)
+}
+
+func (b *bench) keepServing() error {
+	fmt.Printf("\nKafka is at %s and S3 at %s. Interrupt process %d to stop them.\n", b.Kafka.Plaintext, b.S3.Endpoint, os.Getpid())
+	fmt.Println("Give RUN a new value each time, so that the run starts on an empty table:")
+	for _, data := range b.datasets {
+		pipeline := b.pipeline(data, data.topic.Name+"_${RUN}")
+		pipeline.Name = data.topic.Name
+		pipeline.Kafka["group"] = data.topic.Name + "_${RUN}"
+		config, err := pipeline.Write(b.Dir)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("  RUN=1 lakefeed stream --until-caught-up -c %s\n", config)
+	}
+	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	<-interrupted.Done()
+	return nil
+}

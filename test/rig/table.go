@@ -1,0 +1,75 @@
+//go:build linux
+
+package rig
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+)
+
+// Warehouse is a folder of Iceberg tables in the file-system layout.
+type Warehouse struct {
+	// Catalog is the warehouse's name in Spark.
+	Catalog string
+	URL     string
+	server  *S3 // nil for a local folder
+}
+
+// Table is a table of a warehouse, which need not exist yet.
+type Table struct {
+	Warehouse *Warehouse
+	// Name is db.table.
+	Name string
+}
+
+// Location is the URL of the table's folder.
+func (t Table) Location() string { return t.Warehouse.URL + "/" + strings.Replace(t.Name, ".", "/", 1) }
+
+// Key is the path in S3Bucket of a file of a table on S3.
+func (t Table) Key(file string) string {
+	return strings.TrimPrefix(t.Location(), "s3://"+S3Bucket+"/") + "/" + file
+}
+
+// SQLName is the table's name in Spark.
+func (t Table) SQLName() string { return t.Warehouse.Catalog + "." + t.Name }
+
+// Snapshot is the part of an Iceberg snapshot that tests look at.
+type Snapshot struct {
+	ID      int64 `json:"snapshot-id"`
+	Summary map[string]string
+}
+
+// CurrentSnapshot reads the current snapshot of the metadata version that the table's hint names.
+func (t Table) CurrentSnapshot() (Snapshot, error) {
+	hint, err := t.read("metadata/version-hint.text")
+	if err != nil {
+		return Snapshot{}, err
+	}
+	content, err := t.read("metadata/v" + strings.TrimSpace(hint) + ".metadata.json")
+	if err != nil {
+		return Snapshot{}, err
+	}
+	var metadata struct {
+		Current   int64 `json:"current-snapshot-id"`
+		Snapshots []Snapshot
+	}
+	if err := json.Unmarshal([]byte(content), &metadata); err != nil {
+		return Snapshot{}, err
+	}
+	for _, snapshot := range metadata.Snapshots {
+		if snapshot.ID == metadata.Current {
+			return snapshot, nil
+		}
+	}
+	return Snapshot{}, fmt.Errorf("%s has no snapshot", t.Name)
+}
+
+func (t Table) read(file string) (string, error) {
+	if t.Warehouse.server != nil {
+		return t.Warehouse.server.Get(t.Key(file))
+	}
+	content, err := os.ReadFile(strings.TrimPrefix(t.Location(), "file://") + "/" + file)
+	return string(content), err
+}
