@@ -5,7 +5,8 @@ import "fmt"
 // Log is a partition as the broker has it now.
 type Log struct {
 	Origin     Origin
-	Start, End int64
+	// The log holds [Start, End). From Stable on, transactions are still open.
+	Start, Stable, End int64
 }
 
 // Break says why a partition cannot be read on from a stored position. Only an

@@ -22,6 +22,8 @@ type Warehouse interface {
 	List(ctx context.Context) ([]Name, error)
 	// Table returns a handle, without I/O. The first commit creates the table.
 	Table(name Name) Table
+	// Drop deletes a table's files. Nobody may be writing to it.
+	Drop(ctx context.Context, name Name) error
 }
 
 // Table is a handle for one goroutine at a time. It works on the state that
@@ -32,9 +34,13 @@ type Table interface {
 	Describe() Description
 	// Scan yields the live rows, as columns of the given schema.
 	Scan(ctx context.Context, columns *rows.Schema) iter.Seq2[rows.Batch, error]
-	// NewWriter starts writing on the loaded state, and refuses a layout that an
-	// existing table does not have. A table has one Writer at a time; what is
-	// costly to learn, such as a key index, passes from each to the next.
+	// Accepts says why the table cannot be written with this layout. It writes nothing.
+	Accepts(ctx context.Context, layout Layout) error
+	// Mend finishes what a writer that died just after its commit left undone.
+	Mend(ctx context.Context) error
+	// NewWriter starts writing on the loaded state, if it Accepts the layout. A
+	// table has one Writer at a time; what is costly to learn, such as a key
+	// index, passes from each to the next.
 	NewWriter(ctx context.Context, layout Layout) (Writer, error)
 }
 

@@ -1,0 +1,81 @@
+package jsonscan
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+)
+
+var powersOfTen = [16]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+
+// Float returns the double nearest to a Fraction. Both operands are exact, so
+// the division rounds only once.
+func (n *Node) Float() float64 { return float64(n.Int) / float64(int64(powersOfTen[n.Scale&15])) }
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+// digits reads a run of digits onto the end of value, which may overflow.
+func digits(data []byte, i int, value uint64) (int, uint64) {
+	for i+8 <= len(data) {
+		word := binary.LittleEndian.Uint64(data[i:i+8]) ^ '0'*ones
+		count := bits.TrailingZeros64((word+(0x80-10)*ones|word)&highs) >> 3
+		// The digits move to the top of the word, then add up in pairs, fours and eights.
+		word <<= uint(64 - 8*count)
+		word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+		word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+		value = value*powersOfTen[count&15] + word*(10000<<32+1)>>32
+		if i += count; count < 8 {
+			return i, value
+		}
+	}
+	for ; i < len(data) && isDigit(data[i]); i++ {
+		value = value*10 + uint64(data[i]-'0')
+	}
+	return i, value
+}
+
+func (p *Parser) number(data []byte, start int, name *Name) int {
+	first := start
+	if data[start] == '-' {
+		first++
+	}
+	i, value := digits(data, first, 0)
+	count := i - first
+	if count == 0 {
+		return p.expected(data, i, "a digit")
+	}
+	if data[first] == '0' && count > 1 {
+		return p.fail(first, "a number starts with a needless 0")
+	}
+	kind, scale := Integer, 0
+	if i < len(data) && data[i] == '.' {
+		point := i + 1
+		if i, value = digits(data, point, value); i == point {
+			return p.expected(data, i, "a digit")
+		}
+		if kind, scale = Fraction, i-point; count+scale > 15 {
+			kind = Number
+		}
+	} else if count > 19 || value > math.MaxInt64 && (first == start || value != 1<<63) {
+		kind = Number
+	}
+	if i < len(data) && data[i]|0x20 == 'e' {
+		if i++; i < len(data) && (data[i] == '+' || data[i] == '-') {
+			i++
+		}
+		exponent := i
+		if i, _ = digits(data, i, 0); i == exponent {
+			return p.expected(data, i, "a digit")
+		}
+		kind = Number
+	}
+	if first > start {
+		// Int cannot hold the sign of a zero.
+		if value = -value; value == 0 {
+			kind = Number
+		}
+	}
+	n := p.add(kind, name, data[start:i])
+	n.Int, n.Scale = int64(value), uint8(scale)
+	return i
+}

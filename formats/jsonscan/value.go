@@ -1,0 +1,124 @@
+// Package jsonscan validates JSON and lays it out as a flat run of nodes that
+// point into the input. It learns the order of member names, so a stream of
+// similar documents is read without hashing or allocating. Start at Parser.
+package jsonscan
+
+import (
+	"bytes"
+	"iter"
+)
+
+// Kind is the type of a JSON value. Numbers are split by how cheaply they convert.
+type Kind uint8
+
+// The kinds of value.
+const (
+	Null     Kind = iota
+	Bool          // Int is 0 or 1
+	Integer       // Int is the value
+	Fraction      // Int / 10^Scale is the value; it has at most 15 digits
+	Number        // any other number; only Raw has it
+	String
+	Array
+	Object
+)
+
+// Numeric reports whether the kind is one of the three kinds of number.
+func (k Kind) Numeric() bool { return Integer <= k && k <= Number }
+
+// Node is one value, without those inside it.
+type Node struct {
+	// Raw is the value as written; a string's is without its quotes.
+	Raw []byte
+	// Name is set for the members of an object.
+	Name *Name
+	Int  int64
+	// Inner counts the nodes that follow and lie inside this one.
+	Inner   int32
+	Kind    Kind
+	Scale   uint8
+	Escaped bool // Raw is a string with escapes
+}
+
+// Value is a node followed by all that it contains, in document order. A nil
+// Value is an absent one, and behaves as null.
+type Value []Node
+
+// Text returns a string value that has these bytes as its content.
+func Text(content []byte) Value { return Value{{Kind: String, Raw: content}} }
+
+// Kind returns the type of the value.
+func (v Value) Kind() Kind {
+	if len(v) == 0 {
+		return Null
+	}
+	return v[0].Kind
+}
+
+// Name returns the name under which the value is a member of an object.
+func (v Value) Name() string { return v[0].Name.Text }
+
+// At returns the value that starts at node i.
+func (v Value) At(i int) Value { return v[i : i+1+int(v[i].Inner)] }
+
+// Children yields an object's members or an array's elements.
+func (v Value) Children() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		for i := 1; i < len(v); i += 1 + int(v[i].Inner) {
+			if !yield(v.At(i)) {
+				return
+			}
+		}
+	}
+}
+
+// Len counts the children.
+func (v Value) Len() int {
+	n := 0
+	for range v.Children() {
+		n++
+	}
+	return n
+}
+
+// Get returns an object's member, or nil.
+func (v Value) Get(name string) Value {
+	if v.Kind() == Object {
+		for member := range v.Children() {
+			if member.Name() == name {
+				return member
+			}
+		}
+	}
+	return nil
+}
+
+// Bytes returns a string's content, nothing for null, and any other value as
+// written. The result may be part of the input.
+func (v Value) Bytes() []byte {
+	switch {
+	case v.Kind() == Null:
+		return nil
+	case v[0].Escaped:
+		return Unescape(nil, v[0].Raw)
+	}
+	return v[0].Raw
+}
+
+// Is reports whether the value is this string.
+func (v Value) Is(text string) bool { return v.Kind() == String && string(v.Bytes()) == text }
+
+// Same reports whether two values are written alike.
+func (v Value) Same(other Value) bool {
+	return v.Kind() == other.Kind() && bytes.Equal(v.Bytes(), other.Bytes())
+}
+
+// Blank reports whether the value holds only nulls and empty containers.
+func (v Value) Blank() bool {
+	for i := range v {
+		if kind := v[i].Kind; kind != Null && kind < Array {
+			return false
+		}
+	}
+	return true
+}

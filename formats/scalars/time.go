@@ -1,0 +1,215 @@
+package scalars
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	// Day is the unit of dates.
+	Day = 24 * time.Hour
+	// MicrosPerDay is the end of the range of a time column.
+	MicrosPerDay = int64(Day / time.Microsecond)
+)
+
+// Moment is a time since the epoch in UTC, or since midnight.
+type Moment struct {
+	Micros int64
+	// Finer says that digits below the microsecond were cut off.
+	Finer bool
+	// HasClock and HasZone say which parts the text of a timestamp had.
+	HasClock, HasZone bool
+}
+
+// Days returns the date, and whether the moment is its very start.
+func (m Moment) Days() (days int64, exact bool) {
+	days, rest := divide(m.Micros, MicrosPerDay)
+	return days, rest == 0 && !m.Finer
+}
+
+func divide(v, by int64) (floor, rest int64) {
+	if floor, rest = v/by, v%by; rest < 0 {
+		return floor - 1, rest + by
+	}
+	return floor, rest
+}
+
+// Count returns the moment after n units, if it is within range.
+func Count(n int64, unit time.Duration) (Moment, bool) {
+	if unit == time.Nanosecond {
+		micros, rest := divide(n, 1000)
+		return Moment{Micros: micros, Finer: rest != 0}, true
+	}
+	micros, ok := multiply(n, int64(unit/time.Microsecond))
+	return Moment{Micros: micros}, ok
+}
+
+// Count is the function Count for a number that may have a fraction.
+func (n Number) Count(unit time.Duration) (Moment, bool) {
+	if unit == Day {
+		days, exact, fits := n.Floor(0)
+		m, ok := Count(days, unit)
+		return m, ok && exact && fits
+	}
+	micros, exact, fits := n.Floor(6 - fractionDigits(unit))
+	return Moment{Micros: micros, Finer: !exact}, fits
+}
+
+func fractionDigits(unit time.Duration) int {
+	digits := 0
+	for ; unit < time.Second; unit *= 10 {
+		digits++
+	}
+	return digits
+}
+
+// ParseTimestamp reads an ISO 8601 date with an optional time, after a T or a
+// space, and an optional zone. Without a zone it counts as UTC.
+func ParseTimestamp(text []byte) (m Moment, ok bool) {
+	r := timeReader{rest: text}
+	sign := r.sign()
+	year := sign * r.number(4, 6)
+	month := r.after('-')
+	day := r.after('-')
+	date := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
+	if _, m, d := date.Date(); int64(m) != month || int64(d) != day || max(year, -year) > 290_000 {
+		return Moment{}, false
+	}
+	if r.accept('T') || r.accept(' ') || r.accept('t') {
+		if m = r.clock(2); m.Micros >= MicrosPerDay {
+			return Moment{}, false
+		}
+		m.HasClock = true
+	}
+	m.Micros += date.UnixMicro()
+	if m.HasZone = len(r.rest) > 0; m.HasZone && !r.accept('Z') && !r.accept('z') {
+		r.failed = r.failed || !m.HasClock
+		m.Micros -= r.offset() * 1e6
+	}
+	return m, r.done()
+}
+
+// ParseClock reads hh:mm with optional seconds, fraction and Z. Like a MySQL
+// TIME, it may be negative or longer than a day.
+func ParseClock(text []byte) (Moment, bool) {
+	r := timeReader{rest: text}
+	sign := r.sign()
+	m := r.clock(3)
+	m.Micros *= sign
+	r.accept('Z')
+	return m, r.done()
+}
+
+// timeReader remembers a failure, so that the grammar reads straight through.
+type timeReader struct {
+	rest   []byte
+	failed bool
+}
+
+func (r *timeReader) done() bool { return !r.failed && len(r.rest) == 0 }
+
+func (r *timeReader) accept(c byte) bool {
+	if len(r.rest) == 0 || r.rest[0] != c {
+		return false
+	}
+	r.rest = r.rest[1:]
+	return true
+}
+
+func (r *timeReader) sign() int64 {
+	if r.accept('-') {
+		return -1
+	}
+	r.accept('+')
+	return 1
+}
+
+func (r *timeReader) number(fewest, most int) (n int64) {
+	digits, _ := cutDigits(r.rest[:min(most, len(r.rest))])
+	r.rest, r.failed = r.rest[len(digits):], r.failed || len(digits) < fewest
+	for _, c := range digits {
+		n = n*10 + int64(c-'0')
+	}
+	return n
+}
+
+// after reads a separator and two digits below 60.
+func (r *timeReader) after(separator byte) int64 {
+	r.failed = !r.accept(separator) || r.failed
+	return r.sixtieths()
+}
+
+func (r *timeReader) sixtieths() int64 {
+	n := r.number(2, 2)
+	r.failed = r.failed || n >= 60
+	return n
+}
+
+func (r *timeReader) clock(hourDigits int) (m Moment) {
+	hours := r.number(2, hourDigits)
+	m.Micros = (hours*60 + r.after(':')) * 60e6
+	if !r.accept(':') {
+		return m
+	}
+	m.Micros += r.sixtieths() * 1e6
+	if !r.accept('.') {
+		return m
+	}
+	var digits []byte
+	digits, r.rest = cutDigits(r.rest)
+	r.failed = r.failed || len(digits) == 0
+	weight := int64(1e6)
+	for _, c := range digits {
+		weight /= 10
+		m.Micros += weight * int64(c-'0')
+		m.Finer = m.Finer || weight == 0 && c != '0'
+	}
+	return m
+}
+
+// offset reads a zone's distance from UTC, in seconds.
+func (r *timeReader) offset() int64 {
+	r.failed = r.failed || r.rest[0] != '+' && r.rest[0] != '-'
+	sign := r.sign()
+	hours := r.number(2, 2)
+	r.failed = r.failed || hours > 23
+	seconds := hours * 3600
+	for weight := int64(60); weight > 0 && len(r.rest) > 0; weight /= 60 {
+		r.accept(':')
+		seconds += weight * r.sixtieths()
+	}
+	return sign * seconds
+}
+
+// AppendTimestamp writes n units since the epoch as ISO text with all of the
+// unit's digits and no zone. Count must accept them.
+func AppendTimestamp(dst []byte, n int64, unit time.Duration) []byte {
+	if unit == Day {
+		return time.Unix(n*86400, 0).UTC().AppendFormat(dst, time.DateOnly)
+	}
+	seconds, rest := divide(n, int64(time.Second/unit))
+	dst = time.Unix(seconds, 0).UTC().AppendFormat(dst, "2006-01-02T15:04:05")
+	return appendFraction(dst, uint64(rest), unit)
+}
+
+// AppendClock writes n units, of at most a second each, as [-]hh:mm:ss with all of the unit's digits.
+func AppendClock(dst []byte, n int64, unit time.Duration) []byte {
+	size := uint64(n)
+	if n < 0 {
+		dst, size = append(dst, '-'), -size
+	}
+	perSecond := uint64(time.Second / unit)
+	seconds := size / perSecond
+	dst = fmt.Appendf(dst, "%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
+	return appendFraction(dst, size%perSecond, unit)
+}
+
+func appendFraction(dst []byte, fraction uint64, unit time.Duration) []byte {
+	if unit < time.Second {
+		dst = append(dst, '.')
+	}
+	for weight := uint64(time.Second/unit) / 10; weight > 0; weight /= 10 {
+		dst = append(dst, byte('0'+fraction/weight%10))
+	}
+	return dst
+}
