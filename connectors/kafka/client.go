@@ -106,7 +106,8 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	}
 	_, err = askAny(ctx, c, func(ctx context.Context, address string) (*layout, error) {
 		cluster, err := c.layoutFrom(ctx, address, []string{})
-		if hungUp(err) {
+		// A broker without TLS may also sit waiting for the rest of what it takes for a huge request.
+		if hungUp(err) || c.tls != nil && errors.Is(err, ErrUnavailable) {
 			err = cmp.Or(c.diagnose(ctx, address), err)
 		}
 		return cluster, err

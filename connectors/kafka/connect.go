@@ -65,7 +65,13 @@ func (c *screenedConn) Read(p []byte) (int, error) {
 func (c *Client) diagnose(ctx context.Context, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	cause := cmp.Or(c.diagnoseSASL(ctx, address), c.diagnoseTLS(ctx, address))
+	causes := make(chan error, 2)
+	go func() { causes <- c.diagnoseTLS(ctx, address) }()
+	go func() { causes <- c.diagnoseSASL(ctx, address) }()
+	cause := <-causes
+	if cause == nil {
+		cause = <-causes
+	}
 	if cause == nil {
 		return nil
 	}

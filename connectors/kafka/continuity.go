@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 // can lag.
 const settleTime = 1500 * time.Millisecond
 
+var errUnconfirmed = errors.New("to be confirmed")
+
 type doubt struct{ since time.Time }
 
 // weigh returns a finding as it is once it has lasted, and until then as a passing failure. Nil clears the doubt.
@@ -32,7 +35,7 @@ func (d *doubt) weigh(finding error) error {
 	case time.Since(d.since) >= settleTime:
 		return finding
 	}
-	return unavailable("to be confirmed: %v", finding)
+	return unavailable("%w: %v", errUnconfirmed, finding)
 }
 
 func (c *cursor) checkOrigin(cluster *layout) error {

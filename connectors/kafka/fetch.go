@@ -132,7 +132,7 @@ func (f *fetcher) shed(ctx context.Context, cursors []*cursor) (sound []*cursor,
 			sound = append(sound, c)
 		case errors.Is(c.fault, ErrUnavailable):
 			// One or two failures are an ordinary leader move.
-			if c.failures++; c.failures > 2 {
+			if c.failures++; c.failures > 2 && !errors.Is(c.fault, errUnconfirmed) {
 				f.outage.warn("cannot fetch from Kafka; retrying", c.fault)
 			}
 			faulty = append(faulty, c)

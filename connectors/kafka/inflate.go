@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -35,6 +36,8 @@ type Scratch struct {
 	start int
 	// inflated counts the bytes produced since the last reset, which may lie in several buffers.
 	inflated int
+	// limit replaces maxInflatedSize if it is set.
+	limit int
 
 	source bytes.Reader
 	gzip   *gzip.Reader
@@ -61,11 +64,13 @@ func (s *Scratch) reserve(n int) {
 	}
 }
 
+func (s *Scratch) maxSize() int { return cmp.Or(s.limit, maxInflatedSize) }
+
 func (s *Scratch) spare() []byte { return s.out[len(s.out):cap(s.out)] }
 
 // extend takes in n bytes that were written to the spare room.
 func (s *Scratch) extend(n int) error {
-	if s.out = s.out[:len(s.out)+n]; len(s.out)-s.start > maxInflatedSize {
+	if s.out = s.out[:len(s.out)+n]; len(s.out)-s.start > s.maxSize() {
 		return errTooLarge
 	}
 	return nil
@@ -140,7 +145,7 @@ func (s *Scratch) inflateSnappyBlock(block []byte) error {
 	switch {
 	case err != nil:
 		return err
-	case size > maxInflatedSize-(len(s.out)-s.start):
+	case size > s.maxSize()-(len(s.out)-s.start):
 		return errTooLarge
 	case size/maxRatio > len(block):
 		return s2.ErrCorrupt
@@ -221,7 +226,7 @@ func (s *Scratch) inflateZstd(data []byte) (err error) {
 	if s.zstd == nil {
 		// Used through DecodeAll alone, a decoder starts no goroutines and need not be closed.
 		s.zstd, err = zstd.NewReader(nil,
-			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxInflatedSize), zstd.IgnoreChecksum(true))
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(s.maxSize())), zstd.IgnoreChecksum(true))
 		if err != nil {
 			return err
 		}

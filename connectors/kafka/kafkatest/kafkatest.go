@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"math"
 	"sync"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"lakefeed/checkpoint"
 )
@@ -35,6 +37,7 @@ type Broker struct {
 	mu            sync.Mutex
 	clientOptions []kgo.Opt
 	producer      *kgo.Client
+	transacted    sync.Once
 }
 
 // Start starts a cluster, of one node unless the options say otherwise.
@@ -128,12 +131,22 @@ type Transaction struct {
 // Begin opens a transaction.
 func (b *Broker) Begin() *Transaction {
 	b.t.Helper()
+	b.transacted.Do(b.liftResponseLimit)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	client := b.newClient(kgo.TransactionalID(rand.Text()))
 	b.t.Cleanup(client.Close)
 	b.must("begin a transaction", client.BeginTransaction())
 	return &Transaction{b, client}
+}
+
+// liftResponseLimit leaves fetches with only their limits per partition. Unlike Kafka, kfake omits the list of aborted
+// transactions when it reaches the limit of the whole response, so that aborted records pass for committed.
+func (b *Broker) liftResponseLimit() {
+	b.Cluster.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		request.(*kmsg.FetchRequest).MaxBytes = math.MaxInt32
+		return nil, nil, false
+	})
 }
 
 // Produce appends records inside the transaction.
