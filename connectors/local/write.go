@@ -1,0 +1,127 @@
+package local
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"lakefeed/connectors/store"
+)
+
+// unfinishedPrefix starts the name of a file that is still being written.
+const unfinishedPrefix = ".lakefeed-unfinished-"
+
+// upload is a hidden file that takes its real name once it is on disk.
+type upload struct {
+	ctx  context.Context
+	file *os.File
+	path string
+	err  error
+}
+
+func writeError(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+	}
+	return err
+}
+
+func (f *folder) Create(ctx context.Context, key string) (store.Upload, error) {
+	return f.create(ctx, key)
+}
+
+func (f *folder) create(ctx context.Context, key string) (*upload, error) {
+	path, err := f.path(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if err := makeFolder(filepath.Dir(path)); err != nil {
+		return nil, writeError(err)
+	}
+	file, err := os.OpenFile(filepath.Join(filepath.Dir(path), unfinishedPrefix+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	return &upload{ctx: ctx, file: file, path: path}, writeError(err)
+}
+
+// makeFolder is os.MkdirAll that survives a power cut.
+func makeFolder(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := makeFolder(filepath.Dir(path)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncFolder(filepath.Dir(path))
+}
+
+func syncFolder(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func (u *upload) Write(p []byte) (n int, err error) {
+	if u.err == nil {
+		n, u.err = u.file.Write(p)
+	}
+	return n, writeError(u.err)
+}
+
+func (u *upload) Buffered() int64 { return 0 }
+
+func (u *upload) Commit() error { return u.finish(os.Rename) }
+
+func (u *upload) finish(name func(from, to string) error) error {
+	defer u.Abort()
+	err := errors.Join(u.err, u.ctx.Err())
+	if err == nil {
+		err = u.file.Sync()
+	}
+	if err == nil {
+		err = name(u.file.Name(), u.path)
+	}
+	if err == nil {
+		err = syncFolder(filepath.Dir(u.path))
+	}
+	return writeError(err)
+}
+
+func (u *upload) Abort() {
+	_ = u.file.Close()
+	_ = os.Remove(u.file.Name())
+}
+
+func (f *folder) Put(ctx context.Context, key string, data []byte) error {
+	return f.put(ctx, key, data, os.Rename)
+}
+
+func (f *folder) PutIfAbsent(ctx context.Context, key string, data []byte) error {
+	// Unlike a rename, a link fails where the name is taken.
+	err := f.put(ctx, key, data, os.Link)
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if found, err := f.Get(ctx, key); err == nil && bytes.Equal(found, data) {
+		return nil
+	}
+	return fmt.Errorf("write %s: %w", f.URL(key), store.ErrExists)
+}
+
+func (f *folder) put(ctx context.Context, key string, data []byte, name func(from, to string) error) error {
+	u, err := f.create(ctx, key)
+	if err != nil {
+		return err
+	}
+	_, u.err = u.file.Write(data)
+	return u.finish(name)
+}
