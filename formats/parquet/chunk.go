@@ -1,0 +1,164 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"math/bits"
+	"slices"
+
+	"github.com/klauspost/compress/zstd"
+
+	"lakefeed/formats/rows"
+)
+
+const (
+	// stripRows is how many rows are shredded at a time.
+	stripRows = 2048
+	// A page ends once it has pageBytes of values or pageLevels of levels.
+	pageBytes  = 256 << 10
+	pageLevels = 1 << 16
+
+	// Only the encodings that every engine reads are used: Iceberg's vectorized
+	// Spark reader long refused the delta and byte-stream-split ones.
+	encodingPlain      = 0
+	encodingRLE        = 3
+	encodingDictionary = 8
+
+	dataPage       = 0
+	dictionaryPage = 2
+	codecZstd      = 6
+)
+
+// chunk is one leaf of one row group.
+type chunk struct {
+	// pages begin with dictionaryBytes of dictionary page.
+	pages           []byte
+	dictionaryBytes int
+	uncompressed    int
+	levels, present int64
+	nans            int64
+	bounds          bounds
+}
+
+// encoder makes chunks, and keeps its buffers from one to the next.
+type encoder struct {
+	shredder
+	dictionary dictionary
+	zstd       *zstd.Encoder
+	chunk      chunk
+	// The page's values are in numbers if the chunk has a dictionary, else in plain.
+	numbers                 []uint32
+	plain, page, compressed []byte
+	pages                   []byte
+}
+
+func newEncoder() *encoder {
+	// Numbers have few repeats, and gain most from entropy coding. Pages have their own CRC.
+	z, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<19),
+		zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderCRC(false))
+	return &encoder{zstd: z}
+}
+
+func (e *encoder) encode(l *leaf, batches []rows.Batch) (chunk, error) {
+	e.leaf, e.err = l, nil
+	defer func() { clear(e.arrays[:cap(e.arrays)]) }()
+	var pages []byte
+	if l.physical != typeBoolean && e.writePages(batches, true) && e.dictionary.pays() {
+		entries := e.dictionary.entries
+		e.chunk.bounds.add(l, entries)
+		pages = e.appendPage(nil, appendPlain(e.page[:0], entries), dictionaryPage, entries.count, encodingPlain)
+		e.chunk.dictionaryBytes = len(pages)
+	} else {
+		e.writePages(batches, false)
+	}
+	e.chunk.pages = slices.Concat(pages, e.pages)
+	e.chunk.bounds.coverZeros(l)
+	return e.chunk, e.err
+}
+
+// writePages writes the data pages. With a dictionary, it gives up where that does not pay.
+func (e *encoder) writePages(batches []rows.Batch, withDictionary bool) bool {
+	e.chunk, e.pages = chunk{}, e.pages[:0]
+	e.def, e.rep, e.numbers, e.plain = e.def[:0], e.rep[:0], e.numbers[:0], e.plain[:0]
+	e.dictionary.reset(e.leaf.width)
+	for i := range batches {
+		e.start(batches[i].Columns[e.leaf.steps[0].index].Data())
+		for from := 0; from < batches[i].Len; from += stripRows {
+			v := e.shred(from, min(from+stripRows, batches[i].Len))
+			e.chunk.present, e.chunk.nans = e.chunk.present+int64(v.count), e.chunk.nans+countNaNs(e.leaf, v)
+			if withDictionary {
+				var pays bool
+				if e.numbers, pays = e.dictionary.encode(e.numbers, v); !pays {
+					return false
+				}
+			} else {
+				e.chunk.bounds.add(e.leaf, v)
+				e.plain = appendPlain(e.plain, v)
+			}
+			if len(e.plain) >= pageBytes || len(e.def) >= pageLevels {
+				e.endPage(withDictionary)
+			}
+		}
+	}
+	if len(e.def) > 0 {
+		e.endPage(withDictionary)
+	}
+	return true
+}
+
+func appendPlain(out []byte, v values) []byte {
+	if v.width > 0 {
+		return append(out, v.data...)
+	}
+	for i := range v.count {
+		value := v.at(i)
+		out = append(binary.LittleEndian.AppendUint32(out, uint32(len(value))), value...)
+	}
+	return out
+}
+
+func (e *encoder) endPage(withDictionary bool) {
+	page, encoding := appendLevels(appendLevels(e.page[:0], e.rep, e.leaf.maxRep), e.def, e.leaf.maxDef), encodingPlain
+	switch {
+	case withDictionary:
+		width := max(1, bits.Len(uint(max(e.dictionary.entries.count-1, 0))))
+		page, encoding = appendHybrid(append(page, byte(width)), e.numbers, width), encodingDictionary
+	case e.leaf.physical == typeBoolean:
+		page = appendPacked(page, e.plain, 1)
+	default:
+		page = append(page, e.plain...)
+	}
+	e.pages = e.appendPage(e.pages, page, dataPage, len(e.def), encoding)
+	e.chunk.levels += int64(len(e.def))
+	e.page, e.def, e.rep, e.numbers, e.plain = page, e.def[:0], e.rep[:0], e.numbers[:0], e.plain[:0]
+}
+
+func appendLevels(out []byte, levels []uint8, highest uint8) []byte {
+	if highest == 0 {
+		return out
+	}
+	start := len(out) + 4
+	out = appendHybrid(append(out, 0, 0, 0, 0), levels, bits.Len8(highest))
+	binary.LittleEndian.PutUint32(out[start-4:], uint32(len(out)-start))
+	return out
+}
+
+func (e *encoder) appendPage(out, page []byte, kind, count, encoding int) []byte {
+	e.compressed = e.zstd.EncodeAll(page, e.compressed[:0])
+	t := thrift{out: out}
+	t.element(func() {
+		t.i32(1, kind)
+		t.i32(2, len(page))
+		t.i32(3, len(e.compressed))
+		t.i32(4, int(int32(crc32.ChecksumIEEE(e.compressed))))
+		t.member(5+kind, func() {
+			t.i32(1, count)
+			if t.i32(2, encoding); kind == dataPage {
+				t.i32(3, encodingRLE)
+				t.i32(4, encodingRLE)
+			}
+		})
+	})
+	e.chunk.uncompressed += len(t.out) - len(out) + len(page)
+	return append(t.out, e.compressed...)
+}

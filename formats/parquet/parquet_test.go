@@ -1,0 +1,211 @@
+package parquet_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"lakefeed/formats/columns"
+	"lakefeed/formats/parquet"
+	"lakefeed/formats/rows"
+)
+
+type generator struct {
+	*rand.Rand
+	lastID int
+	// spread is how many distinct values a column has, and nulls how many in 100 are null.
+	spread, nulls int
+}
+
+func (g *generator) field(name string, depth int) rows.Field {
+	g.lastID++
+	f := rows.Field{ID: g.lastID, Name: name, Required: g.IntN(4) == 0}
+	kinds := int(rows.Map)
+	if depth > 2 {
+		kinds = int(rows.Fixed)
+	}
+	switch f.Type.Kind = rows.Kind(1 + g.IntN(kinds)); f.Type.Kind {
+	case rows.Decimal:
+		f.Type.Precision, f.Type.Scale = []int{9, 18, 19, 38}[g.IntN(4)], 2
+	case rows.Fixed:
+		f.Type.Length = 1 + g.IntN(12)
+	case rows.Struct:
+		f.Type.Fields = []rows.Field{g.field("a", depth+1), g.field("b", depth+1)}
+	case rows.List:
+		f.Type.Fields = []rows.Field{g.field("element", depth+1)}
+	case rows.Map:
+		f.Type.Fields = []rows.Field{g.field("key", 3), g.field("value", depth+1)}
+		f.Type.Fields[0].Required = true
+	}
+	return f
+}
+
+func (g *generator) value(c *columns.Column, f rows.Field) {
+	if !f.Required && g.IntN(100) < g.nulls {
+		c.AppendNull()
+		return
+	}
+	n := int64(g.IntN(g.spread) - g.spread/2)
+	switch f.Type.Kind {
+	case rows.Boolean:
+		c.AppendInt(n & 1)
+	case rows.Float, rows.Double:
+		c.AppendFloat(float64(n) / 4)
+	case rows.Decimal:
+		c.AppendDecimal(decimal128.FromI64(n).IncreaseScaleBy(int32(f.Type.Precision - 7)))
+	case rows.String, rows.Binary:
+		c.AppendString(strings.Repeat(fmt.Sprint(n), int(n&3)))
+	case rows.UUID:
+		c.AppendBytes(fmt.Appendf(nil, "%16d", n))
+	case rows.Fixed:
+		c.AppendBytes(fmt.Appendf(nil, "%12d", n)[12-f.Type.Length:])
+	case rows.Struct, rows.List, rows.Map:
+		entries := 1
+		if f.Type.Kind != rows.Struct {
+			entries = g.IntN(3)
+		}
+		for range entries {
+			for i, member := range f.Type.Fields {
+				g.value(&c.Members[i], member)
+			}
+		}
+		c.AppendNested()
+	default:
+		c.AppendInt(max(n, -n))
+	}
+}
+
+func batchOf(schema *rows.Schema, count int, fill func(c *columns.Column, f rows.Field, row int)) rows.Batch {
+	batch, built := rows.Batch{Schema: schema, Len: count}, columns.New(schema.Fields)
+	for i, f := range schema.Fields {
+		for row := range count {
+			fill(&built[i], f, row)
+		}
+		batch.Columns = append(batch.Columns, built[i].Array(f.Type))
+	}
+	return batch
+}
+
+func lines(batches ...rows.Batch) (out []string) {
+	for _, batch := range batches {
+		for row := range batch.Len {
+			out = append(out, string(rows.AppendJSON(nil, &batch, row)))
+		}
+	}
+	return out
+}
+
+func write(t *testing.T, schema *rows.Schema, groups ...[]rows.Batch) ([]byte, parquet.Summary) {
+	var file bytes.Buffer
+	w := parquet.NewWriter(&file, schema)
+	for _, group := range groups {
+		if err := w.WriteRowGroup(group); err != nil {
+			t.Fatal(err)
+		}
+	}
+	summary, err := w.Close()
+	if err != nil || summary.Size != int64(file.Len()) {
+		t.Fatalf("%v, with a size of %d for %d bytes", err, summary.Size, file.Len())
+	}
+	return file.Bytes(), summary
+}
+
+func read(file []byte, schema *rows.Schema) ([]string, error) {
+	r, err := parquet.Open(bytes.NewReader(file), int64(len(file)))
+	if err != nil {
+		return nil, err
+	}
+	var batches []rows.Batch
+	for batch, err := range r.Read(schema, nil) {
+		if err != nil {
+			return nil, err
+		}
+		batches = append(batches, batch)
+	}
+	return lines(batches...), nil
+}
+
+// The pages are decoded by Arrow's own reader.
+func TestAnyTypeReadsBack(t *testing.T) {
+	for seed := range uint64(150) {
+		g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+		g.spread, g.nulls = []int{1, 3, 700, 1_000_000}[g.IntN(4)], []int{0, 2, 50, 100}[g.IntN(4)]
+		schema := &rows.Schema{Fields: []rows.Field{g.field("x", 0), g.field("y", 1), g.field("z", 3)}}
+		next := func(most int) rows.Batch {
+			return batchOf(schema, g.IntN(most), func(c *columns.Column, f rows.Field, _ int) { g.value(c, f) })
+		}
+		largest := 3000
+		if seed%25 == 0 {
+			largest = 150_000
+		}
+		first, second := []rows.Batch{next(10), next(largest), next(100)}, []rows.Batch{next(30)}
+		file, _ := write(t, schema, first, second)
+		got, err := read(file, schema)
+		if want := lines(slices.Concat(first, second)...); err != nil || !slices.Equal(got, want) {
+			t.Fatalf("seed %d: %v: got %d rows, want %d, of %v", seed, err, len(got), len(want), schema.Fields)
+		}
+	}
+}
+
+func TestSummaryHasExactStatistics(t *testing.T) {
+	schema := &rows.Schema{Fields: []rows.Field{
+		{ID: 1, Name: "double", Type: rows.Type{Kind: rows.Double}},
+		{ID: 2, Name: "text", Type: rows.Type{Kind: rows.String}},
+		{ID: 3, Name: "wide", Type: rows.Type{Kind: rows.Decimal, Precision: 30}},
+	}}
+	group := func(numbers ...float64) []rows.Batch {
+		return []rows.Batch{batchOf(schema, len(numbers), func(c *columns.Column, f rows.Field, row int) {
+			switch n := numbers[row]; {
+			case f.ID == 1:
+				c.AppendFloat(n)
+			case math.IsNaN(n):
+				c.AppendNull()
+			case f.ID == 2:
+				c.AppendString(fmt.Sprint(n))
+			default:
+				c.AppendDecimal(decimal128.FromI64(int64(n)))
+			}
+		})}
+	}
+	_, summary := write(t, schema, group(math.NaN(), 3, -700), group(5, 5, 5, 40, 5), group(math.NaN()))
+	for i, want := range []string{"9 0 2 -700 40", "9 2 0 [45 55 48 48] [53]", fmt.Sprint("9 2 0 ", decimal128.FromI64(-700), decimal128.FromI64(40))} {
+		c := summary.Columns[i]
+		if got := fmt.Sprint(c.Values, c.Nulls, c.NaNs, c.Min, c.Max); got != want {
+			t.Errorf("column %d: got %s, want %s", i, got, want)
+		}
+	}
+}
+
+func TestColumnsAreMatchedByID(t *testing.T) {
+	field := func(id int, name string, kind rows.Kind) rows.Field {
+		return rows.Field{ID: id, Name: name, Type: rows.Type{Kind: kind}}
+	}
+	old := &rows.Schema{Fields: []rows.Field{field(1, "a", rows.Int), field(2, "b", rows.Int)}}
+	file, _ := write(t, old, []rows.Batch{batchOf(old, 1, func(c *columns.Column, f rows.Field, _ int) { c.AppendInt(int64(f.ID)) })})
+	for want, fields := range map[string][]rows.Field{
+		`{"b":null,"renamed":2}`: {field(3, "b", rows.Long), field(2, "renamed", rows.Long)},
+		`{"c":null}`:             {field(3, "c", rows.String)},
+	} {
+		if got, err := read(file, &rows.Schema{Fields: fields}); err != nil || !slices.Equal(got, []string{want}) {
+			t.Errorf("got %v, %v; want %s", got, err, want)
+		}
+	}
+	if _, err := read(file, &rows.Schema{Fields: []rows.Field{field(1, "a", rows.String)}}); err == nil {
+		t.Error("an int was read as a string")
+	}
+}
+
+func TestNullInARequiredColumnIsRefused(t *testing.T) {
+	schema := &rows.Schema{Fields: []rows.Field{{ID: 1, Name: "id", Type: rows.Type{Kind: rows.Long}, Required: true}}}
+	batch := batchOf(schema, 1, func(c *columns.Column, _ rows.Field, _ int) { c.AppendNull() })
+	if err := parquet.NewWriter(io.Discard, schema).WriteRowGroup([]rows.Batch{batch}); err == nil || !strings.Contains(err.Error(), "id") {
+		t.Fatalf("got %v", err)
+	}
+}

@@ -1,0 +1,142 @@
+package parquet
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"lakefeed/formats/rows"
+)
+
+const (
+	// A file of up to smallFileBytes is fetched in one request.
+	smallFileBytes = 1 << 20
+	// Row groups above streamedBytes are read through a buffer for each column, not whole.
+	streamedBytes = 32 << 20
+	batchBytes    = 4 << 20
+	maxBatchRows  = 8192
+)
+
+// Reader reads a file whose columns have field IDs, whoever wrote it.
+type Reader struct {
+	file   *file.Reader
+	source *watchedSource
+}
+
+// watchedSource keeps the source's error, which Arrow reports only as text.
+type watchedSource struct {
+	io.ReaderAt
+	err error
+}
+
+func (s *watchedSource) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := s.ReaderAt.ReadAt(p, offset)
+	if err != nil && n < len(p) {
+		s.err = err
+	}
+	return n, err
+}
+
+func (s *watchedSource) explain(err error) error {
+	if err != nil && s.err != nil && !errors.Is(s.err, io.EOF) {
+		return s.err
+	}
+	return err
+}
+
+// Open reads the footer.
+func Open(source io.ReaderAt, size int64) (*Reader, error) {
+	if size <= smallFileBytes {
+		whole := make([]byte, size)
+		if n, err := source.ReadAt(whole, 0); n < len(whole) {
+			return nil, fmt.Errorf("got %d of its %d bytes: %w", n, size, err)
+		}
+		source = bytes.NewReader(whole)
+	}
+	watched := &watchedSource{ReaderAt: source}
+	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
+	opened, err := file.NewParquetReader(io.NewSectionReader(watched, 0, size), file.WithReadProps(properties))
+	if err != nil {
+		return nil, watched.explain(err)
+	}
+	if size/int64(max(1, opened.NumRowGroups())) > streamedBytes {
+		properties.BufferedStreamEnabled, properties.BufferSize = true, 512<<10
+	}
+	return &Reader{opened, watched}, nil
+}
+
+// RowGroups returns the number of rows in each.
+func (r *Reader) RowGroups() []int64 {
+	counts := make([]int64, r.file.NumRowGroups())
+	for i := range counts {
+		counts[i] = r.file.MetaData().RowGroup(i).NumRows()
+	}
+	return counts
+}
+
+// Read yields the given row groups, or all for nil, as columns of the schema.
+// What the file lacks is null. No batch spans two row groups.
+func (r *Reader) Read(schema *rows.Schema, rowGroups []int) iter.Seq2[rows.Batch, error] {
+	return func(yield func(rows.Batch, error) bool) {
+		for group := range r.file.NumRowGroups() {
+			if rowGroups != nil && !slices.Contains(rowGroups, group) {
+				continue
+			}
+			more, err := r.readGroup(schema, group, yield)
+			if err != nil {
+				yield(rows.Batch{}, r.source.explain(err))
+			}
+			if !more {
+				return
+			}
+		}
+	}
+}
+
+func (r *Reader) readGroup(schema *rows.Schema, group int, yield func(rows.Batch, error) bool) (more bool, err error) {
+	metadata := r.file.MetaData().RowGroup(group)
+	left := metadata.NumRows()
+	batchRows := min(max(batchBytes*left/max(metadata.TotalByteSize(), 1), 1), maxBatchRows)
+	reader, err := pqarrow.NewFileReader(r.file, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
+	if err != nil {
+		return false, err
+	}
+	stored, leaves, err := project(reader.Manifest.Fields, schema)
+	if err != nil {
+		return false, err
+	}
+	var records pqarrow.RecordReader
+	if len(leaves) > 0 {
+		if records, err = reader.GetRecordReader(context.Background(), leaves, []int{group}); err != nil {
+			return false, err
+		}
+	}
+	for left > 0 {
+		batch := rows.Batch{Schema: stored, Len: int(min(left, batchRows))}
+		if records != nil {
+			if !records.Next() {
+				return false, errors.Join(records.Err(), fmt.Errorf("row group %d ends %d rows early", group, left))
+			}
+			record := records.RecordBatch()
+			record.Retain() // or the next read would empty it
+			batch.Len = int(record.NumRows())
+			for i, f := range stored.Fields {
+				batch.Columns = append(batch.Columns, array.MakeFromData(relabel(record.Column(i).Data(), f.Type.Arrow())))
+			}
+		}
+		if left -= int64(batch.Len); !yield(rows.Conform(batch, schema), nil) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
