@@ -1,0 +1,146 @@
+// Package configs loads and checks the configuration file. Start at Load.
+//
+// Tags describe each key: yaml is its name, default its value when absent,
+// oneOf the words that it takes in any letter case, and required that it must be there.
+package configs
+
+import (
+	"fmt"
+	"os"
+	"time"
+)
+
+// Config is a whole file.
+type Config struct {
+	Pipelines   []Pipeline            `yaml:"pipelines"`
+	Memory      Size                  `yaml:"memory" default:"512MiB"`
+	Datasources map[string]Datasource `yaml:"datasources"`
+
+	file string
+	// lines gives the line of each key, by a path such as pipelines[0].lake.key.
+	lines map[string]int
+}
+
+// Pipeline mirrors some topics into one warehouse.
+type Pipeline struct {
+	Name           string          `yaml:"name" required:"true"`
+	Kafka          Kafka           `yaml:"kafka" required:"true"`
+	Format         string          `yaml:"format" required:"true" oneOf:"json debezium canal maxwell ogg dataworks avro debezium-avro"`
+	SchemaRegistry *SchemaRegistry `yaml:"schemaRegistry"`
+	Lake           Lake            `yaml:"lake" required:"true"`
+	Commit         Commit          `yaml:"commit"`
+	OnError        string          `yaml:"onError" default:"deadLetter" oneOf:"deadLetter stop"`
+	MaxRecordSize  Size            `yaml:"maxRecordSize" default:"16MiB"`
+	Truncates      string          `yaml:"truncates" oneOf:"apply skip stop"`
+	Mode           string          `yaml:"mode" oneOf:"mirror softDelete changeLog"`
+	Columns        Columns         `yaml:"columns"`
+	Tables         Tables          `yaml:"tables"`
+}
+
+// Kafka says what to read.
+type Kafka struct {
+	Brokers        []string      `yaml:"brokers" required:"true"`
+	Topics         []string      `yaml:"topics"`
+	TopicPattern   string        `yaml:"topicPattern"`
+	Group          string        `yaml:"group"`
+	SessionTimeout time.Duration `yaml:"sessionTimeout" default:"10s"`
+	StartAt        StartAt       `yaml:"startAt"`
+	TLS            *TLS          `yaml:"tls"`
+	SASL           *SASL         `yaml:"sasl"`
+}
+
+// TLS turns on encryption, also when it is empty.
+type TLS struct {
+	CAFile             string `yaml:"caFile"`
+	ServerName         string `yaml:"serverName"`
+	InsecureSkipVerify bool   `yaml:"insecureSkipVerify"`
+}
+
+// SASL is a login to the brokers.
+type SASL struct {
+	Mechanism string `yaml:"mechanism" required:"true" oneOf:"plain scram-sha-256 scram-sha-512"`
+	Username  string `yaml:"username" required:"true"`
+	Password  Secret `yaml:"password" required:"true"`
+}
+
+// SchemaRegistry serves the schemas of Avro records.
+type SchemaRegistry struct {
+	URL      string `yaml:"url" required:"true"`
+	Username string `yaml:"username"`
+	Password Secret `yaml:"password"`
+	TLS      *TLS   `yaml:"tls"`
+}
+
+// Lake says where and how tables are stored.
+type Lake struct {
+	Format      string   `yaml:"format" default:"iceberg" oneOf:"iceberg"`
+	Warehouse   string   `yaml:"warehouse" required:"true"`
+	Store       Store    `yaml:"store"`
+	Table       string   `yaml:"table"`
+	Key         []string `yaml:"key"`
+	PartitionBy []string `yaml:"partitionBy"`
+	Iceberg     Iceberg  `yaml:"iceberg"`
+}
+
+// Iceberg holds that format's own settings.
+type Iceberg struct {
+	Deletes string `yaml:"deletes" oneOf:"position vectors rewrite"`
+}
+
+// Commit says when to commit: at whichever comes first.
+type Commit struct {
+	Interval time.Duration `yaml:"interval" default:"10s"`
+	Size     Size          `yaml:"size" default:"512MiB"`
+}
+
+// Columns chooses a table's columns and their types.
+type Columns struct {
+	Types    map[string]string `yaml:"types"`
+	Keep     []string          `yaml:"keep"`
+	Drop     []string          `yaml:"drop"`
+	Metadata []string          `yaml:"metadata"`
+}
+
+// Tables routes source tables.
+type Tables struct {
+	Include   []string   `yaml:"include"`
+	Exclude   []string   `yaml:"exclude"`
+	Rename    []Rename   `yaml:"rename"`
+	Overrides []Override `yaml:"overrides"`
+}
+
+// Rename is one entry of a mapping whose order counts.
+type Rename struct{ From, To string }
+
+// Override replaces the pipeline's settings for the source tables that match.
+type Override struct {
+	Match       string   `yaml:"match" required:"true"`
+	Table       string   `yaml:"table"`
+	Key         []string `yaml:"key"`
+	PartitionBy []string `yaml:"partitionBy"`
+	Mode        string   `yaml:"mode" oneOf:"mirror softDelete changeLog"`
+	Truncates   string   `yaml:"truncates" oneOf:"apply skip stop"`
+	Deletes     string   `yaml:"deletes" oneOf:"position vectors rewrite"`
+	Columns     *Columns `yaml:"columns"`
+}
+
+// Load reads and checks a file. Its errors are *Error.
+func Load(path string) (*Config, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, &Error{Cause: fmt.Sprintf("cannot read the configuration: %v", err)}
+	}
+	return Parse(path, text)
+}
+
+// Parse is Load for text, with the name that errors give it.
+func Parse(name string, text []byte) (*Config, error) {
+	c := &Config{file: name, lines: map[string]int{}}
+	if err := c.decode(text); err != nil {
+		return nil, err
+	}
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}

@@ -1,0 +1,67 @@
+package configs
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Error is a fault in the configuration. It never quotes a secret.
+type Error struct {
+	File string
+	// Line and Path are zero where they are not known.
+	Line        int
+	Path, Cause string
+}
+
+func (e *Error) Error() string {
+	place := e.File
+	if e.Line > 0 {
+		place += fmt.Sprintf(", line %d", e.Line)
+	}
+	for _, part := range []string{e.Path, e.Cause} {
+		if place != "" && part != "" {
+			place += ": "
+		}
+		place += part
+	}
+	return place
+}
+
+// Errorf returns an *Error at a key, with the line of the nearest one that the file has.
+func (c *Config) Errorf(path, format string, args ...any) error {
+	known := path
+	for known != "" && c.lines[known] == 0 {
+		known = known[:max(0, strings.LastIndexAny(known, ".["))]
+	}
+	return &Error{File: c.file, Line: c.lines[known], Path: path, Cause: fmt.Sprintf(format, args...)}
+}
+
+// Nearest returns the name that a misspelt one most likely means, or "".
+func Nearest(misspelt string, names []string) string {
+	plain := strings.NewReplacer("_", "", "-", "", ".", "")
+	best, least := "", 2+len(misspelt)/5
+	for _, name := range names {
+		if d := editDistance(strings.ToLower(plain.Replace(misspelt)), strings.ToLower(plain.Replace(name))); d <= least && (best == "" || d < least) {
+			best, least = name, d
+		}
+	}
+	return best
+}
+
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
