@@ -30,7 +30,8 @@ type Source struct{ Database, Schema, Table string }
 // Table is the decoder's view of a destination.
 type Table struct {
 	Name string
-	// Schema is nil until the first row defines it.
+	// Schema is nil until the first row defines it. The decoder replaces it with
+	// one that extends it, once it knows that a record fits the new one.
 	Schema  *rows.Schema
 	Options *Options
 	// Applied is the offset below which the table already holds this chunk's
@@ -46,10 +47,6 @@ type Tables interface {
 	// Within one Decode a destination is always the same *Table, so the decoder
 	// may cache the answer. A *Refusal rejects the record instead of ending Decode.
 	Route(source Source) (*Table, error)
-	// Evolve asks to replace table.Schema with a schema that extends it, and
-	// does so when it returns nil. The decoder asks only once it knows that the
-	// record fits the new schema, so a rejected record leaves no column behind.
-	Evolve(table *Table, next *rows.Schema) error
 }
 
 // Refusal is Route's answer for a source that can have no table.
@@ -85,6 +82,10 @@ type Changes struct {
 	// Unchanged lists, in row order, the cells that the event left out because
 	// they keep their value. They are null in Batch.
 	Unchanged []Cell
+	// A key change can be split between two chunks. Opens is the source position
+	// of a first row that needs the row deleted before it, and Closes that of a
+	// last row that is a delete. Both are otherwise 0.
+	Opens, Closes int64
 }
 
 // Cell is one top-level value of a Batch.

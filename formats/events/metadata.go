@@ -1,6 +1,14 @@
 package events
 
-import "lakefeed/formats/rows"
+import (
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"lakefeed/formats/envelopes"
+	"lakefeed/formats/rows"
+	"lakefeed/formats/scalars"
+)
 
 // metadata names a column that the decoder fills itself.
 type metadata uint8
@@ -49,4 +57,62 @@ func metadataNamed(option string) (metadata, bool) {
 		}
 	}
 	return 0, false
+}
+
+var opNames = [...]string{
+	envelopes.Insert: "insert", envelopes.Update: "update", envelopes.Delete: "delete", envelopes.Truncate: "truncate",
+}
+
+func (d *Decoder) writeMetadata(s *slot, op envelopes.Op) {
+	c, e := s.column, &d.event
+	text := func(name []byte) {
+		if len(name) == 0 {
+			c.AppendNull()
+		} else {
+			c.AppendBytes(name)
+		}
+	}
+	moment := func(millis int64) {
+		if m, ok := scalars.Count(millis, time.Millisecond); ok && millis > 0 {
+			c.AppendInt(m.Micros)
+		} else {
+			c.AppendNull()
+		}
+	}
+	switch s.metadata {
+	case metaTopic:
+		c.AppendString(d.chunk.Topic)
+	case metaPartition:
+		c.AppendInt(int64(d.chunk.Partition))
+	case metaOffset:
+		c.AppendInt(d.record().Offset)
+	case metaTimestamp:
+		moment(d.record().Timestamp)
+	case metaOp:
+		c.AppendString(opNames[op])
+	case metaDatabase:
+		text(e.Database)
+	case metaSchema:
+		text(e.Schema)
+	case metaTable:
+		text(e.Table)
+	case metaSourceTimestamp:
+		moment(e.Time)
+	case metaDeleted:
+		if op == envelopes.Delete {
+			c.AppendInt(1)
+		} else {
+			c.AppendInt(0)
+		}
+	}
+}
+
+// IsSoftDelete reports whether a row only marks the stored one as deleted.
+func IsSoftDelete(batch *rows.Batch, row int) bool {
+	f := fieldNamed(batch.Schema.Fields, metadataColumns[metaDeleted].column)
+	if f == nil {
+		return false
+	}
+	deleted, ok := batch.Column(f.ID).(*array.Boolean)
+	return ok && deleted.IsValid(row) && deleted.Value(row)
 }

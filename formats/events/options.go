@@ -29,7 +29,10 @@ type Options struct {
 	Types map[string]Declared
 	// Times are the columns that a time partition transform reads. ISO text in
 	// them becomes a date or a timestamp.
-	Times      []string
+	Times []string
+	// Partitions are all the columns that partitions read. Those that are
+	// declared exist from the start, even if no record has them.
+	Partitions []string
 	Keep, Drop []string
 	Metadata   []string
 	Mode       Mode
@@ -58,7 +61,7 @@ func (o *Options) Check() error {
 			}
 		}
 	}
-	for _, name := range slices.Concat(o.Key, o.Times, typed) {
+	for _, name := range slices.Concat(o.Key, o.Partitions, typed) {
 		if o.drops(name) && !o.addsMetadata(name) {
 			return fmt.Errorf("column %q is left out by columns.keep or columns.drop, but the key, a partition or columns.types names it", name)
 		}

@@ -193,3 +193,8 @@ func AppendDecimal(dst, bigEndian []byte, scale int) []byte {
 		return append(append(append(dst, "0."...), zeros[:-whole]...), digits...)
 	}
 }
+
+// Extent counts the digits that the number needs before and after the point.
+func (n Number) Extent() (whole, scale int) {
+	return max(0, n.Digits()+n.exponent), max(0, -n.exponent)
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"lakefeed/stream"
+)
+
+type checkResult struct {
+	Pipeline string `json:"pipeline"`
+	Check    string `json:"check"`
+	OK       bool   `json:"ok"`
+	Detail   string `json:"detail"`
+}
+
+func checkCommand() *cobra.Command {
+	var from selection
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "check -c FILE",
+		Short: "Check the configuration, connections and permissions, writing no data",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, all, err := from.load()
+			if err != nil {
+				return err
+			}
+			var results []checkResult
+			var failures []error
+			for _, settings := range all {
+				for _, finding := range checkPipeline(cmd, settings) {
+					result := checkResult{settings.Name, finding.Subject, finding.Err == nil, finding.Detail}
+					if finding.Err != nil {
+						result.Detail, failures = finding.Err.Error(), append(failures, finding.Err)
+					}
+					results = append(results, result)
+				}
+			}
+			if asJSON {
+				return errors.Join(append(failures, printJSON(cmd.OutOrStdout(), results))...)
+			}
+			out := newGrid(cmd.OutOrStdout())
+			for _, result := range results {
+				if result.OK {
+					out.row("ok", result.Pipeline, result.Check, result.Detail)
+				} else {
+					out.row("FAILED", result.Pipeline, result.Check, "see below")
+				}
+			}
+			return errors.Join(append(failures, out.Flush())...)
+		},
+	}
+	from.addFlags(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func checkPipeline(cmd *cobra.Command, settings *stream.Settings) []stream.Finding {
+	pipeline, err := connect(cmd.Context(), settings, zap.NewNop())
+	findings := []stream.Finding{{Subject: "connection", Detail: fmt.Sprintf("Kafka answers at %v", settings.Kafka.Brokers), Err: err}}
+	if err != nil {
+		return findings
+	}
+	defer pipeline.Close()
+	return append(findings, pipeline.Check(cmd.Context())...)
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"lakefeed/checkpoint"
+	"lakefeed/stream"
+)
+
+func offsetsCommand() *cobra.Command {
+	return group("offsets", "Show or move the offsets that the tables hold", offsetsShowCommand(), offsetsResetCommand())
+}
+
+func offsetsShowCommand() *cobra.Command {
+	var from selection
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "show -c FILE",
+		Short: "Show where each partition would resume, and its lag",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			all := []stream.PartitionOffsets{}
+			if err := from.eachPipeline(cmd, func(p *stream.Pipeline) error {
+				offsets, err := p.Offsets(cmd.Context())
+				all = append(all, offsets...)
+				return err
+			}); err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), all)
+			}
+			out := newGrid(cmd.OutOrStdout(), "PIPELINE", "TOPIC", "PARTITION", "NEXT", "LOG START", "LOG END", "LAG", "")
+			for _, o := range all {
+				out.row(o.Pipeline, o.Topic, o.Partition, o.Next, o.LogStart, o.LogEnd, o.Lag, o.Problem)
+			}
+			return out.Flush()
+		},
+	}
+	from.addFlags(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, with each table's own offsets")
+	return cmd
+}
+
+func offsetsResetCommand() *cobra.Command {
+	var from selection
+	var reset stream.Reset
+	var target string
+	var partition int32
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "reset -c FILE --to earliest|latest|OFFSET|TIME",
+		Short: "Set the offsets from which a pipeline goes on",
+		Long: "Sets the offsets from which a pipeline goes on. Records that it skips are never applied.\n" +
+			"A table that is already past the target stays there, unless --rewind is given.",
+		Example: "  lakefeed offsets reset -c lakefeed.yaml --pipeline shop --topic shop.orders --partition 3 --to earliest",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := parseTarget(target, &reset); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("partition") {
+				reset.Partition = &partition
+			}
+			if _, all, err := from.load(); err != nil {
+				return err
+			} else if len(all) > 1 {
+				return usagef("%s has several pipelines; name one with --pipeline", from.file)
+			}
+			return from.eachPipeline(cmd, func(p *stream.Pipeline) error {
+				targets, moved, err := p.Reset(cmd.Context(), reset)
+				if err != nil {
+					return err
+				}
+				if asJSON {
+					return printJSON(cmd.OutOrStdout(), append([]stream.Moved{}, moved...))
+				}
+				return printReset(cmd, targets, moved)
+			})
+		},
+	}
+	from.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&target, "to", "", "earliest, latest, an offset, or a time such as 2026-01-31T08:00:00Z")
+	flags.StringVar(&reset.Topic, "topic", "", "only this topic")
+	flags.Int32Var(&partition, "partition", 0, "only this partition")
+	flags.BoolVar(&reset.Rewind, "rewind", false, "apply records again; a table without a key gets them twice")
+	flags.BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func parseTarget(text string, reset *stream.Reset) (err error) {
+	if offset, err := strconv.ParseInt(text, 10, 64); err == nil {
+		reset.Offset = &offset
+		return nil
+	}
+	if reset.Latest = text == "latest"; reset.Latest || text == "earliest" {
+		return nil
+	}
+	if reset.Time, err = time.Parse(time.RFC3339, text); err != nil {
+		return usagef("--to takes earliest, latest, an offset, or a time such as 2026-01-31T08:00:00Z, not %q", text)
+	}
+	return nil
+}
+
+func printReset(cmd *cobra.Command, targets map[checkpoint.Partition]int64, moved []stream.Moved) error {
+	out := newGrid(cmd.OutOrStdout(), "PARTITION", "TABLE", "FROM", "TO", "")
+	for _, p := range checkpoint.Sorted(targets) {
+		out.row(p, "(any new table)", "", targets[p], "")
+	}
+	for _, m := range moved {
+		was, note := "none", ""
+		if m.From != nil {
+			was = fmt.Sprint(*m.From)
+		}
+		if m.Kept {
+			note = "already past the target; --rewind would apply the records again"
+		}
+		out.row(checkpoint.Partition{Topic: m.Topic, ID: m.Partition}, m.Table, was, m.To, note)
+	}
+	return out.Flush()
+}

@@ -1,0 +1,49 @@
+package envelopes
+
+import (
+	"bytes"
+	"fmt"
+
+	"lakefeed/formats/scalars"
+)
+
+// goldenGate reads the JSON formatter of Oracle GoldenGate.
+type goldenGate struct{ jsonValues }
+
+// Traits has Sparse because GoldenGate logs, by default, only the columns that an update changes.
+func (g *goldenGate) Traits() Traits { return Traits{Changes: true, Sparse: true} }
+
+func (g *goldenGate) Read(value []byte, e *Event) error {
+	v, err := g.parse(value)
+	if err != nil {
+		return err
+	}
+	switch parts := bytes.SplitN(v.Get("table").Bytes(), []byte("."), 3); len(parts) {
+	case 1:
+		e.Table = parts[0]
+	case 2:
+		e.Database, e.Table = parts[0], parts[1]
+	default:
+		e.Database, e.Schema, e.Table = parts[0], parts[1], parts[2]
+	}
+	if at, ok := scalars.ParseTimestamp(v.Get("op_ts").Bytes()); ok {
+		e.Time = at.Micros / 1000
+	}
+	e.KeyNames = v.Get("primary_keys")
+	switch op := string(v.Get("op_type").Bytes()); op {
+	case "I":
+		e.Op = Insert
+	case "U":
+		e.Op = Update
+	case "D":
+		e.Op = Delete
+	case "T":
+		e.Op = Truncate
+		return nil
+	case "":
+		return notOf("GoldenGate", "op_type")
+	default:
+		return fmt.Errorf("unknown op_type %.20q; leave the formatter's operation keys at I, U, D and T", op)
+	}
+	return e.addRow(v.Get("before"), v.Get("after"))
+}

@@ -1,0 +1,59 @@
+package envelopes
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"lakefeed/formats/rows"
+)
+
+// A TIMESTAMP has no zone here, because Canal writes it in its own and does not say which.
+var mysqlKinds = map[string]rows.Kind{
+	"tinyint": rows.Int, "smallint": rows.Int, "mediumint": rows.Int, "year": rows.Int, "bool": rows.Int, "boolean": rows.Int,
+	"int": rows.Int, "integer": rows.Int, "bigint": rows.Long, "float": rows.Float, "double": rows.Double, "real": rows.Double,
+	"date": rows.Date, "time": rows.Time, "datetime": rows.Timestamp, "timestamp": rows.Timestamp,
+}
+
+var mysqlBinaries = []string{
+	"binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "geometry", "point", "linestring", "polygon",
+	"multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection",
+}
+
+// mysqlShape reads a column's type, as in "decimal(10,2) unsigned", for values as Canal spells them.
+func mysqlShape(declaration string) *Shape {
+	var words, labels []string
+	var sizes []int
+	for _, t := range tokenize(declaration) {
+		if n, err := strconv.ParseUint(t.text, 10, 16); t.quote == '\'' {
+			labels = append(labels, t.text)
+		} else if err == nil {
+			sizes = append(sizes, int(n))
+		} else {
+			words = append(words, strings.ToLower(t.text))
+		}
+	}
+	sizes, words = append(sizes, 0, 0), append(words, "")
+	name, unsigned := words[0], slices.Contains(words, "unsigned") || slices.Contains(words, "zerofill")
+	switch {
+	case name == "serial", name == "bigint" && unsigned, name == "bit" && sizes[0] == 64:
+		return decimalShape(Plain, 20, 0)
+	case name == "bit" && sizes[0] == 1:
+		return shapeOf(rows.Boolean)
+	case name == "bit", (name == "int" || name == "integer") && unsigned:
+		return shapeOf(rows.Long)
+	case name == "float" && sizes[0] > 24 && sizes[1] == 0:
+		return shapeOf(rows.Double)
+	case slices.Contains([]string{"decimal", "numeric", "fixed", "dec"}, name) && sizes[0] > 0:
+		return decimalShape(Plain, sizes[0], sizes[1])
+	case name == "enum" && labels != nil:
+		return &Shape{Type: rows.Type{Kind: rows.String}, Wire: EnumNumber, Labels: labels}
+	case name == "set" && labels != nil:
+		return &Shape{Type: rows.Type{Kind: rows.String}, Wire: SetMask, Labels: labels}
+	case slices.Contains(mysqlBinaries, name):
+		return bytesShape(Latin1)
+	case mysqlKinds[name] != 0:
+		return shapeOf(mysqlKinds[name])
+	}
+	return shapeOf(rows.String)
+}

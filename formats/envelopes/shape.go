@@ -1,0 +1,115 @@
+package envelopes
+
+import (
+	"time"
+
+	"lakefeed/formats/rows"
+	"lakefeed/formats/scalars"
+)
+
+// Shape is a source's type for a value, and how its events spell one. Shapes
+// never change, and a Reader gives the same pointer for the same schema.
+type Shape struct {
+	// Type has no Fields: a nested shape has Members instead.
+	Type rows.Type
+	Wire Wire
+	// Scale goes with the wires of decimals.
+	Scale int
+	// Unit is what a number counts, if it is a date or a time. Clock says that it counts from midnight.
+	Unit  time.Duration
+	Clock bool
+	// Labels go with EnumNumber and SetMask.
+	Labels []string
+	// Loose says that the source's own values may have more digits than Type holds.
+	Loose   bool
+	Members []Member
+}
+
+// Member is a struct's field, a list's element, or a map's key or value.
+type Member struct {
+	Name  string
+	Shape *Shape
+}
+
+// Wire is the spelling of a value that JSON has no type for.
+type Wire uint8
+
+// The wires. Base64 is what JSON events use for bytes, and Raw what Avro does.
+const (
+	Plain Wire = iota
+	Base64
+	Raw
+	// Latin1 has a character for each byte.
+	Latin1
+	// Base64Decimal and RawDecimal are big-endian unscaled integers. A number in their place is the value itself.
+	Base64Decimal
+	RawDecimal
+	// ScaledDecimal is an object with a scale and a value.
+	ScaledDecimal
+	// EnumNumber counts labels from 1, and SetMask has a bit for each.
+	EnumNumber
+	SetMask
+)
+
+func shapeOf(kind rows.Kind) *Shape { return &Shape{Type: rows.Type{Kind: kind}} }
+
+func bytesShape(wire Wire) *Shape { return &Shape{Type: rows.Type{Kind: rows.Binary}, Wire: wire} }
+
+// decimalShape keeps as text what no decimal column holds. A precision of 0 is an unknown one.
+func decimalShape(wire Wire, precision, scale int) *Shape {
+	if precision == 0 {
+		precision = scalars.MaxPrecision
+	}
+	s := &Shape{Type: rows.Type{Kind: rows.Decimal, Precision: max(precision, scale) + max(0, -scale), Scale: max(0, scale)}, Wire: wire, Scale: scale}
+	if s.Type.Precision > scalars.MaxPrecision || precision < 0 {
+		s.Type = rows.Type{Kind: rows.String}
+	}
+	return s
+}
+
+// countShape keeps nanoseconds as text, since columns hold microseconds.
+func countShape(kind rows.Kind, unit time.Duration) *Shape {
+	s := &Shape{Type: rows.Type{Kind: kind}, Unit: unit, Clock: kind == rows.Time}
+	if unit == time.Nanosecond {
+		s.Type.Kind = rows.String
+	}
+	return s
+}
+
+func nestedShape(kind rows.Kind, members ...Member) *Shape {
+	return &Shape{Type: rows.Type{Kind: kind}, Members: members}
+}
+
+// Member returns the shape of a member, or nil. The shape itself may be nil.
+func (s *Shape) Member(name string) *Shape {
+	for i := 0; s != nil && i < len(s.Members); i++ {
+		if s.Members[i].Name == name {
+			return s.Members[i].Shape
+		}
+	}
+	return nil
+}
+
+// keptSchemaBytes is how much schema text a reader remembers.
+const keptSchemaBytes = 8 << 20
+
+// shapeCache finds a shape by the text that it was made from.
+type shapeCache struct {
+	shapes map[string]*Shape
+	bytes  int
+}
+
+func (c *shapeCache) get(text []byte, build func() (*Shape, error)) (*Shape, error) {
+	if s := c.shapes[string(text)]; s != nil {
+		return s, nil
+	}
+	s, err := build()
+	if err != nil {
+		return nil, err
+	}
+	if c.bytes += len(text); c.shapes == nil || c.bytes > keptSchemaBytes {
+		c.shapes, c.bytes = map[string]*Shape{}, len(text)
+	}
+	c.shapes[string(text)] = s
+	return s, nil
+}

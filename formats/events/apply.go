@@ -1,0 +1,273 @@
+package events
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"lakefeed/formats/envelopes"
+	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/rows"
+)
+
+// apply adds the event to its target: all of its rows and their columns, or nothing.
+func (d *Decoder) apply(t *target) error {
+	e := &d.event
+	switch {
+	case e.Op == envelopes.RenameColumns:
+		return d.rename(t)
+	case t.schema == nil && (e.Op == envelopes.Truncate || e.Op == envelopes.Tombstone):
+		return nil
+	case e.Op == envelopes.Truncate && t.options.Mode != ChangeLog:
+		d.endRun(t)
+		t.run.Truncate, t.run.Offset = true, d.record().Offset
+		return nil
+	}
+	length, opens, closes := t.len(), t.run.Opens, t.run.Closes
+	if err := d.tryEvent(t, length); err != nil {
+		t.rollBack(length)
+		t.use(t.table.Schema, t.shape)
+		t.run.Opens, t.run.Closes = opens, closes
+		return err
+	}
+	if t.len() == length {
+		t.use(t.table.Schema, t.shape)
+		t.plan.made = false
+		return nil
+	}
+	if t.table.Schema, t.plan.made = t.schema, true; t.run.Offset < 0 {
+		t.run.Offset = d.record().Offset
+	}
+	return nil
+}
+
+func (d *Decoder) tryEvent(t *target, length int) error {
+	e := &d.event
+	if e.Op == envelopes.Tombstone && t.plan.made {
+		e.Shape = t.plan.shape
+	}
+	if !t.plan.fits(e) {
+		if err := d.replan(t); err != nil {
+			t.plan.made = false
+			return err
+		}
+	}
+	for {
+		d.growth = d.growth[:0]
+		if err := d.writeEvent(t); err != nil || len(d.growth) == 0 {
+			return err
+		}
+		t.rollBack(length)
+		next, err := t.revise(func(s *draft) error { s.grow(d.growth); return nil })
+		if err != nil {
+			return err
+		}
+		if next == t.schema {
+			return errors.New("the record needs a change of the table that cannot be made")
+		}
+		t.use(next, e.Shape)
+	}
+}
+
+func (d *Decoder) replan(t *target) (err error) {
+	if t.plan, err = d.makePlan(t); err != nil {
+		return err
+	}
+	next, err := t.revise(func(s *draft) error { return s.follow(d.event.Shape, t.options) })
+	if err == nil {
+		t.use(next, d.event.Shape)
+		t.root.assignMetadata(t.plan.metadata)
+	}
+	return err
+}
+
+// revise returns the target's schema after an edit, and the same pointer if that changes nothing.
+func (t *target) revise(edit func(*draft) error) (*rows.Schema, error) {
+	s := newDraft(t.schema)
+	if err := edit(s); err != nil {
+		return nil, err
+	}
+	if err := t.plan.complete(s, t.options); err != nil {
+		return nil, err
+	}
+	if len(s.Fields) == 0 || s.Equal(t.schema) {
+		return t.schema, nil
+	}
+	return &s.Schema, s.check()
+}
+
+func (d *Decoder) rename(t *target) error {
+	if t.schema == nil {
+		return nil
+	}
+	t.plan = plan{}
+	next, err := t.revise(func(s *draft) error { return s.rename(d.event.Renames, t.options) })
+	if err != nil || next == t.schema {
+		return err
+	}
+	t.use(next, nil)
+	if t.table.Schema = next; t.run.Offset < 0 {
+		t.run.Offset = d.record().Offset
+	}
+	return nil
+}
+
+func (d *Decoder) writeEvent(t *target) error {
+	e, keyed := &d.event, len(t.plan.key) > 0
+	switch {
+	case e.Op == envelopes.Truncate:
+		return d.writeRow(t, jsonscan.Value{{Kind: jsonscan.Object}}, keepsNothing)
+	case e.Op == envelopes.Tombstone && keyed:
+		return d.writeDelete(t, nil, nil)
+	}
+	for _, row := range e.Rows {
+		var err error
+		switch {
+		case !keyed && e.Op == envelopes.Delete:
+			err = d.logDelete(t, row.Before)
+		case !keyed:
+			err = d.writeRow(t, row.After, keepsNothing)
+		case e.Op == envelopes.Delete:
+			err = d.writeDelete(t, row.Before, nil)
+		default:
+			err = d.writePut(t, row)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Decoder) logDelete(t *target, before jsonscan.Value) error {
+	if before == nil && len(d.record().Key) > 0 {
+		var err error
+		if before, _, err = d.reader.Key(d.record().Key); err != nil {
+			return err
+		}
+	}
+	if before.Kind() != jsonscan.Object {
+		return errors.New("a delete with neither the old row nor a Kafka key does not say what it deletes; give the source table a primary key")
+	}
+	return d.writeRow(t, before, keepsNothing)
+}
+
+func (d *Decoder) writePut(t *target, row envelopes.Images) error {
+	e, keeps := &d.event, keepsOwn
+	if e.Op == envelopes.Update && row.Before != nil && t.root.keyDiffers(row.Before, row.After) {
+		if err := d.writeDelete(t, row.Before, row.After); err != nil {
+			return err
+		}
+		keeps = keepsDeleted
+	} else if e.Op == envelopes.Insert && e.Position != 0 && e.Position == t.run.Closes {
+		keeps = keepsDeleted
+	}
+	first := t.len() == 0
+	if err := d.writeRow(t, row.After, keeps); err != nil {
+		return err
+	}
+	if first && e.Op == envelopes.Insert && len(t.run.Unchanged) > 0 {
+		t.run.Opens = e.Position
+	}
+	if len(d.growth) == 0 && len(t.schema.Key) == 0 {
+		return missingKey(t)
+	}
+	return nil
+}
+
+func missingKey(t *target) error {
+	for _, name := range t.plan.key {
+		if fieldNamed(t.schema.Fields, name) == nil {
+			return fmt.Errorf("key column %s is missing or null; the key is [%s]", name, strings.Join(t.plan.key, ", "))
+		}
+	}
+	return errors.New("the key is incomplete")
+}
+
+// writeDelete takes each key column from the first image that has it, and else from the Kafka key.
+func (d *Decoder) writeDelete(t *target, before, after jsonscan.Value) error {
+	if t.table.Schema == nil && t.len() == 0 {
+		return nil
+	}
+	if len(t.schema.Key) == 0 {
+		return missingKey(t)
+	}
+	root, op := t.root, rows.Delete
+	root.stamp++
+	for _, s := range root.keys {
+		v := memberFold(before, s.field.Name)
+		if v.Kind() == jsonscan.Null {
+			v = memberFold(after, s.field.Name)
+		}
+		var err error
+		if s.stamp = root.stamp; v.Kind() == jsonscan.Null {
+			err = d.writeKafkaKey(t, s)
+		} else {
+			err = d.write(s, v)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if t.options.Mode == SoftDelete {
+		op = rows.Put
+	}
+	for i := range root.slots {
+		switch s := &root.slots[i]; {
+		case s.stamp == root.stamp:
+		case s.isMetadata && op == rows.Put:
+			d.writeMetadata(s, envelopes.Delete)
+		case op == rows.Put:
+			t.keep(s, false)
+		default:
+			s.column.AppendNull()
+		}
+	}
+	d.endRow(t, op)
+	t.deletedAt, t.run.Closes = d.record().Offset, d.event.Position
+	return nil
+}
+
+// writeKafkaKey fills a key column from the record's key, which for plain rows may be the bare value.
+func (d *Decoder) writeKafkaKey(t *target, s *slot) error {
+	raw := d.record().Key
+	missing := fmt.Errorf("the delete does not give key column %s, in its old row or in its Kafka key", s.field.Name)
+	if len(raw) == 0 {
+		return missing
+	}
+	key, shape, err := d.reader.Key(raw)
+	if _, interrupted := errors.AsType[*envelopes.Interruption](err); interrupted || err != nil && d.traits.Changes {
+		return err
+	}
+	switch bare := !d.traits.Changes && len(t.root.keys) == 1; {
+	case err == nil && key.Kind() == jsonscan.Object:
+		if key = memberFold(key, s.field.Name); key != nil {
+			shape = shape.Member(key.Name())
+		}
+	case !bare:
+		return missing
+	case err != nil:
+		if key, err = bareText(raw); err != nil {
+			return fmt.Errorf("%w: %w", missing, err)
+		}
+	}
+	if key.Kind() == jsonscan.Null {
+		return missing
+	}
+	from := *s
+	if shape != nil && !shape.Type.Nested() {
+		from.describe(shape)
+	}
+	return d.write(&from, key)
+}
+
+func (d *Decoder) endRow(t *target, op rows.Op) {
+	run := &t.run
+	run.Offsets, run.Batch.Ops, run.Closes = append(run.Offsets, d.record().Offset), append(run.Batch.Ops, op), 0
+}
+
+// keep leaves a cell of the row being written to be filled from an earlier row.
+func (t *target) keep(s *slot, moved bool) {
+	s.column.AppendNull()
+	t.run.Unchanged = append(t.run.Unchanged, Cell{Row: int32(t.len()), Field: s.field.ID, Moved: moved})
+}

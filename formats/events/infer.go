@@ -1,0 +1,108 @@
+package events
+
+import (
+	"fmt"
+	"strings"
+
+	"lakefeed/formats/envelopes"
+	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/rows"
+	"lakefeed/formats/scalars"
+)
+
+// surveyRecords is how far ahead a new column's type is looked for.
+const surveyRecords = 1000
+
+// survey is a look at the records ahead, so that 10 followed by 10.5 makes a
+// double, and an empty list takes the type of a later one.
+type survey struct {
+	reader envelopes.Reader
+	// rows has a guess for each source, from the records before end.
+	rows map[string]*guess
+	end  int
+}
+
+func (s *survey) release() {
+	s.rows, s.end = nil, 0
+	s.reader.Release()
+}
+
+// ahead returns the guess for the values that come for a binding, or nil.
+func (d *Decoder) ahead(b *binding) *guess {
+	s := &d.survey
+	if d.index >= s.end {
+		s.rows, s.end = map[string]*guess{}, min(d.index+surveyRecords, len(d.chunk.Records))
+		var e envelopes.Event
+		for i := d.index; i < s.end; i++ {
+			if d.read(s.reader, &d.chunk.Records[i], &e) != nil {
+				continue
+			}
+			source := string(appendSource(nil, &e))
+			if s.rows[source] == nil {
+				s.rows[source] = &guess{}
+			}
+			for _, row := range e.Rows {
+				s.rows[source].see(row.After)
+			}
+		}
+	}
+	return guessAt(s.rows[string(d.source)], b.owner)
+}
+
+func guessAt(row *guess, s *slot) *guess {
+	if s == nil {
+		return row
+	}
+	if above := guessAt(row, s.parent); above != nil {
+		return above.members[strings.ToLower(s.field.Name)]
+	}
+	return nil
+}
+
+// proposeColumn asks for a column for a member that has none, if its type can be told.
+func (d *Decoder) proposeColumn(b *binding, member jsonscan.Value) (err error) {
+	change := growth{add: &rows.Field{Name: member.Name()}}
+	var declared Declared
+	if b.owner != nil {
+		change.id = b.owner.field.ID
+	} else {
+		declared, _ = b.options.declared(member.Name())
+	}
+	switch {
+	case declared.Type.Kind != 0:
+		change.add.Type = declared.Type
+	case b.owner == nil && containsFold(b.options.Times, member.Name()):
+		change.add.Type, err = timeType(member)
+	default:
+		var g guess
+		if g.see(member); !member.Blank() || d.event.Shape == nil {
+			if others := d.ahead(b); others != nil {
+				g.refine(others.members[strings.ToLower(member.Name())])
+			}
+		}
+		change.add.Type = g.rowType(b.owner == nil && containsFold(d.last.target.plan.key, member.Name()))
+	}
+	if change.add.Type.Kind != 0 {
+		d.growth = append(d.growth, change)
+	}
+	if len(d.growth) > 10*maxFields {
+		return errTooManyFields
+	}
+	return err
+}
+
+// timeType finds the type of a column that a time partition reads.
+func timeType(member jsonscan.Value) (rows.Type, error) {
+	m, ok := scalars.ParseTimestamp(member.Bytes())
+	switch {
+	case member.Kind().Numeric():
+		return rows.Type{}, incompatible("partitionBy needs %[1]s to be a time, and it is a number of unknown unit; declare it in columns.types, as in %[1]s: timestamptz(ms)", member.Name())
+	case !ok:
+		return rows.Type{}, fmt.Errorf("column %s: partitionBy needs a time such as 2026-01-31T08:00:00Z, not %.60q", member.Name(), member.Bytes())
+	case m.HasZone:
+		return rows.Type{Kind: rows.TimestampTZ}, nil
+	case m.HasClock:
+		return rows.Type{Kind: rows.Timestamp}, nil
+	}
+	return rows.Type{Kind: rows.Date}, nil
+}

@@ -1,0 +1,88 @@
+package events
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakefeed/formats/columns"
+	"lakefeed/formats/envelopes"
+	"lakefeed/formats/rows"
+)
+
+// target collects one table's rows. When the schema grows, the rows so far grow with it.
+type target struct {
+	table   *Table
+	options *Options
+	halted  bool
+
+	// schema is the table's, or one being tried for a record. root fills its columns from rows of shape.
+	schema  *rows.Schema
+	shape   *envelopes.Shape
+	columns []columns.Column
+	root    *binding
+	plan    plan
+
+	run Changes
+	// deletedAt is the offset of the last delete.
+	deletedAt int64
+}
+
+func (t *target) begin(table *Table) {
+	t.table, t.halted, t.plan, t.deletedAt = table, false, plan{}, -1
+	t.run = Changes{Batch: rows.Batch{Ops: t.run.Batch.Ops[:0]}, Offsets: t.run.Offsets[:0], Offset: -1}
+	t.use(table.Schema, t.shape)
+}
+
+// use fits the columns to a schema, which may be nil, and to the shape of the rows to come.
+func (t *target) use(schema *rows.Schema, shape *envelopes.Shape) {
+	if t.root != nil && schema == t.schema && shape == t.shape {
+		return
+	}
+	var fields []rows.Field
+	if schema != nil {
+		fields = schema.Fields
+	}
+	t.schema, t.shape, t.columns = schema, shape, columns.Evolve(t.columns, fields, t.len())
+	t.root = t.bindRoot(fields)
+}
+
+func (t *target) len() int { return len(t.run.Offsets) }
+
+func (t *target) rollBack(length int) {
+	for i := range t.columns {
+		t.columns[i].Truncate(length)
+	}
+	run := &t.run
+	run.Offsets, run.Batch.Ops = run.Offsets[:length], run.Batch.Ops[:length]
+	for len(run.Unchanged) > 0 && int(run.Unchanged[len(run.Unchanged)-1].Row) >= length {
+		run.Unchanged = run.Unchanged[:len(run.Unchanged)-1]
+	}
+}
+
+func (t *target) capacity() int {
+	size := 1024 + 9*cap(t.run.Offsets)
+	for i := range t.columns {
+		size += t.columns[i].Capacity()
+	}
+	return size
+}
+
+// endRun adds what a target holds to the result, and empties it.
+func (d *Decoder) endRun(t *target) {
+	done := t.run
+	if done.Offset >= 0 {
+		done.Table, done.Offsets = t.table, slices.Clone(done.Offsets)
+		done.Batch = rows.Batch{Schema: t.schema, Len: t.len(), Columns: make([]arrow.Array, len(t.columns))}
+		for i := range t.columns {
+			done.Batch.Columns[i] = t.columns[i].Array(t.schema.Fields[i].Type)
+		}
+		if slices.Contains(t.run.Batch.Ops, rows.Delete) {
+			done.Batch.Ops = slices.Clone(t.run.Batch.Ops)
+		}
+		d.result.Changes = append(d.result.Changes, done)
+	}
+	t.run.Unchanged = nil
+	t.rollBack(0)
+	t.run = Changes{Batch: rows.Batch{Ops: t.run.Batch.Ops}, Offsets: t.run.Offsets, Offset: -1}
+}

@@ -1,0 +1,278 @@
+package iceberg
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
+
+	"lakefeed/checkpoint"
+	"lakefeed/connectors/store"
+	"lakefeed/lake"
+)
+
+const (
+	maxAttempts = 50
+	// maxOutages is how many attempts may find the store unavailable.
+	maxOutages = 3
+)
+
+// Commit implements lake.Writer. It does not use iceberg-go's retry, which
+// replays a commit without checking the offsets again.
+func (w *writer) Commit(ctx context.Context, move checkpoint.Move) error {
+	if err := w.commit(ctx, move); err != nil {
+		return w.table.wrap(err)
+	}
+	w.base, w.pending, w.mayBeListed = w.offered, newPending(), false
+	return nil
+}
+
+func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
+	if w.schema == nil {
+		return errors.New("it does not exist, and no row has given it a schema")
+	}
+	if err := w.finishFiles(0, 0); err != nil {
+		return err
+	}
+	t := w.table
+	// Every attempt has this id, so whichever of them lands is recognised.
+	snapshotID := 1 + rand.Int64N(math.MaxInt64-1)
+	var failure error
+	for attempt, outages := 0, 0; ; attempt++ {
+		if err := t.refresh(ctx); err != nil {
+			return err
+		}
+		if head := t.head; head.metadata != nil && (head.metadata.SnapshotByID(snapshotID) != nil || move.LandedIn(t.state.Offsets)) {
+			return t.versions.repairHint(ctx, head)
+		}
+		if outages == maxOutages {
+			return failure
+		}
+		if attempt == maxAttempts {
+			return fmt.Errorf("%w %d times in a row", lake.ErrConflict, attempt)
+		}
+
+		switch failure = w.attempt(ctx, move, snapshotID); {
+		case errors.Is(failure, store.ErrUnavailable):
+			outages++
+		case !errors.Is(failure, errTaken) && !errors.Is(failure, errUnproven):
+			return failure
+		}
+		// Rivals that retry in step would collide again.
+		time.Sleep(rand.N(time.Duration(min(attempt+1, 20)) * 10 * time.Millisecond))
+	}
+}
+
+// attempt tries to publish the pending changes on the table's head.
+func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID int64) (err error) {
+	t := w.table
+	if t.state.Lost != nil && !move.Reset {
+		return fmt.Errorf("%w: %w", lake.ErrConflict, t.state.Lost)
+	}
+	offsets, err := move.Apply(t.state.Offsets)
+	if err != nil {
+		return err
+	}
+	if err := w.checkBase(t.head.metadata); err != nil {
+		return err
+	}
+	builder, err := w.nextMetadata()
+	if err != nil {
+		return err
+	}
+
+	edit := &edit{snapshotID: snapshotID, schema: builder.CurrentSchema(), version: w.formatVersion()}
+	listed := false
+	defer func() {
+		if !listed {
+			t.removeUnlisted(edit.written)
+		}
+	}()
+	for _, f := range w.pending.finished {
+		edit.added = append(edit.added, f.entry)
+	}
+	if err := w.prepareRemovals(ctx, edit); err != nil {
+		return err
+	}
+	if len(w.pending.changes) > 0 {
+		removals := w.removalsOf(t.keys.apply(w.pending.changes))
+		defer func() {
+			if err != nil {
+				t.keys.undo(w.pending.changes)
+			}
+		}()
+		if err := w.removeRows(ctx, removals, edit); err != nil {
+			return err
+		}
+	}
+	snapshot, err := w.writeSnapshot(ctx, edit)
+	if err != nil {
+		return err
+	}
+	metadata, err := withSnapshot(builder, t.head.metadata, snapshot, offsets)
+	if err != nil {
+		return err
+	}
+
+	w.offered = metadata
+	head, err := t.versions.publish(ctx, t.head, metadata)
+	listed = !errors.Is(err, errTaken)
+	w.mayBeListed = w.mayBeListed || listed
+	if err != nil {
+		return err
+	}
+	if err := t.adopt(ctx, head); err != nil {
+		return err
+	}
+	if len(w.pending.changes) > 0 {
+		t.keys.confirm(&w.pending, edit, snapshot.SequenceNumber)
+	}
+	t.removeUnlisted(edit.superseded)
+	return nil
+}
+
+// prepareRemovals lists what a truncate removes, and readies the key index.
+func (w *writer) prepareRemovals(ctx context.Context, edit *edit) error {
+	t := w.table
+	if !w.pending.truncate {
+		if len(w.pending.changes) == 0 {
+			return nil
+		}
+		return t.keys.follow(ctx, t, w.schema)
+	}
+	if t.keys != nil {
+		t.keys.clear()
+	}
+	files, err := t.liveFiles(ctx)
+	if err == nil {
+		edit.removed = append(append(edit.removed, files.data...), files.deletes...)
+	}
+	return err
+}
+
+func (w *writer) removeRows(ctx context.Context, removals []removal, edit *edit) error {
+	switch {
+	case len(removals) == 0:
+		return nil
+	case w.layout.Deletes == lake.DeleteRewrite:
+		return w.rewriteFiles(ctx, removals, edit)
+	case edit.version >= 3: // which forbids new position delete files
+		return w.writeVectors(ctx, removals, edit)
+	default:
+		return w.writePositionDeletes(ctx, removals, edit)
+	}
+}
+
+// checkBase refuses a head whose schema or partitioning is neither what the
+// pending files built on nor what they need.
+func (w *writer) checkBase(head table.Metadata) error {
+	switch {
+	case head == nil && w.base == nil:
+		return nil
+	case head == nil || w.base != nil && head.TableUUID() != w.base.TableUUID():
+		return fmt.Errorf("%w: it was dropped", lake.ErrConflict)
+	case !w.spec.Equals(head.PartitionSpec()):
+		return fmt.Errorf("%w: it has new partitioning", lake.ErrConflict)
+	}
+	schema := head.CurrentSchema()
+	untouched := w.base != nil && schema.ID == w.base.CurrentSchema().ID && head.LastColumnID() == w.base.LastColumnID()
+	if !untouched && (head.LastColumnID() > w.schema.LastID || !writeSchema(w.schema, schema).Equals(schema)) {
+		return fmt.Errorf("%w: it has a new schema", lake.ErrConflict)
+	}
+	return nil
+}
+
+func (w *writer) formatVersion() int {
+	version := 2
+	if w.layout.Deletes == lake.DeleteVectors {
+		version = 3
+	}
+	if head := w.table.head.metadata; head != nil {
+		version = max(version, head.Version())
+	}
+	return version
+}
+
+func (w *writer) specByID(id int) iceberg.PartitionSpec {
+	if id == w.spec.ID() {
+		return *w.spec
+	}
+	return *w.table.head.metadata.PartitionSpecByID(id)
+}
+
+// nextMetadata returns the head's metadata with the writer's schema, or a new table's.
+func (w *writer) nextMetadata() (*table.MetadataBuilder, error) {
+	t := w.table
+	if head := t.head.metadata; head != nil {
+		builder, err := table.MetadataBuilderFromBase(head, t.store.URL(t.head.object.Key))
+		if err != nil {
+			return nil, err
+		}
+		return builder, errors.Join(
+			builder.SetFormatVersion(w.formatVersion()),
+			setSchema(builder, writeSchema(w.schema, head.CurrentSchema())))
+	}
+	// table.NewMetadata would renumber the fields, which the files already carry.
+	builder, err := table.NewMetadataBuilder(w.formatVersion())
+	if err != nil {
+		return nil, err
+	}
+	if err := setSchema(builder, writeSchema(w.schema, nil)); err != nil {
+		return nil, err
+	}
+	unsorted := table.UnsortedSortOrder
+	return builder, errors.Join(
+		builder.SetUUID(uuid.New()),
+		builder.SetLoc(t.store.URL(t.root)),
+		builder.AddSortOrder(&unsorted),
+		builder.SetDefaultSortOrderID(lastAdded),
+		builder.AddPartitionSpec(w.spec, true),
+		builder.SetDefaultSpecID(lastAdded),
+		builder.SetProperties(iceberg.Properties{
+			table.MetadataDeleteAfterCommitEnabledKey: "true",
+			table.ParquetCompressionKey:               "zstd",
+		}))
+}
+
+// lastAdded is the metadata builder's id for whatever it was last given.
+const lastAdded = -1
+
+func setSchema(builder *table.MetadataBuilder, schema *iceberg.Schema) error {
+	if err := builder.AddSchema(schema); err != nil {
+		return err
+	}
+	return builder.SetCurrentSchemaID(lastAdded)
+}
+
+// withSnapshot makes the snapshot current, with the offsets in it and in the properties.
+func withSnapshot(builder *table.MetadataBuilder, head table.Metadata, snapshot *table.Snapshot, offsets checkpoint.Offsets) (table.Metadata, error) {
+	text, err := json.Marshal(offsets)
+	if err != nil {
+		return nil, err
+	}
+	snapshot.Summary.Properties[offsetsKey] = string(text)
+	if head != nil {
+		// Iceberg refuses a history that runs backwards, as it would after another host's clock.
+		snapshot.TimestampMs = max(snapshot.TimestampMs, head.LastUpdatedMillis())
+	}
+	if err := errors.Join(
+		builder.AddSnapshot(snapshot),
+		builder.NewRetainingSnapshotRefUpdate(table.MainBranch, snapshot.SnapshotID, table.BranchRef).Apply(builder),
+		builder.SetProperties(iceberg.Properties{
+			offsetsKey:          string(text),
+			snapshotIDKey:       strconv.FormatInt(snapshot.SnapshotID, 10),
+			snapshotSequenceKey: strconv.FormatInt(snapshot.SequenceNumber, 10),
+		}),
+	); err != nil {
+		return nil, err
+	}
+	return builder.Build()
+}

@@ -1,0 +1,29 @@
+package iceberg_test
+
+import (
+	"testing"
+
+	"lakefeed/connectors/store"
+	"lakefeed/lake"
+	"lakefeed/lake/iceberg"
+	"lakefeed/lake/laketest"
+)
+
+func format(layout lake.Layout) laketest.Format {
+	return laketest.Format{Open: func(s store.Store) lake.Warehouse { return iceberg.NewWarehouse(s) }, Layout: layout}
+}
+
+func TestConformance(t *testing.T) {
+	byRegion := []lake.PartitionField{{Column: "region", Transform: lake.Identity}}
+	for name, layout := range map[string]lake.Layout{
+		"position deletes":              {},
+		"position deletes, partitioned": {PartitionBy: byRegion},
+		"vectors, partitioned":          {PartitionBy: byRegion, Deletes: lake.DeleteVectors},
+		"rewrite, in buckets":           {PartitionBy: []lake.PartitionField{{Column: "id", Transform: lake.Bucket, Width: 2}}, Deletes: lake.DeleteRewrite},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			laketest.Run(t, format(layout))
+		})
+	}
+}

@@ -1,0 +1,127 @@
+package iceberg
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+
+	"lakefeed/formats/rows"
+)
+
+var plainTypes = map[rows.Kind]iceberg.Type{
+	rows.Boolean:     iceberg.PrimitiveTypes.Bool,
+	rows.Int:         iceberg.PrimitiveTypes.Int32,
+	rows.Long:        iceberg.PrimitiveTypes.Int64,
+	rows.Float:       iceberg.PrimitiveTypes.Float32,
+	rows.Double:      iceberg.PrimitiveTypes.Float64,
+	rows.Date:        iceberg.PrimitiveTypes.Date,
+	rows.Time:        iceberg.PrimitiveTypes.Time,
+	rows.Timestamp:   iceberg.PrimitiveTypes.Timestamp,
+	rows.TimestampTZ: iceberg.PrimitiveTypes.TimestampTz,
+	rows.String:      iceberg.PrimitiveTypes.String,
+	rows.Binary:      iceberg.PrimitiveTypes.Binary,
+	rows.UUID:        iceberg.PrimitiveTypes.UUID,
+}
+
+func readSchema(schema *iceberg.Schema, lastID int) (*rows.Schema, error) {
+	fields, err := readFields(schema.Fields())
+	if err != nil {
+		return nil, err
+	}
+	out := &rows.Schema{Fields: fields, Key: slices.Clone(schema.IdentifierFieldIDs), LastID: lastID}
+	for _, id := range out.Key {
+		if out.Index(id) < 0 {
+			name, _ := schema.FindColumnName(id)
+			return nil, fmt.Errorf("identifier field %s is nested, and lakefeed takes only top-level columns as keys", name)
+		}
+	}
+	return out, nil
+}
+
+func readFields(fields []iceberg.NestedField) ([]rows.Field, error) {
+	out := make([]rows.Field, len(fields))
+	for i, f := range fields {
+		if f.InitialDefault != nil {
+			return nil, fmt.Errorf("column %s has an initial default, which lakefeed does not support", f.Name)
+		}
+		typ, err := readType(f)
+		if err != nil {
+			return nil, err
+		}
+		out[i] = rows.Field{ID: f.ID, Name: f.Name, Type: typ, Required: f.Required}
+	}
+	return out, nil
+}
+
+func readType(f iceberg.NestedField) (rows.Type, error) {
+	nested := func(kind rows.Kind, members []iceberg.NestedField) (rows.Type, error) {
+		fields, err := readFields(members)
+		return rows.Type{Kind: kind, Fields: fields}, err
+	}
+	switch t := f.Type.(type) {
+	case iceberg.DecimalType:
+		return rows.Type{Kind: rows.Decimal, Precision: t.Precision(), Scale: t.Scale()}, nil
+	case iceberg.FixedType:
+		return rows.Type{Kind: rows.Fixed, Length: t.Len()}, nil
+	case *iceberg.StructType:
+		return nested(rows.Struct, t.Fields())
+	case *iceberg.ListType:
+		return nested(rows.List, t.Fields())
+	case *iceberg.MapType:
+		return nested(rows.Map, t.Fields())
+	}
+	for kind, plain := range plainTypes {
+		if plain.Equals(f.Type) {
+			return rows.Type{Kind: kind}, nil
+		}
+	}
+	return rows.Type{}, fmt.Errorf("column %s has type %s, which lakefeed does not support", f.Name, f.Type)
+}
+
+// writeSchema converts a schema that extends stored, which may be nil. It keeps
+// what only Iceberg knows about a field, and never makes an optional field
+// required, since stored rows may hold nulls. Such a key is then not recorded.
+func writeSchema(schema *rows.Schema, stored *iceberg.Schema) *iceberg.Schema {
+	if stored == nil {
+		stored = iceberg.NewSchema(0)
+	}
+	fields := writeFields(schema.Fields, stored)
+	key := slices.Clone(schema.Key)
+	if slices.ContainsFunc(key, func(id int) bool { return !fields[schema.Index(id)].Required }) {
+		key = nil
+	}
+	return iceberg.NewSchemaWithIdentifiers(0, key, fields...)
+}
+
+func writeFields(fields []rows.Field, stored *iceberg.Schema) []iceberg.NestedField {
+	out := make([]iceberg.NestedField, len(fields))
+	for i, f := range fields {
+		field, existed := stored.FindFieldByID(f.ID)
+		field.Required = f.Required && (field.Required || !existed)
+		field.ID, field.Name, field.Type = f.ID, f.Name, writeType(f.Type, stored)
+		out[i] = field
+	}
+	return out
+}
+
+func writeType(t rows.Type, stored *iceberg.Schema) iceberg.Type {
+	members := writeFields(t.Fields, stored)
+	switch t.Kind {
+	case rows.Decimal:
+		return iceberg.DecimalTypeOf(t.Precision, t.Scale)
+	case rows.Fixed:
+		return iceberg.FixedTypeOf(t.Length)
+	case rows.Struct:
+		return &iceberg.StructType{FieldList: members}
+	case rows.List:
+		return &iceberg.ListType{ElementID: members[0].ID, Element: members[0].Type, ElementRequired: members[0].Required}
+	case rows.Map:
+		return &iceberg.MapType{
+			KeyID: members[0].ID, KeyType: members[0].Type,
+			ValueID: members[1].ID, ValueType: members[1].Type, ValueRequired: members[1].Required,
+		}
+	default:
+		return plainTypes[t.Kind]
+	}
+}

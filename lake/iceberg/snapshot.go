@@ -1,0 +1,167 @@
+package iceberg
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+)
+
+// edit is what one commit attempt does to the head's files.
+type edit struct {
+	snapshotID int64
+	version    int
+	schema     *iceberg.Schema
+	added      []iceberg.DataFile
+	removed    []*file
+	// written are this attempt's own files, which go if it certainly failed.
+	written []string
+	// superseded are pending files that this attempt leaves out, which go if it lands.
+	superseded []string
+}
+
+func (e *edit) addWritten(entry iceberg.DataFile) {
+	e.added, e.written = append(e.added, entry), append(e.written, entry.FilePath())
+}
+
+// put stores one of the attempt's files and returns its URL.
+func (w *writer) put(ctx context.Context, key string, content []byte, edit *edit) (string, error) {
+	url := w.table.store.URL(key)
+	edit.written = append(edit.written, url)
+	return url, w.table.store.Put(ctx, key, content)
+}
+
+// writeSnapshot writes the manifests and manifest list of the edit, on top of the head.
+func (w *writer) writeSnapshot(ctx context.Context, edit *edit) (*table.Snapshot, error) {
+	t := w.table
+	parent := t.snapshot()
+	snapshot := &table.Snapshot{
+		SnapshotID: edit.snapshotID, SequenceNumber: 1, TimestampMs: time.Now().UnixMilli(),
+		SchemaID: &edit.schema.ID, Summary: summarise(edit, parent),
+	}
+	if parent != nil {
+		snapshot.ParentSnapshotID = &parent.SnapshotID
+	}
+	var firstRowID int64
+	if head := t.head.metadata; head != nil {
+		snapshot.SequenceNumber, firstRowID = head.LastSequenceNumber()+1, head.NextRowID()
+	}
+
+	manifests, err := w.writeAdded(ctx, edit)
+	if err != nil {
+		return nil, err
+	}
+	inherited, err := w.inheritManifests(ctx, parent, edit)
+	if err != nil {
+		return nil, err
+	}
+	var encoded bytes.Buffer
+	var list *iceberg.ManifestListWriter
+	if edit.version >= 3 {
+		list, err = iceberg.NewManifestListWriterV3(&encoded, snapshot.SnapshotID, snapshot.SequenceNumber, firstRowID, snapshot.ParentSnapshotID)
+	} else {
+		list, err = iceberg.NewManifestListWriterV2(&encoded, snapshot.SnapshotID, snapshot.SequenceNumber, snapshot.ParentSnapshotID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := list.AddManifests(append(manifests, inherited...)); err != nil {
+		return nil, err
+	}
+	if err := list.Close(); err != nil {
+		return nil, err
+	}
+	if edit.version >= 3 {
+		snapshot.FirstRowID, snapshot.AddedRows = &firstRowID, new(*list.NextRowID()-firstRowID)
+	}
+	if snapshot.ManifestList, err = w.put(ctx, w.newKey("metadata/", "-snap.avro"), encoded.Bytes(), edit); err != nil {
+		return nil, err
+	}
+	return snapshot, t.manifests.set(snapshot.ManifestList, encoded.Bytes())
+}
+
+// manifestKind is what all entries of a manifest share.
+type manifestKind struct {
+	content iceberg.ManifestContent
+	spec    int
+}
+
+func (w *writer) writeAdded(ctx context.Context, edit *edit) ([]iceberg.ManifestFile, error) {
+	byKind := map[manifestKind][]iceberg.ManifestEntry{}
+	for _, f := range edit.added {
+		kind := manifestKind{iceberg.ManifestContentDeletes, int(f.SpecID())}
+		if f.ContentType() == iceberg.EntryContentData {
+			kind.content = iceberg.ManifestContentData
+		}
+		byKind[kind] = append(byKind[kind], iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &edit.snapshotID, nil, nil, f))
+	}
+	var manifests []iceberg.ManifestFile
+	for kind, entries := range byKind {
+		manifest, err := w.writeManifest(ctx, kind, entries, edit, (*iceberg.ManifestWriter).Add)
+		if err != nil {
+			return nil, err
+		}
+		manifests = append(manifests, manifest)
+	}
+	return manifests, nil
+}
+
+// inheritManifests returns the parent's manifests, rewritten where they list a removed file.
+func (w *writer) inheritManifests(ctx context.Context, parent *table.Snapshot, edit *edit) ([]iceberg.ManifestFile, error) {
+	old, err := w.table.manifests.of(ctx, w.table, parent)
+	if err != nil {
+		return nil, err
+	}
+	touched, removed := map[string]bool{}, map[fileID]bool{}
+	for _, f := range edit.removed {
+		touched[f.manifest], removed[f.fileID] = true, true
+	}
+	carry := func(out *iceberg.ManifestWriter, entry iceberg.ManifestEntry) error {
+		if removed[idOf(entry.DataFile())] {
+			return out.Delete(entry)
+		}
+		return out.Existing(entry)
+	}
+	var manifests []iceberg.ManifestFile
+	for _, manifest := range old {
+		if touched[manifest.FilePath()] {
+			entries, err := w.table.readManifest(ctx, manifest)
+			if err != nil {
+				return nil, err
+			}
+			kind := manifestKind{manifest.ManifestContent(), int(manifest.PartitionSpecID())}
+			if manifest, err = w.writeManifest(ctx, kind, entries, edit, carry); err != nil {
+				return nil, err
+			}
+			manifests = append(manifests, manifest)
+		} else if manifest.HasAddedFiles() || manifest.HasExistingFiles() {
+			manifests = append(manifests, manifest)
+		}
+	}
+	return manifests, nil
+}
+
+func (w *writer) writeManifest(ctx context.Context, kind manifestKind, entries []iceberg.ManifestEntry, edit *edit,
+	write func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error,
+) (iceberg.ManifestFile, error) {
+	var encoded bytes.Buffer
+	out, err := iceberg.NewManifestWriter(edit.version, &encoded, w.specByID(kind.spec), edit.schema, edit.snapshotID, iceberg.WithManifestWriterContent(kind.content))
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if err := write(out, entry); err != nil {
+			return nil, err
+		}
+	}
+	if err := out.Close(); err != nil {
+		return nil, err
+	}
+	url, err := w.put(ctx, w.newKey("metadata/", "-m.avro"), encoded.Bytes(), edit)
+	if err != nil {
+		return nil, err
+	}
+	return out.ToManifestFile(url, int64(encoded.Len()))
+}

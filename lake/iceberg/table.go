@@ -1,0 +1,153 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+
+	"lakefeed/connectors/store"
+	"lakefeed/lake"
+)
+
+// filePrefix starts the name of every data file and manifest that lakefeed writes.
+const filePrefix = "lakefeed-"
+
+// Table implements lake.Table.
+type Table struct {
+	name     lake.Name
+	store    store.Store
+	root     string
+	versions versions
+
+	head  version
+	state lake.State
+	// manifests and files describe some snapshot, and are brought up to the
+	// head's only when needed: an append never reads a manifest.
+	manifests manifestList
+	files     fileSet
+	keys      *keyIndex
+}
+
+// Load implements lake.Table.
+func (t *Table) Load(ctx context.Context) (lake.State, error) {
+	if err := t.refresh(ctx); err != nil {
+		return lake.State{}, t.wrap(err)
+	}
+	return t.state, nil
+}
+
+func (t *Table) refresh(ctx context.Context) error {
+	head, err := t.versions.newest(ctx, t.head)
+	if err != nil || head.metadata == t.head.metadata {
+		return err
+	}
+	return t.adopt(ctx, head)
+}
+
+func (t *Table) adopt(ctx context.Context, head version) error {
+	var state lake.State
+	if head.metadata != nil {
+		var err error
+		if state.Schema, err = readSchema(head.metadata.CurrentSchema(), head.metadata.LastColumnID()); err != nil {
+			return err
+		}
+		if err := t.readOffsets(ctx, head.metadata, &state); err != nil {
+			return err
+		}
+	}
+	t.head, t.state = head, state
+	return nil
+}
+
+// Accepts implements lake.Table.
+func (t *Table) Accepts(ctx context.Context, layout lake.Layout) (err error) {
+	switch metadata := t.head.metadata; {
+	case metadata == nil:
+		err = t.versions.checkUnclaimed(ctx)
+	case metadata.Version() < 2:
+		err = errors.New("it has Iceberg format version 1; set its format-version property to 2")
+	default:
+		if _, err = t.key(metadata.Location() + "/metadata"); err == nil {
+			err = t.checkSpec(layout.PartitionBy)
+		}
+	}
+	return t.wrap(err)
+}
+
+// Mend implements lake.Table.
+func (t *Table) Mend(ctx context.Context) error {
+	if t.head.metadata == nil {
+		return nil
+	}
+	return t.wrap(t.versions.repairHint(ctx, t.head))
+}
+
+func (t *Table) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("table %s: %w", t.name, err)
+}
+
+// snapshot returns the head's current snapshot, or nil.
+func (t *Table) snapshot() *table.Snapshot {
+	if t.head.metadata == nil {
+		return nil
+	}
+	return t.head.metadata.CurrentSnapshot()
+}
+
+// key returns the store's key for a path that the table's metadata gives.
+func (t *Table) key(url string) (string, error) {
+	key, ok := t.store.Key(url)
+	if !ok {
+		return "", fmt.Errorf("%s is outside the warehouse %s; Iceberg stores whole paths, so a table cannot be moved by copying it", url, t.store.URL(""))
+	}
+	return key, nil
+}
+
+func (t *Table) get(ctx context.Context, url string) ([]byte, error) {
+	key, err := t.key(url)
+	if err != nil {
+		return nil, err
+	}
+	return t.store.Get(ctx, key)
+}
+
+// Describe implements lake.Table.
+func (t *Table) Describe() lake.Description {
+	out := lake.Description{Format: "iceberg", Location: t.store.URL(t.root)}
+	metadata := t.head.metadata
+	if metadata == nil {
+		return out
+	}
+	out.Format = fmt.Sprintf("iceberg v%d", metadata.Version())
+	out.PartitionBy = describeSpec(metadata.PartitionSpec(), metadata.CurrentSchema())
+	current, snapshots := t.snapshot(), metadata.Snapshots()
+	slices.SortStableFunc(snapshots, func(a, b table.Snapshot) int { return cmp.Compare(a.SequenceNumber, b.SequenceNumber) })
+	for _, s := range snapshots {
+		count := func(name string) int64 {
+			n, _ := summaryCount(&s, name)
+			return n
+		}
+		shown := lake.Snapshot{
+			ID:          strconv.FormatInt(s.SnapshotID, 10),
+			Time:        time.UnixMilli(s.TimestampMs).UTC(),
+			AddedRows:   count("added-records"),
+			DeletedRows: count("deleted-records") + max(0, count("added-position-deletes")-count("removed-position-deletes")),
+			AddedFiles:  count("added-data-files") + count("added-delete-files"),
+			Current:     current != nil && current.SnapshotID == s.SnapshotID,
+		}
+		if s.Summary != nil {
+			shown.Operation = string(s.Summary.Operation)
+		}
+		out.Snapshots = append(out.Snapshots, shown)
+	}
+	return out
+}

@@ -1,0 +1,305 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"lakefeed/formats/rows"
+	"lakefeed/lake"
+	"lakefeed/lake/keyindex"
+)
+
+const (
+	defaultFileBytes = 256 << 20
+	// maxFileRows keeps a file of tiny rows well inside the index's 32-bit positions.
+	maxFileRows = 1 << 30
+	// maxOpenFiles bounds the descriptors and uploads of one table.
+	maxOpenFiles = 256
+	// entryBytes is roughly the memory of one column's statistics in a manifest entry.
+	entryBytes = 400
+)
+
+// writer implements lake.Writer. Rows go to data files at once; which stored
+// rows they replace is settled at the commit, against the newest snapshot.
+type writer struct {
+	table  *Table
+	layout lake.Layout
+	// base is the metadata whose schema and spec the pending files build on.
+	base      table.Metadata
+	schema    *rows.Schema
+	spec      *iceberg.PartitionSpec
+	fileBytes int64
+
+	pending pending
+	// mayBeListed is set once an attempt to commit the pending files has an unknown outcome.
+	mayBeListed bool
+	// offered is the metadata of the last attempt, and the next base if it landed.
+	offered table.Metadata
+}
+
+// pending is the work since the last commit.
+type pending struct {
+	name     string
+	count    int
+	truncate bool
+	open     map[string]*pendingFile // by partition key
+	finished []*pendingFile
+	// changes lists each key's new location, or none for a delete, in order.
+	changes [][]keyindex.Entry
+}
+
+type pendingFile struct {
+	// id is the file's number in the key index.
+	id    uint32
+	open  *openFile
+	entry iceberg.DataFile
+}
+
+func newPending() pending { return pending{name: uuid.NewString(), open: map[string]*pendingFile{}} }
+
+// NewWriter implements lake.Table.
+func (t *Table) NewWriter(ctx context.Context, layout lake.Layout) (lake.Writer, error) {
+	if err := t.Accepts(ctx, layout); err != nil {
+		return nil, err
+	}
+	w := &writer{table: t, layout: layout, base: t.head.metadata, schema: t.state.Schema, fileBytes: defaultFileBytes, pending: newPending()}
+	if w.base != nil {
+		w.spec = new(w.base.PartitionSpec())
+		w.fileBytes = int64(w.base.Properties().GetInt(table.WriteTargetFileSizeBytesKey, defaultFileBytes))
+	}
+	return w, nil
+}
+
+// Write implements lake.Writer.
+func (w *writer) Write(ctx context.Context, batches []rows.Batch) error {
+	if len(batches) == 0 {
+		return nil
+	}
+	return w.table.wrap(w.write(ctx, batches))
+}
+
+func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
+	if err := w.useSchema(batches[0].Schema); err != nil {
+		return err
+	}
+	keyed, total := len(w.schema.Key) > 0, 0
+	for i := range batches {
+		total += batches[i].Len
+	}
+	var puts []rows.Ref
+	var changes []keyindex.Entry
+	if keyed {
+		collapsed := lake.Collapse(batches)
+		puts = collapsed.Puts
+		changes = make([]keyindex.Entry, len(puts)+len(collapsed.Deletes))
+		for i, key := range collapsed.PutKeys {
+			changes[i].Key = key
+		}
+		for i, key := range collapsed.Deletes {
+			changes[len(puts)+i].Key = key
+		}
+		w.pending.changes = append(w.pending.changes, changes)
+	}
+
+	if w.spec.NumFields() == 0 {
+		if keyed && len(puts) < total {
+			batches, total = []rows.Batch{rows.Gather(batches, puts)}, len(puts)
+		}
+		if total == 0 {
+			return nil
+		}
+		first, err := w.writeRowGroup(ctx, &partitionRows{}, batches)
+		for i := range puts {
+			changes[i].Location = keyindex.Location{File: first.File, Row: first.Row + uint32(i)}
+		}
+		return err
+	}
+	if !keyed {
+		puts = allRefs(batches, total)
+	}
+	groups, err := splitByPartition(w.spec, batches, puts)
+	if err != nil {
+		return err
+	}
+	var picked []rows.Ref
+	for _, group := range groups {
+		picked = picked[:0]
+		for _, pick := range group.picks {
+			picked = append(picked, puts[pick])
+		}
+		first, err := w.writeRowGroup(ctx, group, []rows.Batch{rows.Gather(batches, picked)})
+		if err != nil {
+			return err
+		}
+		for i := 0; keyed && i < len(group.picks); i++ {
+			changes[group.picks[i]].Location = keyindex.Location{File: first.File, Row: first.Row + uint32(i)}
+		}
+	}
+	return nil
+}
+
+func allRefs(batches []rows.Batch, total int) []rows.Ref {
+	refs := make([]rows.Ref, 0, total)
+	for b := range batches {
+		for row := range batches[b].Len {
+			refs = append(refs, rows.Ref{Batch: int32(b), Row: int32(row)})
+		}
+	}
+	return refs
+}
+
+// useSchema makes schema the one that rows are written in. A file has one schema.
+func (w *writer) useSchema(schema *rows.Schema) error {
+	if !schema.Equal(w.schema) {
+		if err := w.finishFiles(0, 0); err != nil {
+			return err
+		}
+	}
+	w.schema = schema
+	if len(schema.Key) > 0 && (w.table.keys == nil || !slices.Equal(w.table.keys.key, schema.Key)) {
+		w.table.keys = newKeyIndex(schema.Key)
+	}
+	if w.spec == nil {
+		spec, err := newSpec(w.layout.PartitionBy, writeSchema(schema, nil))
+		if err != nil {
+			return err
+		}
+		w.spec = &spec
+	}
+	return nil
+}
+
+// writeRowGroup adds rows to the partition's open file, and returns where the first one is.
+func (w *writer) writeRowGroup(ctx context.Context, to *partitionRows, batches []rows.Batch) (keyindex.Location, error) {
+	key := to.partition.key()
+	f := w.pending.open[key]
+	if f == nil {
+		if len(w.pending.open) >= maxOpenFiles {
+			if err := w.finishFiles(maxOpenFiles/2, w.Usage().Open); err != nil {
+				return keyindex.Location{}, err
+			}
+		}
+		open, err := w.table.createFile(ctx, w.newKey("data/"+to.folder, ".parquet"), iceberg.EntryContentData, w.schema, *w.spec, to.partition.values)
+		if err != nil {
+			return keyindex.Location{}, err
+		}
+		f = &pendingFile{open: open}
+		if len(w.schema.Key) > 0 {
+			f.id = w.table.keys.newFileID()
+		}
+		w.pending.open[key] = f
+	}
+	first := keyindex.Location{File: f.id, Row: uint32(f.open.rows)}
+	err := f.open.writeRowGroup(batches)
+	if err == nil && (f.open.parquet.Size() >= w.fileBytes || f.open.rows >= maxFileRows) {
+		err = w.finish([]string{key})
+	}
+	return first, err
+}
+
+// newKey names a new file in a folder of the table.
+func (w *writer) newKey(folder, suffix string) string {
+	w.pending.count++
+	return fmt.Sprintf("%s/%s%s%s-%05d%s", w.table.root, folder, filePrefix, w.pending.name, w.pending.count, suffix)
+}
+
+// Shrink implements lake.Writer.
+func (w *writer) Shrink(memory int64) error { return w.finishFiles(maxOpenFiles, memory) }
+
+// finishFiles finishes the largest open files until the rest are within both limits.
+func (w *writer) finishFiles(count int, memory int64) error {
+	open := w.pending.open
+	keys := slices.SortedFunc(maps.Keys(open), func(a, b string) int {
+		return cmp.Compare(open[a].open.parquet.Size(), open[b].open.parquet.Size())
+	})
+	for ; count > 0 && len(keys) > 0; count-- {
+		if memory -= w.memoryOf(open[keys[0]]); memory < 0 {
+			break
+		}
+		keys = keys[1:]
+	}
+	return w.finish(keys)
+}
+
+func (w *writer) memoryOf(f *pendingFile) int64 {
+	return f.open.upload.Buffered() + entryBytes*int64(len(w.schema.Fields))
+}
+
+func (w *writer) finish(keys []string) error {
+	var group errgroup.Group
+	group.SetLimit(requestsAtOnce)
+	for _, key := range keys {
+		f := w.pending.open[key]
+		delete(w.pending.open, key)
+		w.pending.finished = append(w.pending.finished, f)
+		group.Go(func() (err error) {
+			f.entry, err = f.open.finish()
+			f.open = nil
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// Usage implements lake.Writer.
+func (w *writer) Usage() (usage lake.Usage) {
+	for _, f := range w.pending.open {
+		usage.Open += w.memoryOf(f)
+		usage.Written += f.open.parquet.Size()
+	}
+	for _, f := range w.pending.finished {
+		usage.Pending += entryBytes * int64(len(w.schema.Fields))
+		if f.entry != nil {
+			usage.Written += f.entry.FileSizeBytes()
+		}
+	}
+	for _, changes := range w.pending.changes {
+		usage.Pending += int64(len(changes)) * keyindex.EntryBytes
+	}
+	if keys := w.table.keys; keys != nil {
+		usage.IndexKeys, usage.IndexBytes = keys.index.Len(), keys.index.Bytes()
+	}
+	return usage
+}
+
+// Truncate implements lake.Writer.
+func (w *writer) Truncate() {
+	w.Discard()
+	w.pending.truncate = true
+}
+
+// Discard implements lake.Writer.
+func (w *writer) Discard() {
+	for _, f := range w.pending.open {
+		f.open.upload.Abort()
+	}
+	var urls []string
+	for _, f := range w.pending.finished {
+		if f.entry != nil && !w.mayBeListed {
+			urls = append(urls, f.entry.FilePath())
+		}
+	}
+	w.table.removeUnlisted(urls)
+	w.pending = newPending()
+}
+
+// removeUnlisted deletes files that no snapshot lists. One that stays behind
+// wastes space and harms nothing, so this gives up quickly and quietly.
+func (t *Table) removeUnlisted(urls []string) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	for _, url := range urls {
+		if key, ok := t.store.Key(url); ok && t.store.Delete(ctx, key) != nil {
+			return
+		}
+	}
+}

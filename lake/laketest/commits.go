@@ -1,0 +1,170 @@
+package laketest
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"lakefeed/checkpoint"
+	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/storetest"
+	"lakefeed/formats/rows"
+)
+
+var (
+	first, second = Order(1, "east", "old"), Order(2, "west", "old")
+	updated       = Order(1, "west", "new")
+)
+
+// seeded returns a store whose table holds first and second, at offset 2.
+func seeded(t *testing.T, f Format) store.Store {
+	s := NewStore(t)
+	f.Start(t, s, 0).Put(first, second).CommitAt(2)
+	return s
+}
+
+// atCommitPoint replaces the first put-if-absent, which is where every format commits.
+func atCommitPoint(s store.Store, instead func(call func() error) error) store.Store {
+	var done atomic.Bool
+	return storetest.Intercept(s, func(op, _ string, call func() error) error {
+		if op != "PutIfAbsent" || done.Swap(true) {
+			return call()
+		}
+		return instead(call)
+	})
+}
+
+func frozenWriter(t *testing.T, f Format) {
+	s := seeded(t, f)
+	var objects int
+	a := f.Start(t, atCommitPoint(s, func(call func() error) error {
+		objects = -countObjects(t, s)
+		f.Start(t, s, 0).Put(updated, `-{"id":2}`).CommitAt(4)
+		objects += countObjects(t, s)
+		return call()
+	}), 0)
+	before := countObjects(t, s)
+	if err := a.Put(updated).TryCommit(3); !errors.Is(err, checkpoint.ErrFenced) {
+		t.Fatalf("got %v, want to be fenced", err)
+	}
+	a.Discard()
+	f.Expect(t, s, []int64{4}, updated)
+	if left := countObjects(t, s) - before - objects; left != 0 {
+		t.Fatalf("the fenced writer left %d files", left)
+	}
+}
+
+func sameNumber(t *testing.T, f Format) {
+	s := seeded(t, f)
+	rival := Order(3, "east", "rival")
+	a := f.Start(t, atCommitPoint(s, func(call func() error) error {
+		f.Start(t, s, 1).Put(Order(1, "east", "rival"), rival).CommitAt(9)
+		return call()
+	}), 0)
+	a.Put(updated).CommitAt(3)
+	f.Expect(t, s, []int64{3, 9}, updated, second, rival)
+}
+
+func lostReply(t *testing.T, f Format) {
+	s := seeded(t, f)
+	p := f.Start(t, atCommitPoint(s, func(call func() error) error { return errors.Join(call(), store.ErrUnavailable) }), 0)
+	p.Put(updated).CommitAt(3)
+	f.Expect(t, s, []int64{3}, updated, second)
+	p.Put(first).CommitAt(4)
+	p.Discard()
+	f.Expect(t, s, []int64{4}, first, second)
+}
+
+// lateCommit has a request time out, and land only after the writer has given up.
+func lateCommit(t *testing.T, f Format) {
+	s := seeded(t, f)
+	var late []func() error
+	p := f.Start(t, storetest.Intercept(s, func(op, _ string, call func() error) error {
+		if op != "PutIfAbsent" {
+			return call()
+		}
+		late = append(late, call)
+		return store.ErrUnavailable
+	}), 0)
+	if err := p.Put(updated).TryCommit(3); !errors.Is(err, store.ErrUnavailable) {
+		t.Fatalf("got %v, want the outage", err)
+	}
+	p.Discard()
+	restarted := f.Start(t, s, 0).Put(updated)
+	must(t, late[0]())
+	if err := restarted.TryCommit(3); !errors.Is(err, checkpoint.ErrFenced) {
+		t.Fatalf("got %v, want to be fenced by the late commit", err)
+	}
+	f.Expect(t, s, []int64{3}, updated, second)
+}
+
+// prunedNumber freezes a writer until the number that it is about to take has been used and deleted.
+func prunedNumber(t *testing.T, f Format) {
+	const commits = 105
+	s := seeded(t, f)
+	a := f.Start(t, atCommitPoint(s, func(call func() error) error {
+		b := f.Start(t, s, 1)
+		for offset := range int64(commits) {
+			b.CommitAt(offset + 1)
+		}
+		return call()
+	}), 0)
+	a.Put(updated).CommitAt(3)
+	f.Expect(t, s, []int64{3, commits}, updated, second)
+}
+
+func crashAtEachStep(t *testing.T, f Format) {
+	crashed := errors.New("crashed")
+	for steps := 0; ; steps++ {
+		s := seeded(t, f)
+		var lock sync.Mutex
+		left := steps
+		p, err := f.start(t, storetest.Intercept(s, func(_, _ string, call func() error) error {
+			lock.Lock()
+			left--
+			dead := left < 0
+			lock.Unlock()
+			if dead {
+				return crashed
+			}
+			return call()
+		}), 0)
+		if err == nil {
+			if err = p.Write(t.Context(), []rows.Batch{Batch(t, Orders, updated)}); err == nil {
+				err = p.TryCommit(3)
+			}
+			p.Discard()
+		}
+		if again := f.Start(t, s, 0); again.seen[again.partition].Next == 2 {
+			if err == nil {
+				t.Fatalf("after %d steps the commit succeeded, and is not there", steps)
+			}
+			f.Expect(t, s, []int64{2}, first, second)
+			again.Put(updated).CommitAt(3)
+		}
+		f.Expect(t, s, []int64{3}, updated, second)
+		if left >= 0 {
+			return
+		}
+	}
+}
+
+// failedCommit checks that what a table handle has learnt is not spoilt by changes that never landed.
+func failedCommit(t *testing.T, f Format) {
+	s := seeded(t, f)
+	refused := errors.New("refused")
+	table := f.Open(atCommitPoint(s, func(func() error) error { return refused })).Table(Name)
+	for _, changes := range [][]string{{updated, `-{"id":2}`}, {Order(1, "east", "third"), Order(2, "east", "third")}} {
+		state, err := table.Load(t.Context())
+		must(t, err)
+		writer, err := table.NewWriter(t.Context(), f.Layout)
+		must(t, err)
+		p := &Process{t, writer, checkpoint.Partition{Topic: "orders"}, state.Offsets}
+		if err := p.Put(changes...).TryCommit(4); !errors.Is(err, refused) {
+			must(t, err)
+		}
+		p.Discard()
+	}
+	f.Expect(t, s, []int64{4}, Order(1, "east", "third"), Order(2, "east", "third"))
+}

@@ -1,0 +1,33 @@
+package stream
+
+import "runtime"
+
+const mebibyte = 1 << 20
+
+// limits share out a pipeline's memory. Together they stay under half of it,
+// which leaves the rest to encoders and the garbage collector.
+type limits struct {
+	fetchBytes int
+	// queued is how many chunks may be between the brokers and the tables' buffers.
+	queued  int
+	workers int
+	// rowGroup is the buffer at which one table is written out, and buffered the sum at which the largest are.
+	rowGroup, buffered int64
+	// open is the memory of unfinished files.
+	open int64
+	// pending is the memory, held until a commit, that brings the commit forward.
+	pending int64
+}
+
+func limitsFor(memory int64) limits {
+	queued := int(min(max(memory/(48*mebibyte), 2), 64))
+	return limits{
+		fetchBytes: int(min(max(memory/256, mebibyte), 16*mebibyte)),
+		queued:     queued,
+		workers:    min(runtime.GOMAXPROCS(0), queued),
+		rowGroup:   min(max(memory/20, mebibyte), 256*mebibyte),
+		buffered:   max(memory/6, mebibyte),
+		open:       max(memory/10, mebibyte),
+		pending:    max(memory/16, mebibyte),
+	}
+}

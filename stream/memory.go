@@ -1,0 +1,71 @@
+package stream
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// flush writes out the sinks' buffers.
+func (s *session) flush(sinks []*sink) error {
+	refused := make([][]DeadLetter, len(sinks))
+	group, _ := atOnce(s.work)
+	for i, k := range sinks {
+		s.uncommitted.buffered -= k.buffered
+		group.Go(func() (err error) {
+			refused[i], err = k.flush(s.work)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	letters := slices.Concat(refused...)
+	if s.stopOnError && len(letters) > 0 {
+		return stoppedAt(letters[0])
+	}
+	return s.dead.add(s.work, letters)
+}
+
+// relieve keeps the session within its memory: it writes out buffers, then
+// finishes files, and commits early if only that frees enough.
+func (s *session) relieve() error {
+	// A size below a row group's is reached only if smaller ones are written.
+	rowGroup := min(s.limits.rowGroup, int64(s.Commit.Size))
+	if s.uncommitted.buffered < rowGroup && !s.dead.full() {
+		return nil
+	}
+	sinks := slices.SortedFunc(maps.Values(s.sinks), func(a, b *sink) int { return cmp.Compare(b.buffered, a.buffered) })
+	left, keep := s.uncommitted.buffered, s.uncommitted.buffered
+	if left > s.limits.buffered {
+		keep = s.limits.buffered * 3 / 4
+	}
+	full := 0
+	for ; full < len(sinks) && (left > keep || sinks[full].buffered >= rowGroup); full++ {
+		left -= sinks[full].buffered
+	}
+	if err := s.flush(sinks[:full]); err != nil {
+		return err
+	}
+
+	var open, pending, written int64
+	for _, k := range sinks {
+		open, pending, written = open+k.usage.Open, pending+k.usage.Pending, written+k.usage.Written
+	}
+	if pending >= s.limits.pending || written >= int64(s.Commit.Size) || s.dead.full() {
+		return s.commit()
+	}
+	slices.SortFunc(sinks, func(a, b *sink) int { return cmp.Compare(b.usage.Open, a.usage.Open) })
+	for _, k := range sinks {
+		if open <= s.limits.open {
+			break
+		}
+		had := k.usage.Open
+		if err := k.writer.Shrink(max(0, had-(open-s.limits.open))); err != nil {
+			return err
+		}
+		k.usage = k.writer.Usage()
+		open -= had - k.usage.Open
+	}
+	return nil
+}

@@ -1,0 +1,227 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"lakefeed/checkpoint"
+	"lakefeed/connectors/kafka"
+	"lakefeed/lake"
+)
+
+// session mirrors one assignment of partitions, from the stored offsets until
+// something ends it. Chunks are fetched and decoded in the background; all the
+// rest happens on the session's own goroutine, in the order of the chunks.
+type session struct {
+	*run
+	survey     *survey
+	assignment *kafka.Assignment
+	// started and positions say, for each owned partition, where the session
+	// began and how far its records are in the sinks.
+	started, positions map[checkpoint.Partition]checkpoint.Position
+	covers             map[checkpoint.Partition]checkpoint.Cover
+	// marked is the low mark's offsets as this session last saw them.
+	marked checkpoint.Offsets
+
+	// lock guards what decode workers read: the sinks' schemas and sources, and this map.
+	lock  sync.RWMutex
+	sinks map[lake.Name]*sink
+	// sources gives the source behind each table, as the mark does.
+	sources map[string]string
+	dead    *deadLetters
+	redo    chunkDecoder
+
+	uncommitted struct {
+		moved         bool
+		records, rows int64
+		buffered      int64
+	}
+}
+
+// runSession returns nil when the run is complete or was told to stop.
+func (r *run) runSession(ctx context.Context, assignment *kafka.Assignment, topics []string) error {
+	s := &session{run: r, assignment: assignment, sinks: map[lake.Name]*sink{}, sources: map[string]string{}}
+	defer s.discard()
+	if err := s.open(ctx, topics); err != nil {
+		return err
+	}
+	r.log.Info("reading", zap.Strings("topics", topics), zap.Int("partitions", len(s.positions)))
+
+	background, stop := context.WithCancelCause(ctx)
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer stop(nil)
+	queue := s.startDecoding(background, &tasks, stop)
+	tasks.Go(func() { stop(s.watch(background, topics)) })
+
+	// What was accepted is whole, so it is committed unless accepting failed.
+	ended, err := s.consume(background, queue)
+	if err != nil {
+		return err
+	}
+	stop(nil)
+	if err := s.commit(); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return ended
+}
+
+// open works out where to resume and makes that durable.
+func (s *session) open(ctx context.Context, topics []string) (err error) {
+	if s.survey, err = s.takeSurvey(ctx, append([]checkpoint.Partition{}, s.assignment.Partitions...)); err != nil {
+		return err
+	}
+	if !slices.Equal(topics, slices.Sorted(maps.Keys(s.survey.topics))) {
+		return errTopicsChanged
+	}
+	s.marked = s.survey.mark.Offsets
+	maps.Copy(s.sources, s.survey.mark.Sources)
+	partitions := s.assignment.Partitions
+	if len(s.marked) == 0 {
+		// A new pipeline fixes where it begins for all partitions at once.
+		partitions = checkpoint.Sorted(s.survey.logs)
+	}
+	s.positions, s.covers = map[checkpoint.Partition]checkpoint.Position{}, map[checkpoint.Partition]checkpoint.Cover{}
+	var breaks []error
+	for _, p := range partitions {
+		if _, exists := s.survey.logs[p]; !exists {
+			return kafka.ErrTopicChanged
+		}
+		s.positions[p], s.covers[p], err = s.survey.resume(ctx, p)
+		if broken := new(checkpoint.Break); errors.As(err, &broken) {
+			breaks = append(breaks, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(breaks) > 0 {
+		return errors.Join(breaks...)
+	}
+	if err := s.saveMark(s.positions); err != nil {
+		return err
+	}
+	maps.DeleteFunc(s.positions, func(p checkpoint.Partition, _ checkpoint.Position) bool {
+		return !slices.Contains(s.assignment.Partitions, p)
+	})
+	s.started = maps.Clone(s.positions)
+	s.tellGroup(s.positions)
+	s.status.update(func(status *Status) { status.Halted = nil })
+
+	if s.dead, err = s.openDeadLetters(); err != nil {
+		return err
+	}
+	// A killed writer's last commit must reach every reader even if no record follows it.
+	group, work := atOnce(s.work)
+	for _, table := range s.tables {
+		group.Go(func() error { return table.Mend(work) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if fixed, ok := s.routes.fixed(); ok {
+		_, err = s.openSink(destination{name: fixed, rules: s.routes.base})
+	}
+	return err
+}
+
+// consume accepts chunks and commits until the session should end, and says why
+// it should. An error instead means that what was accepted cannot be committed.
+func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err error) {
+	ticker := time.NewTicker(s.Commit.Interval)
+	defer ticker.Stop()
+	for caughtUp := false; ; {
+		if !caughtUp && s.goal != nil && s.reached(s.positions) {
+			caughtUp = true
+			ticker.Reset(time.Second)
+			if done, err := s.commitAndCheckGoal(); done || err != nil {
+				return nil, err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx), nil
+		case <-ticker.C:
+			if !caughtUp {
+				err = s.commit()
+			} else if done, err := s.commitAndCheckGoal(); done || err != nil {
+				return nil, err
+			}
+		case next := <-queue:
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx), nil
+			case <-next.decoded:
+			}
+			if ended, err = s.accept(next); ended != nil || err != nil {
+				return ended, err
+			}
+			err = s.relieve()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *session) reached(positions map[checkpoint.Partition]checkpoint.Position) bool {
+	for p, at := range positions {
+		if at.Next < s.goal[p] {
+			return false
+		}
+	}
+	return true
+}
+
+// commitAndCheckGoal reports whether the group's other members have caught up too.
+func (s *session) commitAndCheckGoal() (bool, error) {
+	if err := s.commit(); err != nil {
+		return false, err
+	}
+	mark, err := s.marks.load(s.work)
+	others := map[checkpoint.Partition]checkpoint.Position{}
+	for p := range s.survey.logs {
+		if _, owned := s.positions[p]; !owned {
+			others[p] = mark.Offsets[p].Position
+		}
+	}
+	return s.reached(others), err
+}
+
+// watch returns when the assignment or the set of topics is no longer current.
+func (s *session) watch(ctx context.Context, topics []string) error {
+	complete := s.topicPattern == nil && len(topics) == len(s.Kafka.Topics)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-s.assignment.Revoked():
+			return errRevoked
+		case <-time.After(discoveryInterval):
+		}
+		if complete {
+			continue
+		}
+		// The fetch reports an outage, so a failure here needs no word.
+		if now, err := s.findTopics(ctx); err == nil && !slices.Equal(topics, slices.Sorted(maps.Keys(now))) {
+			return errTopicsChanged
+		}
+	}
+}
+
+func (s *session) discard() {
+	for _, sink := range s.sinks {
+		sink.writer.Discard()
+	}
+	if s.dead != nil {
+		s.dead.writer.Discard()
+	}
+}

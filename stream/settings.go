@@ -1,0 +1,181 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"lakefeed/configs"
+	"lakefeed/connectors/kafka"
+	"lakefeed/connectors/registry"
+	"lakefeed/formats/envelopes"
+	"lakefeed/formats/events"
+	"lakefeed/lake"
+)
+
+// Settings is a pipeline's configuration, checked and ready to run.
+type Settings struct {
+	configs.Pipeline
+	configFile   string
+	kafkaConfig  kafka.Config
+	topicPattern *regexp.Regexp
+	registry     *registry.Client
+	routes       *routes
+	stopOnError  bool
+}
+
+// blame turns a cause into an error that names the line of a key.
+type blame func(key string, cause error) error
+
+func (b blame) within(prefix string) blame {
+	return func(key string, cause error) error { return b(prefix+key, cause) }
+}
+
+// Prepare checks what the configuration's own loader cannot, for each pipeline.
+// The file's name is for the commands that messages suggest.
+func Prepare(config *configs.Config, file string) ([]*Settings, error) {
+	var all []*Settings
+	for i, pipeline := range config.Pipelines {
+		at := blame(func(key string, cause error) error {
+			return config.Errorf(fmt.Sprintf("pipelines[%d].%s", i, key), "%v", cause)
+		})
+		s := &Settings{Pipeline: pipeline, configFile: file, stopOnError: pipeline.OnError == "stop"}
+		if _, err := lake.NewName(deadLetterDatabase, s.Name); err != nil {
+			return nil, at("name", err)
+		}
+		err := cmp.Or(s.prepareKafka(at.within("kafka.")), s.prepareRegistry(at.within("schemaRegistry.")))
+		if err == nil {
+			s.routes, err = newRoutes(&pipeline, at)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, s)
+	}
+	return all, nil
+}
+
+func (s *Settings) prepareKafka(at blame) (err error) {
+	s.Kafka.Topics = slices.Compact(slices.Sorted(slices.Values(s.Kafka.Topics)))
+	s.kafkaConfig.Brokers = s.Kafka.Brokers
+	if pattern := s.Kafka.TopicPattern; pattern != "" {
+		if s.topicPattern, err = regexp.Compile("^(?:" + pattern + ")$"); err != nil {
+			return at("topicPattern", err)
+		}
+	}
+	if sasl := s.Kafka.SASL; sasl != nil {
+		s.kafkaConfig.SASL = &kafka.SASL{Mechanism: sasl.Mechanism, Username: sasl.Username, Password: string(sasl.Password)}
+	}
+	s.kafkaConfig.TLS, err = tlsConfig(s.Kafka.TLS, at)
+	return err
+}
+
+func (s *Settings) prepareRegistry(at blame) error {
+	wanted := s.SchemaRegistry
+	if wanted == nil {
+		return nil
+	}
+	secure, err := tlsConfig(wanted.TLS, at)
+	s.registry = registry.New(registry.Config{URL: wanted.URL, Username: wanted.Username, Password: string(wanted.Password), TLS: secure})
+	return err
+}
+
+func tlsConfig(wanted *configs.TLS, at blame) (*tls.Config, error) {
+	if wanted == nil {
+		return nil, nil
+	}
+	config := &tls.Config{ServerName: wanted.ServerName, InsecureSkipVerify: wanted.InsecureSkipVerify}
+	if wanted.CAFile == "" {
+		return config, nil
+	}
+	certificates, err := os.ReadFile(wanted.CAFile)
+	if err != nil {
+		return nil, at("tls.caFile", err)
+	}
+	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(certificates) {
+		return nil, at("tls.caFile", fmt.Errorf("%s holds no PEM certificate; export a Java truststore with keytool -exportcert -rfc", wanted.CAFile))
+	}
+	return config, nil
+}
+
+// decoding sets up a decoder whose requests for schemas ctx governs.
+func (s *Settings) decoding(ctx context.Context) events.Config {
+	return events.Config{Format: s.Format, MaxRecordBytes: int(s.MaxRecordSize), Schemas: func(id uint32) ([]string, error) {
+		schemas, err := s.registry.Schemas(ctx, id)
+		if errors.Is(err, registry.ErrNotFound) {
+			err = fmt.Errorf("%w (%w)", envelopes.ErrUnknownSchema, err)
+		}
+		return schemas, err
+	}}
+}
+
+var shellSafe = regexp.MustCompile(`^[\w./-]+$`)
+
+func (s *Settings) resetCommand() string {
+	file := s.configFile
+	if !shellSafe.MatchString(file) {
+		file = "'" + strings.ReplaceAll(file, "'", `'\''`) + "'"
+	}
+	return fmt.Sprintf("lakefeed offsets reset -c %s --pipeline %s", file, s.Name)
+}
+
+// tableRules is how one table is decoded and stored.
+type tableRules struct {
+	options   events.Options
+	layout    lake.Layout
+	truncates string
+}
+
+// with returns the rules under an override, whose empty settings change
+// nothing. partitionKey is where the configuration has its partitionBy.
+func (r tableRules) with(o configs.Override, at blame, partitionKey string) (*tableRules, error) {
+	r.options.Mode = cmp.Or(events.Mode(o.Mode), r.options.Mode)
+	r.layout.Deletes = cmp.Or(lake.DeleteMode(o.Deletes), r.layout.Deletes)
+	r.truncates = cmp.Or(o.Truncates, r.truncates)
+	if o.Key != nil {
+		r.options.Key = o.Key
+	}
+	if o.PartitionBy != nil {
+		r.layout.PartitionBy, r.options.Partitions, r.options.Times = nil, nil, nil
+	}
+	for i, text := range o.PartitionBy {
+		field, err := lake.ParsePartitionField(text)
+		if err != nil {
+			return nil, at(fmt.Sprintf("%s[%d]", partitionKey, i), err)
+		}
+		r.layout.PartitionBy, r.options.Partitions = append(r.layout.PartitionBy, field), append(r.options.Partitions, field.Column)
+		if field.Transform.OfTime() {
+			r.options.Times = append(r.options.Times, field.Column)
+		}
+	}
+	if columns := o.Columns; columns != nil {
+		if columns.Keep != nil || columns.Drop != nil {
+			r.options.Keep, r.options.Drop = columns.Keep, columns.Drop
+		}
+		if columns.Metadata != nil {
+			r.options.Metadata = columns.Metadata
+		}
+		inherited := r.options.Types
+		r.options.Types = map[string]events.Declared{}
+		maps.Copy(r.options.Types, inherited)
+		for _, column := range slices.Sorted(maps.Keys(columns.Types)) {
+			declared, err := events.ParseDeclared(columns.Types[column])
+			if err != nil {
+				return nil, at("columns.types."+column, err)
+			}
+			r.options.Types[column] = declared
+		}
+	}
+	if err := r.options.Check(); err != nil {
+		return nil, at("columns", err)
+	}
+	return &r, nil
+}
