@@ -68,9 +68,7 @@ func (s *session) accept(j *job) (ended, err error) {
 			holdAt(sink, halt.Offset)
 		}
 	}
-	if err := s.dead.add(s.work, out.letters); err != nil {
-		return nil, err
-	}
+	s.dead.add(out.letters)
 
 	s.positions[p] = after
 	s.uncommitted.moved = true

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/checkpoint"
+	"lakefeed/formats/rows"
 )
 
 // atOnce returns a group for work on several tables.
@@ -20,7 +21,7 @@ func atOnce(ctx context.Context) (*errgroup.Group, context.Context) {
 }
 
 // commit makes everything accepted durable. The order is what makes it exactly
-// once: dead letters, which a second try recognises; then the tables, each with
+// once: dead letters, which a second try only replaces; then the tables, each with
 // its offsets; and only then the low mark, which lets the records go.
 func (s *session) commit() error {
 	if !s.uncommitted.moved {
@@ -31,7 +32,7 @@ func (s *session) commit() error {
 	if err := s.flush(dirty); err != nil {
 		return err
 	}
-	letters, err := s.dead.commit(s.work, s.positions)
+	letters, err := s.dead.commit(s.work, rows.Put)
 	if err != nil {
 		return err
 	}

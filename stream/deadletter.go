@@ -3,7 +3,6 @@ package stream
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"iter"
 	"strings"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/zeebo/xxh3"
 
 	"lakefeed/checkpoint"
 	"lakefeed/formats/events"
@@ -31,7 +29,8 @@ type DeadLetter struct {
 	Timestamp  time.Time
 }
 
-var deadLetterSchema = &rows.Schema{LastID: 7, Fields: []rows.Field{
+// The timestamp tells a record from one at the same offset of a recreated topic.
+var deadLetterSchema = &rows.Schema{Key: []int{1, 2, 3, 7}, LastID: 7, Fields: []rows.Field{
 	{ID: 1, Name: "topic", Type: rows.Type{Kind: rows.String}, Required: true},
 	{ID: 2, Name: "partition", Type: rows.Type{Kind: rows.Int}, Required: true},
 	{ID: 3, Name: "offset", Type: rows.Type{Kind: rows.Long}, Required: true},
@@ -54,12 +53,6 @@ func (l *DeadLetter) source() checkpoint.Partition {
 
 func (l *DeadLetter) size() int64 { return int64(160 + len(l.Key) + len(l.Value) + len(l.Reason)) }
 
-// identity tells a record from any other, even one at the same offset of a recreated topic.
-func (l *DeadLetter) identity() xxh3.Uint128 {
-	place := fmt.Appendf(nil, "%s %d %d %d ", l.source(), l.Offset, l.Timestamp.UnixMilli(), len(l.Key))
-	return xxh3.Hash128(append(append(place, l.Key...), l.Value...))
-}
-
 func deadLetterBatch(letters []DeadLetter) rows.Batch {
 	builders := make([]array.Builder, len(deadLetterSchema.Fields))
 	for i, field := range deadLetterSchema.Fields {
@@ -81,8 +74,16 @@ func deadLetterBatch(letters []DeadLetter) rows.Batch {
 	return batch
 }
 
-func scanDeadLetters(ctx context.Context, table lake.Table) iter.Seq2[DeadLetter, error] {
+// DeadLetters yields a pipeline's dead letters, of one topic or, for "", of all.
+func DeadLetters(ctx context.Context, from lake.Warehouse, pipeline, topic string) iter.Seq2[DeadLetter, error] {
 	return func(yield func(DeadLetter, error) bool) {
+		table := from.Table(deadLetterName(pipeline))
+		if schema, err := loadDeadLetters(ctx, table); schema == nil {
+			if err != nil {
+				yield(DeadLetter{}, err)
+			}
+			return
+		}
 		for batch, err := range table.Scan(ctx, deadLetterSchema) {
 			if err != nil {
 				yield(DeadLetter{}, err)
@@ -97,7 +98,7 @@ func scanDeadLetters(ctx context.Context, table lake.Table) iter.Seq2[DeadLetter
 				return append([]byte{}, batch.Columns[column].(*array.Binary).Value(row)...)
 			}
 			for row := range batch.Len {
-				if !yield(DeadLetter{
+				if (topic == "" || topic == text(0, row)) && !yield(DeadLetter{
 					Topic: text(0, row), Partition: int32(number(1, row)), Offset: number(2, row), Key: raw(3, row), Value: raw(4, row),
 					Reason: text(5, row), Timestamp: time.UnixMicro(number(6, row)).UTC(),
 				}, nil) {

@@ -3,8 +3,7 @@ package stream
 import (
 	"context"
 	"fmt"
-
-	"github.com/zeebo/xxh3"
+	"slices"
 
 	"lakefeed/checkpoint"
 	"lakefeed/formats/rows"
@@ -15,114 +14,74 @@ import (
 const deadLetterBytes = 8 * mebibyte
 
 // deadLetters writes a session's dead letters. They are committed before the
-// tables, so after a crash some are met again. Which records fail can depend on
-// the order in which partitions shaped a schema, so those are recognised one by
-// one: skipping by offset could lose a record that fails only the second time.
+// tables, so after a crash some are met again; the table's key makes those
+// replace themselves. Offsets could not: which records fail can depend on the
+// order in which partitions shaped a schema, so one may fail only the second time.
 type deadLetters struct {
-	table   lake.Table
-	writer  lake.Writer
-	schema  *rows.Schema
-	started map[checkpoint.Partition]checkpoint.Position
-	// opened is the table's offsets when the session began, and stored what the next commit builds on.
-	opened, stored checkpoint.Offsets
-	// reset is set while the table has no offsets to trust; its rows are then the only record.
-	reset bool
-	// known is read from the table when first needed.
-	known map[xxh3.Uint128]struct{}
+	writer lake.Writer
+	schema *rows.Schema
 
 	buffer   []DeadLetter
 	buffered int64
 }
 
-func (p *Pipeline) deadLetterName() lake.Name {
-	return lake.Name{Database: deadLetterDatabase, Table: p.Name}
+func deadLetterName(pipeline string) lake.Name {
+	return lake.Name{Database: deadLetterDatabase, Table: pipeline}
 }
 
-// loadDeadLetters returns the pipeline's dead-letter table, which need not exist.
-func (p *Pipeline) loadDeadLetters(ctx context.Context) (lake.Table, lake.State, error) {
-	table := p.table(p.deadLetterName())
+// loadDeadLetters returns the schema of a dead-letter table, or nil if it does not exist.
+func loadDeadLetters(ctx context.Context, table lake.Table) (*rows.Schema, error) {
 	state, err := table.Load(ctx)
 	if err != nil || state.Schema == nil {
-		return table, state, err
+		return nil, err
 	}
 	for _, field := range deadLetterSchema.Fields {
 		if i := state.Schema.Index(field.ID); i < 0 || !state.Schema.Fields[i].Type.Equal(field.Type) {
-			return nil, state, fmt.Errorf("table %s has lost its column %s of type %s; move that table away", p.deadLetterName(), field.Name, field.Type)
+			return nil, fmt.Errorf("the table at %s has lost its column %s of type %s; move that table away", table.Describe().Location, field.Name, field.Type)
 		}
 	}
-	return table, state, nil
+	keyed := *state.Schema
+	keyed.Key = deadLetterSchema.Key
+	return &keyed, nil
 }
 
-func (s *session) openDeadLetters() (*deadLetters, error) {
-	table, state, err := s.loadDeadLetters(s.work)
+func (p *Pipeline) openDeadLetters(ctx context.Context) (*deadLetters, error) {
+	table := p.table(deadLetterName(p.Name))
+	schema, err := loadDeadLetters(ctx, table)
 	if err != nil {
 		return nil, err
 	}
-	d := &deadLetters{table: table, schema: state.Schema, started: s.started, opened: state.Offsets, stored: state.Offsets, reset: state.Lost != nil}
-	if d.schema == nil {
-		d.schema = deadLetterSchema
+	if schema == nil {
+		schema = deadLetterSchema
 	}
-	d.writer, err = table.NewWriter(s.work, lake.Layout{})
-	return d, err
+	writer, err := table.NewWriter(ctx, lake.Layout{Deletes: p.routes.base.layout.Deletes})
+	if err != nil {
+		return nil, err
+	}
+	return &deadLetters{writer: writer, schema: schema}, nil
 }
 
-func (d *deadLetters) add(ctx context.Context, letters []DeadLetter) error {
+func (d *deadLetters) add(letters []DeadLetter) {
 	for _, letter := range letters {
-		if letter.Offset < d.opened[letter.source()].Next || d.reset {
-			if err := d.readKnown(ctx); err != nil {
-				return err
-			}
-		}
-		if len(d.known) > 0 {
-			if _, repeated := d.known[letter.identity()]; repeated {
-				continue
-			}
-		}
 		d.buffer, d.buffered = append(d.buffer, letter), d.buffered+letter.size()
 	}
-	return nil
-}
-
-func (d *deadLetters) readKnown(ctx context.Context) error {
-	if d.known != nil {
-		return nil
-	}
-	d.known = map[xxh3.Uint128]struct{}{}
-	for letter, err := range scanDeadLetters(ctx, d.table) {
-		if err != nil {
-			return err
-		}
-		if began, owned := d.started[letter.source()]; owned && letter.Offset >= began.Next {
-			d.known[letter.identity()] = struct{}{}
-		}
-	}
-	return nil
 }
 
 func (d *deadLetters) full() bool { return d.buffered >= deadLetterBytes }
 
-// commit stores the buffered letters and returns how many they were.
-func (d *deadLetters) commit(ctx context.Context, positions map[checkpoint.Partition]checkpoint.Position) (int64, error) {
+// commit stores or deletes the buffered letters, and returns how many they were.
+func (d *deadLetters) commit(ctx context.Context, op rows.Op) (int64, error) {
 	letters := d.buffer
 	if len(letters) == 0 {
 		return 0, nil
 	}
 	d.buffer, d.buffered = nil, 0
-	to := map[checkpoint.Partition]checkpoint.Position{}
-	for i := range letters {
-		p := letters[i].source()
-		if to[p] = positions[p]; d.stored[p].Next > to[p].Next && d.stored[p].Origin == to[p].Origin {
-			to[p] = d.stored[p].Position
-		}
-	}
-	move := checkpoint.NewMove(d.stored, to)
-	move.Reset = d.reset
-	if err := d.writer.Write(ctx, []rows.Batch{rows.Conform(deadLetterBatch(letters), d.schema)}); err != nil {
+	batch := deadLetterBatch(letters)
+	batch.Ops = slices.Repeat([]rows.Op{op}, batch.Len)
+	if err := d.writer.Write(ctx, []rows.Batch{rows.Conform(batch, d.schema)}); err != nil {
 		return 0, err
 	}
-	if err := d.writer.Commit(ctx, move); err != nil {
-		return 0, err
-	}
-	d.stored = move.Seen()
-	return int64(len(letters)), nil
+	move := checkpoint.NewMove(nil, nil)
+	move.Reset = true
+	return int64(len(letters)), d.writer.Commit(ctx, move)
 }

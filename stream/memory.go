@@ -24,7 +24,8 @@ func (s *session) flush(sinks []*sink) error {
 	if s.stopOnError && len(letters) > 0 {
 		return stoppedAt(letters[0])
 	}
-	return s.dead.add(s.work, letters)
+	s.dead.add(letters)
+	return nil
 }
 
 // relieve keeps the session within its memory: it writes out buffers, then

@@ -45,7 +45,7 @@ type destination struct {
 func newRoutes(p *configs.Pipeline, at blame) (*routes, error) {
 	r := &routes{
 		include: globs(p.Tables.Include), exclude: globs(p.Tables.Exclude),
-		reserved: lake.Name{Database: deadLetterDatabase, Table: p.Name},
+		reserved: deadLetterName(p.Name),
 	}
 	var err error
 	r.base, err = tableRules{}.with(configs.Override{

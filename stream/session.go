@@ -116,7 +116,7 @@ func (s *session) open(ctx context.Context, topics []string) (err error) {
 	s.tellGroup(s.positions)
 	s.status.update(func(status *Status) { status.Halted = nil })
 
-	if s.dead, err = s.openDeadLetters(); err != nil {
+	if s.dead, err = s.openDeadLetters(s.work); err != nil {
 		return err
 	}
 	// A killed writer's last commit must reach every reader even if no record follows it.

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"bytes"
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/apache/iceberg-go"
@@ -67,7 +68,9 @@ func (w *writer) writeSnapshot(ctx context.Context, edit *edit) (*table.Snapshot
 	if err != nil {
 		return nil, err
 	}
-	if err := list.AddManifests(append(manifests, inherited...)); err != nil {
+	manifests = append(manifests, inherited...)
+	keepEmptyBounds(manifests)
+	if err := list.AddManifests(manifests); err != nil {
 		return nil, err
 	}
 	if err := list.Close(); err != nil {
@@ -80,6 +83,25 @@ func (w *writer) writeSnapshot(ctx context.Context, edit *edit) (*table.Snapshot
 		return nil, err
 	}
 	return snapshot, t.manifests.set(snapshot.ManifestList, encoded.Bytes())
+}
+
+// keepEmptyBounds stops the empty string from being written as null, which tells
+// readers that a manifest has only null partitions and may be skipped.
+func keepEmptyBounds(manifests []iceberg.ManifestFile) {
+	for _, manifest := range manifests {
+		// Partitions returns a copy, and the library has no setter.
+		summaries := reflect.ValueOf(manifest).Elem().FieldByName("PartitionList").Interface().(*[]iceberg.FieldSummary)
+		if summaries == nil {
+			continue
+		}
+		for _, summary := range *summaries {
+			for _, bound := range []*[]byte{summary.LowerBound, summary.UpperBound} {
+				if bound != nil && *bound == nil {
+					*bound = []byte{}
+				}
+			}
+		}
+	}
 }
 
 // manifestKind is what all entries of a manifest share.

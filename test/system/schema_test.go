@@ -15,7 +15,7 @@ func TestNestedTypes(t *testing.T) {
 		rows := []string{
 			`{"id":1,"buyer":{"name":"Zoë 陈","home":{"zip":10115}},"tags":["a","b"],"lines":[{"sku":"x","price":1.5}],"grid":[[1,2],[3]]}`,
 			`{"id":2,"buyer":{"name":null,"home":null},"tags":[],"lines":[null,{"sku":null,"price":-0.25}],"grid":[[],null,[null]]}`,
-			`{"id":9007199254740993,"buyer":null,"tags":null,"lines":null,"grid":null}`,
+			`{"id":9007199254740993,"buyer":null,"tags":null,"lines":[],"grid":null}`,
 		}
 		m.send(rows...)
 		m.catchUp()
@@ -24,6 +24,10 @@ func TestNestedTypes(t *testing.T) {
 			m.expectIDs(reader, "buyer.home.zip = 10115", []int64{1})
 			m.expectIDs(reader, "id > 9007199254740992", []int64{9007199254740993})
 		}
+		// PyIceberg turns a null list of structs into an empty one, whoever wrote it.
+		m.send(`{"id":3,"lines":null}`)
+		m.catchUp()
+		m.expectIDs(env.Spark, "lines IS NULL", []int64{3})
 	})
 }
 

@@ -1,0 +1,199 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"lakefeed/checkpoint"
+	"lakefeed/connectors/kafka"
+	"lakefeed/formats/events"
+	"lakefeed/lake"
+)
+
+// laterRecords is what Kafka shows of the changes since some dead letters. A
+// table keeps no trace of a deleted row, so only the log can say what is newest.
+type laterRecords struct {
+	// newest has an entry for each key of a letter.
+	newest    map[tableKey]marks
+	truncated map[*sink]marks
+	// unseen marks records that are gone or cannot be read, and so may have changed any row.
+	unseen marks
+}
+
+type tableKey struct {
+	table *sink
+	key   lake.KeyHash
+}
+
+// marks holds the newest record of some kind in each partition.
+type marks map[checkpoint.Partition]events.Record
+
+func (m marks) note(p checkpoint.Partition, offset, timestamp int64) {
+	m[p] = events.Record{Offset: max(m[p].Offset, offset), Timestamp: max(m[p].Timestamp, timestamp)}
+}
+
+// after orders by offset within the letter's partition, and by time across partitions.
+func (m marks) after(l *Replayed) bool {
+	for p, record := range m {
+		if p == l.source() && record.Offset > l.Offset || p != l.source() && record.Timestamp >= l.Timestamp.UnixMilli() {
+			return true
+		}
+	}
+	return false
+}
+
+func (later *laterRecords) judge(k *sink, key lake.KeyHash, l *Replayed) Outcome {
+	switch {
+	case later.truncated[k].after(l), later.newest[tableKey{k, key}].after(l):
+		return Superseded
+	case len(k.schema.Key) > 0 && later.unseen.after(l):
+		l.keep("some later records are gone from Kafka or cannot be read, so the row may have a newer version; have the source send the row again")
+		return Kept
+	}
+	return Applied
+}
+
+func (r *replay) readLaterRecords() (*laterRecords, error) {
+	later := &laterRecords{newest: map[tableKey]marks{}, truncated: map[*sink]marks{}, unseen: marks{}}
+	from, to, earliest := map[checkpoint.Partition]int64{}, map[checkpoint.Partition]int64{}, time.Now()
+	for k, runs := range r.runs {
+		later.truncated[k] = marks{}
+		for _, run := range runs {
+			if run.Batch.Len == 0 || len(run.Batch.Schema.Key) == 0 && (r.Format == "json" || r.Format == "avro") {
+				continue // plain rows that append are never undone
+			}
+			if len(run.Batch.Schema.Key) > 0 {
+				for _, key := range lake.HashKeys(nil, &run.Batch, run.Batch.Schema.Key) {
+					later.newest[tableKey{k, key}] = marks{}
+				}
+			}
+			for _, offset := range run.Offsets {
+				if at := r.letter(run.partition, offset).Timestamp; at.Before(earliest) {
+					earliest = at
+				}
+			}
+			if known, has := from[run.partition]; !has || run.Offsets[0] < known {
+				from[run.partition] = run.Offsets[0]
+			}
+			for p := range r.survey.logs {
+				if _, has := k.stored[p]; has || p == run.partition {
+					to[p] = max(to[p], r.appliedUpTo(k, p).Next)
+				}
+			}
+		}
+	}
+	if len(from) == 0 {
+		return later, nil
+	}
+	byTime, err := r.kafka.OffsetsAt(r.work, checkpoint.Sorted(to), earliest)
+	if err != nil {
+		return nil, err
+	}
+	for p := range from {
+		if _, exists := to[p]; !exists {
+			later.unseen.note(p, math.MaxInt64, 0)
+		}
+	}
+	for _, p := range checkpoint.Sorted(to) {
+		start := byTime[p]
+		if first, has := from[p]; has {
+			start = min(start, first)
+		}
+		if err := r.readPartition(p, start, to[p], later); err != nil {
+			return nil, fmt.Errorf("reading the later records of %s: %w", p, err)
+		}
+	}
+	return later, nil
+}
+
+var errReadEnough = errors.New("read enough")
+
+func (r *replay) readPartition(p checkpoint.Partition, from, to int64, later *laterRecords) error {
+	log := r.survey.logs[p]
+	if !log.Origin.Matches(r.survey.mark.Offsets[p].Origin) || to > log.End {
+		later.unseen.note(p, math.MaxInt64, math.MaxInt64)
+		return nil
+	}
+	// What retention has removed is no newer than the first record that is left.
+	lostHead := log.Start > 0 && from <= log.Start
+	if from = max(from, log.Start); from >= to {
+		if lostHead {
+			later.unseen.note(p, log.Start-1, math.MaxInt64)
+		}
+		return nil
+	}
+	decoder, err := events.NewDecoder(r.decoding(r.work))
+	if err != nil {
+		return err
+	}
+	var scratch kafka.Scratch
+	err = r.kafka.Fetch(r.work, map[checkpoint.Partition]kafka.Start{p: {Offset: from, Origin: log.Origin}}, r.limits.fetchBytes, func(fetched *kafka.Chunk) error {
+		defer fetched.Release()
+		chunk := events.Chunk{Topic: p.Topic, Partition: p.ID}
+		if _, err := fetched.Read(&scratch, func(offset, timestamp int64, key, value []byte) {
+			if lostHead {
+				later.unseen.note(p, log.Start-1, timestamp-1)
+				lostHead = false
+			}
+			if l := r.letter(p, offset); l != nil && l.Timestamp.UnixMilli() != timestamp {
+				later.unseen.note(p, math.MaxInt64, 0) // the letter is from an earlier topic of this name
+			} else if l == nil && offset < to {
+				chunk.Records = append(chunk.Records, events.Record{Offset: offset, Timestamp: timestamp, Key: key, Value: value})
+			}
+		}); err != nil {
+			return err
+		}
+		if err := r.noteChanges(decoder, chunk, later); err != nil || fetched.Next < to {
+			return err
+		}
+		return errReadEnough
+	})
+	if errors.Is(err, errReadEnough) {
+		return nil
+	}
+	return err
+}
+
+func (r *replay) noteChanges(decoder *events.Decoder, chunk events.Chunk, later *laterRecords) error {
+	p := checkpoint.Partition{Topic: chunk.Topic, ID: chunk.Partition}
+	copies, sinks := map[*sink]*events.Table{}, map[*events.Table]*sink{}
+	result, err := decoder.Decode(chunk, routeFunc(func(source events.Source) (*events.Table, error) {
+		to, _ := r.routes.route(p.Topic, source)
+		k := r.sinks[to.name]
+		if r.runs[k] == nil {
+			return nil, nil
+		}
+		if copies[k] == nil {
+			copies[k] = new(*r.views[k])
+			sinks[copies[k]] = k
+		}
+		return copies[k], nil
+	}))
+	if err != nil {
+		return err
+	}
+	times := make(map[int64]int64, len(chunk.Records))
+	for _, record := range chunk.Records {
+		times[record.Offset] = record.Timestamp
+	}
+	for _, reject := range result.Rejects {
+		later.unseen.note(p, chunk.Records[reject.Record].Offset, chunk.Records[reject.Record].Timestamp)
+	}
+	if last := len(chunk.Records) - 1; len(result.Halts) > 0 {
+		later.unseen.note(p, chunk.Records[last].Offset, chunk.Records[last].Timestamp)
+	}
+	for _, changes := range result.Changes {
+		k := sinks[changes.Table]
+		if changes.Truncate && k.rules.truncates != "skip" {
+			later.truncated[k].note(p, changes.Offset, times[changes.Offset])
+		}
+		for row, key := range lake.HashKeys(nil, &changes.Batch, changes.Batch.Schema.Key) {
+			if touched := later.newest[tableKey{k, key}]; touched != nil {
+				touched.note(p, changes.Offsets[row], times[changes.Offsets[row]])
+			}
+		}
+	}
+	return nil
+}
