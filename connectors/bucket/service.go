@@ -89,7 +89,7 @@ func (r *Reply) Is(target error) bool {
 // mayPass reports whether the same request could succeed later.
 func (r *Reply) mayPass() bool {
 	switch r.Code {
-	case "RequestTimeout", "ConditionalRequestConflict", "OperationAborted", "BadDigest", "IncompleteBody", "InternalError", "SlowDown":
+	case "RequestTimeout", "ConditionalRequestConflict", "OperationAborted", "BadDigest", "InvalidDigest", "IncompleteBody", "InternalError", "SlowDown":
 		return true
 	}
 	return r.Status >= 500 && r.Status != http.StatusNotImplemented || r.Status == http.StatusTooManyRequests || r.Status == http.StatusRequestTimeout

@@ -1,0 +1,53 @@
+package bucket
+
+import (
+	"crypto/md5"
+	"encoding/base64"
+	"errors"
+	"hash/crc64"
+	"io"
+	"strconv"
+)
+
+var (
+	ecma       = crc64.MakeTable(crc64.ECMA)
+	errDamaged = errors.New("the data was damaged in transit: its CRC-64 differs from the server's")
+)
+
+// ContentMD5 is the header with which a server refuses a damaged put. A check
+// of the reply would come too late: a damaged commit would be visible by then.
+func ContentMD5(data []byte) string {
+	sum := md5.Sum(data)
+	return base64.StdEncoding.EncodeToString(sum[:])
+}
+
+// CheckCRC compares data with the server's decimal CRC-64, if it gave one.
+func CheckCRC(data []byte, stated string) error {
+	if stated != "" && stated != strconv.FormatUint(crc64.Checksum(data, ecma), 10) {
+		return errDamaged
+	}
+	return nil
+}
+
+// CheckingCRC returns a body that fails at its end where CheckCRC would.
+func CheckingCRC(body io.ReadCloser, stated string) io.ReadCloser {
+	if stated == "" {
+		return body
+	}
+	return &checkedBody{ReadCloser: body, stated: stated}
+}
+
+type checkedBody struct {
+	io.ReadCloser
+	stated string
+	sum    uint64
+}
+
+func (b *checkedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.sum = crc64.Update(b.sum, ecma, p[:n])
+	if err == io.EOF && b.stated != strconv.FormatUint(b.sum, 10) {
+		err = errDamaged
+	}
+	return n, err
+}
