@@ -1,0 +1,67 @@
+package buckettest
+
+import (
+	"cmp"
+	"encoding/xml"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Listing is the part of a page that both vendors spell alike.
+type Listing struct {
+	XMLName        xml.Name `xml:"ListBucketResult"`
+	EncodingType   string   `xml:",omitempty"`
+	IsTruncated    bool
+	Contents       []listed
+	CommonPrefixes []struct{ Prefix string }
+}
+
+type listed struct {
+	Key, LastModified string
+	Size              int
+}
+
+// Page lists what follows after, by the query's prefix, delimiter, max-keys and encoding-type.
+// It also returns its last key or folder, not encoded.
+func (s *Server) Page(query url.Values, after string, defaultSize int) (page Listing, last string, refusal *Refusal) {
+	size, err := strconv.Atoi(cmp.Or(query.Get("max-keys"), strconv.Itoa(defaultSize)))
+	if err != nil || size < 1 || size > 1000 {
+		return page, "", Refuse(http.StatusBadRequest, "InvalidArgument", "max-keys is from 1 to 1000.")
+	}
+	prefix, delimiter := query.Get("prefix"), query.Get("delimiter")
+	page.EncodingType, last = query.Get("encoding-type"), after
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, key := range slices.Sorted(maps.Keys(s.objects)) {
+		rest, inside := strings.CutPrefix(key, prefix)
+		name, _, folded := strings.Cut(rest, delimiter)
+		if folded = folded && delimiter != ""; folded {
+			key = prefix + name + delimiter
+		}
+		if !inside || key <= last {
+			continue
+		}
+		if page.IsTruncated = len(page.Contents)+len(page.CommonPrefixes) == min(size, s.pageSize); page.IsTruncated {
+			break
+		}
+		if last = key; folded {
+			page.CommonPrefixes = append(page.CommonPrefixes, struct{ Prefix string }{page.Encode(key)})
+			continue
+		}
+		object := s.objects[key]
+		page.Contents = append(page.Contents, listed{page.Encode(key), object.Modified.Format("2006-01-02T15:04:05.000Z"), len(object.Data)})
+	}
+	return page, last, nil
+}
+
+// Encode spells a key or marker as the listing was asked to.
+func (l Listing) Encode(text string) string {
+	if l.EncodingType == "url" {
+		return Escape(text)
+	}
+	return text
+}
