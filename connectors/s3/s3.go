@@ -18,6 +18,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"lakefeed/connectors/bucket"
+	"lakefeed/connectors/credential"
 	"lakefeed/connectors/store"
 )
 
@@ -29,6 +30,10 @@ type Config struct {
 	// PathStyle puts the bucket in the path. It defaults to true at an endpoint outside AWS.
 	PathStyle   *bool
 	Credentials *Credentials
+	// InstanceRole passes over the environment and the shared files.
+	InstanceRole bool
+	// AssumeRole is assumed with the credentials that the rest gives.
+	AssumeRole *credential.Role
 }
 
 // Credentials are a static key.
@@ -43,15 +48,25 @@ func Open(ctx context.Context, c Config) (store.Store, error) {
 			WithDialerOptions(func(d *net.Dialer) { d.Timeout = 5 * time.Second }).
 			WithTransportOptions(func(t *http.Transport) { t.MaxIdleConnsPerHost, t.WriteBufferSize = 32, 64<<10 })),
 	}
-	if key := c.Credentials; key != nil {
+	if key := c.Credentials; key != nil && c.InstanceRole {
+		return nil, fmt.Errorf("s3://%s: give a key or use the instance's role, not both", c.Bucket)
+	} else if key != nil {
 		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(key.AccessKeyID, key.SecretAccessKey, key.SessionToken)))
 	}
 	loaded, err := config.LoadDefaultConfig(ctx, options...)
 	if err == nil {
+		if c.InstanceRole {
+			loaded.Credentials = instanceRole(loaded)
+		}
 		_, err = loaded.Credentials.Retrieve(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("s3://%s: no credentials: set credentials in the configuration, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %w", c.Bucket, err)
+	}
+	if c.AssumeRole != nil {
+		if loaded.Credentials, err = assume(ctx, loaded, *c.AssumeRole); err != nil {
+			return nil, fmt.Errorf("s3://%s: %w", c.Bucket, err)
+		}
 	}
 	client := s3.NewFromConfig(loaded, func(o *s3.Options) {
 		o.Region, o.Retryer = cmp.Or(o.Region, "us-east-1"), aws.NopRetryer{}
