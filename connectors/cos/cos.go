@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 
@@ -73,6 +74,9 @@ func (c Config) start(ctx context.Context) (*credential.Session[*sdk.Client], er
 
 // locate returns the bucket's own address, since COS has no path style, and its region if known.
 func (c Config) locate() (address *url.URL, region string, err error) {
+	if c.Endpoint == "" && c.Region == "" {
+		c.Region = os.Getenv("TENCENTCLOUD_REGION")
+	}
 	switch {
 	case !bucketName.MatchString(c.Bucket):
 		return nil, "", errors.New("a bucket's name ends in the account's APPID, as in lake-1250000000")
@@ -81,7 +85,7 @@ func (c Config) locate() (address *url.URL, region string, err error) {
 	case c.Endpoint == "" && c.CNAME:
 		return nil, "", errors.New("set endpoint to the bucket's own domain")
 	case c.Endpoint == "" && c.Region == "":
-		return nil, "", errors.New("set region, such as ap-guangzhou, or endpoint")
+		return nil, "", errors.New("set region, such as ap-guangzhou, or endpoint, or TENCENTCLOUD_REGION")
 	}
 	if address, err = bucket.ParseEndpoint(cmp.Or(c.Endpoint, "cos."+c.Region+".myqcloud.com")); err != nil {
 		return nil, "", err

@@ -27,7 +27,15 @@ func TestAgainstStandIn(t *testing.T) {
 	})
 }
 
+func TestRegionFromTheEnvironment(t *testing.T) {
+	t.Setenv("TENCENTCLOUD_REGION", "ap-beijing")
+	if _, region, err := (Config{Bucket: "lake-125"}).locate(); region != "ap-beijing" {
+		t.Fatalf("got %q, %v", region, err)
+	}
+}
+
 func TestLocate(t *testing.T) {
+	t.Setenv("TENCENTCLOUD_REGION", "")
 	for _, c := range []struct{ bucket, endpoint, region, want string }{
 		{"lake-125", "", "ap-guangzhou", "https://lake-125.cos.ap-guangzhou.myqcloud.com ap-guangzhou"},
 		{"lake-125", "cos-internal.ap-beijing.tencentcos.cn", "", "https://lake-125.cos-internal.ap-beijing.tencentcos.cn ap-beijing"},

@@ -124,7 +124,7 @@ func (cloud Cloud) base(c Config) (Source, error) {
 			return fixed(key, names[0]+" is set, but "+names[1]+" is not")
 		}
 	}
-	return nil, fmt.Errorf("no credentials: set a key or instance_role under credentials in the configuration, or %s and %s",
+	return nil, fmt.Errorf("no credentials: set a key or instanceRole under credentials in the configuration, or %s and %s",
 		cloud.Variables[0][0], cloud.Variables[0][1])
 }
 

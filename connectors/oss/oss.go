@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 
@@ -69,6 +70,9 @@ func (c Config) locate() (endpoint, region string, err error) {
 	if sdk.CheckBucketName(c.Bucket) != nil {
 		return "", "", errors.New("a bucket's name has 3 to 63 small letters, digits and inner hyphens")
 	}
+	if c.Endpoint == "" && c.Region == "" {
+		c.Region = os.Getenv("OSS_REGION")
+	}
 	// The console shows a region both as cn-hangzhou and as oss-cn-hangzhou.
 	region = strings.TrimPrefix(c.Region, "oss-")
 	switch {
@@ -77,7 +81,7 @@ func (c Config) locate() (endpoint, region string, err error) {
 	case c.Endpoint == "" && c.CNAME:
 		return "", "", errors.New("set endpoint to the bucket's own domain")
 	case c.Endpoint == "" && region == "":
-		return "", "", errors.New("set region, such as cn-hangzhou, or endpoint")
+		return "", "", errors.New("set region, such as cn-hangzhou, or endpoint, or OSS_REGION")
 	}
 	u, err := bucket.ParseEndpoint(cmp.Or(c.Endpoint, "oss-"+region+".aliyuncs.com"))
 	if err != nil {

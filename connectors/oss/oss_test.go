@@ -26,7 +26,15 @@ func TestAgainstStandIn(t *testing.T) {
 	})
 }
 
+func TestRegionFromTheEnvironment(t *testing.T) {
+	t.Setenv("OSS_REGION", "cn-beijing")
+	if _, region, err := (Config{Bucket: "lake"}).locate(); region != "cn-beijing" {
+		t.Fatalf("got %q, %v", region, err)
+	}
+}
+
 func TestLocate(t *testing.T) {
+	t.Setenv("OSS_REGION", "")
 	for _, c := range []struct{ bucket, endpoint, region, want string }{
 		{"lake", "", "cn-hangzhou", "https://oss-cn-hangzhou.aliyuncs.com cn-hangzhou"},
 		{"lake", "", "oss-cn-hangzhou", "https://oss-cn-hangzhou.aliyuncs.com cn-hangzhou"},

@@ -32,6 +32,8 @@ type Config struct {
 	Credentials *Credentials
 	// InstanceRole passes over the environment and the shared files.
 	InstanceRole bool
+	// MetadataEndpoint replaces the address at which the instance's role is looked up.
+	MetadataEndpoint string
 	// AssumeRole is assumed with the credentials that the rest gives.
 	AssumeRole *credential.Role
 }
@@ -43,6 +45,7 @@ type Credentials struct{ AccessKeyID, SecretAccessKey, SessionToken string }
 func Open(ctx context.Context, c Config) (store.Store, error) {
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(c.Region),
+		config.WithEC2IMDSEndpoint(c.MetadataEndpoint),
 		config.WithLogger(logging.Nop{}),
 		config.WithHTTPClient(awshttp.NewBuildableClient().
 			WithDialerOptions(func(d *net.Dialer) { d.Timeout = 5 * time.Second }).

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Listing is the part of a page that both vendors spell alike.
@@ -37,6 +38,9 @@ func (s *Server) Page(query url.Values, after string, defaultSize int) (page Lis
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, key := range slices.Sorted(maps.Keys(s.objects)) {
+		if time.Since(s.objects[key].Modified) < s.listDelay {
+			continue
+		}
 		rest, inside := strings.CutPrefix(key, prefix)
 		name, _, folded := strings.Cut(rest, delimiter)
 		if folded = folded && delimiter != ""; folded {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Refusal is an error reply.
@@ -59,6 +60,7 @@ type Server struct {
 	uploads   map[string]*upload
 	versioned bool
 	pageSize  int
+	listDelay time.Duration
 	front     Front
 }
 
@@ -91,6 +93,9 @@ func (s *Server) EnableVersioning() { s.locked(func() { s.versioned = true }) }
 
 // SetPageSize ends pages early, as the real servers may.
 func (s *Server) SetPageSize(entries int) { s.locked(func() { s.pageSize = entries }) }
+
+// DelayListings leaves objects younger than delay out of listings, as COS says that it may.
+func (s *Server) DelayListings(delay time.Duration) { s.locked(func() { s.listDelay = delay }) }
 
 // Intercept sends requests through front, or straight to the bucket if it is nil.
 func (s *Server) Intercept(front Front) { s.locked(func() { s.front = front }) }
