@@ -5,7 +5,10 @@ import (
 	"strings"
 
 	"lakefeed/configs"
+	"lakefeed/connectors/cos"
+	"lakefeed/connectors/credential"
 	"lakefeed/connectors/local"
+	"lakefeed/connectors/oss"
 	"lakefeed/connectors/s3"
 	"lakefeed/connectors/store"
 	"lakefeed/lake/iceberg"
@@ -19,19 +22,40 @@ func openLake(ctx context.Context, config configs.Lake) (stream.Lake, error) {
 
 func openStore(ctx context.Context, address string, config configs.Store) (store.Store, error) {
 	scheme, rest, isURL := strings.Cut(address, "://")
-	switch {
-	case !isURL:
+	if !isURL {
 		return local.Open(address)
-	case strings.EqualFold(scheme, "file"):
+	}
+	bucket, prefix, _ := strings.Cut(rest, "/")
+	keys := credentials(config.Credentials)
+	switch strings.ToLower(scheme) {
+	case "file":
 		return local.Open(rest)
-	case strings.EqualFold(scheme, "s3"):
-		bucket, prefix, _ := strings.Cut(rest, "/")
-		wanted := s3.Config{Bucket: bucket, Prefix: prefix, Endpoint: config.Endpoint, Region: config.Region, PathStyle: config.PathStyle}
-		if c := config.Credentials; c != nil {
-			wanted.Credentials = &s3.Credentials{AccessKeyID: string(c.AccessKeyID), SecretAccessKey: string(c.SecretAccessKey), SessionToken: string(c.SessionToken)}
+	case "s3":
+		wanted := s3.Config{
+			Bucket: bucket, Prefix: prefix, Endpoint: config.Endpoint, Region: config.Region, PathStyle: config.PathStyle,
+			InstanceRole: keys.InstanceRole, MetadataEndpoint: keys.MetadataEndpoint, AssumeRole: keys.AssumeRole,
+		}
+		if key := keys.Key; key != nil {
+			wanted.Credentials = &s3.Credentials{AccessKeyID: key.ID, SecretAccessKey: key.Secret, SessionToken: key.Token}
 		}
 		return s3.Open(ctx, wanted)
+	case "oss":
+		return oss.Open(ctx, oss.Config{Bucket: bucket, Prefix: prefix, Endpoint: config.Endpoint, Region: config.Region, CNAME: config.CNAME, Credentials: keys})
+	case "cos":
+		return cos.Open(ctx, cos.Config{Bucket: bucket, Prefix: prefix, Endpoint: config.Endpoint, Region: config.Region, CNAME: config.CNAME, Credentials: keys})
 	default:
-		return nil, usagef("a warehouse is a folder or s3://bucket/prefix, not %s://", scheme)
+		return nil, usagef("a warehouse is a folder, or s3://, oss:// or cos:// and bucket/prefix, not %s://", scheme)
 	}
+}
+
+func credentials(given *configs.Credentials) credential.Config {
+	if given == nil {
+		return credential.Config{}
+	}
+	keys := credential.Config{InstanceRole: given.InstanceRole, MetadataEndpoint: given.MetadataEndpoint, AssumeRole: (*credential.Role)(given.AssumeRole)}
+	// Credentials that name no role are a key, even an empty one, which must fail rather than fall back on the environment.
+	if given.AccessKeyID != "" || !given.InstanceRole && given.AssumeRole == nil {
+		keys.Key = &credential.Key{ID: string(given.AccessKeyID), Secret: string(given.SecretAccessKey), Token: string(given.SessionToken)}
+	}
+	return keys
 }

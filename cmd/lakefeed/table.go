@@ -27,7 +27,7 @@ type warehouses struct {
 
 func (w *warehouses) addFlags(cmd *cobra.Command) {
 	w.selection.addFlags(cmd)
-	cmd.Flags().StringVar(&w.address, "warehouse", "", "a folder or s3://bucket/prefix, instead of -c (default "+defaultWarehouse+")")
+	cmd.Flags().StringVar(&w.address, "warehouse", "", "a folder, or s3://, oss:// or cos:// and bucket/prefix, instead of -c (default "+defaultWarehouse+")")
 }
 
 // each visits every distinct warehouse.

@@ -108,7 +108,7 @@ func (cloud Cloud) base(c Config) (Source, error) {
 		return nil, errors.New("give a key or use the instance's role, not both")
 	case c.InstanceRole:
 		return func(ctx context.Context) (Key, error) {
-			key, err := cloud.InstanceRole(ctx, cmp.Or(c.MetadataEndpoint, cloud.Metadata))
+			key, err := cloud.InstanceRole(ctx, cmp.Or(strings.TrimSuffix(c.MetadataEndpoint, "/"), cloud.Metadata))
 			if err != nil {
 				return Key{}, fmt.Errorf("get the key of this instance's role: %w", err)
 			}
