@@ -2,7 +2,10 @@ package stream_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -198,4 +201,25 @@ func TestIncompatibleChangeStopsOnlyItsTable(t *testing.T) {
 	w.catchUp()
 	w.expect("shop.t", `{"id":1,"v":1}`, `{"id":2,"v":2}`)
 	w.expect("shop.other", `{"id":1}`)
+}
+
+func TestAvroWaitsForItsRegistry(t *testing.T) {
+	w := newWorld(t, "avro", 1)
+	var requests atomic.Int32
+	registry := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path != "/schemas/ids/7":
+			http.Error(reply, `{"error_code":40403}`, http.StatusNotFound)
+		case requests.Add(1) < 4:
+			reply.WriteHeader(http.StatusServiceUnavailable)
+		default:
+			fmt.Fprintf(reply, `{"schema":%q}`, `{"type":"record","name":"R","fields":[{"name":"id","type":"int"}]}`)
+		}
+	}))
+	defer registry.Close()
+	w.more = fmt.Sprintf("schemaRegistry: {url: %q}", registry.URL)
+	w.send("\x00\x00\x00\x00\x07\x02", "\x00\x00\x00\x00\x08\x02")
+	w.catchUp()
+	w.expect(plainTable, `{"id":1}`)
+	w.expectDead("schema 8")
 }

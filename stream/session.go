@@ -164,7 +164,10 @@ func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err er
 			if ended, err = s.accept(next); ended != nil || err != nil {
 				return ended, err
 			}
-			err = s.relieve()
+			// A commit by size starts the interval anew, or a tiny one could follow it.
+			if err = s.relieve(); !s.uncommitted.moved && !caughtUp {
+				ticker.Reset(s.Commit.Interval)
+			}
 		}
 		if err != nil {
 			return nil, err

@@ -87,7 +87,7 @@ func governMemory(done <-chan struct{}, pipelines []*stream.Pipeline, budget int
 		for _, pipeline := range pipelines {
 			index += pipeline.Status().IndexBytes
 		}
-		debug.SetMemoryLimit(max(budget-outsideHeap, index+budget*2/3))
+		debug.SetMemoryLimit(max(budget-outsideHeap, index+budget/2))
 		if index > budget/2 && !warned {
 			warned = true
 			log.Warn("the key indexes take over half of the memory budget, which may be exceeded; raise memory",
