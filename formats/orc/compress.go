@@ -1,0 +1,181 @@
+package orc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+)
+
+// codec is a kind of compression, numbered as files number it.
+type codec int64
+
+const (
+	codecNone codec = iota
+	codecZlib
+	codecSnappy
+	codecLZO
+	codecLZ4
+	codecZstd
+)
+
+var codecNames = []string{"none", "zlib", "snappy", "lzo", "lz4", "zstd", "brotli"}
+
+// maxBlock is the most that a chunk's 23-bit length can say.
+const maxBlock = 1 << 23
+
+func (c codec) supported() bool { return c >= codecNone && c <= codecZstd && c != codecLZO }
+
+func (c codec) String() string {
+	if c >= 0 && int(c) < len(codecNames) {
+		return codecNames[c]
+	}
+	return fmt.Sprintf("number %d", int64(c))
+}
+
+func parseCodec(name string) (codec, error) {
+	if name == "" {
+		return codecNone, nil
+	}
+	if c := codec(slices.Index(codecNames, strings.ToLower(name))); c.supported() {
+		return c, nil
+	}
+	return 0, fmt.Errorf("ORC compression %q is not one of none, zlib, snappy, lz4 and zstd", name)
+}
+
+// zstdDecoder is shared because DecodeAll may run concurrently and its tables are large.
+var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(0))
+})
+
+var errChunkSize = errors.New("it is larger than the file's block size")
+
+// decompressor serves all the streams of one stripe.
+type decompressor struct {
+	codec codec
+	block int
+	out   []byte
+	flate io.ReadCloser
+}
+
+// expand returns a chunk's bytes, which last until the next call.
+func (d *decompressor) expand(chunk []byte) ([]byte, error) {
+	if d.out == nil {
+		d.out = make([]byte, d.block+1) // the spare byte shows a chunk that is too long
+	}
+	out, err := d.decode(chunk)
+	if err == nil && len(out) > d.block {
+		err = errChunkSize
+	}
+	if err != nil {
+		return nil, fmt.Errorf("a %v chunk is corrupt: %w", d.codec, err)
+	}
+	return out, nil
+}
+
+func (d *decompressor) decode(chunk []byte) ([]byte, error) {
+	switch d.codec {
+	case codecZlib:
+		return d.inflate(chunk)
+	case codecSnappy:
+		if n, err := snappy.DecodedLen(chunk); err == nil && n > d.block {
+			return nil, errChunkSize
+		}
+		return snappy.Decode(d.out, chunk)
+	case codecLZ4:
+		n, err := lz4.UncompressBlock(chunk, d.out)
+		return d.out[:max(n, 0)], err
+	default:
+		decoder, err := zstdDecoder()
+		if err != nil {
+			return nil, err
+		}
+		return decoder.DecodeAll(chunk, d.out[:0])
+	}
+}
+
+func (d *decompressor) inflate(chunk []byte) ([]byte, error) {
+	if d.flate == nil {
+		d.flate = flate.NewReader(bytes.NewReader(chunk))
+	} else if err := d.flate.(flate.Resetter).Reset(bytes.NewReader(chunk), nil); err != nil {
+		return nil, err
+	}
+	// Not io.ReadFull, which reports a short chunk and a cut-off one alike.
+	for size := 0; size < len(d.out); {
+		n, err := d.flate.Read(d.out[size:])
+		if size += n; err == io.EOF {
+			return d.out[:size], nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return nil, errChunkSize
+}
+
+// compressor serves all the streams of one writer.
+type compressor struct {
+	codec codec
+	out   []byte
+	flate *flate.Writer
+	zstd  *zstd.Encoder
+	lz4   *lz4.Compressor
+}
+
+func newCompressor(kind codec) (c *compressor, err error) {
+	c = &compressor{codec: kind}
+	switch kind {
+	case codecZlib:
+		c.flate, err = flate.NewWriter(nil, flate.DefaultCompression)
+	case codecLZ4:
+		c.lz4, c.out = new(lz4.Compressor), make([]byte, lz4.CompressBlockBound(writeBlock))
+	case codecZstd:
+		c.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
+			zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(writeBlock))
+	}
+	return c, err
+}
+
+// chunk returns a block as the file stores it, in memory of its own.
+func (c *compressor) chunk(block []byte) []byte {
+	if c.codec == codecNone {
+		return bytes.Clone(block)
+	}
+	body, original := c.encode(block), 0
+	if len(body) == 0 || len(body) >= len(block) {
+		body, original = block, 1
+	}
+	header := len(body)<<1 | original
+	return slices.Concat([]byte{byte(header), byte(header >> 8), byte(header >> 16)}, body)
+}
+
+// encode returns nothing when the codec gives up, and the block is then stored as it is.
+func (c *compressor) encode(block []byte) []byte {
+	switch c.codec {
+	case codecZlib:
+		out := bytes.NewBuffer(c.out[:0])
+		c.flate.Reset(out)
+		if _, err := c.flate.Write(block); err != nil || c.flate.Close() != nil {
+			return nil
+		}
+		c.out = out.Bytes()
+	case codecSnappy:
+		c.out = snappy.Encode(c.out[:cap(c.out)], block)
+	case codecLZ4:
+		n, err := c.lz4.CompressBlock(block, c.out)
+		if err != nil {
+			return nil
+		}
+		return c.out[:n]
+	default:
+		c.out = c.zstd.EncodeAll(block, c.out[:0])
+	}
+	return c.out
+}

@@ -1,0 +1,227 @@
+package orc
+
+import (
+	"encoding/binary"
+	"math"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"lakefeed/formats/rows"
+)
+
+// encoder turns one column's values into the streams of the open stripe.
+type encoder struct {
+	t       Type
+	members []*encoder
+
+	data, entries *output
+	present       bitWriter
+	bits          bitWriter // these two write to data
+	ints          intWriter
+	second        intWriter // lengths, scales or nanoseconds
+	dictionary    *dictionary
+	scratch       []byte
+
+	stripe, file statistics
+}
+
+// newEncoder also appends the encoder and its members to all, in the file's order.
+func newEncoder(t Type, s *sink, all *[]*encoder) *encoder {
+	e := &encoder{t: t, data: &output{sink: s}, entries: &output{sink: s}}
+	e.present.bytes.out, e.bits.bytes.out = &output{sink: s}, e.data
+	e.ints = intWriter{out: e.data, signed: !e.textual()}
+	e.second = intWriter{out: &output{sink: s}, signed: t.Kind == Decimal}
+	e.startStripe()
+	*all = append(*all, e)
+	for _, m := range t.Members {
+		e.members = append(e.members, newEncoder(m.Type, s, all))
+	}
+	return e
+}
+
+func (e *encoder) textual() bool { return kinds[e.t.Kind].rows == rows.String }
+
+func (e *encoder) startStripe() {
+	e.stripe = statistics{}
+	if e.textual() {
+		e.dictionary = &dictionary{ids: map[string]uint32{}}
+	}
+}
+
+// add encodes the values from one position up to another. They have passed firstMisfit.
+func (e *encoder) add(column arrow.Array, from, to int) {
+	if column.NullN() == 0 {
+		e.addPresent(column, from, to)
+		return
+	}
+	for from < to {
+		end := from
+		for end < to && column.IsValid(end) {
+			end++
+		}
+		e.addPresent(column, from, end)
+		for from = end; from < to && column.IsNull(from); from++ {
+			e.present.add(false)
+			e.stripe.hasNull = true
+		}
+	}
+}
+
+func (e *encoder) addPresent(column arrow.Array, from, to int) {
+	for i := from; i < to; i++ {
+		e.present.add(true)
+		e.addValue(column, i)
+		e.stripe.count++
+	}
+	if from == to || e.members == nil {
+		return
+	}
+	if list, ok := column.(array.ListLike); ok {
+		from, to = elements(list, from, to)
+	}
+	for i, m := range e.members {
+		m.add(member(column, i), from, to)
+	}
+}
+
+func (e *encoder) addValue(column arrow.Array, i int) {
+	switch column := column.(type) {
+	case *array.Boolean:
+		if e.bits.add(column.Value(i)); column.Value(i) {
+			e.stripe.sum++
+		}
+	case *array.Int32:
+		e.addInt(int64(column.Value(i)))
+	case *array.Int64:
+		e.addInt(column.Value(i))
+	case *array.Date32:
+		e.addInt(int64(column.Value(i)))
+	case *array.Float32:
+		e.addFloat(float64(column.Value(i)), binary.LittleEndian.AppendUint32(e.scratch[:0], math.Float32bits(column.Value(i))))
+	case *array.Float64:
+		e.addFloat(column.Value(i), binary.LittleEndian.AppendUint64(e.scratch[:0], math.Float64bits(column.Value(i))))
+	case *array.Decimal128:
+		v := column.Value(i)
+		e.scratch = appendDecimal(e.scratch[:0], v)
+		e.data.write(e.scratch)
+		e.second.add(int64(e.t.Scale))
+		e.stripe.addDecimals(v, v, v)
+	case *array.Timestamp:
+		micros := int64(column.Value(i))
+		seconds, nanoseconds, _ := splitMicros(micros)
+		e.ints.add(seconds)
+		e.second.add(encodeNanos(nanoseconds))
+		e.stripe.addInts(micros, micros, 0)
+	case *array.String:
+		e.scratch = append(e.scratch[:0], column.Value(i)...)
+		e.addBytes(e.padded())
+	case *array.Binary:
+		e.addBytes(column.Value(i))
+	case *array.Time64:
+		e.scratch = rows.AppendText(e.scratch[:0], rows.Type{Kind: rows.Time}, column, i)
+		e.addBytes(e.scratch)
+	case *array.FixedSizeBinary:
+		if e.t.Kind == Binary {
+			e.addBytes(column.Value(i))
+			return
+		}
+		e.scratch = rows.AppendText(e.scratch[:0], rows.Type{Kind: rows.UUID}, column, i)
+		e.addBytes(e.scratch)
+	case array.ListLike:
+		start, end := column.ValueOffsets(i)
+		e.second.add(end - start)
+	}
+}
+
+func (e *encoder) addInt(v int64) {
+	if e.stripe.addInts(v, v, v); e.t.Kind == TinyInt {
+		e.bits.bytes.add(byte(v))
+	} else {
+		e.ints.add(v)
+	}
+}
+
+func (e *encoder) addFloat(v float64, encoded []byte) {
+	e.scratch = encoded
+	e.data.write(encoded)
+	e.stripe.addFloats(v, v, v)
+}
+
+func (e *encoder) addBytes(value []byte) {
+	e.addText(value)
+	if e.stripe.sum += int64(len(value)); e.t.Kind != Binary {
+		e.stripe.addTexts(value, value)
+	}
+}
+
+// padded returns the scratch string, filled with spaces if the column is a char.
+func (e *encoder) padded() []byte {
+	if e.t.Kind == Char {
+		for range e.t.Length - utf8.RuneCount(e.scratch) {
+			e.scratch = append(e.scratch, ' ')
+		}
+	}
+	return e.scratch
+}
+
+type finishedStream struct {
+	kind int64
+	out  *output
+}
+
+// finish completes the column's streams and returns them with its encoding.
+func (e *encoder) finish() (streams []finishedStream, how encoding) {
+	how.kind = encodingDirectV2
+	if e.dictionary != nil && len(e.dictionary.ids) > 0 && e.dictionary.pays() {
+		how = encoding{encodingDictionaryV2, e.writeDictionary()}
+		streams = append(streams, finishedStream{streamDictionary, e.entries})
+	} else if e.dictionary != nil {
+		e.dropDictionary()
+	}
+	e.present.flush()
+	e.bits.flush()
+	e.ints.flush()
+	e.second.flush()
+	if e.stripe.hasNull {
+		streams = append(streams, finishedStream{streamPresent, e.present.bytes.out})
+	} else {
+		e.present.bytes.out.drain()
+	}
+	data := finishedStream{streamData, e.data}
+	switch e.t.Kind {
+	case Struct:
+		how.kind = encodingDirect
+	case Boolean, TinyInt, Float, Double:
+		streams, how.kind = append(streams, data), encodingDirect
+	case Array, Map:
+		streams = append(streams, finishedStream{streamLength, e.second.out})
+	case String, Varchar, Char, Binary:
+		streams = append(streams, data, finishedStream{streamLength, e.second.out})
+	case Decimal, Timestamp, Instant:
+		streams = append(streams, data, finishedStream{streamSecondary, e.second.out})
+	default:
+		streams = append(streams, data)
+	}
+	return streams, how
+}
+
+// member returns the values of a struct's field, a list's element, or a map's key or value.
+func member(column arrow.Array, i int) arrow.Array {
+	switch column := column.(type) {
+	case *array.Struct:
+		return column.Field(i)
+	case *array.Map:
+		return [...]arrow.Array{column.Keys(), column.Items()}[i]
+	default:
+		return column.(*array.List).ListValues()
+	}
+}
+
+// elements returns where the members of one or more neighbouring lists lie.
+func elements(list array.ListLike, from, to int) (int, int) {
+	start, _ := list.ValueOffsets(from)
+	_, end := list.ValueOffsets(to - 1)
+	return int(start), int(end)
+}

@@ -1,0 +1,106 @@
+package orc
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"lakefeed/formats/rows"
+)
+
+// ValueError names a value that its column's type cannot hold.
+type ValueError struct {
+	Row    int // in the batch, from 0
+	Column string
+	Err    error
+}
+
+func (e *ValueError) Error() string { return fmt.Sprintf("ORC column %q: %v", e.Column, e.Err) }
+func (e *ValueError) Unwrap() error { return e.Err }
+
+// accepts reports whether Write takes values of this type for the column.
+func (t Type) accepts(from rows.Type) bool {
+	switch want := kinds[t.Kind].rows; {
+	case want == rows.Timestamp || want == rows.TimestampTZ:
+		return from.Kind == rows.Timestamp || from.Kind == rows.TimestampTZ
+	case want == rows.Int || want == rows.Long:
+		return from.Kind == rows.Int || from.Kind == rows.Long
+	case from.Kind != want:
+		return TypeOf(from).Kind == t.Kind
+	case t.Kind == Decimal:
+		return from.Scale == t.Scale
+	case len(from.Fields) != len(t.Members):
+		return false
+	}
+	for i, m := range t.Members {
+		if !m.Type.accepts(from.Fields[i].Type) {
+			return false
+		}
+	}
+	return true
+}
+
+// firstMisfit returns the first position in a range whose value the type cannot hold, and why.
+func firstMisfit(t Type, column arrow.Array, from, to int) (int, error) {
+	switch t.Kind {
+	case Boolean, BigInt, Float, Double, Binary, Date:
+		return 0, nil
+	}
+	for i := from; i < to; i++ {
+		if column.IsValid(i) {
+			if err := misfit(t, column, i); err != nil {
+				return i, err
+			}
+		}
+	}
+	return 0, nil
+}
+
+func misfit(t Type, column arrow.Array, i int) error {
+	from, to := i, i+1
+	switch column := column.(type) {
+	case *array.Int32:
+		return intMisfit(t, int64(column.Value(i)))
+	case *array.Int64:
+		return intMisfit(t, column.Value(i))
+	case *array.Decimal128:
+		if v := column.Value(i); !fits(v, t.Precision) {
+			return fmt.Errorf("%s is out of range for %v", decimalText(v, t.Scale), t)
+		}
+	case *array.String:
+		v := column.Value(i)
+		if !utf8.ValidString(v) {
+			return errNotUTF8
+		}
+		if t.Kind != String && len(v) > t.Length && utf8.RuneCountInString(v) > t.Length {
+			return fmt.Errorf("%d characters are too many for %v", utf8.RuneCountInString(v), t)
+		}
+	case *array.Timestamp:
+		micros := int64(column.Value(i))
+		if micros < math.MinInt64+2e6 || micros > math.MaxInt64-2e6 {
+			return fmt.Errorf("a timestamp %d microseconds from 1970 is out of range", micros)
+		}
+		if _, _, ok := splitMicros(micros); !ok {
+			return errors.New("ORC cannot store a timestamp in the last 999 ms of 1969 (UTC): it would be read a second late")
+		}
+	case array.ListLike:
+		from, to = elements(column, from, to)
+	}
+	for at, m := range t.Members {
+		if _, err := firstMisfit(m.Type, member(column, at), from, to); err != nil {
+			return fmt.Errorf("%s: %w", t.memberName(at), err)
+		}
+	}
+	return nil
+}
+
+func intMisfit(t Type, v int64) error {
+	if t.Kind == TinyInt && v != int64(int8(v)) || t.Kind == SmallInt && v != int64(int16(v)) || v != int64(int32(v)) {
+		return fmt.Errorf("%d is out of range for %v", v, t)
+	}
+	return nil
+}

@@ -1,0 +1,198 @@
+// Package orc reads and writes ORC files, versions 0.11 and 0.12, as batches of
+// rows. Start at Open or NewWriter.
+package orc
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"lakefeed/formats/nanos"
+	"lakefeed/formats/rows"
+)
+
+// Kind is an ORC type, numbered as files number it.
+type Kind uint8
+
+const (
+	Boolean Kind = iota
+	TinyInt
+	SmallInt
+	Int
+	BigInt
+	Float
+	Double
+	String
+	Binary
+	Timestamp
+	Array
+	Map
+	Struct
+	Union // read only
+	Decimal
+	Date
+	Varchar
+	Char
+	Instant // timestamp with local time zone
+)
+
+var kinds = [...]struct {
+	name string
+	rows rows.Kind
+}{
+	Boolean: {"boolean", rows.Boolean}, TinyInt: {"tinyint", rows.Int}, SmallInt: {"smallint", rows.Int},
+	Int: {"int", rows.Int}, BigInt: {"bigint", rows.Long}, Float: {"float", rows.Float}, Double: {"double", rows.Double},
+	String: {"string", rows.String}, Binary: {"binary", rows.Binary}, Timestamp: {"timestamp", rows.Timestamp},
+	Array: {"array", rows.List}, Map: {"map", rows.Map}, Struct: {"struct", rows.Struct}, Union: {"uniontype", rows.Struct},
+	Decimal: {"decimal", rows.Decimal}, Date: {"date", rows.Date}, Varchar: {"varchar", rows.String}, Char: {"char", rows.String},
+	Instant: {"timestamp with local time zone", rows.TimestampTZ},
+}
+
+const (
+	maxDepth     = 100
+	maxPrecision = 38
+	// defaultScale is Hive's for a decimal whose digits nobody declared.
+	defaultScale = 18
+)
+
+// Type is a Kind with its parameters.
+type Type struct {
+	Kind             Kind
+	Precision, Scale int // Decimal
+	Length           int // Varchar and Char, in characters
+	// Members are a Struct's fields or, without names, an Array's element, a
+	// Map's key and value, or a Union's variants.
+	Members []Column
+}
+
+// Column is a top-level column or a member of a nested type.
+type Column struct {
+	Name string
+	Type Type
+}
+
+// String spells the type as Hive does.
+func (t Type) String() string {
+	if int(t.Kind) >= len(kinds) {
+		return fmt.Sprintf("type %d", t.Kind)
+	}
+	name := kinds[t.Kind].name
+	switch t.Kind {
+	case Decimal:
+		return fmt.Sprintf("%s(%d,%d)", name, t.Precision, t.Scale)
+	case Varchar, Char:
+		return fmt.Sprintf("%s(%d)", name, t.Length)
+	case Array, Map, Struct, Union:
+		members := make([]string, len(t.Members))
+		for i, m := range t.Members {
+			if members[i] = m.Type.String(); t.Kind == Struct {
+				members[i] = quoteName(m.Name) + ":" + members[i]
+			}
+		}
+		return name + "<" + strings.Join(members, ",") + ">"
+	default:
+		return name
+	}
+}
+
+// Rows returns the type in which values travel. Member IDs count from 1, so
+// use Schema where they must be unique among several columns. A union is a
+// struct of "tag" and "field0", "field1"..., of which the tagged one is set.
+func (t Type) Rows() rows.Type { return t.rows(new(int), nanos.Refuse) }
+
+// Schema returns the schema of batches with these columns.
+func Schema(columns []Column) *rows.Schema { return schemaOf(columns, nanos.Refuse) }
+
+func schemaOf(columns []Column, policy nanos.Policy) *rows.Schema {
+	schema := &rows.Schema{}
+	schema.Fields = Type{Kind: Struct, Members: columns}.rows(&schema.LastID, policy).Fields
+	return schema
+}
+
+func (t Type) rows(lastID *int, policy nanos.Policy) rows.Type {
+	out := rows.Type{Kind: kinds[t.Kind].rows}
+	switch t.Kind {
+	case Timestamp, Instant:
+		return policy.Type(out.Kind)
+	case Decimal:
+		out.Precision, out.Scale = t.Precision, t.Scale
+	case Union:
+		*lastID++
+		out.Fields = []rows.Field{{ID: *lastID, Name: "tag", Type: rows.Type{Kind: rows.Int}}}
+	}
+	id := *lastID
+	*lastID += len(t.Members)
+	for i, m := range t.Members {
+		out.Fields = append(out.Fields, rows.Field{
+			ID: id + 1 + i, Name: t.memberName(i), Type: m.Type.rows(lastID, policy), Required: t.Kind == Map && i == 0,
+		})
+	}
+	return out
+}
+
+func (t Type) memberName(i int) string {
+	switch t.Kind {
+	case Array:
+		return "element"
+	case Map:
+		return [...]string{"key", "value"}[i]
+	case Union:
+		return "field" + strconv.Itoa(i)
+	default:
+		return t.Members[i].Name
+	}
+}
+
+// TypeOf returns the ORC type that holds every value of t. ORC has no times,
+// UUIDs or fixed binaries: Write stores the first two as text, the last as binary.
+func TypeOf(t rows.Type) Type {
+	out := Type{Kind: [...]Kind{
+		rows.Boolean: Boolean, rows.Int: Int, rows.Long: BigInt, rows.Float: Float, rows.Double: Double,
+		rows.Decimal: Decimal, rows.Date: Date, rows.Time: String, rows.Timestamp: Timestamp, rows.TimestampTZ: Instant,
+		rows.String: String, rows.Binary: Binary, rows.UUID: String, rows.Fixed: Binary,
+		rows.Struct: Struct, rows.List: Array, rows.Map: Map,
+	}[t.Kind], Precision: t.Precision, Scale: t.Scale}
+	for _, f := range t.Fields {
+		member := Column{Type: TypeOf(f.Type)}
+		if t.Kind == rows.Struct {
+			member.Name = f.Name
+		}
+		out.Members = append(out.Members, member)
+	}
+	return out
+}
+
+// check looks at the type's own parameters, not at those of its members.
+func (t Type) check() error {
+	least, most := 0, 0
+	switch t.Kind {
+	case Array:
+		least, most = 1, 1
+	case Map:
+		least, most = 2, 2
+	case Union:
+		least, most = 1, 256
+	case Struct:
+		most = len(t.Members)
+	case Decimal:
+		if t.Precision < 1 || t.Precision > maxPrecision || t.Scale < 0 || t.Scale > t.Precision {
+			return fmt.Errorf("%v needs a precision of 1 to 38 and a scale no larger", t)
+		}
+	}
+	if int(t.Kind) >= len(kinds) {
+		return fmt.Errorf("%v is not supported", t)
+	}
+	if n := len(t.Members); n < least || n > most {
+		return fmt.Errorf("%s cannot have %d member types", kinds[t.Kind].name, n)
+	}
+	return nil
+}
+
+// count is how many of a file's column numbers the type takes.
+func (t Type) count() int {
+	n := 1
+	for _, m := range t.Members {
+		n += m.Type.count()
+	}
+	return n
+}
