@@ -1,0 +1,170 @@
+// Package parquetfile reads Parquet files that other programs wrote, as batches
+// of rows, and parses the text form of their schemas.
+//
+// Most types have a rows.Kind of their own. The others arrive as follows.
+//
+//	INT96                          timestamp, without a zone
+//	unsigned 8, 16, 32 and 64 bits int, int, long and decimal(20,0)
+//	FLOAT16                        float
+//	DECIMAL of over 38 digits      string
+//	ENUM, JSON                     string
+//	BINARY without UTF8            binary
+//	a MAP without values           list
+//	any other annotation           as the type that it annotates
+package parquetfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+
+	"lakefeed/formats/columns"
+	"lakefeed/formats/nanos"
+	"lakefeed/formats/rows"
+)
+
+// A batch ends at whichever of its limits comes first. A single row may pass
+// batchBytes, but not maxRowBytes.
+const (
+	batchRows   = 8192
+	batchBytes  = 4 << 20
+	maxRowBytes = 128 << 20
+)
+
+// Reader reads one file. It never changes, so goroutines may share it.
+type Reader struct {
+	file   io.ReaderAt
+	size   int64
+	meta   *metadata.FileMetaData
+	shapes []*shape
+	schema *rows.Schema
+}
+
+// Open reads the footer of a file of the given size.
+//
+// A time or timestamp with digits below a microsecond fails the read with
+// nanos.ErrTooFine, unless WithNanos says otherwise.
+func Open(file io.ReaderAt, size int64) (_ *Reader, err error) {
+	defer contain(&err)
+	r := &Reader{file: file, size: size}
+	if r.meta, err = readFooter(file, size); err != nil {
+		return nil, err
+	}
+	if r.shapes, r.schema, err = shapes(r.meta.Schema.Root(), nanos.Refuse); err != nil {
+		return nil, fmt.Errorf("the Parquet schema: %w", err)
+	}
+	return r, nil
+}
+
+// contain turns a panic into an error. Arrow reports much bad input by panicking.
+func contain(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%w: %v", errCorrupt, cause)
+	}
+}
+
+var errCorrupt = errors.New("the Parquet file is corrupt")
+
+// WithNanos returns a reader of the same file that treats INT96 and nanosecond
+// columns as the policy says. Under nanos.AsText its schema has strings in their place.
+func (r *Reader) WithNanos(policy nanos.Policy) *Reader {
+	other := *r
+	other.shapes, other.schema, _ = shapes(r.meta.Schema.Root(), policy) // Open has accepted the schema
+	return &other
+}
+
+// Schema describes all the columns. Its IDs count from 1, whatever IDs the file has.
+func (r *Reader) Schema() *rows.Schema { return r.schema }
+
+// RowGroups counts the parts that can be read independently.
+func (r *Reader) RowGroups() int { return len(r.meta.RowGroups) }
+
+// Rows counts the rows of all row groups.
+func (r *Reader) Rows() int64 { return r.meta.NumRows }
+
+// Read yields a row group's rows in batches of at most 8,192 rows and about 4 MiB.
+// positions lists distinct top-level columns in the order wanted, or is nil for
+// all; only their bytes are fetched. An error ends the sequence.
+func (r *Reader) Read(rowGroup int, positions []int) iter.Seq2[rows.Batch, error] {
+	return func(yield func(rows.Batch, error) bool) {
+		s, err := r.scan(rowGroup, positions)
+		for err == nil && s.done < s.meta.NumRows() {
+			var batch rows.Batch
+			if batch, err = s.next(); err == nil && !yield(batch, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(rows.Batch{}, fmt.Errorf("row group %d of the Parquet file: %w", rowGroup, err))
+		}
+	}
+}
+
+// scan is one pass over some columns of a row group.
+type scan struct {
+	*rowGroup
+	schema   *rows.Schema
+	shapes   []*shape
+	builders []columns.Column
+	done     int64
+}
+
+func (r *Reader) scan(index int, positions []int) (_ *scan, err error) {
+	defer contain(&err)
+	if index < 0 || index >= r.RowGroups() {
+		return nil, fmt.Errorf("there are %d row groups", r.RowGroups())
+	}
+	s := &scan{rowGroup: r.rowGroup(index), schema: r.schema, shapes: r.shapes}
+	if positions != nil {
+		s.schema, s.shapes = &rows.Schema{LastID: r.schema.LastID}, nil
+	}
+	for i, at := range positions {
+		if at < 0 || at >= len(r.shapes) {
+			return nil, fmt.Errorf("there is no column %d: the file has %d, counted from 0", at, len(r.shapes))
+		}
+		if slices.Contains(positions[:i], at) {
+			return nil, fmt.Errorf("column %d is asked for twice", at)
+		}
+		s.schema.Fields, s.shapes = append(s.schema.Fields, r.schema.Fields[at]), append(s.shapes, r.shapes[at])
+	}
+	for _, column := range s.shapes {
+		if err := s.open(column); err != nil {
+			return nil, fmt.Errorf("column %q: %w", column.field.Name, err)
+		}
+	}
+	s.builders = columns.New(s.schema.Fields)
+	return s, nil
+}
+
+func (s *scan) next() (batch rows.Batch, err error) {
+	defer contain(&err)
+	batch = rows.Batch{Schema: s.schema, Columns: make([]arrow.Array, len(s.shapes))}
+	total := s.meta.NumRows()
+	for size := int64(0); s.done < total && batch.Len < batchRows && size < batchBytes; size += s.rowBytes {
+		s.rowBytes = 0
+		for i, column := range s.shapes {
+			if s.rowBytes += column.weight; s.rowBytes > maxRowBytes {
+				err = errHugeRow
+			} else {
+				err = s.value(column, &s.builders[i], 0, 0)
+			}
+			if err != nil {
+				return batch, fmt.Errorf("row %d, column %q: %w", s.done+1, column.field.Name, err)
+			}
+		}
+		batch.Len, s.done = batch.Len+1, s.done+1
+	}
+	for i, column := range s.shapes {
+		batch.Columns[i] = s.builders[i].Array(column.field.Type)
+		s.builders[i].Truncate(0)
+	}
+	if s.done == total {
+		err = s.finish()
+	}
+	return batch, err
+}
