@@ -82,7 +82,7 @@ func matches(t Type, column arrow.Array, i int, want any) bool {
 	case String, Varchar, Char:
 		return column.(*array.String).Value(i) == want
 	case Binary:
-		return fmt.Sprint(column.(*array.Binary).Value(i)) == text
+		return fmt.Sprintf("%d", column.(*array.Binary).Value(i)) == text
 	case Float: // printed with 7 digits
 		return must(strconv.ParseFloat(fmt.Sprintf("%.7g", column.(*array.Float32).Value(i)), 64)) == must(strconv.ParseFloat(text, 64))
 	case Double: // printed with 14

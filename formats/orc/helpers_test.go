@@ -89,7 +89,7 @@ func columnsOf(text string) []Column { return must(ParseType("struct<" + text + 
 func batchOf(schema *rows.Schema, values ...string) rows.Batch {
 	batch := rows.Batch{Schema: schema, Columns: make([]arrow.Array, len(values))}
 	for i, text := range values {
-		column, _, err := array.FromJSON(memory.DefaultAllocator, schema.Fields[i].Type.Arrow(), strings.NewReader(text), array.WithUseNumber())
+		column, _, err := array.FromJSON(memory.DefaultAllocator, schema.Fields[i].Type.Arrow(), strings.NewReader(text))
 		batch.Columns[i], batch.Len = must(column, err), column.Len()
 	}
 	return batch

@@ -49,10 +49,8 @@ func readTail(file io.ReaderAt, size int64) (*tail, error) {
 		return nil, explainTail(file)
 	}
 	script := message(last[scriptAt : len(last)-1])
-	var footerSize, compression, block int64
-	// Hive 0.11 put the magic only at the start of the file.
-	if script.numbers(&footerSize, &compression, &block) != nil || footerSize == 0 ||
-		!bytes.HasSuffix(script, []byte(magic)) && !startsWithMagic(file) {
+	var footerSize, compression, block, statisticsSize int64
+	if script.numbers(&footerSize, &compression, &block, nil, &statisticsSize) != nil || footerSize == 0 {
 		return nil, explainTail(file)
 	}
 	footerEnd := size - 1 - int64(len(script))
@@ -63,11 +61,11 @@ func readTail(file io.ReaderAt, size int64) (*tail, error) {
 	if block == 0 {
 		t.block = defaultBlock
 	}
-	if !t.codec.supported() {
-		return nil, fmt.Errorf("ORC compression %v is not supported, only zlib, snappy, lz4 and zstd", t.codec)
-	}
-	if err := checkVersion(script); err != nil {
+	signed := bytes.Contains(script, message{}.bytes(8000, []byte(magic)))
+	if err := t.checkFormat(script); err != nil && signed {
 		return nil, err
+	} else if err != nil {
+		return nil, explainTail(file)
 	}
 
 	in := &input{source: t.source(file, maxMetadata), offset: footerEnd - footerSize, end: footerEnd}
@@ -75,6 +73,12 @@ func readTail(file io.ReaderAt, size int64) (*tail, error) {
 		in.stored, in.offset = last[scriptAt-int(footerSize):scriptAt], footerEnd
 	}
 	footer, err := in.all()
+	// Hive 0.11 did not sign its postscript. The end of a cut-off file can look
+	// like such a one, so the lengths must then account for every byte.
+	var bodySize int64
+	if !signed && (message(footer).numbers(nil, &bodySize) != nil || bodySize+statisticsSize+footerSize != footerEnd) {
+		return nil, explainTail(file)
+	}
 	if err == nil {
 		err = t.parseFooter(footer, footerEnd-footerSize)
 	}
@@ -88,19 +92,21 @@ func (t *tail) source(file io.ReaderAt, allowance int64) *source {
 	return &source{file: file, decompressor: decompressor{codec: t.codec, block: t.block}, allowance: allowance}
 }
 
-func startsWithMagic(file io.ReaderAt) bool {
-	head := make([]byte, len(magic))
-	return readAt(file, head, 0) == nil && string(head) == magic
-}
-
 func explainTail(file io.ReaderAt) error {
-	if startsWithMagic(file) {
+	head := make([]byte, len(magic))
+	if err := readAt(file, head, 0); err != nil {
+		return err
+	}
+	if string(head) == magic {
 		return errors.New("the ORC file has no valid footer: it is cut off, corrupt or still being written")
 	}
 	return errors.New(`not an ORC file: it does not start with "ORC"`)
 }
 
-func checkVersion(script message) error {
+func (t *tail) checkFormat(script message) error {
+	if !t.codec.supported() {
+		return fmt.Errorf("ORC compression %v is not supported, only zlib, snappy, lz4 and zstd", t.codec)
+	}
 	var version []uint64
 	err := script.each(func(f protoField) error {
 		if f.number != 4 {

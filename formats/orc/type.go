@@ -145,10 +145,12 @@ func (t Type) memberName(i int) string {
 
 // TypeOf returns the ORC type that holds every value of t. ORC has no times,
 // UUIDs or fixed binaries: Write stores the first two as text, the last as binary.
+// An instant becomes a plain timestamp in UTC, since Spark 3 cannot open a file
+// that has a timestamp with local time zone.
 func TypeOf(t rows.Type) Type {
 	out := Type{Kind: [...]Kind{
 		rows.Boolean: Boolean, rows.Int: Int, rows.Long: BigInt, rows.Float: Float, rows.Double: Double,
-		rows.Decimal: Decimal, rows.Date: Date, rows.Time: String, rows.Timestamp: Timestamp, rows.TimestampTZ: Instant,
+		rows.Decimal: Decimal, rows.Date: Date, rows.Time: String, rows.Timestamp: Timestamp, rows.TimestampTZ: Timestamp,
 		rows.String: String, rows.Binary: Binary, rows.UUID: String, rows.Fixed: Binary,
 		rows.Struct: Struct, rows.List: Array, rows.Map: Map,
 	}[t.Kind], Precision: t.Precision, Scale: t.Scale}

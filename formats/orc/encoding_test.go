@@ -1,0 +1,83 @@
+package orc
+
+import (
+	"encoding/hex"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+)
+
+func TestIntegerExamplesOfTheSpecification(t *testing.T) {
+	for _, c := range []struct {
+		v2     bool
+		stored string
+		want   []int64
+	}{
+		{false, "610007", slices.Repeat([]int64{7}, 100)},
+		{false, "fb020304070b", []int64{2, 3, 4, 7, 11}},
+		{true, "0a2710", slices.Repeat([]int64{10000}, 5)},
+		{true, "5e035ca1ab1edeadbeef", []int64{23713, 43806, 57005, 48879}},
+		{true, "c609020222424246", []int64{2, 3, 5, 7, 11, 13, 17, 19, 23, 29}},
+		{true, "8e132b2107d01e00147028323c46505a646e78828c96a0aab4befce8", []int64{
+			2030, 2000, 2020, 1000000, 2040, 2050, 2060, 2070, 2080, 2090, 2100, 2110, 2120, 2130, 2140, 2150, 2160, 2170, 2180, 2190,
+		}},
+	} {
+		r := intReader{in: &input{source: &source{}, stored: must(hex.DecodeString(c.stored))}, v2: c.v2}
+		var got []int64
+		for range c.want {
+			got = append(got, r.next())
+		}
+		if !slices.Equal(got, c.want) || r.in.err != nil {
+			t.Errorf("%s gave %v, %v", c.stored, got, r.in.err)
+		}
+		if r.next(); r.in.err != errShortStream {
+			t.Errorf("reading beyond %s gave %v", c.stored, r.in.err)
+		}
+	}
+}
+
+func TestRescaleLosesNoDigit(t *testing.T) {
+	for _, c := range []struct {
+		stored, scale, want int64
+		ok                  bool
+	}{{15, 1, 150, true}, {-1500, 3, -150, true}, {1, -2, 10000, true}, {1501, 3, 0, false}, {1000, 0, 0, false}, {1, -1 << 62, 0, false}} {
+		got, ok := rescale(decimal128.FromI64(c.stored), c.scale, Type{Kind: Decimal, Precision: 5, Scale: 2})
+		if ok != c.ok || ok && got != decimal128.FromI64(c.want) {
+			t.Errorf("%+v gave %v, %v", c, got.BigInt(), ok)
+		}
+	}
+}
+
+func TestJulianDaysKeepTheirDates(t *testing.T) {
+	for day, want := range map[int64]string{-719164: "0001-01-01", -141428: "1582-10-04", -141427: "1582-10-15", 0: "1970-01-01"} {
+		if got := time.Unix(fromJulian(day)*secondsPerDay, 0).UTC().Format(time.DateOnly); got != want {
+			t.Errorf("day %d is %s, not %s", day, got, want)
+		}
+	}
+}
+
+func TestWriterZones(t *testing.T) {
+	for _, c := range []struct {
+		zone   string
+		java   bool
+		year   int
+		offset time.Duration
+	}{
+		{"", true, 2020, 0},
+		{"GMT+05:30", true, 2020, 5*time.Hour + 30*time.Minute},
+		{"PRC", true, 1988, 9 * time.Hour}, // summer time
+		{"CTT", true, 1899, 8 * time.Hour},
+		{"Asia/Shanghai", false, 1899, 8*time.Hour + 343*time.Second},
+	} {
+		wall, instant := clock{zone: must(loadZone(c.zone)), java: c.java}, time.Date(c.year, 7, 1, 0, 0, 0, 0, time.UTC).Unix()
+		if got := time.Duration(wall.local(instant)-instant) * time.Second; got != c.offset {
+			t.Errorf("%+v gave %v", c, got)
+		}
+	}
+	for _, name := range []string{"Mars/Olympus", "Local"} {
+		_, err := loadZone(name)
+		wantError(t, err, "is unknown")
+	}
+}
