@@ -150,6 +150,8 @@ func (p *messageParser) definition(d declaration, depth int) (schema.Node, error
 		node, err = schema.NewPrimitiveNodeLogical(d.name, d.repetition, logical, physicalTypes[d.typeName], d.length, -1)
 	} else if fields, failed := p.fields(depth + 1); failed != nil {
 		return nil, failed
+	} else if d.annotation == "" {
+		node, err = schema.NewGroupNode(d.name, d.repetition, fields, -1)
 	} else {
 		node, err = schema.NewGroupNodeLogical(d.name, d.repetition, fields, logical, -1)
 	}

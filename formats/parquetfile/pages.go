@@ -53,10 +53,12 @@ type pages struct {
 	in     *bufio.Reader
 	size   int64 // of the chunk
 	left   int64 // values
+	width  int   // of fixed values that are read as variable ones, or 0
 
 	header   map[uint64]int32
 	expanded []byte
-	lengths  int64 // the most that a page has made the decoder hold
+	prefixed []byte // expanded, after withLengths
+	lengths  int64  // the most that a page has made the decoder hold
 	page     file.Page
 	err      error
 }
@@ -98,6 +100,9 @@ func (p *pages) read() (file.Page, error) {
 		}
 		values := skipLevels(data, h[v1Values], p.column.MaxRepetitionLevel(), h[v1RepEncoding])
 		values = skipLevels(values, h[v1Values], p.column.MaxDefinitionLevel(), h[v1DefEncoding])
+		if data, err = p.withLengths(data, values, h[v1Encoding]); err != nil {
+			return nil, err
+		}
 		return file.NewDataPageV1(memory.NewBufferBytes(data), h[v1Values], parquet.Encoding(h[v1Encoding]),
 			parquet.Encoding(h[v1DefEncoding]), parquet.Encoding(h[v1RepEncoding]), h[pageExpanded]), p.admit(values, h[v1Values], h[v1Encoding])
 	case file.PageTypeDataPageV2:
@@ -109,6 +114,9 @@ func (p *pages) read() (file.Page, error) {
 			codec = compress.Codecs.Uncompressed
 		}
 		data, err := p.body(stored, levels, codec)
+		if err == nil {
+			data, err = p.withLengths(data, data[levels:], h[v2Encoding])
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -165,10 +173,13 @@ func (p *pages) body(stored []byte, plain int, codec compress.Compression) ([]by
 func (p *pages) dictionary(stored []byte) (file.Page, error) {
 	const entryBytes = 24 // a slice header
 	data, err := p.body(stored, 0, p.codec)
+	if err == nil {
+		data, err = p.withLengths(data, data, int32(parquet.Encodings.Plain))
+	}
 	if err != nil {
 		return nil, err
 	}
-	p.expanded = nil // the decoder keeps pointing into it
+	p.expanded, p.prefixed = nil, nil // the decoder keeps pointing into them
 	count := p.header[dictionaryValues]
 	return file.NewDictionaryPage(memory.NewBufferBytes(data), count, parquet.Encoding(p.header[dictionaryEncoding])),
 		p.group.spend(entryBytes * int64(count))

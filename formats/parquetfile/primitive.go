@@ -54,11 +54,11 @@ func primitive(node *schema.PrimitiveNode, policy nanos.Policy) (rows.Type, open
 	case parquet.Types.Double:
 		return rows.Type{Kind: rows.Double}, values(appendFloat[float64]), nil
 	case parquet.Types.ByteArray:
-		t, add, err := bytesOf[parquet.ByteArray](node, rows.Type{Kind: rows.Binary})
+		t, add, err := bytesOf(node, rows.Type{Kind: rows.Binary})
 		return t, values(add), err
 	case parquet.Types.FixedLenByteArray:
-		t, add, err := bytesOf[parquet.FixedLenByteArray](node, rows.Type{Kind: rows.Fixed, Length: node.TypeLength()})
-		return t, values(add), err
+		t, add, err := bytesOf(node, rows.Type{Kind: rows.Fixed, Length: node.TypeLength()})
+		return t, fixedValues(add, node.TypeLength()), err
 	default:
 		return rows.Type{}, nil, errMetadata
 	}
@@ -138,37 +138,34 @@ func splitInt96(v parquet.Int96) (seconds, nanoseconds int64) {
 	return (day - julian1970) * secondsPerDay, nanoseconds
 }
 
-func bytesOf[T ~[]byte](node *schema.PrimitiveNode, t rows.Type) (rows.Type, appender[T], error) {
+func bytesOf(node *schema.PrimitiveNode, t rows.Type) (rows.Type, appender[parquet.ByteArray], error) {
 	if t.Length > maxRowBytes {
 		return t, nil, errHugeRow
 	}
 	switch logical := node.LogicalType().(type) {
 	case schema.StringLogicalType, schema.EnumLogicalType, schema.JSONLogicalType:
-		return rows.Type{Kind: rows.String}, func(to *columns.Column, v T) error {
+		return rows.Type{Kind: rows.String}, func(to *columns.Column, v parquet.ByteArray) error {
 			if to.AppendBytes(v); !utf8.Valid(v) {
 				return errors.New("a string is not valid UTF-8")
 			}
 			return nil
 		}, nil
 	case schema.Float16LogicalType:
-		return rows.Type{Kind: rows.Float}, func(to *columns.Column, v T) error {
+		return rows.Type{Kind: rows.Float}, func(to *columns.Column, v parquet.ByteArray) error {
 			return appendFloat(to, halfFloat(binary.LittleEndian.Uint16(v)))
 		}, nil
 	case schema.DecimalLogicalType:
 		if t = decimalType(logical); t.Precision > maxTextDigits {
 			return t, nil, fmt.Errorf("a decimal of %d digits is not supported", t.Precision)
 		} else if t.Precision > maxPrecision {
-			return rows.Type{Kind: rows.String}, func(to *columns.Column, v T) error { return appendWideDecimal(to, t, v) }, nil
+			return rows.Type{Kind: rows.String}, func(to *columns.Column, v parquet.ByteArray) error { return appendWideDecimal(to, t, v) }, nil
 		}
-		return t, func(to *columns.Column, v T) error { return appendDecimalBytes(to, t, v) }, nil
+		return t, func(to *columns.Column, v parquet.ByteArray) error { return appendDecimalBytes(to, t, v) }, nil
 	case schema.UUIDLogicalType:
 		t = rows.Type{Kind: rows.UUID}
 	}
-	size := node.TypeLength()
-	return t, func(to *columns.Column, v T) error {
-		if to.AppendBytes(v); t.Kind != rows.Binary && len(v) != size {
-			return errPage
-		}
+	return t, func(to *columns.Column, v parquet.ByteArray) error {
+		to.AppendBytes(v)
 		return nil
 	}, nil
 }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
@@ -114,6 +116,10 @@ func (g *rowGroup) open(s *shape) error {
 		group: g, column: g.meta.Schema.Column(s.first), codec: chunk.Compression(), size: size, left: chunk.NumValues(),
 		in: bufio.NewReaderSize(io.NewSectionReader(g.file, start, size), int(min(size, window))), header: map[uint64]int32{},
 	}
+	if p.column.PhysicalType() == parquet.Types.FixedLenByteArray && slices.Contains(chunk.Encodings(), parquet.Encodings.DeltaByteArray) {
+		p.readAsVariable()
+	}
+	//nolint:staticcheck // Deprecated, but the only way to give the decoders pages that were checked here.
 	reader := file.NewColumnReader(p.column, p, memory.NewGoAllocator(), nil)
 	g.cursors[s.first] = &cursor{pages: p, reader: reader, source: s.open(reader), defs: make([]int16, entries), reps: make([]int16, entries)}
 	return nil
