@@ -155,10 +155,11 @@ func (t *tail) parseFooter(footer message, bodyEnd int64) error {
 	if err != nil {
 		return err
 	}
-	if counted != t.rows {
+	// Some writers leave the file's count at 0.
+	if t.rows != 0 && t.rows != counted {
 		return fmt.Errorf("it counts %d rows but its stripes hold %d", t.rows, counted)
 	}
-	t.java = writer == writerJava
+	t.rows, t.java = counted, writer == writerJava
 	t.julian = calendar == calendarHybrid || calendar != calendarProleptic && t.java
 	t.root, err = (&typeList{types: types}).tree(0)
 	return err

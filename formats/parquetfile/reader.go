@@ -10,7 +10,7 @@
 //	ENUM, JSON                     string
 //	BINARY without UTF8            binary
 //	a MAP without values           list
-//	any other annotation           as the type that it annotates
+//	BSON, INTERVAL, VARIANT...     as the type that it annotates
 package parquetfile
 
 import (
