@@ -19,6 +19,12 @@ var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(0))
 })
 
+// maxRatio is the most by which a codec can shrink data, where that is a useful limit.
+var maxRatio = map[compress.Compression]int64{
+	compress.Codecs.Uncompressed: 1, compress.Codecs.Snappy: 32, compress.Codecs.Lz4: 256, compress.Codecs.Lz4Raw: 256,
+	compress.Codecs.Gzip: 1100, compress.Codecs.Zstd: 1 << 16,
+}
+
 // expand fills out exactly. Arrow's own snappy and zstd would grow it to any size.
 func expand(codec compress.Compression, out, stored []byte) error {
 	if len(out) == 0 {

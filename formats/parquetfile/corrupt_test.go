@@ -73,7 +73,10 @@ func TestPageChecksums(t *testing.T) {
 }
 
 func TestClaimedSizesAreNotAllocated(t *testing.T) {
-	if _, err := withPage(t, make([]byte, 10), 2e9, 10); !errors.Is(err, errBomb) {
+	if _, err := withPage(t, make([]byte, 10), 2e9, 10); !errors.Is(err, errPage) {
+		t.Error(err)
+	}
+	if _, err := (&rowGroup{allowance: baseAllowance}).resize(new([]byte), 2e9); !errors.Is(err, errBomb) {
 		t.Error(err)
 	}
 	if _, err := withPage(t, make([]byte, 10), 10, 2e9); !errors.Is(err, errPage) {

@@ -159,7 +159,7 @@ func (p *pages) fetch() ([]byte, error) {
 // body expands a page whose first bytes are never compressed.
 func (p *pages) body(stored []byte, plain int, codec compress.Compression) ([]byte, error) {
 	size := int(p.header[pageExpanded])
-	if plain > min(size, len(stored)) {
+	if ratio, limited := maxRatio[codec]; plain > min(size, len(stored)) || limited && int64(size) > ratio*int64(len(stored)) {
 		return nil, errPage
 	}
 	data, err := p.group.resize(&p.expanded, size)
@@ -181,6 +181,9 @@ func (p *pages) dictionary(stored []byte) (file.Page, error) {
 	}
 	p.expanded, p.prefixed = nil, nil // the decoder keeps pointing into them
 	count := p.header[dictionaryValues]
+	if int64(count) > 8*int64(len(data)) {
+		return nil, errPage
+	}
 	return file.NewDictionaryPage(memory.NewBufferBytes(data), count, parquet.Encoding(p.header[dictionaryEncoding])),
 		p.group.spend(entryBytes * int64(count))
 }
