@@ -60,6 +60,11 @@ func Evolve(old []Column, fields []rows.Field, length int) []Column {
 // Len counts the finished rows.
 func (c *Column) Len() int { return len(c.words) }
 
+// EndsInNull reports whether the last finished row is null.
+func (c *Column) EndsInNull() bool {
+	return len(c.nulls) > 0 && int(c.nulls[len(c.nulls)-1]) == len(c.words)-1
+}
+
 // AppendInt appends an integer, a date, a time, or a boolean as 0 or 1.
 func (c *Column) AppendInt(v int64) { c.words = append(c.words, v) }
 

@@ -1,0 +1,173 @@
+package cells
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"regexp"
+	"time"
+
+	"lakefeed/formats/columns"
+	"lakefeed/formats/javatime"
+	"lakefeed/formats/rows"
+	"lakefeed/formats/scalars"
+)
+
+// spellings are those, beyond ISO 8601, that cannot be taken for another date:
+// the year comes first or the month is named.
+var spellings = func() (patterns []*javatime.Pattern) {
+	texts := []string{"yyyyMMdd", "yyyyMMddHHmmss", "yyyyMMdd'T'HHmmss", "yyyyMMdd'T'HHmmssX", "yyyy-MM-ddHH:mm:ss", "yyyy-MM-dd HH:mm:ss z", "yyyy-MM-dd HH:mm:ss.SSS z"}
+	for _, date := range []string{"yyyy/M/d", "yyyy-M-d", "yyyy.M.d", "yyyy年M月d日", "yyyyMMdd", "d-MMM-yyyy", "d MMM yyyy", "MMM d, yyyy"} {
+		for _, clock := range []string{"", " H:mm:ss", " H:mm", " H:mm:ss.SSS", " h:mm:ss a", " h:mm a"} {
+			texts = append(texts, date+clock)
+		}
+	}
+	for _, text := range append(texts, "H:mm:ss", "H:mm", "H:mm:ss.SSS", "h:mm:ss a", "h:mm a") {
+		pattern, err := javatime.Compile(text)
+		if err != nil {
+			panic(err)
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns
+}()
+
+var yearLast = regexp.MustCompile(`^\d\d?[-/.]\d\d?[-/.]\d\d`)
+
+func (p *Parser) appendTime(c *columns.Column, t *rows.Type, text []byte) error {
+	m, ok := p.moment(t, text)
+	switch {
+	case ok:
+		if why := p.appendMoment(c, t, m); why != "" {
+			return refuse(text, t, why)
+		}
+		return nil
+	case p.Pattern != nil:
+		return refuse(text, t, fmt.Sprintf("it is not a real date in the format %q", p.Pattern))
+	case t.Kind == rows.Time:
+		return refuse(text, t, "it is not a time of day spelt like 23:59:59")
+	case yearLast.Match(text):
+		return refuse(text, t, "the order of day, month and year is unknown; give the column a format such as dd/MM/yyyy")
+	}
+	return refuse(text, t, "it is not a real date spelt like 2024-12-31 or 2024-12-31 23:59:59; other spellings need the column's format")
+}
+
+func (p *Parser) moment(t *rows.Type, text []byte) (m scalars.Moment, ok bool) {
+	if p.Pattern != nil {
+		if m, ok = p.Pattern.Parse(text, p.Zone); ok || t.Kind != rows.Time {
+			return m, ok
+		}
+	}
+	if m, ok = plainTimestamp(text); ok {
+		return m, true
+	}
+	if t.Kind == rows.Time {
+		// ParseClock also takes spans of time, and drops a Z.
+		if m, ok = scalars.ParseClock(text); ok && !bytes.ContainsAny(text, "-Z") && m.Micros < scalars.MicrosPerDay {
+			return m, true
+		}
+	}
+	if m, ok = scalars.ParseTimestamp(text); ok {
+		return m, true
+	}
+	// The spelling that last fitted comes first.
+	for i := range spellings {
+		at := (p.spelling + i) % len(spellings)
+		// Seven digits are no date: 2024111 could be in January or November.
+		if m, ok = spellings[at].Parse(text, p.Zone); ok && !hasOddDigits(text) {
+			p.spelling = at
+			return m, true
+		}
+	}
+	return m, false
+}
+
+func hasOddDigits(text []byte) bool {
+	n := 0
+	for n < len(text) && text[n]-'0' <= 9 {
+		n++
+	}
+	return n > 4 && n != 8 && n != 14
+}
+
+// plainTimestamp reads yyyy-MM-dd with an optional HH:mm:ss, fraction and Z,
+// several times faster than the general parser.
+func plainTimestamp(text []byte) (m scalars.Moment, ok bool) {
+	if len(text) < 10 || text[4] != '-' || text[7] != '-' {
+		return m, false
+	}
+	century, year := twoDigits(text, 0), twoDigits(text, 2)
+	days, ok := javatime.Days(century*100+year, twoDigits(text, 5), twoDigits(text, 8))
+	m.Micros, ok = days*scalars.MicrosPerDay, ok && century|year < 128
+	if len(text) == 10 {
+		return m, ok
+	}
+	if len(text) < 19 || text[10] != ' ' && text[10] != 'T' || text[13] != ':' || text[16] != ':' {
+		return m, false
+	}
+	hour, minute, second := twoDigits(text, 11), twoDigits(text, 14), twoDigits(text, 17)
+	m.Micros += int64(hour*3600+minute*60+second) * 1e6
+	rest := text[19:]
+	if len(rest) > 1 && rest[0] == '.' && rest[1]-'0' <= 9 {
+		rest = rest[1:]
+		for weight := int64(1e5); len(rest) > 0 && rest[0]-'0' <= 9; weight, rest = weight/10, rest[1:] {
+			m.Micros += weight * int64(rest[0]-'0')
+		}
+	}
+	m.HasZone = string(rest) == "Z"
+	return m, ok && hour < 24 && minute < 60 && second < 60 && (len(rest) == 0 || m.HasZone)
+}
+
+// twoDigits returns 128 for anything else, which no part of a date can be.
+func twoDigits(text []byte, i int) int {
+	tens, units := text[i]-'0', text[i+1]-'0'
+	if tens > 9 || units > 9 {
+		return 128
+	}
+	return int(tens*10 + units)
+}
+
+// appendMoment stores an instant, or a wall-clock time if m has no zone. It
+// returns why it cannot.
+func (r *Rules) appendMoment(c *columns.Column, t *rows.Type, m scalars.Moment) string {
+	if m.Micros < math.MinInt64+2*scalars.MicrosPerDay || m.Micros > math.MaxInt64-2*scalars.MicrosPerDay {
+		return "it is out of range"
+	}
+	switch {
+	case t.Kind == rows.TimestampTZ && !m.HasZone:
+		m.Micros = r.instant(m.Micros)
+	case t.Kind != rows.TimestampTZ && m.HasZone:
+		m.Micros += r.offset(m.Micros)
+	}
+	switch t.Kind {
+	case rows.Date:
+		if m.Micros%scalars.MicrosPerDay != 0 {
+			return "it has a time of day in the zone " + r.Zone.String()
+		}
+		m.Micros /= scalars.MicrosPerDay
+	case rows.Time:
+		if m.Micros < 0 || m.Micros >= scalars.MicrosPerDay {
+			return "it has a date"
+		}
+	}
+	c.AppendInt(m.Micros)
+	return ""
+}
+
+func (r *Rules) offset(instant int64) int64 {
+	if r.Zone == time.UTC {
+		return 0
+	}
+	_, seconds := time.UnixMicro(instant).In(r.Zone).Zone()
+	return int64(seconds) * 1e6
+}
+
+// instant follows Java where clocks change: a skipped time moves forward, and a
+// repeated one is the later.
+func (r *Rules) instant(wall int64) int64 {
+	after := r.offset(wall + scalars.MicrosPerDay)
+	if r.offset(wall-after) == after {
+		return wall - after
+	}
+	return wall - r.offset(wall-scalars.MicrosPerDay)
+}
