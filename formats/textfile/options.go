@@ -60,9 +60,11 @@ type ReadOptions struct {
 	// anyway, except in a string or binary column.
 	NullFormat *string
 	// SkipLines (skipLines in messages) drops lines, such as a title, from the
-	// top of each file. SkipHeader then drops the first record of CSV and text.
+	// top of each file. SkipHeader then drops the first record, except in JSON.
 	SkipLines  int
 	SkipHeader bool
+	// Base64 reads bytes from base64. Otherwise they are the text's UTF-8.
+	Base64 bool
 	// Encoding defaults to UTF-8. A byte-order mark overrides it.
 	Encoding string
 	// Compression is gzip, bzip2, zip or zstd. If it is empty or "none", each
@@ -118,6 +120,8 @@ type CastOptions struct {
 	Zone *time.Location
 	// NullFormat is the text that becomes null.
 	NullFormat *string
+	// Base64 spells bytes as base64. Otherwise they are the text's UTF-8.
+	Base64 bool
 }
 
 // Dirty is a record that could not be read.

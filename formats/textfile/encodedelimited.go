@@ -1,0 +1,135 @@
+package textfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakefeed/formats/rows"
+)
+
+// prepareDelimited returns the header line of CSV or text.
+func (e *Encoder) prepareDelimited() (header []byte, err error) {
+	o, quote := &e.options, byte(0)
+	if o.Format == CSV {
+		quote = '"'
+	}
+	if o.FieldDelimiter, o.LineDelimiter, err = delimiters(o.FieldDelimiter, o.LineDelimiter, quote); err != nil {
+		return nil, err
+	}
+	// Any byte of a longer delimiter counts, because a value could complete it
+	// together with its neighbour.
+	e.special = byteSet("\"\r\n" + o.FieldDelimiter + o.LineDelimiter)
+	if null := o.NullFormat; strings.Contains(null, o.FieldDelimiter) || strings.Contains(null, o.LineDelimiter) || quote != 0 && strings.HasPrefix(null, `"`) {
+		return nil, fmt.Errorf("nullFormat %q holds a delimiter or starts with a quote", null)
+	}
+	for i, name := range o.Header {
+		if i > 0 {
+			header = append(header, o.FieldDelimiter...)
+		}
+		if header, err = e.protect(append(header, name...), len(header), i, true); err != nil {
+			return nil, fmt.Errorf("header: %w", err)
+		}
+	}
+	if len(o.Header) > 0 {
+		header = append(header, o.LineDelimiter...)
+	}
+	return header, nil
+}
+
+func (e *Encoder) delimitedValue(index int, column arrow.Array) valueWriter {
+	t := e.schema.Fields[index].Type
+	printer, hasNulls := e.rules.Printer(t, column), column.NullN() > 0
+	isText := t.Kind == rows.String || (t.Kind == rows.Binary || t.Kind == rows.Fixed) && !e.rules.Base64
+	lead := e.options.FieldDelimiter
+	if index == 0 {
+		lead = ""
+	}
+	return func(dst []byte, row int) ([]byte, error) {
+		if dst = append(dst, lead...); hasNulls && column.IsNull(row) {
+			return append(dst, e.options.NullFormat...), nil
+		}
+		start := len(dst)
+		if dst = printer(dst, row); isText && !utf8.Valid(dst[start:]) {
+			return dst, errNotText
+		}
+		return e.protect(dst, start, index, isText)
+	}
+}
+
+var errLineEnd = errors.New("the value holds a line end, which text cannot escape; use fileFormat csv")
+
+// protect makes the value at dst[start:] safe from readers and spreadsheets.
+func (e *Encoder) protect(dst []byte, start, index int, isText bool) ([]byte, error) {
+	o := &e.options
+	if o.GuardFormulas && isText && isFormula(dst[start:]) {
+		dst = append(dst, 0)
+		copy(dst[start+1:], dst[start:])
+		dst[start] = '\''
+	}
+	value := dst[start:]
+	if o.Format == CSV {
+		if e.needsQuotes(value, index) {
+			dst = quoteTail(dst, start)
+		}
+		return dst, nil
+	}
+	if bytes.Contains(value, []byte(o.LineDelimiter)) {
+		return dst, errLineEnd
+	}
+	if o.GuardFormulas && isText {
+		// Unquoted, a delimiter in the value starts another cell, and so does a line end.
+		for rest := value; len(rest) > 0; rest = rest[1:] {
+			after, found := bytes.CutPrefix(rest, []byte(o.FieldDelimiter))
+			if found && isFormula(after) || (rest[0] == '\r' || rest[0] == '\n') && isFormula(rest[1:]) {
+				return dst, errors.New("the value holds a delimiter and then a formula, which text cannot escape; use fileFormat csv")
+			}
+		}
+	}
+	return dst, nil
+}
+
+// isFormula looks past spaces and quotes, which spreadsheets may strip.
+func isFormula(value []byte) bool {
+	value = bytes.TrimLeft(value, ` "`)
+	if len(value) == 0 {
+		return false
+	}
+	first, _ := utf8.DecodeRune(value)
+	return strings.ContainsRune("=+-@\t\r\n＝＋－＠", first)
+}
+
+// needsQuotes also keeps a value from being trimmed, or taken for null, a
+// comment or a byte-order mark.
+func (e *Encoder) needsQuotes(value []byte, index int) bool {
+	if len(value) == 0 || value[0] <= ' ' || value[len(value)-1] <= ' ' || string(value) == e.options.NullFormat {
+		return true
+	}
+	for _, c := range value {
+		if e.special[c] {
+			return true
+		}
+	}
+	return index == 0 && (value[0] == '#' || bytes.HasPrefix(value, []byte("\ufeff")))
+}
+
+// quoteTail quotes dst[start:] in place, moving from its end.
+func quoteTail(dst []byte, start int) []byte {
+	from := len(dst)
+	dst = append(dst, make([]byte, bytes.Count(dst[start:], []byte{'"'})+2)...)
+	to := len(dst) - 1
+	dst[to] = '"'
+	for from > start {
+		from, to = from-1, to-1
+		if dst[to] = dst[from]; dst[to] == '"' {
+			to--
+			dst[to] = '"'
+		}
+	}
+	dst[start] = '"'
+	return dst
+}

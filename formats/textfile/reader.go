@@ -1,0 +1,199 @@
+package textfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"lakefeed/formats/compression"
+	"lakefeed/formats/csvscan"
+	"lakefeed/formats/rows"
+)
+
+const (
+	// headBytes of each file are examined for its header, keys and mistakes.
+	headBytes = 256 << 10
+	// Short lines make values and dirty rows that far outweigh their text, so
+	// blocks are bounded by these too.
+	blockRecords = 1 << 15
+	blockValues  = 1 << 20
+)
+
+// Reader cuts one file into blocks. It belongs to one goroutine.
+type Reader struct {
+	decoder *Decoder
+	archive *compression.Archive
+	stream  stream
+	layout  *layout
+	scanner *csvscan.Scanner
+	array   jsonCutter
+	err     error // io.EOF at the end
+}
+
+// layout is what the start of a file, or zip entry, says about the rest.
+type layout struct {
+	*Decoder
+	entry   string
+	dialect csvscan.Dialect
+	// For CSV and text: each column's field, how many fields a record must have
+	// and may have (0 is any number), and the header as written.
+	fields       []int
+	fewest, most int
+	header       []byte
+}
+
+// Open reads the start of a file. Errors, here and later, name the line and the
+// cause but not the file.
+func (d *Decoder) Open(input io.Reader) (*Reader, error) {
+	archive, err := compression.Open(input, compression.Options{Codec: d.codec, MaxExpansion: d.options.MaxExpansion, TempDir: d.options.TempDir})
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{decoder: d, archive: archive}
+	if r.err = r.nextEntry(); r.err != nil && r.err != io.EOF {
+		return nil, errors.Join(r.err, archive.Close())
+	}
+	return r, nil
+}
+
+// Schema is that of the file's batches. It has no fields if all columns were
+// asked for and the file is empty.
+func (r *Reader) Schema() *rows.Schema { return r.decoder.settle(nil).schema }
+
+// Pinned returns a Decoder that gives every file this file's Schema, which
+// otherwise depends on each file's header, width or keys. After a file with no
+// fields it returns the Decoder that opened it.
+func (r *Reader) Pinned() *Decoder {
+	if r.decoder.all {
+		return r.decoder
+	}
+	return r.decoder.settle(nil)
+}
+
+// Close frees what Open took. It leaves the input open and the blocks usable.
+func (r *Reader) Close() error {
+	r.err = errors.New("the reader is closed")
+	return r.archive.Close()
+}
+
+// nextEntry moves to the next file in the archive that is not empty.
+func (r *Reader) nextEntry() error {
+	for r.layout = nil; r.layout == nil; {
+		name, content, err := r.archive.Next()
+		if err == io.EOF {
+			return err
+		}
+		if err == nil {
+			err = r.start(name, content)
+		}
+		if err != nil {
+			return inEntry(name, err)
+		}
+	}
+	return nil
+}
+
+// Next returns the next block, or io.EOF.
+func (r *Reader) Next() (*Block, error) {
+	for r.err == nil {
+		block, err := r.cut()
+		switch {
+		case err != nil:
+			r.err = inEntry(r.layout.entry, err)
+		case block != nil:
+			return block, nil
+		case r.stream.ended && len(r.stream.text) == 0:
+			r.err = r.nextEntry()
+		}
+	}
+	return nil, r.err
+}
+
+// cut takes a block off the stream. It returns nil for text without records.
+func (r *Reader) cut() (*Block, error) {
+	text, spans, err := r.peek(r.decoder.options.BlockBytes, &r.array)
+	if err != nil {
+		return nil, err
+	}
+	if r.decoder.options.Format != JSON {
+		for lines := bytes.Count(text, r.stream.lineEnd); lines > r.mostRecords(); lines = bytes.Count(text, r.stream.lineEnd) {
+			size := r.wholeLines(text[:len(text)/lines*r.mostRecords()])
+			if size == 0 {
+				break
+			}
+			text = text[:size]
+		}
+	}
+	defer r.stream.skip(len(text))
+	if len(text) == 0 || r.decoder.options.Format == JSON && len(spans) == 0 {
+		return nil, nil
+	}
+	buffer := buffers.Get().(*[]byte)
+	*buffer = append((*buffer)[:0], text...)
+	return &Block{layout: r.layout, buffer: buffer, size: len(text), spans: spans, line: r.stream.line}, nil
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (r *Reader) mostRecords() int {
+	return max(1, min(blockRecords, blockValues/max(1, len(r.decoder.options.Columns))))
+}
+
+// peek returns the whole records in about size bytes. Only at the end are there none.
+func (r *Reader) peek(size int, array *jsonCutter) (text []byte, spans []span, err error) {
+	limit := r.decoder.options.MaxRecordBytes
+	for size = min(size, limit); ; size = min(2*size, limit) {
+		text, final, err := r.stream.window(size)
+		if err != nil {
+			return nil, nil, err
+		}
+		whole := len(text)
+		if r.decoder.options.Format == JSON {
+			if spans, whole, err = array.cut(text, final, r.mostRecords()); err != nil {
+				return nil, nil, r.stream.errorAt(whole, err)
+			}
+		} else if !final {
+			whole = r.wholeLines(text)
+		}
+		if whole > 0 || final {
+			return text[:whole], spans, nil
+		}
+		if size == limit {
+			return nil, nil, r.tooLong()
+		}
+	}
+}
+
+func (r *Reader) wholeLines(text []byte) int {
+	if r.decoder.options.Format != JSONL {
+		return r.scanner.Cut(text)
+	}
+	if len(r.stream.lineEnd) == 1 {
+		return bytes.LastIndexByte(text, r.stream.lineEnd[0]) + 1
+	}
+	return len(text) - len(afterLast(text, r.stream.lineEnd))
+}
+
+// afterLast searches forward, as the parser does: a line end may overlap itself.
+func afterLast(text, separator []byte) []byte {
+	for {
+		_, rest, found := bytes.Cut(text, separator)
+		if !found {
+			return text
+		}
+		text = rest
+	}
+}
+
+func (r *Reader) tooLong() error {
+	cause := "a quote may not be closed, or lineDelimiter may be wrong"
+	switch r.decoder.options.Format {
+	case JSON:
+		cause = "a bracket may not be closed, or the records may lie inside one object"
+	case JSONL:
+		cause = "an array of records needs fileFormat json"
+	}
+	return atLine(r.stream.line, fmt.Errorf("the record is longer than maxRecordBytes (%d); %s", r.decoder.options.MaxRecordBytes, cause))
+}
