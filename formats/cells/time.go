@@ -73,21 +73,12 @@ func (p *Parser) moment(t *rows.Type, text []byte) (m scalars.Moment, ok bool) {
 	// The spelling that last fitted comes first.
 	for i := range spellings {
 		at := (p.spelling + i) % len(spellings)
-		// Seven digits are no date: 2024111 could be in January or November.
-		if m, ok = spellings[at].Parse(text, p.Zone); ok && !hasOddDigits(text) {
+		if m, ok = spellings[at].Parse(text, p.Zone); ok {
 			p.spelling = at
 			return m, true
 		}
 	}
 	return m, false
-}
-
-func hasOddDigits(text []byte) bool {
-	n := 0
-	for n < len(text) && text[n]-'0' <= 9 {
-		n++
-	}
-	return n > 4 && n != 8 && n != 14
 }
 
 // plainTimestamp reads yyyy-MM-dd with an optional HH:mm:ss, fraction and Z,

@@ -41,7 +41,7 @@ func Invalid(text []byte) (int, error) {
 func (c Charset) NewReader(r io.Reader) (io.Reader, error) {
 	source := bufio.NewReader(r)
 	head, err := source.Peek(64)
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && err != io.EOF {
 		return nil, err
 	}
 	if i := slices.IndexFunc(marked, func(m Charset) bool { return bytes.HasPrefix(head, []byte(m.Mark)) }); i >= 0 {
@@ -97,7 +97,7 @@ func (r *reader) convert() error {
 		n, end = r.source.Read(r.in[len(r.in):cap(r.in)])
 		r.in = r.in[:len(r.in)+n]
 	}
-	if end != nil && !errors.Is(end, io.EOF) {
+	if end != nil && end != io.EOF {
 		return end
 	}
 	if !r.judged && r.isUTF8() {

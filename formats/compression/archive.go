@@ -58,7 +58,7 @@ func (c *counter) Read(p []byte) (int, error) {
 		return 0, c.err
 	}
 	n, err := c.Reader.Read(p)
-	if c.bytes += int64(n); !errors.Is(err, io.EOF) {
+	if c.bytes += int64(n); err != io.EOF {
 		c.err = err
 	}
 	return n, err
@@ -226,7 +226,8 @@ func (g *guard) Read(p []byte) (int, error) {
 	if a.unpacked += int64(n); (a.unpacked-freeBytes)/max(a.input.bytes, 1) >= int64(a.options.MaxExpansion) {
 		return 0, fmt.Errorf("the %s file unpacks to over %d times its size, like a decompression bomb; raise maxExpansion if it is genuine", a.codec, a.options.MaxExpansion)
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	// zstd takes some failures of its input for the end.
+	if err != nil && (err != io.EOF || a.input.err != nil) {
 		err = a.explain(err)
 	}
 	return n, err

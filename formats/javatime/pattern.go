@@ -20,7 +20,7 @@ type part struct {
 	letter  byte
 	count   int
 	literal string
-	// fixed says that another number follows at once, so count is the width.
+	// fixed says that the number touches another, so count is the width.
 	fixed bool
 }
 
@@ -88,6 +88,8 @@ func (p *Pattern) addLetter(letter byte, count int) error {
 	next := part{letter: letter, count: count}
 	if n := len(p.parts); n > 0 && next.numeric() {
 		p.parts[n-1].fixed = true
+		// 2024111 is no yyyyMMdd: it could be in January or November.
+		next.fixed = p.parts[n-1].numeric() && count > 1
 	}
 	p.parts = append(p.parts, next)
 	return nil
