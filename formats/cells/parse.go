@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -138,9 +139,11 @@ func plainNumber(text []byte) (n int64, scale int, ok bool) {
 	return n, scale, len(text) > 0 && len(text) <= 18
 }
 
+var separated = regexp.MustCompile(`^[-+]?\d+([,.' \x{a0}\x{202f}]\d+)+$`)
+
 func notNumber(text []byte, t *rows.Type) error {
-	if bytes.ContainsAny(text, "0123456789") && bytes.ContainsAny(text, ",' \u00a0\u202f") {
-		return refuse(text, t, "a number takes a decimal point, and no thousands separators or units")
+	if separated.Match(text) {
+		return refuse(text, t, "a number takes a decimal point, and no thousands separators")
 	}
 	return refuse(text, t, "it is not a number")
 }

@@ -1,11 +1,20 @@
 package csvscan
 
-import "bytes"
+import (
+	"bytes"
+	"strings"
+)
 
 // Cut returns the length of the whole records at the start of data, which
 // starts with a record and may stop anywhere. It reads quotes exactly as Scan does.
 func (s *Scanner) Cut(data []byte) int {
-	if len(s.Delimiter) > 1 || len(s.LineEnd) > 1 || s.Backslash || s.Comment != 0 {
+	if len(s.LineEnd) > 1 || s.Backslash || strings.Contains(s.Delimiter, s.LineEnd) {
+		return s.cutByScanning(data)
+	}
+	if s.Quote == 0 || bytes.IndexByte(data, s.Quote) < 0 {
+		return bytes.LastIndexByte(data, s.LineEnd[0]) + 1
+	}
+	if len(s.Delimiter) > 1 || s.Comment != 0 {
 		return s.cutByScanning(data)
 	}
 	// Here a quote's meaning shows in the bytes before it, so the cutter jumps
@@ -13,7 +22,7 @@ func (s *Scanner) Cut(data []byte) int {
 	cut, outside := 0, 0
 	for i := 0; ; {
 		open := len(data)
-		if at := bytes.IndexByte(data[i:], s.Quote); at >= 0 && s.Quote != 0 {
+		if at := bytes.IndexByte(data[i:], s.Quote); at >= 0 {
 			if open = i + at; !s.startsField(data, open) {
 				i = open + 1
 				continue

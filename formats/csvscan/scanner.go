@@ -84,15 +84,15 @@ func (s *Scanner) Scan(data []byte, start int) (next int) {
 		}
 		return s.finish(data, start, len(data))
 	}
-	// A one-byte delimiter needs no second look, unless a line end starts with it.
-	delimiter, simple := s.Delimiter[0], len(s.Delimiter) == 1 && s.Delimiter[0] != s.LineEnd[0]
+	// Most fields are plain, and end at the first byte that could end them.
+	simple := s.Delimiter[0] != s.LineEnd[0]
 	for i := start; ; i += len(s.Delimiter) {
 		if len(s.Fields) == MaxFields {
 			s.Fields, s.Status = s.Fields[:1], TooWide
 		}
 		if simple && i < len(data) && !s.special[data[i]] {
 			end := s.nextStop(data, i)
-			if end < len(data) && data[end] == delimiter && (end == i || !s.blank[data[end-1]]) {
+			if end < len(data) && hasPrefix(data[end:], s.Delimiter) && (end == i || !s.blank[data[end-1]]) {
 				s.Fields, i = append(s.Fields, data[i:end]), end
 				continue
 			}

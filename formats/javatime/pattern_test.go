@@ -23,7 +23,7 @@ func TestAppend(t *testing.T) {
 		"yyyy-MM-dd'T'HH:mm:ss.SSSXXX": "2024-12-30T00:08:06.078+08:00",
 		"YYYY-MM-dd":                   "2024-12-30",
 		"EEE, MMM d, ''yy G":           "Mon, Dec 30, '24 AD",
-		"EEEE MMMM d D u":                "Monday December 30 365 1",
+		"EEEE MMMM d D u":              "Monday December 30 365 1",
 		"h 'o''clock' a, K k z Z X":    "12 o'clock AM, 0 24 CST +0800 +08",
 		"yyyy年M月d日 s.S s.SSSSSS":       "2024年12月30日 6.78 6.078901",
 	} {

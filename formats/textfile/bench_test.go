@@ -1,3 +1,5 @@
+//go:build unix
+
 package textfile
 
 import (
@@ -5,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -51,8 +54,22 @@ func header() (names []string) {
 
 const benchRows = 200_000
 
-func reportRows(b *testing.B) {
-	b.ReportMetric(benchRows*float64(b.N)/b.Elapsed().Seconds(), "rows/s")
+// measure reports rows per second of CPU, which counts the garbage collector
+// and not the machine's other work.
+func measure(b *testing.B, pass func()) {
+	seconds := func() float64 {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+	}
+	b.ReportAllocs()
+	start := seconds()
+	for b.Loop() {
+		pass()
+	}
+	b.ReportMetric(benchRows*float64(b.N)/(seconds()-start), "rows/cpu-s")
 }
 
 // The cut benchmarks time the part that one goroutine must do alone.
@@ -65,13 +82,11 @@ func BenchmarkRead(b *testing.B) {
 		for _, part := range []string{"all", "cut"} {
 			b.Run(string(w.Format)+w.Compression+w.Encoding+w.FieldDelimiter+"/"+part, func(b *testing.B) {
 				b.SetBytes(int64(len(file)))
-				b.ReportAllocs()
-				for b.Loop() {
+				measure(b, func() {
 					if n := drain(b, d, file, part == "all"); n != benchRows && part == "all" {
 						b.Fatalf("read %d rows", n)
 					}
-				}
-				reportRows(b)
+				})
 			})
 		}
 	}
@@ -82,13 +97,11 @@ func BenchmarkEncode(b *testing.B) {
 	for _, format := range []Format{CSV, JSONL} {
 		e := must(NewEncoder(source.schema, WriteOptions{Format: format}))(b)
 		b.Run(string(format), func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
+			measure(b, func() {
 				for _, batch := range source.batches {
 					e.Encode(batch)
 				}
-			}
-			reportRows(b)
+			})
 		})
 	}
 }
@@ -98,14 +111,13 @@ func BenchmarkCast(b *testing.B) {
 	for column, to := range map[int]rows.Type{0: integer, 3: money, 6: str} {
 		from := orderColumns[column].Type
 		b.Run(fmt.Sprint(from, " to ", to), func(b *testing.B) {
-			for b.Loop() {
+			measure(b, func() {
 				for _, batch := range source.batches {
 					if _, faults, err := Cast(batch.Columns[column], from, to, CastOptions{}); err != nil || faults != nil {
 						b.Fatal(faults, err)
 					}
 				}
-			}
-			reportRows(b)
+			})
 		})
 	}
 }

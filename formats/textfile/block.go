@@ -49,11 +49,12 @@ func (b *Block) Parse() (Parsed, error) {
 			w.readJSON(s.start, w.text[s.start:s.end])
 		}
 	case JSONL:
-		w.readJSONLines()
+		err = w.readJSONLines()
 	default:
-		if err := w.readDelimited(); err != nil {
-			return Parsed{}, inEntry(l.entry, err)
-		}
+		err = w.readDelimited()
+	}
+	if err != nil {
+		return Parsed{}, inEntry(l.entry, err)
 	}
 	w.out.Batch.Schema, w.out.Batch.Columns = l.schema, make([]arrow.Array, len(w.columns))
 	for i := range w.columns {

@@ -111,7 +111,7 @@ func (e *Encoder) Encode(batch rows.Batch) (Encoded, []Fault) {
 		before, after = "{", "}"+after
 	}
 	// The estimate is capped, lest one huge row size the next batch.
-	out := Encoded{text: make([]byte, 0, min(e.rowBytes.Load()*int64(batch.Len), 2*batch.Size())), ends: make([]int, 0, batch.Len)}
+	out := Encoded{text: make([]byte, 0, min(e.rowBytes.Load()*int64(batch.Len), 8*batch.Size())), ends: make([]int, 0, batch.Len)}
 	var faults []Fault
 	var line []byte
 	encoder := e.charset.NewEncoder()

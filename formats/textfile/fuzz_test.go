@@ -69,7 +69,7 @@ func FuzzJSON(f *testing.F) {
 }
 
 func FuzzJSONLines(f *testing.F) {
-	f.Add("{\"a\":1,\"B\":[\"x\"]}\r\n\n{\"a\":\"2024-01-02\"}\n{", uint8(3), uint8(3))
+	f.Add("{\"a\":1,\"B\":[\"x\"]}\r\n\n{\"a\":\"2024-01-02\"}\n{\n", uint8(3), uint8(3))
 	f.Fuzz(func(t *testing.T, file string, kind, size uint8) {
 		wanted := []Column{named("a", everyType[int(kind)%len(everyType)]), named("b", listOf(str))}
 		_, _ = readAtTwoSizes(t, ReadOptions{Format: JSONL, Columns: wanted}, file, size)

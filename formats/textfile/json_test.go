@@ -25,6 +25,7 @@ func TestJSONLines(t *testing.T) {
 			rows: "2024-01-02T03:04:05.678000Z / 2024-01-02T00:00:00.000000Z", dirty: []string{"3: looks like seconds"}},
 		{name: "line delimiter", options: ReadOptions{LineDelimiter: "~~"}, file: `{"a":1}~~{"a":2}~~`, rows: "1 / 2"},
 		{name: "skipHeader", options: ReadOptions{SkipHeader: true}, file: "title\n{\"a\":1}", rows: "1"},
+		{name: "cut off", options: idAndName, file: "{\"id\":1}\n{\"id\":2,\"na", err: "line 2: the record that starts here never ends"},
 		{name: "no wanted key", options: idAndName, file: `{"data":[{"id":1}]}`, err: `their keys are "data"`},
 		{name: "an array", options: idAndName, file: `[{"id":1}]`, err: "set fileFormat to json"},
 		{name: "indented", options: whole, file: "{\n \"id\": 1\n}\n", err: "set fileFormat to json"},

@@ -18,6 +18,8 @@ const (
 	afterElement
 )
 
+var errCutOff = errors.New("the record that starts here never ends; the file is cut off")
+
 // cut returns up to limit records, and the bytes it has passed. On an error
 // those end at the fault. It only matches brackets: the parser checks the rest.
 func (state *jsonCutter) cut(text []byte, final bool, limit int) (spans []span, i int, err error) {
@@ -38,7 +40,7 @@ func (state *jsonCutter) cut(text []byte, final bool, limit int) (spans []span, 
 			case err != nil:
 				return nil, i + size, err
 			case size == 0 && final:
-				return nil, i, errors.New("the record that starts here never ends; the file is cut off")
+				return nil, i, errCutOff
 			case size == 0:
 				return spans, i, nil
 			}

@@ -27,7 +27,18 @@ type key struct {
 
 const mostKnownKeys = 1 << 16
 
-func (w *worker) readJSONLines() { eachLine(w.text, []byte(w.dialect.LineEnd), w.readJSON) }
+func (w *worker) readJSONLines() (err error) {
+	eachLine(w.text, []byte(w.dialect.LineEnd), func(start int, line []byte) {
+		// Only a file's last line can lack a line end.
+		if start+len(line) == len(w.text) && line[0] == '{' {
+			if size, _ := valueSize(line); size == 0 {
+				err = atLine(w.lineAt(start), errCutOff)
+			}
+		}
+		w.readJSON(start, line)
+	})
+	return err
+}
 
 func (w *worker) readJSON(start int, raw []byte) { w.finish(start, raw, w.readRecord(raw)) }
 
