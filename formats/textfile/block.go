@@ -83,6 +83,10 @@ type target struct {
 	cells.Parser
 	constant   []byte
 	isConstant bool
+	// For JSON: whether the column is the whole record, or else where its value
+	// starts in the current one. 0 is nowhere.
+	isWhole bool
+	node    int
 }
 
 func (l *layout) worker() (*worker, error) {
@@ -94,7 +98,7 @@ func (l *layout) worker() (*worker, error) {
 			if err != nil {
 				return nil, err
 			}
-			if w.targets[i] = (target{Type: l.schema.Fields[i].Type, Parser: parser}); c.Constant != nil {
+			if w.targets[i] = (target{Type: l.schema.Fields[i].Type, Parser: parser, isWhole: c.Index == 0}); c.Constant != nil {
 				w.targets[i].constant, w.targets[i].isConstant = []byte(*c.Constant), true
 			}
 		}

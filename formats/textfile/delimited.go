@@ -49,17 +49,20 @@ func (w *worker) readFields(s *csvscan.Scanner) error {
 	if err := w.checkShape(s); err != nil {
 		return err
 	}
-	for i := range w.targets {
-		t := &w.targets[i]
-		text := t.constant
-		if !t.isConstant {
-			if w.fields[i] >= len(s.Fields) {
-				w.columns[i].AppendNull()
-				continue
-			}
-			text = s.Fields[w.fields[i]]
+	fields, targets, columns := s.Fields, w.targets, w.columns
+	for i, at := range w.fields {
+		t, c := &targets[i], &columns[i]
+		var text []byte
+		switch {
+		case t.isConstant:
+			text = t.constant
+		case at < len(fields):
+			text = fields[at]
+		default:
+			c.AppendNull()
+			continue
 		}
-		if err := t.Append(&w.columns[i], &t.Type, text); err != nil {
+		if err := t.Append(c, &t.Type, text); err != nil {
 			return inColumn(w.schema.Fields[i].Name, err)
 		}
 	}

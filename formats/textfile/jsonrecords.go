@@ -13,10 +13,8 @@ type keys struct {
 	parser jsonscan.Parser
 	// recent has the key last seen at each place in a record, so that a run of
 	// like records needs no look-up. known has the others.
-	recent []*key
-	known  map[*jsonscan.Name]*key
-	// nodes has, for each column, where its value starts in the record, or 0.
-	nodes []int
+	recent []key
+	known  map[*jsonscan.Name]key
 }
 
 type key struct {
@@ -47,27 +45,31 @@ func (w *worker) readRecord(raw []byte) error {
 	if err != nil {
 		return fmt.Errorf("invalid JSON %w", err)
 	}
+	for i := range w.targets {
+		w.targets[i].node = 0
+	}
 	isObject := value.Kind() == jsonscan.Object
 	if isObject {
 		if err := w.findMembers(value); err != nil {
 			return err
 		}
 	}
-	for i := range w.targets {
-		t, c := &w.targets[i], &w.columns[i]
+	targets, columns := w.targets, w.columns
+	for i := range targets {
+		t, c := &targets[i], &columns[i]
 		switch {
+		case t.node > 0:
+			err = t.AppendJSON(c, &t.Type, value.At(t.node))
 		case t.isConstant:
 			err = t.Append(c, &t.Type, t.constant)
-		case w.options.Columns[i].Index == 0 && t.Kind == rows.String:
+		case t.isWhole && t.Kind == rows.String:
 			c.AppendBytes(raw)
-		case w.options.Columns[i].Index == 0:
+		case t.isWhole:
 			err = t.AppendJSON(c, &t.Type, value)
 		case !isObject:
 			return errors.New("the record is not a JSON object, so it has no keys")
-		case w.keys.nodes[i] == 0:
-			c.AppendNull()
 		default:
-			err = t.AppendJSON(c, &t.Type, value.At(w.keys.nodes[i]))
+			c.AppendNull()
 		}
 		if err != nil {
 			return inColumn(w.schema.Fields[i].Name, err)
@@ -77,41 +79,40 @@ func (w *worker) readRecord(raw []byte) error {
 }
 
 func (w *worker) findMembers(object jsonscan.Value) error {
-	k := &w.keys
-	k.nodes = append(k.nodes[:0], make([]int, len(w.targets))...)
+	k, targets, all := &w.keys, w.targets, w.all
 	for place, at := 0, 1; at < len(object); place, at = place+1, at+1+int(object[at].Inner) {
 		if place == len(k.recent) {
 			k.recent = append(k.recent, w.lookUp(object[at].Name))
 		} else if k.recent[place].name != object[at].Name {
 			k.recent[place] = w.lookUp(object[at].Name)
 		}
-		key := k.recent[place]
+		key := &k.recent[place]
 		for _, column := range key.exact {
-			k.nodes[column] = at
+			targets[column].node = at
 		}
-		if w.all {
+		if all {
 			if len(key.exact) == 0 && object[at].Kind != jsonscan.Null {
 				return fmt.Errorf("the key %.64q is not among those of the first records; list the columns to read", key.name.Text)
 			}
 			continue
 		}
 		for _, column := range key.folded {
-			if k.nodes[column] == 0 {
-				k.nodes[column] = at
+			if targets[column].node == 0 {
+				targets[column].node = at
 			}
 		}
 	}
 	return nil
 }
 
-func (w *worker) lookUp(name *jsonscan.Name) *key {
-	if found := w.keys.known[name]; found != nil {
+func (w *worker) lookUp(name *jsonscan.Name) key {
+	if found, ok := w.keys.known[name]; ok {
 		return found
 	}
 	if w.keys.known == nil || len(w.keys.known) >= mostKnownKeys {
-		w.keys.known = map[*jsonscan.Name]*key{}
+		w.keys.known = map[*jsonscan.Name]key{}
 	}
-	found := &key{name: name}
+	found := key{name: name}
 	for i, c := range w.options.Columns {
 		switch {
 		case !c.byName():
