@@ -29,6 +29,7 @@ type Pipeline struct {
 	SchemaRegistry *SchemaRegistry `yaml:"schemaRegistry"`
 	Lake           Lake            `yaml:"lake" required:"true"`
 	Commit         Commit          `yaml:"commit"`
+	Maintenance    Maintenance     `yaml:"maintenance"`
 	OnError        string          `yaml:"onError" default:"deadLetter" oneOf:"deadLetter stop"`
 	MaxRecordSize  Size            `yaml:"maxRecordSize" default:"16MiB"`
 	Truncates      string          `yaml:"truncates" oneOf:"apply skip stop"`
@@ -91,6 +92,14 @@ type Iceberg struct {
 type Commit struct {
 	Interval time.Duration `yaml:"interval" default:"10s"`
 	Size     Size          `yaml:"size" default:"512MiB"`
+}
+
+// Maintenance says how the daemon keeps its tables small and quick.
+type Maintenance struct {
+	Enabled   bool          `yaml:"enabled" default:"true"`
+	Retention time.Duration `yaml:"retention" default:"1h"`
+	OrphanAge time.Duration `yaml:"orphanAge" default:"72h"`
+	Adopt     bool          `yaml:"adopt"`
 }
 
 // Columns chooses a table's columns and their types.

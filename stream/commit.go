@@ -45,6 +45,16 @@ func (s *session) commit() error {
 		return err
 	}
 
+	for _, k := range dirty {
+		// Among several copies, a table's maintainer is the one with its first partition.
+		if first := checkpoint.Sorted(k.stored); len(first) > 0 && s.owns(first[0]) {
+			s.upkeep.committed(k.name)
+		}
+	}
+	if letters > 0 {
+		s.upkeep.committed(deadLetterName(s.Name))
+	}
+
 	low := maps.Clone(s.positions)
 	var indexKeys, indexBytes int64
 	for _, k := range s.sinks {
@@ -75,6 +85,12 @@ func (s *session) commit() error {
 	s.log.Info("committed", zap.Int64("records", done.records), zap.Int64("rows", done.rows), zap.Int64("deadLetters", letters),
 		zap.Int("tables", len(dirty)), zap.Duration("took", time.Since(began).Round(time.Millisecond)))
 	return nil
+}
+
+func (s *session) owns(p checkpoint.Partition) bool {
+	_, owned := s.positions[p]
+	_, exists := s.survey.logs[p]
+	return owned || !exists
 }
 
 // saveMark moves the low mark of the partitions whose position or cover has changed.

@@ -12,6 +12,7 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/store"
+	"lakefeed/lake"
 	"lakefeed/stream"
 )
 
@@ -237,4 +238,21 @@ func TestOnErrorStopHaltsAtTheRecord(t *testing.T) {
 	w.catchUp()
 	w.expect(plainTable, numbered(0, 2)...)
 	w.expectDead(`"offset":1`)
+}
+
+func TestDaemonMaintainsItsTable(t *testing.T) {
+	w := newWorld(t, "json", 1)
+	w.lake, w.more = "key: [id]", "commit: {interval: 10ms}, maintenance: {retention: 1ms}"
+	pipeline, stop := w.start()
+	for i := range 20 {
+		w.send(numbered(i, i+2)...)
+		w.await("a commit", func() bool { return pipeline.Status().Records == int64(2*i+2) })
+	}
+	w.await("a pass", func() bool {
+		table, _ := w.table(plainTable)
+		snapshots := table.Describe().Snapshots
+		return len(snapshots) < 20 && slices.ContainsFunc(snapshots, func(s lake.Snapshot) bool { return s.Operation == "replace" })
+	})
+	w.must(stop())
+	w.expect(plainTable, numbered(0, 21)...)
 }

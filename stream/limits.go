@@ -4,7 +4,7 @@ import "runtime"
 
 const mebibyte = 1 << 20
 
-// limits share out a pipeline's memory. Together they stay under half of it,
+// limits share out a pipeline's memory. Together they stay near half of it,
 // which leaves the rest to encoders and the garbage collector.
 type limits struct {
 	fetchBytes int
@@ -17,6 +17,8 @@ type limits struct {
 	open int64
 	// pending is the memory, held until a commit, that brings the commit forward.
 	pending int64
+	// upkeep is the memory of a maintenance pass.
+	upkeep int64
 }
 
 func limitsFor(memory int64) limits {
@@ -28,6 +30,7 @@ func limitsFor(memory int64) limits {
 		rowGroup:   min(max(memory/20, mebibyte), 256*mebibyte),
 		buffered:   max(memory/6, mebibyte),
 		open:       max(memory/10, mebibyte),
+		upkeep:     memory / 8,
 		pending:    max(memory/16, mebibyte),
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -97,7 +98,8 @@ type run struct {
 	// goal holds the offsets at which to end, and is nil for a run without end.
 	goal map[checkpoint.Partition]int64
 	// work governs store requests. It outlives a stop, so that the last commit can finish.
-	work context.Context
+	work   context.Context
+	upkeep *upkeep
 }
 
 // Run mirrors the topics until ctx ends, and then commits what it has. It waits
@@ -107,10 +109,17 @@ func (p *Pipeline) Run(ctx context.Context, options Options) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
 
-	r := &run{Pipeline: p, limits: limitsFor(options.Memory), work: work}
+	r := &run{Pipeline: p, limits: limitsFor(options.Memory), work: work, upkeep: newUpkeep()}
 	err := r.prepare(ctx, options.UntilCaughtUp)
 	if err == nil {
+		background, stop := context.WithCancel(ctx)
+		var tasks sync.WaitGroup
+		if p.Maintenance.Enabled {
+			tasks.Go(func() { r.maintainTables(background) })
+		}
 		err = r.serve(ctx)
+		stop()
+		tasks.Wait()
 		status := p.Status()
 		p.log.Info("pipeline stopped", zap.Int64("records", status.Records), zap.Int64("rows", status.Rows),
 			zap.Int64("deadLetters", status.DeadLetters), zap.Int64("indexKeys", status.IndexKeys), zap.Int64("indexBytes", status.IndexBytes))

@@ -8,7 +8,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"strconv"
-	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -29,7 +28,7 @@ const (
 // replays a commit without checking the offsets again.
 func (w *writer) Commit(ctx context.Context, move checkpoint.Move) error {
 	if err := w.commit(ctx, move); err != nil {
-		return w.table.wrap(err)
+		return w.table.wrap(w.table.asConflict(ctx, err))
 	}
 	w.base, w.pending, w.mayBeListed = w.offered, newPending(), false
 	return nil
@@ -53,6 +52,10 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
 		if head := t.head; head.metadata != nil && (head.metadata.SnapshotByID(snapshotID) != nil || move.LandedIn(t.state.Offsets)) {
 			return t.versions.repairHint(ctx, head)
 		}
+		// Without offsets, only its snapshot shows that an attempt has landed.
+		if len(move.To) == 0 && w.mayBeListed && t.mayHaveExpired(w.offered.LastSequenceNumber()) {
+			return fmt.Errorf("%w: snapshots have expired since a commit whose outcome is not known", lake.ErrConflict)
+		}
 		if outages == maxOutages {
 			return failure
 		}
@@ -66,8 +69,7 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
 		case !errors.Is(failure, errTaken) && !errors.Is(failure, errUnproven):
 			return failure
 		}
-		// Rivals that retry in step would collide again.
-		time.Sleep(rand.N(time.Duration(min(attempt+1, 20)) * 10 * time.Millisecond))
+		backOff(attempt)
 	}
 }
 
@@ -81,7 +83,7 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID i
 	if err != nil {
 		return err
 	}
-	if err := w.checkBase(t.head.metadata); err != nil {
+	if err := errors.Join(w.checkBase(t.head.metadata), w.checkNotOrphaned(t.head.metadata)); err != nil {
 		return err
 	}
 	builder, err := w.nextMetadata()
@@ -142,6 +144,9 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID i
 // prepareRemovals lists what a truncate removes, and readies the key index.
 func (w *writer) prepareRemovals(ctx context.Context, edit *edit) error {
 	t := w.table
+	if c := w.pending.compaction; c != nil {
+		return w.finishCompaction(ctx, c, edit)
+	}
 	if !w.pending.truncate {
 		if len(w.pending.changes) == 0 {
 			return nil
@@ -238,7 +243,8 @@ func (w *writer) nextMetadata() (*table.MetadataBuilder, error) {
 		builder.SetDefaultSpecID(lastAdded),
 		builder.SetProperties(iceberg.Properties{
 			table.MetadataDeleteAfterCommitEnabledKey: "true",
-			table.ParquetCompressionKey:               "zstd",
+			createdKey:                  "true",
+			table.ParquetCompressionKey: "zstd",
 		}))
 }
 

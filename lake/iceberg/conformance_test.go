@@ -27,3 +27,9 @@ func TestConformance(t *testing.T) {
 		})
 	}
 }
+
+func TestSimulation(t *testing.T) {
+	byRegion := []lake.PartitionField{{Column: "region", Transform: lake.Identity}}
+	laketest.Simulate(t, format(lake.Layout{}), format(lake.Layout{PartitionBy: byRegion}),
+		format(lake.Layout{Deletes: lake.DeleteVectors}), format(lake.Layout{Deletes: lake.DeleteRewrite}))
+}

@@ -41,17 +41,27 @@ type removal struct {
 	positions []uint32 // ascending
 }
 
-// writePositionDeletes adds one delete file per partition. The removals are in path order.
-func (w *writer) writePositionDeletes(ctx context.Context, removals []removal, edit *edit) error {
-	byPartition := map[string][]removal{}
+func sortRemovals(removals []removal) []removal {
+	slices.SortFunc(removals, func(a, b removal) int { return cmp.Compare(a.from.path, b.from.path) })
+	return removals
+}
+
+func byPartition(removals []removal) map[string][]removal {
+	groups := map[string][]removal{}
 	for _, r := range removals {
 		key := r.from.partition.key()
-		byPartition[key] = append(byPartition[key], r)
+		groups[key] = append(groups[key], r)
 	}
-	written := make([]iceberg.DataFile, 0, len(byPartition))
+	return groups
+}
+
+// writePositionDeletes adds one delete file per partition. The removals are in path order.
+func (w *writer) writePositionDeletes(ctx context.Context, removals []removal, edit *edit) error {
+	groups := byPartition(removals)
+	written := make([]iceberg.DataFile, 0, len(groups))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(requestsAtOnce)
-	for _, removals := range byPartition {
+	for _, removals := range groups {
 		written = append(written, nil)
 		entry, key := &written[len(written)-1], w.newKey("data/", "-deletes.parquet")
 		group.Go(func() (err error) {
@@ -191,6 +201,5 @@ func (w *writer) removalsOf(replaced map[uint32][]uint32) []removal {
 	for id, positions := range replaced {
 		removals = append(removals, removal{fileOf(id), positions})
 	}
-	slices.SortFunc(removals, func(a, b removal) int { return cmp.Compare(a.from.path, b.from.path) })
-	return removals
+	return sortRemovals(removals)
 }

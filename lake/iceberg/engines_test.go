@@ -122,7 +122,9 @@ func TestRowsWithoutOffsetsAreNoFreshStart(t *testing.T) {
 	f.Start(t, s, 0).Put(laketest.Order(1, "east", "a")).CommitAt(1)
 	alter(t, s, foreignSnapshot)
 	alter(t, s, expireOlder)
-	alter(t, s, func(_ table.Metadata, b *table.MetadataBuilder) error { return b.RemoveProperties([]string{"lakefeed.offsets"}) })
+	alter(t, s, func(_ table.Metadata, b *table.MetadataBuilder) error {
+		return b.RemoveProperties([]string{"lakefeed.offsets"})
+	})
 	if state, _ := laketest.Rows(t, f.Open(s).Table(laketest.Name)); state.Lost == nil {
 		t.Fatal("the offsets are not reported lost")
 	}

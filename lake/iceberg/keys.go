@@ -26,6 +26,8 @@ type keyIndex struct {
 	lastID  uint32
 	data    map[uint32]*file
 	deletes map[fileID]*file
+	// snapshot is the one that the index stands at.
+	snapshot int64
 }
 
 func newKeyIndex(key []int) *keyIndex {
@@ -67,6 +69,12 @@ func (k *keyIndex) follow(ctx context.Context, t *Table, schema *rows.Schema) (e
 		}
 	}()
 	newDeletes, doubt := k.followDeletes(files.deletes)
+	if t.descendsFrom(k.snapshot) {
+		doubt = func(*file) bool { return false }
+	}
+	if k.snapshot = 0; t.snapshot() != nil {
+		k.snapshot = t.snapshot().SnapshotID
+	}
 
 	unseen := make(map[string]*file, len(files.data))
 	for _, f := range files.data {
@@ -208,6 +216,7 @@ func (k *keyIndex) undo(changes [][]keyindex.Entry) {
 // confirm records that applied changes were committed, so that follow does not
 // take the commit's files for another writer's.
 func (k *keyIndex) confirm(p *pending, edit *edit, sequence int64) {
+	k.snapshot = edit.snapshotID
 	for _, f := range p.finished {
 		k.data[f.id] = newFile(f.entry)
 	}

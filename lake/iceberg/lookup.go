@@ -23,7 +23,7 @@ type wantedRow struct {
 func (w *writer) Lookup(ctx context.Context, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error) {
 	wanted, err := w.locate(ctx, &keys)
 	if err != nil {
-		return rows.Batch{}, nil, w.table.wrap(err)
+		return rows.Batch{}, nil, w.table.wrap(w.table.asConflict(ctx, err))
 	}
 	picks := slices.Repeat([]rows.Ref{{Batch: -1}}, keys.Len)
 	found := make([]bool, keys.Len)
@@ -37,7 +37,7 @@ func (w *writer) Lookup(ctx context.Context, keys rows.Batch, columns *rows.Sche
 			parts = append(parts, part)
 		})
 		if err != nil {
-			return rows.Batch{}, nil, fmt.Errorf("table %s: read %s: %w", w.table.name, from.path, err)
+			return rows.Batch{}, nil, fmt.Errorf("table %s: read %s: %w", w.table.name, from.path, w.table.asConflict(ctx, err))
 		}
 	}
 	out := rows.Batch{Schema: columns, Len: keys.Len}

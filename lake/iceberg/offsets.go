@@ -54,15 +54,9 @@ func (t *Table) readOffsets(ctx context.Context, metadata table.Metadata, state 
 // offsetsInAncestry returns the offsets of the nearest snapshot that has them,
 // or else the oldest ancestor that the metadata still lists.
 func offsetsInAncestry(metadata table.Metadata, from *table.Snapshot) (text string, oldest *table.Snapshot) {
-	for s := from; s != nil; {
-		if s.Summary != nil && s.Summary.Properties[offsetsKey] != "" {
-			return s.Summary.Properties[offsetsKey], nil
-		}
-		if oldest = s; s.ParentSnapshotID == nil {
-			break
-		}
-		if s = metadata.SnapshotByID(*s.ParentSnapshotID); s != nil && s.SequenceNumber >= oldest.SequenceNumber && metadata.Version() > 1 {
-			break // damaged metadata must not make this a loop
+	for _, oldest = range ancestry(metadata, from) {
+		if oldest.Summary != nil && oldest.Summary.Properties[offsetsKey] != "" {
+			return oldest.Summary.Properties[offsetsKey], nil
 		}
 	}
 	return "", oldest

@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"context"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -12,7 +13,6 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// rewriteGroupBytes is how much of a file is in memory while it is copied.
 const rewriteGroupBytes = 16 << 20
 
 // rewriteFiles replaces each data file by a copy without its deleted rows, for
@@ -29,19 +29,24 @@ func (w *writer) rewriteFiles(ctx context.Context, removals []removal, edit *edi
 		} else {
 			edit.removed = append(edit.removed, r.from)
 		}
-		if deleted[r.from.path].Cardinality() < r.from.rows {
-			entry, err := w.copyLiveRows(ctx, r.from, deleted[r.from.path])
-			if err != nil {
-				return err
-			}
+		r.positions = deleted.within(r.from)
+		if entry, err := w.copyLiveRows(ctx, []removal{r}); err != nil {
+			return err
+		} else if entry != nil {
 			edit.addWritten(entry)
 		}
 	}
 	return nil
 }
 
-func (w *writer) copyLiveRows(ctx context.Context, from *file, deleted *dv.RoaringPositionBitmap) (iceberg.DataFile, error) {
-	key, err := w.table.key(from.path)
+// copyLiveRows writes files of one partition, without their removed rows, as one. It returns nil if no row is left.
+func (w *writer) copyLiveRows(ctx context.Context, sources []removal) (iceberg.DataFile, error) {
+	sources = slices.DeleteFunc(slices.Clone(sources), func(r removal) bool { return int64(len(r.positions)) == r.from.rows })
+	if len(sources) == 0 {
+		return nil, nil
+	}
+	first := sources[0].from
+	key, err := w.table.key(first.path)
 	if err != nil {
 		return nil, err
 	}
@@ -49,27 +54,37 @@ func (w *writer) copyLiveRows(ctx context.Context, from *file, deleted *dv.Roari
 	if !beside {
 		folder = "data/"
 	}
-	out, err := w.table.createFile(ctx, w.newKey(folder, ".parquet"), iceberg.EntryContentData, w.schema, w.specByID(from.partition.spec), from.partition.values)
+	out, err := w.table.createFile(ctx, w.newKey(folder, ".parquet"), iceberg.EntryContentData, w.schema, w.specByID(first.partition.spec), first.partition.values)
 	if err != nil {
 		return nil, err
 	}
 	defer out.upload.Abort()
 	var group []rows.Batch
-	var size int64
-	for batch, err := range w.table.liveRows(ctx, from, w.schema, deleted) {
-		if err != nil {
-			return nil, err
+	var size, wanted int64
+	for _, r := range sources {
+		var deleted *dv.RoaringPositionBitmap
+		if wanted += r.from.rows - int64(len(r.positions)); len(r.positions) > 0 {
+			deleted = dv.NewRoaringPositionBitmap()
 		}
-		if size >= rewriteGroupBytes {
-			if err := out.writeRowGroup(group); err != nil {
+		for _, position := range r.positions {
+			deleted.Set(uint64(position))
+		}
+		for batch, err := range w.table.liveRows(ctx, r.from, w.schema, deleted) {
+			if err == nil && size >= w.groupBytes {
+				err = out.writeRowGroup(group)
+				group, size = nil, 0
+			}
+			if err != nil {
 				return nil, err
 			}
-			group, size = nil, 0
+			group, size = append(group, batch), size+batch.Size()
 		}
-		group, size = append(group, batch), size+batch.Size()
 	}
 	if err := out.writeRowGroup(group); err != nil {
 		return nil, err
+	}
+	if out.rows != wanted {
+		return nil, fmt.Errorf("%s and the files beside it have %d live rows, and their manifests say %d", first.path, out.rows, wanted)
 	}
 	return out.finish()
 }

@@ -104,6 +104,16 @@ func (d deletedRows) of(path string) *dv.RoaringPositionBitmap {
 	return d[path]
 }
 
+// within returns a file's deleted positions in order.
+func (d deletedRows) within(f *file) (positions []uint32) {
+	for position := range d.of(f.path).Positions() {
+		if position < uint64(f.rows) {
+			positions = append(positions, uint32(position))
+		}
+	}
+	return positions
+}
+
 // readDeletes returns what the delete files remove from the data files.
 func (t *Table) readDeletes(ctx context.Context, deletes, data []*file) (deletedRows, error) {
 	deleted := deletedRows{}

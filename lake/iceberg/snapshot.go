@@ -17,6 +17,8 @@ type edit struct {
 	schema     *iceberg.Schema
 	added      []iceberg.DataFile
 	removed    []*file
+	// replaces says that the table's rows stay the same.
+	replaces bool
 	// written are this attempt's own files, which go if it certainly failed.
 	written []string
 	// superseded are pending files that this attempt leaves out, which go if it lands.
@@ -126,41 +128,6 @@ func (w *writer) writeAdded(ctx context.Context, edit *edit) ([]iceberg.Manifest
 			return nil, err
 		}
 		manifests = append(manifests, manifest)
-	}
-	return manifests, nil
-}
-
-// inheritManifests returns the parent's manifests, rewritten where they list a removed file.
-func (w *writer) inheritManifests(ctx context.Context, parent *table.Snapshot, edit *edit) ([]iceberg.ManifestFile, error) {
-	old, err := w.table.manifests.of(ctx, w.table, parent)
-	if err != nil {
-		return nil, err
-	}
-	touched, removed := map[string]bool{}, map[fileID]bool{}
-	for _, f := range edit.removed {
-		touched[f.manifest], removed[f.fileID] = true, true
-	}
-	carry := func(out *iceberg.ManifestWriter, entry iceberg.ManifestEntry) error {
-		if removed[idOf(entry.DataFile())] {
-			return out.Delete(entry)
-		}
-		return out.Existing(entry)
-	}
-	var manifests []iceberg.ManifestFile
-	for _, manifest := range old {
-		if touched[manifest.FilePath()] {
-			entries, err := w.table.readManifest(ctx, manifest)
-			if err != nil {
-				return nil, err
-			}
-			kind := manifestKind{manifest.ManifestContent(), int(manifest.PartitionSpecID())}
-			if manifest, err = w.writeManifest(ctx, kind, entries, edit, carry); err != nil {
-				return nil, err
-			}
-			manifests = append(manifests, manifest)
-		} else if manifest.HasAddedFiles() || manifest.HasExistingFiles() {
-			manifests = append(manifests, manifest)
-		}
 	}
 	return manifests, nil
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/apache/iceberg-go/table"
 )
 
+const engineName = "lakefeed"
+
 // fileTotals adds up files as a snapshot's summary counts them.
 type fileTotals struct{ dataFiles, records, deleteFiles, positionDeletes, equalityDeletes, bytes int64 }
 
@@ -32,8 +34,10 @@ func summarise(edit *edit, parent *table.Snapshot) *table.Summary {
 	for _, f := range edit.removed {
 		removed.add(f)
 	}
-	summary := &table.Summary{Operation: table.OpOverwrite, Properties: iceberg.Properties{"engine-name": "lakefeed"}}
-	if added.deleteFiles == 0 && len(edit.removed) == 0 {
+	summary := &table.Summary{Operation: table.OpOverwrite, Properties: iceberg.Properties{"engine-name": engineName}}
+	if edit.replaces {
+		summary.Operation = table.OpReplace
+	} else if added.deleteFiles == 0 && len(edit.removed) == 0 {
 		summary.Operation = table.OpAppend
 	} else if added.dataFiles == 0 {
 		summary.Operation = table.OpDelete

@@ -38,6 +38,8 @@ type writer struct {
 	schema    *rows.Schema
 	spec      *iceberg.PartitionSpec
 	fileBytes int64
+	// groupBytes is how much of a file is in memory while it is copied.
+	groupBytes int64
 
 	pending pending
 	// mayBeListed is set once an attempt to commit the pending files has an unknown outcome.
@@ -55,6 +57,10 @@ type pending struct {
 	finished []*pendingFile
 	// changes lists each key's new location, or none for a delete, in order.
 	changes [][]keyindex.Entry
+	// compaction is set instead of changes when the files are copies.
+	compaction *compaction
+	// began is when the first file was started.
+	began time.Time
 }
 
 type pendingFile struct {
@@ -71,12 +77,19 @@ func (t *Table) NewWriter(ctx context.Context, layout lake.Layout) (lake.Writer,
 	if err := t.Accepts(ctx, layout); err != nil {
 		return nil, err
 	}
-	w := &writer{table: t, layout: layout, base: t.head.metadata, schema: t.state.Schema, fileBytes: defaultFileBytes, pending: newPending()}
+	return t.newWriter(layout), nil
+}
+
+func (t *Table) newWriter(layout lake.Layout) *writer {
+	w := &writer{
+		table: t, layout: layout, base: t.head.metadata, schema: t.state.Schema,
+		fileBytes: defaultFileBytes, groupBytes: rewriteGroupBytes, pending: newPending(),
+	}
 	if w.base != nil {
 		w.spec = new(w.base.PartitionSpec())
 		w.fileBytes = int64(w.base.Properties().GetInt(table.WriteTargetFileSizeBytesKey, defaultFileBytes))
 	}
-	return w, nil
+	return w
 }
 
 // Write implements lake.Writer.
@@ -208,7 +221,9 @@ func (w *writer) writeRowGroup(ctx context.Context, to *partitionRows, batches [
 
 // newKey names a new file in a folder of the table.
 func (w *writer) newKey(folder, suffix string) string {
-	w.pending.count++
+	if w.pending.count++; w.pending.began.IsZero() {
+		w.pending.began = time.Now()
+	}
 	return fmt.Sprintf("%s/%s%s%s-%05d%s", w.table.root, folder, filePrefix, w.pending.name, w.pending.count, suffix)
 }
 

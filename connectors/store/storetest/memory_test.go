@@ -1,0 +1,9 @@
+package storetest
+
+import (
+	"testing"
+
+	"lakefeed/connectors/store"
+)
+
+func TestMemoryConforms(t *testing.T) { Run(t, func(*testing.T) store.Store { return NewMemory() }) }

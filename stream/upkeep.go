@@ -1,0 +1,153 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"lakefeed/lake"
+)
+
+const (
+	// A table gets a pass after passCommits commits, or passDelay after its first.
+	passCommits = 16
+	passDelay   = 5 * time.Minute
+	// The search for orphans lists a whole table, so it is rare.
+	firstOrphanSearch, orphanSearchInterval = time.Hour, 24 * time.Hour
+	keepSnapshots                           = 10
+)
+
+// upkeep knows which tables are due for maintenance.
+type upkeep struct {
+	lock    sync.Mutex
+	waiting map[lake.Name]backlog
+	wake    chan struct{}
+}
+
+type backlog struct {
+	commits int
+	since   time.Time
+}
+
+func newUpkeep() *upkeep {
+	return &upkeep{waiting: map[lake.Name]backlog{}, wake: make(chan struct{}, 1)}
+}
+
+func (u *upkeep) committed(name lake.Name) {
+	u.lock.Lock()
+	defer u.lock.Unlock()
+	b := u.waiting[name]
+	if b.commits++; b.commits == 1 {
+		b.since = time.Now()
+	}
+	u.waiting[name] = b
+	select {
+	case u.wake <- struct{}{}:
+	default:
+	}
+}
+
+// next takes the due table that has waited longest.
+func (u *upkeep) next() (name lake.Name, found bool) {
+	u.lock.Lock()
+	defer u.lock.Unlock()
+	for candidate, b := range u.waiting {
+		if due := b.commits >= passCommits || time.Since(b.since) >= passDelay; due && (!found || b.since.Before(u.waiting[name].since)) {
+			name, found = candidate, true
+		}
+	}
+	delete(u.waiting, name)
+	return name, found
+}
+
+func (s *Settings) policy(memory int64) lake.Policy {
+	m := s.Maintenance
+	return lake.Policy{Retention: m.Retention, KeepSnapshots: keepSnapshots, OrphanAge: m.OrphanAge, Adopt: m.Adopt, Memory: memory}
+}
+
+// maintainTables works on one table at a time, on a handle of its own. A failure
+// never stops the pipeline: the table's next commits bring another pass.
+func (r *run) maintainTables(ctx context.Context) {
+	began, searched, foreign := time.Now(), map[lake.Name]time.Time{}, map[lake.Name]bool{}
+	for ctx.Err() == nil {
+		name, found := r.upkeep.next()
+		if !found {
+			select {
+			case <-ctx.Done():
+			case <-r.upkeep.wake:
+			case <-time.After(passDelay / 5):
+			}
+			continue
+		}
+		table, needed := r.lake.Warehouse.Table(name).(lake.Maintainer)
+		if !needed || foreign[name] {
+			continue
+		}
+		policy := r.policy(r.limits.upkeep)
+		if time.Since(began) < firstOrphanSearch || time.Since(searched[name]) < orphanSearchInterval {
+			policy.OrphanAge = 0
+		}
+		done, err := table.Maintain(ctx, policy)
+		if err == nil && policy.OrphanAge > 0 {
+			searched[name] = time.Now()
+		}
+		switch foreign[name] = errors.Is(err, lake.ErrForeign); {
+		case ctx.Err() != nil:
+		case foreign[name] || outdone(err):
+			r.log.Info("table not maintained", zap.Error(err))
+		case err != nil:
+			r.log.Warn("maintenance failed, and will be tried again", zap.Error(err))
+		case done != lake.Upkeep{}:
+			r.log.Info("maintained", zap.Stringer("table", name), zap.Any("did", done))
+		}
+	}
+}
+
+// Maintained is one table's pass.
+type Maintained struct {
+	Table lake.Name
+	lake.Upkeep
+	Err error
+}
+
+// Maintain makes one pass over each of the pipeline's tables. It needs no broker.
+func (s *Settings) Maintain(ctx context.Context, in Lake, memory int64, dryRun bool) ([]Maintained, error) {
+	mark, err := newMarkStore(in.Store, s.Name).load(ctx)
+	if err != nil {
+		return nil, s.wrap(err)
+	}
+	names := map[string]bool{deadLetterName(s.Name).String(): true}
+	if fixed, ok := s.routes.fixed(); ok {
+		names[fixed.String()] = true
+	}
+	for _, cover := range mark.Covers {
+		for name := range cover.Tables {
+			names[name] = true
+		}
+	}
+	policy := s.policy(memory)
+	policy.DryRun = dryRun
+	var all []Maintained
+	for _, text := range slices.Sorted(maps.Keys(names)) {
+		var m Maintained
+		if m.Table, err = lake.ParseName(text); err != nil {
+			return nil, s.wrap(err)
+		}
+		table := in.Warehouse.Table(m.Table)
+		state, err := table.Load(ctx)
+		if maintainer, needed := table.(lake.Maintainer); !needed {
+			return nil, s.wrap(errors.New("its tables are compacted and expired as they are written, and have no separate pass"))
+		} else if m.Err = err; state.Schema != nil {
+			m.Upkeep, m.Err = maintainer.Maintain(ctx, policy)
+		}
+		if m.Err != nil || state.Schema != nil {
+			all = append(all, m)
+		}
+	}
+	return all, nil
+}
