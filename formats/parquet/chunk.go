@@ -85,6 +85,9 @@ func (e *encoder) writePages(batches []rows.Batch, withDictionary bool) bool {
 		e.start(batches[i].Columns[e.leaf.steps[0].index].Data())
 		for from := 0; from < batches[i].Len; from += stripRows {
 			v := e.shred(from, min(from+stripRows, batches[i].Len))
+			if e.leaf.narrow != 0 {
+				v = e.narrowed(v)
+			}
 			e.chunk.present, e.chunk.nans = e.chunk.present+int64(v.count), e.chunk.nans+countNaNs(e.leaf, v)
 			if withDictionary {
 				var pays bool

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -92,7 +93,7 @@ func fieldOf(f arrow.Field) (field rows.Field, err error) {
 	case *arrow.ListType:
 		field.Type.Kind, members = rows.List, []arrow.Field{t.ElemField()}
 	}
-	if field.Type.Kind == 0 {
+	if field.Type.Kind = cmp.Or(field.Type.Kind, narrowKind(f.Type)); field.Type.Kind == 0 {
 		return field, fmt.Errorf("column %s is stored as %v, which is not a table's type", f.Name, f.Type)
 	}
 	for _, m := range members {
@@ -118,8 +119,11 @@ func readableAs(stored, wanted rows.Type) bool {
 	return stored.Kind == wanted.Kind
 }
 
-// relabel gives an array a type with the same layout.
+// relabel gives an array a type with the same layout, or widens a narrow one.
 func relabel(data arrow.ArrayData, to arrow.DataType) arrow.ArrayData {
+	if narrowKind(data.DataType()) != 0 {
+		return widened(data, to)
+	}
 	var children []arrow.ArrayData
 	for i, child := range data.Children() {
 		children = append(children, relabel(child, to.(arrow.NestedType).Fields()[i].Type))

@@ -31,6 +31,7 @@ const (
 type Reader struct {
 	file   *file.Reader
 	source *watchedSource
+	byName bool
 }
 
 // watchedSource keeps the source's error, which Arrow reports only as text.
@@ -72,7 +73,7 @@ func Open(source io.ReaderAt, size int64) (*Reader, error) {
 	if size/int64(max(1, opened.NumRowGroups())) > streamedBytes {
 		properties.BufferedStreamEnabled, properties.BufferSize = true, 512<<10
 	}
-	return &Reader{opened, watched}, nil
+	return &Reader{file: opened, source: watched}, nil
 }
 
 // RowGroups returns the number of rows in each.
@@ -111,7 +112,11 @@ func (r *Reader) readGroup(schema *rows.Schema, group int, yield func(rows.Batch
 	if err != nil {
 		return false, err
 	}
-	stored, leaves, err := project(reader.Manifest.Fields, schema)
+	columns := reader.Manifest.Fields
+	if r.byName {
+		columns = numberedByName(columns, schema)
+	}
+	stored, leaves, err := project(columns, schema)
 	if err != nil {
 		return false, err
 	}

@@ -32,7 +32,8 @@ type leaf struct {
 	maxDef, maxRep uint8
 	physical       int
 	// width is the size of a value, and 0 for byte arrays. A boolean takes a byte until it is written.
-	width int
+	width  int
+	narrow Narrow
 }
 
 type step struct {
@@ -102,10 +103,14 @@ func physicalType(t rows.Type) (physical, width int) {
 }
 
 // schemaElements appends the fields depth first, and counts the elements.
-func schemaElements(t *thrift, fields []rows.Field) (count int) {
+func schemaElements(t *thrift, fields []rows.Field, narrow map[int]Narrow) (count int) {
 	for _, f := range fields {
 		entry, isRepeated := entryNames[f.Type.Kind]
-		t.element(func() { schemaElement(t, f, isRepeated) })
+		if n := narrow[f.ID]; n != 0 {
+			t.element(func() { narrowElement(t, f, n) })
+		} else {
+			t.element(func() { schemaElement(t, f, isRepeated) })
+		}
 		if count++; isRepeated {
 			count++
 			t.element(func() {
@@ -114,7 +119,7 @@ func schemaElements(t *thrift, fields []rows.Field) (count int) {
 				t.i32(5, len(f.Type.Fields))
 			})
 		}
-		count += schemaElements(t, members(f.Type))
+		count += schemaElements(t, members(f.Type), narrow)
 	}
 	return count
 }

@@ -38,6 +38,7 @@ type shredder struct {
 	picks   []int32
 	data    []byte
 	offsets []int32
+	millis  []byte
 	err     error
 }
 
@@ -131,7 +132,7 @@ func (s *shredder) addLevels(def, rep uint8) {
 }
 
 func (s *shredder) inPlace(from, to int) values {
-	data, width := s.arrays[0].data, s.leaf.width
+	data, width := s.arrays[0].data, s.leaf.sourceWidth()
 	if width == 0 {
 		return values{count: to - from, data: rows.Bytes(data, 2), offsets: rows.Values[int32](data, 1)[from : to+1]}
 	}
@@ -139,7 +140,7 @@ func (s *shredder) inPlace(from, to int) values {
 }
 
 func (s *shredder) picked() values {
-	column, width := s.arrays[len(s.arrays)-1].data, s.leaf.width
+	column, width := s.arrays[len(s.arrays)-1].data, s.leaf.sourceWidth()
 	source, out := rows.Bytes(column, 1), s.data[:0]
 	switch kind := s.leaf.field().Type.Kind; {
 	case kind == rows.Boolean:

@@ -156,6 +156,8 @@ func countNaNsOf[T float32 | float64](numbers []T) (count int64) {
 func (l *leaf) value(plain []byte) any {
 	isDecimal := l.field().Type.Kind == rows.Decimal
 	switch {
+	case l.narrow == Millis:
+		return integerOf(plain) * microsPerMilli
 	case isDecimal && l.physical == typeFixed:
 		wide := append(bytes.Repeat([]byte{byte(int8(plain[0]) >> 7)}, 16-len(plain)), plain...)
 		return decimal128.New(int64(binary.BigEndian.Uint64(wide)), binary.BigEndian.Uint64(wide[8:]))

@@ -6,6 +6,7 @@ import "encoding/binary"
 const (
 	thriftTrue   = 1
 	thriftFalse  = 2
+	thriftI8     = 3
 	thriftI32    = 5
 	thriftI64    = 6
 	thriftBinary = 8
@@ -22,6 +23,11 @@ type thrift struct {
 
 func (t *thrift) field(id int, kind byte) {
 	t.out, t.last = append(t.out, byte(id-t.last)<<4|kind), id
+}
+
+func (t *thrift) i8(id, v int) {
+	t.field(id, thriftI8)
+	t.out = append(t.out, byte(v))
 }
 
 func (t *thrift) i32(id, v int) {

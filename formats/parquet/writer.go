@@ -53,6 +53,7 @@ type ColumnSummary struct {
 type Writer struct {
 	out     io.Writer
 	schema  *rows.Schema
+	narrow  map[int]Narrow
 	leaves  []leaf
 	bounds  []bounds
 	summary Summary
@@ -70,6 +71,14 @@ func NewWriter(out io.Writer, schema *rows.Schema) *Writer {
 	}
 	w.write([]byte(magic))
 	return w
+}
+
+// Narrow gives the fields with these IDs narrow types. It comes before the first row group.
+func (w *Writer) Narrow(fields map[int]Narrow) {
+	w.narrow = fields
+	for i := range w.leaves {
+		w.leaves[i].narrowTo(fields[w.leaves[i].field().ID])
+	}
 }
 
 // Size returns the bytes written so far.
@@ -180,7 +189,7 @@ func (w *Writer) Close() (Summary, error) {
 		elements.binary(4, []byte("table"))
 		elements.i32(5, len(w.schema.Fields))
 	})
-	count := 1 + schemaElements(&elements, w.schema.Fields)
+	count := 1 + schemaElements(&elements, w.schema.Fields, w.narrow)
 	t.element(func() {
 		t.i32(1, 1)
 		t.list(2, thriftStruct, count)

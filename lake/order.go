@@ -1,0 +1,137 @@
+package lake
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"lakefeed/formats/rows"
+)
+
+// SortKey places a row among others with the same columns. Columns compare in
+// turn: numbers and times by value, with NaN last, and strings by their bytes.
+type SortKey struct {
+	// head is the first 8 bytes of the encoding, which settle most comparisons.
+	head uint64
+	tail []byte
+}
+
+// Compare returns -1, 0 or 1.
+func (k *SortKey) Compare(other *SortKey) int {
+	if k.head != other.head {
+		return cmp.Compare(k.head, other.head)
+	}
+	return bytes.Compare(k.tail, other.tail)
+}
+
+const signBit = 1 << 63
+
+// SortKeys appends the key of each row of primitive columns. A null sorts as whatever its slot holds.
+func SortKeys(keys []SortKey, columns []arrow.Array) []SortKey {
+	count := columns[0].Len()
+	if integer := Integers(columns[0]); integer != nil && len(columns) == 1 {
+		for row := range count {
+			keys = append(keys, SortKey{head: uint64(integer(row)) ^ signBit})
+		}
+		return keys
+	}
+	appenders := make([]ValueAppender, len(columns))
+	for i, column := range columns {
+		appenders[i] = orderedAppender(column)
+	}
+	var encoded, tails []byte
+	for row := range count {
+		encoded = encoded[:0]
+		for _, appendValue := range appenders {
+			encoded = appendValue(encoded, row)
+		}
+		// No encoding starts another, so padding with zeros keeps the order.
+		var head [8]byte
+		tail := encoded[copy(head[:], encoded):]
+		if len(tail) > cap(tails)-len(tails) {
+			tails = make([]byte, 0, max(len(tail), min(len(tail)*(count-row), 64<<10)))
+		}
+		tails = append(tails, tail...)
+		keys = append(keys, SortKey{binary.BigEndian.Uint64(head[:]), tails[len(tails)-len(tail):]})
+	}
+	return keys
+}
+
+func orderedAppender(column arrow.Array) ValueAppender {
+	if integer := Integers(column); integer != nil {
+		return func(dst []byte, row int) []byte {
+			return binary.BigEndian.AppendUint64(dst, uint64(integer(row))^signBit)
+		}
+	}
+	if text := Bytes(column); text != nil {
+		return func(dst []byte, row int) []byte { return appendOrderedBytes(dst, text(row)) }
+	}
+	switch c := column.(type) {
+	case *array.Float32:
+		return func(dst []byte, row int) []byte { return appendOrderedFloat(dst, float64(c.Value(row))) }
+	case *array.Float64:
+		return func(dst []byte, row int) []byte { return appendOrderedFloat(dst, c.Value(row)) }
+	case *array.Decimal128:
+		return func(dst []byte, row int) []byte {
+			value := c.Value(row)
+			return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(value.HighBits())^signBit), value.LowBits())
+		}
+	}
+	return nonNullAppender(column)
+}
+
+// appendOrderedBytes ends a value with two zeros, and marks a zero inside it so that it sorts after that end.
+func appendOrderedBytes(dst, value []byte) []byte {
+	for {
+		before, after, found := bytes.Cut(value, []byte{0})
+		if dst = append(dst, before...); !found {
+			return append(dst, 0, 0)
+		}
+		dst, value = append(dst, 0, 1), after
+	}
+}
+
+func appendOrderedFloat(dst []byte, value float64) []byte {
+	bits := math.Float64bits(value)
+	switch {
+	case math.IsNaN(value):
+		bits = math.MaxUint64
+	case bits&signBit != 0:
+		bits = ^bits
+	default:
+		bits |= signBit
+	}
+	return binary.BigEndian.AppendUint64(dst, bits)
+}
+
+// LastOfEachKey sorts picks, which are in source order, by their keys, and keeps
+// the last of each key. keys has those of each batch. It reuses the memory of picks.
+func LastOfEachKey(keys [][]SortKey, picks []rows.Ref) []rows.Ref {
+	type item struct {
+		head uint64
+		rows.Ref
+	}
+	items := make([]item, len(picks))
+	for i, p := range picks {
+		items[i] = item{keys[p.Batch][p.Row].head, p}
+	}
+	tails := func(a, b item) int { return bytes.Compare(keys[a.Batch][a.Row].tail, keys[b.Batch][b.Row].tail) }
+	slices.SortFunc(items, func(a, b item) int {
+		if a.head != b.head {
+			return cmp.Compare(a.head, b.head)
+		}
+		return cmp.Or(tails(a, b), cmp.Compare(a.Batch, b.Batch), cmp.Compare(a.Row, b.Row))
+	})
+	picks = picks[:0]
+	for i, it := range items {
+		if i+1 == len(items) || it.head != items[i+1].head || tails(it, items[i+1]) != 0 {
+			picks = append(picks, it.Ref)
+		}
+	}
+	return picks
+}
