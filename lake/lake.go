@@ -61,6 +61,8 @@ type Layout struct {
 	// PartitionBy is for a new table. When empty, any existing partitioning is followed.
 	PartitionBy []PartitionField
 	Deletes     DeleteMode
+	// Options are table options in the format's own words. An existing table must have them.
+	Options map[string]string
 }
 
 // DeleteMode is how a format that has the choice removes a stored row.

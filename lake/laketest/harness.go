@@ -105,6 +105,9 @@ func (f Format) start(t *testing.T, s store.Store, partition int32) (*Process, e
 		return nil, err
 	}
 	writer, err := table.NewWriter(t.Context(), f.Layout)
+	if err == nil {
+		t.Cleanup(writer.Discard) // it may have work in the background
+	}
 	return &Process{t, writer, checkpoint.Partition{Topic: "orders", ID: partition}, state.Offsets}, err
 }
 

@@ -1,0 +1,120 @@
+package paimon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"lakefeed/connectors/store"
+)
+
+const (
+	schemaPrefix   = "schema/schema-"
+	snapshotPrefix = "snapshot/snapshot-"
+	manifestFolder = "manifest/"
+	// ownMark is in the name of every file that lakefeed adds to a table.
+	ownMark        = "-lakefeed-"
+	requestsAtOnce = 8
+)
+
+// folder is a table's place in the store, whose paths are relative to it. Any goroutine may use it.
+type folder struct {
+	store store.Store
+	root  string
+	// schemas holds each *schema that has been read, by its id.
+	schemas sync.Map
+}
+
+func numberedPath(prefix string, id int64) string { return prefix + strconv.FormatInt(id, 10) }
+
+func newName(kind string) string { return kind + ownMark + uuid.NewString() }
+
+func (f *folder) get(ctx context.Context, path string) ([]byte, error) {
+	return f.store.Get(ctx, f.root+path)
+}
+
+func (f *folder) put(ctx context.Context, path string, content []byte) error {
+	return f.store.Put(ctx, f.root+path, content)
+}
+
+func (f *folder) getJSON(ctx context.Context, path string, into any) error {
+	content, err := f.get(ctx, path)
+	if err != nil {
+		return err
+	}
+	return f.damaged(path, json.Unmarshal(content, into))
+}
+
+func (f *folder) damaged(path string, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("%s cannot be read: %w", f.store.URL(f.root+path), cause)
+}
+
+func (f *folder) exists(ctx context.Context, path string) (bool, error) {
+	_, err := f.store.Stat(ctx, f.root+path)
+	return err == nil, unlessMissing(err)
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (f *folder) list(ctx context.Context, prefix string) ([]string, error) {
+	var paths []string
+	for object, err := range f.store.List(ctx, f.root+prefix) {
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, strings.TrimPrefix(object.Key, f.root))
+	}
+	return paths, nil
+}
+
+// numbered returns, in order, the numbers that follow a prefix.
+func (f *folder) numbered(ctx context.Context, prefix string) ([]int64, error) {
+	paths, err := f.list(ctx, prefix)
+	var ids []int64
+	for _, path := range paths {
+		if id, err := strconv.ParseUint(path[len(prefix):], 10, 62); err == nil {
+			ids = append(ids, int64(id))
+		}
+	}
+	slices.Sort(ids)
+	return ids, err
+}
+
+// inParallel calls do for 0 to count-1, with a few requests at a time.
+func inParallel(count int, do func(i int) error) error {
+	var group errgroup.Group
+	group.SetLimit(requestsAtOnce)
+	for i := range count {
+		group.Go(func() error { return do(i) })
+	}
+	return group.Wait()
+}
+
+func (f *folder) remove(ctx context.Context, paths []string) error {
+	return inParallel(len(paths), func(i int) error { return f.store.Delete(ctx, f.root+paths[i]) })
+}
+
+// removeUnlisted deletes files that no snapshot lists. One that stays behind
+// wastes space and harms nothing, so this gives up quickly and quietly.
+func (f *folder) removeUnlisted(paths []string) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	_ = f.remove(ctx, paths)
+}
