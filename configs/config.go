@@ -74,13 +74,15 @@ type SchemaRegistry struct {
 
 // Lake says where and how tables are stored.
 type Lake struct {
-	Format      string   `yaml:"format" default:"iceberg" oneOf:"iceberg"`
+	Format      string   `yaml:"format" default:"iceberg" oneOf:"iceberg paimon"`
 	Warehouse   string   `yaml:"warehouse" required:"true"`
 	Store       Store    `yaml:"store"`
 	Table       string   `yaml:"table"`
 	Key         []string `yaml:"key"`
 	PartitionBy []string `yaml:"partitionBy"`
 	Iceberg     Iceberg  `yaml:"iceberg"`
+	// Paimon holds table options, under Paimon's own names.
+	Paimon map[string]string `yaml:"paimon"`
 }
 
 // Iceberg holds that format's own settings.

@@ -48,7 +48,7 @@ func newRoutes(p *configs.Pipeline, at blame) (*routes, error) {
 		reserved: deadLetterName(p.Name),
 	}
 	var err error
-	r.base, err = tableRules{}.with(configs.Override{
+	r.base, err = tableRules{layout: lake.Layout{Options: p.Lake.Paimon}}.with(configs.Override{
 		Key: p.Lake.Key, PartitionBy: p.Lake.PartitionBy, Deletes: p.Lake.Iceberg.Deletes,
 		Mode: p.Mode, Truncates: p.Truncates, Columns: &p.Columns,
 	}, at, "lake.partitionBy")

@@ -106,6 +106,15 @@ func tlsConfig(wanted *configs.TLS, at blame) (*tls.Config, error) {
 	return config, nil
 }
 
+// Layouts returns those that the pipeline's tables can get: its own, then each override's.
+func (s *Settings) Layouts() []lake.Layout {
+	layouts := []lake.Layout{s.routes.base.layout}
+	for _, override := range s.routes.overrides {
+		layouts = append(layouts, override.rules.layout)
+	}
+	return layouts
+}
+
 // decoding sets up a decoder whose requests for schemas ctx governs.
 func (s *Settings) decoding(ctx context.Context) events.Config {
 	return events.Config{Format: s.Format, MaxRecordBytes: int(s.MaxRecordSize), Schemas: func(id uint32) ([]string, error) {

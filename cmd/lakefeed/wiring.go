@@ -37,7 +37,10 @@ func (s *selection) load() (*configs.Config, []*stream.Settings, error) {
 		return nil, nil, config.Errorf("pipelines", "the file has no pipelines")
 	}
 	var names []string
-	for _, settings := range all {
+	for i, settings := range all {
+		if err := checkLayouts(settings); err != nil {
+			return nil, nil, config.Errorf(fmt.Sprintf("pipelines[%d].lake", i), "%v", err)
+		}
 		names = append(names, settings.Name)
 	}
 	if s.pipeline == "" {
