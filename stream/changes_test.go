@@ -159,6 +159,7 @@ func TestChanges(t *testing.T) {
 				w.catchUp()
 				w.expect("shop.t", c.want...)
 				w.expectDead(c.dead...)
+				w.expectDifferences()
 				if offsets, err := w.connect().Offsets(t.Context()); err != nil || offsets[0].Lag != 0 {
 					t.Errorf("got %+v, %v", offsets, err)
 				}

@@ -131,11 +131,6 @@ func (r *replay) letter(p checkpoint.Partition, offset int64) *Replayed {
 	return nil
 }
 
-// routeFunc implements events.Tables.
-type routeFunc func(events.Source) (*events.Table, error)
-
-func (f routeFunc) Route(source events.Source) (*events.Table, error) { return f(source) }
-
 func (r *replay) decodeLetters() error {
 	decoder, err := events.NewDecoder(r.decoding(r.work))
 	if err != nil {
@@ -223,19 +218,10 @@ func (r *replay) applyLetters(k *sink, runs []letterRun, later *laterRecords) er
 	to := map[checkpoint.Partition]checkpoint.Position{}
 	for p := range r.survey.mark.Offsets {
 		if _, has := k.stored[p]; has || k.fed[p] {
-			to[p] = r.appliedUpTo(k, p)
+			to[p] = r.survey.appliedUpTo(k.name.String(), p)
 		}
 	}
 	return k.writer.Commit(r.work, checkpoint.NewMove(k.stored, to))
-}
-
-// appliedUpTo is where a table stands: an idle one is as far as the low mark.
-func (r *replay) appliedUpTo(k *sink, p checkpoint.Partition) checkpoint.Position {
-	stored, marked := k.stored[p], r.survey.mark.Offsets[p]
-	if recorded, listed := r.survey.mark.Covers[p].Tables[k.name.String()]; stored.Next > marked.Next || listed && stored.Next < recorded {
-		return stored.Position
-	}
-	return marked.Position
 }
 
 func pickChanges(from events.Changes, batch rows.Batch, picks []rows.Ref) events.Changes {

@@ -1,13 +1,12 @@
 package stream
 
 import (
-	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"lakefeed/checkpoint"
-	"lakefeed/connectors/kafka"
 	"lakefeed/formats/events"
 	"lakefeed/lake"
 )
@@ -79,7 +78,7 @@ func (r *replay) readLaterRecords() (*laterRecords, error) {
 			}
 			for p := range r.survey.logs {
 				if _, has := k.stored[p]; has || p == run.partition {
-					to[p] = max(to[p], r.appliedUpTo(k, p).Next)
+					to[p] = max(to[p], r.survey.appliedUpTo(k.name.String(), p).Next)
 				}
 			}
 		}
@@ -108,8 +107,6 @@ func (r *replay) readLaterRecords() (*laterRecords, error) {
 	return later, nil
 }
 
-var errReadEnough = errors.New("read enough")
-
 func (r *replay) readPartition(p checkpoint.Partition, from, to int64, later *laterRecords) error {
 	log := r.survey.logs[p]
 	if !log.Origin.Matches(r.survey.mark.Offsets[p].Origin) || to > log.End {
@@ -118,40 +115,26 @@ func (r *replay) readPartition(p checkpoint.Partition, from, to int64, later *la
 	}
 	// What retention has removed is no newer than the first record that is left.
 	lostHead := log.Start > 0 && from <= log.Start
-	if from = max(from, log.Start); from >= to {
-		if lostHead {
-			later.unseen.note(p, log.Start-1, math.MaxInt64)
-		}
-		return nil
-	}
 	decoder, err := events.NewDecoder(r.decoding(r.work))
 	if err != nil {
 		return err
 	}
-	var scratch kafka.Scratch
-	err = r.kafka.Fetch(r.work, map[checkpoint.Partition]kafka.Start{p: {Offset: from, Origin: log.Origin}}, r.limits.fetchBytes, func(fetched *kafka.Chunk) error {
-		defer fetched.Release()
-		chunk := events.Chunk{Topic: p.Topic, Partition: p.ID}
-		if _, err := fetched.Read(&scratch, func(offset, timestamp int64, key, value []byte) {
-			if lostHead {
-				later.unseen.note(p, log.Start-1, timestamp-1)
-				lostHead = false
-			}
-			if l := r.letter(p, offset); l != nil && l.Timestamp.UnixMilli() != timestamp {
+	err = r.survey.reread(r.work, p, max(from, log.Start), to, func(chunk events.Chunk) error {
+		if lostHead && len(chunk.Records) > 0 {
+			later.unseen.note(p, log.Start-1, chunk.Records[0].Timestamp-1)
+			lostHead = false
+		}
+		chunk.Records = slices.DeleteFunc(chunk.Records, func(record events.Record) bool {
+			l := r.letter(p, record.Offset)
+			if l != nil && l.Timestamp.UnixMilli() != record.Timestamp {
 				later.unseen.note(p, math.MaxInt64, 0) // the letter is from an earlier topic of this name
-			} else if l == nil && offset < to {
-				chunk.Records = append(chunk.Records, events.Record{Offset: offset, Timestamp: timestamp, Key: key, Value: value})
 			}
-		}); err != nil {
-			return err
-		}
-		if err := r.noteChanges(decoder, chunk, later); err != nil || fetched.Next < to {
-			return err
-		}
-		return errReadEnough
+			return l != nil
+		})
+		return r.noteChanges(decoder, chunk, later)
 	})
-	if errors.Is(err, errReadEnough) {
-		return nil
+	if lostHead {
+		later.unseen.note(p, log.Start-1, math.MaxInt64)
 	}
 	return err
 }

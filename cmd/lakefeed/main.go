@@ -34,7 +34,7 @@ func main() {
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := group("lakefeed", "Mirror Kafka change streams, exactly once, into lake tables",
-		demoCommand(), streamCommand(), checkCommand(), tableCommand(), offsetsCommand(), deadLettersCommand(), maintainCommand())
+		demoCommand(), streamCommand(), checkCommand(), tableCommand(), offsetsCommand(), deadLettersCommand(), maintainCommand(), verifyCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(args)
 	root.SetOut(stdout)

@@ -65,6 +65,7 @@ func TestAnOperatorsDay(t *testing.T) {
 	writeConfig(t, dir, broker.Addrs()[0], "columns: {drop: [n]}")
 	expectRun(t, "dead-letters replay"+config, 0, "1 applied", "0 kept")
 	expectRun(t, "table cat default.orders --json"+config, 0, `{"id":1,"n":1}`, `{"id":2,"n":null}`)
+	expectRun(t, "verify"+config, 0, "2 applied", "are no differences")
 	expectRun(t, "maintain --json"+config, 0, `"table": "default.orders"`, `"table": "dead_letters.shop"`)
 	expectRun(t, "offsets reset --to earliest"+config, 0, "already past the target")
 	expectRun(t, "table cat default.other"+config, exitFailed, "default.other")

@@ -111,7 +111,7 @@ func (s *slot) describe(shape *envelopes.Shape) {
 		s.unit = s.declared.Unit
 	}
 	s.direct = jsonscan.Null
-	if s.shape.Wire == envelopes.Plain && (s.declared == nil || !s.declared.JSON) {
+	if s.shape.Wire == envelopes.Plain && s.shape.Type.Kind != rows.Float && (s.declared == nil || !s.declared.JSON) {
 		s.direct = directKinds[s.field.Type.Kind]
 	}
 }

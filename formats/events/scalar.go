@@ -158,7 +158,8 @@ func (d *Decoder) convertDecimal(s *slot, number scalars.Number) error {
 }
 
 func convertFloat(s *slot, n *jsonscan.Node, text []byte) error {
-	isDouble := s.field.Type.Kind == rows.Double
+	// A source's float is the same number before and after its column widens.
+	isDouble := s.field.Type.Kind == rows.Double && (s.shape.Type.Kind != rows.Float || s.declared != nil)
 	if isDouble && n.Kind == jsonscan.Integer && -1<<53 <= n.Int && n.Int <= 1<<53 {
 		s.column.AppendFloat(float64(n.Int))
 		return nil
