@@ -70,6 +70,11 @@ func TestPostgresMirror(t *testing.T) {
 		migrate(source)
 		source.change(100)
 		check(t, postgres.Exec(source.take()))
+		// A table created just now has a new topic, which the running daemon must find.
+		check(t, rig.Eventually(patience, func() error {
+			_, err := m.tableOf(source.tables[len(source.tables)-1].name).CurrentSnapshot()
+			return err
+		}, daemon, debezium))
 		time.Sleep(time.Duration(random.Int64N(int64(1500 * time.Millisecond))))
 		killRunning(t, daemon)
 	}

@@ -63,7 +63,7 @@ func everyType() []sourceColumn {
 		column("c_timestamp3", "timestamp(3)", "timestamp[us]", "'1969-12-31 23:59:59.999'", "'9999-12-31 23:59:59.999'", moment),
 		column("c_timestamp6", "timestamp(6)", "timestamp[us]", "'1969-12-31 23:59:59.999999'", "'9999-12-31 23:59:59.999999'", moment),
 		column("c_timestamptz", "timestamptz", "timestamp[us, tz=UTC]", "'1969-12-31 23:59:59.999999+00'", "'2024-03-01 01:02:03+05:45'", moment),
-		column("c_uuid", "uuid", "extension<arrow.uuid>", "'00000000-0000-0000-0000-000000000000'", "md5(random()::text)::uuid"),
+		column("c_uuid", "uuid", "utf8", "'00000000-0000-0000-0000-000000000000'", "md5(random()::text)::uuid"),
 		column("c_json", "json", "utf8", `'{"b": 1.10,  "a": [null]}'`, `'"text"'`, "'12345678901234567890123'"),
 		column("c_jsonb", "jsonb", "utf8", `'{"z": {"é": true}, "a": []}'`, "'null'", "jsonb_build_object('n', random())"),
 		column("c_enum", "mood", "utf8", "'sad'", "'so so'", "'glad'"),

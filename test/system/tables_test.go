@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"testing"
 
 	"lakefeed/test/rig"
@@ -45,87 +46,83 @@ func (m *mirror) generateFor(tables []sharedTable, each int) {
 	}))
 }
 
-func TestManyTablesShareATopic(t *testing.T) {
-	const budget = 512 << 20
+func (m *mirror) expectModels(tables []sharedTable) {
+	m.t.Helper()
+	m.expectNoDeadLetters()
+	for _, table := range tables {
+		if err := table.stream.Compare(env.PyIceberg.Scan(table.Table, "")); err != nil {
+			m.t.Errorf("%s: %v", table.Name, err)
+		}
+	}
+}
+
+func TestManyTablesStayWithinTheBudget(t *testing.T) {
 	m := newDatabaseMirror(t, 4)
 	m.Memory = "512MiB"
 	m.Commit["interval"] = "10s" // the default, so that rows pile up as they would for a user
-	expectWithinBudget := func(daemon *rig.Process) {
+	tables := m.sharedTables("table", 200, *seed*1000)
+	// The first run has a backlog larger than the budget. The second must index the keys of every table again.
+	for _, each := range []int{5000, 10} {
+		m.generateFor(tables, each)
+		daemon := m.start()
+		m.awaitBacklog(daemon)
 		peak, err := daemon.PeakRSS()
 		check(t, err)
-		t.Logf("peak RSS %d MiB", peak>>20)
-		if peak > budget {
+		t.Logf("%d events: peak RSS %d MiB", each*len(tables), peak>>20)
+		if peak > 512<<20 {
 			t.Errorf("the daemon went over its budget of %s", m.Memory)
 		}
+		killRunning(t, daemon)
 	}
+	m.expectModels(tables)
+}
 
-	// The backlog is larger than the budget.
-	tables := m.sharedTables("table", 200, *seed*1000)
-	m.generateFor(tables, 5000)
-	daemon := m.start()
-	m.awaitCommitted(daemon)
-	expectWithinBudget(daemon)
-	killRunning(t, daemon)
+// A new table is at risk when every table that exists has committed beyond its records, and it has no commit yet.
+func TestTableFirstSeenBeforeAKillLosesNothing(t *testing.T) {
+	m := newDatabaseMirror(t, 2)
+	old := m.sharedTables("old", 1, *seed*1000)
+	m.table = old[0].Table
+	m.generateFor(old, 100)
+	m.catchUp()
 
-	// A new table is at risk once others have committed offsets beyond its first records, and it has not. Only timing
-	// puts a kill there, so try until one lands.
-	m.Commit["interval"] = "2s"
-	atRisk := 0
-	for attempt := 0; atRisk == 0; attempt++ {
-		if attempt == 5 {
-			t.Fatal("no kill landed between the commits of an old table and of a new one")
+	tables := old
+	// Only timing puts the kill amid the commits, so try until one lands there.
+	for attempt, atRisk := 0, 0; atRisk == 0; attempt++ {
+		if attempt == 8 {
+			t.Fatal("no kill landed between the commits of the old table and of a new one")
 		}
-		old := tables[:200]
-		fresh := m.sharedTables(fmt.Sprintf("unseen_%d", attempt), 10, *seed*1000+uint64(len(tables)))
+		fresh := m.sharedTables(fmt.Sprintf("unseen_%d", attempt), 40, *seed*1000+uint64(len(tables)))
 		tables = append(tables, fresh...)
-		before := make([]int64, len(old))
-		for i, table := range old {
-			before[i] = snapshotOf(table.Table)
-		}
-		// The old tables come both first and last, so the new ones neither lead the commits nor end the topic.
-		m.generateFor(old, 10)
 		m.generateFor(fresh, 10)
-		m.generateFor(old, 10)
-		daemon = m.start()
-		check(t, rig.Eventually(patience, func() error {
-			for i := 0; i < len(old); i += 25 {
-				if old[i].committedAll(before[i]) {
-					return nil
-				}
-			}
-			return errors.New("no table has caught up")
-		}, daemon))
-		expectWithinBudget(daemon)
+		m.generateFor(old, 100)
+		before := m.snapshot()
+		daemon := m.start()
+		m.awaitNewSnapshot(daemon, before)
 		killRunning(t, daemon)
 		for _, table := range fresh {
 			if snapshotOf(table.Table) == 0 {
 				atRisk++
 			}
 		}
+		t.Logf("the kill left %d of %d new tables without a commit", atRisk, len(fresh))
+		// The new tables get no more events: nothing but the records from before the kill can create them.
+		m.generateFor(old, 100)
+		m.catchUp()
 	}
-	t.Logf("the kill left %d new tables without a commit", atRisk)
-
-	// The new tables get no more events: nothing but the records from before the kill can create them.
-	m.generateFor(tables[:200], 10)
-	daemon = m.start()
-	m.awaitCommitted(daemon)
-	expectWithinBudget(daemon)
-	m.terminate(daemon)
-	m.expectNoDeadLetters()
-	for _, table := range tables {
-		if err := table.stream.Compare(env.PyIceberg.Scan(table.Table, "")); err != nil {
-			t.Errorf("%s: %v", table.Name, err)
-		}
-	}
+	m.expectModels(tables)
 }
 
-// committedAll reports whether the table has moved on from a snapshot to one with as many rows as its model.
-func (s sharedTable) committedAll(before int64) bool {
-	snapshot, err := s.CurrentSnapshot()
-	if err != nil || snapshot.ID == before {
-		return false
+// awaitBacklog is awaitCommitted for more work than a slow machine does within patience, which it gives each commit.
+func (m *mirror) awaitBacklog(daemon *rig.Process) {
+	m.t.Helper()
+	for last := int64(math.MaxInt64); last > 0; {
+		check(m.t, rig.Eventually(patience, func() error {
+			lag, err := m.topic.Lag("lakefeed-" + m.Name)
+			if err != nil || lag >= last {
+				return errors.Join(err, fmt.Errorf("the group still lags by %d; see %s", last, daemon.LogPath))
+			}
+			last = lag
+			return nil
+		}, daemon))
 	}
-	var records, deletes int
-	_, _ = fmt.Sscan(snapshot.Summary["total-records"]+" "+snapshot.Summary["total-position-deletes"], &records, &deletes)
-	return records-deletes == s.stream.Len()
 }
