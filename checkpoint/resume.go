@@ -4,7 +4,7 @@ import "fmt"
 
 // Log is a partition as the broker has it now.
 type Log struct {
-	Origin     Origin
+	Origin Origin
 	// The log holds [Start, End). From Stable on, transactions are still open.
 	Start, Stable, End int64
 }

@@ -16,13 +16,16 @@ func (s *session) accept(j *job) (ended, err error) {
 	chunk, out := j.chunk, j.outcome
 	defer chunk.Release()
 	p := chunk.Partition
-	if j.err != nil || out.stale() {
+	if j.err != nil || out.stale() || s.carried[p].records != nil {
 		if out, err = s.redo.decode(s, chunk, math.MaxInt64, true); err != nil {
 			return nil, err
 		}
 	}
 	before := s.positions[p]
 	after := checkpoint.Position{Origin: before.Origin, Next: chunk.Next, Last: out.last}
+	if out.carried != nil {
+		after.Next, after.Last = out.carried[0].Offset, checkpoint.Fingerprint{}
+	}
 	if s.stopOnError && len(out.letters) > 0 {
 		bad := out.letters[0]
 		ended, after.Next, after.Last = stoppedAt(bad), bad.Offset, checkpoint.Fingerprint{}
@@ -70,7 +73,7 @@ func (s *session) accept(j *job) (ended, err error) {
 	}
 	s.dead.add(out.letters)
 
-	s.positions[p] = after
+	s.positions[p], s.carried[p] = after, carry{out.carried, chunk.Next}
 	s.uncommitted.moved = true
 	s.uncommitted.records += int64(out.records)
 	s.status.update(func(status *Status) { status.Read += int64(out.records) })

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const unavailable = `"__debezium_unavailable_value"`
@@ -223,4 +225,23 @@ func TestAvroWaitsForItsRegistry(t *testing.T) {
 	w.catchUp()
 	w.expect(plainTable, `{"id":1}`)
 	w.expectDead("schema 8")
+}
+
+func TestKeyChangeWaitsForItsInsert(t *testing.T) {
+	w := newWorld(t, "debezium", 1)
+	w.more = "commit: {interval: 10ms}"
+	w.send(insert(1, `{"id":1,"text":"long"}`))
+	for _, half := range records(change("t", "d", 1, `{"id":1}`, "null"), `{"id":1} =>`) {
+		half.Headers = []kgo.RecordHeader{{Key: "other", Value: []byte("x")}, {Key: "__debezium.newkey", Value: []byte(`{"id":2}`)}}
+		w.broker.Produce(topic, 0, half)
+		w.catchUp()
+		w.expect("shop.t", `{"id":1,"text":"long"}`)
+	}
+	pipeline, stop := w.start()
+	w.await("the delete to be read", func() bool { return pipeline.Status().Commits > 0 })
+	w.send(insert(2, `{"id":2,"text":`+unavailable+`}`))
+	w.await("the insert", func() bool { return pipeline.Status().Records == 3 })
+	w.must(stop())
+	w.expect("shop.t", `{"id":2,"text":"long"}`)
+	w.expectDead()
 }

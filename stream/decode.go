@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 
 	"lakefeed/checkpoint"
@@ -37,6 +38,8 @@ type outcome struct {
 	// partial holds, by offset, the records that left cells unchanged. They
 	// become dead letters if the stored row turns out to be missing.
 	partial map[int64]DeadLetter
+	// carried is the chunk's tail that was left undecoded, to go before the next one.
+	carried []events.Record
 }
 
 // touch is a sink as a chunk found it.
@@ -108,7 +111,7 @@ type chunkDecoder struct {
 }
 
 // decode decodes a chunk's records below an offset. Only the session's own
-// goroutine may pass admit, which opens tables.
+// goroutine may pass admit, which opens tables and puts carried records first.
 func (d *chunkDecoder) decode(s *session, chunk *kafka.Chunk, below int64, admit bool) (out *outcome, err error) {
 	if d.decoder == nil {
 		if d.decoder, err = events.NewDecoder(s.decoding(s.work)); err != nil {
@@ -116,16 +119,22 @@ func (d *chunkDecoder) decode(s *session, chunk *kafka.Chunk, below int64, admit
 		}
 	}
 	out = &outcome{touched: map[*events.Table]touch{}}
-	d.records = d.records[:0]
+	p := chunk.Partition
+	if d.records = d.records[:0]; admit {
+		d.records = append(d.records, s.carried[p].records...)
+	}
+	carriedIn := len(d.records)
 	out.last, err = chunk.Read(&d.scratch, func(offset, timestamp int64, key, value []byte) {
-		if offset < below {
-			d.records = append(d.records, events.Record{Offset: offset, Timestamp: timestamp, Key: key, Value: value})
-		}
+		d.records = append(d.records, events.Record{Offset: offset, Timestamp: timestamp, Key: key, Value: value})
 	})
 	if err != nil {
 		return nil, err
 	}
-	p := chunk.Partition
+	halfChange := len(d.records) == carriedIn || d.scratch.LastHasHeader(newKeyHeader)
+	if halfChange && below == math.MaxInt64 && s.survey.topics[p.Topic].Partitions == 1 && strings.HasPrefix(s.Format, "debezium") {
+		d.records, out.carried = cutLastDelete(d.records)
+	}
+	d.records = slices.DeleteFunc(d.records, func(r events.Record) bool { return r.Offset >= below })
 	view := &view{session: s, partition: p, admit: admit, outcome: out, tables: map[*sink]*events.Table{}}
 	if out.Result, err = d.decoder.Decode(events.Chunk{Topic: p.Topic, Partition: p.ID, Records: d.records}, view); err != nil {
 		return nil, err

@@ -26,6 +26,7 @@ type session struct {
 	// began and how far its records are in the sinks.
 	started, positions map[checkpoint.Partition]checkpoint.Position
 	covers             map[checkpoint.Partition]checkpoint.Cover
+	carried            map[checkpoint.Partition]carry
 	// marked is the low mark's offsets as this session last saw them.
 	marked checkpoint.Offsets
 
@@ -46,7 +47,7 @@ type session struct {
 
 // runSession returns nil when the run is complete or was told to stop.
 func (r *run) runSession(ctx context.Context, assignment *kafka.Assignment, topics []string) error {
-	s := &session{run: r, assignment: assignment, sinks: map[lake.Name]*sink{}, sources: map[string]string{}}
+	s := &session{run: r, assignment: assignment, sinks: map[lake.Name]*sink{}, sources: map[string]string{}, carried: map[checkpoint.Partition]carry{}}
 	defer s.discard()
 	if err := s.open(ctx, topics); err != nil {
 		return err
@@ -151,7 +152,9 @@ func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err er
 			return context.Cause(ctx), nil
 		case <-ticker.C:
 			if !caughtUp {
+				// The interval counts from the end, so that slow commits leave time to read.
 				err = s.commit()
+				ticker.Reset(s.Commit.Interval)
 			} else if done, err := s.commitAndCheckGoal(); done || err != nil {
 				return nil, err
 			}
@@ -177,7 +180,7 @@ func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err er
 
 func (s *session) reached(positions map[checkpoint.Partition]checkpoint.Position) bool {
 	for p, at := range positions {
-		if at.Next < s.goal[p] {
+		if max(at.Next, s.carried[p].next) < s.goal[p] {
 			return false
 		}
 	}

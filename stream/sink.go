@@ -30,8 +30,6 @@ type sink struct {
 	buffer   []rows.Batch
 	gaps     []gap
 	buffered int64
-	// closes is the source position of a delete that ends the buffer, or 0.
-	closes int64
 	// dirty is set while the buffer or the writer has something to commit.
 	dirty bool
 	usage lake.Usage
@@ -40,12 +38,10 @@ type sink struct {
 // add buffers a run of rows, and returns the memory that it takes. A run
 // without rows still carries the schema.
 func (k *sink) add(p checkpoint.Partition, changes events.Changes, records map[int64]DeadLetter) int64 {
-	movedIn := changes.Opens != 0 && changes.Opens == k.closes && len(k.buffer) > 0
-	k.closes = changes.Closes
 	size := changes.Batch.Size()
 	for i, cell := range changes.Unchanged {
 		record := records[changes.Offsets[cell.Row]]
-		k.gaps = append(k.gaps, gap{rows.Ref{Batch: int32(len(k.buffer)), Row: cell.Row}, cell.Field, cell.Moved || movedIn && cell.Row == 0, &record})
+		k.gaps = append(k.gaps, gap{rows.Ref{Batch: int32(len(k.buffer)), Row: cell.Row}, cell.Field, cell.Moved, &record})
 		if size += gapBytes; i == 0 || changes.Unchanged[i-1].Row != cell.Row {
 			size += record.size()
 		}

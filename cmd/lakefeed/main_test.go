@@ -60,12 +60,13 @@ func TestAnOperatorsDay(t *testing.T) {
 	if listed := expectRun(t, "dead-letters ls"+config, 0, "column n"); strings.Contains(listed, "\x1b") {
 		t.Errorf("a record's text can steer the terminal: %q", listed)
 	}
+	expectRun(t, "verify"+config, 0, "1 applied", "1 dead-lettered", "are no differences")
 	expectRun(t, "dead-letters replay"+config, 0, "0 applied", "1 kept")
 
 	writeConfig(t, dir, broker.Addrs()[0], "columns: {drop: [n]}")
 	expectRun(t, "dead-letters replay"+config, 0, "1 applied", "0 kept")
 	expectRun(t, "table cat default.orders --json"+config, 0, `{"id":1,"n":1}`, `{"id":2,"n":null}`)
-	expectRun(t, "verify"+config, 0, "2 applied", "are no differences")
+	expectRun(t, "verify"+config, exitFailed, "differences from Kafka: 1")
 	expectRun(t, "maintain --json"+config, 0, `"table": "default.orders"`, `"table": "dead_letters.shop"`)
 	expectRun(t, "offsets reset --to earliest"+config, 0, "already past the target")
 	expectRun(t, "table cat default.other"+config, exitFailed, "default.other")

@@ -89,6 +89,8 @@ func (b batch) verify() error {
 type record struct {
 	offset, timestamp int64
 	key, value        []byte
+	// headers are still encoded.
+	headers []byte
 }
 
 // read checks the batch, inflates it into scratch and visits its records at or above from. It returns the last one
@@ -110,7 +112,7 @@ func (b batch) read(scratch *Scratch, from int64, visit func(offset, timestamp i
 			return last, errMalformed
 		}
 		data = data[end:]
-		// The first byte holds unused attributes, and the headers that follow the value are not needed.
+		// The first byte holds unused attributes.
 		timestampDelta, at := varintAt(body, 1)
 		offsetDelta, at := varintAt(body, at)
 		key, at := bytesAt(body, at)
@@ -122,7 +124,7 @@ func (b batch) read(scratch *Scratch, from int64, visit func(offset, timestamp i
 		if baseOffset+offsetDelta < from {
 			continue
 		}
-		last = record{baseOffset + offsetDelta, baseTimestamp + timestampDelta, key, value}
+		last = record{baseOffset + offsetDelta, baseTimestamp + timestampDelta, key, value, body[at:]}
 		if appendTime {
 			last.timestamp = b.int64At(atMaxTimestamp)
 		}
@@ -169,6 +171,19 @@ func (b batch) abortsTransaction() (aborts bool, err error) {
 		aborts = len(key) >= 4 && binary.BigEndian.Uint16(key[2:]) == markerAbort // after a 16-bit version
 	})
 	return aborts, err
+}
+
+// LastHasHeader reports whether the last record that a Read with this scratch visited has the named header.
+func (s *Scratch) LastHasHeader(name string) bool {
+	count, at := varintAt(s.lastHeaders, 0)
+	for ; count > 0 && at < len(s.lastHeaders); count-- {
+		var key []byte
+		if key, at = bytesAt(s.lastHeaders, at); string(key) == name {
+			return true
+		}
+		_, at = bytesAt(s.lastHeaders, at)
+	}
+	return false
 }
 
 // fingerprint covers only what compaction and recompression leave alone. Tables store it, so it must never change.

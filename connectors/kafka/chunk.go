@@ -62,6 +62,7 @@ func (c *Chunk) Read(scratch *Scratch, visit func(offset, timestamp int64, key, 
 	if records > 0 {
 		c.density.observe(compressed, scratch.inflated, records)
 	}
+	scratch.lastHeaders = newest.headers
 	return newest.fingerprint(), nil
 }
 

@@ -42,6 +42,8 @@ type Scratch struct {
 	source bytes.Reader
 	gzip   *gzip.Reader
 	zstd   *zstd.Decoder
+
+	lastHeaders []byte
 }
 
 // reset forgets the last chunk, and sizes the buffer so that another like it would fit.

@@ -155,7 +155,7 @@ func agrees(p checkpoint.Partition, b batch, known checkpoint.Fingerprint) (bool
 	same := true
 	_, err := b.read(new(Scratch), known.Offset, func(offset, timestamp int64, key, value []byte) {
 		if offset == known.Offset {
-			same = record{offset, timestamp, key, value}.fingerprint() == known
+			same = record{offset: offset, timestamp: timestamp, key: key, value: value}.fingerprint() == known
 		}
 	})
 	if err != nil {

@@ -89,7 +89,7 @@ func (f *folder) ReadAt(ctx context.Context, key string, p []byte, offset int64)
 	if err != nil {
 		return 0, readError(err)
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	n, err := file.ReadAt(p, offset)
 	if errors.Is(err, io.EOF) {
 		return n, io.EOF

@@ -23,11 +23,10 @@ func (d *Decoder) apply(t *target) error {
 		t.run.Truncate, t.run.Offset = true, d.record().Offset
 		return nil
 	}
-	length, opens, closes := t.len(), t.run.Opens, t.run.Closes
+	length := t.len()
 	if err := d.tryEvent(t, length); err != nil {
 		t.rollBack(length)
 		t.use(t.table.Schema, t.shape)
-		t.run.Opens, t.run.Closes = opens, closes
 		return err
 	}
 	if t.len() == length {
@@ -159,15 +158,12 @@ func (d *Decoder) writePut(t *target, row envelopes.Images) error {
 			return err
 		}
 		keeps = keepsDeleted
-	} else if e.Op == envelopes.Insert && e.Position != 0 && e.Position == t.run.Closes {
+	} else if e.Op == envelopes.Insert && t.len() > 0 && t.len() == t.deletedRows && e.Position == t.deletedPosition {
+		// Only the second half of a key change is an insert that leaves values out.
 		keeps = keepsDeleted
 	}
-	first := t.len() == 0
 	if err := d.writeRow(t, row.After, keeps); err != nil {
 		return err
-	}
-	if first && e.Op == envelopes.Insert && len(t.run.Unchanged) > 0 {
-		t.run.Opens = e.Position
 	}
 	if len(d.growth) == 0 && len(t.schema.Key) == 0 {
 		return missingKey(t)
@@ -224,7 +220,7 @@ func (d *Decoder) writeDelete(t *target, before, after jsonscan.Value) error {
 		}
 	}
 	d.endRow(t, op)
-	t.deletedAt, t.run.Closes = d.record().Offset, d.event.Position
+	t.deletedAt, t.deletedPosition, t.deletedRows = d.record().Offset, d.event.Position, t.len()
 	return nil
 }
 
@@ -263,7 +259,7 @@ func (d *Decoder) writeKafkaKey(t *target, s *slot) error {
 
 func (d *Decoder) endRow(t *target, op rows.Op) {
 	run := &t.run
-	run.Offsets, run.Batch.Ops, run.Closes = append(run.Offsets, d.record().Offset), append(run.Batch.Ops, op), 0
+	run.Offsets, run.Batch.Ops = append(run.Offsets, d.record().Offset), append(run.Batch.Ops, op)
 }
 
 // keep leaves a cell of the row being written to be filled from an earlier row.

@@ -82,10 +82,6 @@ type Changes struct {
 	// Unchanged lists, in row order, the cells that the event left out because
 	// they keep their value. They are null in Batch.
 	Unchanged []Cell
-	// A key change can be split between two chunks. Opens is the source position
-	// of a first row that needs the row deleted before it, and Closes that of a
-	// last row that is a delete. Both are otherwise 0.
-	Opens, Closes int64
 }
 
 // Cell is one top-level value of a Batch.

@@ -24,8 +24,10 @@ type target struct {
 	plan    plan
 
 	run Changes
-	// deletedAt is the offset of the last delete.
-	deletedAt int64
+	// deletedAt and deletedPosition place the last delete in Kafka and in the source's log.
+	deletedAt, deletedPosition int64
+	// deletedRows is the length of the run just after that delete, or 0.
+	deletedRows int
 }
 
 func (t *target) begin(table *Table) {
@@ -52,6 +54,9 @@ func (t *target) len() int { return len(t.run.Offsets) }
 func (t *target) rollBack(length int) {
 	for i := range t.columns {
 		t.columns[i].Truncate(length)
+	}
+	if length < t.deletedRows {
+		t.deletedRows = 0
 	}
 	run := &t.run
 	run.Offsets, run.Batch.Ops = run.Offsets[:length], run.Batch.Ops[:length]

@@ -67,7 +67,7 @@ func Batch(t *testing.T, schema *rows.Schema, objects ...string) rows.Batch {
 		}
 		text, err := json.Marshal(values)
 		must(t, err)
-		column, _, err := array.FromJSON(memory.DefaultAllocator, field.Type.Arrow(), strings.NewReader(string(text)), array.WithUseNumber())
+		column, _, err := array.FromJSON(memory.DefaultAllocator, field.Type.Arrow(), strings.NewReader(string(text)))
 		must(t, err)
 		batch.Columns = append(batch.Columns, column)
 	}

@@ -12,19 +12,19 @@ func TestReadersAndUpsertsFollowOurMaintenance(t *testing.T) {
 	for _, deletes := range []string{"position", "vectors"} {
 		t.Run(deletes, func(t *testing.T) {
 			m := newMirror(t, setup{format: "debezium", partitions: 2})
-			m.pipeline.Lake["iceberg"], m.pipeline.Maintenance = map[string]any{"deletes": deletes}, map[string]any{"retention": "1ms"}
+			m.Lake["iceberg"], m.Maintenance = map[string]any{"deletes": deletes}, map[string]any{"retention": "1ms"}
 			for range 14 {
 				m.generate(300)
 				m.catchUp()
 			}
-			if report := m.output("maintain", "--json"); strings.Contains(report, `"filesCompacted": 0`) || strings.Contains(report, `"snapshotsExpired": 0`) {
+			if report := m.run("maintain", "--json"); strings.Contains(report, `"filesCompacted": 0`) || strings.Contains(report, `"snapshotsExpired": 0`) {
 				t.Fatalf("the pass did too little: %s", report)
 			}
 			m.expectModel(bothReaders()...)
 			m.generate(300)
 			m.catchUp()
 			m.expectModel(bothReaders()...)
-			m.output("verify")
+			m.run("verify")
 		})
 	}
 }

@@ -25,6 +25,7 @@ const patience = 30 * time.Second
 type Record struct {
 	Key, Value []byte
 	Time       time.Time
+	Headers    []kgo.RecordHeader
 }
 
 // Broker is a cluster that lasts as long as its test. Its methods fail the test on any error.
@@ -185,7 +186,7 @@ func (b *Broker) produce(client *kgo.Client, topic string, partition int32, reco
 	defer cancel()
 	outcome := kgo.AbortingFirstErrPromise(client)
 	for _, r := range records {
-		record := &kgo.Record{Topic: topic, Partition: partition, Key: r.Key, Value: r.Value, Timestamp: r.Time}
+		record := &kgo.Record{Topic: topic, Partition: partition, Key: r.Key, Value: r.Value, Timestamp: r.Time, Headers: r.Headers}
 		client.Produce(ctx, record, outcome.Promise())
 	}
 	b.must("flush", client.Flush(ctx))
