@@ -29,6 +29,9 @@ type Pipeline struct {
 // NewPipeline configures a pipeline from a topic of the rig's broker to a table.
 func (r *Rig) NewPipeline(name, format, topic string, table Table) *Pipeline {
 	lake := Section{"warehouse": table.Warehouse.URL, "table": table.Name}
+	if table.Format != "" {
+		lake["format"] = table.Format
+	}
 	if server := table.Warehouse.server; server != nil {
 		lake["store"] = Section{
 			"endpoint": server.Endpoint, "region": S3Region, "pathStyle": true,

@@ -4,6 +4,7 @@ package rig
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ import (
 // Batches are the rows of a result. Each range over them runs the request, and a batch is valid until the next one.
 type Batches = iter.Seq2[arrow.RecordBatch, error]
 
-// Reader is an outside engine that reads Iceberg tables.
+// Reader is an outside engine that reads tables.
 type Reader interface {
 	Name() string
 	// Scan reads the rows that pass a SQL filter; an empty filter passes all.
@@ -34,6 +35,10 @@ type pythonReader struct {
 	dir, script string
 	settings    map[string]string
 	env         []string
+	// tool is the installed tool that has the program's libraries, if not readers.
+	tool string
+	// command runs a program that is not in Python.
+	command func(tool, settings string) *exec.Cmd
 
 	mutex    sync.Mutex
 	process  *Process
@@ -42,7 +47,7 @@ type pythonReader struct {
 }
 
 func (p *pythonReader) start() error {
-	tool, err := Tool("readers")
+	tool, err := Tool(cmp.Or(p.tool, "readers"))
 	if err != nil {
 		return err
 	}
@@ -52,6 +57,9 @@ func (p *pythonReader) start() error {
 	}
 	python := filepath.Join(tool, "bin", "python")
 	command := exec.Command(python, filepath.Join(repositoryRoot(), "test", "rig", "readers", p.script+".py"), string(settings))
+	if p.command != nil {
+		command = p.command(tool, string(settings))
+	}
 	command.Dir = p.dir
 	command.Env = append([]string{"PYSPARK_PYTHON=" + python, "TZ=UTC"}, p.env...)
 	if p.requests, err = command.StdinPipe(); err != nil {

@@ -22,10 +22,17 @@ type Table struct {
 	Warehouse *Warehouse
 	// Name is db.table.
 	Name string
+	// Format is lake.format, if not Iceberg.
+	Format string
 }
 
 // Location is the URL of the table's folder.
-func (t Table) Location() string { return t.Warehouse.URL + "/" + strings.Replace(t.Name, ".", "/", 1) }
+func (t Table) Location() string {
+	if t.Format == Paimon {
+		return t.Warehouse.URL + "/" + strings.Replace(t.Name, ".", ".db/", 1)
+	}
+	return t.Warehouse.URL + "/" + strings.Replace(t.Name, ".", "/", 1)
+}
 
 // Key is the path in S3Bucket of a file of a table on S3.
 func (t Table) Key(file string) string {
@@ -43,6 +50,9 @@ type Snapshot struct {
 
 // CurrentSnapshot reads the current snapshot of the metadata version that the table's hint names.
 func (t Table) CurrentSnapshot() (Snapshot, error) {
+	if t.Format == Paimon {
+		return t.currentPaimonSnapshot()
+	}
 	hint, err := t.read("metadata/version-hint.text")
 	if err != nil {
 		return Snapshot{}, err

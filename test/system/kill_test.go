@@ -76,7 +76,7 @@ func surviveKills(m *mirror, events, kills int) {
 	}
 
 	m.catchUp()
-	m.expectModel(bothReaders()...)
+	m.expectModel(m.readers()...)
 	m.expectDeadLetters(malformed)
 }
 
@@ -118,8 +118,8 @@ func (m *mirror) expectDeadLetters(want map[place]string) {
 		Key, Value []byte
 		Reason     string
 	}
-	table := rig.Table{Warehouse: m.table.Warehouse, Name: "dead_letters." + m.Name}
-	for _, reader := range bothReaders() {
+	table := rig.Table{Warehouse: m.table.Warehouse, Name: "dead_letters." + m.Name, Format: m.table.Format}
+	for _, reader := range m.readers() {
 		missing := maps.Clone(want)
 		for _, got := range decode[letter](m.t, reader.Scan(table, "")) {
 			if content, ok := missing[got.place]; !ok || content != string(got.Key)+string(got.Value) || got.Reason == "" {

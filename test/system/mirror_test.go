@@ -26,6 +26,7 @@ const patience = 2 * time.Minute
 // setup is how a test's mirror differs from plain JSON, one partition and a table on S3.
 type setup struct {
 	format        string
+	lake          string
 	partitions    int32
 	warehouse     *rig.Warehouse
 	topicSettings map[string]string
@@ -50,7 +51,7 @@ func newMirror(t *testing.T, s setup) *mirror {
 	name := fmt.Sprintf("%.40s_%d", words, mirrors.Add(1))
 	topic, err := env.Kafka.CreateTopic(name, max(1, s.partitions), s.topicSettings, s.producer...)
 	check(t, err)
-	m := &mirror{t: t, topic: topic, table: rig.Table{Warehouse: cmp.Or(s.warehouse, env.OnS3), Name: "tests." + name}}
+	m := &mirror{t: t, topic: topic, table: rig.Table{Warehouse: cmp.Or(s.warehouse, env.OnS3), Name: "tests." + name, Format: s.lake}}
 	t.Cleanup(func() { m.topic.Producer.Close() })
 	m.Pipeline = env.NewPipeline(name, cmp.Or(s.format, "json"), name, m.table)
 	m.Commit["interval"] = "300ms"

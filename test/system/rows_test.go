@@ -16,6 +16,14 @@ import (
 
 func bothReaders() []rig.Reader { return []rig.Reader{env.PyIceberg, env.Spark} }
 
+// readers are two that read the table's format.
+func (m *mirror) readers() []rig.Reader {
+	if m.table.Format == rig.Paimon {
+		return []rig.Reader{env.PyPaimon, env.PaimonJava}
+	}
+	return bothReaders()
+}
+
 // decode reads a result's rows by way of JSON.
 func decode[Row any](t *testing.T, batches rig.Batches) (rows []Row) {
 	t.Helper()
@@ -72,7 +80,7 @@ func (m *mirror) expectRows(objects ...string) {
 		want = append(want, nil)
 		check(m.t, decoder.Decode(&want[len(want)-1]))
 	}
-	for _, reader := range bothReaders() {
+	for _, reader := range m.readers() {
 		got, want := canonical(m.t, decode[any](m.t, reader.Scan(m.table, ""))), canonical(m.t, want)
 		if !slices.Equal(got, want) {
 			m.t.Errorf("%s gave\n%s, want\n%s", reader.Name(), got, want)
