@@ -42,8 +42,14 @@ type treeReader struct {
 	anchors map[string]node
 }
 
-func readTree(file, text string) (node, error) {
+func readTree(file, text string) (root node, err error) {
 	r := treeReader{file, map[string]node{}}
+	// The library panics on some broken input.
+	defer func() {
+		if recover() != nil {
+			err = r.fail(0, "not valid YAML; check the indentation, and quote values that have special characters")
+		}
+	}()
 	switch {
 	case len(text) > maxFileBytes:
 		return node{}, r.fail(0, "the file is over the limit of 1 MiB")
