@@ -1,0 +1,111 @@
+package schedule
+
+import (
+	"errors"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	fields = `yyyy|yy|mm|dd|hh24|hh12|hh|mi|ss`
+	format = `(?:` + fields + `)(?:[-/:._ T]*(?:` + fields + `))*`
+	// maxDays keeps every result within four-digit years.
+	maxDays = 365 * 1000
+)
+
+var (
+	field      = regexp.MustCompile(`(?i)` + fields)
+	withOffset = regexp.MustCompile(`(?i)^(` + format + `)((?:\s*[-+*/]\s*\d+)*)$`)
+	withMonths = regexp.MustCompile(`(?i)^add_months\(\s*(` + format + `)\s*,((?:\s*[-+*/]?\s*\d+)+)\s*\)((?:\s*[-+*/]\s*\d+)*)$`)
+	operand    = regexp.MustCompile(`([-+*/]?)\s*(\d+)`)
+
+	layouts = map[string]string{"yyyy": "2006", "yy": "06", "mm": "01", "dd": "02", "hh24": "15", "hh12": "03", "hh": "03", "mi": "04", "ss": "05"}
+)
+
+// businessDate evaluates the inside of ${…}, whose offset counts the smallest unit shown.
+func businessDate(text string, at time.Time) (value string, known bool, err error) {
+	parts := withOffset.FindStringSubmatch(text)
+	if parts == nil {
+		return "", false, nil
+	}
+	offset, err := evaluate(parts[2])
+	shown, date := strings.ToLower(parts[1]), at.AddDate(0, 0, -1)
+	switch n := int(offset); {
+	case err != nil:
+		return "", true, err
+	case strings.ContainsAny(shown, "his") || offset != math.Trunc(offset):
+		return "", true, errors.New("the business date has no time of day: use $[…]")
+	case strings.Contains(shown, "dd"):
+		date = date.AddDate(0, 0, n)
+	case strings.Contains(shown, "mm"):
+		date = addMonths(date, n)
+	default:
+		date = addMonths(date, 12*n)
+	}
+	return render(parts[1], date), true, nil
+}
+
+// scheduledTime evaluates the inside of $[…], whose offset counts days.
+func scheduledTime(text string, at time.Time) (value string, known bool, err error) {
+	var shown, days string
+	if parts := withMonths.FindStringSubmatch(text); parts != nil {
+		months, err := evaluate(parts[2])
+		if err != nil {
+			return "", true, err
+		}
+		shown, days, at = parts[1], parts[3], addMonths(at, int(months))
+	} else if parts := withOffset.FindStringSubmatch(text); parts != nil {
+		shown, days = parts[1], parts[2]
+	} else if lower := strings.ToLower(text); strings.Contains(lower, "yyyy") || strings.Contains(lower, "hh24") {
+		return "", true, errors.New("not a date expression; examples are $[yyyymmdd-1], $[hh24-1/24] and $[add_months(yyyymm,-1)]")
+	} else {
+		return "", false, nil
+	}
+	offset, err := evaluate(days)
+	if err != nil {
+		return "", true, err
+	}
+	// Whole days go by the calendar, so that they hold across a change to summer time.
+	whole, fraction := math.Modf(offset)
+	at = at.AddDate(0, 0, int(whole)).Add(time.Duration(math.Round(fraction*24*60*60)) * time.Second)
+	return render(shown, at), true, nil
+}
+
+// evaluate sums terms such as -1 and -15/24/60.
+func evaluate(text string) (float64, error) {
+	var sum, term float64
+	for i, match := range operand.FindAllStringSubmatch(text, -1) {
+		n, _ := strconv.ParseFloat(match[2], 64)
+		switch operator := match[1]; {
+		case len(match[2]) > 1 && match[2][0] == '0', i == 0 && (operator == "*" || operator == "/"):
+			return 0, errors.New("a number after the format is an offset: put fixed text outside, as in ${yyyy-mm}-01")
+		case operator == "*":
+			term *= n
+		case operator == "/":
+			term /= n
+		case operator == "-":
+			sum, term = sum+term, -n
+		default:
+			sum, term = sum+term, n
+		}
+	}
+	if sum += term; !(math.Abs(sum) <= maxDays) {
+		return 0, errors.New("the offset is out of range")
+	}
+	return sum, nil
+}
+
+func render(shown string, t time.Time) string {
+	return field.ReplaceAllStringFunc(shown, func(name string) string { return t.Format(layouts[strings.ToLower(name)]) })
+}
+
+// addMonths stops at the end of a shorter month, where AddDate would run over.
+func addMonths(t time.Time, months int) time.Time {
+	year, month, day := t.Date()
+	month += time.Month(months)
+	day = min(day, time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day())
+	return time.Date(year, month, day, t.Hour(), t.Minute(), t.Second(), 0, t.Location())
+}

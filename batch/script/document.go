@@ -1,0 +1,161 @@
+package script
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tailscale/hujson"
+)
+
+// Resolver gives the value and length of the reference that starts text, or a
+// length of 0 if there is none.
+type Resolver func(text []byte) (value string, length int, err error)
+
+// Error lists what is wrong with a script, each fault with its line and column.
+type Error struct{ Faults []string }
+
+func (e *Error) Error() string { return strings.Join(e.Faults, "\n") }
+
+type fault struct {
+	offset  int // in the source
+	message string
+	// missing marks an absent parameter, which has only the place of its object.
+	missing bool
+}
+
+// document is a script's text and what was found wrong with it so far.
+type document struct {
+	file   string
+	source []byte
+	// shifts lead from offsets in the substituted text back to the source.
+	shifts []shift
+	faults []fault
+	// asked holds the names looked up in each object. Any other is unknown.
+	asked   map[*hujson.Value][]string
+	objects []Value
+	skipped map[*hujson.Value]bool
+	unused  []string
+}
+
+type shift struct{ after, by int }
+
+// maxDepth keeps the parser's recursion short.
+const maxDepth = 64
+
+// substitute replaces references outside comments. Within a string the value is
+// escaped, so that it cannot end the string.
+func (d *document) substitute(resolve Resolver) []byte {
+	var out []byte
+	inString, depth := false, 0
+	for at := 0; at < len(d.source); {
+		rest, length := d.source[at:], 1
+		switch c := rest[0]; {
+		case c == '$':
+			value, n, err := resolve(rest)
+			if n == 0 {
+				break
+			}
+			if err != nil {
+				d.faults = append(d.faults, fault{offset: at, message: err.Error()})
+				value = "0"
+			}
+			if inString {
+				quoted, _ := json.Marshal(value)
+				value = string(quoted[1 : len(quoted)-1])
+			}
+			out, at = append(out, value...), at+n
+			d.shifts = append(d.shifts, shift{after: len(out), by: at - len(out)})
+			continue
+		case c == '"':
+			inString = !inString
+		case inString:
+			if c == '\\' {
+				length = min(2, len(rest))
+			}
+		case bytes.HasPrefix(rest, []byte("//")):
+			length = through(rest, "\n")
+		case bytes.HasPrefix(rest, []byte("/*")):
+			length = 2 + through(rest[2:], "*/")
+		case c == '}' || c == ']':
+			depth--
+		case c == '{' || c == '[':
+			if depth++; depth > maxDepth {
+				d.faults = append(d.faults, fault{offset: at, message: "the script is nested too deeply"})
+				return nil
+			}
+		}
+		out, at = append(out, rest[:length]...), at+length
+	}
+	// The parser wants a last line comment to end in a line break.
+	return append(out, '\n')
+}
+
+func through(text []byte, end string) int {
+	if i := bytes.Index(text, []byte(end)); i >= 0 {
+		return i + len(end)
+	}
+	return len(text)
+}
+
+var syntaxError = regexp.MustCompile(`(?s)^hujson: line (\d+), column (\d+): (.*)$`)
+
+func (d *document) failSyntax(text []byte, err error) {
+	offset, message := 0, "this is not JSON"
+	if parts := syntaxError.FindStringSubmatch(err.Error()); parts != nil {
+		line, _ := strconv.Atoi(parts[1])
+		column, _ := strconv.Atoi(parts[2])
+		for range line - 1 {
+			offset += through(text[offset:], "\n")
+		}
+		offset, message = offset+column-1, parts[3]
+	}
+	switch {
+	// The parser quotes the literal, which may be a secret.
+	case strings.HasPrefix(message, "invalid literal"):
+		message = `not a JSON value: text needs straight double quotes, with \\ for a backslash and \n for a line break`
+	case strings.Contains(message, "expecting ','"):
+		message += ": is a comma missing before this?"
+	}
+	d.fail(offset, message, false)
+}
+
+// fail records a fault at an offset of the substituted text.
+func (d *document) fail(offset int, message string, missing bool) {
+	by := 0
+	for _, s := range d.shifts {
+		if s.after <= offset {
+			by = s.by
+		}
+	}
+	offset = max(0, min(offset+by, len(d.source)))
+	// What follows from a bad value says nothing new.
+	if missing || !slices.ContainsFunc(d.faults, func(f fault) bool { return f.offset == offset && !f.missing }) {
+		d.faults = append(d.faults, fault{offset, message, missing})
+	}
+}
+
+func (d *document) err() error {
+	if len(d.faults) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(d.faults, func(a, b fault) int { return cmp.Compare(a.offset, b.offset) })
+	report := &Error{}
+	for _, f := range d.faults {
+		report.Faults = append(report.Faults, d.describe(f))
+	}
+	return report
+}
+
+func (d *document) describe(f fault) string {
+	before := d.source[:f.offset]
+	line := 1 + bytes.Count(before, []byte("\n"))
+	column := 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
+	return fmt.Sprintf("%s, line %d, column %d: %s", d.file, line, column, f.message)
+}
