@@ -1,0 +1,161 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Streams are where a run sends what is not its output.
+type Streams struct {
+	// Stdout takes the rows of a stream writer.
+	Stdout io.Writer
+	// Rejects creates the file for dirty rows, when there is a first one.
+	Rejects func() (file io.WriteCloser, name string, err error)
+	// Progress, if set, is kept up to date. Its total costs a second listing.
+	Progress *Progress
+}
+
+// Progress may be read while the job runs.
+type Progress struct {
+	// Done and Total measure the input, in bytes or else in rows. Total is 0 until known.
+	Done, Total atomic.Int64
+	// Rows and Bytes count what was read, after unpacking.
+	Rows, Dirty, Bytes atomic.Int64
+}
+
+// Summary describes a run, also one that failed.
+type Summary struct {
+	Objects     int64 `json:"objectsRead"`
+	BytesRead   int64 `json:"bytesRead"`
+	RowsRead    int64 `json:"rowsRead"`
+	RowsWritten int64 `json:"rowsWritten"`
+	DirtyRows   int64 `json:"dirtyRows"`
+	// BlankRows were skipped for holding nothing but delimiters.
+	BlankRows   int64    `json:"blankRows"`
+	RejectsFile string   `json:"rejectsFile,omitempty"`
+	FirstDirty  []Reject `json:"firstDirtyRows,omitempty"`
+	Destination string   `json:"destination,omitempty"`
+	Output
+	Seconds float64  `json:"seconds"`
+	Notes   []string `json:"notes,omitempty"`
+}
+
+// Output is what a run published.
+type Output struct {
+	// Written lists the new objects. A table's files are not among them.
+	Written      []string `json:"objectsWritten,omitempty"`
+	BytesWritten int64    `json:"bytesWritten"`
+	Deleted      int64    `json:"objectsDeleted"`
+	Snapshot     string   `json:"snapshot,omitempty"`
+}
+
+// run is the state of one execution of a job.
+type run struct {
+	*Job
+	stdout   io.Writer
+	progress *Progress
+	// objects and objectBytes count the input that was started.
+	objects, objectBytes atomic.Int64
+	// ownKey reports whether this run wrote an object, which a slow listing could meet.
+	ownKey func(key string) bool
+	notes  []string
+}
+
+func (j *Job) newRun(stdout io.Writer) *run {
+	return &run{Job: j, stdout: stdout, progress: &Progress{}, ownKey: func(string) bool { return false }}
+}
+
+// connect opens both ends. The sink is nil if there is nothing to read.
+func (r *run) connect(ctx context.Context) (source, sink, error) {
+	from, err := r.reader.open(ctx, r)
+	if err != nil {
+		return nil, nil, err
+	}
+	if from.schema() == nil {
+		r.notes = append(r.notes, "no object matches, and successOnNoObject allows that: nothing is written or deleted")
+		return from, nil, nil
+	}
+	to, err := r.writer.open(ctx, r, from.schema())
+	return from, to, err
+}
+
+// Run does the job. On failure the old data is whole and nothing new is left,
+// unless the error says otherwise.
+func (j *Job) Run(ctx context.Context, streams Streams) (summary Summary, err error) {
+	r, start, dirty := j.newRun(streams.Stdout), time.Now(), &rejects{create: streams.Rejects}
+	if streams.Progress != nil {
+		r.progress = streams.Progress
+	}
+	defer func() {
+		summary.Objects, summary.BytesRead, summary.Notes = r.objects.Load(), r.objectBytes.Load(), r.notes
+		summary.RowsRead, summary.DirtyRows = r.progress.Rows.Load(), r.progress.Dirty.Load()
+		summary.RejectsFile, summary.FirstDirty, summary.Seconds = dirty.name, dirty.first, time.Since(start).Seconds()
+	}()
+	from, to, err := r.connect(ctx)
+	if err != nil || to == nil {
+		return summary, err
+	}
+	summary.Destination = to.String()
+	if streams.Progress != nil {
+		defer r.measure(ctx, from)()
+	}
+
+	err = r.pipeline(to, func(ctx context.Context, c *chunk) error {
+		summary.BlankRows += int64(c.blank)
+		read := r.progress.Rows.Add(int64(c.batch.Len + len(c.rejects)))
+		count := r.progress.Dirty.Add(int64(len(c.rejects)))
+		if err := dirty.add(c.rejects); err != nil {
+			return err
+		}
+		if limit := j.settings.maxDirty; limit != unlimited && count > limit {
+			return fmt.Errorf("errorLimit allows %d dirty rows, and there are at least %d; the first is %v", limit, count, dirty.first[0])
+		}
+		if err := j.settings.pace(ctx, start, r.progress.Bytes.Add(c.bytes), read); err != nil || c.batch.Len == 0 {
+			return err
+		}
+		c.rejects, c.place = nil, nil
+		return to.write(c)
+	}).run(ctx, from.splits)
+
+	read, count := r.progress.Rows.Load(), r.progress.Dirty.Load()
+	if share := j.settings.maxDirtyShare; err == nil && share != unlimited && float64(count)/float64(read) > share {
+		err = fmt.Errorf("errorLimit allows %.4g%% of dirty rows, and %d of %d are; the first is %v", 100*share, count, read, dirty.first[0])
+	}
+	if err = errors.Join(err, dirty.close()); err == nil {
+		summary.Output, err = to.commit()
+	}
+	if err == nil || len(summary.Written) > 0 {
+		summary.RowsWritten = read - count
+	}
+	if err != nil {
+		if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+			err = fmt.Errorf("interrupted: %w", err)
+		}
+		err = errors.Join(err, to.abort())
+	}
+	return summary, err
+}
+
+func (r *run) pipeline(to sink, consume func(context.Context, *chunk) error) pipeline {
+	s := r.settings
+	return pipeline{threads: s.threads(), cores: s.cores(), ordered: s.threads() == 1 || to.ordered(), prepare: to.prepare, consume: consume}
+}
+
+// measure finds the size of the input beside the run, which does not wait for it.
+func (r *run) measure(ctx context.Context, from source) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var group sync.WaitGroup
+	group.Go(func() {
+		var total int64
+		// The run's own listing reports any error.
+		if from.survey(ctx, func(_ string, size int64) { total += size }) == nil {
+			r.progress.Total.Store(total)
+		}
+	})
+	return func() { cancel(); group.Wait() }
+}
