@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/klauspost/compress/zstd"
 
 	"lakefeed/formats/rows"
@@ -26,7 +27,6 @@ const (
 
 	dataPage       = 0
 	dictionaryPage = 2
-	codecZstd      = 6
 )
 
 // chunk is one leaf of one row group.
@@ -143,8 +143,18 @@ func appendLevels(out []byte, levels []uint8, highest uint8) []byte {
 	return out
 }
 
+func (e *encoder) compress(page []byte) {
+	if e.leaf.codec == Zstd {
+		e.compressed = e.zstd.EncodeAll(page, e.compressed[:0])
+		return
+	}
+	codec, _ := compress.GetCodec(codecs[e.leaf.codec]) // all are built in
+	room := int(codec.CompressBound(int64(len(page))))
+	e.compressed = codec.Encode(slices.Grow(e.compressed[:0], room)[:room], page)
+}
+
 func (e *encoder) appendPage(out, page []byte, kind, count, encoding int) []byte {
-	e.compressed = e.zstd.EncodeAll(page, e.compressed[:0])
+	e.compress(page)
 	t := thrift{out: out}
 	t.element(func() {
 		t.i32(1, kind)

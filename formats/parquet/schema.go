@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"math"
 	"slices"
 
 	"lakefeed/formats/rows"
@@ -12,6 +11,7 @@ const (
 	typeBoolean = 0
 	typeInt32   = 1
 	typeInt64   = 2
+	typeInt96   = 3
 	typeFloat   = 4
 	typeDouble  = 5
 	typeBytes   = 6
@@ -33,6 +33,8 @@ type leaf struct {
 	physical       int
 	// width is the size of a value, and 0 for byte arrays. A boolean takes a byte until it is written.
 	width int
+	form  Form
+	codec Codec
 }
 
 type step struct {
@@ -55,7 +57,7 @@ func members(t rows.Type) []rows.Field {
 
 var entryNames = map[rows.Kind]string{rows.List: "list", rows.Map: "key_value"}
 
-func leavesOf(fields []rows.Field, above leaf) (leaves []leaf) {
+func leavesOf(fields []rows.Field, above leaf, forms map[int]Form) (leaves []leaf) {
 	for i, f := range fields {
 		l := above
 		l.steps, l.path = append(slices.Clip(l.steps), step{f, i}), append(slices.Clip(l.path), f.Name)
@@ -66,10 +68,11 @@ func leavesOf(fields []rows.Field, above leaf) (leaves []leaf) {
 			l.path, l.maxDef, l.maxRep = append(l.path, entry), l.maxDef+1, l.maxRep+1
 		}
 		if f.Type.Nested() {
-			leaves = append(leaves, leavesOf(members(f.Type), l)...)
+			leaves = append(leaves, leavesOf(members(f.Type), l, forms)...)
 			continue
 		}
-		l.physical, l.width = physicalType(f.Type)
+		l.form = forms[f.ID]
+		l.physical, l.width = l.form.physicalType(f.Type)
 		leaves = append(leaves, l)
 	}
 	return leaves
@@ -95,17 +98,17 @@ func physicalType(t rows.Type) (physical, width int) {
 		if t.Precision <= 9 {
 			return typeInt32, 4
 		} else if t.Precision > 18 {
-			return typeFixed, int(math.Ceil((float64(t.Precision)*math.Log2(10) + 1) / 8))
+			return typeFixed, DecimalBytes(t.Precision)
 		}
 	}
 	return typeInt64, 8
 }
 
 // schemaElements appends the fields depth first, and counts the elements.
-func schemaElements(t *thrift, fields []rows.Field) (count int) {
+func schemaElements(t *thrift, fields []rows.Field, forms map[int]Form) (count int) {
 	for _, f := range fields {
 		entry, isRepeated := entryNames[f.Type.Kind]
-		t.element(func() { schemaElement(t, f, isRepeated) })
+		t.element(func() { schemaElement(t, f, forms[f.ID], isRepeated) })
 		if count++; isRepeated {
 			count++
 			t.element(func() {
@@ -114,7 +117,7 @@ func schemaElements(t *thrift, fields []rows.Field) (count int) {
 				t.i32(5, len(f.Type.Fields))
 			})
 		}
-		count += schemaElements(t, members(f.Type))
+		count += schemaElements(t, members(f.Type), forms)
 	}
 	return count
 }
@@ -127,10 +130,10 @@ var (
 	}
 )
 
-func schemaElement(t *thrift, f rows.Field, isRepeated bool) {
+func schemaElement(t *thrift, f rows.Field, form Form, isRepeated bool) {
 	kind := f.Type.Kind
 	if !f.Type.Nested() {
-		physical, width := physicalType(f.Type)
+		physical, width := form.physicalType(f.Type)
 		if t.i32(1, physical); physical == typeFixed {
 			t.i32(2, width)
 		}
@@ -146,7 +149,8 @@ func schemaElement(t *thrift, f rows.Field, isRepeated bool) {
 	} else if kind == rows.Struct {
 		t.i32(5, len(f.Type.Fields))
 	}
-	if converted, ok := convertedTypes[kind]; ok {
+	converted, logical := form.annotation(kind)
+	if converted >= 0 {
 		t.i32(6, converted)
 	}
 	if kind == rows.Decimal {
@@ -154,19 +158,28 @@ func schemaElement(t *thrift, f rows.Field, isRepeated bool) {
 		t.i32(8, f.Type.Precision)
 	}
 	t.i32(9, f.ID)
-	if logical, ok := logicalTypes[kind]; ok {
-		t.member(10, func() { t.member(logical, func() { logicalParameters(t, f.Type) }) })
+	if logical >= 0 {
+		t.member(10, func() { t.member(logical, func() { logicalParameters(t, f.Type, form) }) })
 	}
 }
 
-func logicalParameters(t *thrift, of rows.Type) {
-	const microseconds = 2
+func logicalParameters(t *thrift, of rows.Type, form Form) {
+	const milliseconds, microseconds = 1, 2
+	unit := microseconds
+	if form.Millis {
+		unit = milliseconds
+	}
 	switch of.Kind {
+	case rows.Int:
+		t.field(1, thriftByte)
+		t.out = append(t.out, byte(form.Bits))
+		t.flag(2, true)
 	case rows.Decimal:
 		t.i32(1, of.Scale)
 		t.i32(2, of.Precision)
 	case rows.Time, rows.Timestamp, rows.TimestampTZ:
-		t.flag(1, of.Kind == rows.TimestampTZ)
-		t.member(2, func() { t.member(microseconds, noFields) })
+		// TIME_MILLIS is by definition adjusted to UTC.
+		t.flag(1, of.Kind == rows.TimestampTZ || of.Kind == rows.Time && form.Millis)
+		t.member(2, func() { t.member(unit, noFields) })
 	}
 }

@@ -74,7 +74,7 @@ func (s *shredder) shred(from, to int) values {
 		if s.def = append(s.def, make([]uint8, to-from)...); s.leaf.maxDef > 0 {
 			copy(s.def[len(s.def)-(to-from):], allOnes[:])
 		}
-		if kind := s.leaf.field().Type.Kind; kind != rows.Boolean && kind != rows.Decimal {
+		if kind := s.leaf.field().Type.Kind; kind != rows.Boolean && kind != rows.Decimal && !s.leaf.form.convertsTimes() {
 			return s.inPlace(from, to)
 		}
 		for row := from; row < to; row++ {
@@ -152,6 +152,11 @@ func (s *shredder) picked() values {
 			binary.BigEndian.PutUint64(bigEndian[:], binary.LittleEndian.Uint64(source[16*int(row)+8:]))
 			binary.BigEndian.PutUint64(bigEndian[8:], binary.LittleEndian.Uint64(source[16*int(row):]))
 			out = append(out, bigEndian[16-width:]...)
+		}
+	case s.leaf.form.convertsTimes():
+		micros := rows.Values[int64](column, 1)
+		for _, row := range s.picks {
+			out = s.leaf.form.appendTime(out, micros[row], width)
 		}
 	case width == 0:
 		offsets, text := rows.Values[int32](column, 1), rows.Bytes(column, 2)

@@ -28,6 +28,7 @@ func (b *bounds) add(l *leaf, v values) {
 		least, greatest = extremes(arrow.GetData[float32](v.data))
 	case typeDouble:
 		least, greatest = extremes(arrow.GetData[float64](v.data))
+	case typeInt96: // which has no order
 	case typeBoolean:
 		least, greatest = extremes(v.data)
 	default:

@@ -6,6 +6,7 @@ import "encoding/binary"
 const (
 	thriftTrue   = 1
 	thriftFalse  = 2
+	thriftByte   = 3
 	thriftI32    = 5
 	thriftI64    = 6
 	thriftBinary = 8

@@ -49,10 +49,11 @@ type ColumnSummary struct {
 	Min, Max any
 }
 
-// Writer writes one file, compressed with zstd. Between calls it holds only its footer.
+// Writer writes one file, by default with zstd. Between calls it holds only its footer.
 type Writer struct {
 	out     io.Writer
 	schema  *rows.Schema
+	forms   map[int]Form
 	leaves  []leaf
 	bounds  []bounds
 	summary Summary
@@ -62,8 +63,11 @@ type Writer struct {
 }
 
 // NewWriter starts a file.
-func NewWriter(out io.Writer, schema *rows.Schema) *Writer {
-	w := &Writer{out: out, schema: schema, leaves: leavesOf(schema.Fields, leaf{})}
+func NewWriter(out io.Writer, schema *rows.Schema) *Writer { return Options{}.NewWriter(out, schema) }
+
+// NewWriter starts a file with these options.
+func (o Options) NewWriter(out io.Writer, schema *rows.Schema) *Writer {
+	w := &Writer{out: out, schema: schema, forms: o.Forms, leaves: leavesOf(schema.Fields, leaf{codec: o.Codec}, o.Forms)}
 	w.bounds = make([]bounds, len(w.leaves))
 	for _, l := range w.leaves {
 		w.summary.Columns = append(w.summary.Columns, ColumnSummary{FieldID: l.field().ID, Type: l.field().Type, Repeated: l.maxRep > 0})
@@ -156,7 +160,7 @@ func columnMetadata(t *thrift, l *leaf, c *chunk, offset int64) {
 	for _, name := range l.path {
 		t.text([]byte(name))
 	}
-	t.i32(4, codecZstd)
+	t.i32(4, int(codecs[l.codec]))
 	t.i64(5, c.levels)
 	t.i64(6, int64(c.uncompressed))
 	t.i64(7, int64(len(c.pages)))
@@ -180,7 +184,7 @@ func (w *Writer) Close() (Summary, error) {
 		elements.binary(4, []byte("table"))
 		elements.i32(5, len(w.schema.Fields))
 	})
-	count := 1 + schemaElements(&elements, w.schema.Fields)
+	count := 1 + schemaElements(&elements, w.schema.Fields, w.forms)
 	t.element(func() {
 		t.i32(1, 1)
 		t.list(2, thriftStruct, count)
