@@ -59,6 +59,8 @@ func (c *chunk) reject(faults []textfile.Fault, next rows.Batch) {
 type mapping struct {
 	to      *rows.Schema
 	sources []columnSource // one for each field of to
+	// required are the IDs of columns that need a value even if their field does not say so.
+	required []int
 }
 
 type columnSource struct {
@@ -104,7 +106,8 @@ func (m *mapping) apply(c *chunk) error {
 		if err != nil {
 			return fmt.Errorf("column %q: %w", want.Name, err)
 		}
-		for row := 0; want.Required && out.Columns[i].NullN() > 0 && row < out.Len; row++ {
+		required := want.Required || slices.Contains(m.required, want.ID)
+		for row := 0; required && out.Columns[i].NullN() > 0 && row < out.Len; row++ {
 			if out.Columns[i].IsNull(row) {
 				faults = append(faults, textfile.Fault{Row: row, Reason: "it is required, but null"})
 			}
@@ -115,4 +118,12 @@ func (m *mapping) apply(c *chunk) error {
 	}
 	c.reject(all, out)
 	return nil
+}
+
+func batchesOf(chunks []*chunk) []rows.Batch {
+	batches := make([]rows.Batch, len(chunks))
+	for i, c := range chunks {
+		batches[i] = c.batch
+	}
+	return batches
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -80,6 +81,55 @@ func readColumns(list script.Value) (wanted []textfile.Column) {
 		wanted = append(wanted, column)
 	}
 	return wanted
+}
+
+// readFields reads a writer's column list, which is nil for the reader's columns.
+// What an entry leaves out, completeFields takes from the reader.
+func readFields(list script.Value, readType func(script.Value) rows.Type) (fields []rows.Field) {
+	if isAll(list) {
+		return nil
+	}
+	items := list.Items()
+	placeholders := !slices.ContainsFunc(items, func(v script.Value) bool { return v.IsObject() || strings.Trim(v.Text(), "0123456789") != "" })
+	for i, item := range items {
+		var field rows.Field
+		switch {
+		case placeholders && item.Text() != strconv.Itoa(i):
+			list.Fail(`numbers are placeholders, "0", "1" and so on; to pick or reorder columns, use the reader's list`)
+		case placeholders:
+		case item.IsObject():
+			if field.Name = item.Get("name").Required("the column's name").Text(); !item.Get("type").Blank() {
+				field.Type = readType(item.Get("type"))
+			}
+		default:
+			field.Name = item.Required("the column's name").Text()
+		}
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+// completeFields fills in what a writer's column list leaves to the reader.
+func completeFields(fields []rows.Field, from *rows.Schema) ([]rows.Field, error) {
+	if fields == nil {
+		fields = make([]rows.Field, len(from.Fields))
+	} else if len(from.Fields) > 0 && len(from.Fields) != len(fields) {
+		return nil, countError(from, len(fields))
+	}
+	fields = slices.Clone(fields)
+	for i := range fields {
+		given := rows.Field{Name: fmt.Sprintf("col%d", i), Type: stringType}
+		if len(from.Fields) > 0 {
+			given = from.Fields[i]
+		}
+		if fields[i].Name == "" {
+			fields[i].Name = given.Name
+		}
+		if fields[i].Type.Kind == 0 {
+			fields[i].Type = given.Type
+		}
+	}
+	return fields, nil
 }
 
 // constant converts text to an array of one value.

@@ -47,10 +47,7 @@ type objectSink struct {
 }
 
 func newObjectSink(ctx context.Context, o *objectWriter, to store.Store, e encoder, id string, cores int) *objectSink {
-	s := &objectSink{objectWriter: o, encoder: e, store: to, id: id, groups: make(chan []*chunk), maxLanes: min(cores, maxLanes)}
-	if o.oneFile {
-		s.maxLanes = 1
-	}
+	s := &objectSink{objectWriter: o, encoder: e, store: to, id: id, groups: make(chan []*chunk), maxLanes: min(cores, o.lanes)}
 	s.ctx, s.stop = context.WithCancel(ctx)
 	s.writing, s.failed = errgroup.WithContext(s.ctx)
 	return s

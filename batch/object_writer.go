@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -32,8 +33,9 @@ type objectWriter struct {
 	suffix        string
 	// exact makes object the whole name, and the only one in scope.
 	exact bool
-	// oneFile keeps to a single object.
+	// oneFile keeps to a single object, and lanes is otherwise how many may be open.
 	oneFile bool
+	lanes   int
 	// hadoopNames spells the random part of names with underscores.
 	hadoopNames bool
 	// skipEmpty writes no object when there are no rows.
@@ -71,6 +73,7 @@ func (j *Job) newObjectWriter(step script.Step) writer {
 	single, mode := p.Get("writeSingleObject"), p.Get("writeMode")
 	o := &objectWriter{
 		datasource: j.readDatasource(step), oneFile: single.Bool(false), hadoopNames: format == "parquet" || format == "orc",
+		lanes:     maxLanes,
 		mode:      mode.Choice("", truncate, appendMode, nonConflict),
 		skipEmpty: !p.Get("generateEmptyFile").Bool(true),
 		maxBytes:  p.Get("maxFileSize").Int(100_000, 1, 5<<20) * megabyte,
@@ -79,10 +82,16 @@ func (j *Job) newObjectWriter(step script.Step) writer {
 	o.exact = o.oneFile && !o.hadoopNames
 	o.readNames(p)
 	var extension string
-	if o.hadoopNames {
-		o.format, extension = j.newColumnarOutput(p, format)
-	} else {
+	switch format {
+	case "parquet":
+		o.format, extension = j.newParquetOutput(p)
+	case "orc":
+		o.format, o.lanes = j.newORCOutput(p), orcLanes
+	default:
 		o.format = j.newTextOutput(p, format)
+	}
+	if o.hadoopNames {
+		p.Unused("fieldDelimiter", "lineDelimiter", "encoding", "header", "nullFormat", "byteEncoding", "guardFormulas")
 	}
 	if o.suffix = strings.TrimSpace(p.Get("suffix").Text()); o.suffix != "" && o.suffix[0] != '.' {
 		o.suffix = "." + o.suffix
@@ -90,7 +99,7 @@ func (j *Job) newObjectWriter(step script.Step) writer {
 	o.suffix = cmp.Or(o.suffix, extension)
 
 	if o.oneFile {
-		o.maxBytes = 1 << 62
+		o.maxBytes, o.lanes = math.MaxInt64, 1
 		p.Unused("maxFileSize")
 	} else if o.maxBytes < 10*megabyte {
 		o.maxBytes = 10 * megabyte

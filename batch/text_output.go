@@ -1,10 +1,7 @@
 package batch
 
 import (
-	"fmt"
 	"io"
-	"slices"
-	"strconv"
 	"strings"
 
 	"lakefeed/batch/script"
@@ -17,10 +14,7 @@ const textGroupBytes = 8 << 20
 // textOutput writes CSV, text, JSON and JSONL.
 type textOutput struct {
 	options textfile.WriteOptions
-	// count is the length of the writer's column list, or 0 without one.
-	count int
-	// fields are set if that list has names.
-	fields []rows.Field
+	fields  []rows.Field
 }
 
 func (j *Job) newTextOutput(p script.Value, format string) outputFormat {
@@ -36,70 +30,12 @@ func (j *Job) newTextOutput(p script.Value, format string) outputFormat {
 		t.options.FieldDelimiter, t.options.LineDelimiter = p.Get("fieldDelimiter").Text(), p.Get("lineDelimiter").Text()
 		t.options.NullFormat, t.options.GuardFormulas = p.Get("nullFormat").Text(), p.Get("guardFormulas").Bool(false)
 	}
-	if list := p.Get("column"); !isAll(list) {
-		t.readColumns(list.Items())
-	}
+	t.fields = readFields(p.Get("column"), columnType)
 	// The options are checked now, on columns that stand in for the reader's.
 	if _, err := t.bind(&rows.Schema{}); err != nil {
 		p.Fail("%v", err)
 	}
 	return t
-}
-
-// readColumns takes placeholders such as "0", or names with optional types.
-func (t *textOutput) readColumns(items []script.Value) {
-	t.count = len(items)
-	if !slices.ContainsFunc(items, func(item script.Value) bool { return item.IsObject() || !isNumber(item.Text()) }) {
-		for i, item := range items {
-			if item.Text() != strconv.Itoa(i) {
-				item.Fail(`these are placeholders, "0", "1" and so on; to pick or reorder columns, use the reader's list`)
-				break
-			}
-		}
-		return
-	}
-	t.fields = readFields(items)
-}
-
-func isNumber(text string) bool { return strings.Trim(text, "0123456789") == "" }
-
-// readFields reads a writer's columns. One without a type has no Kind, and takes the reader's.
-func readFields(items []script.Value) (fields []rows.Field) {
-	for _, item := range items {
-		var field rows.Field
-		name := item
-		if item.IsObject() {
-			if name = item.Get("name"); !item.Get("type").Blank() {
-				field.Type = columnType(item.Get("type"))
-			}
-		}
-		field.Name = name.Required("the column's name").Text()
-		fields = append(fields, field)
-	}
-	return fields
-}
-
-// completeFields fills in what a writer's column list leaves to the reader.
-func completeFields(fields []rows.Field, from *rows.Schema) ([]rows.Field, error) {
-	if fields == nil {
-		fields = make([]rows.Field, len(from.Fields))
-	} else if len(from.Fields) > 0 && len(from.Fields) != len(fields) {
-		return nil, countError(from, len(fields))
-	}
-	fields = slices.Clone(fields)
-	for i := range fields {
-		given := rows.Field{Name: fmt.Sprintf("col%d", i), Type: stringType}
-		if len(from.Fields) > 0 {
-			given = from.Fields[i]
-		}
-		if fields[i].Name == "" {
-			fields[i].Name = given.Name
-		}
-		if fields[i].Type.Kind == 0 {
-			fields[i].Type = given.Type
-		}
-	}
-	return fields, nil
 }
 
 type textEncoder struct {
@@ -109,9 +45,7 @@ type textEncoder struct {
 
 func (t *textOutput) bind(from *rows.Schema) (_ encoder, err error) {
 	fields := t.fields
-	if fields == nil && t.count > 0 {
-		fields = make([]rows.Field, t.count)
-	} else if fields == nil && len(from.Fields) == 0 {
+	if fields == nil && len(from.Fields) == 0 {
 		fields = make([]rows.Field, max(1, len(t.options.Header)))
 	}
 	if fields, err = completeFields(fields, from); err != nil {

@@ -1,0 +1,126 @@
+package batch
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"lakefeed/batch/script"
+	"lakefeed/configs"
+)
+
+// inlineAccess is how DataX, which has no datasources, reaches a bucket.
+var inlineAccess = []string{"endpoint", "region", "bucket", "accessId", "accessKey", "sessionToken"}
+
+func (j *Job) readDatasource(step script.Step) configs.Datasource {
+	p := step.Parameter
+	for _, name := range []string{"cname", "proxyHost", "proxyPort", "proxyUsername", "proxyPassword"} {
+		if v := p.Get(name); !v.Blank() {
+			v.Fail("not supported: give a custom domain as endpoint, and a proxy in the HTTPS_PROXY environment variable")
+		}
+	}
+	name := p.Get("datasource")
+	if !name.Blank() || p.Get("bucket").Blank() {
+		p.Unused(inlineAccess...)
+		return j.namedDatasource(name)
+	}
+	d := configs.Datasource{Type: step.Type, Bucket: p.Get("bucket").Text()}
+	if strings.ContainsAny(d.Bucket, "/:@") {
+		p.Get("bucket").Fail("give the bucket's bare name")
+	}
+	d.Store = readStore(p)
+	if id, key := p.Get("accessId"), p.Get("accessKey"); !id.Blank() || !key.Blank() {
+		d.Credentials = readCredentials(id, key, p.Get("sessionToken"))
+	} else {
+		p.Unused("sessionToken")
+	}
+	return d
+}
+
+func (j *Job) namedDatasource(name script.Value) configs.Datasource {
+	known := slices.Sorted(maps.Keys(j.options.Datasources))
+	d, found := j.options.Datasources[name.Text()]
+	hint := "declare it under datasources in a configuration, and pass that with -c FILE"
+	if near := script.Nearest(name.Text(), known); near != "" {
+		hint = fmt.Sprintf("did you mean %q?", near)
+	} else if len(known) > 0 {
+		hint = "the configuration has " + strings.Join(known, ", ")
+	}
+	if name.Blank() {
+		name.Fail("missing; give the name of a store: %s", hint)
+	} else if !found {
+		name.Fail("there is no datasource %q; %s", name.Text(), hint)
+	}
+	return d
+}
+
+func readStore(p script.Value) configs.Store {
+	endpoint := p.Get("endpoint")
+	s := configs.Store{Endpoint: strings.TrimSpace(endpoint.Text()), Region: p.Get("region").Text()}
+	address := s.Endpoint
+	if !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	// The address stays out of the message, since it may hold a password.
+	if u, err := url.Parse(address); s.Endpoint != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "") {
+		endpoint.Fail("expected an address such as https://host:port, without a login or a query")
+	}
+	return s
+}
+
+func readCredentials(id, key, token script.Value) *configs.Credentials {
+	return &configs.Credentials{
+		AccessKeyID:     configs.Secret(id.Required("the key's id").Text()),
+		SecretAccessKey: configs.Secret(key.Required("the key's secret").Text()),
+		SessionToken:    configs.Secret(token.Text()),
+	}
+}
+
+// readWarehouse takes an address, or a prefix in a datasource. An address borrows
+// the access of the first datasource on its bucket, as a pipeline's does.
+func (j *Job) readWarehouse(p script.Value) configs.Datasource {
+	at, access := p.Get("warehouse"), p.Get("store")
+	scheme, rest, isURL := strings.Cut(at.Text(), "://")
+	if name := p.Get("datasource"); !name.Blank() {
+		p.Unused("store")
+		if isURL || slices.Contains(strings.Split(at.Text(), "/"), "..") {
+			at.Fail("with a datasource, give a prefix inside it")
+		}
+		d := j.namedDatasource(name)
+		if prefix := strings.Trim(strings.TrimPrefix(at.Text(), "./"), "/"); prefix != "" {
+			d.Root = strings.TrimSuffix(d.Root, "/") + "/" + prefix
+		}
+		return d
+	}
+	at.Required("a folder or an address such as s3://bucket/prefix, or else a datasource")
+	if scheme = strings.ToLower(scheme); !isURL || scheme == "file" {
+		p.Unused("store")
+		if !isURL {
+			rest = at.Text()
+		}
+		return configs.Datasource{Type: "local", Root: rest}
+	}
+	d := configs.Datasource{Type: scheme}
+	if d.Bucket, d.Root, _ = strings.Cut(rest, "/"); !slices.Contains(objectSteps, scheme) || d.Bucket == "" || strings.ContainsAny(d.Bucket, ":@") {
+		at.Fail("expected a folder, or bucket/prefix after s3://, oss:// or cos://; the endpoint and credentials go under store")
+	}
+	if access.Blank() {
+		for _, name := range slices.Sorted(maps.Keys(j.options.Datasources)) {
+			if named := j.options.Datasources[name]; named.Type == d.Type && named.Bucket == d.Bucket {
+				d.Store = named.Store
+				break
+			}
+		}
+		return d
+	}
+	d.Store = readStore(access)
+	if style := access.Get("pathStyle"); !style.Blank() {
+		d.PathStyle = new(style.Bool(false))
+	}
+	if c := access.Get("credentials"); !c.Blank() {
+		d.Credentials = readCredentials(c.Get("accessKeyId"), c.Get("secretAccessKey"), c.Get("sessionToken"))
+	}
+	return d
+}

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"lakefeed/batch"
+)
+
+func printNotes(w io.Writer, notes []string) {
+	for _, note := range notes {
+		fmt.Fprintln(w, "note:", inert(note))
+	}
+}
+
+func printDirty(w io.Writer, dirty []batch.Reject) {
+	for _, reject := range dirty {
+		fmt.Fprintln(w, "dirty:", inert(reject.String()))
+	}
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}
+
+func sized(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+func printSummary(stdout, stderr io.Writer, s batch.Summary, failure error, asJSON bool) error {
+	printNotes(stderr, s.Notes)
+	if s.BlankRows > 0 {
+		fmt.Fprintf(stderr, "note: skipped %s of nothing but delimiters; set csvReaderConfig.skipEmptyRecords to false to keep them\n", counted(s.BlankRows, "row"))
+	}
+	printDirty(stderr, s.FirstDirty)
+	if s.DirtyRows > 0 && s.RejectsFile != "" {
+		fmt.Fprintf(stderr, "%s, kept in %s\n", counted(s.DirtyRows, "dirty row"), s.RejectsFile)
+	}
+	if asJSON {
+		return printJSON(stdout, struct {
+			OK    bool   `json:"ok"`
+			Error string `json:"error,omitempty"`
+			batch.Summary
+		}{failure == nil, errorText(failure), s})
+	}
+	if failure != nil {
+		return nil
+	}
+	out := newGrid(stdout)
+	read := counted(s.RowsRead, "row")
+	if s.Objects > 0 {
+		read += fmt.Sprintf(" from %s (%s)", counted(s.Objects, "object"), sized(s.BytesRead))
+	}
+	out.row("read", read)
+	written := counted(s.RowsWritten, "row")
+	if s.BytesWritten > 0 {
+		written += fmt.Sprintf(" (%s)", sized(s.BytesWritten))
+	}
+	switch {
+	case len(s.Written) == 1:
+		written += " to " + s.Written[0]
+	case len(s.Written) > 1:
+		written += fmt.Sprintf(" to %s: %s", counted(int64(len(s.Written)), "object"), s.Destination)
+	case s.Destination != "":
+		written += " to " + s.Destination
+	}
+	out.row("written", written)
+	if s.Snapshot != "" {
+		out.row("snapshot", s.Snapshot)
+	}
+	if s.Deleted > 0 {
+		out.row("deleted", counted(s.Deleted, "old object"))
+	}
+	out.row("dirty", counted(s.DirtyRows, "row"))
+	took := time.Duration(s.Seconds * float64(time.Second)).Round(time.Millisecond)
+	out.row("took", fmt.Sprintf("%v, %s a second", took, counted(int64(float64(s.RowsRead)/max(s.Seconds, 1e-6)), "row")))
+	return out.Flush()
+}
+
+func describeInput(p batch.Preview) string {
+	if p.Count == 0 {
+		return p.Source
+	}
+	return fmt.Sprintf("%s (%s, %s)", p.Source, counted(p.Count, "object"), sized(p.Bytes))
+}
+
+func previewJob(cmd *cobra.Command, job *batch.Job, asJSON bool) error {
+	p, err := job.Preview(cmd.Context())
+	if err != nil {
+		return err
+	}
+	stdout := cmd.OutOrStdout()
+	printNotes(cmd.ErrOrStderr(), p.Notes)
+	printDirty(cmd.ErrOrStderr(), p.Dirty)
+	if asJSON {
+		return printJSON(stdout, p)
+	}
+	plan := newGrid(stdout)
+	plan.row("would read", describeInput(p))
+	for _, name := range p.Objects {
+		plan.row("", name)
+	}
+	if more := p.Count - int64(len(p.Objects)); more > 0 {
+		plan.row("", "and "+humanize.Comma(more)+" more")
+	}
+	if p.Destination != "" {
+		plan.row("would write", p.Destination)
+	}
+	if err = plan.Flush(); len(p.Cells) == 0 {
+		return err
+	}
+	fmt.Fprintln(stdout)
+	var header []any
+	for _, column := range p.Columns {
+		header = append(header, column.Name+" ("+column.Type+")")
+	}
+	table := newGrid(stdout, header...)
+	for _, cells := range p.Cells {
+		row := make([]any, len(cells))
+		for i, cell := range cells {
+			row[i] = cell
+		}
+		table.row(row...)
+	}
+	return errors.Join(err, table.Flush())
+}
+
+// harmless keeps printed rows from steering a terminal. It is given whole rows.
+type harmless struct{ io.Writer }
+
+func (h harmless) Write(p []byte) (int, error) {
+	_, err := io.WriteString(h.Writer, strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, string(p)))
+	return len(p), err
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"lakefeed/batch"
+)
+
+const barWidth = 20
+
+// showProgress redraws a bar on a terminal, and elsewhere logs a line now and then.
+func showProgress(w io.Writer, progress *batch.Progress, redraw bool) (stop func()) {
+	const clearLine = "\r\x1b[K"
+	every := 10 * time.Second
+	if redraw {
+		every = 200 * time.Millisecond
+	}
+	start, ticker, done := time.Now(), time.NewTicker(every), make(chan struct{})
+	var drawing sync.WaitGroup
+	drawing.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+			}
+			line := progressLine(progress, time.Since(start))
+			if !redraw {
+				fmt.Fprintln(w, line)
+				continue
+			}
+			// A line that wraps cannot be drawn over.
+			if width, _, err := term.GetSize(int(w.(*os.File).Fd())); err == nil && width > 1 {
+				line = line[:min(len(line), width-1)]
+			}
+			fmt.Fprint(w, clearLine+line)
+		}
+	})
+	return func() {
+		ticker.Stop()
+		close(done)
+		if drawing.Wait(); redraw {
+			fmt.Fprint(w, clearLine)
+		}
+	}
+}
+
+func progressLine(p *batch.Progress, elapsed time.Duration) string {
+	line := fmt.Sprintf("%s, %s/s", counted(p.Rows.Load(), "row"), sized(int64(float64(p.Bytes.Load())/elapsed.Seconds())))
+	if dirty := p.Dirty.Load(); dirty > 0 {
+		line += fmt.Sprintf(", %d dirty", dirty)
+	}
+	done, total := p.Done.Load(), p.Total.Load()
+	if done == 0 || total == 0 {
+		return line
+	}
+	share := min(1, float64(done)/float64(total))
+	left := time.Duration(float64(elapsed) * (1 - share) / share).Round(time.Second)
+	return fmt.Sprintf("[%-*s] %3.0f%% %s, %v left", barWidth, strings.Repeat("=", int(share*barWidth)), 100*share, line, left)
+}
