@@ -30,6 +30,8 @@ type upload struct {
 	sending []*part
 	tags    []string
 	size    int64
+	// partBytes is the least size of a part that the user asked for.
+	partBytes int
 	// err is kept, because an upload with a hole must never be completed.
 	err error
 }
@@ -48,11 +50,14 @@ func (b *Bucket) Create(ctx context.Context, key string) (store.Upload, error) {
 	return u, nil
 }
 
+// SetPartSize raises the size of parts. It must come before the first Write.
+func (u *upload) SetPartSize(bytes int64) { u.partBytes = int(bytes) }
+
 func (u *upload) parts() int { return len(u.tags) + len(u.sending) }
 
 func (u *upload) Write(p []byte) (n int, err error) {
 	for n < len(p) && u.err == nil {
-		size := firstPartBytes << (u.parts() / partsPerSize)
+		size := max(u.partBytes, firstPartBytes<<(u.parts()/partsPerSize))
 		if len(u.filling) == size {
 			u.err = u.send()
 			continue
