@@ -22,6 +22,8 @@ const (
 	nonConflict = "nonConflict"
 
 	megabyte = 1 << 20
+	// partsMemory is for the open uploads, of which each holds two parts.
+	partsMemory = 64 * megabyte
 )
 
 // objectWriter is an oss, s3 or cos writer step.
@@ -77,7 +79,7 @@ func (j *Job) newObjectWriter(step script.Step) writer {
 		mode:      mode.Choice("", truncate, appendMode, nonConflict),
 		skipEmpty: !p.Get("generateEmptyFile").Bool(true),
 		maxBytes:  p.Get("maxFileSize").Int(100_000, 1, 5<<20) * megabyte,
-		partBytes: p.Get("ossBlockSize").Int(0, 1, 5<<10) * megabyte,
+		partBytes: p.Get("ossBlockSize").Int(0, 1, 2000) * megabyte,
 	}
 	o.exact = o.oneFile && !o.hadoopNames
 	o.readNames(p)
@@ -98,6 +100,14 @@ func (j *Job) newObjectWriter(step script.Step) writer {
 	}
 	o.suffix = cmp.Or(o.suffix, extension)
 
+	switch {
+	case o.datasource.Type == "local":
+		p.Unused("ossBlockSize")
+	case o.partBytes >= 5*megabyte:
+		o.lanes = max(1, min(o.lanes, int(partsMemory/(2*o.partBytes))))
+	case o.partBytes > 0:
+		j.notef("an ossBlockSize below 5 MB counts as 5 MB, the least that S3 takes")
+	}
 	if o.oneFile {
 		o.maxBytes, o.lanes = math.MaxInt64, 1
 		p.Unused("maxFileSize")

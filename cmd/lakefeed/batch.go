@@ -184,8 +184,11 @@ func rejectsFile(name, jobFile string) func() (io.WriteCloser, string, error) {
 }
 
 // checkJob is `lakefeed check` for a job.
-func checkJob(cmd *cobra.Command, flags *jobFlags, file, configFile string, asJSON bool) error {
-	job, err := flags.load(file, configFile)
+func checkJob(cmd *cobra.Command, flags *jobFlags, file string, from selection, asJSON bool) error {
+	if from.pipeline != "" {
+		return usagef("check either a job or a pipeline")
+	}
+	job, err := flags.load(file, from.file)
 	if err != nil {
 		return err
 	}

@@ -19,12 +19,16 @@ type checkResult struct {
 
 func checkCommand() *cobra.Command {
 	var from selection
+	var job jobFlags
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "check -c FILE",
+		Use:   "check -c FILE [JOB.json]",
 		Short: "Check the configuration, connections and permissions, writing no data",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				return checkJob(cmd, &job, args[0], from, asJSON)
+			}
 			_, all, err := from.load()
 			if err != nil {
 				return err
@@ -55,6 +59,7 @@ func checkCommand() *cobra.Command {
 		},
 	}
 	from.addFlags(cmd)
+	job.addFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakefeed/batch/script"
 	"lakefeed/configs"
 )
 
@@ -34,7 +35,7 @@ func main() {
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := group("lakefeed", "Mirror Kafka change streams, exactly once, into lake tables",
-		demoCommand(), streamCommand(), checkCommand(), tableCommand(), offsetsCommand())
+		demoCommand(), streamCommand(), batchCommand(), checkCommand(), tableCommand(), offsetsCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -53,6 +54,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	fmt.Fprintf(stderr, "lakefeed: %v\n", err)
 	if _, badConfig := errors.AsType[*configs.Error](err); badConfig {
+		return exitUsage
+	}
+	if _, badJob := errors.AsType[*script.Error](err); badJob {
 		return exitUsage
 	}
 	if _, badUsage := errors.AsType[usageError](err); badUsage || !started {

@@ -25,6 +25,8 @@ type options struct {
 	interval                     time.Duration
 	memory                       string
 	keep                         bool
+	batchRows                    int
+	batchInputs                  []string
 }
 
 func main() {
@@ -44,10 +46,13 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	const allWorkloads, allSides = "append,upsert", "lakefeed,connect,limit,tenth"
+	const allWorkloads, allSides = "append,upsert,batch", "lakefeed,connect,limit,tenth,duckdb,pyarrow"
+	const allBatchInputs = "csv,gzip,jsonl,parquet,orc"
 	var o options
 	flag.IntVar(&o.appendRows, "append-rows", 10_000_000, "events of the Append workload")
 	flag.IntVar(&o.upsertRows, "upsert-rows", 5_000_000, "events of the Upsert workload")
+	flag.IntVar(&o.batchRows, "batch-rows", 6_200_000, "rows of the Batch workload; the default is 1 GB of CSV")
+	batchInputs := flag.String("batch-inputs", allBatchInputs, "inputs of the Batch workload")
 	flag.IntVar(&o.runs, "runs", 3, "alternating runs of each side; the table gives their medians")
 	workloads := flag.String("workloads", allWorkloads, "workloads to run")
 	sides := flag.String("sides", allSides, "sides to run; tenth is lakefeed on a tenth of the events")
@@ -57,10 +62,11 @@ func parseFlags() (options, error) {
 	flag.Parse()
 
 	o.workloads, o.sides = strings.Split(*workloads, ","), strings.Split(*sides, ",")
-	if o.appendRows < 10 || o.upsertRows < 10 || o.runs < 0 {
+	o.batchInputs = strings.Split(*batchInputs, ",")
+	if o.appendRows < 10 || o.batchRows < 10 || o.upsertRows < 10 || o.runs < 0 {
 		return o, errors.New("a workload needs at least 10 events, and -runs cannot be negative")
 	}
-	return o, errors.Join(checkChoices(o.workloads, allWorkloads), checkChoices(o.sides, allSides))
+	return o, errors.Join(checkChoices(o.workloads, allWorkloads), checkChoices(o.sides, allSides), checkChoices(o.batchInputs, allBatchInputs))
 }
 
 func checkChoices(chosen []string, choices string) error {
@@ -73,6 +79,12 @@ func checkChoices(chosen []string, choices string) error {
 }
 
 func run(opts options) error {
+	if slices.Contains(opts.workloads, "batch") {
+		opts.workloads = slices.DeleteFunc(opts.workloads, func(name string) bool { return name == "batch" })
+		if err := runBatch(opts); err != nil || len(opts.workloads) == 0 {
+			return err
+		}
+	}
 	dir, err := os.MkdirTemp("", "lakefeed-bench-")
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ type Rig struct {
 
 // New starts the servers, with their files in dir. The readers start when they are first used.
 func New(dir string) (*Rig, error) {
-	r := &Rig{Dir: dir, Binary: sync.OnceValues(func() (string, error) { return buildLakefeed(dir) })}
+	r := &Rig{Dir: dir, Binary: sync.OnceValues(func() (string, error) { return BuildLakefeed(dir) })}
 	var servers errgroup.Group
 	servers.Go(func() (err error) {
 		r.Kafka, err = StartKafka(filepath.Join(dir, "kafka"))
@@ -69,7 +69,8 @@ func (r *Rig) Lakefeed(stdout *os.File, args ...string) (*Process, error) {
 	return Start(r.Dir, "lakefeed", command)
 }
 
-func buildLakefeed(dir string) (string, error) {
+// BuildLakefeed builds the binary into dir, unless LAKEFEED_BINARY names one.
+func BuildLakefeed(dir string) (string, error) {
 	if binary := os.Getenv("LAKEFEED_BINARY"); binary != "" {
 		return filepath.Abs(binary)
 	}

@@ -1,0 +1,178 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/dustin/go-humanize"
+
+	"lakefeed/test/rig"
+	"lakefeed/test/workload"
+)
+
+//go:embed batch_peers.py
+var batchPeers string
+
+// conversion is a case of the Batch workload.
+type conversion struct {
+	name, title, from, to string
+	peers                 []string
+}
+
+var conversions = []conversion{
+	{"csv", "One CSV to Parquet", "csv", "parquet", []string{"duckdb", "pyarrow"}},
+	{"gzip", "100 gzip CSVs to Parquet", "csv", "parquet", []string{"duckdb", "pyarrow"}},
+	{"jsonl", "JSONL to Parquet", "jsonl", "parquet", []string{"duckdb", "pyarrow"}},
+	// DuckDB has no ORC.
+	{"parquet", "Parquet to ORC", "parquet", "orc", []string{"pyarrow"}},
+	{"orc", "ORC to Parquet", "orc", "parquet", []string{"pyarrow"}},
+}
+
+// batchBench converts files on the local disk, so it needs no servers.
+type batchBench struct {
+	options
+	dir, lakefeed, python string
+}
+
+func runBatch(opts options) (err error) {
+	b := &batchBench{options: opts}
+	if b.dir, err = os.MkdirTemp("", "lakefeed-bench-batch-"); err != nil {
+		return err
+	}
+	tool, err := rig.Tool("batch-peers")
+	if err != nil {
+		return err
+	}
+	b.python = filepath.Join(tool, "bin", "python")
+	if b.lakefeed, err = rig.BuildLakefeed(b.dir); err != nil {
+		return err
+	}
+	var table bytes.Buffer
+	for _, c := range conversions {
+		if opts.runs > 0 && slices.Contains(opts.batchInputs, c.name) {
+			if err := b.contest(c, &table); err != nil {
+				return fmt.Errorf("%s: %w\nlogs and data remain in %s", c.title, err, b.dir)
+			}
+		}
+	}
+	fmt.Printf("\nBatch: medians of %d runs on %d cores, with %s rows on a local disk.\n\n", opts.runs, runtime.NumCPU(), humanize.Comma(int64(opts.batchRows)))
+	fmt.Println("| Conversion | Side | Input bytes | Rows/s | Rows/CPU-s | Peak RSS, MiB | Output bytes |")
+	fmt.Printf("|---|---|--:|--:|--:|--:|--:|\n%s", &table)
+	return os.RemoveAll(b.dir)
+}
+
+func (b *batchBench) contest(c conversion, table *bytes.Buffer) error {
+	input, output := filepath.Join(b.dir, "input"), filepath.Join(b.dir, "output")
+	model, err := b.makeInput(c, input)
+	if err != nil {
+		return err
+	}
+	sides := slices.DeleteFunc(append([]string{"lakefeed"}, c.peers...), func(side string) bool { return !slices.Contains(b.sides, side) })
+	samples := map[string][]sample{}
+	for run := 1; run <= b.runs; run++ {
+		for _, side := range sides {
+			s, err := b.convert(side, c.from, input, c.to, output)
+			if err == nil {
+				err = b.verify(model, c.to, output)
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", side, err)
+			}
+			log.Printf("%s, %s, run %d: %.1f s and %.1f CPU-s", c.title, side, run, s.wall.Seconds(), s.cpu.Seconds())
+			samples[side] = append(samples[side], s)
+		}
+	}
+	inputBytes, err := folderBytes(input)
+	for _, side := range sides {
+		cell := func(figure func(sample) float64) string {
+			return humanize.FormatFloat("#,###.", median(samples[side], figure))
+		}
+		fmt.Fprintf(table, "| %s | %s | %s | %s | %s | %s | %s |\n", c.title, side, humanize.Comma(inputBytes),
+			cell(func(s sample) float64 { return float64(b.batchRows) / s.wall.Seconds() }),
+			cell(func(s sample) float64 { return float64(b.batchRows) / s.cpu.Seconds() }),
+			cell(func(s sample) float64 { return float64(s.peakRSS) / (1 << 20) }),
+			cell(func(s sample) float64 { return float64(s.outputBytes) }))
+	}
+	return err
+}
+
+// convert runs one side into an emptied folder. A peer times itself, without Python's start-up.
+func (b *batchBench) convert(side, from, input, to, output string) (s sample, err error) {
+	if err := emptyFolder(output); err != nil {
+		return s, err
+	}
+	columns, _ := json.Marshal(workload.Columns)
+	command := exec.Command(b.python, "-c", batchPeers, side, from, input, to, output, string(columns))
+	if side == "lakefeed" {
+		if command, err = b.lakefeedJob(from, input, to, output); err != nil {
+			return s, err
+		}
+	}
+	var timing bytes.Buffer
+	command.Stdout, command.Dir = &timing, b.dir
+	process, err := rig.Start(b.dir, side, command)
+	if err != nil {
+		return s, err
+	}
+	if s, err = watch(process); err != nil {
+		return s, err
+	}
+	if side != "lakefeed" {
+		var wall, cpu float64
+		if _, err := fmt.Fscan(&timing, &wall, &cpu); err != nil {
+			return s, err
+		}
+		s.wall, s.cpu = time.Duration(wall*float64(time.Second)), time.Duration(cpu*float64(time.Second))
+	}
+	s.outputBytes, err = folderBytes(output)
+	return s, err
+}
+
+func (b *batchBench) lakefeedJob(from, input, to, output string) (*exec.Cmd, error) {
+	config := fmt.Sprintf("datasources:\n  in: {type: local, root: %q}\n  out: {type: local, root: %q}\n", input, output)
+	job := fmt.Sprintf(`{"setting": {"errorLimit": {"record": 0}}, "steps": [
+		{"stepType": "oss", "parameter": {"datasource": "in", "object": "*", "fileFormat": %q, "column": %s}},
+		{"stepType": "oss", "parameter": {"datasource": "out", "object": "part", "fileFormat": %q, "compress": "zstd"}}]}`,
+		from, workload.JobColumns(from != "jsonl"), to)
+	return exec.Command(b.lakefeed, "batch", "job.json", "-c", "batch.yaml"), errors.Join(
+		os.WriteFile(filepath.Join(b.dir, "batch.yaml"), []byte(config), 0o600), os.WriteFile(filepath.Join(b.dir, "job.json"), []byte(job), 0o600))
+}
+
+// verify has pyarrow read the output, and compares every row with the model.
+func (b *batchBench) verify(model *workload.Stream, format, output string) error {
+	command := exec.Command(b.python, "-c", batchPeers, "dump", format, output)
+	command.Stderr = os.Stderr
+	pipe, err := command.StdoutPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		return err
+	}
+	stream, err := ipc.NewReader(pipe)
+	if err == nil {
+		err = model.Compare(func(yield func(arrow.RecordBatch, error) bool) {
+			for stream.Next() {
+				if !yield(stream.RecordBatch(), nil) {
+					return
+				}
+			}
+		})
+		err = errors.Join(err, stream.Err())
+	}
+	return errors.Join(err, pipe.Close(), command.Wait())
+}
