@@ -77,6 +77,7 @@ func readColumns(list script.Value) (wanted []textfile.Column) {
 			column.Constant = new(value.JSON())
 		case index.Blank() && column.Name == "":
 			index.Fail("missing; a column needs an index, a value or a name")
+			continue
 		}
 		wanted = append(wanted, column)
 	}

@@ -94,9 +94,11 @@ func TestABackfillLeavesOffsetsThatMoveMeanwhile(t *testing.T) {
 	s.run(job(s.fromCSV("id\n1\n"), table(`"key": "id"`)))
 	partition := checkpoint.Partition{Topic: "orders"}
 	for i, mode := range []string{"append", "upsert", "overwrite"} {
+		moved := false
 		// The daemon commits after the job has read the table's state.
-		s.hook = func(op, _ string, call func() error) error {
-			if op == "Create" {
+		s.hook = func(op, key string, call func() error) error {
+			if op == "Create" && strings.Contains(key, "/data/") && !moved {
+				moved = true
 				orders, state := s.loadTable()
 				writer, err := orders.NewWriter(s.ctx, lake.Layout{})
 				s.must(err)

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/parquet/file"
+	arrowfile "github.com/apache/arrow-go/v18/parquet/file"
 )
 
 func TestWriteModes(t *testing.T) {
@@ -155,7 +155,7 @@ func TestTextOptions(t *testing.T) {
 
 // storedTypes describes a Parquet file's columns as Arrow's own reader sees them.
 func (s *site) storedTypes(folder string) (types []string) {
-	r, err := file.NewParquetReader(strings.NewReader(s.only(folder)))
+	r, err := arrowfile.NewParquetReader(strings.NewReader(s.only(folder)))
 	s.must(err)
 	for i := range r.MetaData().Schema.NumColumns() {
 		column := r.MetaData().Schema.Column(i)

@@ -5,7 +5,7 @@ import "strings"
 // Nearest returns the known name that a misspelt one most likely means, or "".
 func Nearest(name string, known []string) string {
 	name = strings.ToLower(name)
-	best, least := "", len(name)/2+1
+	best, least := "", (len(name)+1)/2+1
 	for _, candidate := range known {
 		lower := strings.ToLower(candidate)
 		edits := distance(name, lower)

@@ -117,7 +117,7 @@ func batchCommand() *cobra.Command {
 			if printsToTerminal {
 				streams.Stdout = harmless{stdout}
 			}
-			stop := showProgress(stderr, streams.Progress, isTerminal(stderr) && !printsToTerminal)
+			stop := showJobProgress(stderr, streams.Progress, isTerminal(stderr) && !printsToTerminal)
 			summary, err := job.Run(cmd.Context(), streams)
 			stop()
 			// Printed rows have standard output to themselves.

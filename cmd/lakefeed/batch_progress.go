@@ -15,8 +15,8 @@ import (
 
 const barWidth = 20
 
-// showProgress redraws a bar on a terminal, and elsewhere logs a line now and then.
-func showProgress(w io.Writer, progress *batch.Progress, redraw bool) (stop func()) {
+// showJobProgress redraws a bar on a terminal, and elsewhere logs a line now and then.
+func showJobProgress(w io.Writer, progress *batch.Progress, redraw bool) (stop func()) {
 	const clearLine = "\r\x1b[K"
 	every := 10 * time.Second
 	if redraw {
