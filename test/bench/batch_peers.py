@@ -54,6 +54,7 @@ def convert(side: str, source: str, folder: str, target: str, output: str, colum
         # Its guide advises dropping the order of rows for large conversions.
         settings = {"preserve_insertion_order": False, "autoinstall_known_extensions": False}
         database = importlib.import_module("duckdb").connect(config=settings)
+        database.execute("SET enable_progress_bar = false")
     file = Path(output) / f"part.{target}"
     wall, cpu = time.perf_counter(), time.process_time()
     if database:
