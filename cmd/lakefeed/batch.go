@@ -24,7 +24,7 @@ import (
 )
 
 // batchMemory is where the collector works hardest to keep a job within 256 MiB.
-const batchMemory = 184 << 20
+const batchMemory = 168 << 20
 
 // jobFlags are what a job takes from the command line.
 type jobFlags struct {
