@@ -12,13 +12,13 @@ import (
 )
 
 // inlineAccess is how DataX, which has no datasources, reaches a bucket.
-var inlineAccess = []string{"endpoint", "region", "bucket", "accessId", "accessKey", "sessionToken"}
+var inlineAccess = []string{"endpoint", "cname", "region", "bucket", "accessId", "accessKey", "sessionToken"}
 
 func (j *Job) readDatasource(step script.Step) configs.Datasource {
 	p := step.Parameter
-	for _, name := range []string{"cname", "proxyHost", "proxyPort", "proxyUsername", "proxyPassword"} {
+	for _, name := range []string{"proxyHost", "proxyPort", "proxyUsername", "proxyPassword"} {
 		if v := p.Get(name); !v.Blank() {
-			v.Fail("not supported: give a custom domain as endpoint, and a proxy in the HTTPS_PROXY environment variable")
+			v.Fail("not supported: name a proxy in the HTTPS_PROXY environment variable")
 		}
 	}
 	name := p.Get("datasource")
@@ -30,7 +30,14 @@ func (j *Job) readDatasource(step script.Step) configs.Datasource {
 	if strings.ContainsAny(d.Bucket, "/:@") {
 		p.Get("bucket").Fail("give the bucket's bare name")
 	}
-	d.Store = readStore(p)
+	endpoint := p.Get("endpoint")
+	if domain := p.Get("cname"); !domain.Blank() && d.Type != "s3" {
+		p.Unused("endpoint")
+		endpoint, d.CNAME = domain, true
+	} else {
+		p.Unused("cname")
+	}
+	d.Endpoint, d.Region = readEndpoint(endpoint), p.Get("region").Text()
 	if id, key := p.Get("accessId"), p.Get("accessKey"); !id.Blank() || !key.Blank() {
 		d.Credentials = readCredentials(id, key, p.Get("sessionToken"))
 	} else {
@@ -56,18 +63,17 @@ func (j *Job) namedDatasource(name script.Value) configs.Datasource {
 	return d
 }
 
-func readStore(p script.Value) configs.Store {
-	endpoint := p.Get("endpoint")
-	s := configs.Store{Endpoint: strings.TrimSpace(endpoint.Text()), Region: p.Get("region").Text()}
-	address := s.Endpoint
+func readEndpoint(endpoint script.Value) string {
+	text := strings.TrimSpace(endpoint.Text())
+	address := text
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
 	// The address stays out of the message, since it may hold a password.
-	if u, err := url.Parse(address); s.Endpoint != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "") {
+	if u, err := url.Parse(address); text != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "") {
 		endpoint.Fail("expected an address such as https://host:port, without a login or a query")
 	}
-	return s
+	return text
 }
 
 func readCredentials(id, key, token script.Value) *configs.Credentials {
@@ -115,8 +121,10 @@ func (j *Job) readWarehouse(p script.Value) configs.Datasource {
 		}
 		return d
 	}
-	d.Store = readStore(access)
-	if style := access.Get("pathStyle"); !style.Blank() {
+	d.Endpoint, d.Region = readEndpoint(access.Get("endpoint")), access.Get("region").Text()
+	if scheme != "s3" {
+		d.CNAME = access.Get("cname").Bool(false)
+	} else if style := access.Get("pathStyle"); !style.Blank() {
 		d.PathStyle = new(style.Bool(false))
 	}
 	if c := access.Get("credentials"); !c.Blank() {

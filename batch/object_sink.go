@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// maxLanes bounds memory: each lane holds a group of rows and an upload's parts.
-	maxLanes   = 3
-	laneDigits = 2
+	// Each lane holds an upload's parts, and a group of text, a row group or a stripe.
+	textLanes, columnarLanes = 3, 2
+	laneDigits               = 2
 
 	deletesAtOnce  = 16
 	cleanupTimeout = time.Minute

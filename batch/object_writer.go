@@ -75,7 +75,7 @@ func (j *Job) newObjectWriter(step script.Step) writer {
 	single, mode := p.Get("writeSingleObject"), p.Get("writeMode")
 	o := &objectWriter{
 		datasource: j.readDatasource(step), oneFile: single.Bool(false), hadoopNames: format == "parquet" || format == "orc",
-		lanes:     maxLanes,
+		lanes:     textLanes,
 		mode:      mode.Choice("", truncate, appendMode, nonConflict),
 		skipEmpty: !p.Get("generateEmptyFile").Bool(true),
 		maxBytes:  p.Get("maxFileSize").Int(100_000, 1, 5<<20) * megabyte,
@@ -88,11 +88,12 @@ func (j *Job) newObjectWriter(step script.Step) writer {
 	case "parquet":
 		o.format, extension = j.newParquetOutput(p)
 	case "orc":
-		o.format, o.lanes = j.newORCOutput(p), orcLanes
+		o.format = j.newORCOutput(p)
 	default:
 		o.format = j.newTextOutput(p, format)
 	}
 	if o.hadoopNames {
+		o.lanes = columnarLanes
 		p.Unused("fieldDelimiter", "lineDelimiter", "encoding", "header", "nullFormat", "byteEncoding", "guardFormulas")
 	}
 	if o.suffix = strings.TrimSpace(p.Get("suffix").Text()); o.suffix != "" && o.suffix[0] != '.' {

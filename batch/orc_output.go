@@ -10,11 +10,8 @@ import (
 	"lakefeed/formats/textfile"
 )
 
-const (
-	// An ORC file gathers a stripe of its own, so it takes small groups, and few files are open.
-	orcGroupBytes = 4 << 20
-	orcLanes      = 2
-)
+// orcGroupBytes is small, because an ORC file gathers a stripe of its own.
+const orcGroupBytes = 4 << 20
 
 // orcOutput takes its columns from a column list or from the reader.
 type orcOutput struct {

@@ -38,6 +38,14 @@ func (j *Job) newTextInput(p script.Value, format string) inputFormat {
 		MaxRecordBytes: int(p.Get("maxRecordBytes").Int(0, 1, 1<<30)),
 		MaxExpansion:   int(p.Get("maxExpansion").Int(0, 1, 1<<30)),
 	}
+	// Long constants make a block of short lines grow many times over.
+	constants := 0
+	for _, column := range options.Columns {
+		if column.Constant != nil {
+			constants += len(*column.Constant)
+		}
+	}
+	options.BlockBytes = max(4<<10, megabyte/(1+constants/32))
 	p.Unused("parquetSchema", "nanoseconds")
 	if format == "json" || format == "jsonl" {
 		p.Unused("fieldDelimiter", "lineDelimiter", "useMultiCharDelimiter", "skipHeader")

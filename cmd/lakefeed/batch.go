@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"strings"
@@ -23,8 +24,12 @@ import (
 	"lakefeed/lake/iceberg"
 )
 
-// batchMemory is where the collector works hardest to keep a job within 256 MiB.
-const batchMemory = 168 << 20
+const (
+	// batchMemory is where the collector works hardest to keep a job within 256 MiB.
+	batchMemory = 168 << 20
+	// batchCores is a bound on memory too: every core has its own parser and encoder.
+	batchCores = 6
+)
 
 // jobFlags are what a job takes from the command line.
 type jobFlags struct {
@@ -137,6 +142,9 @@ func batchCommand() *cobra.Command {
 
 // limitBatchMemory collects rarely below the limit, unless the environment has settings of its own.
 func limitBatchMemory() (restore func()) {
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > batchCores {
+		runtime.GOMAXPROCS(batchCores)
+	}
 	if os.Getenv("GOMEMLIMIT") != "" || os.Getenv("GOGC") != "" {
 		return func() {}
 	}
@@ -152,7 +160,7 @@ func limitBatchMemory() (restore func()) {
 				return
 			case <-time.After(100 * time.Millisecond):
 				metrics.Read(live)
-				debug.SetMemoryLimit(max(batchMemory, int64(live[0].Value.Uint64())*5/4))
+				debug.SetMemoryLimit(max(batchMemory, int64(live[0].Value.Uint64())*9/8))
 			}
 		}
 	})

@@ -18,6 +18,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"lakefeed/connectors/bucket"
+	"lakefeed/connectors/credential"
 	"lakefeed/connectors/store"
 )
 
@@ -29,6 +30,12 @@ type Config struct {
 	// PathStyle puts the bucket in the path. It defaults to true at an endpoint outside AWS.
 	PathStyle   *bool
 	Credentials *Credentials
+	// InstanceRole passes over the environment and the shared files.
+	InstanceRole bool
+	// MetadataEndpoint replaces the address at which the instance's role is looked up.
+	MetadataEndpoint string
+	// AssumeRole is assumed with the credentials that the rest gives.
+	AssumeRole *credential.Role
 }
 
 // Credentials are a static key.
@@ -38,20 +45,31 @@ type Credentials struct{ AccessKeyID, SecretAccessKey, SessionToken string }
 func Open(ctx context.Context, c Config) (store.Store, error) {
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(c.Region),
+		config.WithEC2IMDSEndpoint(c.MetadataEndpoint),
 		config.WithLogger(logging.Nop{}),
 		config.WithHTTPClient(awshttp.NewBuildableClient().
 			WithDialerOptions(func(d *net.Dialer) { d.Timeout = 5 * time.Second }).
 			WithTransportOptions(func(t *http.Transport) { t.MaxIdleConnsPerHost, t.WriteBufferSize = 32, 64<<10 })),
 	}
-	if key := c.Credentials; key != nil {
+	if key := c.Credentials; key != nil && c.InstanceRole {
+		return nil, fmt.Errorf("s3://%s: give a key or use the instance's role, not both", c.Bucket)
+	} else if key != nil {
 		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(key.AccessKeyID, key.SecretAccessKey, key.SessionToken)))
 	}
 	loaded, err := config.LoadDefaultConfig(ctx, options...)
 	if err == nil {
+		if c.InstanceRole {
+			loaded.Credentials = instanceRole(loaded)
+		}
 		_, err = loaded.Credentials.Retrieve(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("s3://%s: no credentials: set credentials in the configuration, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %w", c.Bucket, err)
+	}
+	if c.AssumeRole != nil {
+		if loaded.Credentials, err = assume(ctx, loaded, *c.AssumeRole); err != nil {
+			return nil, fmt.Errorf("s3://%s: %w", c.Bucket, err)
+		}
 	}
 	client := s3.NewFromConfig(loaded, func(o *s3.Options) {
 		o.Region, o.Retryer = cmp.Or(o.Region, "us-east-1"), aws.NopRetryer{}

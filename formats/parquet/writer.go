@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"sync"
 
 	"lakefeed/formats/rows"
 )
@@ -21,13 +22,13 @@ const (
 
 // encoders has a place for each core. All writers share them, so that neither
 // memory nor running goroutines grow with the number of open files.
-var encoders = func() chan *encoder {
+var encoders = sync.OnceValue(func() chan *encoder {
 	idle := make(chan *encoder, runtime.GOMAXPROCS(0))
 	for range cap(idle) {
 		idle <- nil
 	}
 	return idle
-}()
+})
 
 // Summary describes a finished file.
 type Summary struct {
@@ -99,7 +100,7 @@ func (w *Writer) WriteRowGroup(batches []rows.Batch) error {
 	chunks, failures := make([]chunk, len(w.leaves)), make([]error, len(w.leaves))
 	done := make(chan struct{}, len(w.leaves))
 	for i := range w.leaves {
-		e := <-encoders
+		e := <-encoders()
 		go func() {
 			if e == nil {
 				e = newEncoder()
@@ -108,7 +109,7 @@ func (w *Writer) WriteRowGroup(batches []rows.Batch) error {
 			if cap(e.page)+cap(e.pages) > keptBufferBytes {
 				e = nil
 			}
-			encoders <- e
+			encoders() <- e
 			done <- struct{}{}
 		}()
 	}
