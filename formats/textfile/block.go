@@ -56,6 +56,7 @@ func (b *Block) Parse() (Parsed, error) {
 	if err != nil {
 		return Parsed{}, inEntry(l.entry, err)
 	}
+	w.out.Entry = l.entry
 	w.out.Batch.Schema, w.out.Batch.Columns = l.schema, make([]arrow.Array, len(w.columns))
 	for i := range w.columns {
 		w.out.Batch.Columns[i] = w.columns[i].Array(w.targets[i].Type)
@@ -121,7 +122,7 @@ func (w *worker) truncate() {
 	}
 }
 
-// lineAt counts lines only when one is asked for. Offsets must not decrease.
+// lineAt counts the lines since it was last asked. Offsets must not decrease.
 func (w *worker) lineAt(offset int) int64 {
 	w.line += int64(bytes.Count(w.text[w.counted:offset], []byte(w.dialect.LineEnd)))
 	w.counted = offset
@@ -132,6 +133,7 @@ func (w *worker) lineAt(offset int) int64 {
 func (w *worker) finish(start int, raw []byte, fault error) {
 	if fault == nil {
 		w.out.Batch.Len++
+		w.out.Lines = append(w.out.Lines, w.lineAt(start))
 		return
 	}
 	w.truncate()

@@ -135,6 +135,9 @@ type Dirty struct {
 // Parsed is the content of a Block.
 type Parsed struct {
 	Batch rows.Batch // the clean rows, of which there may be none
+	// Entry and Lines place the clean rows, which a later step may yet find dirty.
+	Entry string
+	Lines []int64
 	Dirty []Dirty
 	// Blank counts the skipped CSV records that held nothing but delimiters, as
 	// a spreadsheet's empty rows do. Tell the user: they may be rows of nulls.
