@@ -150,7 +150,8 @@ func (t *textInput) parse(object store.Object, block *textfile.Block) (*chunk, e
 	if err != nil {
 		return nil, t.source.blame(object, err)
 	}
-	c := &chunk{batch: parsed.Batch, object: t.source.store.URL(object.Key), place: numbered(0), blank: parsed.Blank, bytes: int64(size)}
+	c := &chunk{batch: parsed.Batch, object: t.source.store.URL(object.Key), blank: parsed.Blank, bytes: int64(size)}
+	c.place = func(row int) (string, int64) { return parsed.Entry, parsed.Lines[row] }
 	for _, dirty := range parsed.Dirty {
 		c.rejects = append(c.rejects, Reject{c.object, dirty.Entry, dirty.Line, dirty.Reason, dirty.Raw})
 	}
