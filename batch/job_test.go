@@ -205,6 +205,7 @@ func TestPreviewAndCheckLeaveNothing(t *testing.T) {
 			s.must(err)
 			s.equal([]any{p.Count, len(p.Objects), p.Columns, len(p.Rows), string(p.Rows[9]), len(p.Dirty)}, `[25 20 [{id long}] 10 {"id":9} 5]`)
 			s.equal(s.keys("."), before)
+			s.equal(len(p.Replaced) == 1 && strings.HasSuffix(p.Replaced[0], "/out/old"), strings.Contains(writer, "truncate"))
 		}
 	}
 }

@@ -100,6 +100,20 @@ func (s *objectSink) checkConflict(ctx context.Context) error {
 	return nil
 }
 
+// replaced visits the objects that a run would delete or overwrite.
+func (s *objectSink) replaced(ctx context.Context, visit func(name string)) error {
+	if s.mode != truncate {
+		return nil
+	}
+	for object, err := range s.old(ctx) {
+		if err != nil {
+			return err
+		}
+		visit(s.store.URL(object.Key))
+	}
+	return nil
+}
+
 func (s *objectSink) probe(ctx context.Context) error {
 	key := s.object + "__" + s.id + ".probe"
 	if err := s.store.Put(ctx, key, nil); err != nil {

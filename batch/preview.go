@@ -20,14 +20,17 @@ const (
 type Preview struct {
 	Source string `json:"source"`
 	// Objects names the first of Count objects, which have Bytes together.
-	Objects     []string          `json:"objects"`
-	Count       int64             `json:"objectCount"`
-	Bytes       int64             `json:"bytes"`
-	Destination string            `json:"destination,omitempty"`
-	Columns     []PreviewColumn   `json:"columns"`
-	Rows        []json.RawMessage `json:"rows"`
-	Dirty       []Reject          `json:"firstDirtyRows,omitempty"`
-	Notes       []string          `json:"notes,omitempty"`
+	Objects     []string `json:"objects"`
+	Count       int64    `json:"objectCount"`
+	Bytes       int64    `json:"bytes"`
+	Destination string   `json:"destination,omitempty"`
+	// Replaced names the first of ReplacedCount objects that truncate would remove.
+	Replaced      []string          `json:"objectsReplaced,omitempty"`
+	ReplacedCount int64             `json:"replacedCount"`
+	Columns       []PreviewColumn   `json:"columns"`
+	Rows          []json.RawMessage `json:"rows"`
+	Dirty         []Reject          `json:"firstDirtyRows,omitempty"`
+	Notes         []string          `json:"notes,omitempty"`
 	// Cells are the rows as text.
 	Cells [][]string `json:"-"`
 }
@@ -66,6 +69,16 @@ func (j *Job) preview(ctx context.Context, probe bool) (p Preview, err error) {
 		}
 	}); err != nil {
 		return p, err
+	}
+
+	if objects, ok := to.(*objectSink); ok {
+		if err := objects.replaced(ctx, func(name string) {
+			if p.ReplacedCount++; p.ReplacedCount <= previewObjects {
+				p.Replaced = append(p.Replaced, name)
+			}
+		}); err != nil {
+			return p, err
+		}
 	}
 
 	records := 0

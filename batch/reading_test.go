@@ -29,6 +29,13 @@ func TestADelimiterOfTwoCharactersAndAByteOrderMark(t *testing.T) {
 	}
 }
 
+func TestCSVReaderConfig(t *testing.T) {
+	s := newSite(t)
+	s.put("in", "% a comment\n'a;\\'b'; c\n")
+	s.prints(files(`"object": "in", "csvReaderConfig": {"delimiter": ";", "textQualifier": "'", "escapeMode": 2,
+		"useComments": "true", "comment": "%", "trimWhitespace": false}`), "a;'b| c")
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	s := newSite(t)
 	asUTF16 := func(text string) (out string) {

@@ -98,7 +98,7 @@ func (j *Job) Run(ctx context.Context, streams Streams) (summary Summary, err er
 	}()
 	from, to, err := r.connect(ctx)
 	if err != nil || to == nil {
-		return summary, err
+		return summary, interruption(ctx, err)
 	}
 	summary.Destination = to.String()
 	if streams.Progress != nil {
@@ -133,12 +133,19 @@ func (j *Job) Run(ctx context.Context, streams Streams) (summary Summary, err er
 		summary.RowsWritten = read - count
 	}
 	if err != nil {
-		if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
-			err = fmt.Errorf("interrupted: %w", err)
-		}
-		err = errors.Join(err, to.abort())
+		err = errors.Join(interruption(ctx, err), to.abort())
 	}
 	return summary, err
+}
+
+var errInterrupted = errors.New("the job was interrupted")
+
+// interruption replaces whichever error an interrupt happened to cause first.
+func interruption(ctx context.Context, err error) error {
+	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
+		return errInterrupted
+	}
+	return err
 }
 
 func (r *run) pipeline(to sink, consume func(context.Context, *chunk) error) pipeline {

@@ -48,32 +48,39 @@ func (j *Job) newTextInput(p script.Value, format string) inputFormat {
 	options.BlockBytes = max(4<<10, megabyte/(1+constants/32))
 	p.Unused("parquetSchema", "nanoseconds")
 	if format == "json" || format == "jsonl" {
-		p.Unused("fieldDelimiter", "lineDelimiter", "useMultiCharDelimiter", "skipHeader")
+		p.Unused("fieldDelimiter", "useMultiCharDelimiter", "skipHeader")
 	} else {
-		options.FieldDelimiter, options.LineDelimiter = p.Get("fieldDelimiter").Text(), p.Get("lineDelimiter").Text()
+		options.FieldDelimiter = p.Get("fieldDelimiter").Text()
 		options.SkipHeader = p.Get("skipHeader").Bool(false)
 		// A delimiter is always taken whole.
 		if !p.Get("useMultiCharDelimiter").Bool(true) {
 			p.Unused("useMultiCharDelimiter")
 		}
 	}
-	if config := p.Get("csvReaderConfig"); format != "csv" {
-		p.Unused("csvReaderConfig")
+	if format == "json" {
+		p.Unused("lineDelimiter")
 	} else {
-		for _, key := range textfile.CSVConfigKeys {
-			if value := config.Get(key); !value.Blank() {
-				if options.CSVConfig == nil {
-					options.CSVConfig = map[string]any{}
-				}
-				options.CSVConfig[key] = value.Text()
-			}
-		}
+		options.LineDelimiter = p.Get("lineDelimiter").Text()
 	}
+	options.CSVConfig = readCSVConfig(p.Get("csvReaderConfig"), format)
 	decoder, err := textfile.NewDecoder(options)
 	if err != nil {
 		p.Fail("%v", err)
 	}
 	return &textInput{decoder: decoder}
+}
+
+func readCSVConfig(v script.Value, format string) map[string]any {
+	config := map[string]any{}
+	for _, key := range textfile.CSVConfigKeys {
+		general := key == "caseSensitive" || key == "captureRawRecord" || key == "recordDelimiter" && format == "jsonl"
+		if value := v.Get(key); !general && (format == "json" || format == "jsonl") {
+			v.Unused(key)
+		} else if !value.Blank() {
+			config[key] = value.Text()
+		}
+	}
+	return config
 }
 
 // readNullFormat tells "", which makes empty strings null, from no parameter at all.

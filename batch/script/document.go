@@ -40,7 +40,6 @@ type document struct {
 	// asked holds the names looked up in each object. Any other is unknown.
 	asked   map[*hujson.Value][]string
 	objects []Value
-	skipped map[*hujson.Value]bool
 	unused  []string
 }
 

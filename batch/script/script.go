@@ -34,7 +34,7 @@ type Step struct {
 func Parse(file string, source []byte, resolve Resolver) (*Script, error) {
 	doc := &document{
 		file: file, source: bytes.TrimPrefix(source, []byte("\ufeff")),
-		asked: map[*hujson.Value][]string{}, skipped: map[*hujson.Value]bool{},
+		asked: map[*hujson.Value][]string{},
 	}
 	for at := 0; at < len(doc.source); {
 		r, size := utf8.DecodeRune(doc.source[at:])
@@ -141,9 +141,7 @@ func newStep(kind, parameter Value) Step {
 // Finish returns every fault, unknown parameters included, as an *Error.
 func (s *Script) Finish() error {
 	for _, object := range s.doc.objects {
-		if !s.doc.skipped[object.node] {
-			object.failUnknown()
-		}
+		object.failUnknown()
 	}
 	return s.doc.err()
 }

@@ -103,9 +103,6 @@ func (v Value) Unused(names ...string) {
 	}
 }
 
-// Skip leaves an object's other members unjudged, after a fault that makes them moot.
-func (v Value) Skip() { v.doc.skipped[v.node] = true }
-
 // Items returns a list's elements. A single value counts as a list of one.
 func (v Value) Items() []Value {
 	if v.Blank() {

@@ -111,15 +111,22 @@ func previewJob(cmd *cobra.Command, job *batch.Job, asJSON bool) error {
 		return printJSON(stdout, p)
 	}
 	plan := newGrid(stdout)
+	list := func(first []string, count int64) {
+		for _, name := range first {
+			plan.row("", name)
+		}
+		if more := count - int64(len(first)); more > 0 {
+			plan.row("", "and "+humanize.Comma(more)+" more")
+		}
+	}
 	plan.row("would read", describeInput(p))
-	for _, name := range p.Objects {
-		plan.row("", name)
-	}
-	if more := p.Count - int64(len(p.Objects)); more > 0 {
-		plan.row("", "and "+humanize.Comma(more)+" more")
-	}
+	list(p.Objects, p.Count)
 	if p.Destination != "" {
 		plan.row("would write", p.Destination)
+	}
+	if p.ReplacedCount > 0 {
+		plan.row("would delete", counted(p.ReplacedCount, "old object"))
+		list(p.Replaced, p.ReplacedCount)
 	}
 	if err = plan.Flush(); len(p.Cells) == 0 {
 		return err

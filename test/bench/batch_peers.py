@@ -35,7 +35,9 @@ def with_pyarrow(source: str, folder: Path, target: str, output: Path, columns: 
     schema = pa.schema([(name, ARROW_TYPES[kind]) for name, kind in columns])
     formats = {"csv": ds.CsvFileFormat(read_options=csv.ReadOptions(column_names=schema.names)), "jsonl": "json"}
     if target == "orc":
-        writer = orc.ORCWriter(output, compression="zstd", compression_strategy="speed", dictionary_key_size_threshold=0.8)
+        writer = orc.ORCWriter(
+            output, compression="zstd", compression_strategy="speed", dictionary_key_size_threshold=0.8
+        )
     else:
         writer = pq.ParquetWriter(output, schema, compression="zstd", compression_level=1)
     with writer:

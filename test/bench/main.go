@@ -51,7 +51,7 @@ func parseFlags() (options, error) {
 	var o options
 	flag.IntVar(&o.appendRows, "append-rows", 10_000_000, "events of the Append workload")
 	flag.IntVar(&o.upsertRows, "upsert-rows", 5_000_000, "events of the Upsert workload")
-	flag.IntVar(&o.batchRows, "batch-rows", 6_200_000, "rows of the Batch workload; the default is 1 GB of CSV")
+	flag.IntVar(&o.batchRows, "batch-rows", 5_800_000, "rows of the Batch workload; the default is 1 GB of CSV")
 	batchInputs := flag.String("batch-inputs", allBatchInputs, "inputs of the Batch workload")
 	flag.IntVar(&o.runs, "runs", 3, "alternating runs of each side; the table gives their medians")
 	workloads := flag.String("workloads", allWorkloads, "workloads to run")

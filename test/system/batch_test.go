@@ -122,10 +122,10 @@ func TestBatchTypesReadBackInPyArrowAndSpark(t *testing.T) {
 	j := newJobs(t)
 	pyarrow := rig.NewPyArrow(j.dir)
 	defer pyarrow.Stop()
-	var columns, texts, values, want []string
+	var columns, texts, values, nulls []string
 	for i, c := range [][3]string{
 		{"tinyint", "-128"}, {"smallint", "32767"}, {"int", "-5"}, {"bigint", "9007199254740993"}, {"float", "1.5"}, {"double", "0.1"},
-		{"timestamp", "1969-07-20 20:17:40.123456", `"1969-07-20T20:17:40.123456Z"`}, {"date", "1999-12-31", `"1999-12-31"`},
+		{"timestamp", "1969-07-20 20:17:40.123456", `"1969-07-20T20:17:40.123456"`}, {"date", "1999-12-31", `"1999-12-31"`},
 		{"varchar(2)", "北京", `"北京"`}, {"string", "s", `"s"`}, {"char(3)", "abc", `"abc"`}, {"boolean", "true"},
 		{"decimal(4,2)", "-12.34", `"-12.34"`}, {"binary", "raw", `"cmF3"`},
 		{"array<struct<a:bigint,b:string>>", `[{"a":1,"b":null}]`}, {"map<string,int>", `{"k":1}`, `[{"key":"k","value":1}]`},
@@ -134,9 +134,9 @@ func TestBatchTypesReadBackInPyArrowAndSpark(t *testing.T) {
 		if c[2] == "" {
 			c[2] = c[1]
 		}
-		values, want = append(values, fmt.Sprintf(`"c%02d":%s`, i, c[2])), append(want, fmt.Sprintf(`"c%02d":null`, i))
+		values, nulls = append(values, fmt.Sprintf(`"c%02d":%s`, i, c[2])), append(nulls, fmt.Sprintf(`"c%02d":null`, i))
 	}
-	want = []string{"{" + strings.Join(values, ",") + "}", "{" + strings.Join(want, ",") + "}"}
+	want := []string{"{" + strings.Join(values, ",") + "}", "{" + strings.Join(nulls, ",") + "}"}
 	j.put("in.txt", strings.Join(texts, "|")+"\n"+strings.Repeat("-|", len(texts)-1)+"-\n")
 	for _, format := range []string{"parquet", "orc"} {
 		j.run(step("oss", `"datasource": "disk", "object": "in.txt", "fileFormat": "text", "fieldDelimiter": "|", "nullFormat": "-"`),
@@ -146,7 +146,11 @@ func TestBatchTypesReadBackInPyArrowAndSpark(t *testing.T) {
 		for name, batches := range map[string]rig.Batches{
 			"pyarrow": pyarrow.Read(folder, format), "Spark": env.Spark.Query(fmt.Sprintf("SELECT * FROM %s.`file://%s`", format, folder)),
 		} {
-			if got := canonical(t, decode[any](t, batches)); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+			got := canonical(t, decode[any](t, batches))
+			for i := range got {
+				got[i] = strings.Replace(got[i], `Z"`, `"`, 1) // Spark gives the timestamp its session's zone, UTC
+			}
+			if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 				t.Errorf("%s on %s gave\n%s, want\n%s", name, format, got, want)
 			}
 		}
