@@ -14,6 +14,7 @@ import (
 	"lakefeed/configs"
 	"lakefeed/connectors/local"
 	"lakefeed/connectors/store"
+	"lakefeed/lake"
 )
 
 func TestDataXScriptWithInlineAccess(t *testing.T) {
@@ -215,8 +216,12 @@ func FuzzLoad(f *testing.F) {
 	f.Add(job(step("stream", twoRows), files(`"fileFormat": "parquet", "path": "p", "fileName": "f", "parquetSchema": "`+nestedSchema+`"`), throttled))
 	f.Add(job(files(`"path": "p", "fileFormat": "orc"`), step("iceberg", `"warehouse": "s3://b/p", "table": "a.b", "partitionBy": ["day(t)"]`),
 		`"common": {"column": {"timeZone": "GMT+8"}}`))
+	options := Options{
+		Datasources:   map[string]configs.Datasource{"files": {Type: "local", Root: "files"}},
+		OpenWarehouse: map[string]func(store.Store) lake.Warehouse{"iceberg": func(store.Store) lake.Warehouse { return nil }},
+	}
 	f.Fuzz(func(t *testing.T, text string) {
-		_, err := Load("job.json", []byte(text), newSite(t).options)
+		_, err := Load("job.json", []byte(text), options)
 		if _, ok := errors.AsType[*script.Error](err); err != nil && !ok {
 			t.Fatalf("got %v", err)
 		}

@@ -25,10 +25,10 @@ var reference = regexp.MustCompile(`^\$(?:\$\{|\{[^{}"\n]*\}|\[[^\[\]"\n]*\]|[A-
 // JSON path.
 func (p Parameters) Resolve(text []byte) (value string, length int, err error) {
 	ref := string(reference.Find(text))
-	switch {
-	case ref == "":
+	switch ref {
+	case "":
 		return "", 0, nil
-	case ref == "$${":
+	case "$${":
 		return "${", len(ref), nil
 	}
 	var known bool
