@@ -26,7 +26,7 @@ import (
 
 const (
 	// batchMemory is where the collector works hardest to keep a job within 256 MiB.
-	batchMemory = 168 << 20
+	batchMemory = 152 << 20
 	// batchCores is a bound on memory too: every core has its own parser and encoder.
 	batchCores = 6
 )

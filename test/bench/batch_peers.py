@@ -9,7 +9,6 @@ import json
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv as csv
@@ -22,13 +21,13 @@ ARROW_TYPES = {"long": pa.int64(), "double": pa.float64(), "boolean": pa.bool_()
 GROUP_ROWS = 122_880  # DuckDB's row group
 
 
-def with_duckdb(database: Any, source: str, folder: Path, output: Path, columns: Columns) -> None:
+def duckdb_statement(source: str, folder: Path, output: Path, columns: Columns) -> str:
     types = "{" + ", ".join(f"{name}: '{kind}'" for name, kind in columns) + "}"
     if source == "csv":
         scan = f"read_csv('{folder}/*', columns = {types}, header = false, auto_detect = false)"
     else:
         scan = f"read_json('{folder}/*', columns = {types}, format = 'newline_delimited')"
-    database.execute(f"COPY (FROM {scan}) TO '{output}' (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)")
+    return f"COPY (FROM {scan}) TO '{output}' (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)"
 
 
 def with_pyarrow(source: str, folder: Path, target: str, output: Path, columns: Columns) -> None:
@@ -60,7 +59,7 @@ def convert(side: str, source: str, folder: str, target: str, output: str, colum
     file = Path(output) / f"part.{target}"
     wall, cpu = time.perf_counter(), time.process_time()
     if database:
-        with_duckdb(database, source, Path(folder), file, json.loads(columns))
+        database.execute(duckdb_statement(source, Path(folder), file, json.loads(columns)))
     else:
         with_pyarrow(source, Path(folder), target, file, json.loads(columns))
     print(time.perf_counter() - wall, time.process_time() - cpu)
