@@ -35,7 +35,7 @@ func main() {
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := group("lakefeed", "Mirror Kafka change streams, exactly once, into lake tables",
-		demoCommand(), streamCommand(), batchCommand(), checkCommand(), tableCommand(), offsetsCommand(), deadLettersCommand())
+		demoCommand(), streamCommand(), batchCommand(), checkCommand(), tableCommand(), offsetsCommand(), deadLettersCommand(), maintainCommand(), verifyCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(args)
 	root.SetOut(stdout)
