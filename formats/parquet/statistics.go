@@ -28,6 +28,7 @@ func (b *bounds) add(l *leaf, v values) {
 		least, greatest = extremes(arrow.GetData[float32](v.data))
 	case typeDouble:
 		least, greatest = extremes(arrow.GetData[float64](v.data))
+	case typeInt96: // which has no order
 	case typeBoolean:
 		least, greatest = extremes(v.data)
 	default:
@@ -156,7 +157,7 @@ func countNaNsOf[T float32 | float64](numbers []T) (count int64) {
 func (l *leaf) value(plain []byte) any {
 	isDecimal := l.field().Type.Kind == rows.Decimal
 	switch {
-	case l.narrow == Millis:
+	case l.form.Millis:
 		return integerOf(plain) * microsPerMilli
 	case isDecimal && l.physical == typeFixed:
 		wide := append(bytes.Repeat([]byte{byte(int8(plain[0]) >> 7)}, 16-len(plain)), plain...)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"sync"
 
 	"lakefeed/formats/rows"
 )
@@ -21,13 +22,13 @@ const (
 
 // encoders has a place for each core. All writers share them, so that neither
 // memory nor running goroutines grow with the number of open files.
-var encoders = func() chan *encoder {
+var encoders = sync.OnceValue(func() chan *encoder {
 	idle := make(chan *encoder, runtime.GOMAXPROCS(0))
 	for range cap(idle) {
 		idle <- nil
 	}
 	return idle
-}()
+})
 
 // Summary describes a finished file.
 type Summary struct {
@@ -49,11 +50,11 @@ type ColumnSummary struct {
 	Min, Max any
 }
 
-// Writer writes one file, compressed with zstd. Between calls it holds only its footer.
+// Writer writes one file, by default with zstd. Between calls it holds only its footer.
 type Writer struct {
 	out     io.Writer
 	schema  *rows.Schema
-	narrow  map[int]Narrow
+	forms   map[int]Form
 	leaves  []leaf
 	bounds  []bounds
 	summary Summary
@@ -63,22 +64,17 @@ type Writer struct {
 }
 
 // NewWriter starts a file.
-func NewWriter(out io.Writer, schema *rows.Schema) *Writer {
-	w := &Writer{out: out, schema: schema, leaves: leavesOf(schema.Fields, leaf{})}
+func NewWriter(out io.Writer, schema *rows.Schema) *Writer { return Options{}.NewWriter(out, schema) }
+
+// NewWriter starts a file with these options.
+func (o Options) NewWriter(out io.Writer, schema *rows.Schema) *Writer {
+	w := &Writer{out: out, schema: schema, forms: o.Forms, leaves: leavesOf(schema.Fields, leaf{codec: o.Codec}, o.Forms)}
 	w.bounds = make([]bounds, len(w.leaves))
 	for _, l := range w.leaves {
 		w.summary.Columns = append(w.summary.Columns, ColumnSummary{FieldID: l.field().ID, Type: l.field().Type, Repeated: l.maxRep > 0})
 	}
 	w.write([]byte(magic))
 	return w
-}
-
-// Narrow gives the fields with these IDs narrow types. It comes before the first row group.
-func (w *Writer) Narrow(fields map[int]Narrow) {
-	w.narrow = fields
-	for i := range w.leaves {
-		w.leaves[i].narrowTo(fields[w.leaves[i].field().ID])
-	}
 }
 
 // Size returns the bytes written so far.
@@ -104,7 +100,7 @@ func (w *Writer) WriteRowGroup(batches []rows.Batch) error {
 	chunks, failures := make([]chunk, len(w.leaves)), make([]error, len(w.leaves))
 	done := make(chan struct{}, len(w.leaves))
 	for i := range w.leaves {
-		e := <-encoders
+		e := <-encoders()
 		go func() {
 			if e == nil {
 				e = newEncoder()
@@ -113,7 +109,7 @@ func (w *Writer) WriteRowGroup(batches []rows.Batch) error {
 			if cap(e.page)+cap(e.pages) > keptBufferBytes {
 				e = nil
 			}
-			encoders <- e
+			encoders() <- e
 			done <- struct{}{}
 		}()
 	}
@@ -165,7 +161,7 @@ func columnMetadata(t *thrift, l *leaf, c *chunk, offset int64) {
 	for _, name := range l.path {
 		t.text([]byte(name))
 	}
-	t.i32(4, codecZstd)
+	t.i32(4, int(codecs[l.codec]))
 	t.i64(5, c.levels)
 	t.i64(6, int64(c.uncompressed))
 	t.i64(7, int64(len(c.pages)))
@@ -189,7 +185,7 @@ func (w *Writer) Close() (Summary, error) {
 		elements.binary(4, []byte("table"))
 		elements.i32(5, len(w.schema.Fields))
 	})
-	count := 1 + schemaElements(&elements, w.schema.Fields, w.narrow)
+	count := 1 + schemaElements(&elements, w.schema.Fields, w.forms)
 	t.element(func() {
 		t.i32(1, 1)
 		t.list(2, thriftStruct, count)

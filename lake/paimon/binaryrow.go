@@ -1,6 +1,7 @@
 package paimon
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -47,12 +48,12 @@ type rowEncoder struct {
 func (s *schema) encoder(b *rows.Batch, ids []int) *rowEncoder {
 	e := &rowEncoder{}
 	for _, id := range ids {
-		e.add(b.Column(id), b.Schema.Fields[b.Schema.Index(id)].Type, s.narrow[id])
+		e.add(b.Column(id), b.Schema.Fields[b.Schema.Index(id)].Type, s.forms[id])
 	}
 	return e
 }
 
-func (e *rowEncoder) add(column arrow.Array, t rows.Type, narrow parquet.Narrow) {
+func (e *rowEncoder) add(column arrow.Array, t rows.Type, form parquet.Form) {
 	integer, text := lake.Integers(column), lake.Bytes(column)
 	var slot func(row int) uint64
 	reserved := 0
@@ -66,7 +67,7 @@ func (e *rowEncoder) add(column arrow.Array, t rows.Type, narrow parquet.Narrow)
 		}
 	case rows.Int, rows.Date:
 		// Narrow integers are not sign-extended.
-		mask := map[parquet.Narrow]uint64{0: math.MaxUint32, parquet.Int8: math.MaxUint8, parquet.Int16: math.MaxUint16}[narrow]
+		mask := uint64(1)<<cmp.Or(form.Bits, 32) - 1
 		slot = func(row int) uint64 { return uint64(integer(row)) & mask }
 	case rows.Long:
 		slot = func(row int) uint64 { return uint64(integer(row)) }
@@ -75,7 +76,7 @@ func (e *rowEncoder) add(column arrow.Array, t rows.Type, narrow parquet.Narrow)
 	case rows.Double:
 		slot = func(row int) uint64 { return math.Float64bits(column.(*array.Float64).Value(row)) }
 	case rows.Time, rows.Timestamp, rows.TimestampTZ:
-		if slot = func(row int) uint64 { return uint64(integer(row) / 1000) }; narrow != parquet.Millis {
+		if slot = func(row int) uint64 { return uint64(integer(row) / 1000) }; !form.Millis {
 			slot, reserved = func(row int) uint64 { return e.fineTimestamp(integer(row)) }, 8
 		}
 	case rows.Decimal:
@@ -165,7 +166,7 @@ func (s *schema) decodeRows(ids []int, encoded ...[]byte) (rows.Batch, error) {
 		for i, f := range fields {
 			if row[(firstFlag+i)/8]>>(i%8)&1 != 0 {
 				built[i].AppendNull()
-			} else if !decodeValue(&built[i], f.Type, s.narrow[f.ID], row, row[flags+slotBytes*i:][:slotBytes]) {
+			} else if !decodeValue(&built[i], f.Type, s.forms[f.ID], row, row[flags+slotBytes*i:][:slotBytes]) {
 				return out, errBinaryRow
 			}
 		}
@@ -176,7 +177,7 @@ func (s *schema) decodeRows(ids []int, encoded ...[]byte) (rows.Batch, error) {
 	return out, nil
 }
 
-func decodeValue(to *columns.Column, t rows.Type, narrow parquet.Narrow, row, slot []byte) (ok bool) {
+func decodeValue(to *columns.Column, t rows.Type, form parquet.Form, row, slot []byte) (ok bool) {
 	word := binary.LittleEndian.Uint64(slot)
 	offset, low := word>>32, word&math.MaxUint32
 	inTail := func(size uint64) bool { return offset+size <= uint64(len(row)) }
@@ -184,11 +185,11 @@ func decodeValue(to *columns.Column, t rows.Type, narrow parquet.Narrow, row, sl
 	switch {
 	case t.Kind == rows.Boolean:
 		to.AppendInt(int64(word & 1))
-	case narrow == parquet.Int8:
+	case form.Bits == 8:
 		to.AppendInt(int64(int8(word)))
-	case narrow == parquet.Int16:
+	case form.Bits == 16:
 		to.AppendInt(int64(int16(word)))
-	case narrow == parquet.Millis:
+	case form.Millis:
 		to.AppendInt(int64(word) * 1000)
 	case t.Kind == rows.Int || t.Kind == rows.Date:
 		to.AppendInt(int64(int32(word)))

@@ -97,8 +97,7 @@ func (f *folder) createFile(ctx context.Context, spec fileSpec) (*openFile, erro
 		}
 		file.uploads, outputs = append(file.uploads, upload), append(outputs, upload)
 	}
-	file.parquet = parquet.NewWriter(io.MultiWriter(outputs...), spec.schema.file)
-	file.parquet.Narrow(spec.schema.narrow)
+	file.parquet = spec.schema.encoding().NewWriter(io.MultiWriter(outputs...), spec.schema.file)
 	return file, nil
 }
 

@@ -52,13 +52,15 @@ type schema struct {
 	// shown has the same shape with the caller's types, and IDs that count from 1.
 	stored, shown *rows.Schema
 	// file has the columns of a data file.
-	file   *rows.Schema
-	narrow map[int]parquet.Narrow
+	file  *rows.Schema
+	forms map[int]parquet.Form
 	// partition, sortKey and bucketKey are IDs in stored. sortKey is the key without the partition columns.
 	partition, sortKey, bucketKey []int
 }
 
 func (s *schema) keyed() bool { return len(s.sortKey) > 0 }
+
+func (s *schema) encoding() parquet.Options { return parquet.Options{Forms: s.forms} }
 
 // keysMove reports whether a key's partition can change.
 func (s *schema) keysMove() bool {
@@ -114,7 +116,7 @@ func parseSchema(text []byte) (*schema, error) {
 }
 
 func newSchema(file schemaFile) (_ *schema, err error) {
-	s := &schema{schemaFile: file, stored: &rows.Schema{}, narrow: map[int]parquet.Narrow{kindID: parquet.Int8}}
+	s := &schema{schemaFile: file, stored: &rows.Schema{}, forms: map[int]parquet.Form{kindID: {Bits: 8}}}
 	if s.stored.Fields, err = s.readFields(file.Fields, map[int]bool{}); err != nil {
 		return nil, err
 	}
@@ -135,7 +137,7 @@ func newSchema(file schemaFile) (_ *schema, err error) {
 	s.file = &rows.Schema{}
 	if s.keyed() {
 		for _, f := range s.stored.Project(s.sortKey).Fields {
-			s.narrow[keyIDBase+f.ID] = s.narrow[f.ID]
+			s.forms[keyIDBase+f.ID] = s.forms[f.ID]
 			f.ID, f.Name = keyIDBase+f.ID, keyPrefix+f.Name
 			s.file.Fields = append(s.file.Fields, f)
 		}
@@ -195,7 +197,7 @@ func (s *schema) readField(f rows.Field, t *dataType, owner, depth int, seen map
 	case "MAP":
 		f.Type.Kind, names = rows.Map, []string{"key", "value"}
 	default:
-		if f.Type, s.narrow[f.ID], err = parsePrimitive(t.Name); err != nil {
+		if f.Type, s.forms[f.ID], err = parsePrimitive(t.Name); err != nil {
 			err = fmt.Errorf("it has the type %s, %w", t.Name, err)
 		}
 	}

@@ -76,9 +76,9 @@ func TestNarrowColumnsTakeOnlyWhatFits(t *testing.T) {
 	s.commitAs(schema, row, `-{"a":1}`)
 	s.expect(row)
 	for want, object := range map[string]string{
-		"8 bits":       `{"a":128,"b":"2000-01-01T00:00:00Z","d":{"e":[]}}`,
-		"milliseconds": `{"a":1,"b":"2000-01-01T00:00:00.000001Z","d":{"e":[]}}`,
-		"required":     `{"a":1,"d":{"e":[]}}`,
+		"8 bits":      `{"a":128,"b":"2000-01-01T00:00:00Z","d":{"e":[]}}`,
+		"millisecond": `{"a":1,"b":"2000-01-01T00:00:00.000001Z","d":{"e":[]}}`,
+		"required":    `{"a":1,"d":{"e":[]}}`,
 	} {
 		expectError(t, s.start().Write(t.Context(), []rows.Batch{laketest.Batch(t, schema, object)}), want)
 	}

@@ -44,7 +44,7 @@ func (s *schema) fileStatistics(fields []rows.Field, summaries map[int]parquet.C
 		if isPrimitive {
 			nulls[i] = &summary.Nulls
 		}
-		bounds.add(arrayOf(f.Type, least, greatest), f.Type, s.narrow[f.ID])
+		bounds.add(arrayOf(f.Type, least, greatest), f.Type, s.forms[f.ID])
 	}
 	return statistics{bytes.Clone(bounds.encode(0)), bounds.encode(1), &nulls}
 }
@@ -122,7 +122,7 @@ func (s *schema) partitionStatistics(entries []*entry) (statistics, error) {
 		if order := func(a, b rows.Ref) int { return keys[a.Row].Compare(&keys[b.Row]) }; len(present) > 0 {
 			picks = []rows.Ref{slices.MinFunc(present, order), slices.MaxFunc(present, order)}
 		}
-		bounds.add(rows.GatherColumn(f.Type, column, picks), f.Type, s.narrow[f.ID])
+		bounds.add(rows.GatherColumn(f.Type, column, picks), f.Type, s.forms[f.ID])
 		nulls = append(nulls, new(int64(len(keys)-len(present))))
 	}
 	return statistics{bytes.Clone(bounds.encode(0)), bounds.encode(1), &nulls}, nil

@@ -81,8 +81,8 @@ var (
 		"TIMESTAMP": rows.Timestamp, "TIMESTAMP_LTZ": rows.TimestampTZ,
 		"CHAR": rows.String, "VARCHAR": rows.String, "STRING": rows.String, "BINARY": rows.Binary, "VARBINARY": rows.Binary, "BYTES": rows.Binary,
 	}
-	narrowOfName = map[string]parquet.Narrow{"TINYINT": parquet.Int8, "SMALLINT": parquet.Int16, "TIME": parquet.Millis}
-	nameOfKind   = map[rows.Kind]string{
+	formOfName = map[string]parquet.Form{"TINYINT": {Bits: 8}, "SMALLINT": {Bits: 16}, "TIME": {Millis: true}}
+	nameOfKind = map[rows.Kind]string{
 		rows.Boolean: "BOOLEAN", rows.Int: "INT", rows.Long: "BIGINT", rows.Float: "FLOAT", rows.Double: "DOUBLE", rows.Date: "DATE",
 		rows.Timestamp: "TIMESTAMP(6)", rows.TimestampTZ: "TIMESTAMP(6) WITH LOCAL TIME ZONE", rows.String: "STRING", rows.Binary: "BYTES",
 		// Paimon has no UUID, and its TIME would drop the microseconds.
@@ -92,16 +92,16 @@ var (
 	errUnsupportedType = errors.New("which lakefeed does not support")
 )
 
-func parsePrimitive(name string) (t rows.Type, narrow parquet.Narrow, err error) {
+func parsePrimitive(name string) (t rows.Type, form parquet.Form, err error) {
 	parts := typeSyntax.FindStringSubmatch(name)
 	if parts == nil || kindOfName[parts[1]] == 0 {
-		return t, 0, errUnsupportedType
+		return t, form, errUnsupportedType
 	}
 	number := func(part int, fallback string) int {
 		n, _ := strconv.Atoi(cmp.Or(parts[part], fallback))
 		return n
 	}
-	switch t.Kind, narrow = kindOfName[parts[1]], narrowOfName[parts[1]]; t.Kind {
+	switch t.Kind, form = kindOfName[parts[1]], formOfName[parts[1]]; t.Kind {
 	case rows.Decimal:
 		if t.Precision, t.Scale = number(2, "10"), number(3, "0"); t.Precision < 1 || t.Precision > 38 || t.Scale > t.Precision {
 			err = errUnsupportedType
@@ -113,10 +113,10 @@ func parsePrimitive(name string) (t rows.Type, narrow parquet.Narrow, err error)
 		if precision := number(2, "6"); precision > 6 {
 			err = errUnsupportedType
 		} else if precision <= 3 {
-			narrow = parquet.Millis
+			form.Millis = true
 		}
 	}
-	return t, narrow, err
+	return t, form, err
 }
 
 // primitiveName returns the type of a new column. An int that rows are placed by

@@ -2,6 +2,7 @@ package paimon
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -92,6 +93,9 @@ func (w *writer) write(ctx context.Context, given []rows.Batch) (err error) {
 	for i := range given {
 		if batches[i], err = recast(given[i], s.stored); err != nil {
 			return err
+		}
+		for _, err := range s.encoding().Misfits(batches[i]) {
+			return fmt.Errorf("%w; give the column a wider type with Paimon", err)
 		}
 		if partitions[i] = router.route(s, &batches[i]); s.keysMove() {
 			w.pending.moves = append(w.pending.moves, newKeyChanges(&batches[i], partitions[i]))

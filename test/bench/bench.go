@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"lakefeed/test/rig"
@@ -90,14 +91,18 @@ func (b *bench) plan(name string) ([]*contest, error) {
 		return nil, err
 	}
 	connect := func(data *dataset, id string) (sample, error) { return b.measureConnect(tenth, data, id) }
+	paimonPeer := func(data *dataset, id string) (sample, error) { return b.measurePaimonPeer(tenth, data, id) }
 	return slices.DeleteFunc([]*contest{
 		{workload: name, side: "lakefeed", data: full, measure: b.measureLakefeed},
 		{workload: name, side: "connect", data: full, measure: connect},
+		{workload: name, side: "paimon", data: full, measure: b.measurePaimon},
+		{workload: name, side: "paimon-java", data: full, measure: paimonPeer},
 		{workload: name, side: "limit", data: full, measure: b.measureLimit},
 		{workload: name, side: "tenth", data: tenth, measure: b.measureLakefeed},
 	}, func(c *contest) bool {
 		cannotUpsert := c.side == "connect" && name == "upsert"
-		return cannotUpsert || !slices.Contains(b.sides, c.side)
+		onlyUpserts := strings.HasPrefix(c.side, "paimon") && name != "upsert"
+		return cannotUpsert || onlyUpserts || !slices.Contains(b.sides, c.side)
 	}), nil
 }
 
@@ -115,10 +120,15 @@ func (b *bench) load(name, format string, events int, model *workload.Stream) (*
 
 func (b *bench) table(id string) rig.Table { return rig.Table{Warehouse: b.OnS3, Name: "bench." + id} }
 
-// verify has PyIceberg read the table back, compares every row with the model, and returns the table's size.
+// verify has an outside reader read the table back, compares every row with the model, and returns the table's size.
 func (b *bench) verify(data *dataset, table rig.Table) (bytes int64, err error) {
 	defer b.PyIceberg.Stop()
-	if err := data.model.Compare(b.PyIceberg.Scan(table, "")); err != nil {
+	defer b.PaimonJava.Stop()
+	var reader rig.Reader = b.PyIceberg
+	if table.Format == rig.Paimon {
+		reader = b.PaimonJava
+	}
+	if err := data.model.Compare(reader.Scan(table, "")); err != nil {
 		return 0, err
 	}
 	sizes, err := b.S3.List(table.Key(""))

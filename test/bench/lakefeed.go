@@ -10,15 +10,19 @@ import (
 	"lakefeed/test/rig"
 )
 
-func (b *bench) pipeline(data *dataset, id string) *rig.Pipeline {
-	pipeline := b.NewPipeline(id, data.format, data.topic.Name, b.table(id))
+func (b *bench) pipeline(table rig.Table, data *dataset, id string) *rig.Pipeline {
+	pipeline := b.NewPipeline(id, data.format, data.topic.Name, table)
 	pipeline.Commit["interval"] = b.interval.String()
 	pipeline.Memory = b.memory
 	return pipeline
 }
 
 func (b *bench) measureLakefeed(data *dataset, id string) (sample, error) {
-	config, err := b.pipeline(data, id).Write(b.Dir)
+	return b.measureInto(b.table(id), data, id)
+}
+
+func (b *bench) measureInto(table rig.Table, data *dataset, id string) (sample, error) {
+	config, err := b.pipeline(table, data, id).Write(b.Dir)
 	if err != nil {
 		return sample{}, err
 	}
@@ -33,7 +37,7 @@ func (b *bench) measureLakefeed(data *dataset, id string) (sample, error) {
 	if s.indexBytesPerKey, err = indexBytesPerKey(process); err != nil {
 		return s, err
 	}
-	s.outputBytes, err = b.verify(data, b.table(id))
+	s.outputBytes, err = b.verify(data, table)
 	return s, err
 }
 

@@ -12,10 +12,12 @@ import (
 )
 
 var sideTitles = map[string]string{
-	"lakefeed": "lakefeed",
-	"connect":  "Iceberg's Kafka Connect sink",
-	"limit":    "Limit: fetch and discard",
-	"tenth":    "lakefeed, a tenth of the events",
+	"lakefeed":    "lakefeed",
+	"connect":     "Iceberg's Kafka Connect sink",
+	"paimon":      "lakefeed into Paimon",
+	"paimon-java": "Paimon's Java writer",
+	"limit":       "Limit: fetch and discard",
+	"tenth":       "lakefeed, a tenth of the events",
 }
 
 // report prints the medians as a Markdown table.
@@ -40,7 +42,7 @@ func report(out io.Writer, contests []*contest, opts options) {
 			cell(tenths, func(s sample) float64 { return s.indexBytesPerKey }))
 	}
 	if slices.Contains(opts.workloads, "upsert") {
-		fmt.Fprintln(out, "\nNo Upsert peer is measured: Iceberg's Kafka Connect sink only appends.")
+		fmt.Fprintln(out, "\nNo Upsert peer is measured for Iceberg: its Kafka Connect sink only appends.")
 	}
 }
 

@@ -138,12 +138,12 @@ func TestPaimonTypes(t *testing.T) {
 		"clock": "time", "local": "timestamp", "instant": "timestamptz", "raw": "binary", "token": "uuid", "counts": "map<string, long>",
 	}}
 	full := `{"id":-1,"small":-7,"real":1.5,"cents":"-12.34","sum":"5.001","huge":"-1234567890123456789012345678.0123456789","day":"1969-12-31",` +
-		`"clock":"23:59:59.000001","local":"1969-12-31T23:59:59.999999%s","instant":"2024-02-29T12:00:00.000001Z","raw":"AP8=",` +
+		`"clock":"23:59:59.000001","local":"1969-12-31T23:59:59.999999","instant":"2024-02-29T12:00:00.000001Z","raw":"AP8=",` +
 		`"token":"123e4567-e89b-12d3-a456-426614174000","counts":%s,"paid":true,"ratio":-0.25,"name":"Zoë 陈",` +
 		`"buyer":{"home":{"zip":10115}},"lines":[null,{"sku":"x"}],"grid":[[1],[],null]}`
-	m.send(fmt.Sprintf(full, "", `{"a":1}`), `{"id":2}`)
+	m.send(fmt.Sprintf(full, `{"a":1}`), `{"id":2}`)
 	m.catchUp()
-	m.expectRows(fmt.Sprintf(full, "Z", `[{"key":"a","value":1}]`),
+	m.expectRows(fmt.Sprintf(full, `[{"key":"a","value":1}]`),
 		`{"id":2,"small":null,"real":null,"cents":null,"sum":null,"huge":null,"day":null,"clock":null,"local":null,"instant":null,"raw":null,`+
 			`"token":null,"counts":null,"paid":null,"ratio":null,"name":null,"buyer":null,"lines":null,"grid":null}`)
 	for _, filter := range []string{
