@@ -91,7 +91,7 @@ func TestPaimonTableThatJavaCreated(t *testing.T) {
 	m.Lake["key"] = []string{"day", "tiny", "small", "id", "at"}
 	m.java(rig.Request{
 		"action": "create", "key": "day,tiny,small,id,at", "partitionBy": "day",
-		"columns": `{"day":"INT","tiny":"TINYINT","small":"SMALLINT","id":"INT","at":"TIMESTAMP(3)","clock":"TIME(3)","tags":"ARRAY<STRING>",` +
+		"columns": `{"day":"INT","tiny":"TINYINT","small":"SMALLINT","id":"INT","at":"TIMESTAMP(3)","clock":"TIME(3)","tags":{"type":"ARRAY","element":"STRING"},` +
 			`"n":"INT NOT NULL","v":"VARCHAR(20) NOT NULL"}`,
 		"options": `{"bucket":"3","bucket-key":"small,at,tiny,id","num-sorted-run.compaction-trigger":"4","num-sorted-run.stop-trigger":"4"}`,
 	})

@@ -218,3 +218,19 @@ func TestPaimonChangelogCanBeFollowed(t *testing.T) {
 		t.Errorf("got the changes %s, want %s", got, want)
 	}
 }
+
+func TestPaimonBatchJobs(t *testing.T) {
+	t.Parallel()
+	j := newJobs(t)
+	m := &mirror{t: t, table: rig.Table{Warehouse: &rig.Warehouse{URL: "file://" + j.dir + "/lake"}, Name: "shop.orders", Format: rig.Paimon}}
+	load := func(mode, csv string) {
+		j.put("in.csv", csv)
+		j.run(step("oss", `"datasource": "disk", "object": "in.csv"`), step("paimon", `"datasource": "disk", "warehouse": "lake", "table": "shop.orders",
+			"writeMode": "`+mode+`", "key": ["id"], "partitionBy": ["region"], "column": [{"name": "id", "type": "long"}, "region"], "paimon": {"bucket": 2}`))
+	}
+	load("append", "1,east\n2,east\n")
+	load("upsert", "2,west\n3,west\n")
+	m.expectRows(`{"id":1,"region":"east"}`, `{"id":2,"region":"west"}`, `{"id":3,"region":"west"}`)
+	load("overwrite", "4,north\n")
+	m.expectRows(`{"id":4,"region":"north"}`)
+}
