@@ -50,7 +50,7 @@ func (j *Job) namedDatasource(name script.Value) configs.Datasource {
 	known := slices.Sorted(maps.Keys(j.options.Datasources))
 	d, found := j.options.Datasources[name.Text()]
 	hint := "declare it under datasources in a configuration, and pass that with -c FILE"
-	if near := script.Nearest(name.Text(), known); near != "" {
+	if near := configs.Nearest(name.Text(), known); near != "" {
 		hint = fmt.Sprintf("did you mean %q?", near)
 	} else if len(known) > 0 {
 		hint = "the configuration has " + strings.Join(known, ", ")

@@ -36,6 +36,8 @@ type parquetOutput struct {
 func (j *Job) newParquetOutput(p script.Value) (_ outputFormat, extension string) {
 	codec := p.Get("compress").Choice("none", "none", "snappy", "gzip", "zstd")
 	o := &parquetOutput{zone: j.zone, pattern: p.Get("dateFormat").Text(), options: parquet.Options{Codec: parquetCodecs[codec]}}
+	// DataWorks has no zstd for Parquet, so no script written for it meets a new encoding.
+	o.options.Deltas = codec == "zstd"
 	message, list := p.Get("parquetSchema"), p.Get("column")
 	if p.Get("dataxParquetMode").Choice("columns", "columns", "fields") == "fields" {
 		message.Required(`the schema, since dataxParquetMode is "fields"`)

@@ -142,10 +142,10 @@ func (d *decoder) unknownKey(child node, path string, keys []string) error {
 	cause := fmt.Sprintf("unknown key %q; the keys here are %s", key, strings.Join(keys, ", "))
 	if nearest := Nearest(key, keys); glued && nearest != "" {
 		cause = fmt.Sprintf("put a space after the colon of %s", nearest)
-	} else if nearest != "" {
-		cause = fmt.Sprintf("unknown key %q; did you mean %s?", key, nearest)
 	} else if child.kind == nullNode {
 		cause = "an unknown key without a value; quote a value that has a comma. The keys here are " + strings.Join(keys, ", ")
+	} else if nearest != "" {
+		cause = fmt.Sprintf("unknown key %q; did you mean %s?", key, nearest)
 	}
 	return &Error{File: d.file, Line: child.line, Path: path, Cause: cause}
 }

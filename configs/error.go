@@ -35,33 +35,3 @@ func (c *Config) Errorf(path, format string, args ...any) error {
 	}
 	return &Error{File: c.file, Line: c.lines[known], Path: path, Cause: fmt.Sprintf(format, args...)}
 }
-
-// Nearest returns the name that a misspelt one most likely means, or "".
-func Nearest(misspelt string, names []string) string {
-	plain := strings.NewReplacer("_", "", "-", "", ".", "")
-	best, least := "", 2+len(misspelt)/5
-	for _, name := range names {
-		if d := editDistance(strings.ToLower(plain.Replace(misspelt)), strings.ToLower(plain.Replace(name))); d <= least && (best == "" || d < least) {
-			best, least = name, d
-		}
-	}
-	return best
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
-}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"lakefeed/configs"
 )
 
 // Value is a place in a script, which may be empty. Reading it never fails:
@@ -200,7 +202,7 @@ func (v Value) failUnknown() {
 			continue
 		}
 		hint := "the known ones are " + strings.Join(slices.Sorted(slices.Values(known)), ", ")
-		if near := Nearest(name, known); near != "" {
+		if near := configs.Nearest(name, known); near != "" {
 			hint = fmt.Sprintf("did you mean %q?", near)
 		}
 		v.doc.fail(member.Name.StartOffset, fmt.Sprintf("unknown parameter %q; %s", name, hint), false)

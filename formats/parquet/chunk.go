@@ -3,9 +3,11 @@ package parquet
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"math"
 	"math/bits"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/klauspost/compress/zstd"
 
@@ -19,11 +21,11 @@ const (
 	pageBytes  = 256 << 10
 	pageLevels = 1 << 16
 
-	// Only the encodings that every engine reads are used: Iceberg's vectorized
-	// Spark reader long refused the delta and byte-stream-split ones.
-	encodingPlain      = 0
-	encodingRLE        = 3
-	encodingDictionary = 8
+	encodingPlain        = 0
+	encodingRLE          = 3
+	encodingDeltas       = 5
+	encodingDeltaLengths = 6
+	encodingDictionary   = 8
 
 	dataPage       = 0
 	dictionaryPage = 2
@@ -47,7 +49,9 @@ type encoder struct {
 	zstd       *zstd.Encoder
 	chunk      chunk
 	// The page's values are in numbers if the chunk has a dictionary, else in plain.
+	// With encodingDeltaLengths, the strings' lengths are apart.
 	numbers                 []uint32
+	lengths                 []int32
 	plain, page, compressed []byte
 	pages                   []byte
 }
@@ -93,7 +97,7 @@ func (e *encoder) writePages(batches []rows.Batch, withDictionary bool) bool {
 				}
 			} else {
 				e.chunk.bounds.add(e.leaf, v)
-				e.plain = appendPlain(e.plain, v)
+				e.addValues(v)
 			}
 			if len(e.plain) >= pageBytes || len(e.def) >= pageLevels {
 				e.endPage(withDictionary)
@@ -104,6 +108,17 @@ func (e *encoder) writePages(batches []rows.Batch, withDictionary bool) bool {
 		e.endPage(withDictionary)
 	}
 	return true
+}
+
+func (e *encoder) addValues(v values) {
+	if e.leaf.encoding() != encodingDeltaLengths {
+		e.plain = appendPlain(e.plain, v)
+		return
+	}
+	for i := range v.count {
+		e.lengths = append(e.lengths, v.offsets[i+1]-v.offsets[i])
+	}
+	e.plain = append(e.plain, v.data[v.offsets[0]:v.offsets[v.count]]...)
 }
 
 func appendPlain(out []byte, v values) []byte {
@@ -118,13 +133,19 @@ func appendPlain(out []byte, v values) []byte {
 }
 
 func (e *encoder) endPage(withDictionary bool) {
-	page, encoding := appendLevels(appendLevels(e.page[:0], e.rep, e.leaf.maxRep), e.def, e.leaf.maxDef), encodingPlain
+	page, encoding := appendLevels(appendLevels(e.page[:0], e.rep, e.leaf.maxRep), e.def, e.leaf.maxDef), e.leaf.encoding()
 	switch {
 	case withDictionary:
 		width := max(1, bits.Len(uint(max(e.dictionary.entries.count-1, 0))))
 		page, encoding = appendHybrid(append(page, byte(width)), e.numbers, width), encodingDictionary
 	case e.leaf.physical == typeBoolean:
 		page = appendPacked(page, e.plain, 1)
+	case encoding == encodingDeltaLengths:
+		page, e.lengths = append(appendDeltas(page, e.lengths, math.MaxUint32), e.plain...), e.lengths[:0]
+	case encoding == encodingDeltas && e.leaf.physical == typeInt32:
+		page = appendDeltas(page, arrow.GetData[int32](e.plain), math.MaxUint32)
+	case encoding == encodingDeltas:
+		page = appendDeltas(page, arrow.GetData[int64](e.plain), math.MaxUint64)
 	default:
 		page = append(page, e.plain...)
 	}

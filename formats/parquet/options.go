@@ -17,6 +17,10 @@ import (
 // Options depart from what lake tables want, for files whose layout a user prescribes.
 type Options struct {
 	Codec Codec
+	// Deltas allows the delta encodings for integers and strings without a
+	// dictionary. They are smaller and quicker, but Spark's vectorized reader has
+	// them only since 3.3, and Iceberg's long refused them.
+	Deltas bool
 	// Forms are by field ID.
 	Forms map[int]Form
 }

@@ -77,6 +77,9 @@ func (g *generator) value(c *columns.Column, f rows.Field) {
 			}
 		}
 		c.AppendNested()
+	case rows.Int, rows.Long:
+		// Multiplying spreads some columns over the whole range, where differences wrap around.
+		c.AppendInt(n * []int64{1, 0x1e3779b97f4a7c15, 1 << 35}[f.ID%3])
 	default:
 		c.AppendInt(max(n, -n))
 	}
@@ -102,9 +105,9 @@ func lines(batches ...rows.Batch) (out []string) {
 	return out
 }
 
-func write(t *testing.T, schema *rows.Schema, groups ...[]rows.Batch) ([]byte, parquet.Summary) {
+func write(t *testing.T, options parquet.Options, schema *rows.Schema, groups ...[]rows.Batch) ([]byte, parquet.Summary) {
 	var file bytes.Buffer
-	w := parquet.NewWriter(&file, schema)
+	w := options.NewWriter(&file, schema)
 	for _, group := range groups {
 		if err := w.WriteRowGroup(group); err != nil {
 			t.Fatal(err)
@@ -134,7 +137,7 @@ func read(file []byte, schema *rows.Schema) ([]string, error) {
 
 // The pages are decoded by Arrow's own reader.
 func TestAnyTypeReadsBack(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(300) {
 		g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 		g.spread, g.nulls = []int{1, 3, 700, 1_000_000}[g.IntN(4)], []int{0, 2, 50, 100}[g.IntN(4)]
 		schema := &rows.Schema{Fields: []rows.Field{g.field("x", 0), g.field("y", 1), g.field("z", 3)}}
@@ -146,7 +149,7 @@ func TestAnyTypeReadsBack(t *testing.T) {
 			largest = 150_000
 		}
 		first, second := []rows.Batch{next(10), next(largest), next(100)}, []rows.Batch{next(30)}
-		file, _ := write(t, schema, first, second)
+		file, _ := write(t, parquet.Options{Deltas: seed%2 == 1}, schema, first, second)
 		got, err := read(file, schema)
 		if want := lines(slices.Concat(first, second)...); err != nil || !slices.Equal(got, want) {
 			t.Fatalf("seed %d: %v: got %d rows, want %d, of %v", seed, err, len(got), len(want), schema.Fields)
@@ -174,7 +177,7 @@ func TestSummaryHasExactStatistics(t *testing.T) {
 			}
 		})}
 	}
-	_, summary := write(t, schema, group(math.NaN(), 3, -700), group(5, 5, 5, 40, 5), group(math.NaN()))
+	_, summary := write(t, parquet.Options{}, schema, group(math.NaN(), 3, -700), group(5, 5, 5, 40, 5), group(math.NaN()))
 	for i, want := range []string{"9 0 2 -700 40", "9 2 0 [45 55 48 48] [53]", fmt.Sprint("9 2 0 ", decimal128.FromI64(-700), decimal128.FromI64(40))} {
 		c := summary.Columns[i]
 		if got := fmt.Sprint(c.Values, c.Nulls, c.NaNs, c.Min, c.Max); got != want {
@@ -188,7 +191,7 @@ func TestColumnsAreMatchedByID(t *testing.T) {
 		return rows.Field{ID: id, Name: name, Type: rows.Type{Kind: kind}}
 	}
 	old := &rows.Schema{Fields: []rows.Field{field(1, "a", rows.Int), field(2, "b", rows.Int)}}
-	file, _ := write(t, old, []rows.Batch{batchOf(old, 1, func(c *columns.Column, f rows.Field, _ int) { c.AppendInt(int64(f.ID)) })})
+	file, _ := write(t, parquet.Options{}, old, []rows.Batch{batchOf(old, 1, func(c *columns.Column, f rows.Field, _ int) { c.AppendInt(int64(f.ID)) })})
 	for want, fields := range map[string][]rows.Field{
 		`{"b":null,"renamed":2}`: {field(3, "b", rows.Long), field(2, "renamed", rows.Long)},
 		`{"c":null}`:             {field(3, "c", rows.String)},

@@ -32,15 +32,27 @@ type leaf struct {
 	maxDef, maxRep uint8
 	physical       int
 	// width is the size of a value, and 0 for byte arrays. A boolean takes a byte until it is written.
-	width int
-	form  Form
-	codec Codec
+	width  int
+	form   Form
+	codec  Codec
+	deltas bool
 }
 
 type step struct {
 	field rows.Field
 	// index is the field's place among its parent's.
 	index int
+}
+
+// encoding is that of the leaf's pages where a dictionary does not pay.
+func (l *leaf) encoding() int {
+	switch {
+	case l.deltas && (l.physical == typeInt32 || l.physical == typeInt64):
+		return encodingDeltas
+	case l.deltas && l.physical == typeBytes:
+		return encodingDeltaLengths
+	}
+	return encodingPlain
 }
 
 func (l *leaf) field() rows.Field { return l.steps[len(l.steps)-1].field }

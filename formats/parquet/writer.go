@@ -68,7 +68,7 @@ func NewWriter(out io.Writer, schema *rows.Schema) *Writer { return Options{}.Ne
 
 // NewWriter starts a file with these options.
 func (o Options) NewWriter(out io.Writer, schema *rows.Schema) *Writer {
-	w := &Writer{out: out, schema: schema, forms: o.Forms, leaves: leavesOf(schema.Fields, leaf{codec: o.Codec}, o.Forms)}
+	w := &Writer{out: out, schema: schema, forms: o.Forms, leaves: leavesOf(schema.Fields, leaf{codec: o.Codec, deltas: o.Deltas}, o.Forms)}
 	w.bounds = make([]bounds, len(w.leaves))
 	for _, l := range w.leaves {
 		w.summary.Columns = append(w.summary.Columns, ColumnSummary{FieldID: l.field().ID, Type: l.field().Type, Repeated: l.maxRep > 0})
@@ -152,6 +152,8 @@ func columnMetadata(t *thrift, l *leaf, c *chunk, offset int64) {
 	encodings := []int64{encodingPlain, encodingRLE}
 	if c.dictionaryBytes > 0 {
 		encodings = append(encodings, encodingDictionary)
+	} else {
+		encodings[0] = int64(l.encoding())
 	}
 	t.list(2, thriftI32, len(encodings))
 	for _, encoding := range encodings {

@@ -94,6 +94,7 @@ func TestBatchOutputReadsBackInPyArrowAndSpark(t *testing.T) {
 	header := `, "header": [` + strings.Join(names, ", ") + "]"
 	for i, c := range []struct{ format, theirs, options string }{
 		{"parquet", "parquet", ""}, {"parquet", "parquet", `, "compress": "snappy"`}, {"parquet", "parquet", `, "compress": "gzip"`},
+		{"parquet", "parquet", `, "compress": "zstd"`},
 		{"orc", "orc", ""}, {"orc", "orc", `, "compress": "snappy"`},
 		{"csv", "csv", header + `, "compress": "gzip", "suffix": ".csv.gz"`}, {"csv", "csv", header + `, "compress": "bzip2", "suffix": ".csv.bz2"`},
 		{"jsonl", "json", `, "ossBlockSize": 6`},

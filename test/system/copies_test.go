@@ -1,0 +1,76 @@
+//go:build realsystem && linux
+
+package system
+
+import (
+	"errors"
+	"flag"
+	"math/rand/v2"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"lakefeed/test/rig"
+)
+
+var disturbances = flag.Int("disturbances", 12, "kills, freezes and restarts that three copies of the daemon go through")
+
+// Three copies share a keyed table, and maintain it with a retention short enough to race them.
+func TestCopiesSurviveDisturbances(t *testing.T) {
+	m := newMirror(t, setup{format: "debezium", partitions: 6})
+	m.Maintenance = rig.Section{"retention": "3s"}
+	random := rand.New(rand.NewPCG(*seed, 7))
+	copies := []*rig.Process{m.start(), m.start(), m.start()}
+	flow := func(steps int) {
+		for range steps {
+			m.generate(100)
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+	for n := range *disturbances {
+		flow(5 + random.IntN(20))
+		for _, daemon := range copies {
+			if !daemon.Running() {
+				t.Fatalf("after %d disturbances, %s", n, daemon)
+			}
+		}
+		switch victim := random.IntN(len(copies)); {
+		case n%24 == 5:
+			outage(t, env.S3)()
+		case n%24 == 9:
+			outage(t, env.Kafka)()
+		case n%3 == 0:
+			// Long enough for the group to give its partitions away.
+			check(t, copies[victim].Signal(syscall.SIGSTOP))
+			flow(10 + random.IntN(30))
+			check(t, copies[victim].Signal(syscall.SIGCONT))
+		default:
+			copies[victim].Kill()
+			flow(random.IntN(10))
+			copies[victim] = m.start()
+			// One that starts in an outage rightly gives up.
+			m.awaitStarted(copies[victim])
+		}
+	}
+	m.awaitCommitted(copies[0])
+	copies[2].Kill()
+	killed := time.Now()
+	flow(5)
+	m.awaitCommitted(copies[0])
+	t.Logf("the last killed copy's partitions were taken over and committed after %v", time.Since(killed).Round(100*time.Millisecond))
+	m.terminate(copies[0])
+	m.terminate(copies[1])
+	m.expectModel(bothReaders()...)
+	m.run("verify")
+}
+
+func (m *mirror) awaitStarted(daemon *rig.Process) {
+	m.t.Helper()
+	check(m.t, rig.Eventually(patience, func() error {
+		if !strings.Contains(daemon.Log(), `"msg":"reading"`) {
+			return errors.New("it is not reading yet")
+		}
+		return nil
+	}, daemon))
+}
