@@ -52,7 +52,12 @@ func (f *openFile) memory() int64 {
 }
 
 // Shrink implements lake.Writer.
-func (w *writer) Shrink(memory int64) error { return w.finishFiles(maxOpenFiles, memory) }
+func (w *writer) Shrink(memory int64) error {
+	if f := w.pending.flush; f != nil && f.memory > memory {
+		return w.awaitFlush()
+	}
+	return w.finishFiles(maxOpenFiles, memory)
+}
 
 // finishFiles finishes the largest open files until the rest are within both limits.
 func (w *writer) finishFiles(count int, memory int64) error {

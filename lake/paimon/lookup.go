@@ -30,6 +30,9 @@ func (w *writer) lookup(ctx context.Context, given rows.Batch, columns *rows.Sch
 	if err := w.useSchema(given.Schema); err != nil {
 		return out, nil, err
 	}
+	if err := w.awaitFlush(); err != nil {
+		return out, nil, err
+	}
 	s, t := w.schema, w.table
 	keys, err := recast(given, s.stored)
 	if err != nil {

@@ -153,8 +153,9 @@ func (w *writer) writeDepartures(ctx context.Context, left map[departure][]rows.
 			}
 			batches := []rows.Batch{b}
 			groups := router.split(s, int32(w.buckets), batches, [][]uint32{slices.Repeat([]uint32{from.partition}, b.Len)})
-			files, err := w.writeRuns(ctx, batches, groups, w.changelog && from.deleted)
-			if written.add(files); err != nil {
+			f := w.newFlush(w.changelog && from.deleted)
+			err := f.write(ctx, batches, groups)
+			if written.add(f.additions); err != nil {
 				return written, err
 			}
 		}

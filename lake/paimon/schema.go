@@ -60,7 +60,8 @@ type schema struct {
 
 func (s *schema) keyed() bool { return len(s.sortKey) > 0 }
 
-func (s *schema) encoding() parquet.Options { return parquet.Options{Forms: s.forms} }
+// encoding has the delta encodings, which suit sorted keys, and which Paimon has read since 1.0.
+func (s *schema) encoding() parquet.Options { return parquet.Options{Forms: s.forms, Deltas: true} }
 
 // keysMove reports whether a key's partition can change.
 func (s *schema) keysMove() bool {

@@ -185,3 +185,25 @@ func TestLevelsStayInOrderAtAnyFileSize(t *testing.T) {
 	s.commit(want[mergedRows+1])
 	s.expect(want...)
 }
+
+func TestALargeWriteEndsInTheBackground(t *testing.T) {
+	s := newSite(t, nil)
+	large := order(1, "", strings.Repeat("x", backgroundBytes))
+	p := s.start().Put(large)
+	if open := p.Usage().Open; open < backgroundBytes {
+		t.Fatalf("the writer owns up to %d bytes", open)
+	}
+	_, found, err := p.Lookup(t.Context(), laketest.Batch(t, laketest.Orders, `{"id":1}`), laketest.Orders.Project([]int{1}))
+	must(t, err)
+	equal(t, "found", found, []bool{true})
+	p.Put(large).Discard()
+	equal(t, "files after a discard", s.paths(""), []string{})
+
+	p = s.Start(t, storetest.Intercept(s.store, func(op, _ string, call func() error) error {
+		if op == "Commit" {
+			return errors.New("the upload broke")
+		}
+		return call()
+	}), 0)
+	expectError(t, p.Put(large).TryCommit(1), "the upload broke")
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
@@ -43,6 +42,8 @@ type pending struct {
 	begun, truncate bool
 	// open has an append table's unfinished files.
 	open map[place]*openFile
+	// flush is a primary-key table's files that are still being written.
+	flush *flush
 	additions
 	// moves is for a table whose keys can change their partition.
 	moves []keyChanges
@@ -105,9 +106,7 @@ func (w *writer) write(ctx context.Context, given []rows.Batch) (err error) {
 	if !s.keyed() {
 		return w.appendRows(ctx, batches, groups)
 	}
-	written, err := w.writeRuns(ctx, batches, groups, w.changelog)
-	w.pending.add(written)
-	return err
+	return w.startFlush(ctx, batches, groups)
 }
 
 // useSchema makes a caller's schema the one that rows are written in. A file has one schema.
@@ -154,38 +153,11 @@ func (w *writer) spec(at place, changelog bool) fileSpec {
 	return fileSpec{schema: w.schema, at: at, buckets: w.buckets, source: fromAppend, changelog: changelog}
 }
 
-// writeRuns writes a sorted file for each place. After an error it still returns what may have been stored.
-func (w *writer) writeRuns(ctx context.Context, batches []rows.Batch, groups map[place][]rows.Ref, changelog bool) (written additions, err error) {
-	keys := make([][]lake.SortKey, len(batches))
-	for i := range batches {
-		keys[i] = lake.SortKeys(make([]lake.SortKey, 0, batches[i].Len), columnsOf(&batches[i], w.schema.sortKey))
-	}
-	// A file has one record for each key, so all can share a sequence number.
-	w.sequence++
-	places := sortedPlaces(groups)
-	var lock sync.Mutex
-	err = inParallel(len(places), func(i int) error {
-		file, err := w.table.createFile(ctx, w.spec(places[i], changelog))
-		if err != nil {
-			return err
-		}
-		defer file.abort()
-		for picks := range slices.Chunk(lake.LastOfEachKey(keys, groups[places[i]]), rowGroupRows) {
-			if err := file.write(w.schema.toRecords(rows.Gather(batches, picks), w.sequence)); err != nil {
-				return err
-			}
-		}
-		err = file.finish()
-		lock.Lock()
-		defer lock.Unlock()
-		written.add(additions{[]*entry{file.entry}, file.changelogEntry()})
-		return err
-	})
-	return written, err
-}
-
 // Usage implements lake.Writer.
 func (w *writer) Usage() (usage lake.Usage) {
+	if f := w.pending.flush; f != nil {
+		usage.Open = f.memory
+	}
 	for _, f := range w.pending.open {
 		usage.Open, usage.Written = usage.Open+f.memory(), usage.Written+f.parquet.Size()
 	}
@@ -211,6 +183,7 @@ func (w *writer) Truncate() {
 // Discard implements lake.Writer.
 func (w *writer) Discard() {
 	w.stopCompaction()
+	_ = w.awaitFlush() // its files go with the rest
 	for _, f := range w.pending.open {
 		f.abort()
 	}
