@@ -60,8 +60,8 @@ type schema struct {
 
 func (s *schema) keyed() bool { return len(s.sortKey) > 0 }
 
-// encoding has the delta encodings, which suit sorted keys, and which Paimon has read since 1.0.
-func (s *schema) encoding() parquet.Options { return parquet.Options{Forms: s.forms, Deltas: true} }
+// encoding leaves out the delta encodings: Paimon 2.0's Java reader fails on some pages of such strings.
+func (s *schema) encoding() parquet.Options { return parquet.Options{Forms: s.forms} }
 
 // keysMove reports whether a key's partition can change.
 func (s *schema) keysMove() bool {

@@ -2,17 +2,18 @@
 
 import json
 import sys
-from typing import Any
 
 import pyarrow as pa
 from pypaimon import CatalogFactory
+from pypaimon.common.predicate import Predicate
 from pypaimon.schema.data_types import PyarrowFieldParser
+from pypaimon.table.file_store_table import FileStoreTable
 from serve import Request, serve
 
 METHODS = {"=": "equal", "<": "less_than", ">=": "greater_or_equal"}
 
 
-def predicate(table: Any, text: str) -> Any:
+def predicate(table: FileStoreTable, text: str) -> Predicate:
     column, operator, value = text.split(" ", 2)
     builder = table.new_read_builder().new_predicate_builder()
     if operator == "is":
