@@ -4,8 +4,9 @@ export LAKEFEED_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lakefeed-tools
 # Extra flags for test, test-system and bench: make test-system ARGS='-run Rollback'
 ARGS ?=
 FUZZTIME ?= 30s
+SEEDS ?= 1000
 
-.PHONY: build test lint test-system bench fuzz
+.PHONY: build test lint test-system simulate bench fuzz
 
 build:
 	go build -o bin/lakefeed ./cmd/lakefeed
@@ -24,6 +25,9 @@ lint:
 test-system:
 	test/tools/install system
 	go test -tags realsystem -count=1 -timeout 25m -v ./test/system $(ARGS)
+
+simulate:
+	go test -timeout 0 -run Simulation ./lake/iceberg -seeds $(SEEDS)
 
 bench:
 	test/tools/install bench

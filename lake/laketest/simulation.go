@@ -198,6 +198,11 @@ func (s *simulation) write(p *process, id int32) error {
 	}
 	move := checkpoint.NewMove(p.seen, map[checkpoint.Partition]checkpoint.Position{partition: {Next: to}})
 	if err := p.writer.Commit(ctx, move); err != nil {
+		if errors.Is(err, checkpoint.ErrFenced) {
+			if state, _ := s.format.Open(s.store).Table(Name).Load(ctx); move.LandedIn(state.Offsets) {
+				s.t.Errorf("a commit that landed was reported as refused: %v", err)
+			}
+		}
 		return err
 	}
 	p.seen = move.Seen()

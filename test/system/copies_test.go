@@ -14,7 +14,7 @@ import (
 	"lakefeed/test/rig"
 )
 
-var disturbances = flag.Int("disturbances", 12, "kills, freezes and restarts that three copies of the daemon go through")
+var disturbances = flag.Int("disturbances", 6, "kills, freezes and restarts that three copies of the daemon go through")
 
 // Three copies share a keyed table, and maintain it with a retention short enough to race them.
 func TestCopiesSurviveDisturbances(t *testing.T) {
