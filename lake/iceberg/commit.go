@@ -42,6 +42,8 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
 		return err
 	}
 	t := w.table
+	t.turn.Lock()
+	defer t.turn.Unlock()
 	// Every attempt has this id, so whichever of them lands is recognised.
 	snapshotID := 1 + rand.Int64N(math.MaxInt64-1)
 	var failure error

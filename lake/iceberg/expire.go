@@ -171,14 +171,21 @@ func (t *Table) removeOrphans(ctx context.Context, policy lake.Policy, done *lak
 		}
 	}
 	checked := map[int64]bool{}
-	if err := t.alter(ctx, func(builder *table.MetadataBuilder) (bool, error) {
+	spare := func() error {
 		var unchecked []*table.Snapshot
 		for _, s := range t.head.metadata.Snapshots() {
 			if !checked[s.SnapshotID] && len(orphans) > 0 {
 				unchecked, checked[s.SnapshotID] = append(unchecked, &s), true
 			}
 		}
-		if err := t.eachReference(ctx, unchecked, false, func(key string) { delete(orphans, key) }); err != nil {
+		return t.eachReference(ctx, unchecked, false, func(key string) { delete(orphans, key) })
+	}
+	// Most of the reading is done before the writer has to wait.
+	if err := spare(); err != nil {
+		return err
+	}
+	if err := t.alter(ctx, func(builder *table.MetadataBuilder) (bool, error) {
+		if err := spare(); err != nil {
 			return false, err
 		}
 		// The margin is for clocks that differ from the store's.

@@ -61,6 +61,8 @@ func (t *Table) asConflict(ctx context.Context, err error) error {
 // alter publishes a change of the metadata alone. change is called on the
 // newest version for each attempt, and reports whether there is anything to publish.
 func (t *Table) alter(ctx context.Context, change func(*table.MetadataBuilder) (bool, error)) error {
+	t.turn.Lock()
+	defer t.turn.Unlock()
 	for attempt := range maxAttempts {
 		if err := t.refresh(ctx); err != nil {
 			return err

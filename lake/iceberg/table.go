@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/apache/iceberg-go/table"
@@ -24,6 +25,9 @@ type Table struct {
 	store    store.Store
 	root     string
 	versions versions
+	// turn lets the handles of one process commit in turn. Only put-if-absent keeps
+	// commits apart, but a maintainer would lose every race to a writer that never pauses.
+	turn *sync.Mutex
 
 	head  version
 	state lake.State

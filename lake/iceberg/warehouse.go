@@ -6,13 +6,18 @@ package iceberg
 import (
 	"context"
 	"path"
+	"sync"
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
 )
 
 // Warehouse holds tables at <database>/<table>.
-type Warehouse struct{ store store.Store }
+type Warehouse struct {
+	store store.Store
+	// turns holds a *sync.Mutex for each table's name.
+	turns sync.Map
+}
 
 // NewWarehouse returns the warehouse at the store's root.
 func NewWarehouse(s store.Store) *Warehouse { return &Warehouse{store: s} }
@@ -22,7 +27,8 @@ func (w *Warehouse) Table(name lake.Name) lake.Table { return w.table(name) }
 
 func (w *Warehouse) table(name lake.Name) *Table {
 	root := name.Database + "/" + name.Table
-	return &Table{name: name, store: w.store, root: root, versions: versions{store: w.store, folder: root + "/metadata/"}}
+	turn, _ := w.turns.LoadOrStore(name, new(sync.Mutex))
+	return &Table{turn: turn.(*sync.Mutex), name: name, store: w.store, root: root, versions: versions{store: w.store, folder: root + "/metadata/"}}
 }
 
 // Drop implements lake.Warehouse.
