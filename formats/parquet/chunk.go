@@ -21,11 +21,10 @@ const (
 	pageBytes  = 256 << 10
 	pageLevels = 1 << 16
 
-	encodingPlain        = 0
-	encodingRLE          = 3
-	encodingDeltas       = 5
-	encodingDeltaLengths = 6
-	encodingDictionary   = 8
+	encodingPlain      = 0
+	encodingRLE        = 3
+	encodingDeltas     = 5
+	encodingDictionary = 8
 
 	dataPage       = 0
 	dictionaryPage = 2
@@ -49,9 +48,7 @@ type encoder struct {
 	zstd       *zstd.Encoder
 	chunk      chunk
 	// The page's values are in numbers if the chunk has a dictionary, else in plain.
-	// With encodingDeltaLengths, the strings' lengths are apart.
 	numbers                 []uint32
-	lengths                 []int32
 	plain, page, compressed []byte
 	pages                   []byte
 }
@@ -97,7 +94,7 @@ func (e *encoder) writePages(batches []rows.Batch, withDictionary bool) bool {
 				}
 			} else {
 				e.chunk.bounds.add(e.leaf, v)
-				e.addValues(v)
+				e.plain = appendPlain(e.plain, v)
 			}
 			if len(e.plain) >= pageBytes || len(e.def) >= pageLevels {
 				e.endPage(withDictionary)
@@ -108,17 +105,6 @@ func (e *encoder) writePages(batches []rows.Batch, withDictionary bool) bool {
 		e.endPage(withDictionary)
 	}
 	return true
-}
-
-func (e *encoder) addValues(v values) {
-	if e.leaf.encoding() != encodingDeltaLengths {
-		e.plain = appendPlain(e.plain, v)
-		return
-	}
-	for i := range v.count {
-		e.lengths = append(e.lengths, v.offsets[i+1]-v.offsets[i])
-	}
-	e.plain = append(e.plain, v.data[v.offsets[0]:v.offsets[v.count]]...)
 }
 
 func appendPlain(out []byte, v values) []byte {
@@ -140,8 +126,6 @@ func (e *encoder) endPage(withDictionary bool) {
 		page, encoding = appendHybrid(append(page, byte(width)), e.numbers, width), encodingDictionary
 	case e.leaf.physical == typeBoolean:
 		page = appendPacked(page, e.plain, 1)
-	case encoding == encodingDeltaLengths:
-		page, e.lengths = append(appendDeltas(page, e.lengths, math.MaxUint32), e.plain...), e.lengths[:0]
 	case encoding == encodingDeltas && e.leaf.physical == typeInt32:
 		page = appendDeltas(page, arrow.GetData[int32](e.plain), math.MaxUint32)
 	case encoding == encodingDeltas:

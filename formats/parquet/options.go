@@ -17,9 +17,9 @@ import (
 // Options depart from what lake tables want, for files whose layout a user prescribes.
 type Options struct {
 	Codec Codec
-	// Deltas allows the delta encodings for integers and strings without a
-	// dictionary. They are smaller and quicker, but Spark's vectorized reader has
-	// them only since 3.3, and Iceberg's long refused them.
+	// Deltas allows the delta encoding for integers without a dictionary. It is
+	// smaller and quicker, but Spark's vectorized reader has it only since 3.3, and
+	// Iceberg's long refused it. Strings stay plain: Paimon's reader fails on theirs.
 	Deltas bool
 	// Forms are by field ID.
 	Forms map[int]Form

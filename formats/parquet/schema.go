@@ -46,11 +46,8 @@ type step struct {
 
 // encoding is that of the leaf's pages where a dictionary does not pay.
 func (l *leaf) encoding() int {
-	switch {
-	case l.deltas && (l.physical == typeInt32 || l.physical == typeInt64):
+	if l.deltas && (l.physical == typeInt32 || l.physical == typeInt64) {
 		return encodingDeltas
-	case l.deltas && l.physical == typeBytes:
-		return encodingDeltaLengths
 	}
 	return encodingPlain
 }

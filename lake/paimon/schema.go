@@ -60,8 +60,8 @@ type schema struct {
 
 func (s *schema) keyed() bool { return len(s.sortKey) > 0 }
 
-// encoding leaves out the delta encodings: Paimon 2.0's Java reader fails on some pages of such strings.
-func (s *schema) encoding() parquet.Options { return parquet.Options{Forms: s.forms} }
+// encoding has deltas, which suit sorted keys and sequence numbers.
+func (s *schema) encoding() parquet.Options { return parquet.Options{Forms: s.forms, Deltas: true} }
 
 // keysMove reports whether a key's partition can change.
 func (s *schema) keysMove() bool {
