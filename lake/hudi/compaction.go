@@ -1,0 +1,115 @@
+package hudi
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"time"
+
+	"lakefeed/formats/rows"
+)
+
+const (
+	// Logs are due for compaction once they have as many rows as their base file, within these bounds.
+	// The upper one limits the keys that a merge, here or in a reader, must remember.
+	minLogRows, maxLogRows = 100_000, 1_000_000
+	// They are also due at one file for each bytesPerLog of the base file, within these bounds,
+	minLogs, maxLogs, bytesPerLog = 10, 100, 1 << 20
+	// and after maxLogAge, so that read-optimized queries catch up.
+	maxLogAge = time.Hour
+	// compactionRows is how many rows a commit rewrites by choice, beyond as many as it brings.
+	compactionRows = 1_000_000
+	// compactionGroups is how many groups it rewrites by choice, beyond as many as it touches.
+	compactionGroups = 16
+
+	rowGroupBytes = 16 << 20
+)
+
+// toRewrite chooses the groups that get a new base file in this commit.
+func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
+	chosen := map[groupID]bool{}
+	for id := range w.pending.groups {
+		// hudi-rs can miss a group that has only logs.
+		chosen[id] = w.spec.Type == CopyOnWrite || w.committed(id) == nil
+	}
+	type candidate struct {
+		groupID
+		urgency float64
+		rows    int64
+	}
+	var due []candidate
+	reshaped, stale := v.shape != nil && !w.shape.extends(v.shape), formatInstant(now.Add(-maxLogAge))
+	for id, g := range w.groups {
+		logs := len(g.Logs)
+		logRows, _ := g.logged()
+		if reshaped || w.pending.truncate && g.Base.Rows+logRows > 0 {
+			chosen[id] = true
+		}
+		if p := w.pending.groups[id]; p != nil {
+			logs, logRows = logs+1, logRows+p.rows
+		}
+		urgency := max(
+			float64(logRows)/float64(min(max(g.Base.Rows, minLogRows), maxLogRows)),
+			float64(logs)/float64(min(max(g.Base.Size/bytesPerLog, minLogs), maxLogs)+1))
+		// Logs within the budget can wait, but not without end.
+		chosen[id] = chosen[id] || logRows >= 2*maxLogRows || logs > 2*maxLogs
+		if !chosen[id] && (urgency >= 1 || len(g.Logs) > 0 && g.Instant < stale) {
+			due = append(due, candidate{id, urgency, g.Base.Rows + logRows})
+		}
+	}
+	slices.SortFunc(due, func(a, b candidate) int { return cmp.Compare(b.urgency, a.urgency) })
+	budget := compactionRows + w.pending.puts + w.pending.deletes
+	for i, c := range due {
+		if budget -= c.rows; i > 0 && budget < 0 || i == compactionGroups+len(w.pending.groups) {
+			break
+		}
+		chosen[c.groupID] = true
+	}
+	return chosen
+}
+
+// stageBase merges sources into g's base file. Rows keep their commit time, and tombstones go.
+func (w *writer) stageBase(g *group, sources []source) (base block, err error) {
+	base.span, err = w.pending.stage.add(func(out io.Writer) error {
+		file := newParquetWriter(out, w.shape.file, w.shape.avro)
+		var batches []rows.Batch
+		var size int64
+		for seen, err := range latest(sources, without(w.shape.change, partitionPathID, fileNameID), len(w.schema.Key) > 0) {
+			if err != nil {
+				return err
+			}
+			if len(seen.live) == 0 {
+				continue
+			}
+			batch := w.baseRows(g, seen.liveRows())
+			if batches, size = append(batches, batch), size+batch.Size(); size >= rowGroupBytes {
+				if err := file.WriteRowGroup(batches); err != nil {
+					return err
+				}
+				batches, size = nil, 0
+			}
+		}
+		if err := file.WriteRowGroup(batches); err != nil {
+			return err
+		}
+		summary, err := file.Close()
+		base.Rows = summary.Rows
+		return err
+	})
+	return base, err
+}
+
+func (w *writer) baseRows(g *group, merged rows.Batch) rows.Batch {
+	out := rows.Batch{Schema: w.shape.file, Len: merged.Len}
+	for _, f := range out.Schema.Fields {
+		switch f.ID {
+		case partitionPathID:
+			out.Columns = append(out.Columns, repeatText(g.Partition, out.Len))
+		case fileNameID:
+			out.Columns = append(out.Columns, repeatText(g.baseName(), out.Len))
+		default:
+			out.Columns = append(out.Columns, merged.Column(f.ID))
+		}
+	}
+	return out
+}

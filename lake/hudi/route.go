@@ -1,0 +1,279 @@
+package hudi
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"lakefeed/formats/parquet"
+	"lakefeed/formats/rows"
+	"lakefeed/lake"
+	"lakefeed/lake/keyindex"
+)
+
+const (
+	// A table without a key fills one group of a partition at a time, up to groupBytes.
+	groupBytes = 128 << 20
+	// Copy-on-write adds to a stored file only while it is cheap to write again.
+	smallFileBytes = 16 << 20
+	// stepBits is the part of the precombine value that counts a commit's Writes.
+	stepBits = 24
+)
+
+// located is rows with their record keys and file groups.
+type located struct {
+	picks  []rows.Ref
+	keys   texts
+	groups []groupID
+	// group holds a position in groups for each pick.
+	group []int32
+}
+
+func (l *located) key(i int) []byte { return l.keys.data[l.keys.offsets[i]:l.keys.offsets[i+1]] }
+
+// locate finds the group that each row's own values name. Rows that are blind have only their key, which does not tell.
+func (w *writer) locate(batches []rows.Batch, picks []rows.Ref, blind func(rows.Ref) bool) *located {
+	l := &located{picks: picks, group: make([]int32, len(picks)), groups: []groupID{nowhere}}
+	// A partition's buckets hold positions in groups, of which 0 stands for none yet.
+	byPartition := map[string][]int32{}
+	var keyer keyer
+	var partitioner *partitioner
+	var path, lastPath []byte
+	var buckets []int32
+	current := int32(-1)
+	for i, pick := range picks {
+		if pick.Batch != current {
+			current = pick.Batch
+			keyer, partitioner = newKeyer(w.spec, &batches[current], w.schema.Key), nil
+		}
+		bucket := 0
+		if len(w.schema.Key) > 0 {
+			l.keys.data, bucket = keyer.append(l.keys.data, int(pick.Row))
+			l.keys.end()
+		}
+		if blind(pick) {
+			continue
+		}
+		if partitioner == nil {
+			partitioner = newPartitioner(w.spec, &batches[current])
+		}
+		if path = partitioner.append(path[:0], int(pick.Row)); buckets == nil || string(path) != string(lastPath) {
+			if buckets = byPartition[string(path)]; buckets == nil {
+				buckets = make([]int32, w.spec.Buckets)
+				byPartition[string(path)] = buckets
+			}
+			lastPath = append(lastPath[:0], path...)
+		}
+		if buckets[bucket] == 0 {
+			buckets[bucket], l.groups = int32(len(l.groups)), append(l.groups, groupID{string(path), bucket})
+		}
+		l.group[i] = buckets[bucket]
+	}
+	return l
+}
+
+// route is one Write's changes to one group.
+type route struct {
+	// picks are positions among the located rows.
+	picks   []int32
+	deleted []bool
+}
+
+func (r *route) add(pick int, deleted bool) {
+	r.picks, r.deleted = append(r.picks, int32(pick)), append(r.deleted, deleted)
+}
+
+func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
+	keyed, keysMove := len(w.schema.Key) > 0, w.spec.keysMove(w.schema)
+	isDelete := func(r rows.Ref) bool { return keyed && batches[r.Batch].Op(int(r.Row)) == rows.Delete }
+	l := w.locate(batches, lastChanges(batches), func(r rows.Ref) bool { return keysMove && isDelete(r) })
+	for i, id := range l.groups[1:] {
+		if err := checkPartitionPath(id.Partition); err != nil {
+			return err
+		}
+		if !keyed {
+			l.groups[i+1] = w.groupWithRoom(id.Partition)
+		}
+	}
+	var from []int32
+	if keysMove {
+		var err error
+		if from, err = w.moveKeys(ctx, l); err != nil {
+			return err
+		}
+	}
+	routes := make([]route, len(l.groups))
+	for i, pick := range l.picks {
+		to, deleted := l.group[i], isDelete(pick)
+		if keysMove && from[i] != to && from[i] != 0 {
+			if routes[from[i]].add(i, true); deleted {
+				continue
+			}
+		}
+		routes[to].add(i, deleted)
+	}
+	w.pending.steps++
+	for i := range routes {
+		if len(routes[i].picks) > 0 {
+			if err := w.stagePiece(l.groups[i], w.storedRows(batches, l, l.groups[i], &routes[i]), &routes[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// lastChanges picks each key's last row, put or delete, and all rows where there is no key.
+func lastChanges(batches []rows.Batch) (picks []rows.Ref) {
+	if len(batches[0].Schema.Key) > 0 {
+		puts := slices.Clone(batches)
+		for i := range puts {
+			puts[i].Ops = nil
+		}
+		return lake.Collapse(puts).Puts
+	}
+	for b := range batches {
+		for row := range batches[b].Len {
+			picks = append(picks, rows.Ref{Batch: int32(b), Row: int32(row)})
+		}
+	}
+	return picks
+}
+
+// moveKeys enters the rows in the index, and returns the groups that their keys were in, as positions in l.groups.
+func (w *writer) moveKeys(ctx context.Context, l *located) ([]int32, error) {
+	index, err := w.borrowIndex(ctx)
+	if err != nil {
+		return nil, err
+	}
+	numbers, positions := make([]uint32, len(l.groups)), map[uint32]int32{0: 0}
+	for i := 1; i < len(l.groups); i++ {
+		numbers[i] = index.number(l.groups[i])
+		positions[numbers[i]] = int32(i)
+	}
+	entries := make([]keyindex.Entry, len(l.picks))
+	for i := range entries {
+		entries[i] = keyindex.Entry{Key: hashKey(l.key(i)), Location: keyindex.Location{File: numbers[l.group[i]]}}
+	}
+	index.keys.Exchange(entries)
+	from, changed := make([]int32, len(entries)), entries[:0]
+	for i, e := range entries {
+		position, known := positions[e.File]
+		if !known {
+			position, l.groups = int32(len(l.groups)), append(l.groups, index.groups[e.File-1])
+			positions[e.File] = position
+		}
+		if from[i] = position; position != l.group[i] {
+			changed = append(changed, e)
+		}
+	}
+	w.pending.undo = append(w.pending.undo, slices.Clone(changed))
+	return from, nil
+}
+
+// groupWithRoom returns the group that takes a partition's rows, in a table without a key.
+func (w *writer) groupWithRoom(partition string) groupID {
+	if w.pending.newest == nil {
+		w.pending.newest = map[string]int{}
+		for id := range w.groups {
+			w.pending.newest[id.Partition] = max(w.pending.newest[id.Partition], id.Bucket)
+		}
+	}
+	id := groupID{partition, w.pending.newest[partition]}
+	var stored, staged int64
+	if g := w.committed(id); g != nil {
+		_, logged := g.logged()
+		stored = g.Base.Size + logged
+	}
+	if p := w.pending.groups[id]; p != nil {
+		staged = p.size
+	}
+	if stored+staged >= groupBytes || w.spec.Type == CopyOnWrite && stored >= smallFileBytes {
+		id.Bucket++
+		w.pending.newest[partition] = id.Bucket
+	}
+	return id
+}
+
+// storedRows gives a route's rows the columns of the shape's change.
+func (w *writer) storedRows(batches []rows.Batch, l *located, to groupID, r *route) rows.Batch {
+	p, count := &w.pending, len(r.picks)
+	picks := make([]rows.Ref, count)
+	for i, pick := range r.picks {
+		picks[i] = l.picks[pick]
+	}
+	user := rows.Gather(batches, picks)
+
+	prefix := p.instant + "_" + strconv.Itoa(p.pieces) + "_"
+	sequence := texts{make([]byte, 0, count*(len(prefix)+len(strconv.Itoa(count)))), make([]int32, 0, count+1)}
+	for i := range count {
+		sequence.data = strconv.AppendInt(append(sequence.data, prefix...), int64(i), 10)
+		sequence.end()
+	}
+	keys := sequence
+	if len(w.schema.Key) > 0 {
+		keys = texts{}
+		for _, pick := range r.picks {
+			keys.data = append(keys.data, l.key(int(pick))...)
+			keys.end()
+		}
+	}
+	order := array.NewInt64Builder(memory.DefaultAllocator)
+	order.AppendValues(slices.Repeat([]int64{(w.base.Number+1)<<stepBits + int64(p.steps)}, count), nil)
+	deleted := array.NewBooleanBuilder(memory.DefaultAllocator)
+	deleted.AppendValues(r.deleted, nil)
+
+	columns := []arrow.Array{
+		repeatText(p.instant, count), sequence.array(), keys.array(), repeatText(to.Partition, count),
+		repeatText(w.pendingGroup(to).fileID, count), order.NewArray(), deleted.NewArray(),
+	}
+	for i := range w.spec.Partitions {
+		if f := &w.spec.Partitions[i]; f.Derived {
+			columns = append(columns, derivedColumn(f, &user, r.deleted))
+		}
+	}
+	for _, column := range user.Columns {
+		columns = append(columns, relabel(column, w.shape.change.Fields[len(columns)].Type))
+	}
+	return rows.Batch{Schema: w.shape.change, Columns: columns, Len: count}
+}
+
+// derivedColumn repeats the value that all of a group's rows have.
+func derivedColumn(f *partitionField, user *rows.Batch, deleted []bool) arrow.Array {
+	if row := slices.Index(deleted, false); row >= 0 {
+		if value := f.speller(user)(nil, row); len(value) > 0 {
+			return repeatText(string(value), user.Len)
+		}
+	}
+	return rows.Nulls(stringType, user.Len)
+}
+
+func (w *writer) stagePiece(to groupID, batch rows.Batch, r *route) (err error) {
+	p, g := &w.pending, w.pendingGroup(to)
+	staged := piece{block: block{Rows: int64(batch.Len)}, step: p.steps, shape: w.shape}
+	staged.span, err = p.stage.add(func(out io.Writer) error { return writeParquet(out, []rows.Batch{batch}) })
+	for _, deleted := range r.deleted {
+		if deleted {
+			staged.deletes++
+		}
+	}
+	g.pieces, g.rows, g.size = append(g.pieces, staged), g.rows+staged.Rows, g.size+staged.Size
+	if p.pieces++; to != nowhere {
+		p.puts, p.deletes = p.puts+staged.Rows-staged.deletes, p.deletes+staged.deletes
+	}
+	return err
+}
+
+// newParquetWriter writes decimals as Avro's fixed, which Hudi's readers of logs insist on.
+func newParquetWriter(out io.Writer, schema *rows.Schema, avro string) *parquet.Writer {
+	options := parquet.Options{FixedDecimals: true}
+	if avro != "" {
+		options.Metadata = map[string]string{"parquet.avro.schema": avro}
+	}
+	return options.NewWriter(out, schema)
+}

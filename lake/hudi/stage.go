@@ -1,0 +1,131 @@
+package hudi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"lakefeed/connectors/store"
+)
+
+const (
+	// chunkBytes is part of the stored format: a record's spans count in it.
+	chunkBytes = 8 << 20
+	// orphanAge is how long a writer that lost its number may still need its stage, to try again.
+	orphanAge = time.Hour
+)
+
+// stage is a stream of bytes that no reader of the table sees, stored in chunks.
+// A small commit is one object however many files it has. Once flushed, it is safe for concurrent reads.
+type stage struct {
+	// ctx is that of the writer's current call, since io.Writer has none.
+	ctx    context.Context
+	store  store.Store
+	prefix string
+	// tail is the chunk of this number, and dirty until it is stored.
+	chunk int64
+	tail  []byte
+	dirty bool
+	// tried counts the chunks that may be in the store.
+	tried int64
+}
+
+// stageName starts with the only record that may ever refer to the stage.
+func stageName(number int64, id string) string { return fmt.Sprintf("%012d-%s", number, id) }
+
+func (t *Table) newStage(ctx context.Context, name string) *stage {
+	return &stage{ctx: ctx, store: t.store, prefix: t.root + stageFolder + name + "-"}
+}
+
+// storedStage reads what a record's writer staged.
+func (t *Table) storedStage(ctx context.Context, p *publication) *stage {
+	s := t.newStage(ctx, p.Stage)
+	s.chunk, s.tried = p.Chunks, p.Chunks
+	return s
+}
+
+func (s *stage) key(chunk int64) string { return s.prefix + strconv.FormatInt(chunk, 10) }
+
+func (s *stage) position() int64 { return s.chunk*chunkBytes + int64(len(s.tail)) }
+
+// add stages what write produces.
+func (s *stage) add(write func(io.Writer) error) (span, error) {
+	start := s.position()
+	err := write(s)
+	return span{start, s.position() - start}, err
+}
+
+func (s *stage) Write(p []byte) (int, error) {
+	for rest := p; len(rest) > 0; {
+		n := min(len(rest), chunkBytes-len(s.tail))
+		if need := len(s.tail) + n; need > cap(s.tail) {
+			s.tail = append(make([]byte, 0, min(2*need, chunkBytes)), s.tail...)
+		}
+		if s.tail, s.dirty, rest = append(s.tail, rest[:n]...), true, rest[n:]; len(s.tail) == chunkBytes {
+			if err := s.flush(); err != nil {
+				return 0, err
+			}
+			s.chunk, s.tail = s.chunk+1, make([]byte, 0, chunkBytes)
+		}
+	}
+	return len(p), nil
+}
+
+// flush stores the tail, and keeps it for reading.
+func (s *stage) flush() error {
+	if !s.dirty {
+		return nil
+	}
+	s.tried, s.dirty = s.chunk+1, false
+	return s.store.Put(s.ctx, s.key(s.chunk), s.tail)
+}
+
+// release frees the tail. The rest of its chunk stays unused.
+func (s *stage) release() error {
+	err := s.flush()
+	if len(s.tail) > 0 {
+		s.chunk++
+	}
+	s.tail = nil
+	return err
+}
+
+func (s *stage) ReadAt(p []byte, offset int64) (int, error) {
+	for done := 0; done < len(p); {
+		chunk, at := (offset+int64(done))/chunkBytes, (offset+int64(done))%chunkBytes
+		part := p[done:min(len(p), done+int(chunkBytes-at))]
+		if chunk == s.chunk && int(at)+len(part) <= len(s.tail) {
+			copy(part, s.tail[at:])
+		} else if n, err := s.store.ReadAt(s.ctx, s.key(chunk), part, at); n < len(part) {
+			return done + n, err
+		}
+		done += len(part)
+	}
+	return len(p), nil
+}
+
+// remove gives up quickly and quietly: what stays is invisible, and is swept later.
+func (s *stage) remove() {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	_ = inParallel(ctx, int(s.tried), func(ctx context.Context, i int) error { return s.store.Delete(ctx, s.key(int64(i))) })
+}
+
+// sweepStages deletes what dead writers staged. The head must be published.
+func (t *Table) sweepStages(ctx context.Context) error {
+	var errs []error
+	for object, err := range t.store.List(ctx, t.root+stageFolder) {
+		if err != nil {
+			return err
+		}
+		digits, _, _ := strings.Cut(strings.TrimPrefix(object.Key, t.root+stageFolder), "-")
+		if number, err := strconv.ParseInt(digits, 10, 64); err == nil && number < t.head.Number && time.Since(object.Modified) > orphanAge {
+			errs = append(errs, t.store.Delete(ctx, object.Key))
+		}
+	}
+	return errors.Join(errs...)
+}

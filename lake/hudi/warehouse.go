@@ -1,0 +1,102 @@
+// Package hudi keeps Apache Hudi tables of versions 5 and 6.
+//
+// Hudi's readers find files by listing, and trust some that no commit names. So
+// a commit here has three steps: its files are staged out of their sight; a
+// numbered record, created by put-if-absent, decides it; and only then are the
+// files copied into place and the instant published. Any writer can finish the
+// third step, and must before it commits. Start at writer.Commit.
+package hudi
+
+import (
+	"context"
+	"path"
+	"time"
+
+	"lakefeed/connectors/store"
+	"lakefeed/lake"
+)
+
+// Type is how a table takes changes.
+type Type string
+
+// The table types.
+const (
+	MergeOnRead Type = "mor"
+	CopyOnWrite Type = "cow"
+)
+
+const (
+	defaultVersion = 5
+	defaultBuckets = 4
+	defaultRetain  = 5 * time.Minute
+	// MaxBuckets bounds the files that one commit writes to a partition.
+	MaxBuckets = 4096
+)
+
+// Options are a warehouse's settings. A zero value follows an existing table, and is the default for a new one.
+type Options struct {
+	Type    Type
+	Version int
+	// Buckets is the number of file groups in each partition of a keyed table.
+	Buckets int
+	// Retain is how long a replaced commit stays readable.
+	Retain time.Duration
+}
+
+// Warehouse holds tables at <database>/<table>.
+type Warehouse struct {
+	store   store.Store
+	options Options
+}
+
+// NewWarehouse returns the warehouse at the store's root.
+func NewWarehouse(s store.Store, options Options) *Warehouse { return &Warehouse{s, options} }
+
+// Table implements lake.Warehouse.
+func (w *Warehouse) Table(name lake.Name) lake.Table { return w.table(name) }
+
+func (w *Warehouse) table(name lake.Name) *Table {
+	return &Table{name: name, store: w.store, options: w.options, root: name.Database + "/" + name.Table + "/", head: &record{}}
+}
+
+// Drop implements lake.Warehouse.
+func (w *Warehouse) Drop(ctx context.Context, name lake.Name) error {
+	return store.DeleteAll(ctx, w.store, w.table(name).root)
+}
+
+// List implements lake.Warehouse.
+func (w *Warehouse) List(ctx context.Context) ([]lake.Name, error) {
+	databases, err := w.folders(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	var names []lake.Name
+	for _, database := range databases {
+		tables, err := w.folders(ctx, database+"/")
+		if err != nil {
+			return nil, err
+		}
+		for _, table := range tables {
+			name := lake.Name{Database: database, Table: table}
+			if exists, err := w.table(name).exists(ctx); err != nil {
+				return nil, err
+			} else if exists {
+				names = append(names, name)
+			}
+		}
+	}
+	return names, nil
+}
+
+func (w *Warehouse) folders(ctx context.Context, prefix string) ([]string, error) {
+	var names []string
+	for object, err := range w.store.ListShallow(ctx, prefix) {
+		if err != nil {
+			return nil, err
+		}
+		if folder, file := path.Split(object.Key); file == "" && folder != prefix {
+			names = append(names, path.Base(folder))
+		}
+	}
+	return names, nil
+}

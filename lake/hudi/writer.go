@@ -1,0 +1,215 @@
+package hudi
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"lakefeed/formats/rows"
+	"lakefeed/lake"
+	"lakefeed/lake/keyindex"
+)
+
+const (
+	// pieceBytes is roughly the memory of a piece.
+	pieceBytes = 200
+	// mergeBytes is a pending row's share of the memory that a merge will need for its keys.
+	mergeBytes = 8
+)
+
+// writer implements lake.Writer. Each Write stages a piece for each file group
+// that it touches; the commit makes them a log file, or merges them into a base file.
+type writer struct {
+	table  *Table
+	layout lake.Layout
+	// base is the record that the pending changes build on, and groups are its groups.
+	base   *record
+	groups map[groupID]*group
+	schema *rows.Schema
+	spec   *spec
+	shape  *shape
+
+	pending pending
+}
+
+// pending is the work since the last commit.
+type pending struct {
+	truncate bool
+	// The rest is set by begin. Rows carry the instant, so it is chosen before they are staged.
+	id, instant string
+	stage       *stage
+	groups      map[groupID]*pendingGroup
+	// steps counts the Writes.
+	steps, pieces int
+	puts, deletes int64
+	// newest holds the highest Bucket of each partition, in a table without a key.
+	newest map[string]int
+	// index is borrowed from the table, and undo takes the pending changes out of it.
+	index *partitionIndex
+	undo  [][]keyindex.Entry
+	// offered is set while a record that refers to the stage may land.
+	offered bool
+}
+
+type pendingGroup struct {
+	fileID string
+	pieces []piece
+	// rows and size sum up the pieces.
+	rows, size int64
+}
+
+// piece is a staged Parquet file with one Write's changes to one group.
+type piece struct {
+	block
+	deletes int64
+	step    int
+	shape   *shape
+}
+
+// nowhere takes the deletes of keys that have no row. They count if a rival adds one first.
+var nowhere = groupID{Bucket: -1}
+
+// NewWriter implements lake.Table.
+func (t *Table) NewWriter(ctx context.Context, layout lake.Layout) (lake.Writer, error) {
+	if err := t.Accepts(ctx, layout); err != nil {
+		return nil, err
+	}
+	w := &writer{table: t, layout: layout, schema: t.head.Schema.Schema}
+	w.buildOn(t.head)
+	return w, nil
+}
+
+func (w *writer) buildOn(base *record) {
+	w.base, w.groups = base, base.groupsByID()
+	if base.exists() {
+		w.spec, w.shape = &base.Spec, newShape(w.schema, &base.Spec)
+	}
+}
+
+// Write implements lake.Writer.
+func (w *writer) Write(ctx context.Context, batches []rows.Batch) error {
+	if len(batches) == 0 {
+		return nil
+	}
+	err := w.prepare(ctx, batches[0].Schema)
+	if err == nil {
+		err = w.write(ctx, batches)
+	}
+	return w.table.wrap(err)
+}
+
+// prepare readies the writer for rows of a schema.
+func (w *writer) prepare(ctx context.Context, schema *rows.Schema) error {
+	if err := w.useSchema(schema); err != nil {
+		return err
+	}
+	if w.pending.stage != nil {
+		w.pending.stage.ctx = ctx
+		return nil
+	}
+	// Following a rival now saves staging the rows twice.
+	if err := w.table.refreshHead(ctx); err != nil {
+		return err
+	}
+	return w.follow(ctx)
+}
+
+func (w *writer) useSchema(schema *rows.Schema) (err error) {
+	if w.schema != nil && !slices.Equal(schema.Key, w.schema.Key) {
+		return errors.New("the rows have another key than the table, and a Hudi table's is fixed when it is made; write to another table")
+	}
+	if w.spec == nil {
+		if w.spec, err = newSpec(w.table.options, w.layout, schema); err != nil {
+			return err
+		}
+	}
+	if !schema.Equal(w.schema) {
+		if slices.ContainsFunc(w.spec.Partitions, func(f partitionField) bool { return !f.sound(schema) }) {
+			return errors.New("the rows lack a column that it is partitioned by")
+		}
+		w.shape = newShape(schema, w.spec)
+	}
+	w.schema = schema
+	return nil
+}
+
+func (w *writer) begin(ctx context.Context) {
+	id := rand.Text()[:12]
+	w.pending = pending{
+		truncate: w.pending.truncate, id: id, instant: w.base.nextInstant(time.Now()),
+		stage: w.table.newStage(ctx, stageName(w.base.Number+1, id)), groups: map[groupID]*pendingGroup{},
+	}
+}
+
+// committed returns what the pending changes are applied to, or nil.
+func (w *writer) committed(id groupID) *group {
+	if w.pending.truncate {
+		return nil
+	}
+	return w.groups[id]
+}
+
+func (w *writer) pendingGroup(id groupID) *pendingGroup {
+	p := w.pending.groups[id]
+	if p == nil {
+		// Hudi's bucket index reads the bucket from the first eight characters.
+		p = &pendingGroup{fileID: fmt.Sprintf("%08d%s-0", id.Bucket, uuid.NewString()[8:])}
+		if g := w.groups[id]; g != nil {
+			p.fileID = g.FileID
+		}
+		w.pending.groups[id] = p
+	}
+	return p
+}
+
+// Shrink implements lake.Writer.
+func (w *writer) Shrink(memory int64) error {
+	if s := w.pending.stage; s != nil && int64(cap(s.tail)) > memory {
+		return w.table.wrap(s.release())
+	}
+	return nil
+}
+
+// Usage implements lake.Writer.
+func (w *writer) Usage() (usage lake.Usage) {
+	p := &w.pending
+	if p.stage != nil {
+		usage.Open = int64(cap(p.stage.tail))
+	}
+	for _, g := range p.groups {
+		usage.Written += g.size
+	}
+	usage.Pending = int64(p.pieces) * pieceBytes
+	if p.steps > 0 && len(w.schema.Key) > 0 {
+		usage.Pending += (p.puts + p.deletes) * mergeBytes
+	}
+	for _, entries := range p.undo {
+		usage.Pending += int64(cap(entries)) * keyindex.EntryBytes
+	}
+	for _, index := range []*partitionIndex{w.table.index, p.index} {
+		if index != nil {
+			usage.IndexKeys, usage.IndexBytes = index.keys.Len(), index.keys.Bytes()
+		}
+	}
+	return usage
+}
+
+// Truncate implements lake.Writer.
+func (w *writer) Truncate() {
+	w.Discard()
+	w.pending.truncate, w.table.index = true, nil
+}
+
+// Discard implements lake.Writer.
+func (w *writer) Discard() {
+	w.returnIndex()
+	if w.pending.stage != nil && !w.pending.offered {
+		w.pending.stage.remove()
+	}
+	w.pending = pending{}
+}
