@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"math"
 	"slices"
 
 	"lakefeed/formats/rows"
@@ -92,10 +91,10 @@ func physicalType(t rows.Type) (physical, width int) {
 	case rows.Fixed:
 		return typeFixed, t.Length
 	case rows.Decimal:
-		if t.Precision <= 9 {
+		if t.Precision > 18 || t.Length > 0 {
+			return typeFixed, DecimalWidth(t.Precision)
+		} else if t.Precision <= 9 {
 			return typeInt32, 4
-		} else if t.Precision > 18 {
-			return typeFixed, int(math.Ceil((float64(t.Precision)*math.Log2(10) + 1) / 8))
 		}
 	}
 	return typeInt64, 8

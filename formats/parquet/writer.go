@@ -58,6 +58,7 @@ type Writer struct {
 	summary Summary
 	// rowGroups is the footer's list of them, already encoded.
 	rowGroups thrift
+	metadata  map[string]string
 	err       error
 }
 
@@ -188,6 +189,7 @@ func (w *Writer) Close() (Summary, error) {
 		t.i64(3, w.summary.Rows)
 		t.list(4, thriftStruct, len(w.summary.RowGroupOffsets))
 		t.out = append(t.out, w.rowGroups.out...)
+		keyValues(&t, 5, w.metadata)
 		// parquet-java ignores the bounds of strings unless it can parse this.
 		t.binary(6, []byte("lakefeed version 1.0.0"))
 		t.list(7, thriftStruct, len(w.leaves))

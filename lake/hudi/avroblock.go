@@ -82,9 +82,13 @@ func valueEncoder(t rows.Type, column arrow.Array) encoder {
 			return append(dst, 0)
 		}
 	case *array.Float32:
-		return func(dst []byte, row int) []byte { return binary.LittleEndian.AppendUint32(dst, math.Float32bits(c.Value(row))) }
+		return func(dst []byte, row int) []byte {
+			return binary.LittleEndian.AppendUint32(dst, math.Float32bits(c.Value(row)))
+		}
 	case *array.Float64:
-		return func(dst []byte, row int) []byte { return binary.LittleEndian.AppendUint64(dst, math.Float64bits(c.Value(row))) }
+		return func(dst []byte, row int) []byte {
+			return binary.LittleEndian.AppendUint64(dst, math.Float64bits(c.Value(row)))
+		}
 	case *array.Decimal128:
 		width := parquet.DecimalWidth(t.Precision)
 		return func(dst []byte, row int) []byte {
@@ -96,7 +100,9 @@ func valueEncoder(t rows.Type, column arrow.Array) encoder {
 	case *array.FixedSizeBinary:
 		return func(dst []byte, row int) []byte { return append(dst, raw(row)...) }
 	case *array.String, *array.Binary:
-		return func(dst []byte, row int) []byte { return append(binary.AppendVarint(dst, int64(len(raw(row)))), raw(row)...) }
+		return func(dst []byte, row int) []byte {
+			return append(binary.AppendVarint(dst, int64(len(raw(row)))), raw(row)...)
+		}
 	case *array.Struct:
 		return recordEncoder(t.Fields, c.Field)
 	case *array.Map:

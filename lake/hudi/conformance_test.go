@@ -32,3 +32,7 @@ func TestConformance(t *testing.T) {
 		})
 	}
 }
+
+func TestSimulation(t *testing.T) {
+	laketest.Simulate(t, format(hudi.MergeOnRead), format(hudi.MergeOnRead, byRegion...), format(hudi.CopyOnWrite, byRegion...))
+}

@@ -35,7 +35,9 @@ func newSpeller(t rows.Type, column arrow.Array) speller {
 		return func(dst []byte, row int) []byte { return strconv.AppendInt(dst, integer(row), 10) }
 	case t.Kind == rows.Float:
 		floats := column.(*array.Float32)
-		return func(dst []byte, row int) []byte { return strconv.AppendFloat(dst, float64(floats.Value(row)), 'g', -1, 64) }
+		return func(dst []byte, row int) []byte {
+			return strconv.AppendFloat(dst, float64(floats.Value(row)), 'g', -1, 64)
+		}
 	case t.Kind == rows.Double:
 		floats := column.(*array.Float64)
 		return func(dst []byte, row int) []byte { return strconv.AppendFloat(dst, floats.Value(row), 'g', -1, 64) }

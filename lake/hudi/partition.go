@@ -152,7 +152,9 @@ func (f *partitionField) transform(t rows.Type, column arrow.Array) speller {
 	spell, integer, width := newSpeller(t, column), lake.Integers(column), int64(f.Width)
 	switch layout := timeLayouts[f.Transform]; {
 	case layout != "" && t.Kind == rows.Date:
-		return func(dst []byte, row int) []byte { return time.Unix(integer(row)*86400, 0).UTC().AppendFormat(dst, layout) }
+		return func(dst []byte, row int) []byte {
+			return time.Unix(integer(row)*86400, 0).UTC().AppendFormat(dst, layout)
+		}
 	case layout != "":
 		return func(dst []byte, row int) []byte { return time.UnixMicro(integer(row)).UTC().AppendFormat(dst, layout) }
 	case f.Transform == lake.Bucket:

@@ -193,7 +193,9 @@ func (r *record) sound() bool {
 	return ok && !slices.ContainsFunc(paths, func(p string) bool { return p != "" && !filepath.IsLocal(p) })
 }
 
-func (b block) damaged() bool { return b.Offset < 0 || b.Size < 0 || b.Size > 1<<44 || b.AvroFields < 0 }
+func (b block) damaged() bool {
+	return b.Offset < 0 || b.Size < 0 || b.Size > 1<<44 || b.AvroFields < 0
+}
 
 // schemaJSON stores a schema with its kinds by name.
 type schemaJSON struct{ *rows.Schema }
