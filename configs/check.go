@@ -42,7 +42,7 @@ func (c *Config) check() error {
 			return c.Errorf(path+".kafka.group", "another pipeline uses this group, and the two would share out its partitions")
 		}
 		names[strings.ToLower(p.Name)], groups[p.Kafka.Group] = true, true
-		if err := cmp.Or(c.checkKafka(&p.Kafka, path+".kafka"), c.checkWarehouse(&p.Lake, path+".lake"), c.checkPipeline(p, path)); err != nil {
+		if err := cmp.Or(c.checkKafka(&p.Kafka, path+".kafka"), c.checkWarehouse(&p.Lake, path+".lake"), c.checkPipeline(p, path), c.checkHudi(p, path)); err != nil {
 			return err
 		}
 	}

@@ -74,12 +74,13 @@ type SchemaRegistry struct {
 
 // Lake says where and how tables are stored.
 type Lake struct {
-	Format      string   `yaml:"format" default:"iceberg" oneOf:"iceberg"`
+	Format      string   `yaml:"format" default:"iceberg" oneOf:"iceberg hudi"`
 	Warehouse   string   `yaml:"warehouse" required:"true"`
 	Store       Store    `yaml:"store"`
 	Table       string   `yaml:"table"`
 	Key         []string `yaml:"key"`
 	PartitionBy []string `yaml:"partitionBy"`
+	Hudi        Hudi     `yaml:"hudi"`
 	Iceberg     Iceberg  `yaml:"iceberg"`
 }
 

@@ -70,6 +70,8 @@ func setScalar(to reflect.Value, text string, choices []string) (err error) {
 		*to, err = parseSize(trimmed)
 	case *time.Duration:
 		*to, err = parseDuration(trimmed)
+	case *int:
+		*to, err = parseCount(trimmed)
 	case *bool:
 		*to, err = parseBool(trimmed)
 	case *StartAt:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -40,6 +41,14 @@ func parseDuration(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("%q is not a length of time with its unit, such as 500ms, 10s or 5m", text)
 	}
 	return d, nil
+}
+
+func parseCount(text string) (int, error) {
+	count, err := strconv.Atoi(text)
+	if err != nil || count <= 0 {
+		return 0, fmt.Errorf("%q is not a whole number above 0", text)
+	}
+	return count, nil
 }
 
 func parseBool(text string) (bool, error) {

@@ -27,7 +27,7 @@ pipelines:
   - name: ` + demoPipeline + `
     kafka: {brokers: [%q], topics: [` + demo.Topic + `]}
     format: debezium
-    lake: {warehouse: %q, partitionBy: [region]}
+    lake: {format: %s, warehouse: %q, partitionBy: [region]}
     columns: {types: {total: "decimal(12,2)", updated_at: timestamptz}}
     commit: {interval: 1s}
 `
@@ -36,7 +36,7 @@ pipelines:
 var demoTable = lake.Name{Database: demo.Database, Table: demo.Table}
 
 func demoCommand() *cobra.Command {
-	var warehouse string
+	var warehouse, format string
 	var changes uint
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -47,21 +47,25 @@ func demoCommand() *cobra.Command {
 			if changes == 0 {
 				return usagef("--changes must be at least 1")
 			}
-			return runDemo(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), warehouse, int(changes))
+			if err := checkFormats(format); err != nil {
+				return err
+			}
+			return runDemo(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), warehouse, format, int(changes))
 		},
 	}
 	cmd.Flags().StringVar(&warehouse, "warehouse", defaultWarehouse, "the folder to write to")
+	cmd.Flags().StringVar(&format, "format", "iceberg", "the table's `FORMAT`: "+strings.Join(formatNames(), ", "))
 	cmd.Flags().UintVar(&changes, "changes", 500_000, "how many changes to generate")
 	return cmd
 }
 
-func runDemo(ctx context.Context, stdout, stderr io.Writer, warehouse string, changes int) error {
+func runDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format string, changes int) error {
 	shop, err := demo.OpenShop()
 	if err != nil {
 		return err
 	}
 	defer shop.Close()
-	config, err := configs.Parse("demo", fmt.Appendf(nil, demoConfig, shop.Broker(), warehouse))
+	config, err := configs.Parse("demo", fmt.Appendf(nil, demoConfig, shop.Broker(), format, warehouse))
 	if err != nil {
 		return err
 	}
@@ -96,12 +100,22 @@ func runDemo(ctx context.Context, stdout, stderr io.Writer, warehouse string, ch
 	if err := errors.Join(tasks.Wait(), ctx.Err()); err != nil {
 		return err
 	}
-	return showDemoTable(ctx, stdout, warehouse, shop.Orders())
+	return showDemoTable(ctx, stdout, warehouse, format, shop.Orders())
 }
 
 // clearDemo removes what an earlier demo wrote, whose broker is gone.
 func clearDemo(ctx context.Context, from stream.Lake) error {
-	state, err := from.Warehouse.Table(demoTable).Load(ctx)
+	// Formats can share a table's folder, so the earlier demo's may be in the way.
+	for _, open := range lakeFormats {
+		if err := dropDemoTable(ctx, open(from.Store, configs.Lake{})); err != nil {
+			return err
+		}
+	}
+	return stream.Forget(ctx, from.Store, demoPipeline)
+}
+
+func dropDemoTable(ctx context.Context, from lake.Warehouse) error {
+	state, err := from.Table(demoTable).Load(ctx)
 	if err != nil {
 		return err
 	}
@@ -112,12 +126,10 @@ func clearDemo(ctx context.Context, from stream.Lake) error {
 	if !ours {
 		return fmt.Errorf("table %s is not from a demo; choose another folder with --warehouse", demoTable)
 	}
-	if state.Schema != nil {
-		if err := from.Warehouse.Drop(ctx, demoTable); err != nil {
-			return err
-		}
+	if state.Schema == nil {
+		return nil
 	}
-	return stream.Forget(ctx, from.Store, demoPipeline)
+	return from.Drop(ctx, demoTable)
 }
 
 // showProgress returns once every change is committed.
@@ -146,8 +158,8 @@ func showProgress(ctx context.Context, w io.Writer, pipeline *stream.Pipeline, c
 	}
 }
 
-func showDemoTable(ctx context.Context, w io.Writer, warehouse string, orders int) error {
-	table, err := (&warehouses{address: warehouse}).find(ctx, demoTable.String())
+func showDemoTable(ctx context.Context, w io.Writer, warehouse, format string, orders int) error {
+	table, err := (&warehouses{address: warehouse, format: format}).find(ctx, demoTable.String())
 	if err != nil {
 		return err
 	}
@@ -166,7 +178,7 @@ func showDemoTable(ctx context.Context, w io.Writer, warehouse string, orders in
 	if count != orders {
 		return fmt.Errorf("the table has %d rows, and the source has %d", count, orders)
 	}
-	_, err = fmt.Fprintf(w, "\nThe table has %s rows, as many as the source. Read them with: lakefeed table cat %s --warehouse %s\n",
-		humanize.Comma(int64(count)), demoTable, warehouse)
+	_, err = fmt.Fprintf(w, "\nThe table has %s rows, as many as the source. Read them with: lakefeed table cat %s --warehouse %s --format %s\n",
+		humanize.Comma(int64(count)), demoTable, warehouse, format)
 	return err
 }

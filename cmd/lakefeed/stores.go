@@ -11,13 +11,12 @@ import (
 	"lakefeed/connectors/oss"
 	"lakefeed/connectors/s3"
 	"lakefeed/connectors/store"
-	"lakefeed/lake/iceberg"
 	"lakefeed/stream"
 )
 
 func openLake(ctx context.Context, config configs.Lake) (stream.Lake, error) {
 	objects, err := openStore(ctx, config.Warehouse, config.Store)
-	return stream.Lake{Store: objects, Warehouse: iceberg.NewWarehouse(objects)}, err
+	return stream.Lake{Store: objects, Warehouse: lakeFormats[config.Format](objects, config)}, err
 }
 
 func openStore(ctx context.Context, address string, config configs.Store) (store.Store, error) {

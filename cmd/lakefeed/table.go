@@ -22,17 +22,31 @@ func tableCommand() *cobra.Command {
 // warehouses is the flags that say where to look for tables.
 type warehouses struct {
 	selection
-	address string
+	address, format string
 }
 
 func (w *warehouses) addFlags(cmd *cobra.Command) {
 	w.selection.addFlags(cmd)
 	cmd.Flags().StringVar(&w.address, "warehouse", "", "a folder, or s3://, oss:// or cos:// and bucket/prefix, instead of -c (default "+defaultWarehouse+")")
+	cmd.Flags().StringVar(&w.format, "format", "", "only tables of this `FORMAT`: "+strings.Join(formatNames(), ", "))
+}
+
+func (w *warehouses) formats() []string {
+	if w.format != "" {
+		return []string{w.format}
+	}
+	return formatNames()
 }
 
 // each visits every distinct warehouse.
 func (w *warehouses) each(ctx context.Context, visit func(address string, warehouse lake.Warehouse) error) error {
-	lakes := []configs.Lake{{Warehouse: cmp.Or(w.address, defaultWarehouse)}}
+	if err := checkFormats(w.formats()...); err != nil {
+		return err
+	}
+	var lakes []configs.Lake
+	for _, format := range w.formats() {
+		lakes = append(lakes, configs.Lake{Format: format, Warehouse: cmp.Or(w.address, defaultWarehouse)})
+	}
 	if w.file != "" || w.pipeline != "" {
 		if w.address != "" {
 			return usagef("give either --warehouse or a configuration")
@@ -43,7 +57,9 @@ func (w *warehouses) each(ctx context.Context, visit func(address string, wareho
 		}
 		lakes = nil
 		for _, settings := range all {
-			lakes = append(lakes, settings.Lake)
+			if slices.Contains(w.formats(), settings.Lake.Format) {
+				lakes = append(lakes, settings.Lake)
+			}
 		}
 	}
 	seen := map[string]bool{}
@@ -52,7 +68,7 @@ func (w *warehouses) each(ctx context.Context, visit func(address string, wareho
 		if err != nil {
 			return err
 		}
-		if place := config.Store.Endpoint + opened.Store.URL(""); !seen[place] {
+		if place := config.Format + config.Store.Endpoint + opened.Store.URL(""); !seen[place] {
 			seen[place] = true
 			if err := visit(config.Warehouse, opened.Warehouse); err != nil {
 				return err
@@ -88,11 +104,11 @@ func (w *warehouses) find(ctx context.Context, text string) (loadedTable, error)
 	}
 	switch len(found) {
 	case 0:
-		return loadedTable{}, fmt.Errorf("there is no table %s in %s; `lakefeed table ls` lists them", name, strings.Join(searched, " or "))
+		return loadedTable{}, fmt.Errorf("there is no table %s in %s; `lakefeed table ls` lists them", name, strings.Join(slices.Compact(searched), " or "))
 	case 1:
 		return found[0], nil
 	default:
-		return loadedTable{}, usagef("several warehouses have a table %s; pick one with --pipeline", name)
+		return loadedTable{}, usagef("several warehouses or formats have a table %s; pick one with --pipeline or --format", name)
 	}
 }
 

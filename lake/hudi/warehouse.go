@@ -29,8 +29,6 @@ const (
 	defaultVersion = 5
 	defaultBuckets = 4
 	defaultRetain  = 5 * time.Minute
-	// MaxBuckets bounds the files that one commit writes to a partition.
-	MaxBuckets = 4096
 )
 
 // Options are a warehouse's settings. A zero value follows an existing table, and is the default for a new one.

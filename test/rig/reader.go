@@ -4,6 +4,7 @@ package rig
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ import (
 // Batches are the rows of a result. Each range over them runs the request, and a batch is valid until the next one.
 type Batches = iter.Seq2[arrow.RecordBatch, error]
 
-// Reader is an outside engine that reads Iceberg tables.
+// Reader is an outside engine that reads lake tables.
 type Reader interface {
 	Name() string
 	// Scan reads the rows that pass a SQL filter; an empty filter passes all.
@@ -34,6 +35,8 @@ type pythonReader struct {
 	dir, script string
 	settings    map[string]string
 	env         []string
+	// tool is the Python to run, if not readers.
+	tool string
 
 	mutex    sync.Mutex
 	process  *Process
@@ -42,7 +45,7 @@ type pythonReader struct {
 }
 
 func (p *pythonReader) start() error {
-	tool, err := Tool("readers")
+	tool, err := Tool(cmp.Or(p.tool, "readers"))
 	if err != nil {
 		return err
 	}

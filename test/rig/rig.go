@@ -20,6 +20,7 @@ type Rig struct {
 	OnS3, OnDisk *Warehouse
 	PyIceberg    *PyIceberg
 	Spark        *Spark
+	Hudi         *Hudi
 	// Binary builds lakefeed at its first call and returns its path. LAKEFEED_BINARY names one to use instead.
 	Binary func() (string, error)
 }
@@ -43,6 +44,7 @@ func New(dir string) (*Rig, error) {
 	r.OnDisk = &Warehouse{Catalog: "disk", URL: "file://" + filepath.Join(dir, "warehouse")}
 	r.PyIceberg = newPyIceberg(dir, r.S3)
 	r.Spark = newSpark(dir, r.S3, r.OnS3, r.OnDisk)
+	r.Hudi = newHudi(dir, r.S3)
 	return r, nil
 }
 
@@ -50,6 +52,7 @@ func New(dir string) (*Rig, error) {
 func (r *Rig) Close() {
 	r.Spark.program.stop()
 	r.PyIceberg.Stop()
+	r.Hudi.Stop()
 	r.Kafka.Admin.Close()
 	r.Kafka.Stop()
 	r.S3.Stop()

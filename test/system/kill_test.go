@@ -76,15 +76,15 @@ func surviveKills(m *mirror, events, kills int) {
 	}
 
 	m.catchUp()
-	m.expectModel(bothReaders()...)
+	m.expectModel(m.readers...)
 	m.expectDeadLetters(malformed)
 }
 
 func (m *mirror) awaitNewSnapshot(daemon *rig.Process, last int64) {
 	m.t.Helper()
 	check(m.t, rig.Eventually(patience, func() error {
-		snapshot, err := m.table.CurrentSnapshot()
-		if err == nil && snapshot.ID == last {
+		id, err := m.newest()
+		if err == nil && id == last {
 			return errors.New("the table has no new snapshot")
 		}
 		return err
@@ -119,7 +119,7 @@ func (m *mirror) expectDeadLetters(want map[place]string) {
 		Reason     string
 	}
 	table := rig.Table{Warehouse: m.table.Warehouse, Name: "dead_letters." + m.Name}
-	for _, reader := range bothReaders() {
+	for _, reader := range m.readers {
 		missing := maps.Clone(want)
 		for _, got := range decode[letter](m.t, reader.Scan(table, "")) {
 			if content, ok := missing[got.place]; !ok || content != string(got.Key)+string(got.Value) || got.Reason == "" {

@@ -40,6 +40,9 @@ type mirror struct {
 	table rig.Table
 	// stream is the workload of the pipeline's format.
 	stream *workload.Stream
+	// readers read the table's format, and newest identifies its last commit.
+	readers []rig.Reader
+	newest  func() (int64, error)
 }
 
 var mirrors atomic.Int32
@@ -51,6 +54,10 @@ func newMirror(t *testing.T, s setup) *mirror {
 	topic, err := env.Kafka.CreateTopic(name, max(1, s.partitions), s.topicSettings, s.producer...)
 	check(t, err)
 	m := &mirror{t: t, topic: topic, table: rig.Table{Warehouse: cmp.Or(s.warehouse, env.OnS3), Name: "tests." + name}}
+	m.readers, m.newest = bothReaders(), func() (int64, error) {
+		snapshot, err := m.table.CurrentSnapshot()
+		return snapshot.ID, err
+	}
 	t.Cleanup(func() { m.topic.Producer.Close() })
 	m.Pipeline = env.NewPipeline(name, cmp.Or(s.format, "json"), name, m.table)
 	m.Commit["interval"] = "300ms"
@@ -172,7 +179,7 @@ func (m *mirror) tableLag() (lag int) {
 
 func (m *mirror) snapshot() int64 {
 	m.t.Helper()
-	snapshot, err := m.table.CurrentSnapshot()
+	id, err := m.newest()
 	check(m.t, err)
-	return snapshot.ID
+	return id
 }

@@ -62,7 +62,7 @@ func (m *mirror) expectIDs(reader rig.Reader, filter string, want []int64) {
 	}
 }
 
-// expectRows checks that both readers give these JSON objects, in any order.
+// expectRows checks that each reader gives these JSON objects, in any order.
 func (m *mirror) expectRows(objects ...string) {
 	m.t.Helper()
 	var want []any
@@ -72,7 +72,7 @@ func (m *mirror) expectRows(objects ...string) {
 		want = append(want, nil)
 		check(m.t, decoder.Decode(&want[len(want)-1]))
 	}
-	for _, reader := range bothReaders() {
+	for _, reader := range m.readers {
 		got, want := canonical(m.t, decode[any](m.t, reader.Scan(m.table, ""))), canonical(m.t, want)
 		if !slices.Equal(got, want) {
 			m.t.Errorf("%s gave\n%s, want\n%s", reader.Name(), got, want)

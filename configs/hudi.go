@@ -1,0 +1,36 @@
+package configs
+
+import (
+	"fmt"
+	"time"
+)
+
+// maxHudiBuckets bounds the files that one commit writes to a partition.
+const maxHudiBuckets = 4096
+
+// Hudi holds that format's own settings. Those left out follow an existing table.
+type Hudi struct {
+	Type    string        `yaml:"type" oneOf:"mor cow"`
+	Version int           `yaml:"version"`
+	Buckets int           `yaml:"buckets"`
+	Retain  time.Duration `yaml:"retain"`
+}
+
+func (c *Config) checkHudi(p *Pipeline, path string) error {
+	switch hudi := p.Lake.Hudi; {
+	case hudi.Version != 0 && hudi.Version != 5 && hudi.Version != 6:
+		return c.Errorf(path+".lake.hudi.version", "%d is not supported; use 5 or 6", hudi.Version)
+	case hudi.Buckets > maxHudiBuckets:
+		return c.Errorf(path+".lake.hudi.buckets", "give at most %d", maxHudiBuckets)
+	case p.Lake.Format != "hudi":
+		return nil
+	case c.lines[path+".maintenance"] > 0:
+		return c.Errorf(path+".maintenance", "Hudi tables are compacted and cleaned as they are written; lake.hudi.retain says how long old commits stay")
+	}
+	for i, override := range p.Tables.Overrides {
+		if override.Deletes != "" {
+			return c.Errorf(fmt.Sprintf("%s.tables.overrides[%d].deletes", path, i), "only Iceberg tables have this choice; see lake.hudi.type")
+		}
+	}
+	return nil
+}

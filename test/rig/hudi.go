@@ -1,0 +1,110 @@
+//go:build linux
+
+package rig
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// HudiReader is one of Hudi's own readers. It leaves out the columns that are Hudi's or lakefeed's.
+type HudiReader struct {
+	name    string
+	program pythonReader
+}
+
+// Hudi is the readers of Hudi tables.
+type Hudi struct{ Rust, OldSpark, Spark *HudiReader }
+
+func newHudi(dir string, server *S3) *Hudi {
+	storage := map[string]string{
+		"aws_endpoint": server.Endpoint, "aws_region": S3Region, "aws_allow_http": "true",
+		"aws_access_key_id": S3AccessKey, "aws_secret_access_key": S3SecretKey,
+	}
+	return &Hudi{
+		Rust: &HudiReader{"hudi-rs", pythonReader{dir: dir, tool: "hudi-readers", script: "hudi_rs", settings: storage}},
+		OldSpark: &HudiReader{"Hudi 0.12", pythonReader{
+			dir: dir, tool: "hudi-readers", script: "hudi_spark", settings: HudiSparkSettings(dir, server),
+			env: append(sparkEnvironment("hudi-0.12"), "JAVA_HOME="+toolPath("java-11")+"/lib/jvm"),
+		}},
+		Spark: &HudiReader{"Hudi 1", pythonReader{
+			dir: dir, script: "hudi_spark", settings: HudiSparkSettings(dir, server), env: sparkEnvironment("hudi", "spark-jars"),
+		}},
+	}
+}
+
+// HudiSparkSettings configure a local Spark session for Hudi tables.
+func HudiSparkSettings(dir string, server *S3) map[string]string {
+	settings := newSpark(dir, server).program.settings
+	delete(settings, "spark.sql.extensions")
+	settings["spark.serializer"] = "org.apache.spark.serializer.KryoSerializer"
+	return settings
+}
+
+func sparkEnvironment(jars ...string) []string {
+	for i, tool := range jars {
+		jars[i] = toolPath(tool) + "/*"
+	}
+	return []string{"SPARK_LOCAL_IP=127.0.0.1", "SPARK_DIST_CLASSPATH=" + strings.Join(jars, ":")}
+}
+
+// Readers returns those that take a table version.
+func (h *Hudi) Readers(version int) []*HudiReader {
+	if version == 5 {
+		return []*HudiReader{h.OldSpark, h.Spark}
+	}
+	return []*HudiReader{h.Rust, h.OldSpark, h.Spark}
+}
+
+// Stop frees the readers' memory. The next scan starts one again.
+func (h *Hudi) Stop() {
+	for _, reader := range h.Readers(6) {
+		reader.program.stop()
+	}
+}
+
+// Name implements Reader.
+func (r *HudiReader) Name() string { return r.name }
+
+// Scan implements Reader. A filter is one comparison, with spaces round its operator.
+func (r *HudiReader) Scan(table Table, filter string) Batches {
+	return r.program.batches(map[string]string{"location": table.Location(), "filter": filter, "after": ""})
+}
+
+// Changes reads the rows that were written after an instant.
+func (r *HudiReader) Changes(table Table, after string) Batches {
+	return r.program.batches(map[string]string{"location": table.Location(), "filter": "", "after": after})
+}
+
+// HudiInstants returns a table's completed instants, oldest first.
+func (t Table) HudiInstants() (instants []string, err error) {
+	var names []string
+	if server := t.Warehouse.server; server != nil {
+		sizes, err := server.List(t.Key(".hoodie/2"))
+		if err != nil {
+			return nil, err
+		}
+		names = slices.Sorted(maps.Keys(sizes))
+	} else {
+		entries, err := os.ReadDir(strings.TrimPrefix(t.Location(), "file://") + "/.hoodie")
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+	}
+	for _, name := range names {
+		if instant, action, _ := strings.Cut(path.Base(name), "."); action == "commit" || action == "deltacommit" {
+			instants = append(instants, instant)
+		}
+	}
+	if len(instants) == 0 {
+		return nil, fmt.Errorf("%s has no completed instant", t.Name)
+	}
+	return instants, nil
+}
