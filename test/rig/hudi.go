@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -28,17 +29,42 @@ func newHudi(dir string, server *S3) *Hudi {
 	return &Hudi{
 		Rust: &HudiReader{"hudi-rs", pythonReader{dir: dir, tool: "hudi-readers", script: "hudi_rs", settings: storage}},
 		OldSpark: &HudiReader{"Hudi 0.12", pythonReader{
-			dir: dir, tool: "hudi-readers", script: "hudi_spark", settings: HudiSparkSettings(dir, server),
+			dir: dir, tool: "hudi-readers", script: "hudi_spark", settings: hudiSparkSettings(dir, server),
 			env: append(sparkEnvironment("hudi-0.12"), "JAVA_HOME="+toolPath("java-11")+"/lib/jvm"),
 		}},
 		Spark: &HudiReader{"Hudi 1", pythonReader{
-			dir: dir, script: "hudi_spark", settings: HudiSparkSettings(dir, server), env: sparkEnvironment("hudi", "spark-jars"),
+			dir: dir, script: "hudi_spark", settings: hudiSparkSettings(dir, server), env: sparkEnvironment("hudi", "spark-jars"),
 		}},
 	}
 }
 
-// HudiSparkSettings configure a local Spark session for Hudi tables.
-func HudiSparkSettings(dir string, server *S3) map[string]string {
+// HudiWriter is Hudi's own writer, in Spark Structured Streaming with a task for each core.
+type HudiWriter struct {
+	program pythonReader
+	brokers string
+}
+
+// NewHudiWriter returns a writer that starts at its first use.
+func (r *Rig) NewHudiWriter() *HudiWriter {
+	settings := hudiSparkSettings(r.Dir, r.S3)
+	settings["spark.master"], settings["spark.sql.shuffle.partitions"] = "local[*]", fmt.Sprint(runtime.NumCPU())
+	settings["spark.driver.memory"], settings["spark.driver.extraJavaOptions"] = "4g", "-XX:+UseParallelGC"
+	settings["spark.hadoop.parquet.compression.codec.zstd.level"] = "1"
+	return &HudiWriter{
+		pythonReader{dir: r.Dir, script: "hudi_writer", settings: settings, env: sparkEnvironment("hudi", "spark-jars", "spark-kafka")}, r.Kafka.Plaintext,
+	}
+}
+
+// Mirror applies a topic of the Upsert workload. Its one row holds the wall and CPU seconds, and the peak bytes.
+func (w *HudiWriter) Mirror(topic string, table Table) Batches {
+	return w.program.batches(map[string]string{"brokers": w.brokers, "topic": topic, "location": table.Location()})
+}
+
+// Stop ends the writer.
+func (w *HudiWriter) Stop() { w.program.stop() }
+
+// hudiSparkSettings configure a local Spark session for Hudi tables.
+func hudiSparkSettings(dir string, server *S3) map[string]string {
 	settings := newSpark(dir, server).program.settings
 	delete(settings, "spark.sql.extensions")
 	settings["spark.serializer"] = "org.apache.spark.serializer.KryoSerializer"
