@@ -6,7 +6,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"maps"
 	"runtime"
+	"slices"
+	"sync"
 
 	"lakefeed/formats/rows"
 )
@@ -21,13 +24,13 @@ const (
 
 // encoders has a place for each core. All writers share them, so that neither
 // memory nor running goroutines grow with the number of open files.
-var encoders = func() chan *encoder {
+var encoders = sync.OnceValue(func() chan *encoder {
 	idle := make(chan *encoder, runtime.GOMAXPROCS(0))
 	for range cap(idle) {
 		idle <- nil
 	}
 	return idle
-}()
+})
 
 // Summary describes a finished file.
 type Summary struct {
@@ -49,10 +52,11 @@ type ColumnSummary struct {
 	Min, Max any
 }
 
-// Writer writes one file, compressed with zstd. Between calls it holds only its footer.
+// Writer writes one file, by default with zstd. Between calls it holds only its footer.
 type Writer struct {
 	out     io.Writer
 	schema  *rows.Schema
+	forms   map[int]Form
 	leaves  []leaf
 	bounds  []bounds
 	summary Summary
@@ -63,8 +67,11 @@ type Writer struct {
 }
 
 // NewWriter starts a file.
-func NewWriter(out io.Writer, schema *rows.Schema) *Writer {
-	w := &Writer{out: out, schema: schema, leaves: leavesOf(schema.Fields, leaf{})}
+func NewWriter(out io.Writer, schema *rows.Schema) *Writer { return Options{}.NewWriter(out, schema) }
+
+// NewWriter starts a file with these options.
+func (o Options) NewWriter(out io.Writer, schema *rows.Schema) *Writer {
+	w := &Writer{out: out, schema: schema, forms: o.Forms, metadata: o.Metadata, leaves: leavesOf(schema.Fields, leaf{codec: o.Codec}, o.Forms)}
 	w.bounds = make([]bounds, len(w.leaves))
 	for _, l := range w.leaves {
 		w.summary.Columns = append(w.summary.Columns, ColumnSummary{FieldID: l.field().ID, Type: l.field().Type, Repeated: l.maxRep > 0})
@@ -96,7 +103,7 @@ func (w *Writer) WriteRowGroup(batches []rows.Batch) error {
 	chunks, failures := make([]chunk, len(w.leaves)), make([]error, len(w.leaves))
 	done := make(chan struct{}, len(w.leaves))
 	for i := range w.leaves {
-		e := <-encoders
+		e := <-encoders()
 		go func() {
 			if e == nil {
 				e = newEncoder()
@@ -105,7 +112,7 @@ func (w *Writer) WriteRowGroup(batches []rows.Batch) error {
 			if cap(e.page)+cap(e.pages) > keptBufferBytes {
 				e = nil
 			}
-			encoders <- e
+			encoders() <- e
 			done <- struct{}{}
 		}()
 	}
@@ -157,7 +164,7 @@ func columnMetadata(t *thrift, l *leaf, c *chunk, offset int64) {
 	for _, name := range l.path {
 		t.text([]byte(name))
 	}
-	t.i32(4, codecZstd)
+	t.i32(4, int(codecs[l.codec]))
 	t.i64(5, c.levels)
 	t.i64(6, int64(c.uncompressed))
 	t.i64(7, int64(len(c.pages)))
@@ -181,7 +188,7 @@ func (w *Writer) Close() (Summary, error) {
 		elements.binary(4, []byte("table"))
 		elements.i32(5, len(w.schema.Fields))
 	})
-	count := 1 + schemaElements(&elements, w.schema.Fields)
+	count := 1 + schemaElements(&elements, w.schema.Fields, w.forms)
 	t.element(func() {
 		t.i32(1, 1)
 		t.list(2, thriftStruct, count)
@@ -204,4 +211,17 @@ func (w *Writer) Close() (Summary, error) {
 		}
 	}
 	return w.summary, w.err
+}
+
+func keyValues(t *thrift, id int, metadata map[string]string) {
+	if len(metadata) == 0 {
+		return
+	}
+	t.list(id, thriftStruct, len(metadata))
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		t.element(func() {
+			t.binary(1, []byte(key))
+			t.binary(2, []byte(metadata[key]))
+		})
+	}
 }

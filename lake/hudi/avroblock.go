@@ -90,7 +90,7 @@ func valueEncoder(t rows.Type, column arrow.Array) encoder {
 			return binary.LittleEndian.AppendUint64(dst, math.Float64bits(c.Value(row)))
 		}
 	case *array.Decimal128:
-		width := parquet.DecimalWidth(t.Precision)
+		width := parquet.DecimalBytes(t.Precision)
 		return func(dst []byte, row int) []byte {
 			var whole [16]byte
 			binary.BigEndian.PutUint64(whole[:], uint64(c.Value(row).HighBits()))
@@ -208,7 +208,7 @@ func (d *decoder) optional(t *rows.Type, into *columns.Column) {
 	case rows.Decimal:
 		var high int64
 		var low uint64
-		for i, c := range d.take(int64(parquet.DecimalWidth(t.Precision))) {
+		for i, c := range d.take(int64(parquet.DecimalBytes(t.Precision))) {
 			if i == 0 && c >= 0x80 {
 				high, low = -1, math.MaxUint64
 			}

@@ -54,7 +54,7 @@ func optionalAvro(t rows.Type, name, namespace string) any {
 	case rows.Fixed:
 		of = fixed
 	case rows.Decimal:
-		fixed.Size, fixed.Logical, fixed.Precision, fixed.Scale = parquet.DecimalWidth(t.Precision), "decimal", t.Precision, &t.Scale
+		fixed.Size, fixed.Logical, fixed.Precision, fixed.Scale = parquet.DecimalBytes(t.Precision), "decimal", t.Precision, &t.Scale
 		of = fixed
 	case rows.Struct:
 		of = avroRecord(name, namespace, t.Fields)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
 )
 
@@ -73,4 +74,21 @@ func writeParquet(out io.Writer, batches []rows.Batch) error {
 	}
 	_, err := file.Close()
 	return err
+}
+
+// newParquetWriter writes decimals as Avro's fixed, which Hudi's readers of logs insist on.
+func newParquetWriter(out io.Writer, schema *rows.Schema, avro string) *parquet.Writer {
+	options := parquet.Options{Forms: map[int]parquet.Form{}}
+	if addDecimalForms(options.Forms, schema.Fields); avro != "" {
+		options.Metadata = map[string]string{"parquet.avro.schema": avro}
+	}
+	return options.NewWriter(out, schema)
+}
+
+func addDecimalForms(forms map[int]parquet.Form, fields []rows.Field) {
+	for _, f := range fields {
+		if addDecimalForms(forms, f.Type.Fields); f.Type.Kind == rows.Decimal {
+			forms[f.ID] = parquet.Form{DecimalBytes: parquet.DecimalBytes(f.Type.Precision)}
+		}
+	}
 }

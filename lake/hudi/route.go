@@ -10,7 +10,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 	"lakefeed/lake/keyindex"
@@ -267,13 +266,4 @@ func (w *writer) stagePiece(to groupID, batch rows.Batch, r *route) (err error) 
 		p.puts, p.deletes = p.puts+staged.Rows-staged.deletes, p.deletes+staged.deletes
 	}
 	return err
-}
-
-// newParquetWriter writes decimals as Avro's fixed, which Hudi's readers of logs insist on.
-func newParquetWriter(out io.Writer, schema *rows.Schema, avro string) *parquet.Writer {
-	options := parquet.Options{FixedDecimals: true}
-	if avro != "" {
-		options.Metadata = map[string]string{"parquet.avro.schema": avro}
-	}
-	return options.NewWriter(out, schema)
 }
