@@ -49,7 +49,7 @@ func newSite(t *testing.T) *site {
 			}
 			return opened, err
 		},
-		OpenWarehouse: map[string]func(store.Store) lake.Warehouse{"iceberg": func(s store.Store) lake.Warehouse { return iceberg.NewWarehouse(s) }},
+		OpenWarehouse: map[string]func(store.Store, configs.Lake) lake.Warehouse{"iceberg": func(s store.Store, _ configs.Lake) lake.Warehouse { return iceberg.NewWarehouse(s) }},
 	}
 	return s
 }

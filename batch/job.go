@@ -36,7 +36,7 @@ type Options struct {
 	Datasources map[string]configs.Datasource
 	OpenStore   func(context.Context, configs.Datasource) (store.Store, error)
 	// OpenWarehouse returns the tables of a format at a store's root.
-	OpenWarehouse map[string]func(store.Store) lake.Warehouse
+	OpenWarehouse map[string]func(store.Store, configs.Lake) lake.Warehouse
 }
 
 // Job is a checked script.

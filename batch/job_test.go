@@ -218,7 +218,7 @@ func FuzzLoad(f *testing.F) {
 		`"common": {"column": {"timeZone": "GMT+8"}}`))
 	options := Options{
 		Datasources:   map[string]configs.Datasource{"files": {Type: "local", Root: "files"}},
-		OpenWarehouse: map[string]func(store.Store) lake.Warehouse{"iceberg": func(store.Store) lake.Warehouse { return nil }},
+		OpenWarehouse: map[string]func(store.Store, configs.Lake) lake.Warehouse{"iceberg": func(store.Store, configs.Lake) lake.Warehouse { return nil }},
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		_, err := Load("job.json", []byte(text), options)

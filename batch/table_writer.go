@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"lakefeed/batch/script"
 	"lakefeed/configs"
@@ -27,6 +28,7 @@ type tableWriter struct {
 	mode      string
 	key       []string
 	layout    lake.Layout
+	hudi      configs.Hudi
 	fields    []rows.Field
 }
 
@@ -49,6 +51,9 @@ func (j *Job) newTableWriter(step script.Step) writer {
 		}
 		t.layout.PartitionBy = append(t.layout.PartitionBy, field)
 	}
+	if t.format == "hudi" {
+		t.hudi = readHudi(p.Get("hudi"))
+	}
 	if t.format == "iceberg" {
 		t.layout.Deletes = lake.DeleteMode(p.Get("iceberg").Get("deletes").Choice("", "position", "vectors", "rewrite"))
 	}
@@ -58,12 +63,25 @@ func (j *Job) newTableWriter(step script.Step) writer {
 	return t
 }
 
+func readHudi(p script.Value) configs.Hudi {
+	hudi := configs.Hudi{
+		Type: p.Get("type").Choice("", "mor", "cow"), Version: int(p.Get("version").Int(0, 5, 6)), Buckets: int(p.Get("buckets").Int(0, 1, configs.MaxHudiBuckets)),
+	}
+	if retain := p.Get("retain"); !retain.Blank() {
+		var err error
+		if hudi.Retain, err = time.ParseDuration(retain.Text()); err != nil || hudi.Retain <= 0 {
+			retain.Fail("expected a length of time with its unit, such as 5m")
+		}
+	}
+	return hudi
+}
+
 func (t *tableWriter) open(ctx context.Context, r *run, from *rows.Schema) (sink, error) {
 	objects, err := r.options.OpenStore(ctx, t.warehouse)
 	if err != nil {
 		return nil, fmt.Errorf("the warehouse: %w", err)
 	}
-	s := &tableSink{tableWriter: t, ctx: ctx, store: objects, table: r.options.OpenWarehouse[t.format](objects).Table(t.name)}
+	s := &tableSink{tableWriter: t, ctx: ctx, store: objects, table: r.options.OpenWarehouse[t.format](objects, configs.Lake{Hudi: t.hudi}).Table(t.name)}
 	state, err := s.table.Load(ctx)
 	if err != nil {
 		return nil, err

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// maxHudiBuckets bounds the files that one commit writes to a partition.
-const maxHudiBuckets = 4096
+// MaxHudiBuckets bounds the files that one commit writes to a partition.
+const MaxHudiBuckets = 4096
 
 // Hudi holds that format's own settings. Those left out follow an existing table.
 type Hudi struct {
@@ -20,8 +20,8 @@ func (c *Config) checkHudi(p *Pipeline, path string) error {
 	switch hudi := p.Lake.Hudi; {
 	case hudi.Version != 0 && hudi.Version != 5 && hudi.Version != 6:
 		return c.Errorf(path+".lake.hudi.version", "%d is not supported; use 5 or 6", hudi.Version)
-	case hudi.Buckets > maxHudiBuckets:
-		return c.Errorf(path+".lake.hudi.buckets", "give at most %d", maxHudiBuckets)
+	case hudi.Buckets > MaxHudiBuckets:
+		return c.Errorf(path+".lake.hudi.buckets", "give at most %d", MaxHudiBuckets)
 	case p.Lake.Format != "hudi":
 		return nil
 	case c.lines[path+".maintenance"] > 0:

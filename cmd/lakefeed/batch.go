@@ -20,8 +20,6 @@ import (
 	"lakefeed/batch/objects"
 	"lakefeed/configs"
 	"lakefeed/connectors/store"
-	"lakefeed/lake"
-	"lakefeed/lake/iceberg"
 )
 
 const (
@@ -50,9 +48,7 @@ func (f *jobFlags) load(file, configFile string) (_ *batch.Job, err error) {
 		OpenStore: func(ctx context.Context, d configs.Datasource) (store.Store, error) {
 			return openStore(ctx, d.Address(), d.Store)
 		},
-		OpenWarehouse: map[string]func(store.Store) lake.Warehouse{
-			"iceberg": func(s store.Store) lake.Warehouse { return iceberg.NewWarehouse(s) },
-		},
+		OpenWarehouse: lakeFormats,
 	}
 	for _, assignment := range f.parameters {
 		name, value, found := strings.Cut(assignment, "=")

@@ -39,8 +39,8 @@ func writeConfig(t *testing.T, dir, broker, more string) string {
 
 func TestDemoRunsTwice(t *testing.T) {
 	warehouse := " --warehouse " + t.TempDir()
-	for range 2 {
-		expectRun(t, "demo --changes 3000"+warehouse, 0, "as many as the source")
+	for _, format := range []string{"hudi", "hudi", "iceberg", "iceberg"} {
+		expectRun(t, "demo --changes 3000 --format "+format+warehouse, 0, "as many as the source")
 	}
 	expectRun(t, "table ls"+warehouse, 0, "demo.orders")
 }

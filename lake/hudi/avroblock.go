@@ -25,13 +25,12 @@ const (
 	nullBranch, valueBranch = 0, 2
 )
 
-func writeAvroBlock(out io.Writer, batches []rows.Batch) error {
-	count := 0
-	for i := range batches {
-		count += batches[i].Len
-	}
+func writeAvroBlock(out io.Writer, count int64, batches iter.Seq2[rows.Batch, error]) error {
 	content := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, avroContentVersion), uint32(count))
-	for _, batch := range batches {
+	for batch, err := range batches {
+		if err != nil {
+			return err
+		}
 		encode := recordEncoder(batch.Schema.Fields, func(i int) arrow.Array { return batch.Columns[i] })
 		for row := range batch.Len {
 			start := len(content) + 4

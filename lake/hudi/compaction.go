@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// Logs are due for compaction once they have as many rows as their base file, within these bounds.
+	// Logs are due for compaction once they have half as many rows as their base file, within these bounds.
 	// The upper one limits the keys that a merge, here or in a reader, must remember.
-	minLogRows, maxLogRows = 100_000, 1_000_000
+	minLogRows, maxLogRows = 20_000, 1_000_000
 	// They are also due at one file for each bytesPerLog of the base file, within these bounds,
 	minLogs, maxLogs, bytesPerLog = 10, 100, 1 << 20
 	// and after maxLogAge, so that read-optimized queries catch up.
@@ -49,7 +49,7 @@ func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
 			logs, logRows = logs+1, logRows+p.rows
 		}
 		urgency := max(
-			float64(logRows)/float64(min(max(g.Base.Rows, minLogRows), maxLogRows)),
+			float64(logRows)/float64(min(max(g.Base.Rows/2, minLogRows), maxLogRows)),
 			float64(logs)/float64(min(max(g.Base.Size/bytesPerLog, minLogs), maxLogs)+1))
 		// Logs within the budget can wait, but not without end.
 		chosen[id] = chosen[id] || logRows >= 2*maxLogRows || logs > 2*maxLogs

@@ -71,7 +71,7 @@ type span struct {
 	Size   int64 `json:"size"`
 }
 
-// block is a Parquet file, or the content of a log's Avro block, with one row for each of its keys.
+// block is a base file, a staged piece or the content of a log's block. It has one row for each of its keys.
 type block struct {
 	span
 	Rows int64 `json:"rows"`

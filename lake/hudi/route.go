@@ -254,7 +254,7 @@ func derivedColumn(f *partitionField, user *rows.Batch, deleted []bool) arrow.Ar
 
 func (w *writer) stagePiece(to groupID, batch rows.Batch, r *route) (err error) {
 	p, g := &w.pending, w.pendingGroup(to)
-	staged := piece{block: block{Rows: int64(batch.Len)}, step: p.steps, shape: w.shape}
+	staged := piece{block: block{Rows: int64(batch.Len)}, step: p.steps}
 	staged.span, err = p.stage.add(func(out io.Writer) error { return writeParquet(out, []rows.Batch{batch}) })
 	for _, deleted := range r.deleted {
 		if deleted {

@@ -44,17 +44,12 @@ func printed(t *testing.T, schema *rows.Schema, objects ...string) (lines []stri
 }
 
 func TestEveryTypeSurvivesLogsAndCompaction(t *testing.T) {
-	for kind, fields := range map[uint32][]rows.Field{parquetBlockType: flatTypes, avroBlockType: allTypes} {
-		f, schema := newFixture(t, MergeOnRead), &rows.Schema{Fields: fields, Key: []int{1}, LastID: 26}
-		objects := []string{`{"id":1,` + allValues, `{"id":2,` + allValues, `{"id":3}`}
-		must(t, f.write(schema, objects[0]))
-		for range minLogs + 1 {
-			must(t, f.write(schema, objects[1:]...))
-			f.expect(printed(t, schema, objects...)...)
-		}
-		if got := splitLog(t, f.get(f.files(".*.log.*")[0]))[0].kind; got != kind {
-			t.Errorf("the log has a block of type %d, want %d", got, kind)
-		}
+	f, schema := newFixture(t, MergeOnRead), &rows.Schema{Fields: allTypes, Key: []int{1}, LastID: 26}
+	objects := []string{`{"id":1,` + allValues, `{"id":2,` + allValues, `{"id":3}`}
+	must(t, f.write(schema, objects[0]))
+	for range minLogs + 1 {
+		must(t, f.write(schema, objects[1:]...))
+		f.expect(printed(t, schema, objects...)...)
 	}
 }
 
@@ -119,7 +114,7 @@ func FuzzAvroBlock(f *testing.F) {
 	schema := newShape(&rows.Schema{Fields: allTypes}, &spec{}).file
 	nulls := rows.Conform(rows.Batch{Schema: &rows.Schema{}, Len: 2}, schema)
 	var seed bytes.Buffer
-	must(f, writeAvroBlock(&seed, []rows.Batch{nulls}))
+	must(f, writeAvroBlock(&seed, 2, func(yield func(rows.Batch, error) bool) { yield(nulls, nil) }))
 	f.Add(seed.Bytes())
 	f.Fuzz(func(t *testing.T, content []byte) {
 		for batch, err := range readAvroBlock(content, schema.Fields, schema) {

@@ -14,7 +14,6 @@ import (
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/store"
 	"lakefeed/connectors/store/storetest"
-	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 	"lakefeed/lake/laketest"
@@ -33,11 +32,14 @@ func frozenAt(s store.Store, op, suffix string, meanwhile func()) store.Store {
 	})
 }
 
-// storedRows reads columns of a Parquet file as JSON.
+// storedRows reads columns of Orders, as JSON, from a base file or a log block's content.
 func storedRows(t *testing.T, content []byte, ids ...int) (lines []string) {
-	reader, err := parquet.Open(bytes.NewReader(content), int64(len(content)))
-	must(t, err)
-	for batch, err := range reader.Read((&rows.Schema{Fields: slices.Concat(ownFields, laketest.Orders.Fields)}).Project(ids), nil) {
+	schema := newShape(laketest.Orders, &spec{}).file
+	from := source{block: block{span: span{Size: int64(len(content))}}, content: bytes.NewReader(content), avro: schema.Fields}
+	if !bytes.HasPrefix(content, []byte("PAR1")) {
+		from.AvroFields = len(schema.Fields)
+	}
+	for batch, err := range from.read(schema.Project(ids)) {
 		must(t, err)
 		for row := range batch.Len {
 			lines = append(lines, string(rows.AppendJSON(nil, &batch, row)))
@@ -101,7 +103,7 @@ func TestTrapLogBlocksHaveBothLengthsRight(t *testing.T) {
 	f.commit(order(1, "east", "a"))
 	f.Start(t, f.store, 0).Put(order(1, "east", "b")).Put(order(1, "east", "c")).CommitAt(2)
 	blocks := splitLog(t, f.get(f.files(".*.log.*")[0]))
-	if len(blocks) != 2 || blocks[1].kind != parquetBlockType || !slices.Equal(storedRows(t, blocks[1].content, 3), []string{`{"note":"c"}`}) {
+	if len(blocks) != 2 || blocks[1].kind != avroBlockType || !slices.Equal(storedRows(t, blocks[1].content, 3), []string{`{"note":"c"}`}) {
 		t.Errorf("the log has %d blocks, or not the rows that were written", len(blocks))
 	}
 }

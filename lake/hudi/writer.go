@@ -68,7 +68,6 @@ type piece struct {
 	block
 	deletes int64
 	step    int
-	shape   *shape
 }
 
 // nowhere takes the deletes of keys that have no row. They count if a rival adds one first.

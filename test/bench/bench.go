@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"lakefeed/test/rig"
@@ -90,14 +91,18 @@ func (b *bench) plan(name string) ([]*contest, error) {
 		return nil, err
 	}
 	connect := func(data *dataset, id string) (sample, error) { return b.measureConnect(tenth, data, id) }
+	hudiWriter := func(data *dataset, id string) (sample, error) { return b.measureHudiWriter(tenth, data, id) }
 	return slices.DeleteFunc([]*contest{
 		{workload: name, side: "lakefeed", data: full, measure: b.measureLakefeed},
 		{workload: name, side: "connect", data: full, measure: connect},
+		{workload: name, side: "hudi", data: full, measure: b.measureHudi},
+		{workload: name, side: "hudi-writer", data: full, measure: hudiWriter},
 		{workload: name, side: "limit", data: full, measure: b.measureLimit},
 		{workload: name, side: "tenth", data: tenth, measure: b.measureLakefeed},
 	}, func(c *contest) bool {
 		cannotUpsert := c.side == "connect" && name == "upsert"
-		return cannotUpsert || !slices.Contains(b.sides, c.side)
+		onlyUpserts := strings.HasPrefix(c.side, "hudi") && name != "upsert"
+		return cannotUpsert || onlyUpserts || !slices.Contains(b.sides, c.side)
 	}), nil
 }
 

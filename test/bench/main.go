@@ -46,7 +46,7 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	const allWorkloads, allSides = "append,upsert,batch", "lakefeed,connect,limit,tenth,duckdb,pyarrow"
+	const allWorkloads, allSides = "append,upsert,batch", "lakefeed,connect,limit,tenth,hudi,hudi-writer,duckdb,pyarrow"
 	const allBatchInputs = "csv,gzip,jsonl,parquet,orc"
 	var o options
 	flag.IntVar(&o.appendRows, "append-rows", 10_000_000, "events of the Append workload")

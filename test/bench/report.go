@@ -16,6 +16,9 @@ var sideTitles = map[string]string{
 	"connect":  "Iceberg's Kafka Connect sink",
 	"limit":    "Limit: fetch and discard",
 	"tenth":    "lakefeed, a tenth of the events",
+
+	"hudi":        "lakefeed into Hudi, merge-on-read",
+	"hudi-writer": "Hudi's own writer, in Spark",
 }
 
 // report prints the medians as a Markdown table.
@@ -40,7 +43,7 @@ func report(out io.Writer, contests []*contest, opts options) {
 			cell(tenths, func(s sample) float64 { return s.indexBytesPerKey }))
 	}
 	if slices.Contains(opts.workloads, "upsert") {
-		fmt.Fprintln(out, "\nNo Upsert peer is measured: Iceberg's Kafka Connect sink only appends.")
+		fmt.Fprintln(out, "\nNo Upsert peer is measured for Iceberg: Iceberg's Kafka Connect sink only appends.")
 	}
 }
 

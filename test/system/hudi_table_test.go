@@ -113,7 +113,7 @@ func TestHudiHoldsEveryType(t *testing.T) {
 		fields        []rows.Field
 		written, read string
 	}{
-		"in Parquet blocks": {
+		"flat": {
 			[]rows.Field{
 				id, typed("b", rows.Boolean), typed("i", rows.Int), typed("f", rows.Float), typed("d", rows.Double),
 				decimalColumn("small", 5, 2), decimalColumn("medium", 12, 2), decimalColumn("large", 38, 0), typed("day", rows.Date), typed("clock", rows.Time),
@@ -125,7 +125,7 @@ func TestHudiHoldsEveryType(t *testing.T) {
 			`"b":true,"i":-7,"f":1.5,"d":-0.25,"small":"-1.25","medium":"1234567.89","large":"-12345","day":"2024-02-29","clock":1000000,` +
 				`"local":"2024-02-29T01:02:03.000004Z","at":"1969-12-31T23:59:59Z","a_x20b":"Zoë 陈","raw":"AP8=","u":"AAECAwQFBgcICQoLDA0ODw==","s":{"x":1}`,
 		},
-		"in Avro blocks": {
+		"nested": {
 			[]rows.Field{
 				id, typed("b", rows.Boolean), typed("f", rows.Float), decimalColumn("small", 5, 2), typed("day", rows.Date), typed("at", rows.TimestampTZ),
 				typed("raw", rows.Binary), typed("u", rows.UUID), typed("tags", rows.List, typed("element", rows.String)),

@@ -20,10 +20,13 @@ def main() -> None:
             reader = reader.option("hoodie.datasource.query.type", "incremental")
             reader = reader.option("hoodie.datasource.read.begin.instanttime", request["after"])
         rows = reader.load(request["location"]).where(request["filter"] or "true")
-        rows = rows.drop(*[name for name in rows.columns if name.startswith(("_hoodie_", "_lakefeed_"))])
+        own = [name for name in rows.columns if name.startswith(("_hoodie_", "_lakefeed_"))]
+        # Hudi 1.2 finds no changes in a copy-on-write table unless the commit time is selected.
+        late = ["_hoodie_commit_time"] if request["after"] else []
+        rows = rows.drop(*[name for name in own if name not in late])
         folder = request["output"] + ".parquet"
         rows.write.parquet("file://" + folder)
-        return pq.read_table(folder)
+        return pq.read_table(folder).drop_columns(late)
 
     serve(read)
 
