@@ -38,7 +38,7 @@ func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
 		rows    int64
 	}
 	var due []candidate
-	reshaped, stale := v.shape != nil && !w.shape.extends(v.shape), formatInstant(now.Add(-maxLogAge))
+	reshaped, stale := v.shape != nil && !w.shape.extends(v.shape), w.spec.formatInstant(now.Add(-maxLogAge))
 	for id, g := range w.groups {
 		logs := len(g.Logs)
 		logRows, _ := g.logged()

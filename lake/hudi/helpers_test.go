@@ -58,8 +58,6 @@ func newFixture(t *testing.T, kind Type, partitionBy ...lake.PartitionField) *fi
 func (f *fixture) commit(objects ...string) {
 	f.t.Helper()
 	f.offset++
-	// Instants that run ahead of the clock would not be trimmed.
-	time.Sleep(time.Millisecond)
 	f.Start(f.t, f.store, 0).Put(objects...).CommitAt(f.offset)
 }
 

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"lakefeed/checkpoint"
 	"lakefeed/formats/rows"
@@ -81,11 +82,12 @@ type block struct {
 
 // instant is a completed commit.
 type instant struct {
-	Time      string `json:"time"`
-	Operation string `json:"operation"`
-	Puts      int64  `json:"puts,omitempty"`
-	Deletes   int64  `json:"deletes,omitempty"`
-	Files     int64  `json:"files,omitempty"`
+	Time      string    `json:"time"`
+	Decided   time.Time `json:"decided"`
+	Operation string    `json:"operation"`
+	Puts      int64     `json:"puts,omitempty"`
+	Deletes   int64     `json:"deletes,omitempty"`
+	Files     int64     `json:"files,omitempty"`
 	// Replaced holds the files that only earlier instants read.
 	Replaced []string `json:"replaced,omitempty"`
 }

@@ -179,9 +179,8 @@ func (t *Table) Describe() lake.Description {
 		out.PartitionBy = append(out.PartitionBy, f.describe(t.head.Schema.Schema).String())
 	}
 	for _, i := range t.head.Timeline {
-		at, _ := parseInstant(i.Time)
 		out.Snapshots = append(out.Snapshots, lake.Snapshot{
-			ID: i.Time, Time: at, Operation: strings.ToLower(i.Operation),
+			ID: i.Time, Time: i.Decided, Operation: strings.ToLower(i.Operation),
 			AddedRows: i.Puts, DeletedRows: i.Deletes, AddedFiles: i.Files, Current: i.Time == t.head.instant(),
 		})
 	}

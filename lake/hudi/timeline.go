@@ -8,30 +8,45 @@ import (
 )
 
 const (
-	instantLayout = "20060102150405.000"
+	secondsLayout = "20060102150405"
+	// maxLead is how far instants may run ahead of the clock before commits are slowed.
+	maxLead = 2 * time.Minute
 	// The timeline keeps the instants that Retain asks for, within these counts.
 	minInstants, maxInstants = 10, 300
 )
 
-func formatInstant(at time.Time) string {
-	return strings.Replace(at.UTC().Format(instantLayout), ".", "", 1)
+// tick is the distance between instants. Merge-on-read uses Hudi's older form, in whole seconds: with
+// milliseconds, Hudi 1 assigns logs to slices by the modification time of their instant's file, and
+// returns stale rows where a store rounds that time or a clock or a time zone differs.
+func (s *spec) tick() time.Duration {
+	if s.Type == MergeOnRead {
+		return time.Second
+	}
+	return time.Millisecond
+}
+
+func (s *spec) formatInstant(at time.Time) string {
+	if s.tick() == time.Second {
+		return at.UTC().Format(secondsLayout)
+	}
+	return strings.Replace(at.UTC().Format(secondsLayout+".000"), ".", "", 1)
 }
 
 func parseInstant(text string) (time.Time, error) {
-	if len(text) != len(instantLayout)-1 {
-		return time.Time{}, fmt.Errorf("%q is no instant", text)
+	if len(text) == len(secondsLayout)+3 {
+		text = text[:len(secondsLayout)] + "." + text[len(secondsLayout):]
 	}
-	return time.Parse(instantLayout, text[:14]+"."+text[14:])
+	return time.Parse(secondsLayout, text)
 }
 
-// nextInstant is now, unless a clock that ran ahead has already used that.
-func (r *record) nextInstant(now time.Time) string {
-	if r.exists() {
-		if last, _ := parseInstant(r.instant()); now.Sub(last) < time.Millisecond {
-			now = last.Add(time.Millisecond)
+// nextInstant is now, unless frequent commits or a clock that ran ahead have already used that.
+func (s *spec) nextInstant(after *record, now time.Time) time.Time {
+	if after.exists() {
+		if last, _ := parseInstant(after.instant()); now.Sub(last) < s.tick() {
+			return last.Add(s.tick())
 		}
 	}
-	return formatInstant(now)
+	return now
 }
 
 func (s *spec) instantName(at string) string {
@@ -60,8 +75,7 @@ func (r *record) trimmed(name string) bool {
 // trim drops the instants that were replaced before the cutoff, and returns the files that only they read.
 func trim(timeline []instant, cutoff time.Time) (kept []instant, expired []string) {
 	kept = slices.Clone(timeline)
-	// The instant after the one that follows began only once that had been published.
-	for len(kept) > maxInstants || len(kept) > minInstants && kept[2].Time <= formatInstant(cutoff) {
+	for len(kept) > maxInstants || len(kept) > minInstants && !kept[1].Decided.After(cutoff) {
 		kept = kept[1:]
 		expired, kept[0].Replaced = append(expired, kept[0].Replaced...), nil
 	}

@@ -263,8 +263,10 @@ func TestTrapTheNewestCommitHasTheSchemaAndAllOffsets(t *testing.T) {
 }
 
 func TestInstantsRiseWhenTheClockFallsBehind(t *testing.T) {
-	r := &record{Number: 1, Timeline: []instant{{Time: "20261231235959999"}}}
-	if got := r.nextInstant(time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)); got != "20270101000000000" {
-		t.Errorf("got %s", got)
+	for kind, c := range map[Type][2]string{CopyOnWrite: {"20261231235959999", "20270101000000000"}, MergeOnRead: {"20261231235959", "20270101000000"}} {
+		s, last := &spec{Type: kind}, &record{Number: 1, Timeline: []instant{{Time: c[0]}}}
+		if got := s.formatInstant(s.nextInstant(last, time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC))); got != c[1] {
+			t.Errorf("%s: got %s, want %s", kind, got, c[1])
+		}
 	}
 }

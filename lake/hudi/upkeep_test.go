@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"lakefeed/connectors/store"
 	"lakefeed/formats/rows"
@@ -25,7 +24,6 @@ func TestAFrequentlyWrittenTableStaysSmall(t *testing.T) {
 				want = append(want, order(int(f.offset), "east", "a"))
 				must(t, p.Write(t.Context(), []rows.Batch{laketest.Batch(t, schema, want[len(want)-1])}))
 				p.CommitAt(f.offset)
-				time.Sleep(time.Millisecond)
 				// The instants and records, two slices or a base file for each instant, and two that never change.
 				if files := f.files("*"); len(files) > minInstants+keptRecords+2*(minLogs+1)+2 {
 					t.Fatalf("%s: after %d commits there are %d files: %v", kind, f.offset, len(files), files)

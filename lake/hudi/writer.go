@@ -138,9 +138,10 @@ func (w *writer) useSchema(schema *rows.Schema) (err error) {
 }
 
 func (w *writer) begin(ctx context.Context) {
-	id := rand.Text()[:12]
+	id, at := rand.Text()[:12], w.spec.nextInstant(w.base, time.Now())
+	time.Sleep(min(time.Until(at)-maxLead, w.spec.tick()))
 	w.pending = pending{
-		truncate: w.pending.truncate, id: id, instant: w.base.nextInstant(time.Now()),
+		truncate: w.pending.truncate, id: id, instant: w.spec.formatInstant(at),
 		stage: w.table.newStage(ctx, stageName(w.base.Number+1, id)), groups: map[groupID]*pendingGroup{},
 	}
 }

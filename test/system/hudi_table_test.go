@@ -5,6 +5,8 @@ package system
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -235,4 +237,24 @@ func TestHudiCrashedWritesStayInvisible(t *testing.T) {
 		}
 		h.expectRows(`{"id":1}`, `{"id":2}`, `{"id":3}`)
 	})
+}
+
+// Stores round modification times, and copying a table resets them.
+func TestHudiRowsDoNotDependOnModificationTimes(t *testing.T) {
+	t.Parallel()
+	h, schema := newHudiTable(t, hudi.MergeOnRead), schemaOf(1, typed("id", rows.Long), typed("n", rows.Long))
+	h.options.Retain = time.Hour
+	// The twelfth commit compacts, so two slices have logs.
+	for n := range 12 {
+		h.commit(schema, fmt.Sprintf(`{"id":1,"n":%d}`, n))
+	}
+	h.commit(schema, `{"id":2,"n":12}`)
+	instants, err := filepath.Glob(strings.TrimPrefix(h.table.Location(), "file://") + "/.hoodie/*.deltacommit")
+	check(t, err)
+	for _, shift := range []time.Duration{-time.Hour, time.Hour} {
+		for _, instant := range instants {
+			check(t, os.Chtimes(instant, time.Time{}, time.Now().Add(shift)))
+		}
+		h.expectRows(`{"id":1,"n":11}`, `{"id":2,"n":12}`)
+	}
 }

@@ -40,7 +40,7 @@ func TestHudiReadersFollowTheDaemon(t *testing.T) {
 		warehouse   *rig.Warehouse
 		partitionBy []string
 	}{
-		{"mor", 5, env.OnDisk, nil},
+		{"mor", 5, env.OnS3, nil},
 		{"mor", 6, env.OnS3, []string{"channel"}},
 		{"cow", 5, env.OnDisk, []string{"channel"}},
 		{"cow", 6, env.OnS3, nil},

@@ -33,7 +33,6 @@ OPTIONS = {
     "hoodie.embed.timeline.server": "false",
     "hoodie.write.markers.type": "DIRECT",
     "hoodie.parquet.compression.codec": "zstd",
-    "hoodie.logfile.data.block.format": "parquet",
     "hoodie.datasource.compaction.async.enable": "false",
     "hoodie.compact.inline": "true",
     "hoodie.datasource.write.streaming.ignore.failed.batch": "false",
