@@ -1,7 +1,6 @@
 package hudi
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"

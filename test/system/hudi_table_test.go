@@ -202,11 +202,13 @@ func TestHudiCompositeKeysAndOddPartitions(t *testing.T) {
 
 func TestHudiTableWithoutAKey(t *testing.T) {
 	onEachHudiType(t, func(t *testing.T, kind hudi.Type) {
-		h, schema := newHudiTable(t, kind), schemaOf(0, typed("id", rows.Long))
+		h := newHudiTable(t, kind, "n", "day", "paid", "city")
+		schema := schemaOf(0, typed("id", rows.Long), typed("n", rows.Int), typed("day", rows.Date), typed("paid", rows.Boolean), typed("city", rows.String))
+		objects := []string{`{"id":1,"n":-1,"day":"2024-02-29","paid":true,"city":"杭州+é"}`, `{"id":1,"n":null,"day":null,"paid":null,"city":null}`}
 		for range 2 {
-			h.commit(schema, `{"id":1}`, `{"id":1}`)
+			h.commit(schema, slices.Repeat(objects, 2)...)
 		}
-		h.expectRows(slices.Repeat([]string{`{"id":1}`}, 4)...)
+		h.expectRows(slices.Repeat(objects, 4)...)
 	})
 }
 
