@@ -100,7 +100,7 @@ func (b *builder) addLog(id groupID) error {
 	stat := writeStat{PrevCommit: g.Instant, logStat: &logStat{LogVersion: len(g.Logs) + 1, BaseFile: g.baseName(), LogFiles: []string{name}}}
 	var blocks []block
 	for _, piece := range b.pending.groups[id].pieces {
-		staged, err := b.logBlock(piece)
+		staged, err := b.logBlock(id, piece)
 		if err != nil {
 			return err
 		}

@@ -106,8 +106,8 @@ func (w *writer) decide(ctx context.Context, next *record, move checkpoint.Move)
 	}
 }
 
-// follow makes the pending changes build on the table's head. Staged rows carry their instant and
-// their place in the order, and may need other tombstones, so after a rival's commit they are staged again.
+// follow makes the pending changes build on the table's head. A stage is for one record only, and its
+// rows may now need other groups and tombstones, so after a rival's commit they are staged again.
 func (w *writer) follow(ctx context.Context) error {
 	head, old := w.table.head, w.pending
 	if old.stage != nil {

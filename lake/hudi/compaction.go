@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
 )
 
@@ -70,26 +73,21 @@ func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
 
 // stageBase merges sources into g's base file. Rows keep their commit time, and tombstones go.
 func (w *writer) stageBase(g *group, sources []source) (base block, err error) {
+	// Decimals are stored as Avro's fixed, which is what the table's schema says.
+	options := parquet.Options{Forms: map[int]parquet.Form{}, Metadata: map[string]string{"parquet.avro.schema": w.shape.avro}}
+	addDecimalForms(options.Forms, w.shape.file.Fields)
 	base.span, err = w.pending.stage.add(func(out io.Writer) error {
-		file := newParquetWriter(out, w.shape.file, w.shape.avro)
-		var batches []rows.Batch
-		var size int64
-		for seen, err := range latest(sources, without(w.shape.change, partitionPathID, fileNameID), len(w.schema.Key) > 0) {
-			if err != nil {
-				return err
+		file := options.NewWriter(out, w.shape.file)
+		// One row group is encoded while the next is merged.
+		var encoding errgroup.Group
+		err := w.mergeRowGroups(g, sources, func(batches []rows.Batch) error {
+			err := encoding.Wait()
+			if err == nil {
+				encoding.Go(func() error { return file.WriteRowGroup(batches) })
 			}
-			if len(seen.live) == 0 {
-				continue
-			}
-			batch := w.baseRows(g, seen.liveRows())
-			if batches, size = append(batches, batch), size+batch.Size(); size >= rowGroupBytes {
-				if err := file.WriteRowGroup(batches); err != nil {
-					return err
-				}
-				batches, size = nil, 0
-			}
-		}
-		if err := file.WriteRowGroup(batches); err != nil {
+			return err
+		})
+		if err = cmp.Or(encoding.Wait(), err); err != nil {
 			return err
 		}
 		summary, err := file.Close()
@@ -97,6 +95,35 @@ func (w *writer) stageBase(g *group, sources []source) (base block, err error) {
 		return err
 	})
 	return base, err
+}
+
+func addDecimalForms(forms map[int]parquet.Form, fields []rows.Field) {
+	for _, f := range fields {
+		if addDecimalForms(forms, f.Type.Fields); f.Type.Kind == rows.Decimal {
+			forms[f.ID] = parquet.Form{DecimalBytes: parquet.DecimalBytes(f.Type.Precision)}
+		}
+	}
+}
+
+func (w *writer) mergeRowGroups(g *group, sources []source, write func([]rows.Batch) error) error {
+	var batches []rows.Batch
+	var size int64
+	for seen, err := range latest(sources, without(w.shape.change, partitionPathID, fileNameID), len(w.schema.Key) > 0) {
+		if err != nil {
+			return err
+		}
+		if len(seen.live) == 0 {
+			continue
+		}
+		batch := w.baseRows(g, seen.liveRows())
+		if batches, size = append(batches, batch), size+batch.Size(); size >= rowGroupBytes {
+			if err := write(batches); err != nil {
+				return err
+			}
+			batches, size = nil, 0
+		}
+	}
+	return write(batches)
 }
 
 func (w *writer) baseRows(g *group, merged rows.Batch) rows.Batch {

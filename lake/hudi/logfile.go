@@ -25,11 +25,10 @@ func frame(instant, schema string, b block) (before, after []byte) {
 	return append(big.AppendUint64([]byte(logMagic), length), header...), big.AppendUint64(make([]byte, 4), length+uint64(len(logMagic)))
 }
 
-// logBlock stages a piece as an Avro block of the commit's schema. A piece would do as a Parquet block, at
-// a fifth of the size, but Hudi 1.2 leaks an S3 connection for each of those, and hangs when its pool is empty.
-func (w *writer) logBlock(p piece) (staged block, err error) {
-	source := w.pending.stage.source(p.block)
+// logBlock stages a piece as an Avro block. A Parquet block would be a fifth of the size,
+// but Hudi 1.2 leaks an S3 connection for each of those, and hangs when its pool is empty.
+func (w *writer) logBlock(id groupID, p piece) (staged block, err error) {
 	staged = block{Rows: p.Rows, AvroFields: len(w.shape.file.Fields)}
-	staged.span, err = w.pending.stage.add(func(out io.Writer) error { return writeAvroBlock(out, p.Rows, source.read(w.shape.file)) })
+	staged.span, err = w.pending.stage.add(func(out io.Writer) error { return writeAvroBlock(out, p.Rows, w.pieceSource(id, p)(w.shape.file)) })
 	return staged, err
 }

@@ -84,7 +84,7 @@ func (w *writer) groupsOf(ctx context.Context, keys rows.Batch) (map[groupID]ask
 // search reads sources, newest first, until it has met every key. It hands over the live rows with who asked for each.
 func search(sources []source, columns *rows.Schema, left asked, take func(rows.Batch, [][]int)) error {
 	for i := range sources {
-		for batch, err := range sources[i].read(columns) {
+		for batch, err := range sources[i](columns) {
 			if err != nil {
 				return err
 			}

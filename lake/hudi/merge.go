@@ -19,10 +19,13 @@ import (
 )
 
 // wholeBlockBytes is the largest Parquet block that is fetched in one request.
-const wholeBlockBytes = 4 << 20
+const wholeBlockBytes = 8 << 20
 
-// source is a block that can be read.
-type source struct {
+// source reads columns of a block.
+type source func(columns *rows.Schema) iter.Seq2[rows.Batch, error]
+
+// encoded is a block with its bytes.
+type encoded struct {
 	block
 	name string
 	// content starts at the block's first byte.
@@ -31,7 +34,7 @@ type source struct {
 	avro []rows.Field
 }
 
-func (s *source) read(columns *rows.Schema) iter.Seq2[rows.Batch, error] {
+func (s encoded) read(columns *rows.Schema) iter.Seq2[rows.Batch, error] {
 	return func(yield func(rows.Batch, error) bool) {
 		batches, err := s.open(columns)
 		if err == nil {
@@ -48,7 +51,7 @@ func (s *source) read(columns *rows.Schema) iter.Seq2[rows.Batch, error] {
 	}
 }
 
-func (s *source) open(columns *rows.Schema) (iter.Seq2[rows.Batch, error], error) {
+func (s encoded) open(columns *rows.Schema) (iter.Seq2[rows.Batch, error], error) {
 	content := s.content
 	if s.Size <= wholeBlockBytes || s.AvroFields > 0 {
 		whole := make([]byte, s.Size)
@@ -90,7 +93,7 @@ func (v *view) sources(g *group) (sources []source) {
 	}
 	add := func(name string, part int, b block) {
 		fields := v.shape.file.Fields
-		sources = append(sources, source{b, g.path(name), &storedBlock{v, g.path(name), part, b.Offset}, fields[:min(b.AvroFields, len(fields))]})
+		sources = append(sources, encoded{b, g.path(name), &storedBlock{v, g.path(name), part, b.Offset}, fields[:min(b.AvroFields, len(fields))]}.read)
 	}
 	if g.Base.Rows > 0 {
 		add(g.baseName(), 0, g.Base)
@@ -130,14 +133,14 @@ func (b *storedBlock) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (s *stage) source(b block) source {
-	return source{block: b, name: s.prefix + "*", content: io.NewSectionReader(s, b.Offset, b.Size)}
+	return encoded{block: b, name: s.prefix + "*", content: io.NewSectionReader(s, b.Offset, b.Size)}.read
 }
 
 // sources returns a group's blocks with its pending changes, newest first.
 func (w *writer) sources(v *view, id groupID) (sources []source) {
 	if p := w.pending.groups[id]; p != nil {
 		for _, piece := range slices.Backward(p.pieces) {
-			sources = append(sources, w.pending.stage.source(piece.block))
+			sources = append(sources, w.pieceSource(id, piece))
 		}
 	}
 	return append(sources, v.sources(w.committed(id))...)
@@ -164,7 +167,7 @@ func latest(sources []source, columns *rows.Schema, keyed bool) iter.Seq2[*sight
 		var entries []keyindex.Entry
 		s := &sighting{}
 		for i := range sources {
-			for batch, err := range sources[i].read(columns) {
+			for batch, err := range sources[i](columns) {
 				if err != nil {
 					yield(nil, err)
 					return

@@ -2,13 +2,7 @@ package hudi
 
 import (
 	"context"
-	"io"
 	"slices"
-	"strconv"
-
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
@@ -20,8 +14,6 @@ const (
 	groupBytes = 128 << 20
 	// Copy-on-write adds to a stored file only while it is cheap to write again.
 	smallFileBytes = 16 << 20
-	// stepBits is the part of the precombine value that counts a commit's Writes.
-	stepBits = 24
 )
 
 // located is rows with their record keys and file groups.
@@ -119,7 +111,7 @@ func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
 	w.pending.steps++
 	for i := range routes {
 		if len(routes[i].picks) > 0 {
-			if err := w.stagePiece(l.groups[i], w.storedRows(batches, l, l.groups[i], &routes[i]), &routes[i]); err != nil {
+			if err := w.stagePiece(batches, l, l.groups[i], &routes[i]); err != nil {
 				return err
 			}
 		}
@@ -197,73 +189,4 @@ func (w *writer) groupWithRoom(partition string) groupID {
 		w.pending.newest[partition] = id.Bucket
 	}
 	return id
-}
-
-// storedRows gives a route's rows the columns of the shape's change.
-func (w *writer) storedRows(batches []rows.Batch, l *located, to groupID, r *route) rows.Batch {
-	p, count := &w.pending, len(r.picks)
-	picks := make([]rows.Ref, count)
-	for i, pick := range r.picks {
-		picks[i] = l.picks[pick]
-	}
-	user := rows.Gather(batches, picks)
-
-	prefix := p.instant + "_" + strconv.Itoa(p.pieces) + "_"
-	sequence := texts{make([]byte, 0, count*(len(prefix)+len(strconv.Itoa(count)))), make([]int32, 0, count+1)}
-	for i := range count {
-		sequence.data = strconv.AppendInt(append(sequence.data, prefix...), int64(i), 10)
-		sequence.end()
-	}
-	keys := sequence
-	if len(w.schema.Key) > 0 {
-		keys = texts{}
-		for _, pick := range r.picks {
-			keys.data = append(keys.data, l.key(int(pick))...)
-			keys.end()
-		}
-	}
-	order := array.NewInt64Builder(memory.DefaultAllocator)
-	order.AppendValues(slices.Repeat([]int64{(w.base.Number+1)<<stepBits + int64(p.steps)}, count), nil)
-	deleted := array.NewBooleanBuilder(memory.DefaultAllocator)
-	deleted.AppendValues(r.deleted, nil)
-
-	columns := []arrow.Array{
-		repeatText(p.instant, count), sequence.array(), keys.array(), repeatText(to.Partition, count),
-		repeatText(w.pendingGroup(to).fileID, count), order.NewArray(), deleted.NewArray(),
-	}
-	for i := range w.spec.Partitions {
-		if f := &w.spec.Partitions[i]; f.Derived {
-			columns = append(columns, derivedColumn(f, &user, r.deleted))
-		}
-	}
-	for _, column := range user.Columns {
-		columns = append(columns, relabel(column, w.shape.change.Fields[len(columns)].Type))
-	}
-	return rows.Batch{Schema: w.shape.change, Columns: columns, Len: count}
-}
-
-// derivedColumn repeats the value that all of a group's rows have.
-func derivedColumn(f *partitionField, user *rows.Batch, deleted []bool) arrow.Array {
-	if row := slices.Index(deleted, false); row >= 0 {
-		if value := f.speller(user)(nil, row); len(value) > 0 {
-			return repeatText(string(value), user.Len)
-		}
-	}
-	return rows.Nulls(stringType, user.Len)
-}
-
-func (w *writer) stagePiece(to groupID, batch rows.Batch, r *route) (err error) {
-	p, g := &w.pending, w.pendingGroup(to)
-	staged := piece{block: block{Rows: int64(batch.Len)}, step: p.steps}
-	staged.span, err = p.stage.add(func(out io.Writer) error { return writeParquet(out, []rows.Batch{batch}) })
-	for _, deleted := range r.deleted {
-		if deleted {
-			staged.deletes++
-		}
-	}
-	g.pieces, g.rows, g.size = append(g.pieces, staged), g.rows+staged.Rows, g.size+staged.Size
-	if p.pieces++; to != nowhere {
-		p.puts, p.deletes = p.puts+staged.Rows-staged.deletes, p.deletes+staged.deletes
-	}
-	return err
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"lakefeed/connectors/store"
@@ -20,12 +21,14 @@ const (
 )
 
 // stage is a stream of bytes that no reader of the table sees, stored in chunks.
-// A small commit is one object however many files it has. Once flushed, it is safe for concurrent reads.
+// A small commit is one object however many files it has. One goroutine may write while others read.
 type stage struct {
 	// ctx is that of the writer's current call, since io.Writer has none.
 	ctx    context.Context
 	store  store.Store
 	prefix string
+	// lock guards changes of chunk and tail against ReadAt.
+	lock sync.RWMutex
 	// tail is the chunk of this number, and dirty until it is stored.
 	chunk int64
 	tail  []byte
@@ -62,14 +65,19 @@ func (s *stage) add(write func(io.Writer) error) (span, error) {
 func (s *stage) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
 		n := min(len(rest), chunkBytes-len(s.tail))
+		s.lock.Lock()
 		if need := len(s.tail) + n; need > cap(s.tail) {
 			s.tail = append(make([]byte, 0, min(2*need, chunkBytes)), s.tail...)
 		}
-		if s.tail, s.dirty, rest = append(s.tail, rest[:n]...), true, rest[n:]; len(s.tail) == chunkBytes {
+		s.tail, s.dirty, rest = append(s.tail, rest[:n]...), true, rest[n:]
+		s.lock.Unlock()
+		if len(s.tail) == chunkBytes {
 			if err := s.flush(); err != nil {
 				return 0, err
 			}
+			s.lock.Lock()
 			s.chunk, s.tail = s.chunk+1, make([]byte, 0, chunkBytes)
+			s.lock.Unlock()
 		}
 	}
 	return len(p), nil
@@ -98,8 +106,11 @@ func (s *stage) ReadAt(p []byte, offset int64) (int, error) {
 	for done := 0; done < len(p); {
 		chunk, at := (offset+int64(done))/chunkBytes, (offset+int64(done))%chunkBytes
 		part := p[done:min(len(p), done+int(chunkBytes-at))]
-		if chunk == s.chunk && int(at)+len(part) <= len(s.tail) {
-			copy(part, s.tail[at:])
+		s.lock.RLock()
+		last, tail := s.chunk, s.tail
+		s.lock.RUnlock()
+		if chunk == last && int(at)+len(part) <= len(tail) {
+			copy(part, tail[at:])
 		} else if n, err := s.store.ReadAt(s.ctx, s.key(chunk), part, at); n < len(part) {
 			return done + n, err
 		}

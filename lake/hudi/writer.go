@@ -40,7 +40,7 @@ type writer struct {
 // pending is the work since the last commit.
 type pending struct {
 	truncate bool
-	// The rest is set by begin. Rows carry the instant, so it is chosen before they are staged.
+	// The rest is set by begin.
 	id, instant string
 	stage       *stage
 	groups      map[groupID]*pendingGroup
@@ -61,13 +61,6 @@ type pendingGroup struct {
 	pieces []piece
 	// rows and size sum up the pieces.
 	rows, size int64
-}
-
-// piece is a staged Parquet file with one Write's changes to one group.
-type piece struct {
-	block
-	deletes int64
-	step    int
 }
 
 // nowhere takes the deletes of keys that have no row. They count if a rival adds one first.
