@@ -60,6 +60,21 @@ func TestCompactionKeepsCommitTimes(t *testing.T) {
 	}
 }
 
+func TestLogsAreCompactedByTheirRows(t *testing.T) {
+	f := newFixture(t, MergeOnRead)
+	var want []string
+	for _, c := range []struct{ rows, bases int }{{1, 1}, {minLogRows - 1, 1}, {1, 2}} {
+		for range c.rows {
+			want = append(want, order(len(want), "east", "a"))
+		}
+		f.commit(want[len(want)-c.rows:]...)
+		if bases := f.files("*.parquet"); len(bases) != c.bases {
+			t.Fatalf("at %d rows the base files are %v", len(want), bases)
+		}
+		f.expect(want...)
+	}
+}
+
 // aged lists every object as older than it is.
 type aged struct{ store.Store }
 
