@@ -32,6 +32,10 @@ func (c *Config) check() error {
 	names, groups := map[string]bool{}, map[string]bool{}
 	for i := range c.Pipelines {
 		p, path := &c.Pipelines[i], fmt.Sprintf("pipelines[%d]", i)
+		// A file may keep this block while it tries another format.
+		if p.Lake.Format != "iceberg" {
+			p.Lake.Iceberg = Iceberg{}
+		}
 		p.Kafka.Group = cmp.Or(p.Kafka.Group, "lakefeed-"+p.Name)
 		switch {
 		case !pipelineName.MatchString(p.Name):
@@ -42,7 +46,7 @@ func (c *Config) check() error {
 			return c.Errorf(path+".kafka.group", "another pipeline uses this group, and the two would share out its partitions")
 		}
 		names[strings.ToLower(p.Name)], groups[p.Kafka.Group] = true, true
-		if err := cmp.Or(c.checkKafka(&p.Kafka, path+".kafka"), c.checkWarehouse(&p.Lake, path+".lake"), c.checkPipeline(p, path)); err != nil {
+		if err := cmp.Or(c.checkKafka(&p.Kafka, path+".kafka"), c.checkWarehouse(&p.Lake, path+".lake"), c.checkPipeline(p, path), c.checkHudi(p, path)); err != nil {
 			return err
 		}
 	}

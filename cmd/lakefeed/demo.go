@@ -105,7 +105,17 @@ func runDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format st
 
 // clearDemo removes what an earlier demo wrote, whose broker is gone.
 func clearDemo(ctx context.Context, from stream.Lake) error {
-	state, err := from.Warehouse.Table(demoTable).Load(ctx)
+	// Formats can share a table's folder, so the earlier demo's may be in the way.
+	for _, open := range lakeFormats {
+		if err := dropDemoTable(ctx, open(from.Store, configs.Lake{})); err != nil {
+			return err
+		}
+	}
+	return stream.Forget(ctx, from.Store, demoPipeline)
+}
+
+func dropDemoTable(ctx context.Context, from lake.Warehouse) error {
+	state, err := from.Table(demoTable).Load(ctx)
 	if err != nil {
 		return err
 	}
@@ -116,12 +126,10 @@ func clearDemo(ctx context.Context, from stream.Lake) error {
 	if !ours {
 		return fmt.Errorf("table %s is not from a demo; choose another folder with --warehouse", demoTable)
 	}
-	if state.Schema != nil {
-		if err := from.Warehouse.Drop(ctx, demoTable); err != nil {
-			return err
-		}
+	if state.Schema == nil {
+		return nil
 	}
-	return stream.Forget(ctx, from.Store, demoPipeline)
+	return from.Drop(ctx, demoTable)
 }
 
 // showProgress returns once every change is committed.

@@ -5,16 +5,21 @@ import (
 	"slices"
 	"strings"
 
+	"lakefeed/configs"
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/hudi"
 	"lakefeed/lake/iceberg"
 	"lakefeed/lake/paimon"
 	"lakefeed/stream"
 )
 
-var lakeFormats = map[string]func(store.Store) lake.Warehouse{
-	"iceberg": func(s store.Store) lake.Warehouse { return iceberg.NewWarehouse(s) },
-	"paimon":  func(s store.Store) lake.Warehouse { return paimon.NewWarehouse(s) },
+var lakeFormats = map[string]func(store.Store, configs.Lake) lake.Warehouse{
+	"iceberg": func(s store.Store, _ configs.Lake) lake.Warehouse { return iceberg.NewWarehouse(s) },
+	"paimon":  func(s store.Store, _ configs.Lake) lake.Warehouse { return paimon.NewWarehouse(s) },
+	"hudi": func(s store.Store, c configs.Lake) lake.Warehouse {
+		return hudi.NewWarehouse(s, hudi.Options{Type: hudi.Type(c.Hudi.Type), Version: c.Hudi.Version, Buckets: c.Hudi.Buckets, Retain: c.Hudi.Retain})
+	},
 }
 
 func formatNames() []string { return slices.Sorted(maps.Keys(lakeFormats)) }

@@ -16,7 +16,7 @@ import (
 
 func openLake(ctx context.Context, config configs.Lake) (stream.Lake, error) {
 	objects, err := openStore(ctx, config.Warehouse, config.Store)
-	return stream.Lake{Store: objects, Warehouse: lakeFormats[config.Format](objects)}, err
+	return stream.Lake{Store: objects, Warehouse: lakeFormats[config.Format](objects, config)}, err
 }
 
 func openStore(ctx context.Context, address string, config configs.Store) (store.Store, error) {

@@ -23,6 +23,8 @@ type Options struct {
 	Deltas bool
 	// Forms are by field ID.
 	Forms map[int]Form
+	// Metadata goes into the footer.
+	Metadata map[string]string
 }
 
 // Codec is the compression of pages.

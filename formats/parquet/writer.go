@@ -6,7 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"maps"
 	"runtime"
+	"slices"
 	"sync"
 
 	"lakefeed/formats/rows"
@@ -60,6 +62,7 @@ type Writer struct {
 	summary Summary
 	// rowGroups is the footer's list of them, already encoded.
 	rowGroups thrift
+	metadata  map[string]string
 	err       error
 }
 
@@ -68,7 +71,7 @@ func NewWriter(out io.Writer, schema *rows.Schema) *Writer { return Options{}.Ne
 
 // NewWriter starts a file with these options.
 func (o Options) NewWriter(out io.Writer, schema *rows.Schema) *Writer {
-	w := &Writer{out: out, schema: schema, forms: o.Forms, leaves: leavesOf(schema.Fields, leaf{codec: o.Codec, deltas: o.Deltas}, o.Forms)}
+	w := &Writer{out: out, schema: schema, forms: o.Forms, metadata: o.Metadata, leaves: leavesOf(schema.Fields, leaf{codec: o.Codec, deltas: o.Deltas}, o.Forms)}
 	w.bounds = make([]bounds, len(w.leaves))
 	for _, l := range w.leaves {
 		w.summary.Columns = append(w.summary.Columns, ColumnSummary{FieldID: l.field().ID, Type: l.field().Type, Repeated: l.maxRep > 0})
@@ -195,6 +198,7 @@ func (w *Writer) Close() (Summary, error) {
 		t.i64(3, w.summary.Rows)
 		t.list(4, thriftStruct, len(w.summary.RowGroupOffsets))
 		t.out = append(t.out, w.rowGroups.out...)
+		keyValues(&t, 5, w.metadata)
 		// parquet-java ignores the bounds of strings unless it can parse this.
 		t.binary(6, []byte("lakefeed version 1.0.0"))
 		t.list(7, thriftStruct, len(w.leaves))
@@ -209,4 +213,17 @@ func (w *Writer) Close() (Summary, error) {
 		}
 	}
 	return w.summary, w.err
+}
+
+func keyValues(t *thrift, id int, metadata map[string]string) {
+	if len(metadata) == 0 {
+		return
+	}
+	t.list(id, thriftStruct, len(metadata))
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		t.element(func() {
+			t.binary(1, []byte(key))
+			t.binary(2, []byte(metadata[key]))
+		})
+	}
 }

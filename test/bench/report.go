@@ -18,6 +18,8 @@ var sideTitles = map[string]string{
 	"paimon-java": "Paimon's Java writer",
 	"limit":       "Limit: fetch and discard",
 	"tenth":       "lakefeed, a tenth of the events",
+	"hudi":        "lakefeed into Hudi, merge-on-read",
+	"hudi-writer": "Hudi's own writer, in Spark",
 }
 
 // report prints the medians as a Markdown table.

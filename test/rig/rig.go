@@ -22,6 +22,7 @@ type Rig struct {
 	Spark        *Spark
 	PaimonJava   *PaimonJava
 	PyPaimon     *PyPaimon
+	Hudi         *Hudi
 	// Binary builds lakefeed at its first call and returns its path. LAKEFEED_BINARY names one to use instead.
 	Binary func() (string, error)
 }
@@ -46,6 +47,7 @@ func New(dir string) (*Rig, error) {
 	r.PyIceberg = newPyIceberg(dir, r.S3)
 	r.Spark = newSpark(dir, r.S3, r.OnS3, r.OnDisk)
 	r.PaimonJava, r.PyPaimon = newPaimonJava(dir, r.S3), newPyPaimon(dir, r.S3)
+	r.Hudi = newHudi(dir, r.S3)
 	return r, nil
 }
 
@@ -55,6 +57,7 @@ func (r *Rig) Close() {
 	r.PyIceberg.Stop()
 	r.PaimonJava.Stop()
 	r.PyPaimon.program.stop()
+	r.Hudi.Stop()
 	r.Kafka.Admin.Close()
 	r.Kafka.Stop()
 	r.S3.Stop()

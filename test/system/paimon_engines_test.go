@@ -30,7 +30,7 @@ func (m *mirror) expectVersions(want []string) {
 		V string
 	}
 	results := map[string][]row{"lakefeed": decodeLines[row](m.t, m.run("table", "cat", m.table.Name, "--json", "--limit", "0"))}
-	for _, reader := range m.readers() {
+	for _, reader := range m.readers {
 		results[reader.Name()] = decode[row](m.t, reader.Scan(m.table, ""))
 	}
 	for name, rows := range results {

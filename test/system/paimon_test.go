@@ -79,7 +79,7 @@ func (m *mirror) expectHistory(operation string, expired bool) {
 // expectModelWithFilters filters on the key, on values and on partitions, all of which readers prune by.
 func (m *mirror) expectModelWithFilters() {
 	m.t.Helper()
-	m.expectModel(m.readers()...)
+	m.expectModel(m.readers...)
 	var some workload.Row
 	for id, found := int64(500), false; !found; id++ {
 		some, found = m.stream.Row(id)
@@ -106,7 +106,7 @@ func (m *mirror) expectModelWithFilters() {
 
 func (m *mirror) expectIDsOfBoth(filter string, want ...int64) {
 	m.t.Helper()
-	for _, reader := range m.readers() {
+	for _, reader := range m.readers {
 		m.expectIDs(reader, filter, want)
 	}
 }
