@@ -142,19 +142,24 @@ func TestChanges(t *testing.T) {
 			want: []string{`{"id":2,"a":1,"b":null}`},
 		},
 	} {
-		for _, deletes := range []string{"position", "vectors", "rewrite", "one life"} {
-			t.Run(name+"/"+deletes, func(t *testing.T) {
+		for _, variant := range []string{"position", "vectors", "rewrite", "paimon", "hudi", "one life"} {
+			t.Run(name+"/"+variant, func(t *testing.T) {
 				w := newWorld(t, "debezium", 1)
 				if w.lake, w.more = c.lake, c.more; c.format != "" {
 					w.format = c.format
 				}
-				if deletes != "one life" {
-					w.lake = strings.TrimPrefix(w.lake+", iceberg: {deletes: "+deletes+"}", ", ")
+				if variant == "paimon" {
+					// It has no partition transforms.
+					w.tableFormat, w.lake = variant, strings.Replace(w.lake, "day(at)", "at", 1)
+				} else if variant == "hudi" {
+					w.tableFormat = variant
+				} else if variant != "one life" {
+					w.lake = strings.TrimPrefix(w.lake+", iceberg: {deletes: "+variant+"}", ", ")
 				}
 				for _, text := range c.records {
 					if text != restart {
 						w.send(text)
-					} else if deletes != "one life" {
+					} else if variant != "one life" {
 						w.catchUp()
 					}
 				}
@@ -193,17 +198,18 @@ func TestTruncateAcrossPartitionsStops(t *testing.T) {
 }
 
 func TestIncompatibleChangeStopsOnlyItsTable(t *testing.T) {
-	w := newWorld(t, "debezium", 1)
-	w.send(typed(1, `"type":"int32"`, "1"), typed(2, `"type":"string"`, `"2"`), change("other", "c", 1, "null", `{"id":1}`))
-	for range 2 {
-		w.mustFail(w.run(), "table shop.t stopped at offset 1", `declare it as "int"`)
-		w.expect("shop.t", `{"id":1,"v":1}`)
+	inEachFormat(t, "debezium", 1, func(w *world) {
+		w.send(typed(1, `"type":"int32"`, "1"), typed(2, `"type":"string"`, `"2"`), change("other", "c", 1, "null", `{"id":1}`))
+		for range 2 {
+			w.mustFail(w.run(), "table shop.t stopped at offset 1", `declare it as "int"`)
+			w.expect("shop.t", `{"id":1,"v":1}`)
+			w.expect("shop.other", `{"id":1}`)
+		}
+		w.more = "columns: {types: {v: int}}"
+		w.catchUp()
+		w.expect("shop.t", `{"id":1,"v":1}`, `{"id":2,"v":2}`)
 		w.expect("shop.other", `{"id":1}`)
-	}
-	w.more = "columns: {types: {v: int}}"
-	w.catchUp()
-	w.expect("shop.t", `{"id":1,"v":1}`, `{"id":2,"v":2}`)
-	w.expect("shop.other", `{"id":1}`)
+	})
 }
 
 func TestAvroWaitsForItsRegistry(t *testing.T) {

@@ -131,17 +131,18 @@ func TestRecreatedTopicStops(t *testing.T) {
 }
 
 func TestRecordsLostToRetentionStop(t *testing.T) {
-	w := newWorld(t, "json", 1)
-	w.send(numbered(0, 10)...)
-	w.catchUp()
-	w.send(numbered(10, 25)...)
-	w.broker.DeleteRecords(topic, 0, 20)
-	w.mustFail(w.run(), "10-19", "--to 20")
-	w.expect(plainTable, numbered(0, 10)...)
-	_, _, err := w.connect().Reset(t.Context(), stream.Reset{Offset: new(int64(20))})
-	w.must(err)
-	w.catchUp()
-	w.expect(plainTable, slices.Concat(numbered(0, 10), numbered(20, 25))...)
+	inEachFormat(t, "json", 1, func(w *world) {
+		w.send(numbered(0, 10)...)
+		w.catchUp()
+		w.send(numbered(10, 25)...)
+		w.broker.DeleteRecords(topic, 0, 20)
+		w.mustFail(w.run(), "10-19", "--to 20")
+		w.expect(plainTable, numbered(0, 10)...)
+		_, _, err := w.connect().Reset(w.Context(), stream.Reset{Offset: new(int64(20))})
+		w.must(err)
+		w.catchUp()
+		w.expect(plainTable, slices.Concat(numbered(0, 10), numbered(20, 25))...)
+	})
 }
 
 func TestLostReplyIsRecognised(t *testing.T) {
@@ -162,28 +163,29 @@ func TestLostReplyIsRecognised(t *testing.T) {
 }
 
 func TestOutagesAreWaitedOut(t *testing.T) {
-	w := newWorld(t, "json", 2)
-	var down atomic.Bool
-	var refused atomic.Int32
-	w.more, w.hook = "commit: {interval: 20ms}", func(_, _ string, call func() error) error {
-		if down.Load() {
-			refused.Add(1)
-			return store.ErrUnavailable
+	inEachFormat(t, "json", 2, func(w *world) {
+		var down atomic.Bool
+		var refused atomic.Int32
+		w.more, w.hook = "commit: {interval: 20ms}", func(_, _ string, call func() error) error {
+			if down.Load() {
+				refused.Add(1)
+				return store.ErrUnavailable
+			}
+			return call()
 		}
-		return call()
-	}
-	pipeline, stop := w.start()
-	w.send(numbered(0, 5)...)
-	w.await("a commit", func() bool { return pipeline.Status().Records == 5 })
-	down.Store(true)
-	w.sendTo(1, numbered(5, 10)...)
-	w.await("retries", func() bool { return refused.Load() > 2 })
-	w.broker.Disconnect()
-	down.Store(false)
-	w.broker.Reconnect()
-	w.await("the rest", func() bool { return len(w.rows(plainTable)) >= 10 })
-	w.must(stop())
-	w.expect(plainTable, numbered(0, 10)...)
+		pipeline, stop := w.start()
+		w.send(numbered(0, 5)...)
+		w.await("a commit", func() bool { return pipeline.Status().Records == 5 })
+		down.Store(true)
+		w.sendTo(1, numbered(5, 10)...)
+		w.await("retries", func() bool { return refused.Load() > 2 })
+		w.broker.Disconnect()
+		down.Store(false)
+		w.broker.Reconnect()
+		w.await("the rest", func() bool { return len(w.rows(plainTable)) >= 10 })
+		w.must(stop())
+		w.expect(plainTable, numbered(0, 10)...)
+	})
 }
 
 func TestAbortedTransactionsAreLeftOut(t *testing.T) {

@@ -1,6 +1,7 @@
 package stream_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,7 +18,9 @@ import (
 	"lakefeed/connectors/store/storetest"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
+	"lakefeed/lake/hudi"
 	"lakefeed/lake/iceberg"
+	"lakefeed/lake/paimon"
 	"lakefeed/stream"
 )
 
@@ -32,6 +35,8 @@ type world struct {
 	// kafka, lake and more are further keys, in flow style.
 	kafka, lake, more string
 	hook              storetest.Hook
+	// tableFormat is empty for Iceberg.
+	tableFormat string
 }
 
 func newWorld(t *testing.T, format string, partitions int) *world {
@@ -97,13 +102,35 @@ func change(table, op string, id int, before, after string) string {
 	return fmt.Sprintf(`{"id":%d} => {"before":%s,"after":%s,"source":{"db":"shop","schema":"public","table":%q},"op":%q}`, id, before, after, table, op)
 }
 
+func (w *world) warehouse(on store.Store) lake.Warehouse {
+	switch w.tableFormat {
+	case "paimon":
+		return paimon.NewWarehouse(on)
+	case "hudi":
+		return hudi.NewWarehouse(on, hudi.Options{})
+	}
+	return iceberg.NewWarehouse(on)
+}
+
+// inEachFormat runs a test in a world of each table format.
+func inEachFormat(t *testing.T, format string, partitions int, test func(*world)) {
+	t.Parallel()
+	for _, tableFormat := range []string{"iceberg", "paimon", "hudi"} {
+		t.Run(tableFormat, func(t *testing.T) {
+			w := newWorld(t, format, partitions)
+			w.tableFormat = tableFormat
+			test(w)
+		})
+	}
+}
+
 func (w *world) connect() *stream.Pipeline {
 	w.Helper()
 	flow := func(parts ...string) string {
 		return "{" + strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ", ") + "}"
 	}
 	config, err := configs.Parse("test.yaml", []byte("pipelines:\n  - "+flow("name: test", "format: "+w.format, w.more,
-		"kafka: "+flow(fmt.Sprintf("brokers: [%q]", w.broker.Addrs()[0]), w.kafka), "lake: "+flow("warehouse: unused", w.lake))))
+		"kafka: "+flow(fmt.Sprintf("brokers: [%q]", w.broker.Addrs()[0]), w.kafka), "lake: "+flow("warehouse: unused", "format: "+cmp.Or(w.tableFormat, "iceberg"), w.lake))))
 	w.must(err)
 	all, err := stream.Prepare(config, "test.yaml")
 	w.must(err)
@@ -111,7 +138,7 @@ func (w *world) connect() *stream.Pipeline {
 	if w.hook != nil {
 		objects = storetest.Intercept(objects, w.hook)
 	}
-	pipeline, err := stream.Connect(w.Context(), all[0], stream.Lake{Store: objects, Warehouse: iceberg.NewWarehouse(objects)}, zap.NewNop())
+	pipeline, err := stream.Connect(w.Context(), all[0], stream.Lake{Store: objects, Warehouse: w.warehouse(objects)}, zap.NewNop())
 	w.must(err)
 	w.Cleanup(pipeline.Close)
 	return pipeline
@@ -153,7 +180,7 @@ func (w *world) table(name string) (lake.Table, lake.State) {
 	w.Helper()
 	parsed, err := lake.ParseName(name)
 	w.must(err)
-	table := iceberg.NewWarehouse(w.store).Table(parsed)
+	table := w.warehouse(w.store).Table(parsed)
 	state, err := table.Load(w.Context())
 	w.must(err)
 	return table, state

@@ -22,22 +22,23 @@ func (w *world) expectReplay(want string) {
 func bad(id int, v string) string { return update(id, fmt.Sprintf(`{"id":%d,"v":%q,"n":"x"}`, id, v)) }
 
 func TestReplayNeverOverwritesANewerRow(t *testing.T) {
-	w := newWorld(t, "debezium", 2)
-	w.send(insert(1, `{"id":1,"v":"first","n":0}`))
-	w.catchUp()
-	w.send(bad(1, "replayed"), bad(2, "stale"), bad(3, "deleted"), bad(4, "older"), bad(4, "newer"), bad(5, "moved"), "broken")
-	w.send(update(2, `{"id":2,"v":"fresh"}`), change("t", "d", 3, "null", "null"))
-	w.sendTo(1, update(5, `{"id":5,"v":"elsewhere"}`))
-	w.catchUp()
-	w.expectReplay("[kept kept kept kept kept kept kept]")
+	inEachFormat(t, "debezium", 2, func(w *world) {
+		w.send(insert(1, `{"id":1,"v":"first","n":0}`))
+		w.catchUp()
+		w.send(bad(1, "replayed"), bad(2, "stale"), bad(3, "deleted"), bad(4, "older"), bad(4, "newer"), bad(5, "moved"), "broken")
+		w.send(update(2, `{"id":2,"v":"fresh"}`), change("t", "d", 3, "null", "null"))
+		w.sendTo(1, update(5, `{"id":5,"v":"elsewhere"}`))
+		w.catchUp()
+		w.expectReplay("[kept kept kept kept kept kept kept]")
 
-	w.more = "columns: {drop: [n]}"
-	w.expectReplay("[applied superseded superseded applied applied superseded kept]")
-	w.expectDead("invalid JSON")
-	w.send(insert(6, `{"id":6,"v":"next"}`))
-	w.catchUp()
-	w.expect("shop.t", `{"id":1,"v":"replayed","n":null}`, `{"id":2,"v":"fresh","n":null}`, `{"id":4,"v":"newer","n":null}`,
-		`{"id":5,"v":"elsewhere","n":null}`, `{"id":6,"v":"next","n":null}`)
+		w.more = "columns: {drop: [n]}"
+		w.expectReplay("[applied superseded superseded applied applied superseded kept]")
+		w.expectDead("invalid JSON")
+		w.send(insert(6, `{"id":6,"v":"next"}`))
+		w.catchUp()
+		w.expect("shop.t", `{"id":1,"v":"replayed","n":null}`, `{"id":2,"v":"fresh","n":null}`, `{"id":4,"v":"newer","n":null}`,
+			`{"id":5,"v":"elsewhere","n":null}`, `{"id":6,"v":"next","n":null}`)
+	})
 }
 
 func TestReplayKeepsWhatItCannotProve(t *testing.T) {

@@ -23,14 +23,15 @@ func TestTablesAreFilteredRenamedAndOverridden(t *testing.T) {
 }
 
 func TestTableIncludedLaterGetsItsOldRecords(t *testing.T) {
-	w := newWorld(t, "debezium", 1)
-	w.more = "mode: changeLog, tables: {include: [shop.a]}"
-	w.send(row("a", 1), row("b", 2))
-	w.catchUp()
-	w.more = "mode: changeLog"
-	w.catchUp()
-	w.expect("shop.a", `{"id":1,"_op":"insert"}`)
-	w.expect("shop.b", `{"id":2,"_op":"insert"}`)
+	inEachFormat(t, "debezium", 1, func(w *world) {
+		w.more = "mode: changeLog, tables: {include: [shop.a]}"
+		w.send(row("a", 1), row("b", 2))
+		w.catchUp()
+		w.more = "mode: changeLog"
+		w.catchUp()
+		w.expect("shop.a", `{"id":1,"_op":"insert"}`)
+		w.expect("shop.b", `{"id":2,"_op":"insert"}`)
+	})
 }
 
 func TestRemovedTableIsBuiltAgain(t *testing.T) {
@@ -44,15 +45,16 @@ func TestRemovedTableIsBuiltAgain(t *testing.T) {
 }
 
 func TestIdleTableDoesNotHoldTheMarkBack(t *testing.T) {
-	w := newWorld(t, "debezium", 1)
-	w.send(row("idle", 1))
-	w.catchUp()
-	w.send(row("busy", 2), row("busy", 3))
-	w.catchUp()
-	w.broker.DeleteRecords(topic, 0, 3)
-	w.send(row("idle", 4))
-	w.catchUp()
-	w.expect("shop.idle", `{"id":1}`, `{"id":4}`)
+	inEachFormat(t, "debezium", 1, func(w *world) {
+		w.send(row("idle", 1))
+		w.catchUp()
+		w.send(row("busy", 2), row("busy", 3))
+		w.catchUp()
+		w.broker.DeleteRecords(topic, 0, 3)
+		w.send(row("idle", 4))
+		w.catchUp()
+		w.expect("shop.idle", `{"id":1}`, `{"id":4}`)
+	})
 }
 
 func TestSourcesOfOneNameAreNotMerged(t *testing.T) {

@@ -41,31 +41,33 @@ func (w *world) tamper(name string, keyed, truncate bool, objects ...string) {
 }
 
 func TestVerifyNamesTheKeysThatDiffer(t *testing.T) {
-	w := newWorld(t, "debezium", 1)
-	for id := range 5 {
-		w.send(insert(id, fmt.Sprintf(`{"id":%d,"v":"a"}`, id)))
-	}
-	w.send(update(1, `{"id":1,"v":"b"}`), change("t", "d", 2, "null", "null"), `{"id":2} =>`, "broken")
-	w.catchUp()
-	w.send(insert(9, `{"id":9,"v":"not yet read"}`))
-	if v := w.expectDifferences(); fmt.Sprint(v.Applied, v.Superseded, v.Filtered, v.DeadLetters, v.Rows) != "5 2 1 1 4" {
-		t.Errorf("got %+v", v)
-	}
-	w.tamper("shop.t", true, false, `-{"id":0}`, `{"id":1,"v":"a"}`, `{"id":2,"v":"a"}`, `{"id":7,"v":"a"}`)
-	w.expectDifferences(`has the key id="7", which no record explains`, `id="0" is missing, and was last written by offset 0`,
-		`id="1" differs in v from offset 5 of changes/0`, `id="2" is still there, and was deleted by offset 6`)
+	inEachFormat(t, "debezium", 1, func(w *world) {
+		for id := range 5 {
+			w.send(insert(id, fmt.Sprintf(`{"id":%d,"v":"a"}`, id)))
+		}
+		w.send(update(1, `{"id":1,"v":"b"}`), change("t", "d", 2, "null", "null"), `{"id":2} =>`, "broken")
+		w.catchUp()
+		w.send(insert(9, `{"id":9,"v":"not yet read"}`))
+		if v := w.expectDifferences(); fmt.Sprint(v.Applied, v.Superseded, v.Filtered, v.DeadLetters, v.Rows) != "5 2 1 1 4" {
+			w.Errorf("got %+v", v)
+		}
+		w.tamper("shop.t", true, false, `-{"id":0}`, `{"id":1,"v":"a"}`, `{"id":2,"v":"a"}`, `{"id":7,"v":"a"}`)
+		w.expectDifferences(`has the key id="7", which no record explains`, `id="0" is missing, and was last written by offset 0`,
+			`id="1" differs in v from offset 5 of changes/0`, `id="2" is still there, and was deleted by offset 6`)
+	})
 }
 
 func TestVerifyCountsRowsWithoutAKey(t *testing.T) {
-	w := newWorld(t, "json", 1)
-	w.send(`{"id":0}`, `{"id":1}`, `{"id":2}`, `{"id":2}`)
-	w.catchUp()
-	w.expectDifferences()
-	w.tamper(plainTable, false, true, `{"id":0}`, `{"id":0}`, `{"id":2}`, `{"id":2}`)
-	w.expectDifferences("offset 0 of changes/0 2 times, not 1", "offset 1 of changes/0 0 times, not 1")
+	inEachFormat(t, "json", 1, func(w *world) {
+		w.send(`{"id":0}`, `{"id":1}`, `{"id":2}`, `{"id":2}`)
+		w.catchUp()
+		w.expectDifferences()
+		w.tamper(plainTable, false, true, `{"id":0}`, `{"id":0}`, `{"id":2}`, `{"id":2}`)
+		w.expectDifferences("offset 0 of changes/0 2 times, not 1", "offset 1 of changes/0 0 times, not 1")
 
-	w.broker.DeleteRecords(topic, 0, 2)
-	if v := w.expectDifferences(); v.Unexplained != 2 {
-		t.Errorf("got %+v", v)
-	}
+		w.broker.DeleteRecords(topic, 0, 2)
+		if v := w.expectDifferences(); v.Unexplained != 2 {
+			w.Errorf("got %+v", v)
+		}
+	})
 }
