@@ -223,3 +223,11 @@ func TestAnOutsideReaderFindsEachRowThroughEveryTransform(t *testing.T) {
 		})
 	}
 }
+
+func TestAHudiTablesFolderIsRefused(t *testing.T) {
+	s := laketest.NewStore(t)
+	must(t, s.Put(t.Context(), "shop/orders/.hoodie/hoodie.properties", nil))
+	if err := format(lake.Layout{}).Open(s).Table(laketest.Name).Accepts(t.Context(), lake.Layout{}); err == nil || !strings.Contains(err.Error(), "Hudi") {
+		t.Fatalf("got %v", err)
+	}
+}

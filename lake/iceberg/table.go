@@ -73,7 +73,12 @@ func (t *Table) adopt(ctx context.Context, head version) error {
 func (t *Table) Accepts(ctx context.Context, layout lake.Layout) (err error) {
 	switch metadata := t.head.metadata; {
 	case metadata == nil:
-		err = t.versions.checkUnclaimed(ctx)
+		// Hudi's tables have the same paths, and would take our folders for partitions.
+		if _, err = t.store.Stat(ctx, t.root+"/.hoodie/hoodie.properties"); err == nil {
+			err = errors.New("its folder holds a Hudi table; choose another warehouse or table name, or set the format to hudi")
+		} else if errors.Is(err, store.ErrNotFound) {
+			err = t.versions.checkUnclaimed(ctx)
+		}
 	case metadata.Version() < 2:
 		err = errors.New("it has Iceberg format version 1; set its format-version property to 2")
 	default:
