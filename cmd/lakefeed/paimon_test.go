@@ -20,12 +20,20 @@ func writePaimonConfig(t *testing.T, dir, broker, lake, more string) string {
 }
 
 func TestDemosOfTwoFormatsShareAWarehouse(t *testing.T) {
-	warehouse := " --warehouse " + t.TempDir()
+	dir, saved := t.TempDir(), t.TempDir()
+	warehouse := " --warehouse " + dir
 	for range 2 {
 		expectRun(t, "demo --format paimon --changes 3000"+warehouse, 0, "as many as the source", "(paimon)")
 	}
 	expectRun(t, "table show demo.orders"+warehouse, 0, "demo.db/orders", "partitioned by region")
+	if err := os.CopyFS(saved, os.DirFS(filepath.Join(dir, "demo.db"))); err != nil {
+		t.Fatal(err)
+	}
+	// A demo replaces an earlier one of any format, so the Paimon table is put back.
 	expectRun(t, "demo --changes 10"+warehouse, 0, "(iceberg")
+	if err := os.CopyFS(filepath.Join(dir, "demo.db"), os.DirFS(saved)); err != nil {
+		t.Fatal(err)
+	}
 	expectRun(t, "table cat demo.orders"+warehouse, exitUsage, "--format")
 	expectRun(t, "table show demo.orders --format paimon"+warehouse, 0, "(paimon)")
 	expectRun(t, "demo --format delta"+warehouse, exitUsage, "paimon")
