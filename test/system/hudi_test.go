@@ -3,7 +3,6 @@
 package system
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,8 +11,6 @@ import (
 	"lakefeed/test/rig"
 	"lakefeed/test/workload"
 )
-
-var fullHudiKills = flag.Bool("full-hudi-kills", false, "give the Hudi kill tests as many events and kills as Iceberg's")
 
 func newHudiMirror(t *testing.T, s setup, kind string, version int) *mirror {
 	m := newMirror(t, s)
@@ -111,10 +108,7 @@ func (m *mirror) expectChanges(version int, after int64, before, now map[int64]w
 }
 
 func TestHudiSurvivesKills(t *testing.T) {
-	events, kills := 160_000, 8
-	if *fullHudiKills {
-		events, kills = 1_000_000, 20
-	}
+	events, kills := killTestSize()
 	for _, kind := range []string{"mor", "cow"} {
 		t.Run(kind, func(t *testing.T) {
 			surviveKills(newHudiMirror(t, setup{format: "debezium", partitions: 6}, kind, 6), events, kills)

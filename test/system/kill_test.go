@@ -4,6 +4,7 @@ package system
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -15,6 +16,15 @@ import (
 
 	"lakefeed/test/rig"
 )
+
+var fullKills = flag.Bool("full-kills", false, "give Paimon's and Hudi's kill tests as many events and kills as Iceberg's")
+
+func killTestSize() (events, kills int) {
+	if *fullKills {
+		return 1_000_000, 20
+	}
+	return 160_000, 8
+}
 
 func TestMillionChangesSurviveKills(t *testing.T) {
 	surviveKills(newMirror(t, setup{format: "debezium", partitions: 6}), 1_000_000, 20)

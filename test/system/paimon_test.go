@@ -17,7 +17,8 @@ import (
 func TestPaimonSurvivesKills(t *testing.T) {
 	m := newMirror(t, setup{format: "debezium", lake: rig.Paimon, partitions: 6})
 	m.Lake["paimon"] = rig.Section{"snapshot.num-retained.max": 10}
-	surviveKills(m, 1_000_000, 20)
+	events, kills := killTestSize()
+	surviveKills(m, events, kills)
 	m.expectHistory("compact", true)
 }
 
