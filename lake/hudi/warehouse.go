@@ -9,7 +9,6 @@ package hudi
 
 import (
 	"context"
-	"path"
 	"time"
 
 	"lakefeed/connectors/store"
@@ -64,37 +63,5 @@ func (w *Warehouse) Drop(ctx context.Context, name lake.Name) error {
 
 // List implements lake.Warehouse.
 func (w *Warehouse) List(ctx context.Context) ([]lake.Name, error) {
-	databases, err := w.folders(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	var names []lake.Name
-	for _, database := range databases {
-		tables, err := w.folders(ctx, database+"/")
-		if err != nil {
-			return nil, err
-		}
-		for _, table := range tables {
-			name := lake.Name{Database: database, Table: table}
-			if exists, err := w.table(name).exists(ctx); err != nil {
-				return nil, err
-			} else if exists {
-				names = append(names, name)
-			}
-		}
-	}
-	return names, nil
-}
-
-func (w *Warehouse) folders(ctx context.Context, prefix string) ([]string, error) {
-	var names []string
-	for object, err := range w.store.ListShallow(ctx, prefix) {
-		if err != nil {
-			return nil, err
-		}
-		if folder, file := path.Split(object.Key); file == "" && folder != prefix {
-			names = append(names, path.Base(folder))
-		}
-	}
-	return names, nil
+	return lake.ListTables(ctx, w.store, "", func(name lake.Name) (bool, error) { return w.table(name).exists(ctx) })
 }

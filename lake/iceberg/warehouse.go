@@ -5,7 +5,6 @@ package iceberg
 
 import (
 	"context"
-	"path"
 	"sync"
 
 	"lakefeed/connectors/store"
@@ -38,39 +37,8 @@ func (w *Warehouse) Drop(ctx context.Context, name lake.Name) error {
 
 // List implements lake.Warehouse.
 func (w *Warehouse) List(ctx context.Context) ([]lake.Name, error) {
-	databases, err := w.folders(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	var names []lake.Name
-	for _, database := range databases {
-		tables, err := w.folders(ctx, database+"/")
-		if err != nil {
-			return nil, err
-		}
-		for _, table := range tables {
-			name := lake.Name{Database: database, Table: table}
-			stored, err := w.table(name).versions.list(ctx)
-			if err != nil {
-				return nil, err
-			}
-			if len(stored) > 0 {
-				names = append(names, name)
-			}
-		}
-	}
-	return names, nil
-}
-
-func (w *Warehouse) folders(ctx context.Context, prefix string) ([]string, error) {
-	var names []string
-	for object, err := range w.store.ListShallow(ctx, prefix) {
-		if err != nil {
-			return nil, err
-		}
-		if folder, file := path.Split(object.Key); file == "" && folder != prefix {
-			names = append(names, path.Base(folder))
-		}
-	}
-	return names, nil
+	return lake.ListTables(ctx, w.store, "", func(name lake.Name) (bool, error) {
+		stored, err := w.table(name).versions.list(ctx)
+		return len(stored) > 0, err
+	})
 }

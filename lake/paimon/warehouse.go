@@ -4,11 +4,7 @@
 package paimon
 
 import (
-	"cmp"
 	"context"
-	"path"
-	"slices"
-	"strings"
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
@@ -44,46 +40,8 @@ func (w *Warehouse) Drop(ctx context.Context, name lake.Name) error {
 
 // List implements lake.Warehouse.
 func (w *Warehouse) List(ctx context.Context) ([]lake.Name, error) {
-	databases, err := w.subfolders(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	var names []lake.Name
-	for _, databaseFolder := range databases {
-		database, isDatabase := strings.CutSuffix(databaseFolder, databaseSuffix)
-		if !isDatabase {
-			continue
-		}
-		tables, err := w.subfolders(ctx, databaseFolder+"/")
-		if err != nil {
-			return nil, err
-		}
-		for _, table := range tables {
-			name := lake.Name{Database: database, Table: table}
-			schemas, err := w.folder(name).numbered(ctx, schemaPrefix)
-			if err != nil {
-				return nil, err
-			}
-			if len(schemas) > 0 {
-				names = append(names, name)
-			}
-		}
-	}
-	slices.SortFunc(names, func(a, b lake.Name) int {
-		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Table, b.Table))
+	return lake.ListTables(ctx, w.store, databaseSuffix, func(name lake.Name) (bool, error) {
+		schemas, err := w.folder(name).numbered(ctx, schemaPrefix)
+		return len(schemas) > 0, err
 	})
-	return names, nil
-}
-
-func (w *Warehouse) subfolders(ctx context.Context, prefix string) ([]string, error) {
-	var names []string
-	for object, err := range w.store.ListShallow(ctx, prefix) {
-		if err != nil {
-			return nil, err
-		}
-		if folder, file := path.Split(object.Key); file == "" && folder != prefix {
-			names = append(names, path.Base(folder))
-		}
-	}
-	return names, nil
 }

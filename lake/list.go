@@ -1,0 +1,55 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"lakefeed/connectors/store"
+)
+
+// ListTables returns, in name order, the folders <database><suffix>/<table> that hold a table.
+func ListTables(ctx context.Context, in store.Store, suffix string, holdsTable func(Name) (bool, error)) ([]Name, error) {
+	databases, err := subfolders(ctx, in, "")
+	if err != nil {
+		return nil, err
+	}
+	var names []Name
+	for _, folder := range databases {
+		database, isDatabase := strings.CutSuffix(folder, suffix)
+		if !isDatabase {
+			continue
+		}
+		tables, err := subfolders(ctx, in, folder+"/")
+		if err != nil {
+			return nil, err
+		}
+		for _, table := range tables {
+			name := Name{Database: database, Table: table}
+			if holds, err := holdsTable(name); err != nil {
+				return nil, err
+			} else if holds {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.SortFunc(names, func(a, b Name) int {
+		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Table, b.Table))
+	})
+	return names, nil
+}
+
+func subfolders(ctx context.Context, in store.Store, prefix string) ([]string, error) {
+	var names []string
+	for object, err := range in.ListShallow(ctx, prefix) {
+		if err != nil {
+			return nil, err
+		}
+		if folder, file := path.Split(object.Key); file == "" && folder != prefix {
+			names = append(names, path.Base(folder))
+		}
+	}
+	return names, nil
+}
