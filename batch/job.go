@@ -9,8 +9,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +17,6 @@ import (
 	"lakefeed/batch/script"
 	"lakefeed/configs"
 	"lakefeed/connectors/store"
-	"lakefeed/formats/rows"
 	"lakefeed/lake"
 )
 
@@ -51,42 +48,6 @@ type Job struct {
 	writer   writer
 }
 
-// reader is a checked reader step.
-type reader interface {
-	open(ctx context.Context, r *run) (source, error)
-}
-
-// source is the input of one run.
-type source interface {
-	fmt.Stringer
-	// schema is nil if there is nothing to read, and has no fields if the input does not tell them.
-	schema() *rows.Schema
-	splits(ctx context.Context) iter.Seq2[split, error]
-	// survey visits this shard's parts with their sizes, in the unit of Progress.Done.
-	survey(ctx context.Context, visit func(name string, size int64)) error
-}
-
-// writer is a checked writer step.
-type writer interface {
-	// open writes nothing, so that a dry run can use it.
-	open(ctx context.Context, r *run, from *rows.Schema) (sink, error)
-}
-
-// sink is the output of one run. All but prepare belong to one goroutine at a time.
-type sink interface {
-	fmt.Stringer
-	// ordered reports whether objects must arrive one after another.
-	ordered() bool
-	// probe shows that the output can be written, and leaves nothing behind.
-	probe(ctx context.Context) error
-	// prepare converts a chunk and rejects the rows that cannot be written.
-	prepare(c *chunk) error
-	write(c *chunk) error
-	commit() (Output, error)
-	// abort removes all that commit has not published.
-	abort() error
-}
-
 // Load checks a script without any I/O. Its error is a *script.Error.
 func Load(file string, text []byte, options Options) (*Job, error) {
 	job, _, err := load(file, text, options)
@@ -112,31 +73,8 @@ func load(file string, text []byte, options Options) (*Job, *script.Script, erro
 	}
 
 	j.settings = readSettings(s.Setting)
-	switch kind := s.Reader.Type; {
-	case kind == "stream":
-		j.reader = j.newStreamReader(s.Reader.Parameter)
-	case slices.Contains(objectSteps, kind):
-		j.reader = j.newObjectReader(s.Reader)
-	default:
-		refuse(s.Reader, "reader", slices.Concat(objectSteps, []string{"stream"}))
-	}
-	for _, step := range s.Transformers {
-		refuse(step, "transformer", nil)
-	}
-	switch kind := s.Writer.Type; {
-	case kind == "stream":
-		j.writer = j.newStreamWriter(s.Writer.Parameter)
-	case slices.Contains(objectSteps, kind):
-		j.writer = j.newObjectWriter(s.Writer)
-	case options.OpenWarehouse[kind] != nil:
-		j.writer = j.newTableWriter(s.Writer)
-	default:
-		known := slices.Concat(objectSteps, []string{"stream"})
-		for format := range options.OpenWarehouse {
-			known = append(known, format)
-		}
-		refuse(s.Writer, "writer", known)
-	}
+	j.reader = j.withTransformers(j.newReader(s.Reader), s.Transformers)
+	j.writer = j.newWriter(s.Writer)
 	if err := s.Finish(); err != nil {
 		return nil, s, err
 	}
@@ -162,32 +100,4 @@ func (j *Job) notef(format string, args ...any) {
 func (j *Job) PrintsRows() bool {
 	w, ok := j.writer.(*streamWriter)
 	return ok && w.print
-}
-
-// refuse names a step that lakefeed lacks, and the way round it.
-func refuse(step script.Step, role string, known []string) {
-	var way string
-	switch kind := step.Type; {
-	case role == "transformer":
-		way = "remove the step, and transform the written files or table with a query engine"
-	case (kind == "odps" || kind == "maxcompute") && role == "writer":
-		way = "write Parquet with an oss step, then read it in MaxCompute through an external table or LOAD"
-	case kind == "odps" || kind == "maxcompute":
-		way = "UNLOAD the table to OSS in MaxCompute, then read the files with an oss step"
-	case kind == "hdfs" || kind == "txtfile" || kind == "ftp":
-		way = "use an oss step whose datasource is of type local, on a folder or a mount"
-	case kind == "kafka" && role == "reader":
-		way = "`lakefeed stream --until-caught-up` copies topics into tables"
-	case len(kind) > 4 && configs.Nearest(kind, known) != "":
-		way = fmt.Sprintf("did you mean %q?", configs.Nearest(kind, known))
-	case role == "writer":
-		way = "write CSV or Parquet files, and load them with that system's own tool"
-	default:
-		way = "export CSV or Parquet files with that system's own tool, and read those"
-	}
-	if len(known) > 0 {
-		slices.Sort(known)
-		way += fmt.Sprintf(" (the %ss are %s)", role, strings.Join(known, ", "))
-	}
-	step.At.Fail("lakefeed has no %s %q: %s", role, step.Type, way)
 }

@@ -16,6 +16,7 @@ import (
 
 var (
 	seed = flag.Uint64("seed", 1, "seed of the generated streams and of the moments of kills")
+	full = flag.Bool("full", false, "also run the tests for which CI has no time")
 	env  *rig.Rig
 )
 
@@ -42,6 +43,13 @@ func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func onlyInFullRun(t *testing.T) {
+	t.Helper()
+	if !*full {
+		t.Skip("CI has no time for it: make test-system-full runs it")
 	}
 }
 
