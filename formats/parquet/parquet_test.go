@@ -135,7 +135,7 @@ func read(file []byte, schema *rows.Schema) ([]string, error) {
 	return lines(batches...), nil
 }
 
-// The pages are decoded by Arrow's own reader.
+// The pages are decoded both by our own reader and, as another program's, by Arrow's.
 func TestAnyTypeReadsBack(t *testing.T) {
 	for seed := range uint64(300) {
 		g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
@@ -150,9 +150,11 @@ func TestAnyTypeReadsBack(t *testing.T) {
 		}
 		first, second := []rows.Batch{next(10), next(largest), next(100)}, []rows.Batch{next(30)}
 		file, _ := write(t, parquet.Options{Deltas: seed%2 == 1}, schema, first, second)
-		got, err := read(file, schema)
-		if want := lines(slices.Concat(first, second)...); err != nil || !slices.Equal(got, want) {
-			t.Fatalf("seed %d: %v: got %d rows, want %d, of %v", seed, err, len(got), len(want), schema.Fields)
+		want := lines(slices.Concat(first, second)...)
+		for _, creator := range []string{"lakefeed version", "stranger version"} {
+			if got, err := read(bytes.Replace(file, []byte("lakefeed version"), []byte(creator), 1), schema); err != nil || !slices.Equal(got, want) {
+				t.Fatalf("seed %d, %s: %v: got %d rows, want %d, of %v", seed, creator, err, len(got), len(want), schema.Fields)
+			}
 		}
 	}
 }
@@ -210,5 +212,18 @@ func TestNullInARequiredColumnIsRefused(t *testing.T) {
 	batch := batchOf(schema, 1, func(c *columns.Column, _ rows.Field, _ int) { c.AppendNull() })
 	if err := parquet.NewWriter(io.Discard, schema).WriteRowGroup([]rows.Batch{batch}); err == nil || !strings.Contains(err.Error(), "id") {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestADamagedPageIsNeverMisread(t *testing.T) {
+	schema := &rows.Schema{Fields: []rows.Field{{ID: 1, Name: "n", Type: rows.Type{Kind: rows.Long}}}}
+	batch := batchOf(schema, 200, func(c *columns.Column, _ rows.Field, row int) { c.AppendInt(int64(row * row % 23)) })
+	file, summary := write(t, parquet.Options{}, schema, []rows.Batch{batch})
+	for bit := range 8 * summary.Columns[0].Size {
+		damaged := bytes.Clone(file)
+		damaged[summary.RowGroupOffsets[0]+bit/8] ^= 1 << (bit % 8)
+		if got, err := read(damaged, schema); err == nil && !slices.Equal(got, lines(batch)) {
+			t.Fatalf("bit %d changed the rows", bit)
+		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// project returns the file's own version of the wanted columns, and their leaves.
-func project(columns []pqarrow.SchemaField, wanted *rows.Schema) (stored *rows.Schema, leaves []int, err error) {
+// project returns the file's own version of the wanted columns, and how it stores them.
+func project(columns []pqarrow.SchemaField, wanted *rows.Schema) (stored *rows.Schema, found []pqarrow.SchemaField, err error) {
 	stored = &rows.Schema{}
 	for _, column := range columns {
 		id, err := fieldID(*column.Field)
@@ -32,9 +32,9 @@ func project(columns []pqarrow.SchemaField, wanted *rows.Schema) (stored *rows.S
 		if want := wanted.Fields[at]; !readableAs(field.Type, want.Type) {
 			return nil, nil, fmt.Errorf("column %s is stored as %v, which cannot be read as %v", want.Name, field.Type, want.Type)
 		}
-		stored.Fields, leaves = append(stored.Fields, field), appendLeaves(leaves, column)
+		stored.Fields, found = append(stored.Fields, field), append(found, column)
 	}
-	return stored, leaves, nil
+	return stored, found, nil
 }
 
 func appendLeaves(leaves []int, column pqarrow.SchemaField) []int {

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -31,6 +32,7 @@ const (
 type Reader struct {
 	file   *file.Reader
 	source *watchedSource
+	size   int64
 	byName bool
 }
 
@@ -73,7 +75,7 @@ func Open(source io.ReaderAt, size int64) (*Reader, error) {
 	if size/int64(max(1, opened.NumRowGroups())) > streamedBytes {
 		properties.BufferedStreamEnabled, properties.BufferSize = true, 512<<10
 	}
-	return &Reader{file: opened, source: watched}, nil
+	return &Reader{file: opened, source: watched, size: size}, nil
 }
 
 // RowGroups returns the number of rows in each.
@@ -116,9 +118,19 @@ func (r *Reader) readGroup(schema *rows.Schema, group int, yield func(rows.Batch
 	if r.byName {
 		columns = numberedByName(columns, schema)
 	}
-	stored, leaves, err := project(columns, schema)
+	stored, columns, err := project(columns, schema)
 	if err != nil {
 		return false, err
+	}
+	flat, err := r.flatColumns(metadata, columns)
+	if err != nil {
+		return false, err
+	}
+	var leaves []int
+	for i, column := range columns {
+		if flat[i] == nil {
+			leaves = appendLeaves(leaves, column)
+		}
 	}
 	var records pqarrow.RecordReader
 	if len(leaves) > 0 {
@@ -128,16 +140,23 @@ func (r *Reader) readGroup(schema *rows.Schema, group int, yield func(rows.Batch
 	}
 	for left > 0 {
 		batch := rows.Batch{Schema: stored, Len: int(min(left, batchRows))}
+		var general []arrow.Array
 		if records != nil {
 			if !records.Next() {
 				return false, errors.Join(records.Err(), fmt.Errorf("row group %d ends %d rows early", group, left))
 			}
 			record := records.RecordBatch()
 			record.Retain() // or the next read would empty it
-			batch.Len = int(record.NumRows())
-			for i, f := range stored.Fields {
-				batch.Columns = append(batch.Columns, array.MakeFromData(relabel(record.Column(i).Data(), f.Type.Arrow())))
+			batch.Len, general = int(record.NumRows()), record.Columns()
+		}
+		for i, f := range stored.Fields {
+			var data arrow.ArrayData
+			if flat[i] == nil {
+				data, general = relabel(general[0].Data(), f.Type.Arrow()), general[1:]
+			} else if data, err = flat[i].next(f.Type.Arrow(), batch.Len); err != nil {
+				return false, fmt.Errorf("column %s: %w", f.Name, err)
 			}
+			batch.Columns = append(batch.Columns, array.MakeFromData(data))
 		}
 		if left -= int64(batch.Len); !yield(rows.Conform(batch, schema), nil) {
 			return false, nil

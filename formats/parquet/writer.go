@@ -16,6 +16,8 @@ import (
 
 const (
 	magic = "PAR1"
+	// createdBy vouches for the layout of the pages, on which flatColumn relies.
+	createdBy = "lakefeed version 1.0.0"
 	// maxStatisticBytes is the longest bound that a footer gets, as in parquet-java.
 	maxStatisticBytes = 4096
 	// keptBufferBytes is the most that an idle encoder holds on to.
@@ -200,7 +202,7 @@ func (w *Writer) Close() (Summary, error) {
 		t.out = append(t.out, w.rowGroups.out...)
 		keyValues(&t, 5, w.metadata)
 		// parquet-java ignores the bounds of strings unless it can parse this.
-		t.binary(6, []byte("lakefeed version 1.0.0"))
+		t.binary(6, []byte(createdBy))
 		t.list(7, thriftStruct, len(w.leaves))
 		for range w.leaves {
 			t.element(func() { t.member(1, noFields) }) // the type's own order
