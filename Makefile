@@ -27,7 +27,7 @@ test-system:
 	go test -tags realsystem -count=1 -timeout 25m -v ./test/system $(ARGS)
 
 simulate:
-	go test -timeout 0 -run Simulation ./lake/iceberg ./lake/paimon ./lake/hudi -seeds $(SEEDS)
+	GOGC=800 go test -timeout 0 -run Simulation ./lake/iceberg ./lake/paimon ./lake/hudi -seeds $(SEEDS)
 
 bench:
 	test/tools/install bench

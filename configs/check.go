@@ -61,8 +61,8 @@ func (c *Config) checkPipeline(p *Pipeline, path string) error {
 		return c.Errorf(path+".maxRecordSize", "give at most 256MiB")
 	case p.Lake.Format != "paimon" && p.Lake.Paimon != nil:
 		return c.Errorf(path+".lake.paimon", "it needs format: paimon beside it")
-	case p.Lake.Format == "paimon" && c.lines[path+".maintenance"] > 0:
-		return c.Errorf(path+".maintenance", "Paimon tables are maintained as their own options say; set snapshot.time-retained or write-only under lake.paimon")
+	case p.Lake.Format == "paimon" && c.setsUpkeep(p, path):
+		return c.Errorf(path+".maintenance", "Paimon tables are compacted and expired as their own options say; in place of retention and enabled, set snapshot.time-retained and write-only under lake.paimon")
 	case avro && p.SchemaRegistry == nil:
 		return c.Errorf(path+".format", "%s needs schemaRegistry: {url: ...} beside it", p.Format)
 	case avro:

@@ -24,8 +24,8 @@ func (c *Config) checkHudi(p *Pipeline, path string) error {
 		return c.Errorf(path+".lake.hudi.buckets", "give at most %d", MaxHudiBuckets)
 	case p.Lake.Format != "hudi":
 		return nil
-	case c.lines[path+".maintenance"] > 0:
-		return c.Errorf(path+".maintenance", "Hudi tables are compacted and cleaned as they are written; lake.hudi.retain says how long old commits stay")
+	case c.setsUpkeep(p, path):
+		return c.Errorf(path+".maintenance", "Hudi tables are compacted and cleaned as they are written, which cannot be switched off; in place of retention, set lake.hudi.retain")
 	}
 	for i, override := range p.Tables.Overrides {
 		if override.Deletes != "" {
@@ -33,4 +33,9 @@ func (c *Config) checkHudi(p *Pipeline, path string) error {
 		}
 	}
 	return nil
+}
+
+// setsUpkeep reports whether the pipeline has the maintenance keys that only Iceberg's tables follow.
+func (c *Config) setsUpkeep(p *Pipeline, path string) bool {
+	return !p.Maintenance.Enabled || c.lines[path+".maintenance.retention"] > 0
 }

@@ -26,9 +26,13 @@ type Warehouse interface {
 	Drop(ctx context.Context, name Name) error
 }
 
+// Bucketed marks a Warehouse whose keyed tables route keys to buckets, and so are quickest with one writer.
+type Bucketed interface{ RoutesKeysToBuckets() }
+
 // Table is a handle for one goroutine at a time. It works on the state that
 // the last Load or Commit saw.
 type Table interface {
+	Maintainer
 	// Load reads the newest state.
 	Load(ctx context.Context) (State, error)
 	Describe() Description

@@ -8,6 +8,8 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/kafka"
+	"lakefeed/formats/events"
+	"lakefeed/lake"
 )
 
 // membership is a pipeline's place in its consumer group. The group only shares
@@ -91,4 +93,12 @@ func (p *Pipeline) logsOf(ctx context.Context, topics map[string]kafka.Topic) (m
 		logs[partition] = checkpoint.Log{Origin: topics[partition.Topic].Origin, Start: b.Start, Stable: b.Stable, End: b.End}
 	}
 	return logs, err
+}
+
+// wantsOneWriter reports whether copies should share out topics, not partitions. Where a format
+// routes keys to buckets, rival writers of one table write their rows twice.
+func (p *Pipeline) wantsOneWriter() bool {
+	_, bucketed := p.lake.Warehouse.(lake.Bucketed)
+	mayHaveKeys := p.Format != "json" && p.Format != "avro" || len(p.Lake.Key) > 0
+	return bucketed && mayHaveKeys && p.Mode != string(events.ChangeLog)
 }

@@ -219,6 +219,7 @@ func (r *run) takeTurn(ctx context.Context, member *membership) error {
 	}
 	assignment, err := member.assignment(ctx, r.kafka, kafka.GroupConfig{
 		ID: r.Kafka.Group, Topics: slices.Sorted(maps.Keys(topics)), SessionTimeout: r.Kafka.SessionTimeout,
+		WholeTopics: r.wantsOneWriter(),
 	})
 	if err != nil {
 		return err

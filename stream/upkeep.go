@@ -84,15 +84,15 @@ func (r *run) maintainTables(ctx context.Context) {
 			}
 			continue
 		}
-		table, needed := r.lake.Warehouse.Table(name).(lake.Maintainer)
-		if !needed || foreign[name] {
+		if foreign[name] {
 			continue
 		}
 		policy := r.policy(r.limits.upkeep)
+		policy.BesideWriter = true
 		if time.Since(began) < firstOrphanSearch || time.Since(searched[name]) < orphanSearchInterval {
 			policy.OrphanAge = 0
 		}
-		done, err := table.Maintain(ctx, policy)
+		done, err := r.lake.Warehouse.Table(name).Maintain(ctx, policy)
 		if err == nil && policy.OrphanAge > 0 {
 			searched[name] = time.Now()
 		}
@@ -140,10 +140,8 @@ func (s *Settings) Maintain(ctx context.Context, in Lake, memory int64, dryRun b
 		}
 		table := in.Warehouse.Table(m.Table)
 		state, err := table.Load(ctx)
-		if maintainer, needed := table.(lake.Maintainer); !needed {
-			return nil, s.wrap(errors.New("its tables are compacted and expired as they are written, and have no separate pass"))
-		} else if m.Err = err; state.Schema != nil {
-			m.Upkeep, m.Err = maintainer.Maintain(ctx, policy)
+		if m.Err = err; state.Schema != nil {
+			m.Upkeep, m.Err = table.Maintain(ctx, policy)
 		}
 		if m.Err != nil || state.Schema != nil {
 			all = append(all, m)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"lakefeed/connectors/store"
 )
@@ -29,6 +30,15 @@ type Service interface {
 	PutPart(ctx context.Context, key, id string, number int, data []byte) (tag string, err error)
 	CompleteUpload(ctx context.Context, key, id string, tags []string) error
 	AbortUpload(ctx context.Context, key, id string) error
+	// ListUploads returns the first page of unfinished uploads.
+	ListUploads(ctx context.Context, prefix string) ([]Unfinished, error)
+}
+
+// Unfinished is a multipart upload that was neither completed nor aborted.
+type Unfinished struct {
+	Key, ID string
+	// Started is zero if the server does not say.
+	Started time.Time
 }
 
 // Page is part of a listing, with its folders among its objects in any order.
@@ -80,6 +90,8 @@ func (r *Reply) Is(target error) bool {
 	switch target {
 	case store.ErrNotFound:
 		return r.Status == http.StatusNotFound && r.Code == "NoSuchKey"
+	case store.ErrUnavailable:
+		return r.Code == "NoSuchUpload" // it was aborted as abandoned, or lost in the server's restart
 	case store.ErrExists:
 		return r.Status == http.StatusPreconditionFailed || r.Code == "FileAlreadyExists"
 	}

@@ -3,7 +3,6 @@ package bucket
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"lakefeed/connectors/store"
@@ -146,11 +145,10 @@ func (u *upload) complete() error {
 		return b.service.CompleteUpload(ctx, b.prefix+u.key, u.id, u.tags)
 	})
 	if reply, ok := errors.AsType[*Reply](err); ok && reply.Code == "NoSuchUpload" {
-		// An earlier try may have succeeded, or the server may have lost the upload in a restart.
+		// An earlier try may have succeeded.
 		if object, unknown := b.Stat(u.ctx, u.key); tries > 1 && unknown == nil && object.Size == u.size {
 			return nil
 		}
-		return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
 	}
 	return err
 }

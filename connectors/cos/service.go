@@ -188,3 +188,15 @@ func (s *service) AbortUpload(ctx context.Context, key, id string) error {
 		return err
 	})
 }
+
+func (s *service) ListUploads(ctx context.Context, prefix string) (uploads []bucket.Unfinished, err error) {
+	err = s.do(ctx, func(c *sdk.Client) error {
+		result, _, err := c.Bucket.ListMultipartUploads(ctx, &sdk.ListMultipartUploadsOptions{Prefix: prefix})
+		for _, u := range result.Uploads {
+			started, _ := time.Parse(time.RFC3339, u.Initiated) // one of unknown age is left alone
+			uploads = append(uploads, bucket.Unfinished{Key: u.Key, ID: u.UploadID, Started: started})
+		}
+		return err
+	})
+	return uploads, err
+}

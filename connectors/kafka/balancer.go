@@ -9,12 +9,26 @@ import (
 
 // evenBalancer gives each partition to the subscriber with the fewest so far. kafka-go's own balancers start afresh
 // with each topic, and so give every single-partition topic to the same member.
-type evenBalancer struct{}
+type evenBalancer struct{ wholeTopics bool }
 
-func (evenBalancer) ProtocolName() string      { return "lakefeed-even" }
+// balancers are in order of preference. Every member knows the last, so that any mix of them can form a group.
+func balancers(wholeTopics bool) []kafkago.GroupBalancer {
+	if wholeTopics {
+		return []kafkago.GroupBalancer{evenBalancer{wholeTopics: true}, evenBalancer{}}
+	}
+	return []kafkago.GroupBalancer{evenBalancer{}}
+}
+
+func (b evenBalancer) ProtocolName() string {
+	if b.wholeTopics {
+		return "lakefeed-whole-topics"
+	}
+	return "lakefeed-even"
+}
+
 func (evenBalancer) UserData() ([]byte, error) { return nil, nil }
 
-func (evenBalancer) AssignGroups(members []kafkago.GroupMember, partitions []kafkago.Partition) kafkago.GroupMemberAssignments {
+func (b evenBalancer) AssignGroups(members []kafkago.GroupMember, partitions []kafkago.Partition) kafkago.GroupMemberAssignments {
 	assignments := kafkago.GroupMemberAssignments{}
 	subscribers := map[string][]string{}
 	for _, m := range members {
@@ -23,7 +37,7 @@ func (evenBalancer) AssignGroups(members []kafkago.GroupMember, partitions []kaf
 			subscribers[topic] = append(subscribers[topic], m.ID)
 		}
 	}
-	load := map[string]int{}
+	load, owners := map[string]int{}, map[string]string{}
 	for _, p := range slices.SortedFunc(slices.Values(partitions), func(a, b kafkago.Partition) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
 	}) {
@@ -33,6 +47,10 @@ func (evenBalancer) AssignGroups(members []kafkago.GroupMember, partitions []kaf
 		id := slices.MinFunc(subscribers[p.Topic], func(a, b string) int {
 			return cmp.Or(cmp.Compare(load[a], load[b]), cmp.Compare(a, b))
 		})
+		if b.wholeTopics {
+			id = cmp.Or(owners[p.Topic], id)
+			owners[p.Topic] = id
+		}
 		assignments[id][p.Topic] = append(assignments[id][p.Topic], p.ID)
 		load[id]++
 	}

@@ -30,6 +30,8 @@ type GroupConfig struct {
 	Topics []string
 	// SessionTimeout is how long a dead member keeps its partitions. Zero means 10 s.
 	SessionTimeout time.Duration
+	// WholeTopics gives all of a topic's partitions to one member, if every member asks for that.
+	WholeTopics bool
 }
 
 // Group is one member of a consumer group. The group only shares out work: a frozen member outlives its assignment,
@@ -125,7 +127,7 @@ func (g *Group) subscribe(ctx context.Context, topics map[string]Topic) error {
 	consumers, err := kafkago.NewConsumerGroup(kafkago.ConsumerGroupConfig{
 		ID: g.config.ID, Topics: names, Brokers: append([]string{preferred}, others...),
 		Dialer:         g.dialer(connected),
-		GroupBalancers: []kafkago.GroupBalancer{evenBalancer{}},
+		GroupBalancers: balancers(g.config.WholeTopics),
 		SessionTimeout: g.config.SessionTimeout, HeartbeatInterval: g.pulse(),
 		RebalanceTimeout: rebalanceTimeout, JoinGroupBackoff: 500 * time.Millisecond,
 	})

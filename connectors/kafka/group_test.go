@@ -163,3 +163,31 @@ func TestGroupRefusals(t *testing.T) {
 	wantFatal(t, err, "Read on the group")
 	wantFatal(t, client.CheckGroup(t.Context(), groupID), "Read on the group")
 }
+
+func TestMembersShareWholeTopicsIfAllWish(t *testing.T) {
+	t.Parallel()
+	broker, client := setUp(t, kafkatest.Start(t), 3)
+	broker.CreateTopic("a", 3)
+	joinWhole := func() *Group {
+		group, err := client.Join(GroupConfig{ID: groupID, Topics: []string{"a", orders.Topic}, SessionTimeout: session, WholeTopics: true})
+		check(t, err)
+		t.Cleanup(group.Close)
+		return group
+	}
+	first := joinWhole()
+	all := nextAssignment(t, first, 6)
+	second := joinWhole()
+	giveUp(t, all)
+	halves := []*Assignment{nextAssignment(t, first, 3), nextAssignment(t, second, 3)}
+	for _, half := range halves {
+		if half.Partitions[0].Topic != half.Partitions[2].Topic {
+			t.Fatalf("a topic was split: %v", half.Partitions)
+		}
+	}
+	third := join(t, client, "a", orders.Topic)
+	giveUp(t, halves[0])
+	giveUp(t, halves[1])
+	for _, group := range []*Group{first, second, third} {
+		defer nextAssignment(t, group, 2).Release()
+	}
+}

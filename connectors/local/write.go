@@ -9,7 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
+	"time"
 
 	"lakefeed/connectors/store"
 )
@@ -88,7 +90,9 @@ func (u *upload) finish(name func(from, to string) error) error {
 		err = u.file.Sync()
 	}
 	if err == nil {
-		err = name(u.file.Name(), u.path)
+		if err = name(u.file.Name(), u.path); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%w: its unfinished file was removed: %w", store.ErrUnavailable, err)
+		}
 	}
 	if err == nil {
 		err = syncFolder(filepath.Dir(u.path))
@@ -124,4 +128,24 @@ func (f *folder) put(ctx context.Context, key string, data []byte, name func(fro
 	}
 	_, u.err = u.file.Write(data)
 	return u.finish(name)
+}
+
+// AbortUploads knows an upload only by its hidden name, and by the time of its last write.
+func (f *folder) AbortUploads(ctx context.Context, below string, choose func(key string, started time.Time) bool) error {
+	root, err := f.path(ctx, below+".")
+	if err != nil {
+		return err
+	}
+	return filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && strings.HasPrefix(entry.Name(), unfinishedPrefix) {
+			var info fs.FileInfo
+			if info, err = entry.Info(); err == nil && choose(filepath.ToSlash(strings.TrimPrefix(path, f.root)), info.ModTime()) {
+				err = os.Remove(path)
+			}
+		}
+		if missing(err) {
+			return nil
+		}
+		return err
+	})
 }

@@ -167,3 +167,18 @@ func (s *service) CompleteUpload(ctx context.Context, key, id string, tags []str
 func (s *service) AbortUpload(ctx context.Context, key, id string) error {
 	return s.onObject(ctx, key, func(b *sdk.Bucket) error { return b.AbortMultipartUpload(upload(key, id), with(ctx)...) })
 }
+
+func (s *service) ListUploads(ctx context.Context, prefix string) (uploads []bucket.Unfinished, err error) {
+	var options []sdk.Option
+	if prefix != "" {
+		options = append(options, sdk.Prefix(prefix))
+	}
+	err = s.session.Do(ctx, func(b *sdk.Bucket) error {
+		result, err := b.ListMultipartUploads(with(ctx, options...)...)
+		for _, u := range result.Uploads {
+			uploads = append(uploads, bucket.Unfinished{Key: u.Key, ID: u.UploadID, Started: u.Initiated})
+		}
+		return err
+	})
+	return uploads, err
+}

@@ -135,3 +135,14 @@ func (s *service) AbortUpload(ctx context.Context, key, id string) error {
 	_, err := s.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: s.bucket, Key: &key, UploadId: &id})
 	return translate(err)
 }
+
+func (s *service) ListUploads(ctx context.Context, prefix string) (uploads []bucket.Unfinished, err error) {
+	out, err := s.client.ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: s.bucket, Prefix: &prefix})
+	if err != nil {
+		return nil, translate(err)
+	}
+	for _, u := range out.Uploads {
+		uploads = append(uploads, bucket.Unfinished{Key: aws.ToString(u.Key), ID: aws.ToString(u.UploadId), Started: aws.ToTime(u.Initiated)})
+	}
+	return uploads, nil
+}

@@ -57,6 +57,9 @@ type Store interface {
 	Create(ctx context.Context, key string) (Upload, error)
 	// Delete succeeds when the object is already gone.
 	Delete(ctx context.Context, key string) error
+	// AbortUploads ends the unfinished uploads below a folder that choose picks,
+	// whoever started them. It may stop after a thousand. Their writers get ErrUnavailable.
+	AbortUploads(ctx context.Context, folder string, choose func(key string, started time.Time) bool) error
 }
 
 // Upload is an object being written by one goroutine. Write copies its bytes

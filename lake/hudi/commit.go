@@ -65,6 +65,7 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move) (landed bool
 	if t.head.id() != next.id() {
 		return true, nil // whoever came after has published it
 	}
+	done.stage.decided = true
 	return true, t.publish(ctx, next, done.stage)
 }
 

@@ -56,7 +56,7 @@ func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
 			float64(logs)/float64(min(max(g.Base.Size/bytesPerLog, minLogs), maxLogs)+1))
 		// Logs within the budget can wait, but not without end.
 		chosen[id] = chosen[id] || logRows >= 2*maxLogRows || logs > 2*maxLogs
-		if !chosen[id] && (urgency >= 1 || len(g.Logs) > 0 && g.Instant < stale) {
+		if !chosen[id] && (urgency >= 1 || len(g.Logs) > 0 && (g.Instant < stale || g.Instant <= w.compactUpTo)) {
 			due = append(due, candidate{id, urgency, g.Base.Rows + logRows})
 		}
 	}

@@ -199,25 +199,11 @@ func (t *Table) retract(ctx context.Context, r *record) error {
 	if err := t.trimTimeline(ctx, t.head); err != nil {
 		return err
 	}
-	needed := map[string]bool{}
-	need := func(paths []string) {
-		for _, p := range paths {
-			needed[p] = true
-		}
-	}
-	for i := range t.head.Groups {
-		need(t.head.Groups[i].paths())
-	}
-	for _, i := range t.head.Timeline {
-		need(i.Replaced)
-	}
-	var cleaned []string
+	var placed []string
 	for _, file := range r.Publication.Files {
-		if !needed[file.Path] {
-			cleaned = append(cleaned, file.Path)
-		}
+		placed = append(placed, file.Path)
 	}
-	return t.deleteFiles(ctx, cleaned)
+	return t.deleteFiles(ctx, t.head.unneeded(placed))
 }
 
 func (t *Table) pruneRecords(ctx context.Context) error {

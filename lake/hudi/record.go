@@ -2,7 +2,6 @@ package hudi
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,7 +9,10 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
 
 	"lakefeed/checkpoint"
 	"lakefeed/formats/rows"
@@ -141,9 +143,34 @@ func (r *record) groupsByID() map[groupID]*group {
 	return groups
 }
 
+// unneeded returns the paths that no instant of the timeline reads.
+func (r *record) unneeded(paths []string) []string {
+	needed := map[string]bool{}
+	need := func(paths []string) {
+		for _, p := range paths {
+			needed[p] = true
+		}
+	}
+	for i := range r.Groups {
+		need(r.Groups[i].paths())
+	}
+	for _, i := range r.Timeline {
+		need(i.Replaced)
+	}
+	return slices.DeleteFunc(paths, func(p string) bool { return needed[p] })
+}
+
+// A new compressor costs more than a small record does.
+var zippers = sync.Pool{New: func() any {
+	zipped, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
+	return zipped
+}}
+
 func (r *record) encode() ([]byte, error) {
 	var out bytes.Buffer
-	zipped, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed)
+	zipped := zippers.Get().(*gzip.Writer)
+	defer zippers.Put(zipped)
+	zipped.Reset(&out)
 	err := errors.Join(json.NewEncoder(zipped).Encode(r), zipped.Close())
 	return out.Bytes(), err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lakefeed/connectors/store"
+	"lakefeed/lake"
 )
 
 const (
@@ -35,6 +36,8 @@ type stage struct {
 	dirty bool
 	// tried counts the chunks that may be in the store.
 	tried int64
+	// decided says that a stored record refers to the stage.
+	decided bool
 }
 
 // stageName starts with the only record that may ever refer to the stage.
@@ -47,7 +50,7 @@ func (t *Table) newStage(ctx context.Context, name string) *stage {
 // storedStage reads what a record's writer staged.
 func (t *Table) storedStage(ctx context.Context, p *publication) *stage {
 	s := t.newStage(ctx, p.Stage)
-	s.chunk, s.tried = p.Chunks, p.Chunks
+	s.chunk, s.tried, s.decided = p.Chunks, p.Chunks, true
 	return s
 }
 
@@ -112,6 +115,9 @@ func (s *stage) ReadAt(p []byte, offset int64) (int, error) {
 		if chunk == last && int(at)+len(part) <= len(tail) {
 			copy(part, tail[at:])
 		} else if n, err := s.store.ReadAt(s.ctx, s.key(chunk), part, at); n < len(part) {
+			if !s.decided && errors.Is(err, store.ErrNotFound) {
+				err = fmt.Errorf("%w: rows that waited for long were swept away: %w", lake.ErrConflict, err)
+			}
 			return done + n, err
 		}
 		done += len(part)
@@ -128,15 +134,23 @@ func (s *stage) remove() {
 
 // sweepStages deletes what dead writers staged. The head must be published.
 func (t *Table) sweepStages(ctx context.Context) error {
-	var errs []error
+	paths, err := t.deadStages(ctx, orphanAge)
+	if err != nil {
+		return err
+	}
+	return t.deleteFiles(ctx, paths)
+}
+
+// deadStages returns the paths of the chunks that no record can refer to any more.
+func (t *Table) deadStages(ctx context.Context, age time.Duration) (paths []string, err error) {
 	for object, err := range t.store.List(ctx, t.root+stageFolder) {
 		if err != nil {
-			return err
+			return nil, err
 		}
 		digits, _, _ := strings.Cut(strings.TrimPrefix(object.Key, t.root+stageFolder), "-")
-		if number, err := strconv.ParseInt(digits, 10, 64); err == nil && number < t.head.Number && time.Since(object.Modified) > orphanAge {
-			errs = append(errs, t.store.Delete(ctx, object.Key))
+		if number, err := strconv.ParseInt(digits, 10, 64); err == nil && number < t.head.Number && time.Since(object.Modified) > age {
+			paths = append(paths, strings.TrimPrefix(object.Key, t.root))
 		}
 	}
-	return errors.Join(errs...)
+	return paths, nil
 }

@@ -65,3 +65,6 @@ func (w *Warehouse) Drop(ctx context.Context, name lake.Name) error {
 func (w *Warehouse) List(ctx context.Context) ([]lake.Name, error) {
 	return lake.ListTables(ctx, w.store, "", func(name lake.Name) (bool, error) { return w.table(name).exists(ctx) })
 }
+
+// RoutesKeysToBuckets implements lake.Bucketed.
+func (*Warehouse) RoutesKeysToBuckets() {}

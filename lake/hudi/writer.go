@@ -33,6 +33,8 @@ type writer struct {
 	schema *rows.Schema
 	spec   *spec
 	shape  *shape
+	// compactUpTo makes the logs of slices up to this instant due, however small they are.
+	compactUpTo string
 
 	pending pending
 }

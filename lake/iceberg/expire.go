@@ -188,8 +188,7 @@ func (t *Table) removeOrphans(ctx context.Context, policy lake.Policy, done *lak
 		if err := spare(); err != nil {
 			return false, err
 		}
-		// The margin is for clocks that differ from the store's.
-		bar := max(cutoff.Add(min(time.Hour, policy.OrphanAge/2)).UnixMilli(), orphansRemovedBefore(t.head.metadata))
+		bar := max(policy.OrphanBar(cutoff).UnixMilli(), orphansRemovedBefore(t.head.metadata))
 		return len(orphans) > 0 && !policy.DryRun, builder.SetProperties(iceberg.Properties{orphansKey: strconv.FormatInt(bar, 10)})
 	}); err != nil {
 		return err

@@ -37,7 +37,7 @@ func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.Upk
 	if (err == nil || errors.Is(err, lake.ErrConflict)) && properties.GetBool(table.GCEnabledKey, true) {
 		failure := t.expire(ctx, policy, &done)
 		if failure == nil && policy.OrphanAge > 0 {
-			failure = t.removeOrphans(ctx, policy, &done)
+			failure = errors.Join(t.removeOrphans(ctx, policy, &done), done.AbortUploads(ctx, t.store, t.root+"/", filePrefix, policy))
 		}
 		if failure != nil {
 			err = t.asConflict(ctx, failure)

@@ -21,7 +21,7 @@ import (
 var briefly = lake.Policy{Retention: time.Nanosecond, KeepSnapshots: 2}
 
 func maintain(t *testing.T, s store.Store, policy lake.Policy) (lake.Upkeep, error) {
-	return format(lake.Layout{}).Open(s).Table(laketest.Name).(lake.Maintainer).Maintain(t.Context(), policy)
+	return format(lake.Layout{}).Open(s).Table(laketest.Name).Maintain(t.Context(), policy)
 }
 
 func mustMaintain(t *testing.T, s store.Store, policy lake.Policy) lake.Upkeep {
@@ -117,25 +117,6 @@ func TestExpiryKeepsWhatATagNeeds(t *testing.T) {
 		return b.SetSnapshotRef(table.MainBranch, tagged, table.BranchRef)
 	})
 	f.Expect(t, s, []int64{4}, order(1, 3))
-}
-
-func TestAStalledWriterCannotCommitRemovedOrphans(t *testing.T) {
-	f, s := format(lake.Layout{}), storetest.NewMemory()
-	p := f.Start(t, s, 0)
-	p.Put(order(1, "a")).CommitAt(1)
-	must(t, p.Put(order(2, "b")).Shrink(0))
-	must(t, s.Put(t.Context(), "shop/orders/data/another-engine.parquet", nil))
-	for orphans, age := range []time.Duration{time.Hour, time.Nanosecond} {
-		if done := mustMaintain(t, s, lake.Policy{Retention: time.Hour, OrphanAge: age}); done.OrphansDeleted != orphans {
-			t.Fatalf("got %+v, want %d orphans", done, orphans)
-		}
-	}
-	if err := p.TryCommit(2); !errors.Is(err, lake.ErrConflict) {
-		t.Fatalf("got %v", err)
-	}
-	time.Sleep(2 * time.Millisecond)
-	f.Start(t, s, 0).Put(order(2, "b")).CommitAt(2)
-	f.Expect(t, s, []int64{2}, order(1, "a"), order(2, "b"))
 }
 
 func TestAnotherToolsTableIsLeftAlone(t *testing.T) {

@@ -176,19 +176,21 @@ func countObjects(t *testing.T, s store.Store) (count int) {
 // Run checks a format against the contract of package lake.
 func Run(t *testing.T, f Format) {
 	for name, test := range map[string]func(*testing.T, Format){
-		"random changes match a model":        randomChanges,
-		"a table without a key appends":       appends,
-		"the schema evolves":                  evolves,
-		"rival schemas conflict":              rivalSchemas,
-		"another partitioning is refused":     otherPartitioning,
-		"a frozen writer is fenced":           frozenWriter,
-		"two writers take the same number":    sameNumber,
-		"a lost reply is recognised":          lostReply,
-		"a late commit is not repeated":       lateCommit,
-		"a pruned number does not count":      prunedNumber,
-		"a crash at any step is all or none":  crashAtEachStep,
-		"tables are listed until dropped":     listAndDrop,
-		"a failed commit leaves the index be": failedCommit,
+		"random changes match a model":         randomChanges,
+		"a table without a key appends":        appends,
+		"the schema evolves":                   evolves,
+		"rival schemas conflict":               rivalSchemas,
+		"another partitioning is refused":      otherPartitioning,
+		"a frozen writer is fenced":            frozenWriter,
+		"two writers take the same number":     sameNumber,
+		"a lost reply is recognised":           lostReply,
+		"a late commit is not repeated":        lateCommit,
+		"a pruned number does not count":       prunedNumber,
+		"a crash at any step is all or none":   crashAtEachStep,
+		"tables are listed until dropped":      listAndDrop,
+		"a failed commit leaves the index be":  failedCommit,
+		"maintenance keeps the rows":           maintenanceKeepsRows,
+		"a stalled writer's files are orphans": stalledWritersOrphans,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

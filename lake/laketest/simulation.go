@@ -1,6 +1,7 @@
 package laketest
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -18,12 +19,13 @@ import (
 	"lakefeed/lake"
 )
 
-var seeds = flag.Uint64("seeds", 24, "how many seeds the fault simulation runs; -run Simulation/17 repeats one")
+var seeds = flag.Uint64("seeds", 30, "how many seeds the fault simulation runs; -run Simulation/17 repeats one")
 
 const (
 	simulatedPartitions = 2
-	simulatedSteps      = 30
 	simulatedKeys       = 12
+	// Most faults show within a few commits. Every fifth seed runs long enough for old ones to be pruned many times.
+	shortRunSteps, longRunSteps = 10, 35
 )
 
 var errCrashed = errors.New("the process has crashed")
@@ -42,8 +44,10 @@ type simulation struct {
 	late      []func() error
 	processes [3]*process
 	frozen    int
-	faults    bool
-	offsets   [simulatedPartitions]int64
+	// full is how many more writes find the disk full, while reads and deletes work.
+	full    int
+	faults  bool
+	offsets [simulatedPartitions]int64
 }
 
 // process keeps its handle and writer between steps, as the daemon does.
@@ -66,7 +70,11 @@ func Simulate(t *testing.T, formats ...Format) {
 				s.schema = Orders.Project([]int{1, 2, 3})
 			}
 			s.faults = true
-			for range simulatedSteps {
+			steps := shortRunSteps
+			if seed%5 == 0 {
+				steps = longRunSteps
+			}
+			for range steps {
 				s.step()
 				s.check()
 			}
@@ -97,6 +105,10 @@ func (s *simulation) request(p *process, op string, call func() error) error {
 	}
 	if !s.faults {
 		return call()
+	}
+	if writes := op == "Put" || op == "PutIfAbsent" || op == "Commit"; writes && (s.full > 0 || s.random.IntN(200) == 0) {
+		s.full = cmp.Or(s.full, 8) - 1
+		return store.ErrUnavailable
 	}
 	// Most can go wrong around the request that commits.
 	odds := 300
@@ -148,11 +160,11 @@ func (s *simulation) step() {
 	p.busy = true
 	defer func() { p.busy = false }()
 	var err error
-	if maintainer, ok := p.table.(lake.Maintainer); ok && s.random.IntN(4) == 0 {
+	if s.random.IntN(4) == 0 {
 		p.stopWriting()
 		// Everything before the pass is old enough to go, and nothing after it.
 		time.Sleep(2 * time.Millisecond)
-		_, err = maintainer.Maintain(s.t.Context(), lake.Policy{Retention: time.Nanosecond, KeepSnapshots: 1 + s.random.IntN(4), OrphanAge: time.Nanosecond})
+		_, err = p.table.Maintain(s.t.Context(), lake.Policy{Retention: time.Nanosecond, KeepSnapshots: 1 + s.random.IntN(4), OrphanAge: time.Nanosecond})
 		time.Sleep(2 * time.Millisecond)
 	} else if err = s.write(p, s.random.Int32N(simulatedPartitions)); err != nil {
 		p.stopWriting()

@@ -72,6 +72,9 @@ func encodeAvro[Record any](schema *avro.Schema, records []*Record) ([]byte, err
 
 // decodeAvro matches fields by name alone: writers name their records differently, and add fields.
 func decodeAvro[Record any](schema *avro.Schema, content []byte) ([]*Record, error) {
+	if records, ok := decodeOwnAvro[Record](schema, content); ok {
+		return records, nil
+	}
 	r, err := ocf.NewReader(bytes.NewReader(content), avroCodec())
 	if err != nil {
 		return nil, err

@@ -106,6 +106,9 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move, pin func(nex
 	if c.progress, err = t.progress.after(move); err != nil {
 		return err
 	}
+	if err := t.progress.checkNotOrphaned(w.pending.began); err != nil {
+		return err
+	}
 	if err := w.publishSchemas(ctx); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"lakefeed/formats/rows"
 )
@@ -16,6 +17,7 @@ const rowGroupBytes = 8 << 20
 type compaction struct {
 	reader
 	settings
+	began  time.Time
 	cancel context.CancelFunc
 	done   chan struct{}
 	// These two belong to the compaction's goroutine until done is closed.
@@ -43,7 +45,7 @@ func (w *writer) startCompaction(ctx context.Context) {
 	if w.compaction != nil || w.writeOnly || w.pending.truncate || t.latest == nil {
 		return
 	}
-	c := &compaction{reader: reader{folder: t.folder, current: t.latest}, settings: w.settings, done: make(chan struct{})}
+	c := &compaction{reader: reader{folder: t.folder, current: t.latest}, settings: w.settings, began: time.Now(), done: make(chan struct{})}
 	for _, at := range sortedPlaces(t.files.places) {
 		if files := t.files.places[at]; len(c.pick(files).files) > 0 {
 			c.rewrites = append(c.rewrites, &rewrite{at: at, before: files})
@@ -235,6 +237,9 @@ func (w *writer) finishCompaction(ctx context.Context, wait bool) error {
 		if len(rewrites) == 0 {
 			return nil
 		}
+		if err := t.progress.checkNotOrphaned(c.began); err != nil {
+			return err
+		}
 		next := &change{kind: compactCommit, progress: t.progress}
 		for _, r := range rewrites {
 			next.removed, next.data = append(next.removed, r.removed...), append(next.data, r.added...)
@@ -245,6 +250,8 @@ func (w *writer) finishCompaction(ctx context.Context, wait bool) error {
 		}
 		if err == nil {
 			t.keys.replace(next.removed, next.data)
+			w.compacted.FilesCompacted += len(next.removed)
+			w.compacted.FilesWritten += len(next.data)
 		}
 		return err
 	})

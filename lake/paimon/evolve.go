@@ -23,6 +23,7 @@ func evolve(last *schema, wanted *rows.Schema, layout lake.Layout) (*schema, err
 		e.oldNotes = typeNotes(last.Options)
 	} else {
 		file.Options = newOptions(layout, len(wanted.Key) > 0)
+		file.Options[createdOption] = "true"
 		for _, by := range layout.PartitionBy {
 			at := slices.IndexFunc(wanted.Fields, func(f rows.Field) bool { return strings.EqualFold(f.Name, by.Column) })
 			if at < 0 {

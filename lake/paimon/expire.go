@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lakefeed/connectors/store"
+	"lakefeed/lake"
 )
 
 // commitsPerExpiry spreads the cost of listing snapshots, tags and consumers.
@@ -20,8 +21,9 @@ func (w *writer) expireIfDue(ctx context.Context) error {
 	if w.untilExpiry--; w.untilExpiry > 0 {
 		return nil
 	}
-	expired, err := w.table.expire(ctx, &w.settings)
-	if int64(expired) < w.expireAtATime {
+	var done lake.Upkeep
+	err := w.table.expire(ctx, &w.settings, false, &done)
+	if int64(done.SnapshotsExpired) < w.expireAtATime {
 		w.untilExpiry = commitsPerExpiry
 	}
 	return err
@@ -29,41 +31,41 @@ func (w *writer) expireIfDue(ctx context.Context) error {
 
 // expire removes the snapshots that the settings no longer retain, and the
 // files that only they use. It can be cut off and run again at any point.
-func (t *Table) expire(ctx context.Context, set *settings) (expired int, err error) {
+func (t *Table) expire(ctx context.Context, set *settings, dryRun bool, done *lake.Upkeep) error {
 	history, err := t.history(ctx)
 	if err != nil || t.head == nil || int64(len(history)) <= set.retainMin {
-		return 0, err
+		return err
 	}
-	snapshots, err := t.due(ctx, history[0], set)
+	snapshots, err := t.due(ctx, history[0], set, dryRun)
 	if err != nil || len(snapshots) < 2 {
-		return 0, err
+		return err
 	}
 	if shared, err := t.sharesFiles(ctx); shared || err != nil {
-		return 0, err
+		return err
 	}
 	gone, kept := snapshots[:len(snapshots)-1], snapshots[len(snapshots)-1]
 	held, err := t.held(ctx, gone[0].ID, kept)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	var files, manifests, lists []string
 	for _, s := range snapshots {
 		// What a snapshot removed, only those before it use.
 		if s != gone[0] {
 			if files, err = t.appendFiles(ctx, files, s.DeltaList, deleteFile, held); err != nil {
-				return 0, err
+				return err
 			}
 		}
 		if s == kept {
 			break
 		}
 		if files, err = t.appendFiles(ctx, files, s.ChangelogList, addFile, held); err != nil {
-			return 0, err
+			return err
 		}
 		for _, list := range []string{s.BaseList, s.DeltaList, s.ChangelogList} {
 			listed, err := t.readLists(ctx, list)
 			if unlessMissing(err) != nil {
-				return 0, err
+				return err
 			}
 			for _, m := range listed {
 				manifests = held.appendUnused(manifests, m.Name)
@@ -71,24 +73,27 @@ func (t *Table) expire(ctx context.Context, set *settings) (expired int, err err
 			lists = held.appendUnused(lists, list)
 		}
 	}
+	if done.SnapshotsExpired, done.FilesDeleted = len(gone), len(files)+len(manifests)+len(lists); dryRun {
+		return nil
+	}
 	// Each step leaves what is needed to find the files of the steps before it.
 	for _, paths := range [][]string{files, manifests, lists} {
 		if err := t.remove(ctx, paths); err != nil {
-			return 0, err
+			return err
 		}
 	}
 	for _, s := range gone {
 		if err := t.remove(ctx, []string{numberedPath(snapshotPrefix, s.ID)}); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return len(gone), t.put(ctx, earliestHint, strconv.AppendInt(nil, kept.ID, 10))
+	return t.put(ctx, earliestHint, strconv.AppendInt(nil, kept.ID, 10))
 }
 
 // due returns the snapshots to expire, followed by the first to keep.
-func (t *Table) due(ctx context.Context, earliest int64, set *settings) ([]*snapshot, error) {
+func (t *Table) due(ctx context.Context, earliest int64, set *settings, dryRun bool) ([]*snapshot, error) {
 	needed, spent, err := t.consumers(ctx)
-	if err == nil {
+	if err == nil && !dryRun {
 		err = t.remove(ctx, spent) // the commit before has announced the head
 	}
 	if err != nil {

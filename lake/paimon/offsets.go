@@ -21,6 +21,7 @@ const (
 	// commitsProperty lists the last commits that moved no offsets, which nothing else could recognise.
 	commitsProperty = "lakefeed.commits"
 	recentCommits   = 16
+	orphansProperty = "lakefeed.orphans-removed-before"
 
 	copyPath       = "lakefeed/offsets"
 	consumerPrefix = "consumer/consumer-"
@@ -34,6 +35,8 @@ type progress struct {
 	Snapshot int64              `json:"snapshot"`
 	Offsets  checkpoint.Offsets `json:"offsets"`
 	Commits  []string           `json:"commits"`
+	// OrphansBefore is a time in milliseconds. Files from before it that no snapshot listed may be gone.
+	OrphansBefore int64 `json:"orphansRemovedBefore,omitempty"`
 }
 
 type consumer struct {
@@ -54,7 +57,11 @@ func (p progress) after(move checkpoint.Move) (_ progress, err error) {
 
 func (p *progress) properties() (map[string]string, error) {
 	text, err := json.Marshal(p.Offsets)
-	return map[string]string{offsetsProperty: string(text), commitsProperty: strings.Join(p.Commits, " ")}, err
+	properties := map[string]string{offsetsProperty: string(text), commitsProperty: strings.Join(p.Commits, " ")}
+	if p.OrphansBefore > 0 {
+		properties[orphansProperty] = strconv.FormatInt(p.OrphansBefore, 10)
+	}
+	return properties, err
 }
 
 // readProgress searches the history from its head. lost says why it found nothing to trust.
@@ -68,6 +75,7 @@ func (t *Table) readProgress(ctx context.Context, history []int64, head *snapsho
 				break
 			}
 			p = progress{Snapshot: s.ID, Commits: strings.Fields(s.Properties[commitsProperty])}
+			p.OrphansBefore, _ = strconv.ParseInt(s.Properties[orphansProperty], 10, 64) // absent until there are orphans
 			err = json.Unmarshal([]byte(text), &p.Offsets)
 			return p, nil, err
 		}

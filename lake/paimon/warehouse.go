@@ -45,3 +45,6 @@ func (w *Warehouse) List(ctx context.Context) ([]lake.Name, error) {
 		return len(schemas) > 0, err
 	})
 }
+
+// RoutesKeysToBuckets implements lake.Bucketed.
+func (*Warehouse) RoutesKeysToBuckets() {}

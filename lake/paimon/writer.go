@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
@@ -31,6 +32,8 @@ type writer struct {
 	pending  pending
 
 	compaction *compaction
+	// compacted counts the published compactions' files.
+	compacted lake.Upkeep
 	// untilExpiry counts down the commits before the next one that expires snapshots.
 	untilExpiry int
 	// trouble is the failure of the upkeep after the last commit, which the next one reports.
@@ -39,7 +42,8 @@ type writer struct {
 
 // pending is the work since the last commit.
 type pending struct {
-	begun, truncate bool
+	began    time.Time
+	truncate bool
 	// open has an append table's unfinished files.
 	open map[place]*openFile
 	// flush is a primary-key table's files that are still being written.
@@ -62,6 +66,14 @@ func (a *additions) all() []*entry { return slices.Concat(a.data, a.changelog) }
 
 // NewWriter implements lake.Table.
 func (t *Table) NewWriter(ctx context.Context, layout lake.Layout) (lake.Writer, error) {
+	w, err := t.newWriter(ctx, layout)
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func (t *Table) newWriter(ctx context.Context, layout lake.Layout) (*writer, error) {
 	if err := t.Accepts(ctx, layout); err != nil {
 		return nil, err
 	}
@@ -133,7 +145,7 @@ func (w *writer) useSchema(given *rows.Schema) error {
 
 // begin readies the first rows after a commit.
 func (w *writer) begin(ctx context.Context) error {
-	if w.pending.begun {
+	if !w.pending.began.IsZero() {
 		return nil
 	}
 	if err := w.table.followFiles(ctx); err != nil {
@@ -142,7 +154,7 @@ func (w *writer) begin(ctx context.Context) error {
 	for _, files := range w.table.files.places {
 		w.sequence = max(w.sequence, lastSequence(files))
 	}
-	w.pending.begun = true
+	w.pending.began = time.Now()
 	if w.inBackground() {
 		w.startCompaction(ctx)
 	}

@@ -69,3 +69,25 @@ func (l Listing) Encode(text string) string {
 	}
 	return text
 }
+
+type uploadListing struct {
+	XMLName xml.Name `xml:"ListMultipartUploadsResult"`
+	Upload  []listedUpload
+}
+
+type listedUpload struct {
+	Key, Initiated string
+	ID             string `xml:"UploadId"`
+}
+
+func (s *Server) listUploads(query url.Values) (page uploadListing) {
+	spelling := Listing{EncodingType: query.Get("encoding-type")}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, u := range s.uploads {
+		if strings.HasPrefix(u.key, query.Get("prefix")) {
+			page.Upload = append(page.Upload, listedUpload{spelling.Encode(u.key), u.started.Format("2006-01-02T15:04:05.000Z"), id})
+		}
+	}
+	return page
+}

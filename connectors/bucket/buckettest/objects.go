@@ -26,8 +26,9 @@ func newObject(data []byte) Object {
 }
 
 type upload struct {
-	key   string
-	parts map[int]Object
+	key     string
+	started time.Time
+	parts   map[int]Object
 }
 
 func (s *Server) serveObject(w http.ResponseWriter, r *http.Request, key string) *Refusal {
@@ -54,7 +55,7 @@ func (s *Server) serveObject(w http.ResponseWriter, r *http.Request, key string)
 		return s.continueUpload(w, r, key, received)
 	case r.Method == http.MethodPost && query.Has("uploads"):
 		id := rand.Text()
-		s.uploads[id] = &upload{key: key, parts: map[int]Object{}}
+		s.uploads[id] = &upload{key: key, started: time.Now().UTC(), parts: map[int]Object{}}
 		writeXML(w, http.StatusOK, struct {
 			XMLName xml.Name `xml:"InitiateMultipartUploadResult"`
 			Key     string

@@ -120,6 +120,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		refusal = s.serveObject(w, r, key)
 	case r.Method != http.MethodGet:
 		refusal = Refuse(http.StatusMethodNotAllowed, "MethodNotAllowed", "A bucket can only be listed here.")
+	case r.URL.Query().Has("uploads"):
+		writeXML(w, http.StatusOK, s.listUploads(r.URL.Query()))
 	default:
 		var listing any
 		if listing, refusal = s.dialect.List(s, r.URL.Query()); refusal == nil {

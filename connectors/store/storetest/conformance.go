@@ -11,6 +11,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 	for name, test := range map[string]func(*testing.T, store.Store){
 		"objects": objects, "missing objects": missingObjects, "ranges": ranges, "odd keys": oddKeys,
 		"listings": listings, "long listing": longListing, "put if absent": putIfAbsent, "one winner": oneWinner,
-		"uploads": uploads, "abandoned uploads": abandonedUploads,
+		"uploads": uploads, "abandoned uploads": abandonedUploads, "others' uploads": othersUploads,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -213,4 +214,29 @@ func abandonedUploads(t *testing.T, s store.Store) {
 		expect(t, s, "kept", []byte("old"))
 		expectKeys(t, s.List(t.Context(), ""), "kept")
 	}
+}
+
+func othersUploads(t *testing.T, s store.Store) {
+	started := map[string]store.Upload{}
+	for _, key := range []string{"a/b c/dead", "ab/live"} {
+		upload, err := s.Create(t.Context(), key)
+		must(t, err)
+		_, err = upload.Write(noise(6 << 20))
+		must(t, err)
+		started[key] = upload
+	}
+	found := 0
+	for _, abort := range []bool{false, true, true} {
+		must(t, s.AbortUploads(t.Context(), "a/", func(key string, at time.Time) bool {
+			if found++; !strings.HasPrefix(key, "a/b c/") || time.Since(at).Abs() > time.Hour {
+				t.Errorf("found %s, started at %v", key, at)
+			}
+			return abort
+		}))
+	}
+	if err := started["a/b c/dead"].Commit(); found != 2 || !errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("the upload was found %d times, want 2, and its commit gave %v", found, err)
+	}
+	must(t, started["ab/live"].Commit())
+	expectKeys(t, s.List(t.Context(), ""), "ab/live")
 }

@@ -15,11 +15,14 @@ import (
 )
 
 // NewMemory returns an empty store that is quick enough for long simulations.
-func NewMemory() store.Store { return &memory{objects: map[string]stored{}} }
+func NewMemory() store.Store {
+	return &memory{objects: map[string]stored{}, uploads: map[*memoryUpload]time.Time{}}
+}
 
 type memory struct {
 	lock    sync.Mutex
 	objects map[string]stored
+	uploads map[*memoryUpload]time.Time
 }
 
 type stored struct {
@@ -115,8 +118,12 @@ func (m *memory) Delete(_ context.Context, key string) error {
 }
 
 func (m *memory) Create(ctx context.Context, key string) (store.Upload, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	return &memoryUpload{to: m, key: key, ctx: ctx, cancel: cancel}, nil
+	ctx, cancel := context.WithCancelCause(ctx)
+	u := &memoryUpload{to: m, key: key, ctx: ctx, cancel: cancel}
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	m.uploads[u] = time.Now()
+	return u, nil
 }
 
 type memoryUpload struct {
@@ -124,16 +131,34 @@ type memoryUpload struct {
 	to     *memory
 	key    string
 	ctx    context.Context
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 }
 
 func (u *memoryUpload) Buffered() int64 { return int64(u.Cap()) }
 
-func (u *memoryUpload) Abort() { u.cancel() }
+func (u *memoryUpload) Abort() {
+	u.cancel(nil)
+	u.to.lock.Lock()
+	defer u.to.lock.Unlock()
+	delete(u.to.uploads, u)
+}
 
 func (u *memoryUpload) Commit() error {
-	if err := u.ctx.Err(); err != nil {
+	defer u.Abort()
+	if err := context.Cause(u.ctx); err != nil {
 		return err
 	}
 	return u.to.put(u.key, u.Bytes(), false)
+}
+
+func (m *memory) AbortUploads(_ context.Context, folder string, choose func(string, time.Time) bool) error {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	for u, started := range m.uploads {
+		if strings.HasPrefix(u.key, folder) && choose(u.key, started) {
+			u.cancel(store.ErrUnavailable)
+			delete(m.uploads, u)
+		}
+	}
+	return nil
 }
