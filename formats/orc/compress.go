@@ -13,6 +13,8 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"lakefeed/formats/zstdpage"
 )
 
 // codec is a kind of compression, numbered as files number it.
@@ -125,7 +127,7 @@ type compressor struct {
 	codec codec
 	out   []byte
 	flate *flate.Writer
-	zstd  *zstd.Encoder
+	zstd  *zstdpage.Encoder
 	lz4   *lz4.Compressor
 }
 
@@ -137,8 +139,7 @@ func newCompressor(kind codec) (c *compressor, err error) {
 	case codecLZ4:
 		c.lz4, c.out = new(lz4.Compressor), make([]byte, lz4.CompressBlockBound(writeBlock))
 	case codecZstd:
-		c.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
-			zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(writeBlock))
+		c.zstd = new(zstdpage.Encoder)
 	}
 	return c, err
 }
@@ -175,7 +176,7 @@ func (c *compressor) encode(block []byte) []byte {
 		}
 		return c.out[:n]
 	default:
-		c.out = c.zstd.EncodeAll(block, c.out[:0])
+		c.out = c.zstd.Append(c.out[:0], block, false)
 	}
 	return c.out
 }

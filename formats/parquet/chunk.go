@@ -9,9 +9,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/klauspost/compress/zstd"
 
 	"lakefeed/formats/rows"
+	"lakefeed/formats/zstdpage"
 )
 
 const (
@@ -45,19 +45,12 @@ type chunk struct {
 type encoder struct {
 	shredder
 	dictionary dictionary
-	zstd       *zstd.Encoder
+	zstd       zstdpage.Encoder
 	chunk      chunk
 	// The page's values are in numbers if the chunk has a dictionary, else in plain.
 	numbers                 []uint32
 	plain, page, compressed []byte
 	pages                   []byte
-}
-
-func newEncoder() *encoder {
-	// Numbers have few repeats, and gain most from entropy coding. Pages have their own CRC.
-	z, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<19),
-		zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderCRC(false))
-	return &encoder{zstd: z}
 }
 
 func (e *encoder) encode(l *leaf, batches []rows.Batch) (chunk, error) {
@@ -148,9 +141,9 @@ func appendLevels(out []byte, levels []uint8, highest uint8) []byte {
 	return out
 }
 
-func (e *encoder) compress(page []byte) {
+func (e *encoder) compress(page []byte, encoding int) {
 	if e.leaf.codec == Zstd {
-		e.compressed = e.zstd.EncodeAll(page, e.compressed[:0])
+		e.compressed = e.zstd.Append(e.compressed[:0], page, encoding == encodingPlain && e.leaf.physical == typeInt64)
 		return
 	}
 	codec, _ := compress.GetCodec(codecs[e.leaf.codec]) // all are built in
@@ -159,7 +152,7 @@ func (e *encoder) compress(page []byte) {
 }
 
 func (e *encoder) appendPage(out, page []byte, kind, count, encoding int) []byte {
-	e.compress(page)
+	e.compress(page, encoding)
 	t := thrift{out: out}
 	t.element(func() {
 		t.i32(1, kind)

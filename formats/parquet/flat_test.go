@@ -13,7 +13,7 @@ func FuzzFlatColumn(f *testing.F) {
 	f.Add(uint8(7), uint8(encodingDeltas), uint8(3), uint8(0), []byte{}, appendDeltas(nil, []int64{1, 5, -9}, 1<<64-1))
 	f.Add(uint8(5), uint8(encodingPlain), uint8(5), uint8(0), []byte{}, []byte{0x15})
 	types := []arrow.DataType{arrow.BinaryTypes.Binary, arrow.FixedWidthTypes.Boolean, arrow.PrimitiveTypes.Int32, arrow.PrimitiveTypes.Int64}
-	e := newEncoder()
+	e := new(encoder)
 	e.leaf = &leaf{}
 	f.Fuzz(func(t *testing.T, kind, encoding, count, entries uint8, dictionary, content []byte) {
 		var chunk []byte

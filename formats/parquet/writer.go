@@ -108,7 +108,7 @@ func (w *Writer) WriteRowGroup(batches []rows.Batch) error {
 		e := <-encoders()
 		go func() {
 			if e == nil {
-				e = newEncoder()
+				e = new(encoder)
 			}
 			chunks[i], failures[i] = e.encode(&w.leaves[i], batches)
 			if cap(e.page)+cap(e.pages) > keptBufferBytes {
