@@ -142,6 +142,12 @@ func (s *service) ListUploads(ctx context.Context, prefix string) (uploads []buc
 		return nil, translate(err)
 	}
 	for _, u := range out.Uploads {
+		// SeaweedFS does not say when an upload began, but does date its parts.
+		if u.Initiated == nil {
+			if parts, err := s.client.ListParts(ctx, &s3.ListPartsInput{Bucket: s.bucket, Key: u.Key, UploadId: u.UploadId}); err == nil && len(parts.Parts) > 0 {
+				u.Initiated = parts.Parts[0].LastModified
+			}
+		}
 		uploads = append(uploads, bucket.Unfinished{Key: aws.ToString(u.Key), ID: aws.ToString(u.UploadId), Started: aws.ToTime(u.Initiated)})
 	}
 	return uploads, nil

@@ -3,6 +3,7 @@ package parquet
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 )
@@ -12,6 +13,9 @@ const (
 	maxDictionaryEntries = 1 << 16
 	// A column is judged once this many of its values have been seen.
 	dictionarySample = 2048
+	recentLog        = 9
+	// Multiplying by an odd number maps words one to one.
+	spread = 0x9e3779b97f4a7c15
 )
 
 // dictionary numbers the distinct values of a column chunk.
@@ -20,6 +24,8 @@ type dictionary struct {
 	hashes  []uint64
 	// slots hold an entry's number plus 1, by open addressing.
 	slots []uint32
+	// recent is a cache of short values' numbers. It holds all of a column with few values, which is the usual kind.
+	recent [1 << recentLog]recentValue
 	// seen and seenBytes measure all the values that were looked up.
 	seen, seenBytes int
 }
@@ -27,6 +33,7 @@ type dictionary struct {
 func (d *dictionary) reset(width int) {
 	d.entries = values{width: width, data: d.entries.data[:0], offsets: append(d.entries.offsets[:0], 0)}
 	d.hashes, d.seen, d.seenBytes = d.hashes[:0], 0, 0
+	clear(d.recent[:])
 	d.resize(256)
 }
 
@@ -43,8 +50,6 @@ func (d *dictionary) resize(slots int) {
 
 // hashOf returns a hash, and whether it tells the value from all others of its length.
 func hashOf(v []byte) (hash uint64, exact bool) {
-	// Multiplying by an odd number maps words one to one.
-	const spread = 0x9e3779b97f4a7c15
 	switch n := len(v); {
 	case n > 8:
 		return xxh3.Hash(v), false
@@ -58,29 +63,85 @@ func hashOf(v []byte) (hash uint64, exact bool) {
 
 // encode appends the values' numbers, unless it finds that a dictionary will not pay.
 func (d *dictionary) encode(numbers []uint32, v values) ([]uint32, bool) {
-	for i := range v.count {
-		value := v.at(i)
-		d.seenBytes += len(value)
-		hash, exact := hashOf(value)
-		for slot := int(hash >> 40); ; slot++ {
-			slot &= len(d.slots) - 1
-			number := d.slots[slot]
-			if number == 0 {
-				if numbers = append(numbers, uint32(d.entries.count)); !d.add(slot, hash, value) {
-					return numbers, false
-				}
-				break
-			}
-			if d.hashes[number-1] == hash {
-				if known := d.entries.at(int(number - 1)); exact && len(known) == len(value) || bytes.Equal(known, value) {
-					numbers = append(numbers, number-1)
-					break
-				}
+	numbers = slices.Grow(numbers, v.count)[:len(numbers)+v.count]
+	added := numbers[len(numbers)-v.count:]
+	for i := 0; ; i++ {
+		if i = d.encodeRecent(added, v, i); i == v.count {
+			break
+		}
+		var fits bool
+		if added[i], fits = d.number(v.at(i)); !fits {
+			return numbers, false
+		}
+		if start, size := v.span(i); size <= 16 && start+16 <= len(v.data) {
+			key := shortKeyOf(v.data[start:], size)
+			d.recent[key.slot()] = recentValue{key, added[i]}
+		}
+	}
+	if d.seen += v.count; v.count > 0 {
+		first, _ := v.span(0)
+		last, size := v.span(v.count - 1)
+		d.seenBytes += last + size - first
+	}
+	return numbers, d.seen < dictionarySample || d.pays()
+}
+
+// shortKey is a value of at most 16 bytes, padded with zeros. Its size is 1 more than the value's, so no key is zero.
+type shortKey struct {
+	low, high uint64
+	size      uint32
+}
+
+type recentValue struct {
+	key    shortKey
+	number uint32
+}
+
+var shortMasks = func() (masks [17][2]uint64) {
+	for size := range masks {
+		masks[size] = [2]uint64{1<<(8*size) - 1, 1<<(8*max(size-8, 0)) - 1}
+	}
+	return masks
+}()
+
+func shortKeyOf(data []byte, size int) shortKey {
+	return shortKey{binary.LittleEndian.Uint64(data) & shortMasks[size][0], binary.LittleEndian.Uint64(data[8:]) & shortMasks[size][1], uint32(size + 1)}
+}
+
+func (k shortKey) slot() uint64 { return (k.low + k.high*31) * spread >> (64 - recentLog) }
+
+// encodeRecent numbers values from i on while they are recent ones, without a branch on their size. It returns where it stopped.
+func (d *dictionary) encodeRecent(numbers []uint32, v values, i int) int {
+	for ; i < len(numbers); i++ {
+		start, size := v.span(i)
+		if size > 16 || start+16 > len(v.data) {
+			break
+		}
+		key := shortKeyOf(v.data[start:start+16], size)
+		known := &d.recent[key.slot()]
+		if known.key != key {
+			break
+		}
+		numbers[i] = known.number
+	}
+	return i
+}
+
+// number finds a value, or adds it if there is room.
+func (d *dictionary) number(value []byte) (number uint32, fits bool) {
+	hash, exact := hashOf(value)
+	for slot := int(hash >> 40); ; slot++ {
+		slot &= len(d.slots) - 1
+		if number = d.slots[slot]; number == 0 {
+			number = uint32(d.entries.count)
+			return number, d.add(slot, hash, value)
+		}
+		if d.hashes[number-1] == hash {
+			if known := d.entries.at(int(number - 1)); exact && len(known) == len(value) || bytes.Equal(known, value) {
+				return number - 1, true
 			}
 		}
 	}
-	d.seen += v.count
-	return numbers, d.seen < dictionarySample || d.pays()
 }
 
 func (d *dictionary) add(slot int, hash uint64, value []byte) bool {

@@ -3,6 +3,7 @@ package parquet
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -25,6 +26,13 @@ func (v *values) at(i int) []byte {
 		return v.data[v.offsets[i]:v.offsets[i+1]]
 	}
 	return v.data[i*v.width : (i+1)*v.width]
+}
+
+func (v *values) span(i int) (start, size int) {
+	if v.width == 0 {
+		return int(v.offsets[i]), int(v.offsets[i+1] - v.offsets[i])
+	}
+	return i * v.width, v.width
 }
 
 // shredder takes a leaf out of a column, a range of rows at a time.
@@ -82,10 +90,48 @@ func (s *shredder) shred(from, to int) values {
 		}
 		return s.picked()
 	}
+	if len(s.arrays) == 1 && s.leaf.maxDef > 0 {
+		s.pickValid(from, to)
+		return s.picked()
+	}
 	for row := from; row < to; row++ {
 		s.descend(0, row, 0, 0, 0)
 	}
 	return s.picked()
+}
+
+// pickValid is descend for the rows of an optional top-level column, without a branch on the nulls.
+func (s *shredder) pickValid(from, to int) {
+	s.def = append(s.def, make([]uint8, to-from)...)
+	def, picks, validity, count := s.def[len(s.def)-(to-from):], slices.Grow(s.picks, to-from)[:to-from], s.arrays[0].validity, 0
+	for i := range def {
+		row := from + i
+		valid := validity[row>>3] >> (row & 7) & 1
+		def[i], picks[count] = valid, int32(row)
+		count += int(valid)
+	}
+	s.picks = picks[:count]
+}
+
+// pickedText leaves the bytes where they are, unless a null between the values has some.
+func (s *shredder) pickedText(offsets []int32, text []byte) values {
+	s.offsets = slices.Grow(s.offsets[:0], len(s.picks)+1)[:len(s.picks)+1]
+	var end, gaps int32
+	if len(s.picks) > 0 {
+		end = offsets[s.picks[0]]
+	}
+	for i, row := range s.picks {
+		s.offsets[i], gaps, end = end, gaps|(offsets[row]-end), offsets[row+1]
+	}
+	if s.offsets[len(s.picks)] = end; gaps != 0 {
+		s.data, s.offsets[0] = s.data[:0], 0
+		for i, row := range s.picks {
+			s.data = append(s.data, text[offsets[row]:offsets[row+1]]...)
+			s.offsets[i+1] = int32(len(s.data))
+		}
+		text = s.data
+	}
+	return values{count: len(s.picks), data: text, offsets: s.offsets}
 }
 
 var allOnes = func() (ones [stripRows]uint8) {
@@ -159,11 +205,10 @@ func (s *shredder) picked() values {
 			out = s.leaf.form.appendTime(out, micros[row], width)
 		}
 	case width == 0:
-		offsets, text := rows.Values[int32](column, 1), rows.Bytes(column, 2)
-		s.offsets = append(s.offsets[:0], 0)
+		return s.pickedText(rows.Values[int32](column, 1), rows.Bytes(column, 2))
+	case width == 8 && kind != rows.Decimal:
 		for _, row := range s.picks {
-			out = append(out, text[offsets[row]:offsets[row+1]]...)
-			s.offsets = append(s.offsets, int32(len(out)))
+			out = binary.LittleEndian.AppendUint64(out, binary.LittleEndian.Uint64(source[8*int(row):]))
 		}
 	default:
 		// A small decimal is the low bytes of Arrow's 16.

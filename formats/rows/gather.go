@@ -109,15 +109,19 @@ func gatherValidity(sources []arrow.ArrayData, picks []Ref) (*memory.Buffer, int
 // gatherBits reads an absent bitmap as all ones, as Arrow does for validity.
 func gatherBits(bitmaps [][]byte, picks []Ref) []byte {
 	out := make([]byte, (len(picks)+7)/8)
-	for i, p := range picks {
-		if p.Batch < 0 {
-			continue
+	for i := range out {
+		var bits byte
+		for j, p := range picks[8*i : min(8*i+8, len(picks))] {
+			if p.Batch < 0 {
+				continue
+			}
+			bit := byte(1)
+			if bitmap := bitmaps[p.Batch]; len(bitmap) != 0 {
+				bit = bitmap[p.Row>>3] >> (p.Row & 7) & 1
+			}
+			bits |= bit << (j & 7)
 		}
-		bit := byte(1)
-		if bitmap := bitmaps[p.Batch]; len(bitmap) != 0 {
-			bit = bitmap[p.Row>>3] >> (p.Row & 7) & 1
-		}
-		out[i>>3] |= bit << (i & 7)
+		out[i] = bits
 	}
 	return out
 }
@@ -145,13 +149,32 @@ func gatherFixed(values [][]byte, width int, picks []Ref) []byte {
 func gatherBinary(sources []arrow.ArrayData, picks []Ref) ([]int32, []byte) {
 	from, values := buffersOf[int32](sources, 1), buffersOf[byte](sources, 2)
 	offsets := gatherOffsets(from, picks)
-	data := make([]byte, offsets[len(picks)])
-	for i, p := range picks {
-		if p.Batch >= 0 {
-			copy(data[offsets[i]:offsets[i+1]], values[p.Batch][from[p.Batch][p.Row]:])
+	const short, group = 16, 64
+	size := int(offsets[len(picks)])
+	data := make([]byte, size+short)
+	var starts [group][]byte
+	for first := 0; first < len(picks); first += group {
+		// Reading a byte of each value first lets the processor wait for all their cache misses at once.
+		var touched byte
+		count := min(group, len(picks)-first)
+		for i, p := range picks[first : first+count] {
+			if starts[i] = nil; p.Batch >= 0 {
+				starts[i] = values[p.Batch][from[p.Batch][p.Row]:]
+			}
+			if len(starts[i]) > 0 {
+				touched |= starts[i][0]
+			}
+		}
+		data[size] = touched
+		for i, value := range starts[:count] {
+			if start, end := offsets[first+i], offsets[first+i+1]; end-start <= short && len(value) >= short {
+				*(*[short]byte)(data[start:]) = [short]byte(value) // the next value overwrites the excess
+			} else {
+				copy(data[start:end], value)
+			}
 		}
 	}
-	return offsets, data
+	return offsets, data[:size]
 }
 
 // gatherLists returns the offsets of the picked lists, and picks for their elements.
