@@ -4,11 +4,8 @@ package rig
 
 import (
 	"fmt"
-	"maps"
-	"os"
 	"path"
 	"runtime"
-	"slices"
 	"strings"
 )
 
@@ -108,21 +105,9 @@ func (r *HudiReader) Changes(table Table, after string) Batches {
 
 // HudiInstants returns a table's completed instants, oldest first.
 func (t Table) HudiInstants() (instants []string, err error) {
-	var names []string
-	if server := t.Warehouse.server; server != nil {
-		sizes, err := server.List(t.Key(".hoodie/2"))
-		if err != nil {
-			return nil, err
-		}
-		names = slices.Sorted(maps.Keys(sizes))
-	} else {
-		entries, err := os.ReadDir(strings.TrimPrefix(t.Location(), "file://") + "/.hoodie")
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range entries {
-			names = append(names, entry.Name())
-		}
+	names, err := t.Files(".hoodie/2")
+	if err != nil {
+		return nil, err
 	}
 	for _, name := range names {
 		if instant, action, _ := strings.Cut(path.Base(name), "."); action == "commit" || action == "deltacommit" {

@@ -129,12 +129,17 @@ func (p *Process) CPU() (time.Duration, error) {
 
 // PeakRSS is the most resident memory, in bytes, that a running process has had. The figure that the kernel reports
 // at exit is of no use, because it starts from the parent's.
-func (p *Process) PeakRSS() (int64, error) {
+func (p *Process) PeakRSS() (int64, error) { return p.memory("VmHWM:") }
+
+// RSS is the resident memory, in bytes, of a running process.
+func (p *Process) RSS() (int64, error) { return p.memory("VmRSS:") }
+
+func (p *Process) memory(field string) (int64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, rest, _ := strings.Cut(string(status), field)
 	number, _, _ := strings.Cut(rest, "kB")
 	kibibytes, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
 	return kibibytes << 10, err

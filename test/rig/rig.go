@@ -53,7 +53,7 @@ func New(dir string) (*Rig, error) {
 
 // Close stops everything and leaves the files.
 func (r *Rig) Close() {
-	r.Spark.program.stop()
+	r.Spark.Stop()
 	r.PyIceberg.Stop()
 	r.PaimonJava.Stop()
 	r.PyPaimon.program.stop()

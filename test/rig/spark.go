@@ -54,6 +54,9 @@ func (s *S3) HadoopSettings() map[string]string {
 	}
 }
 
+// Stop frees the session's memory. The next query starts another.
+func (s *Spark) Stop() { s.program.stop() }
+
 // Name implements Reader.
 func (*Spark) Name() string { return "Spark" }
 

@@ -4,8 +4,12 @@ package rig
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -76,10 +80,32 @@ func (t Table) CurrentSnapshot() (Snapshot, error) {
 	return Snapshot{}, fmt.Errorf("%s has no snapshot", t.Name)
 }
 
+// Files returns the paths within the table of those files whose path starts with a prefix, in order.
+func (t Table) Files(prefix string) (paths []string, err error) {
+	if server := t.Warehouse.server; server != nil {
+		sizes, err := server.List(t.Key(prefix))
+		for _, key := range slices.Sorted(maps.Keys(sizes)) {
+			paths = append(paths, strings.TrimPrefix(key, t.Key("")))
+		}
+		return paths, err
+	}
+	err = fs.WalkDir(os.DirFS(t.folder()), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && strings.HasPrefix(path, prefix) {
+			paths = append(paths, path)
+		} else if errors.Is(err, fs.ErrNotExist) { // a running daemon has removed the folder
+			return nil
+		}
+		return err
+	})
+	return paths, err
+}
+
+func (t Table) folder() string { return strings.TrimPrefix(t.Location(), "file://") }
+
 func (t Table) read(file string) (string, error) {
 	if t.Warehouse.server != nil {
 		return t.Warehouse.server.Get(t.Key(file))
 	}
-	content, err := os.ReadFile(strings.TrimPrefix(t.Location(), "file://") + "/" + file)
+	content, err := os.ReadFile(t.folder() + "/" + file)
 	return string(content), err
 }

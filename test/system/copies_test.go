@@ -18,8 +18,10 @@ var disturbances = flag.Int("disturbances", 6, "kills, freezes and restarts that
 
 // Three copies share a keyed table, and maintain it with a retention short enough to race them.
 func TestCopiesSurviveDisturbances(t *testing.T) {
-	m := newMirror(t, setup{format: "debezium", partitions: 6})
-	m.Maintenance = rig.Section{"retention": "3s"}
+	onEachLake(t, setup{format: "debezium", partitions: 6}, "3s", surviveDisturbances)
+}
+
+func surviveDisturbances(t *testing.T, m *mirror) {
 	random := rand.New(rand.NewPCG(*seed, 7))
 	copies := []*rig.Process{m.start(), m.start(), m.start()}
 	flow := func(steps int) {
@@ -54,14 +56,18 @@ func TestCopiesSurviveDisturbances(t *testing.T) {
 		}
 	}
 	m.awaitCommitted(copies[0])
-	copies[2].Kill()
+	// Any one copy may have the whole table, so all three are killed.
+	heir := m.start()
+	m.awaitStarted(heir)
+	for _, daemon := range copies {
+		daemon.Kill()
+	}
 	killed := time.Now()
 	flow(5)
-	m.awaitCommitted(copies[0])
-	t.Logf("the last killed copy's partitions were taken over and committed after %v", time.Since(killed).Round(100*time.Millisecond))
-	m.terminate(copies[0])
-	m.terminate(copies[1])
-	m.expectModel(bothReaders()...)
+	m.awaitCommitted(heir)
+	t.Logf("the killed copies' partitions were taken over and committed after %v", time.Since(killed).Round(100*time.Millisecond))
+	m.terminate(heir)
+	m.expectModel(m.readers...)
 	m.run("verify")
 }
 

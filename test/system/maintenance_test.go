@@ -3,8 +3,12 @@
 package system
 
 import (
+	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"lakefeed/test/rig"
 )
 
 func TestReadersAndUpsertsFollowOurMaintenance(t *testing.T) {
@@ -27,4 +31,42 @@ func TestReadersAndUpsertsFollowOurMaintenance(t *testing.T) {
 			m.run("verify")
 		})
 	}
+}
+
+func TestReadersFollowMaintenanceOfPaimonAndHudi(t *testing.T) {
+	onlyInFullRun(t)
+	s := setup{format: "debezium", partitions: 2}
+	hudi := newHudiMirror(t, s, "mor", 6)
+	s.lake = rig.Paimon
+	paimon := newMirror(t, s)
+	paimon.Lake["paimon"] = rig.Section{"write-only": true, "snapshot.num-retained.min": 2, "snapshot.num-retained.max": 2}
+	for _, m := range []*mirror{paimon, hudi} {
+		m.Maintenance = rig.Section{"orphanAge": "1s"}
+		for range 6 {
+			m.generate(300)
+			m.catchUp()
+		}
+		orphan := m.leaveOrphan()
+		time.Sleep(2 * time.Second)
+		if report := m.run("maintain", "--json"); strings.Contains(report, `"filesCompacted": 0`) {
+			t.Fatalf("the pass compacted nothing: %s", report)
+		}
+		if left, err := m.table.Files(orphan); err != nil || len(left) > 0 {
+			t.Errorf("the orphan %s was not removed: %v", orphan, err)
+		}
+		m.expectModel(m.readers...)
+		m.generate(300)
+		m.catchUp()
+		m.expectModel(m.readers...)
+		m.run("verify")
+	}
+}
+
+// leaveOrphan stores a file that is named like one of the table's data files, and that no commit lists.
+func (m *mirror) leaveOrphan() string {
+	files, err := m.table.Files("")
+	check(m.t, err)
+	orphan := strings.TrimSuffix(files[slices.IndexFunc(files, func(f string) bool { return strings.HasSuffix(f, ".parquet") })], ".parquet") + "0.parquet"
+	check(m.t, env.S3.Put(m.table.Key(orphan), "never committed"))
+	return orphan
 }

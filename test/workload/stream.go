@@ -12,6 +12,8 @@ type Stream struct {
 	changes bool
 	random  *rand.Rand
 	events  int64
+	// most is the number of rows at which inserts pause, or 0.
+	most int
 
 	// The model: versions[id-1] counts the writes to a row, and is 0 once the row is deleted.
 	versions []uint32
@@ -29,6 +31,13 @@ func Upsert(seed uint64) *Stream {
 	return &Stream{seed: seed, changes: true, random: rand.New(rand.NewPCG(seed, 1))}
 }
 
+// Churn is Upsert for a table that grows to so many rows and no further.
+func Churn(seed uint64, rows int) *Stream {
+	s := Upsert(seed)
+	s.most = rows
+	return s
+}
+
 // Next returns the next record and applies it to the model.
 func (s *Stream) Next() (key, value []byte) {
 	s.events++
@@ -36,6 +45,9 @@ func (s *Stream) Next() (key, value []byte) {
 		return nil, s.insert().appendJSON(make([]byte, 0, 336))
 	}
 	dice := s.random.IntN(10)
+	if s.most > 0 && len(s.live) >= s.most {
+		dice = 6 + dice%4
+	}
 	if dice < 6 || len(s.live) == 0 {
 		return s.debezium('c', nil, s.insert())
 	}
