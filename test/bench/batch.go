@@ -81,7 +81,7 @@ func (b *batchBench) contest(c conversion, table *bytes.Buffer) error {
 	if err != nil {
 		return err
 	}
-	sides := slices.DeleteFunc(append([]string{"lakefeed"}, c.peers...), func(side string) bool { return !slices.Contains(b.sides, side) })
+	sides := slices.DeleteFunc(append([]string{"lakefeed", "one-core"}, c.peers...), func(side string) bool { return !slices.Contains(b.sides, side) })
 	samples := map[string][]sample{}
 	for run := 1; run <= b.runs; run++ {
 		for _, side := range sides {
@@ -117,10 +117,14 @@ func (b *batchBench) convert(side, from, input, to, output string) (s sample, er
 	}
 	columns, _ := json.Marshal(workload.Columns)
 	command := exec.Command(b.python, "-c", batchPeers, side, from, input, to, output, string(columns))
-	if side == "lakefeed" {
+	isPeer := side != "lakefeed" && side != "one-core"
+	if !isPeer {
 		if command, err = b.lakefeedJob(from, input, to, output); err != nil {
 			return s, err
 		}
+	}
+	if side == "one-core" {
+		command = exec.Command(onOneCore[0], slices.Concat(onOneCore[1:], command.Args)...)
 	}
 	var timing bytes.Buffer
 	command.Stdout, command.Dir = &timing, b.dir
@@ -131,7 +135,7 @@ func (b *batchBench) convert(side, from, input, to, output string) (s sample, er
 	if s, err = watch(process); err != nil {
 		return s, err
 	}
-	if side != "lakefeed" {
+	if isPeer {
 		var wall, cpu float64
 		if _, err := fmt.Fscan(&timing, &wall, &cpu); err != nil {
 			return s, err

@@ -32,6 +32,8 @@ type dataset struct {
 	format string
 	events int
 	model  *workload.Stream
+	// tenth has a tenth of the events. Peers warm up on it.
+	tenth *dataset
 }
 
 // sample is what one run cost. Figures that do not apply are 0.
@@ -43,26 +45,27 @@ type sample struct {
 
 // contest is one line of the report: a side on a dataset.
 type contest struct {
-	workload, side string
-	data           *dataset
-	// measure runs the side once. Its table and group are named after id.
-	measure func(data *dataset, id string) (sample, error)
-	samples []sample
+	workload string
+	side     side
+	data     *dataset
+	samples  []sample
 }
 
 func (b *bench) measureAll() error {
 	var contests []*contest
-	for _, name := range b.workloads {
-		planned, err := b.plan(name)
-		if err != nil {
-			return err
+	for _, name := range []string{"append", "upsert", "partition"} {
+		if slices.Contains(b.workloads, name) {
+			planned, err := b.plan(name)
+			if err != nil {
+				return err
+			}
+			contests = append(contests, planned...)
 		}
-		contests = append(contests, planned...)
 	}
 	for run := 1; run <= b.runs; run++ {
 		for _, c := range contests {
-			id := fmt.Sprintf("%s_%s_%d", c.workload, c.side, run)
-			s, err := c.measure(c.data, id)
+			id := fmt.Sprintf("%s_%s_%d", c.workload, strings.ReplaceAll(c.side.name, "-", "_"), run)
+			s, err := c.side.measure(b, c.data, id)
 			if err != nil {
 				return fmt.Errorf("%s: %w", id, err)
 			}
@@ -70,46 +73,48 @@ func (b *bench) measureAll() error {
 			c.samples = append(c.samples, s)
 		}
 	}
-	if b.runs > 0 {
-		report(os.Stdout, contests, b.options)
+	if b.runs == 0 {
+		return nil
 	}
-	return nil
+	err := report(os.Stdout, contests, b.options)
+	if err == nil && slices.Contains(b.workloads, "freshness") {
+		err = b.reportFreshness()
+	}
+	if err == nil && slices.Contains(b.workloads, "restart") {
+		err = b.reportRestart()
+	}
+	return err
 }
 
 // plan loads a workload's topics and lists the chosen sides that can run it.
-func (b *bench) plan(name string) ([]*contest, error) {
-	format, events, generate := "json", b.appendRows, workload.Append
-	if name == "upsert" {
+func (b *bench) plan(name string) (contests []*contest, err error) {
+	format, events, generate, parts := "json", b.appendRows, workload.Append, int32(partitions)
+	switch name {
+	case "upsert":
 		format, events, generate = "debezium", b.upsertRows, workload.Upsert
+	case "partition":
+		parts = 1
 	}
-	full, err := b.load(name, format, events, generate(seed))
+	full, err := b.load(name, format, parts, events, generate(seed))
 	if err != nil {
 		return nil, err
 	}
-	tenth, err := b.load(name+"_tenth", format, events/10, generate(seed))
-	if err != nil {
+	if full.tenth, err = b.load(name+"_tenth", format, parts, events/10, generate(seed)); err != nil {
 		return nil, err
 	}
-	connect := func(data *dataset, id string) (sample, error) { return b.measureConnect(tenth, data, id) }
-	hudiWriter := func(data *dataset, id string) (sample, error) { return b.measureHudiWriter(tenth, data, id) }
-	paimonPeer := func(data *dataset, id string) (sample, error) { return b.measurePaimonPeer(tenth, data, id) }
-	return slices.DeleteFunc([]*contest{
-		{workload: name, side: "lakefeed", data: full, measure: b.measureLakefeed},
-		{workload: name, side: "connect", data: full, measure: connect},
-		{workload: name, side: "paimon", data: full, measure: b.measurePaimon},
-		{workload: name, side: "paimon-java", data: full, measure: paimonPeer},
-		{workload: name, side: "hudi", data: full, measure: b.measureHudi},
-		{workload: name, side: "hudi-writer", data: full, measure: hudiWriter},
-		{workload: name, side: "limit", data: full, measure: b.measureLimit},
-		{workload: name, side: "tenth", data: tenth, measure: b.measureLakefeed},
-	}, func(c *contest) bool {
-		cannotUpsert := c.side == "connect" && name == "upsert"
-		onlyUpserts := (strings.HasPrefix(c.side, "paimon") || strings.HasPrefix(c.side, "hudi")) && name != "upsert"
-		return cannotUpsert || onlyUpserts || !slices.Contains(b.sides, c.side)
-	}), nil
+	for _, s := range sides {
+		if strings.Contains(s.workloads, name) && slices.Contains(b.sides, s.name) {
+			c := &contest{workload: name, side: s, data: full}
+			if s.name == "tenth" {
+				c.data = full.tenth
+			}
+			contests = append(contests, c)
+		}
+	}
+	return contests, nil
 }
 
-func (b *bench) load(name, format string, events int, model *workload.Stream) (*dataset, error) {
+func (b *bench) load(name, format string, partitions int32, events int, model *workload.Stream) (*dataset, error) {
 	log.Printf("producing %d events to %s", events, name)
 	topic, err := b.Kafka.CreateTopic(name, partitions, nil)
 	if err != nil {
@@ -124,15 +129,16 @@ func (b *bench) load(name, format string, events int, model *workload.Stream) (*
 func (b *bench) table(id string) rig.Table { return rig.Table{Warehouse: b.OnS3, Name: "bench." + id} }
 
 // verify has an outside reader read the table back, compares every row with the model, and returns the table's size.
-func (b *bench) verify(data *dataset, table rig.Table) (bytes int64, err error) {
+func (b *bench) verify(data *dataset, table rig.Table, reader rig.Reader) (bytes int64, err error) {
 	defer b.PyIceberg.Stop()
 	defer b.PaimonJava.Stop()
-	var reader rig.Reader = b.PyIceberg
-	if table.Format == rig.Paimon {
-		reader = b.PaimonJava
-	}
+	defer b.Spark.Stop()
+	defer b.Hudi.Stop()
 	if err := data.model.Compare(reader.Scan(table, "")); err != nil {
 		return 0, err
+	}
+	if table.Warehouse == b.OnDisk {
+		return 0, os.RemoveAll(strings.TrimPrefix(table.Location(), "file://"))
 	}
 	sizes, err := b.S3.List(table.Key(""))
 	for _, size := range sizes {
@@ -158,4 +164,17 @@ func watch(process *rig.Process) (sample, error) {
 	var err error
 	s.cpu, err = process.CPU()
 	return s, err
+}
+
+// watchPeer is watch for a peer that leaves its start-up out, and prints "cost" with its wall and CPU nanoseconds.
+func watchPeer(process *rig.Process) (sample, error) {
+	s, err := watch(process)
+	if err != nil {
+		return s, err
+	}
+	_, cost, _ := strings.Cut(process.Log(), "cost ")
+	if _, err := fmt.Sscan(cost, &s.wall, &s.cpu); err != nil {
+		return s, fmt.Errorf("no closing figures: %s", process)
+	}
+	return s, nil
 }

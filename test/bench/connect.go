@@ -43,13 +43,13 @@ type connectWorker struct {
 
 // measureConnect warms a new worker up on one dataset, so that class loading and compilation are left out, and then
 // measures it on another.
-func (b *bench) measureConnect(warmUp, data *dataset, id string) (sample, error) {
+func (b *bench) measureConnect(data *dataset, id string) (sample, error) {
 	worker, err := b.startConnect()
 	if err != nil {
 		return sample{}, err
 	}
 	defer worker.process.Kill()
-	if _, err := worker.sink(warmUp, id+"_warm_up"); err != nil {
+	if _, err := worker.sink(data.tenth, id+"_warm_up"); err != nil {
 		return sample{}, err
 	}
 	s, err := worker.sink(data, id)
@@ -57,7 +57,7 @@ func (b *bench) measureConnect(warmUp, data *dataset, id string) (sample, error)
 		return s, err
 	}
 	worker.process.Kill()
-	s.outputBytes, err = b.verify(data, b.table(id))
+	s.outputBytes, err = b.verify(data, b.table(id), b.PyIceberg)
 	return s, err
 }
 

@@ -5,6 +5,9 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"log"
+	"os/exec"
+	"slices"
 	"strings"
 
 	"lakefeed/test/rig"
@@ -18,27 +21,57 @@ func (b *bench) pipeline(table rig.Table, data *dataset, id string) *rig.Pipelin
 }
 
 func (b *bench) measureLakefeed(data *dataset, id string) (sample, error) {
-	return b.measureInto(b.table(id), data, id)
+	return b.measureInto(b.table(id), data, b.pipeline(b.table(id), data, id), b.PyIceberg)
 }
 
-func (b *bench) measureInto(table rig.Table, data *dataset, id string) (sample, error) {
-	config, err := b.pipeline(table, data, id).Write(b.Dir)
-	if err != nil {
-		return sample{}, err
-	}
-	process, err := b.Lakefeed(nil, "stream", "-c", config, "--until-caught-up")
+// measureOnDisk keeps the S3 server off the cores, of which one core leaves it the other.
+func (b *bench) measureOnDisk(data *dataset, id string, wrapper ...string) (sample, error) {
+	table := rig.Table{Warehouse: b.OnDisk, Name: "bench." + id}
+	return b.measureInto(table, data, b.pipeline(table, data, id), b.PyIceberg, wrapper...)
+}
+
+// measureInto mirrors a dataset. An upsert's cost includes the compaction that is due at its end.
+func (b *bench) measureInto(table rig.Table, data *dataset, pipeline *rig.Pipeline, reader rig.Reader, wrapper ...string) (sample, error) {
+	process, err := b.start(pipeline, wrapper, "stream", "--until-caught-up")
 	if err != nil {
 		return sample{}, err
 	}
 	s, err := watch(process)
-	if err != nil {
-		return s, err
+	if err == nil {
+		s.indexBytesPerKey, err = indexBytesPerKey(process)
 	}
-	if s.indexBytesPerKey, err = indexBytesPerKey(process); err != nil {
-		return s, err
+	if err == nil && data.format == "debezium" && table.Format != "hudi" {
+		err = b.addMaintenance(&s, pipeline)
 	}
-	s.outputBytes, err = b.verify(data, table)
+	if err == nil {
+		s.outputBytes, err = b.verify(data, table, reader)
+	}
 	return s, err
+}
+
+func (b *bench) addMaintenance(s *sample, pipeline *rig.Pipeline) error {
+	process, err := b.start(pipeline, nil, "maintain")
+	if err != nil {
+		return err
+	}
+	pass, err := watch(process)
+	log.Printf("%s: maintenance took %.1f s and %.1f CPU-s", pipeline.Name, pass.wall.Seconds(), pass.cpu.Seconds())
+	s.wall, s.cpu, s.peakRSS = s.wall+pass.wall, s.cpu+pass.cpu, max(s.peakRSS, pass.peakRSS)
+	return err
+}
+
+// start runs a command of lakefeed on a pipeline, through a wrapper such as taskset if there is one.
+func (b *bench) start(pipeline *rig.Pipeline, wrapper []string, args ...string) (*rig.Process, error) {
+	binary, err := b.Binary()
+	if err != nil {
+		return nil, err
+	}
+	config, err := pipeline.Write(b.Dir)
+	if err != nil {
+		return nil, err
+	}
+	line := slices.Concat(wrapper, []string{binary}, args, []string{"-c", config})
+	return rig.Start(b.Dir, "lakefeed", exec.Command(line[0], line[1:]...))
 }
 
 func indexBytesPerKey(process *rig.Process) (float64, error) {

@@ -23,7 +23,7 @@ type options struct {
 	appendRows, upsertRows, runs int
 	workloads, sides             []string
 	interval                     time.Duration
-	memory                       string
+	memory, plot                 string
 	keep                         bool
 	batchRows                    int
 	batchInputs                  []string
@@ -46,7 +46,11 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	const allWorkloads, allSides = "append,upsert,batch", "lakefeed,connect,limit,tenth,paimon,paimon-java,hudi,hudi-writer,duckdb,pyarrow"
+	const allWorkloads = "append,upsert,partition,freshness,restart,batch"
+	allSides := "duckdb,pyarrow"
+	for _, s := range sides {
+		allSides += "," + s.name
+	}
 	const allBatchInputs = "csv,gzip,jsonl,parquet,orc"
 	var o options
 	flag.IntVar(&o.appendRows, "append-rows", 10_000_000, "events of the Append workload")
@@ -58,6 +62,7 @@ func parseFlags() (options, error) {
 	sides := flag.String("sides", allSides, "sides to run; tenth is lakefeed on a tenth of the events")
 	flag.DurationVar(&o.interval, "interval", 10*time.Second, "commit interval of every side")
 	flag.StringVar(&o.memory, "memory", "", "lakefeed's memory budget, if not its default")
+	flag.StringVar(&o.plot, "plot", "", "an SVG file in which to draw the Append and Upsert figures")
 	flag.BoolVar(&o.keep, "keep", false, "afterwards, keep the servers and topics up until interrupted, for profiling")
 	flag.Parse()
 

@@ -5,25 +5,18 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 	"runtime"
 	"slices"
 
 	"github.com/dustin/go-humanize"
 )
 
-var sideTitles = map[string]string{
-	"lakefeed":    "lakefeed",
-	"connect":     "Iceberg's Kafka Connect sink",
-	"paimon":      "lakefeed into Paimon",
-	"paimon-java": "Paimon's Java writer",
-	"limit":       "Limit: fetch and discard",
-	"tenth":       "lakefeed, a tenth of the events",
-	"hudi":        "lakefeed into Hudi, merge-on-read",
-	"hudi-writer": "Hudi's own writer, in Spark",
-}
-
-// report prints the medians as a Markdown table.
-func report(out io.Writer, contests []*contest, opts options) {
+// report prints the medians as a Markdown table, and draws them if asked to.
+func report(out io.Writer, contests []*contest, opts options) error {
+	if len(contests) == 0 {
+		return nil
+	}
 	fmt.Fprintf(out, "\nMedians of %d runs on %d cores, with a commit interval of %s.\n\n", opts.runs, runtime.NumCPU(), opts.interval)
 	fmt.Fprintln(out, "| Workload | Side | Events | Rows/s | Rows/CPU-s | Peak RSS, MiB | Output bytes | Index bytes/key |")
 	fmt.Fprintln(out, "|---|---|--:|--:|--:|--:|--:|--:|")
@@ -36,16 +29,17 @@ func report(out io.Writer, contests []*contest, opts options) {
 			return ""
 		}
 		const whole, tenths = "#,###.", "#,###.#"
-		fmt.Fprintf(out, "| %s | %s | %s | %s | %s | %s | %s | %s |\n", c.workload, sideTitles[c.side], humanize.Commaf(events),
+		fmt.Fprintf(out, "| %s | %s | %s | %s | %s | %s | %s | %s |\n", c.workload, c.side.title, humanize.Commaf(events),
 			cell(whole, func(s sample) float64 { return events / s.wall.Seconds() }),
 			cell(whole, func(s sample) float64 { return events / s.cpu.Seconds() }),
 			cell(whole, func(s sample) float64 { return float64(s.peakRSS) / (1 << 20) }),
 			cell(whole, func(s sample) float64 { return float64(s.outputBytes) }),
 			cell(tenths, func(s sample) float64 { return s.indexBytesPerKey }))
 	}
-	if slices.Contains(opts.workloads, "upsert") {
-		fmt.Fprintln(out, "\nNo Upsert peer is measured for Iceberg: its Kafka Connect sink only appends.")
+	if opts.plot == "" {
+		return nil
 	}
+	return os.WriteFile(opts.plot, plot(contests), 0o600)
 }
 
 func median(samples []sample, figure func(sample) float64) float64 {

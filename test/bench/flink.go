@@ -1,0 +1,47 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"time"
+
+	"lakefeed/test/rig"
+)
+
+// startFlink has one process mirror a tenth of the events, so that class loading and compilation are left out, and then data.
+func (b *bench) startFlink(data *dataset, id string, interval time.Duration, bounded bool) (*rig.Process, error) {
+	run := func(data *dataset, id string, bounded bool) rig.Section {
+		return rig.Section{"topic": data.topic.Name, "table": id, "upsert": data.format == "debezium", "bounded": bounded}
+	}
+	settings, err := json.Marshal(rig.Section{
+		"hadoop": b.S3.HadoopSettings(), "broker": b.Kafka.Plaintext, "intervalMillis": interval.Milliseconds(),
+		"catalog": rig.Section{
+			"warehouse": b.OnS3.URL, "io-impl": "org.apache.iceberg.aws.s3.S3FileIO", "client.region": rig.S3Region, "s3.endpoint": b.S3.Endpoint,
+			"s3.path-style-access": "true", "s3.access-key-id": rig.S3AccessKey, "s3.secret-access-key": rig.S3SecretKey,
+		},
+		"runs": []rig.Section{run(data.tenth, id+"_warm_up", true), run(data, id, bounded)},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return rig.StartJava(b.Dir, "flink", "-Xms256m", "-Xmx2g", "-XX:+UseParallelGC", "--add-opens=java.base/java.util=ALL-UNNAMED",
+		rig.Source("bench", "FlinkPeer.java"), string(settings))
+}
+
+func (b *bench) measureFlink(data *dataset, id string) (sample, error) {
+	process, err := b.startFlink(data, id, b.interval, true)
+	if err != nil {
+		return sample{}, err
+	}
+	s, err := watchPeer(process)
+	if err != nil {
+		return s, err
+	}
+	var reader rig.Reader = b.PyIceberg
+	if data.format == "debezium" {
+		reader = b.Spark // PyIceberg does not read equality deletes
+	}
+	s.outputBytes, err = b.verify(data, b.table(id), reader)
+	return s, err
+}

@@ -1,0 +1,169 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"lakefeed/test/rig"
+	"lakefeed/test/workload"
+)
+
+const (
+	// 20,000 events a second. The first bursts warm a side up, and do not count.
+	burstEvents, burstGap   = 200, 10 * time.Millisecond
+	warmBursts, timedBursts = 1000, 3000
+)
+
+// burst is events that were produced together, and how far the topic reached with them.
+type burst struct {
+	sent time.Time
+	ends map[int32]int64
+	// written counts the inserts and updates so far.
+	written int
+}
+
+// observer looks at a side's commits, and returns a test of whether they include a burst.
+type observer func() (includes func(burst) bool, err error)
+
+func (b *bench) reportFreshness() error {
+	fmt.Printf("\nFreshness: from produce to committed, for %v of 20,000 upserts a second with commits every second.\n\n", timedBursts*burstGap)
+	fmt.Println("| Side | Median | p99 | Longest |\n|---|--:|--:|--:|")
+	for _, s := range sides {
+		if !slices.Contains([]string{"lakefeed", "paimon", "hudi", "flink"}, s.name) || !slices.Contains(b.sides, s.name) {
+			continue
+		}
+		delays, err := b.measureFreshness(s.name, "freshness_"+s.name)
+		if err != nil {
+			return fmt.Errorf("freshness of %s: %w", s.name, err)
+		}
+		slices.Sort(delays)
+		at := func(percent int) float64 { return delays[(len(delays)-1)*percent/100].Seconds() }
+		fmt.Printf("| %s | %.2f s | %.2f s | %.2f s |\n", s.title, at(50), at(99), at(100))
+	}
+	return nil
+}
+
+func (b *bench) measureFreshness(side, id string) ([]time.Duration, error) {
+	topic, err := b.Kafka.CreateTopic(id, partitions, nil, kgo.ProducerLinger(0))
+	if err != nil {
+		return nil, err
+	}
+	defer topic.Producer.Close()
+	data, table := &dataset{topic: topic, format: "debezium", model: workload.Upsert(seed)}, b.table(id)
+	reader := map[string]rig.Reader{"lakefeed": b.PyIceberg, "paimon": b.PaimonJava, "hudi": b.Hudi.Spark, "flink": b.Spark}[side]
+	var process *rig.Process
+	observe, ready := b.groupObserver(topic, "lakefeed-"+id), `"msg":"reading"`
+	if side == "flink" {
+		if data.tenth, err = b.load(id+"_warm_up", data.format, partitions, b.upsertRows/10, workload.Upsert(seed)); err == nil {
+			process, err = b.startFlink(data, id, time.Second, false)
+		}
+		observe, ready = snapshotObserver(table), "running "+id+"."
+	} else {
+		if side != "lakefeed" {
+			table.Format = side
+		}
+		pipeline := b.pipeline(table, data, id)
+		pipeline.Commit["interval"] = "1s"
+		process, err = b.start(pipeline, nil, "stream")
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer process.Kill()
+	err = rig.Eventually(5*time.Minute, func() error {
+		if !strings.Contains(process.Log(), ready) {
+			return errors.New("it is not reading yet")
+		}
+		return nil
+	}, process)
+	if err != nil {
+		return nil, err
+	}
+
+	bursts, produced := make(chan burst, warmBursts+timedBursts), make(chan error, 1)
+	go func() { produced <- produceSteadily(data, bursts) }()
+	delays, err := awaitEach(bursts, observe, process)
+	if err = errors.Join(err, <-produced); err != nil {
+		return nil, err
+	}
+	process.Kill()
+	_, err = b.verify(data, table, reader)
+	return delays[warmBursts:], err
+}
+
+// produceSteadily dates each burst by the plan, so that a late one counts against the side.
+func produceSteadily(data *dataset, bursts chan<- burst) error {
+	defer close(bursts)
+	last := burst{sent: time.Now(), ends: map[int32]int64{}}
+	for range cap(bursts) {
+		last.sent, last.ends = last.sent.Add(burstGap), maps.Clone(last.ends)
+		records := make([]*kgo.Record, burstEvents)
+		for i := range records {
+			if records[i] = kgo.KeySliceRecord(data.model.Next()); !bytes.Contains(records[i].Value, []byte(`"after":null`)) {
+				last.written++
+			}
+		}
+		time.Sleep(time.Until(last.sent))
+		if err := data.topic.Send(records...); err != nil {
+			return err
+		}
+		for _, r := range records {
+			last.ends[r.Partition] = r.Offset + 1
+		}
+		bursts <- last
+	}
+	return nil
+}
+
+func awaitEach(bursts <-chan burst, observe observer, process *rig.Process) (delays []time.Duration, err error) {
+	includes := func(burst) bool { return false }
+	for next := range bursts {
+		for !includes(next) {
+			if !process.Running() || time.Since(next.sent) > 2*time.Minute {
+				return nil, fmt.Errorf("events were never committed: %s", process)
+			}
+			time.Sleep(2 * burstGap)
+			if includes, err = observe(); err != nil {
+				return nil, err
+			}
+		}
+		delays = append(delays, time.Since(next.sent))
+	}
+	return delays, nil
+}
+
+// groupObserver goes by the consumer group's offsets, which lakefeed stores after the table's commit.
+func (b *bench) groupObserver(topic *rig.Topic, group string) observer {
+	return func() (func(burst) bool, error) {
+		committed, err := b.Kafka.Admin.FetchOffsets(context.Background(), group)
+		return func(next burst) bool {
+			for partition, end := range next.ends {
+				if committed[topic.Name][partition].At < end {
+					return false
+				}
+			}
+			return true
+		}, err
+	}
+}
+
+// snapshotObserver goes by the rows in data files, of which Flink writes one for each insert and update.
+func snapshotObserver(table rig.Table) observer {
+	return func() (func(burst) bool, error) {
+		// A table without a snapshot, or whose hint is being replaced, just has nothing new.
+		snapshot, _ := table.CurrentSnapshot()
+		written, _ := strconv.Atoi(snapshot.Summary["total-records"])
+		return func(next burst) bool { return written >= next.written }, nil
+	}
+}
