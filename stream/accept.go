@@ -76,7 +76,7 @@ func (s *session) accept(j *job) (ended, err error) {
 	s.positions[p], s.carried[p] = after, carry{out.carried, chunk.Next}
 	s.uncommitted.moved = true
 	s.uncommitted.records += int64(out.records)
-	s.status.update(func(status *Status) { status.Read += int64(out.records) })
+	s.reportAccepted(chunk, out)
 	if fixed, ok := s.routes.fixed(); ok && s.sinks[fixed].halt != nil {
 		ended = errHalted
 	}

@@ -81,6 +81,8 @@ func (s *session) commit() error {
 		status.Records, status.Rows, status.DeadLetters = status.Records+done.records, status.Rows+done.rows, status.DeadLetters+letters
 		status.Commits, status.LastCommit = status.Commits+1, time.Now()
 		status.IndexKeys, status.IndexBytes = indexKeys, indexBytes
+		status.CommitTimes.add(time.Since(began))
+		s.reportCommitted(low, dirty)
 	})
 	s.log.Info("committed", zap.Int64("records", done.records), zap.Int64("rows", done.rows), zap.Int64("deadLetters", letters),
 		zap.Int("tables", len(dirty)), zap.Duration("took", time.Since(began).Round(time.Millisecond)))

@@ -35,6 +35,8 @@ type outcome struct {
 	records int
 	last    checkpoint.Fingerprint
 	letters []DeadLetter
+	// firstTimestamp and lastTimestamp are those of the records, if there are any.
+	firstTimestamp, lastTimestamp int64
 	// partial holds, by offset, the records that left cells unchanged. They
 	// become dead letters if the stored row turns out to be missing.
 	partial map[int64]DeadLetter
@@ -61,8 +63,10 @@ func (o *outcome) stale() bool {
 // startDecoding fetches and decodes in the background. The queue it returns
 // has each partition's chunks in order, and its length is the back-pressure.
 func (s *session) startDecoding(ctx context.Context, tasks *sync.WaitGroup, fail func(error)) <-chan *job {
-	queue, work := make(chan *job, s.limits.queued), make(chan *job, s.limits.queued)
-	for range s.limits.workers {
+	s.reportOpened()
+	limits := s.currentLimits()
+	queue, work := make(chan *job, limits.queued), make(chan *job, limits.queued)
+	for range limits.workers {
 		tasks.Go(func() {
 			var d chunkDecoder
 			for {
@@ -84,7 +88,7 @@ func (s *session) startDecoding(ctx context.Context, tasks *sync.WaitGroup, fail
 		return queue
 	}
 	tasks.Go(func() {
-		fail(s.kafka.Fetch(ctx, from, s.limits.fetchBytes, func(chunk *kafka.Chunk) error {
+		fail(s.kafka.Fetch(ctx, from, limits.fetchBytes, func(chunk *kafka.Chunk) error {
 			if s.goal != nil && chunk.From >= s.goal[chunk.Partition] {
 				chunk.Release()
 				return nil
@@ -140,7 +144,9 @@ func (d *chunkDecoder) decode(s *session, chunk *kafka.Chunk, below int64, admit
 		return nil, err
 	}
 
-	out.records = len(d.records)
+	if out.records = len(d.records); out.records > 0 {
+		out.firstTimestamp, out.lastTimestamp = d.records[0].Timestamp, d.records[out.records-1].Timestamp
+	}
 	for _, reject := range out.Rejects {
 		out.letters = append(out.letters, newDeadLetter(p, d.records[reject.Record], reject.Reason))
 	}

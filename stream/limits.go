@@ -21,6 +21,11 @@ type limits struct {
 	upkeep int64
 }
 
+// SetMemory changes the share of the budget of a pipeline that runs.
+func (p *Pipeline) SetMemory(memory int64) { p.memory.Store(memory) }
+
+func (p *Pipeline) currentLimits() limits { return limitsFor(p.memory.Load()) }
+
 func limitsFor(memory int64) limits {
 	queued := int(min(max(memory/(48*mebibyte), 2), 64))
 	return limits{

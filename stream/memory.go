@@ -31,15 +31,16 @@ func (s *session) flush(sinks []*sink) error {
 // relieve keeps the session within its memory: it writes out buffers, then
 // finishes files, and commits early if only that frees enough.
 func (s *session) relieve() error {
+	limits := s.currentLimits()
 	// A size below a row group's is reached only if smaller ones are written.
-	rowGroup := min(s.limits.rowGroup, int64(s.Commit.Size))
+	rowGroup := min(limits.rowGroup, int64(s.Commit.Size))
 	if s.uncommitted.buffered < rowGroup && !s.dead.full() {
 		return nil
 	}
 	sinks := slices.SortedFunc(maps.Values(s.sinks), func(a, b *sink) int { return cmp.Compare(b.buffered, a.buffered) })
 	left, keep := s.uncommitted.buffered, s.uncommitted.buffered
-	if left > s.limits.buffered {
-		keep = s.limits.buffered * 3 / 4
+	if left > limits.buffered {
+		keep = limits.buffered * 3 / 4
 	}
 	full := 0
 	for ; full < len(sinks) && (left > keep || sinks[full].buffered >= rowGroup); full++ {
@@ -53,16 +54,16 @@ func (s *session) relieve() error {
 	for _, k := range sinks {
 		open, pending, written = open+k.usage.Open, pending+k.usage.Pending, written+k.usage.Written
 	}
-	if pending >= s.limits.pending || written >= int64(s.Commit.Size) || s.dead.full() {
+	if pending >= limits.pending || written >= int64(s.Commit.Size) || s.dead.full() {
 		return s.commit()
 	}
 	slices.SortFunc(sinks, func(a, b *sink) int { return cmp.Compare(b.usage.Open, a.usage.Open) })
 	for _, k := range sinks {
-		if open <= s.limits.open {
+		if open <= limits.open {
 			break
 		}
 		had := k.usage.Open
-		if err := k.writer.Shrink(max(0, had-(open-s.limits.open))); err != nil {
+		if err := k.writer.Shrink(max(0, had-(open-limits.open))); err != nil {
 			return err
 		}
 		k.usage = k.writer.Usage()

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -55,6 +56,7 @@ type Pipeline struct {
 	// tables outlive sessions, so that a rebalance or an outage costs no index rebuild.
 	tables map[lake.Name]lake.Table
 	status statusBoard
+	memory atomic.Int64
 }
 
 // Connect reaches the brokers, and writes nothing.
@@ -70,6 +72,7 @@ func Connect(ctx context.Context, settings *Settings, to Lake, log *zap.Logger) 
 		Settings: settings, lake: to, kafka: client, log: log,
 		marks:  newMarkStore(to.Store, settings.Name),
 		tables: map[lake.Name]lake.Table{},
+		status: statusBoard{tables: map[lake.Name]TableStatus{}},
 	}, nil
 }
 
@@ -89,11 +92,14 @@ type Options struct {
 	Memory int64
 	// UntilCaughtUp ends the run once the records present at its start are committed.
 	UntilCaughtUp bool
+	// WatchLag asks the brokers for their end offsets every few seconds.
+	WatchLag bool
 }
 
 // run is what the sessions of one Run share.
 type run struct {
 	*Pipeline
+	// limits are those at the start. Buffers follow currentLimits, which a reload can change.
 	limits limits
 	// goal holds the offsets at which to end, and is nil for a run without end.
 	goal map[checkpoint.Partition]int64
@@ -109,11 +115,16 @@ func (p *Pipeline) Run(ctx context.Context, options Options) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
 
+	p.memory.CompareAndSwap(0, options.Memory)
 	r := &run{Pipeline: p, limits: limitsFor(options.Memory), work: work, upkeep: newUpkeep()}
 	err := r.prepare(ctx, options.UntilCaughtUp)
 	if err == nil {
+		p.status.update(func(status *Status) { status.Started = true })
 		background, stop := context.WithCancel(ctx)
 		var tasks sync.WaitGroup
+		if options.WatchLag {
+			tasks.Go(func() { r.watchEnds(background) })
+		}
 		if p.Maintenance.Enabled {
 			tasks.Go(func() { r.maintainTables(background) })
 		}
@@ -185,6 +196,7 @@ func (r *run) serve(ctx context.Context) error {
 		if r.Status().Commits > commits {
 			backoff = minBackoff
 		}
+		r.status.update(func(status *Status) { status.Trouble, status.Restarts = err, status.Restarts+1 })
 		r.log.Warn("starting again from the stored offsets", zap.Duration("after", backoff), zap.Error(err))
 		if err := sleep(ctx, backoff); err != nil {
 			return err
@@ -198,6 +210,9 @@ func outdone(err error) bool {
 	return errors.Is(err, checkpoint.ErrFenced) || errors.Is(err, lake.ErrConflict)
 }
 
+// Transient reports whether a pipeline that failed to start may succeed if it is tried again.
+func Transient(err error) bool { return mayPass(err) }
+
 // mayPass reports whether a new session may get past the error. One that finds
 // a changed log stops with the details.
 func mayPass(err error) bool {
@@ -210,6 +225,7 @@ func (r *run) takeTurn(ctx context.Context, member *membership) error {
 	topics, err := r.findTopics(ctx)
 	for err == nil && len(topics) == 0 {
 		member.leave()
+		r.status.update(func(status *Status) { status.Trouble, r.status.partitions, r.status.unreachable = nil, nil, nil })
 		if err = sleep(ctx, time.Second); err == nil {
 			topics, err = r.findTopics(ctx)
 		}

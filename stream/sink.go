@@ -32,6 +32,8 @@ type sink struct {
 	buffered int64
 	// dirty is set while the buffer or the writer has something to commit.
 	dirty bool
+	// rows counts those added since the last commit.
+	rows  int64
 	usage lake.Usage
 }
 
@@ -47,7 +49,7 @@ func (k *sink) add(p checkpoint.Partition, changes events.Changes, records map[i
 		}
 	}
 	k.buffer, k.buffered = append(k.buffer, changes.Batch), k.buffered+size
-	k.fed[p], k.dirty = true, true
+	k.fed[p], k.dirty, k.rows = true, true, k.rows+int64(changes.Batch.Len)
 	return size
 }
 

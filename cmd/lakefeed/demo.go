@@ -15,6 +15,7 @@ import (
 
 	"lakefeed/configs"
 	"lakefeed/formats/rows"
+	"lakefeed/internal/daemon"
 	"lakefeed/internal/demo"
 	"lakefeed/lake"
 	"lakefeed/stream"
@@ -29,19 +30,23 @@ pipelines:
     format: debezium
     lake: {format: %s, warehouse: %q, partitionBy: [region]}
     columns: {types: {total: "decimal(12,2)", updated_at: timestamptz}}
-    commit: {interval: 1s}
 `
 )
 
-var demoTable = lake.Name{Database: demo.Database, Table: demo.Table}
+var (
+	demoTable   = lake.Name{Database: demo.Database, Table: demo.Table}
+	demoLetters = lake.Name{Database: "dead_letters", Table: demoPipeline}
+)
 
 func demoCommand() *cobra.Command {
 	var warehouse, format string
 	var changes uint
+	var serve bool
+	var listen listening
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Mirror a generated change stream through an embedded broker",
-		Long:  "Runs the real daemon on a generated Debezium stream, and shows the table.\nIt replaces the table of an earlier demo, and touches no other.",
+		Long:  "Runs the real daemon on a generated Debezium stream, and shows the table.\nIt replaces the tables of an earlier demo, and touches no other.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if changes == 0 {
@@ -50,12 +55,22 @@ func demoCommand() *cobra.Command {
 			if err := checkFormats(format); err != nil {
 				return err
 			}
+			if serve && cmd.Flags().Changed("changes") {
+				return usagef("--serve makes changes until it is stopped; leave out --changes")
+			} else if serve {
+				return serveDemo(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), warehouse, format, listen)
+			}
+			if err := refuseWithout(cmd, "--serve"); err != nil {
+				return err
+			}
 			return runDemo(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), warehouse, format, int(changes))
 		},
 	}
 	cmd.Flags().StringVar(&warehouse, "warehouse", defaultWarehouse, "the folder to write to")
 	cmd.Flags().StringVar(&format, "format", "iceberg", "the table's `FORMAT`: "+strings.Join(formatNames(), ", "))
 	cmd.Flags().UintVar(&changes, "changes", 500_000, "how many changes to generate")
+	cmd.Flags().BoolVar(&serve, "serve", false, "keep the stream going, and serve the web console")
+	listen.addFlags(cmd, "127.0.0.1:8080")
 	return cmd
 }
 
@@ -65,37 +80,22 @@ func runDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format st
 		return err
 	}
 	defer shop.Close()
-	config, err := configs.Parse("demo", fmt.Appendf(nil, demoConfig, shop.Broker(), format, warehouse))
+	plan, err := planDemo(shop, warehouse, format, "    commit: {interval: 1s}\n")
 	if err != nil {
 		return err
 	}
-	all, err := stream.Prepare(config, "demo")
-	if err != nil {
+	if err := clearDemo(ctx, plan); err != nil {
 		return err
 	}
-	to, err := openLake(ctx, all[0].Lake)
-	if err != nil {
-		return err
-	}
-	if err := clearDemo(ctx, to); err != nil {
-		return err
-	}
-	log := newLogger(stderr, zap.WarnLevel)
-	pipeline, err := stream.Connect(ctx, all[0], to, log)
-	if err != nil {
-		return err
-	}
-	defer pipeline.Close()
+	d := daemon.New(plan, daemon.Options{Connect: connect, Log: newLogger(stderr, zap.WarnLevel)})
 
 	fmt.Fprintf(stderr, "Mirroring %s inserts, updates and deletes from an embedded broker into %s\n", humanize.Comma(int64(changes)), warehouse)
 	tasks, running := errgroup.WithContext(ctx)
-	daemon, stop := context.WithCancel(running)
+	mirroring, stop := context.WithCancel(running)
 	defer stop()
 	tasks.Go(func() error { return shop.Trade(running, changes) })
-	tasks.Go(func() error {
-		return runPipelines(daemon, []*stream.Pipeline{pipeline}, int64(config.Memory), false, log)
-	})
-	showProgress(running, stderr, pipeline, int64(changes))
+	tasks.Go(func() error { return d.Run(mirroring) })
+	showProgress(running, stderr, d, int64(changes))
 	stop()
 	if err := errors.Join(tasks.Wait(), ctx.Err()); err != nil {
 		return err
@@ -103,8 +103,22 @@ func runDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format st
 	return showDemoTable(ctx, stdout, warehouse, format, shop.Orders())
 }
 
+// planDemo returns the demo's pipeline, with some more lines of configuration.
+func planDemo(shop *demo.Shop, warehouse, format, more string) (daemon.Plan, error) {
+	config, err := configs.Parse("demo", append(fmt.Appendf(nil, demoConfig, shop.Broker(), format, warehouse), more...))
+	if err != nil {
+		return daemon.Plan{}, err
+	}
+	all, err := stream.Prepare(config, "demo")
+	return daemon.Plan{Pipelines: all, Memory: int64(config.Memory)}, err
+}
+
 // clearDemo removes what an earlier demo wrote, whose broker is gone.
-func clearDemo(ctx context.Context, from stream.Lake) error {
+func clearDemo(ctx context.Context, plan daemon.Plan) error {
+	from, err := openLake(ctx, plan.Pipelines[0].Lake)
+	if err != nil {
+		return err
+	}
 	// Formats can share a table's folder, so the earlier demo's may be in the way.
 	for _, open := range lakeFormats {
 		if err := dropDemoTable(ctx, open(from.Store, configs.Lake{})); err != nil {
@@ -129,20 +143,27 @@ func dropDemoTable(ctx context.Context, from lake.Warehouse) error {
 	if state.Schema == nil {
 		return nil
 	}
+	if letters, err := from.Table(demoLetters).Load(ctx); err != nil {
+		return err
+	} else if letters.Schema != nil {
+		if err := from.Drop(ctx, demoLetters); err != nil {
+			return err
+		}
+	}
 	return from.Drop(ctx, demoTable)
 }
 
 // showProgress returns once every change is committed.
-func showProgress(ctx context.Context, w io.Writer, pipeline *stream.Pipeline, changes int64) {
+func showProgress(ctx context.Context, w io.Writer, d *daemon.Daemon, changes int64) {
 	const width = 30
 	live, shownCommits := isTerminal(w), int64(0)
-	for status := pipeline.Status(); status.Records < changes; {
+	for status := (stream.Status{}); status.Records < changes; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(100 * time.Millisecond):
 		}
-		status = pipeline.Status()
+		status = d.Report().Pipelines[0].Status
 		committed, read := int(status.Records*width/changes), int(min(status.Read, changes)*width/changes)
 		line := fmt.Sprintf("[%s%s%s] %s read, %s committed, commit %d", strings.Repeat("#", committed), strings.Repeat("-", read-committed),
 			strings.Repeat(" ", width-read), humanize.Comma(status.Read), humanize.Comma(status.Records), status.Commits)

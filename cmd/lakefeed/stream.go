@@ -1,102 +1,76 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"runtime/debug"
-	"sync"
-	"time"
+	"os"
+	"os/signal"
+	"syscall"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"lakefeed/stream"
+	"lakefeed/internal/daemon"
 )
 
 func streamCommand() *cobra.Command {
 	var from selection
+	var listen listening
 	var untilCaughtUp bool
 	var level string
 	cmd := &cobra.Command{
 		Use:   "stream -c FILE",
 		Short: "Run the daemon",
-		Long:  "Mirrors the file's pipelines until SIGTERM or Ctrl-C, which commit what was read and exit with 0.",
+		Long:  "Mirrors the file's pipelines until SIGTERM or Ctrl-C, which commit what was read and exit with 0.\nSIGHUP reloads the file.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			threshold, err := zapcore.ParseLevel(level)
 			if err != nil {
 				return usagef("--log-level is debug, info, warn or error, not %q", level)
 			}
-			config, all, err := from.load()
-			if err != nil {
+			if err := refuseWithout(cmd, "--listen"); err != nil && listen.address == "" {
 				return err
 			}
-			log := newLogger(cmd.ErrOrStderr(), threshold)
-			var pipelines []*stream.Pipeline
-			for _, settings := range all {
-				pipeline, err := connect(cmd.Context(), settings, log)
-				if cmd.Context().Err() != nil {
-					return nil
-				} else if err != nil {
-					return err
-				}
-				defer pipeline.Close()
-				pipelines = append(pipelines, pipeline)
-			}
-			return runPipelines(cmd.Context(), pipelines, int64(config.Memory), untilCaughtUp, log)
+			return runStream(cmd, from, listen, untilCaughtUp, newLogger(cmd.ErrOrStderr(), threshold))
 		},
 	}
 	from.addFlags(cmd)
+	listen.addFlags(cmd, "")
 	cmd.Flags().BoolVar(&untilCaughtUp, "until-caught-up", false, "commit up to the end offsets seen at start, then exit")
 	cmd.Flags().StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	return cmd
 }
 
-// runPipelines returns when all have ended. One that fails leaves the others running.
-func runPipelines(ctx context.Context, pipelines []*stream.Pipeline, memory int64, untilCaughtUp bool, log *zap.Logger) error {
-	done := make(chan struct{})
-	defer close(done)
-	go governMemory(done, pipelines, memory, log)
-
-	failures := make([]error, len(pipelines))
-	var running sync.WaitGroup
-	for i, pipeline := range pipelines {
-		running.Go(func() {
-			failures[i] = pipeline.Run(ctx, stream.Options{Memory: memory / int64(len(pipelines)), UntilCaughtUp: untilCaughtUp})
-			if failures[i] != nil && len(pipelines) > 1 {
-				log.Error("a pipeline has failed; the others go on", zap.Error(failures[i]))
-			}
-		})
+func runStream(cmd *cobra.Command, from selection, listen listening, untilCaughtUp bool, log *zap.Logger) error {
+	reload := make(chan os.Signal, 1)
+	if !untilCaughtUp {
+		signal.Notify(reload, syscall.SIGHUP)
+		defer signal.Stop(reload)
 	}
-	running.Wait()
-	return errors.Join(failures...)
-}
-
-// governMemory holds the garbage collector to the budget. Key indexes cannot be
-// given up, so where they leave too little room the limit rises with them.
-func governMemory(done <-chan struct{}, pipelines []*stream.Pipeline, budget int64, log *zap.Logger) {
-	// The heap is mostly buffers without pointers, so collecting often is cheap.
-	debug.SetGCPercent(50)
-	// Code and the runtime's own tables are resident too, and outside the limit.
-	const outsideHeap = 32 << 20
-	warned := false
-	for {
-		var index int64
-		for _, pipeline := range pipelines {
-			index += pipeline.Status().IndexBytes
+	load := func() (daemon.Plan, error) {
+		config, all, err := from.load()
+		if err != nil {
+			return daemon.Plan{}, err
 		}
-		debug.SetMemoryLimit(max(budget-outsideHeap, index+budget/2))
-		if index > budget/2 && !warned {
-			warned = true
-			log.Warn("the key indexes take over half of the memory budget, which may be exceeded; raise memory",
-				zap.String("indexes", humanize.IBytes(uint64(index))), zap.String("memory", humanize.IBytes(uint64(budget))))
-		}
-		select {
-		case <-done:
-			return
-		case <-time.After(time.Second):
-		}
+		return daemon.Plan{Pipelines: all, Memory: daemon.Budget(config, daemon.CgroupLimit(log), log), Datasources: config.Datasources}, nil
 	}
+	plan, err := load()
+	if err != nil {
+		return err
+	}
+	d := daemon.New(plan, daemon.Options{
+		Connect: connect, Load: load, Reload: reload, UntilCaughtUp: untilCaughtUp, WatchLag: listen.address != "", Log: log,
+	})
+	if listen.address != "" {
+		token, err := listen.token()
+		if err != nil {
+			return err
+		}
+		server, err := listen.serve(d, token, log)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		log.Info("serving the console", zap.String("url", server.URL()), zap.Bool("jobs", listen.jobs))
+	}
+	return d.Run(cmd.Context())
 }

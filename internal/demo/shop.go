@@ -26,6 +26,8 @@ const (
 	// changesPerSecond is slow enough to watch.
 	changesPerSecond = 100_000
 	burst            = 2_000
+	// retainedBytes bounds each partition, which is in memory, when TradeOn applies it.
+	retainedBytes = "4000000"
 )
 
 var (
@@ -45,7 +47,8 @@ type Shop struct {
 
 // OpenShop starts the broker on loopback.
 func OpenShop() (*Shop, error) {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.ClusterID(ClusterID), kfake.SeedTopics(partitions, Topic))
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.ClusterID(ClusterID), kfake.SeedTopics(partitions, Topic),
+		kfake.BrokerConfigs(map[string]string{"log.retention.bytes": retainedBytes}))
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded broker: %w", err)
 	}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"lakefeed/configs"
+	"lakefeed/internal/daemon"
+	"lakefeed/internal/demo"
+)
+
+// serveDemo keeps the shop trading, and the console open, until ctx ends.
+func serveDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format string, listen listening) error {
+	token, err := listen.token()
+	if err != nil {
+		return err
+	}
+	// Only a token made up here may be printed.
+	login := ""
+	if token == "" && listen.jobs {
+		token = rand.Text()
+		login = "#token=" + token
+	}
+	shop, err := demo.OpenShop()
+	if err != nil {
+		return err
+	}
+	defer shop.Close()
+	more := "    commit: {interval: 3s}\n"
+	if format == "iceberg" {
+		more += "    maintenance: {retention: 5m}\n"
+	}
+	plan, err := planDemo(shop, warehouse, format, more)
+	if err != nil {
+		return err
+	}
+	if listen.jobs {
+		files, err := os.MkdirTemp("", "lakefeed-demo-")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(files) }() // it is in the temporary folder
+		if err := demo.WriteExports(files); err != nil {
+			return err
+		}
+		plan.Datasources = map[string]configs.Datasource{"exports": {Type: "local", Root: files}, "lake": {Type: "local", Root: warehouse}}
+	}
+
+	log := newLogger(stderr, zap.WarnLevel)
+	d := daemon.New(plan, daemon.Options{Connect: connect, WatchLag: true, Log: log})
+	// A port in use may be another demo's, whose table must not be cleared.
+	server, err := listen.serve(d, token, log)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	if err := clearDemo(ctx, plan); err != nil {
+		return err
+	}
+	fmt.Fprintf(stderr, "Mirroring a generated change stream into %s until Ctrl-C. The console is at:\n", warehouse)
+	fmt.Fprintf(stdout, "%s/%s\n", server.URL(), login)
+
+	tasks, running := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return d.Run(running) })
+	tasks.Go(func() error {
+		if err := shop.TradeOn(running); !errors.Is(err, context.Canceled) {
+			return err
+		}
+		return nil
+	})
+	return tasks.Wait()
+}

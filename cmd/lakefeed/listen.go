@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"lakefeed/batch"
+	"lakefeed/configs"
+	"lakefeed/connectors/store"
+	"lakefeed/console"
+	"lakefeed/internal/daemon"
+)
+
+// listening is the flags of the HTTP server.
+type listening struct {
+	address, tokenFile string
+	hosts              []string
+	jobs               bool
+}
+
+func (l *listening) addFlags(cmd *cobra.Command, defaultAddress string) {
+	flags := cmd.Flags()
+	flags.StringVar(&l.address, "listen", defaultAddress, "serve the console, metrics and health routes at this `ADDR`; a bare port is on loopback")
+	flags.StringVar(&l.tokenFile, "token-file", "", "read the console's token from this `FILE` (default $"+console.TokenVariable+")")
+	flags.StringSliceVar(&l.hosts, "allow-host", nil, "a host `NAME` by which the console is reached, beside localhost; may be repeated")
+	flags.BoolVar(&l.jobs, "allow-jobs", false, "let the console browse the datasources and run jobs on them; needs a token")
+}
+
+// refuseWithout stops the server's flags from being ignored when it does not run.
+func refuseWithout(cmd *cobra.Command, needed string) error {
+	for _, name := range []string{"listen", "token-file", "allow-host", "allow-jobs"} {
+		if cmd.Flags().Changed(name) && "--"+name != needed {
+			return usagef("--%s needs %s", name, needed)
+		}
+	}
+	return nil
+}
+
+func (l *listening) token() (string, error) {
+	if l.tokenFile == "" {
+		return strings.TrimSpace(os.Getenv(console.TokenVariable)), nil
+	}
+	text, err := os.ReadFile(l.tokenFile)
+	if err != nil {
+		return "", usagef("--token-file: %v", err)
+	}
+	token := strings.TrimSpace(string(text))
+	if token == "" {
+		return "", usagef("--token-file: %s is empty", l.tokenFile)
+	}
+	return token, nil
+}
+
+func (l *listening) serve(d *daemon.Daemon, token string, log *zap.Logger) (*console.Server, error) {
+	options := console.Options{Address: l.address, Token: token, Hosts: l.hosts, Report: d.Report, Log: log}
+	if l.jobs {
+		options.Jobs = &batch.Options{
+			OpenStore: func(ctx context.Context, d configs.Datasource) (store.Store, error) {
+				return openStore(ctx, d.Address(), d.Store)
+			},
+			OpenWarehouse: lakeFormats,
+		}
+	}
+	server, err := console.Listen(options)
+	if _, mistake := errors.AsType[*console.SetupError](err); mistake {
+		err = usageError{err}
+	}
+	return server, err
+}

@@ -1,0 +1,124 @@
+package console
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// TokenVariable is the environment variable that messages suggest for the token.
+const TokenVariable = "LAKEFEED_TOKEN"
+
+// tokenForm is what fits in a header unchanged, and is too long to guess.
+var tokenForm = regexp.MustCompile(`^[!-~]{16,512}$`)
+
+// SetupError is a mistake in Options.
+type SetupError struct{ error }
+
+func setupErrorf(format string, args ...any) error { return &SetupError{fmt.Errorf(format, args...)} }
+
+// resolve returns the address to bind, if the options may be served there.
+func (o *Options) resolve() (*net.TCPAddr, error) {
+	host, port, err := net.SplitHostPort(o.Address)
+	if !strings.Contains(o.Address, ":") {
+		host, port, err = "", o.Address, nil
+	}
+	var address *net.TCPAddr
+	if err == nil {
+		address, err = net.ResolveTCPAddr("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+	}
+	const remedy = "set " + TokenVariable + " or --token-file, to the output of `openssl rand -hex 16` for example"
+	switch {
+	case err != nil || port == "":
+		return nil, setupErrorf("--listen takes a port or host:port, as in 8080 or 0.0.0.0:8080, not %q", o.Address)
+	case o.Token != "" && !tokenForm.MatchString(o.Token):
+		return nil, setupErrorf("the token needs 16 to 512 ASCII characters and no spaces; %s", remedy)
+	case o.Token == "" && !address.IP.IsLoopback():
+		return nil, setupErrorf("%s is not on loopback, so it needs a token; %s", o.Address, remedy)
+	case o.Token == "" && o.Jobs != nil:
+		return nil, setupErrorf("--allow-jobs needs a token; %s", remedy)
+	}
+	for _, name := range o.Hosts {
+		if name == "" || strings.ContainsAny(name, ":/*") {
+			return nil, setupErrorf("--allow-host takes a whole name without a port, as in lakefeed.example.com, not %q", name)
+		}
+	}
+	o.Hosts = append([]string{"localhost", cmp.Or(host, "localhost")}, o.Hosts...)
+	return address, nil
+}
+
+// knowsHost stops DNS rebinding, in which another site points its own name at this server.
+func (s *Server) knowsHost(hostPort string) bool {
+	host := (&url.URL{Host: hostPort}).Hostname()
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return ip.IsLoopback() || !s.address.IP.IsLoopback()
+	}
+	return slices.ContainsFunc(s.options.Hosts, func(name string) bool { return strings.EqualFold(name, host) })
+}
+
+func (s *Server) fromOwnOrigin(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		origin := r.Header.Get("Origin")
+		switch {
+		// A scraper comes by whichever name it has discovered, and a rebinding page has no token.
+		case !s.knowsHost(r.Host) && (r.URL.Path != "/metrics" || s.options.Token == ""):
+			reply(w, nil, refuse(http.StatusForbidden, "the console does not answer to this host name; allow it with --allow-host"))
+		// A proxy in front may have added TLS.
+		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host) && !strings.EqualFold(origin, "https://"+r.Host):
+			reply(w, nil, refuse(http.StatusForbidden, "the request comes from another origin"))
+		// Another site may link to the console, but not make it work.
+		case r.URL.Path != "/" && strings.HasSuffix(r.Header.Get("Sec-Fetch-Site"), "-site"):
+			reply(w, nil, refuse(http.StatusForbidden, "the request comes from another site"))
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// withToken takes the token only from a header, which no browser sends by itself.
+func (s *Server) withToken(next http.Handler) http.Handler {
+	if s.options.Token == "" {
+		return next
+	}
+	want := sha256.Sum256([]byte(s.options.Token))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if got := sha256.Sum256([]byte(token)); !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			reply(w, nil, refuse(http.StatusUnauthorized, "the token is missing or wrong; send it as Authorization: Bearer TOKEN"))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) withJobs(next http.Handler) http.Handler {
+	if s.options.Jobs != nil {
+		return next
+	}
+	return api(func(*http.Request) (any, error) {
+		return nil, refuse(http.StatusForbidden, "the console is read-only; start lakefeed with --allow-jobs and a token")
+	})
+}
+
+// withPolicy has the browser run only the console's own files. Trusted Types makes it refuse any text as markup.
+func withPolicy(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "+
+			"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}

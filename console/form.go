@@ -1,0 +1,168 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+
+	"lakefeed/batch"
+)
+
+const (
+	maxFormBytes = 1 << 20
+	// maxThreads is what `lakefeed batch` allows itself, for the sake of memory.
+	maxThreads = 6
+)
+
+// form is a job as the editor has it. The server takes no scripts: it writes
+// them from this, which has no place for an endpoint, a key or a path of the machine.
+type form struct {
+	Source struct {
+		Datasource string `json:"datasource"`
+		Object     string `json:"object"`
+		Format     string `json:"format"`
+		Delimiter  string `json:"delimiter"`
+		Header     bool   `json:"header"`
+		Encoding   string `json:"encoding"`
+	} `json:"source"`
+	Columns []struct {
+		// Index and From are the source's column, and Name and Type the destination's.
+		Index int    `json:"index"`
+		From  string `json:"from"`
+		Name  string `json:"name"`
+		Type  string `json:"type"`
+		Key   bool   `json:"key"`
+	} `json:"columns"`
+	Destination struct {
+		Datasource string `json:"datasource"`
+		// Format is a table's or a file's, and Path the warehouse's prefix or the start of the files' names.
+		Format      string   `json:"format"`
+		Path        string   `json:"path"`
+		Table       string   `json:"table"`
+		PartitionBy []string `json:"partitionBy"`
+		Mode        string   `json:"mode"`
+	} `json:"destination"`
+	DirtyLimit int64 `json:"dirtyLimit"`
+	Threads    int   `json:"threads"`
+}
+
+func readForm(r *http.Request) (*form, error) {
+	f, decoder := &form{}, json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(f); err != nil {
+		return nil, refuse(http.StatusBadRequest, "the request is not the editor's form: %w", err)
+	}
+	if f.Threads < 0 || f.Threads > maxThreads {
+		return nil, refuse(http.StatusBadRequest, "use from 1 to %d threads", maxThreads)
+	}
+	return f, nil
+}
+
+type object = map[string]any
+
+type step struct {
+	Type      string `json:"stepType"`
+	Category  string `json:"category"`
+	Parameter object `json:"parameter"`
+}
+
+// stepType is the datasource's own, though any of the three would do.
+func stepType(options batch.Options, datasource string) string {
+	if kind := options.Datasources[datasource].Type; kind != "" && kind != "local" {
+		return kind
+	}
+	return "oss"
+}
+
+// reader reads every column if the form has none.
+func (f *form) reader(options batch.Options) step {
+	from := f.Source
+	p := object{"datasource": from.Datasource, "object": []string{from.Object}, "fileFormat": from.Format}
+	if from.Format == "csv" || from.Format == "text" {
+		p["fieldDelimiter"], p["skipHeader"] = cmp.Or(from.Delimiter, ","), from.Header
+	}
+	if from.Encoding != "" && from.Format != "parquet" && from.Format != "orc" {
+		p["encoding"] = from.Encoding
+	}
+	var columns []object
+	for _, c := range f.Columns {
+		if from.Format == "csv" || from.Format == "text" {
+			columns = append(columns, object{"index": c.Index, "type": c.Type})
+		} else {
+			columns = append(columns, object{"name": c.From, "type": c.Type})
+		}
+	}
+	if columns != nil {
+		p["column"] = columns
+	}
+	return step{stepType(options, from.Datasource), "reader", p}
+}
+
+func (f *form) writer(options batch.Options) step {
+	to := f.Destination
+	var columns []object
+	var names, key []string
+	for _, c := range f.Columns {
+		if columns, names = append(columns, object{"name": c.Name, "type": c.Type}), append(names, c.Name); c.Key {
+			key = append(key, c.Name)
+		}
+	}
+	p := object{"datasource": to.Datasource, "writeMode": to.Mode, "column": columns}
+	if options.OpenWarehouse[to.Format] != nil {
+		p["table"] = to.Table
+		if to.Path != "" {
+			p["warehouse"] = to.Path
+		}
+		if key != nil {
+			p["key"] = key
+		}
+		if len(to.PartitionBy) > 0 {
+			p["partitionBy"] = to.PartitionBy
+		}
+		return step{to.Format, "writer", p}
+	}
+	p["object"], p["fileFormat"] = to.Path, to.Format
+	if slices.Contains([]string{"parquet", "orc"}, to.Format) {
+		p["compress"] = "snappy"
+	} else {
+		p["header"], p["suffix"] = names, "."+to.Format
+	}
+	return step{stepType(options, to.Datasource), "writer", p}
+}
+
+// script returns the job's script.
+func (f *form) script(options batch.Options) ([]byte, error) {
+	switch to := f.Destination; {
+	case f.Source.Datasource == "" || to.Datasource == "":
+		// Without one, a table's warehouse would be a path of the machine.
+		return nil, errors.New("choose a datasource for the source and for the destination")
+	case len(f.Columns) == 0:
+		return nil, errors.New("choose at least one column")
+	case options.OpenWarehouse[to.Format] == nil && (to.Table != "" || len(to.PartitionBy) > 0):
+		return nil, errors.New("only a table format takes a table and partitions")
+	}
+	return f.spell(f.reader(options), f.writer(options))
+}
+
+// sampleScript reads the source into nowhere.
+func (f *form) sampleScript(options batch.Options) ([]byte, error) {
+	return f.spell(f.reader(options), step{"stream", "writer", object{"print": false}})
+}
+
+func (f *form) spell(steps ...step) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(struct {
+		Type    string `json:"type"`
+		Version string `json:"version"`
+		Steps   []step `json:"steps"`
+		Setting object `json:"setting"`
+	}{"job", "2.0", steps, object{"errorLimit": object{"record": f.DirtyLimit}, "speed": object{"concurrent": cmp.Or(f.Threads, 2)}}})
+	// A column named ${bizdate} must stay that text, and not become a scheduling parameter.
+	return bytes.ReplaceAll(text.Bytes(), []byte("$"), []byte(`\u0024`)), err
+}

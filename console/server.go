@@ -1,0 +1,193 @@
+// Package console is the daemon's HTTP server: health routes, metrics, and a web
+// console with a job editor. Start at Listen.
+package console
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"lakefeed/batch"
+	"lakefeed/internal/daemon"
+)
+
+//go:embed web
+var embedded embed.FS
+
+const (
+	// requestPatience bounds the work behind one request, such as listing a bucket.
+	requestPatience = 30 * time.Second
+	// storeRequests is how many requests may read from stores at once. They take the pipelines' memory.
+	storeRequests = 2
+)
+
+// Options say where a server listens and what it allows.
+type Options struct {
+	// Address is host:port. Without a host, it is on loopback.
+	Address string
+	// Token, if set, is needed for everything but the health routes and the console's own files.
+	Token string
+	// Hosts are names, beside localhost and the address's own, by which the server may be reached.
+	Hosts []string
+	// Jobs switches the job editor on. The server fills in its datasources.
+	Jobs *batch.Options
+
+	Report func() daemon.Report
+	Log    *zap.Logger
+}
+
+// Server is a running console.
+type Server struct {
+	options  Options
+	address  *net.TCPAddr
+	http     *http.Server
+	history  history
+	jobs     jobs
+	readings chan struct{}
+
+	// life ends at Close, and with it the tasks.
+	life  context.Context
+	end   context.CancelFunc
+	tasks sync.WaitGroup
+}
+
+// Listen starts serving. A mistake in the options is a *SetupError.
+func Listen(options Options) (*Server, error) {
+	address, err := options.resolve()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("the console: %w", err)
+	}
+	s := &Server{options: options, address: listener.Addr().(*net.TCPAddr), readings: make(chan struct{}, storeRequests)}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.http = &http.Server{
+		Handler: s.routes(), ErrorLog: zap.NewStdLog(options.Log), MaxHeaderBytes: 32 << 10,
+		ReadTimeout: 10 * time.Second, WriteTimeout: 2 * requestPatience, IdleTimeout: 2 * time.Minute,
+	}
+	s.tasks.Go(func() { s.history.record(s.life, options.Report) })
+	s.tasks.Go(func() {
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			options.Log.Error("the console has stopped", zap.Error(err))
+		}
+	})
+	return s, nil
+}
+
+// URL returns the console's address.
+func (s *Server) URL() string { return "http://" + s.address.String() }
+
+// Close stops serving, and waits for a running job to undo its work.
+func (s *Server) Close() {
+	_ = s.http.Close() // it only reports on the listener
+	s.end()
+	s.jobs.close()
+	s.tasks.Wait()
+}
+
+func (s *Server) routes() http.Handler {
+	files, _ := fs.Sub(embedded, "web")
+	site := http.NewServeMux()
+	site.Handle("GET /", http.FileServerFS(files))
+	for pattern, handler := range map[string]http.Handler{
+		"GET /metrics":                               s.metrics(),
+		"GET /api/status":                            api(s.status),
+		"GET /api/pipelines/{pipeline}":              api(s.pipeline),
+		"GET /api/pipelines/{pipeline}/table":        s.reading(s.table),
+		"GET /api/pipelines/{pipeline}/dead-letters": s.reading(s.deadLetters),
+		"GET /api/datasources":                       s.withJobs(api(s.datasources)),
+		"GET /api/objects":                           s.withJobs(s.reading(s.objects)),
+		"POST /api/sample":                           s.withJobs(s.reading(s.sample)),
+		"POST /api/preview":                          s.withJobs(s.reading(s.preview)),
+		"POST /api/script":                           s.withJobs(api(s.script)),
+		"GET /api/jobs":                              s.withJobs(api(s.listJobs)),
+		"POST /api/jobs":                             s.withJobs(api(s.startJob)),
+		"POST /api/jobs/{job}/cancel":                s.withJobs(api(s.cancelJob)),
+		"GET /api/jobs/{job}/rejects":                s.withJobs(api(s.jobRejects)),
+	} {
+		site.Handle(pattern, s.withToken(handler))
+	}
+
+	// Probes come by any name and with no token, so these two tell nothing but their status.
+	root := http.NewServeMux()
+	root.Handle("/", s.fromOwnOrigin(site))
+	root.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		s.options.Report() // blocks if a pipeline's status is deadlocked
+		fmt.Fprintln(w, "ok")
+	})
+	root.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if s.options.Report().Ready() {
+			fmt.Fprintln(w, "ok")
+		} else {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+		}
+	})
+	return withPolicy(root)
+}
+
+// refusal is an error with its HTTP status.
+type refusal struct {
+	status int
+	error
+}
+
+func refuse(status int, format string, args ...any) error {
+	return refusal{status, fmt.Errorf(format, args...)}
+}
+
+// api is a route that answers in JSON.
+type api func(*http.Request) (any, error)
+
+func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+	value, err := a(r)
+	reply(w, value, err)
+}
+
+func reply(w http.ResponseWriter, value any, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	if err != nil {
+		refused := refusal{status: http.StatusUnprocessableEntity}
+		errors.As(err, &refused)
+		w.WriteHeader(refused.status)
+		value = map[string]string{"error": err.Error()}
+	}
+	_ = json.NewEncoder(w).Encode(value) // the client has gone
+}
+
+// reading makes a route that reads from a store wait its turn, and end in time.
+func (s *Server) reading(route api) api {
+	return func(r *http.Request) (any, error) {
+		ctx, cancel := context.WithTimeout(r.Context(), requestPatience)
+		defer cancel()
+		select {
+		case s.readings <- struct{}{}:
+			defer func() { <-s.readings }()
+		case <-ctx.Done():
+			return nil, refuse(http.StatusServiceUnavailable, "the console is busy with other requests; try again")
+		}
+		value, err := route(r.WithContext(ctx))
+		if err != nil && ctx.Err() != nil {
+			err = refuse(http.StatusGatewayTimeout, "the store gave no full answer within %v: %w", requestPatience, err)
+		}
+		return value, err
+	}
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}

@@ -1,0 +1,78 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/dustin/go-humanize"
+	"go.uber.org/zap"
+
+	"lakefeed/configs"
+)
+
+const (
+	leastBudget = 64 << 20
+	// outsideHeap is code and the runtime's own tables, which are resident too.
+	outsideHeap = 32 << 20
+)
+
+// CgroupLimit returns the memory limit of the process's cgroup, or 0 if it has none.
+func CgroupLimit(log *zap.Logger) int64 {
+	limit, err := memlimit.FromCgroup()
+	if err != nil && !errors.Is(err, memlimit.ErrNoLimit) {
+		log.Debug("no cgroup memory limit can be read", zap.Error(err))
+	}
+	return int64(limit)
+}
+
+// Budget fits the configuration's memory to a cgroup's limit, which is 0 for none.
+func Budget(config *configs.Config, limit int64, log *zap.Logger) int64 {
+	given := config.Gives("memory")
+	if limit <= 0 || given && int64(config.Memory) <= limit {
+		return int64(config.Memory)
+	}
+	// The cgroup is also charged for sockets and for pages on their way to disk.
+	budget := max(limit/10*9, leastBudget)
+	sizes := []zap.Field{zap.String("limit", humanize.IBytes(uint64(limit))), zap.String("memory", humanize.IBytes(uint64(budget)))}
+	switch {
+	case budget > limit:
+		log.Warn("the cgroup's memory limit is below the least budget, so the process may be killed; raise the limit", sizes...)
+	case given:
+		log.Warn("memory is above the cgroup's limit, and is lowered; raise the limit, or leave memory out", sizes...)
+	default:
+		log.Info("the memory budget follows the cgroup's limit", sizes...)
+	}
+	return budget
+}
+
+// governMemory holds the garbage collector to the budget. Key indexes cannot be
+// given up, so where they leave too little room the limit rises with them.
+func (d *Daemon) governMemory(ctx context.Context) {
+	// The heap is mostly buffers without pointers, so collecting often is cheap.
+	debug.SetGCPercent(50)
+	warned := false
+	for {
+		report := d.Report()
+		budget, index := report.Memory, int64(0)
+		for _, p := range report.Pipelines {
+			if index += p.Status.IndexBytes; p.Connected != nil {
+				// A reload can change the share of a pipeline that it keeps.
+				p.Connected.SetMemory(budget / int64(len(report.Pipelines)))
+			}
+		}
+		debug.SetMemoryLimit(max(budget-outsideHeap, index+budget/2))
+		if index > budget/2 && !warned {
+			warned = true
+			d.options.Log.Warn("the key indexes take over half of the memory budget, which may be exceeded; raise memory",
+				zap.String("indexes", humanize.IBytes(uint64(index))), zap.String("memory", humanize.IBytes(uint64(budget))))
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package daemon
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/daemon"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"lakefeed/stream"
+)
+
+// probePatience bounds the check of a reload's new pipelines.
+const probePatience = time.Minute
+
+// reload applies the whole of a new plan, or none of it.
+func (d *Daemon) reload(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
+	}
+	log := d.options.Log
+	d.notify(systemd.SdNotifyReloading + "\n" + systemd.SdNotifyMonotonicUsec())
+	defer d.notify(systemd.SdNotifyReady)
+	plan, err := d.options.Load()
+	if err == nil {
+		err = d.probe(ctx, plan)
+	}
+	if err != nil {
+		log.Error("the reload is refused, and the running pipelines go on as they were", zap.Error(err))
+		d.lock.Lock()
+		defer d.lock.Unlock()
+		d.refused = err
+		return
+	}
+
+	var next, fresh []*worker
+	for _, settings := range plan.Pipelines {
+		w := d.workerFor(settings)
+		if w == nil || !w.alive() {
+			w = &worker{daemon: d, settings: settings}
+			fresh = append(fresh, w)
+		}
+		next = append(next, w)
+	}
+	// A changed pipeline must commit and leave its group before its successor joins.
+	gone := slices.DeleteFunc(slices.Clone(d.workers), func(w *worker) bool { return slices.Contains(next, w) })
+	stopAll(gone)
+	for _, w := range gone {
+		if w.failure != nil {
+			log.Warn("a pipeline that the reload replaces or removes had failed", zap.Error(w.failure))
+		}
+	}
+	d.lock.Lock()
+	d.plan, d.workers, d.refused = plan, next, nil
+	d.lock.Unlock()
+	for _, w := range fresh {
+		w.start(ctx)
+	}
+	log.Info("reloaded", zap.Int("kept", len(next)-len(fresh)), zap.Int("stopped", len(gone)), zap.Int("started", len(fresh)))
+}
+
+// workerFor returns the worker with exactly these settings, or nil.
+func (d *Daemon) workerFor(settings *stream.Settings) *worker {
+	for _, w := range d.workers {
+		if reflect.DeepEqual(w.settings.Pipeline, settings.Pipeline) {
+			return w
+		}
+	}
+	return nil
+}
+
+// probe tries the new and changed pipelines, so that a wrong address, password or key stops nothing.
+func (d *Daemon) probe(ctx context.Context, plan Plan) error {
+	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, settings := range plan.Pipelines {
+		if d.workerFor(settings) != nil {
+			continue
+		}
+		group.Go(func() error {
+			pipeline, err := d.options.Connect(ctx, settings, d.options.Log)
+			if err != nil {
+				return err
+			}
+			defer pipeline.Close()
+			return pipeline.Probe(ctx)
+		})
+	}
+	return group.Wait()
+}
