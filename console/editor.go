@@ -76,6 +76,8 @@ func (s *Server) loadJob(r *http.Request, write func(*form, batch.Options) ([]by
 		for i, fault := range bad.Faults {
 			bad.Faults[i] = scriptPlace.ReplaceAllString(fault, "")
 		}
+		// Both steps spell each type.
+		bad.Faults = slices.Compact(slices.Sorted(slices.Values(bad.Faults)))
 	}
 	return job, f, text, err
 }

@@ -50,11 +50,12 @@ func (h *history) add(now time.Time, report daemon.Report) {
 	for _, p := range report.Pipelines {
 		samples := h.samples[p.Settings.Name]
 		point := sample{Time: now.UnixMilli(), Lag: p.Status.Lag, Freshness: p.Status.Freshness.Round(time.Millisecond).Seconds(), read: p.Status.Read}
+		last := sample{Time: now.Add(-sampleInterval).UnixMilli()}
 		if len(samples) > 0 {
-			// The count starts again when a reload replaces the pipeline.
-			last := samples[len(samples)-1]
-			point.Rate = math.Round(float64(max(0, point.read-last.read)) * 1000 / float64(max(1, point.Time-last.Time)))
+			last = samples[len(samples)-1]
 		}
+		// The count starts again when a reload replaces the pipeline.
+		point.Rate = math.Round(float64(max(0, point.read-last.read)) * 1000 / float64(max(1, point.Time-last.Time)))
 		next[p.Settings.Name] = append(samples[max(0, len(samples)+1-samplesKept):], point)
 	}
 	h.samples = next

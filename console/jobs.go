@@ -53,17 +53,27 @@ type jobView struct {
 	Summary *batch.Summary `json:"summary,omitempty"`
 }
 
-// rejects keeps dirty rows in memory. Too many fail the job, so that none goes unrecorded.
-type rejects struct{ text bytes.Buffer }
-
-func (r *rejects) Write(p []byte) (int, error) {
-	if r.text.Len()+len(p) > maxRejectBytes {
-		return 0, errors.New("the console keeps at most 1 MiB of them; download the script and run it with `lakefeed batch`")
-	}
-	return r.text.Write(p)
+// rejects keeps dirty rows in memory. Too many fail the job before it publishes, so that none goes unrecorded.
+type rejects struct {
+	text []byte
+	full bool
 }
 
-func (r *rejects) Close() error { return nil }
+func (r *rejects) Write(p []byte) (int, error) {
+	if r.full = r.full || len(r.text)+len(p) > maxRejectBytes; r.full {
+		r.text = r.text[:bytes.LastIndexByte(r.text, '\n')+1]
+	} else {
+		r.text = append(r.text, p...)
+	}
+	return len(p), nil
+}
+
+func (r *rejects) Close() error {
+	if r.full {
+		return errors.New("the console keeps only the first 1 MiB of them; to keep all, download the script and run it with `lakefeed batch`")
+	}
+	return nil
+}
 
 func (s *Server) startJob(r *http.Request) (any, error) {
 	loaded, f, _, err := s.loadJob(r, (*form).script)
@@ -158,6 +168,6 @@ func (s *Server) jobRejects(r *http.Request) (any, error) {
 		if j.view.Summary == nil {
 			return nil, refuse(http.StatusConflict, "job %d is still running", j.view.ID)
 		}
-		return object{"rejects": j.rejects.text.String()}, nil
+		return object{"rejects": string(j.rejects.text)}, nil
 	})
 }

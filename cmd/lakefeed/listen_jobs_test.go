@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -19,10 +21,10 @@ const toEditorTable = `"datasource":"files","format":"iceberg","path":"lake","ta
 func TestTheEditorsJobRunsHereAndFromItsScript(t *testing.T) {
 	t.Parallel()
 	s := newServed(t)
-	s.save("files/in/a.csv", "n,when\n9007199254740993,2025-01-31\nx,2025-02-01\n")
+	s.save("files/in/a.csv", "n,when\n9007199254740993,2025-01-31\nx,2025-02-01\n3,\n")
 	s.streamWithJobs()
 	s.expect("/api/objects?datasource=files", 200, `"key":"in/"`)
-	s.expect("/api/objects?datasource=files&prefix=in/", 200, `"key":"in/a.csv","size":48`)
+	s.expect("/api/objects?datasource=files&prefix=in/", 200, `"key":"in/a.csv","size":51`)
 	s.expect("/api/sample\n\n"+`{"source":{"datasource":"files","object":"in/","format":"csv","header":true}}`, 200, `"name":"when"`, `["x","2025-02-01"]`)
 	strict, lenient := editorForm("in/*", toEditorTable, ""), editorForm("in/*", toEditorTable, `"dirtyLimit":1,`)
 	s.expect("/api/preview"+strict, 200, `["2025-01-31","9007199254740993"]`, `"line":3`)
@@ -30,7 +32,7 @@ func TestTheEditorsJobRunsHereAndFromItsScript(t *testing.T) {
 	s.expect("/api/jobs"+strict, 200, `"id":1`)
 	s.await("/api/jobs", 200, `"state":"failed"`, "errorLimit allows 0")
 	s.expect("/api/jobs"+lenient, 200, `"id":2`)
-	s.await("/api/jobs", 200, `"state":"done"`, `"rowsWritten":1`)
+	s.await("/api/jobs", 200, `"state":"done"`, `"rowsWritten":2`)
 	s.expect("/api/jobs/2/rejects", 200, "x,2025-02-01")
 	s.expect("/api/jobs/3/cancel\n\n", 404)
 
@@ -38,8 +40,8 @@ func TestTheEditorsJobRunsHereAndFromItsScript(t *testing.T) {
 	s.must(json.Unmarshal([]byte(s.expect("/api/script"+lenient, 200)), &answer))
 	s.save("job.json", answer.Script)
 	expectRun(t, fmt.Sprintf("batch %s -c %s --rejects %s", s.path("job.json"), s.path("lakefeed.yaml"), s.path("rejects")), 0)
-	const row = `{"${day}":"2025-01-31","id":9007199254740993}` + "\n"
-	if got := expectRun(t, "table cat a.b --json --warehouse "+s.path("files/lake"), 0); got != row+row {
+	const rows = `{"${day}":"2025-01-31","id":9007199254740993}` + "\n" + `{"${day}":null,"id":3}` + "\n"
+	if got := expectRun(t, "table cat a.b --json --warehouse "+s.path("files/lake"), 0); got != rows+rows {
 		t.Errorf("got %s", got)
 	}
 }
@@ -99,5 +101,38 @@ func TestTheEditorStaysInsideItsDatasources(t *testing.T) {
 	s.expect("/api/jobs"+editorForm(strings.Repeat("a", 1<<20), toEditorTable, ""), 400, "too large")
 	if left, err := os.ReadDir(s.path("outside")); err != nil || len(left) != 1 || left[0].Name() != "private.csv" {
 		t.Errorf("outside the datasource are %v, %v", left, err)
+	}
+}
+
+func TestAJobPublishesNothingIfItsDirtyRowsCannotBeKept(t *testing.T) {
+	t.Parallel()
+	s := newServed(t)
+	s.save("files/a.csv", "n,when\n1,2025-01-31\n"+strings.Repeat("2,2025-01-31 10:00:00\n", 10_000))
+	s.streamWithJobs()
+	s.expect("/api/jobs"+editorForm("a.csv", toEditorTable, `"dirtyLimit":10000,`), 200)
+	s.await("/api/jobs", 200, `"state":"failed"`, "first 1 MiB", `"dirtyRows":10000`, "time of day")
+	s.expect("/api/jobs/1/rejects", 200, `}\n"}`)
+	expectRun(t, "table cat a.b --warehouse "+s.path("files/lake"), exitFailed)
+}
+
+func TestOneJobRunsAtATimeAndCanBeCancelled(t *testing.T) {
+	t.Parallel()
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	t.Cleanup(silent.Close)
+	s := newServed(t)
+	s.save("lakefeed.yaml", fmt.Sprintf("datasources: {files: {type: s3, bucket: data, endpoint: %q, region: us-east-1, credentials: {accessKeyId: key-id, secretAccessKey: key-secret}}}\npipelines:\n%s",
+		silent.URL, s.pipeline("shop", "orders", "", "")))
+	s.streamWithJobs()
+	form := editorForm("a.csv", toEditorTable, "")
+	if shown := s.expect("/api/datasources", 200, "s3://data/") + s.expect("/api/script"+form, 200); strings.Contains(shown, "key-") {
+		t.Errorf("credentials are shown: %s", shown)
+	}
+	s.expect("/api/jobs"+form, 200, `"state":"running"`)
+	s.expect("/api/jobs"+form, 409, "job 1 is still running")
+	s.expect("/api/jobs/1/cancel\n\n", 200)
+	s.await("/api/jobs", 200, `"state":"cancelled"`)
+	s.expect("/api/jobs"+form, 200, `"id":2`)
+	if status := s.stop(); status != 0 {
+		t.Errorf("status %d with a job running:\n%s", status, s.output())
 	}
 }

@@ -132,3 +132,18 @@ func TestSystemdHearsOfEachStage(t *testing.T) {
 	s.stop()
 	hear("STOPPING=1")
 }
+
+func TestAPipelineWhoseBrokerIsAwayAtTheStartJoinsLater(t *testing.T) {
+	t.Parallel()
+	s, other := newServed(t), newServed(t)
+	other.send("orders", `{"id":1}`)
+	other.broker.Disconnect()
+	s.configure(s.pipeline("shop", "orders", "", ""), other.pipeline("late", "orders", "", ""))
+	s.stream()
+	s.await("/api/status", 200, `"name":"shop","state":"running"`, `"name":"late","state":"retrying"`)
+	other.broker.Reconnect()
+	s.awaitMetrics(`rows_committed_total{pipeline="late"} 1`)
+	if status := s.stop(); status != 0 {
+		t.Errorf("status %d:\n%s", status, s.output())
+	}
+}

@@ -20,11 +20,13 @@ const draft = {
   threads: 2,
 };
 
-// guessType suggests only what loses nothing in the rows seen: 007 and 1.50 stay text.
+// guessType suggests only what loses nothing in the rows seen: 007 stays text.
 function guessType(column, cells) {
   const values = cells.filter((cell) => cell !== '' && cell !== 'null');
   const all = (form) => column.type === 'string' && values.length > 0 && values.every((value) => form.test(value));
   if (all(/^(0|-?[1-9]\d{0,17})$/)) return 'long';
+  const scale = values[0]?.split('.')[1]?.length;
+  if (scale > 0 && scale <= 6 && all(new RegExp(`^-?(0|[1-9]\\d{0,11})\\.\\d{${scale}}$`))) return `decimal(18,${scale})`;
   if (all(/^\d{4}-\d\d-\d\d$/)) return 'date';
   return all(/^(true|false)$/) ? 'boolean' : column.type;
 }
@@ -52,6 +54,7 @@ class Editor {
   constructor(root, { datasources, tableFormats }) {
     this.datasources = datasources.map((d) => [d.name, `${d.name} (${d.type})`]);
     this.tableFormats = tableFormats;
+    draft.destination.datasource ||= datasources.at(-1).name;
     for (const name of ['options', 'browser', 'sample', 'columns', 'destination', 'result']) this[name] = el(`div.step-${name}`);
     const step = (n, title, aside, ...body) => card([el('span.step', n), title], aside, body);
     root.append(

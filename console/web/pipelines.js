@@ -56,8 +56,8 @@ export function pipelinePage(root, query) {
     el('section.card', livePlots(p), totals(p, now)),
     value && el('div.halves',
       card('Tables', firstOf(value.tables, 'table'), grid([
-        ['Table', (t) => [el('a', { href: link('table', { pipeline: name, name: t.name }) }, t.name), t.halt && badge('halted')]],
-        ['Rows', (t) => count(t.rows), 'number'],
+        ['Table', (t) => [el('a', { href: link('table', { pipeline: name, name: t.name }) }, t.name), t.halt && badge('halted')], 'name'],
+        ['Rows committed', (t) => count(t.rows), 'number'],
         ['Commits', (t) => count(t.commits), 'number'],
         ['Last commit', (t) => ago(t.lastCommit, now), 'number'],
       ], value.tables.toSorted((a, b) => Boolean(b.halt) - Boolean(a.halt)).slice(0, shownRows), 'A table appears with its first commit.')),

@@ -13,15 +13,17 @@ function ceiling(value) {
 // plot draws points of [milliseconds, value] that end at now.
 export function plot({ name, title, value, points, now, label = compact }) {
   const span = Math.max(1, Math.ceil((now - (points[0]?.[0] ?? now)) / 60_000 - 0.1)) * 60_000;
-  const top = ceiling(Math.max(2, ...points.map(([, y]) => y)));
-  const xOf = (time) => (width * Math.max(0, 1 - (now - time) / span)).toFixed(1);
-  const line = points.map(([time, y]) => `${xOf(time)} ${(height * (1 - y / top)).toFixed(1)}`).join('L');
+  const shown = points.filter(([time]) => now - time <= span);
+  const top = ceiling(Math.max(2, ...shown.map(([, y]) => y)));
+  const xOf = (time) => (width * Math.min(1, 1 - (now - time) / span)).toFixed(1);
+  // The last step has no length, and draws a lone point as a dot.
+  const line = [...shown, ...shown.slice(-1)].map(([time, y]) => `${xOf(time)} ${(height * (1 - y / top)).toFixed(1)}`).join('L');
   return el('figure.plot', { 'data-plot': name },
     el('figcaption', el('span', title), el('b', value)),
     el('div.scale', [top, top / 2, 0].map((y) => el('span', label(y)))),
     el('svg', { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: 'none', role: 'img', 'aria-label': `${title} over time` },
       el('path.rules', { d: `M0 0H${width}M0 ${height / 2}H${width}M0 ${height}H${width}` }),
-      line && el('path.area', { d: `M${xOf(points[0][0])} ${height}L${line}V${height}Z` }),
+      line && el('path.area', { d: `M${xOf(shown[0][0])} ${height}L${line}V${height}Z` }),
       line && el('path.line', { d: `M${line}` })),
     el('div.times', el('span', `${duration(span / 1000)} ago`), el('span', 'now')));
 }
