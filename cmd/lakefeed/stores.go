@@ -16,6 +16,7 @@ import (
 
 func openLake(ctx context.Context, config configs.Lake) (stream.Lake, error) {
 	objects, err := openStore(ctx, config.Warehouse, config.Store)
+	objects = &store.Counted{Store: objects}
 	return stream.Lake{Store: objects, Warehouse: lakeFormats[config.Format](objects, config)}, err
 }
 
