@@ -89,5 +89,5 @@ func (c *Config) checkKafka(k *Kafka, path string) error {
 			return c.Errorf(fmt.Sprintf("%s.brokers[%d]", path, i), "expected host:port, as in localhost:9092; encryption and logins go under tls and sasl")
 		}
 	}
-	return nil
+	return c.checkSASL(k, path+".sasl")
 }

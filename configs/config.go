@@ -2,6 +2,8 @@
 //
 // Tags describe each key: yaml is its name, default its value when absent,
 // oneOf the words that it takes in any letter case, and required that it must be there.
+// when names an earlier key and those of its words with which alone this key applies.
+// Schema turns the same tags into a JSON Schema.
 package configs
 
 import (
@@ -19,6 +21,8 @@ type Config struct {
 	file string
 	// lines gives the line of each key, by a path such as pipelines[0].lake.key.
 	lines map[string]int
+	// secretFiles gives the file of each secret that has one, by the same paths.
+	secretFiles map[string]string
 }
 
 // Pipeline mirrors some topics into one warehouse.
@@ -48,20 +52,6 @@ type Kafka struct {
 	StartAt        StartAt       `yaml:"startAt"`
 	TLS            *TLS          `yaml:"tls"`
 	SASL           *SASL         `yaml:"sasl"`
-}
-
-// TLS turns on encryption, also when it is empty.
-type TLS struct {
-	CAFile             string `yaml:"caFile"`
-	ServerName         string `yaml:"serverName"`
-	InsecureSkipVerify bool   `yaml:"insecureSkipVerify"`
-}
-
-// SASL is a login to the brokers.
-type SASL struct {
-	Mechanism string `yaml:"mechanism" required:"true" oneOf:"plain scram-sha-256 scram-sha-512"`
-	Username  string `yaml:"username" required:"true"`
-	Password  Secret `yaml:"password" required:"true"`
 }
 
 // SchemaRegistry serves the schemas of Avro records.
@@ -128,7 +118,7 @@ func Load(path string) (*Config, error) {
 
 // Parse is Load for text, with the name that errors give it.
 func Parse(name string, text []byte) (*Config, error) {
-	c := &Config{file: name, lines: map[string]int{}}
+	c := &Config{file: name, lines: map[string]int{}, secretFiles: map[string]string{}}
 	if err := c.decode(text); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package configs
 
 import (
 	"fmt"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -48,6 +49,8 @@ func (d *decoder) fill(to reflect.Value, n node, path string, tag reflect.Struct
 		return d.fillMap(to, n, path)
 	case kind == reflect.Slice:
 		return d.fillList(to, n, path)
+	case to.Type() == reflect.TypeFor[Secret]() && n.kind == mapNode:
+		return d.fillSecret(to, n, path)
 	case n.kind != scalarNode:
 		return d.Errorf(path, "expected a single value; quote one that has brackets, braces or a colon")
 	}
@@ -87,6 +90,27 @@ func setScalar(to reflect.Value, text string, choices []string) (err error) {
 	return err
 }
 
+func (d *decoder) fillSecret(to reflect.Value, n node, path string) error {
+	// Any other mapping may be a secret with braces, whose parts an error must not quote.
+	if len(n.children) != 1 || n.children[0].key != "file" {
+		return d.Errorf(path, "expected the secret, or {file: PATH}; quote a secret that has braces or a colon")
+	}
+	var from secretFile
+	if err := d.fillStruct(reflect.ValueOf(&from).Elem(), n, path); err != nil {
+		return err
+	}
+	secret, err := readSecret(from.File)
+	if err != nil {
+		return d.Errorf(path, "%v", err)
+	}
+	// A pipe can be read only once.
+	if info, err := os.Stat(from.File); err == nil && info.Mode().IsRegular() {
+		d.secretFiles[path] = from.File
+	}
+	to.SetString(string(secret))
+	return nil
+}
+
 func (d *decoder) fillPointer(to reflect.Value, n node, path string) error {
 	// Whoever writes the key tls wants encryption, unless they say false.
 	if to.Type() == reflect.TypeFor[*TLS]() && n.line > 0 && n.kind <= scalarNode {
@@ -105,14 +129,17 @@ func (d *decoder) fillPointer(to reflect.Value, n node, path string) error {
 
 func below(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
 
-func (d *decoder) fillStruct(to reflect.Value, n node, path string) error {
-	var fields []reflect.StructField
-	var keys []string
-	for _, field := range reflect.VisibleFields(to.Type()) {
+func keyedFields(of reflect.Type) (fields []reflect.StructField, keys []string) {
+	for _, field := range reflect.VisibleFields(of) {
 		if key := field.Tag.Get("yaml"); key != "" {
 			fields, keys = append(fields, field), append(keys, key)
 		}
 	}
+	return fields, keys
+}
+
+func (d *decoder) fillStruct(to reflect.Value, n node, path string) error {
+	fields, keys := keyedFields(to.Type())
 	if n.kind != mapNode && n.kind != nullNode {
 		return d.Errorf(path, "expected a mapping with keys among %s", strings.Join(keys, ", "))
 	}
@@ -124,6 +151,14 @@ func (d *decoder) fillStruct(to reflect.Value, n node, path string) error {
 	}
 	for i, field := range fields {
 		value, at := to.FieldByIndex(field.Index), below(path, keys[i])
+		if when := strings.Fields(field.Tag.Get("when")); len(when) > 0 {
+			if word := to.FieldByIndex(fields[slices.Index(keys, when[0])].Index).String(); !slices.Contains(when[1:], word) {
+				if child := given[keys[i]]; child.kind != nullNode {
+					return &Error{File: d.file, Line: child.line, Path: at, Cause: fmt.Sprintf("it is only for the %s %s", when[0], strings.Join(when[1:], ", "))}
+				}
+				continue
+			}
+		}
 		isRequired := field.Tag.Get("required") != ""
 		if isRequired && given[keys[i]].kind == nullNode {
 			return d.Errorf(path, "%s is missing", keys[i])

@@ -11,12 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Secret is text that prints as a mask.
-type Secret string
-
-// Format implements fmt.Formatter.
-func (Secret) Format(f fmt.State, _ rune) { _, _ = f.Write([]byte("[secret]")) }
-
 // Size is a number of bytes.
 type Size int64
 

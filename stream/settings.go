@@ -3,12 +3,9 @@ package stream
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,7 +48,7 @@ func Prepare(config *configs.Config, file string) ([]*Settings, error) {
 		if _, err := lake.NewName(deadLetterDatabase, s.Name); err != nil {
 			return nil, at("name", err)
 		}
-		err := cmp.Or(s.prepareKafka(at.within("kafka.")), s.prepareRegistry(at.within("schemaRegistry.")))
+		err := cmp.Or(s.prepareKafka(config, fmt.Sprintf("pipelines[%d].kafka", i), at.within("kafka.")), s.prepareRegistry(at.within("schemaRegistry.")))
 		if err == nil {
 			s.routes, err = newRoutes(&pipeline, at)
 		}
@@ -63,7 +60,7 @@ func Prepare(config *configs.Config, file string) ([]*Settings, error) {
 	return all, nil
 }
 
-func (s *Settings) prepareKafka(at blame) (err error) {
+func (s *Settings) prepareKafka(config *configs.Config, path string, at blame) (err error) {
 	s.Kafka.Topics = slices.Compact(slices.Sorted(slices.Values(s.Kafka.Topics)))
 	s.kafkaConfig.Brokers = s.Kafka.Brokers
 	if pattern := s.Kafka.TopicPattern; pattern != "" {
@@ -71,10 +68,13 @@ func (s *Settings) prepareKafka(at blame) (err error) {
 			return at("topicPattern", err)
 		}
 	}
-	if sasl := s.Kafka.SASL; sasl != nil {
-		s.kafkaConfig.SASL = &kafka.SASL{Mechanism: sasl.Mechanism, Username: sasl.Username, Password: string(sasl.Password)}
+	if _, err := s.Kafka.TLS.Load(); err != nil {
+		return at("tls", err)
 	}
-	s.kafkaConfig.TLS, err = tlsConfig(s.Kafka.TLS, at)
+	if s.Kafka.TLS != nil {
+		s.kafkaConfig.TLS = s.Kafka.TLS.Load
+	}
+	s.kafkaConfig.SASL, err = kafkaLogin(config, path+".sasl", s.Kafka.SASL, at.within("sasl."))
 	return err
 }
 
@@ -83,27 +83,12 @@ func (s *Settings) prepareRegistry(at blame) error {
 	if wanted == nil {
 		return nil
 	}
-	secure, err := tlsConfig(wanted.TLS, at)
-	s.registry = registry.New(registry.Config{URL: wanted.URL, Username: wanted.Username, Password: string(wanted.Password), TLS: secure})
-	return err
-}
-
-func tlsConfig(wanted *configs.TLS, at blame) (*tls.Config, error) {
-	if wanted == nil {
-		return nil, nil
-	}
-	config := &tls.Config{ServerName: wanted.ServerName, InsecureSkipVerify: wanted.InsecureSkipVerify}
-	if wanted.CAFile == "" {
-		return config, nil
-	}
-	certificates, err := os.ReadFile(wanted.CAFile)
+	secure, err := wanted.TLS.Load()
 	if err != nil {
-		return nil, at("tls.caFile", err)
+		return at("tls", err)
 	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(certificates) {
-		return nil, at("tls.caFile", fmt.Errorf("%s holds no PEM certificate; export a Java truststore with keytool -exportcert -rfc", wanted.CAFile))
-	}
-	return config, nil
+	s.registry = registry.New(registry.Config{URL: wanted.URL, Username: wanted.Username, Password: string(wanted.Password), TLS: secure})
+	return nil
 }
 
 // Layouts returns those that the pipeline's tables can get: its own, then each override's.

@@ -3,7 +3,7 @@
 // Start at Dial. Client.Join shares partitions among processes, Client.Fetch delivers them as compressed chunks, and
 // Chunk.Read decodes a chunk on whichever goroutine has the time.
 //
-// kafka-go provides the connections, SASL and group membership. Its record decoder is slow, delivers aborted records
+// kafka-go provides the connection pool and group membership. Its record decoder is slow, delivers aborted records
 // and knows no topic ids, so requests are encoded by kmsg and record batches are parsed here.
 package kafka
 
@@ -22,9 +22,6 @@ import (
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/sasl"
-	"github.com/segmentio/kafka-go/sasl/plain"
-	"github.com/segmentio/kafka-go/sasl/scram"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 )
@@ -38,43 +35,18 @@ const (
 
 // Config says how to reach a cluster.
 type Config struct {
-	Brokers []string    // host:port of some of its brokers
-	TLS     *tls.Config // nil for plain text
-	SASL    *SASL
-	Log     *zap.Logger
-}
-
-// SASL holds credentials. Mechanism is plain, scram-sha-256 or scram-sha-512.
-type SASL struct{ Mechanism, Username, Password string }
-
-func (s *SASL) mechanism() (sasl.Mechanism, error) {
-	if s == nil {
-		return nil, nil
-	}
-	var algorithm scram.Algorithm
-	switch strings.ToLower(s.Mechanism) {
-	case "plain":
-		return plain.Mechanism{Username: s.Username, Password: s.Password}, nil
-	case "scram-sha-256":
-		algorithm = scram.SHA256
-	case "scram-sha-512":
-		algorithm = scram.SHA512
-	default:
-		return nil, fmt.Errorf("unknown SASL mechanism %q: use plain, scram-sha-256 or scram-sha-512", s.Mechanism)
-	}
-	mechanism, err := scram.Mechanism(algorithm, s.Username, s.Password)
-	if err != nil {
-		// The cause is left out because it quotes the password.
-		return nil, errors.New("the SASL user name or password has a character that SCRAM does not allow")
-	}
-	return mechanism, nil
+	Brokers []string // host:port of some of its brokers
+	// TLS is called for each connection, so that it can follow rotated files. It is nil for plain text.
+	TLS  func() (*tls.Config, error)
+	SASL *SASL
+	Log  *zap.Logger
 }
 
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
 	seeds   []string
-	tls     *tls.Config
-	sasl    sasl.Mechanism
+	tls     func() (*tls.Config, error)
+	sasl    *SASL
 	log     *zap.Logger
 	buffers bufferPool
 
@@ -96,15 +68,20 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 			return nil, fmt.Errorf("broker %q is not of the form host:port", address)
 		}
 	}
-	mechanism, err := config.SASL.mechanism()
-	if err != nil {
-		return nil, err
+	if config.SASL != nil {
+		// A first token may take longer than a connection is given.
+		limited, cancel := context.WithTimeout(ctx, tokenTimeout)
+		defer cancel()
+		host, _, _ := net.SplitHostPort(config.Brokers[0])
+		if _, err := config.SASL.begin(limited, host); err != nil {
+			return nil, err
+		}
 	}
 	c := &Client{
-		seeds: slices.Clone(config.Brokers), tls: config.TLS, sasl: mechanism, log: cmp.Or(config.Log, zap.NewNop()),
+		seeds: slices.Clone(config.Brokers), tls: config.TLS, sasl: config.SASL, log: cmp.Or(config.Log, zap.NewNop()),
 		transports: map[string]*kafkago.Transport{},
 	}
-	_, err = askAny(ctx, c, func(ctx context.Context, address string) (*layout, error) {
+	_, err := askAny(ctx, c, func(ctx context.Context, address string) (*layout, error) {
 		cluster, err := c.layoutFrom(ctx, address, []string{})
 		// A broker without TLS may also sit waiting for the rest of what it takes for a huge request.
 		if hungUp(err) || c.tls != nil && errors.Is(err, ErrUnavailable) {
@@ -139,7 +116,7 @@ func (c *Client) transport(address string) (*kafkago.Transport, error) {
 	}
 	if c.transports[address] == nil {
 		c.transports[address] = &kafkago.Transport{
-			Dial: c.connect, DialTimeout: connectTimeout, ClientID: clientID, SASL: c.sasl,
+			Dial: c.connect, DialTimeout: connectTimeout, ClientID: clientID,
 			// The transport keeps a metadata cache that we never read.
 			MetadataTopics: []string{}, MetadataTTL: 30 * time.Second,
 		}

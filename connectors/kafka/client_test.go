@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -21,12 +22,20 @@ import (
 )
 
 // loopbackTLS borrows httptest's certificate for 127.0.0.1.
-func loopbackTLS() (server, client *tls.Config) {
+func loopbackTLS() (server *tls.Config, client func() (*tls.Config, error)) {
 	web := httptest.NewTLSServer(http.NotFoundHandler())
 	defer web.Close()
 	roots := x509.NewCertPool()
 	roots.AddCert(web.Certificate())
-	return &tls.Config{Certificates: web.TLS.Certificates}, &tls.Config{RootCAs: roots}
+	return &tls.Config{Certificates: web.TLS.Certificates}, trust(roots)
+}
+
+func trust(roots *x509.CertPool) func() (*tls.Config, error) {
+	return func() (*tls.Config, error) { return &tls.Config{RootCAs: roots}, nil }
+}
+
+func fixed(secret string) SecretSource {
+	return func(context.Context) (string, error) { return secret, nil }
 }
 
 func TestSecureConnections(t *testing.T) {
@@ -35,12 +44,12 @@ func TestSecureConnections(t *testing.T) {
 	for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
 		broker := kafkatest.Start(t, kfake.TLS(server), kfake.EnableSASL(), kfake.Superuser(strings.ToUpper(mechanism), "alice", "secret"))
 		broker.CreateTopic(orders.Topic, 1)
-		client := dial(t, Config{Brokers: broker.Addrs(), TLS: trusting, SASL: &SASL{mechanism, "alice", "secret"}})
+		client := dial(t, Config{Brokers: broker.Addrs(), TLS: trusting, SASL: Password(mechanism, "alice", fixed("secret"))})
 		group := join(t, client, orders.Topic)
 		check(t, nextAssignment(t, group, 1).CommitOffsets(t.Context(), map[checkpoint.Partition]int64{orders: 0}))
 		group.Close()
 
-		_, err := Dial(t.Context(), Config{Brokers: broker.Addrs(), TLS: trusting, SASL: &SASL{mechanism, "alice", "hunter2"}})
+		_, err := Dial(t.Context(), Config{Brokers: broker.Addrs(), TLS: trusting, SASL: Password(mechanism, "alice", fixed("hunter2"))})
 		if wantFatal(t, err, "check the user name and password"); strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the password shows in %q", err)
 		}
@@ -56,11 +65,12 @@ func TestWrongSettingsAreExplained(t *testing.T) {
 	for want, config := range map[string]Config{
 		"speaks TLS":             {Brokers: encrypted},
 		"does not speak TLS":     {Brokers: plain, TLS: trusting},
-		"give the CA":            {Brokers: encrypted, TLS: &tls.Config{RootCAs: x509.NewCertPool()}},
+		"give the CA":            {Brokers: encrypted, TLS: trust(x509.NewCertPool())},
 		"client certificate":     {Brokers: kafkatest.Start(t, kfake.TLS(mutual)).Addrs(), TLS: trusting},
 		"wants SASL":             {Brokers: kafkatest.Start(t, kfake.EnableSASL()).Addrs()},
-		"unknown SASL mechanism": {Brokers: plain, SASL: &SASL{Mechanism: "gssapi"}},
-		"SCRAM does not allow":   {Brokers: plain, SASL: &SASL{"scram-sha-256", "alice", "\x07"}},
+		"unknown SASL mechanism": {Brokers: plain, SASL: Password("gssapi", "alice", fixed("secret"))},
+		"SCRAM does not allow":   {Brokers: plain, SASL: Password("scram-sha-256", "alice", fixed("\x07"))},
+		"does not offer":         {Brokers: kafkatest.Start(t, kfake.EnableSASL()).Addrs(), SASL: Bearer(fixed("token"), nil)},
 		"host:port":              {Brokers: []string{"127.0.0.1"}},
 		"not in Kafka's":         {Brokers: []string{greeter(t, "HTTP/1.1 400 Bad Request\r\n\r\n")}},
 	} {

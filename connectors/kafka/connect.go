@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
@@ -22,7 +21,27 @@ var (
 
 // connect opens every connection that kafka-go uses.
 func (c *Client) connect(ctx context.Context, _, address string) (net.Conn, error) {
-	return open(ctx, address, c.tls)
+	config, err := c.currentTLS()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := open(ctx, address, config)
+	if err != nil || c.sasl == nil {
+		return conn, err
+	}
+	return c.logIn(ctx, conn, address)
+}
+
+func (c *Client) currentTLS() (*tls.Config, error) {
+	if c.tls == nil {
+		return nil, nil
+	}
+	config, err := c.tls()
+	if err != nil {
+		// Its files may be in the middle of their replacement.
+		return nil, loginError{unavailable("TLS: %w", err)}
+	}
+	return config, nil
 }
 
 func open(ctx context.Context, address string, config *tls.Config) (conn net.Conn, err error) {
@@ -95,9 +114,13 @@ func (c *Client) diagnoseTLS(ctx context.Context, address string) error {
 func (c *Client) diagnoseSASL(ctx context.Context, address string) error {
 	request := &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}
 	if c.sasl != nil {
-		request.Mechanism = c.sasl.Name()
+		request.Mechanism = c.sasl.mechanism
 	}
-	response, err := probe(ctx, address, c.tls, request)
+	config, err := c.currentTLS()
+	if err != nil {
+		return nil
+	}
+	response, err := probe(ctx, address, config, request)
 	if err != nil {
 		return nil
 	}
@@ -105,10 +128,10 @@ func (c *Client) diagnoseSASL(ctx context.Context, address string) error {
 	code := kafkago.Error(handshake.ErrorCode)
 	switch {
 	case c.sasl == nil && (code == 0 || code == kafkago.UnsupportedSASLMechanism):
-		offered := cmp.Or(strings.Join(handshake.SupportedMechanisms, ", "), request.Mechanism)
-		return fmt.Errorf("the broker wants SASL: give a mechanism (%s), user name and password", strings.ToLower(offered))
+		offered := cmp.Or(spelled(handshake.SupportedMechanisms...), spelled(request.Mechanism))
+		return fmt.Errorf("the broker wants SASL: give a mechanism (%s) and its credentials", offered)
 	case c.sasl != nil && code == 0:
-		return errors.New("SASL authentication failed, for the broker hung up: check the user name and password")
+		return errors.New("SASL authentication failed, for the broker hung up: " + c.sasl.advice)
 	}
 	return nil
 }

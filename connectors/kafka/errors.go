@@ -75,10 +75,6 @@ func codeError(address string, subject any, code int16) error {
 
 func fixFor(cause *kerr.Error) string {
 	switch cause {
-	case kerr.SaslAuthenticationFailed:
-		return "authentication failed: check the user name and password"
-	case kerr.UnsupportedSaslMechanism:
-		return "the broker does not offer this mechanism: choose another"
 	case kerr.IllegalSaslState:
 		return "the broker does not use SASL on this port: remove the credentials, or use its SASL port"
 	case kerr.TopicAuthorizationFailed:
@@ -95,6 +91,9 @@ func fixFor(cause *kerr.Error) string {
 
 // connectionError explains a failure to connect, authenticate or exchange a request.
 func (c *Client) connectionError(address string, err error) error {
+	if login, ok := errors.AsType[loginError](err); ok {
+		return fmt.Errorf("broker %s: %w", address, login.error)
+	}
 	if code, ok := errors.AsType[kafkago.Error](err); ok {
 		return codeError(address, "SASL", int16(code))
 	}
@@ -105,7 +104,7 @@ func (c *Client) connectionError(address string, err error) error {
 		return fmt.Errorf("broker %s: %w", address, errSpeaksPlain)
 	}
 	if isTLSAlert(err) {
-		return fmt.Errorf("broker %s refused the TLS connection: %w: check the client certificate", address, err)
+		return fmt.Errorf("broker %s refused the TLS connection: %w: check the client certificate, tls.certFile", address, err)
 	}
 
 	fix := "check the address, and that the broker is running"

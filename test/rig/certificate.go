@@ -9,44 +9,54 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"net"
-	"os"
 	"time"
 )
 
-// CertificateName is the host name in the broker's certificate, beside 127.0.0.1.
+// CertificateName is the host name in every issued certificate, beside 127.0.0.1.
 const CertificateName = "broker.test"
 
-// writeSelfSigned writes a certificate for clients to trust, and a PEM key store with its key for the server.
-func writeSelfSigned(certificatePath, keyStorePath string) error {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+// Authority is a certificate authority.
+type Authority struct {
+	// PEM is its own certificate.
+	PEM []byte
+
+	certificate *x509.Certificate
+	key         *ecdsa.PrivateKey
+}
+
+// infallible is for cryptography on fixed inputs, which fails only through a mistake in this package.
+func infallible[T any](value T, err error) T {
 	if err != nil {
-		return err
+		panic(err)
 	}
+	return value
+}
+
+func newKey() *ecdsa.PrivateKey { return infallible(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
+
+// NewAuthority makes one that nobody trusts yet.
+func NewAuthority() *Authority {
+	key := newKey()
 	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: CertificateName},
-		DNSNames:              []string{CertificateName},
-		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore:             time.Now().Add(-time.Hour),
-		NotAfter:              time.Now().Add(48 * time.Hour),
-		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		IsCA:                  true,
-		BasicConstraintsValid: true,
+		Subject:   pkix.Name{CommonName: "authority " + rand.Text()},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(48 * time.Hour),
+		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true,
 	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
-	if err != nil {
-		return err
+	signed := infallible(x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key))
+	return &Authority{PEM: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), certificate: infallible(x509.ParseCertificate(signed)), key: key}
+}
+
+// Issue returns a certificate for a server or a client, and its key.
+func (a *Authority) Issue(life time.Duration) (certificatePEM, keyPEM []byte) {
+	key := newKey()
+	template := &x509.Certificate{
+		Subject:  pkix.Name{CommonName: CertificateName},
+		DNSNames: []string{CertificateName}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(life),
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
-	keyBytes, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return err
-	}
-	certificatePEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
-	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes})
-	return errors.Join(
-		os.WriteFile(certificatePath, certificatePEM, 0o600),
-		os.WriteFile(keyStorePath, append(keyPEM, certificatePEM...), 0o600),
-	)
+	signed := infallible(x509.CreateCertificate(rand.Reader, template, a.certificate, &key.PublicKey, a.key))
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: infallible(x509.MarshalPKCS8PrivateKey(key))})
 }

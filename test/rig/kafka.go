@@ -22,10 +22,19 @@ const (
 	KafkaPassword = "rig-kafka-password"
 )
 
+// SessionLife is connections.max.reauth.ms on the listener Expiring.
+const SessionLife = 2 * time.Second
+
 // Kafka is one Apache Kafka node in KRaft mode.
 type Kafka struct {
 	// The address of each listener.
 	Plaintext, TLS, SASL, SASLOverTLS string
+	// MutualTLS wants a certificate from ClientCA.
+	MutualTLS string
+	ClientCA  *Authority
+	// Expiring takes SCRAM-SHA-256 and the tokens of Issuer, and ends each session after SessionLife.
+	Expiring string
+	Issuer   *Issuer
 	// CAFile holds the certificate of the TLS listeners.
 	CAFile string
 	Admin  *kadm.Client
@@ -40,8 +49,8 @@ node.id=1
 log.dirs={{.Dir}}/data
 controller.quorum.voters=1@{{.Controller}}
 controller.listener.names=CONTROLLER
-listeners=CONTROLLER://{{.Controller}},PLAINTEXT://{{.Plaintext}},SSL://{{.TLS}},SASL_PLAINTEXT://{{.SASL}},SASL_SSL://{{.SASLOverTLS}}
-listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL
+listeners=CONTROLLER://{{.Controller}},PLAINTEXT://{{.Plaintext}},SSL://{{.TLS}},SASL_PLAINTEXT://{{.SASL}},SASL_SSL://{{.SASLOverTLS}},MUTUAL://{{.MutualTLS}},EXPIRING://{{.Expiring}}
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL,MUTUAL:SSL,EXPIRING:SASL_PLAINTEXT
 ssl.keystore.type=PEM
 ssl.keystore.location={{.Dir}}/keystore.pem
 sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
@@ -50,6 +59,19 @@ listener.name.{{.}}.plain.sasl.jaas.config=org.apache.kafka.common.security.plai
 listener.name.{{.}}.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.{{.}}.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 {{end}}
+listener.name.mutual.ssl.client.auth=required
+listener.name.mutual.ssl.truststore.type=PEM
+listener.name.mutual.ssl.truststore.location={{.Dir}}/client-ca.pem
+listener.name.expiring.sasl.enabled.mechanisms=OAUTHBEARER,SCRAM-SHA-256
+listener.name.expiring.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+listener.name.expiring.scram-sha-256.connections.max.reauth.ms={{.SessionLife.Milliseconds}}
+listener.name.expiring.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;
+listener.name.expiring.oauthbearer.sasl.server.callback.handler.class=org.apache.kafka.common.security.oauthbearer.OAuthBearerValidatorCallbackHandler
+listener.name.expiring.oauthbearer.connections.max.reauth.ms={{.SessionLife.Milliseconds}}
+sasl.oauthbearer.jwks.endpoint.url=file://{{.Dir}}/jwks.json
+sasl.oauthbearer.expected.issuer=rig
+sasl.oauthbearer.expected.audience=kafka
+sasl.oauthbearer.clock.skew.seconds=0
 auto.create.topics.enable=false
 num.network.threads=2
 num.io.threads=4
@@ -73,6 +95,7 @@ func StartKafka(dir string) (*Kafka, error) {
 	k := &Kafka{
 		Plaintext: Loopback(FreePort()), TLS: Loopback(FreePort()),
 		SASL: Loopback(FreePort()), SASLOverTLS: Loopback(FreePort()),
+		MutualTLS: Loopback(FreePort()), Expiring: Loopback(FreePort()),
 		CAFile: filepath.Join(dir, "ca.pem"), dir: dir,
 	}
 	if err := k.configure(); err != nil {
@@ -95,15 +118,23 @@ func (k *Kafka) configure() error {
 	if err := os.MkdirAll(k.dir, 0o700); err != nil {
 		return err
 	}
-	if err := writeSelfSigned(k.CAFile, filepath.Join(k.dir, "keystore.pem")); err != nil {
-		return err
+	brokerCA := NewAuthority()
+	k.ClientCA, k.Issuer = NewAuthority(), NewIssuer()
+	certificate, key := brokerCA.Issue(48 * time.Hour)
+	for name, content := range map[string][]byte{
+		"ca.pem": brokerCA.PEM, "keystore.pem": append(key, certificate...), "client-ca.pem": k.ClientCA.PEM, "jwks.json": k.Issuer.keySet(),
+	} {
+		if err := os.WriteFile(filepath.Join(k.dir, name), content, 0o600); err != nil {
+			return err
+		}
 	}
 	var properties strings.Builder
 	err := brokerProperties.Execute(&properties, struct {
 		*Kafka
 		Dir, Controller, User, Password string
 		SASLListeners                   []string
-	}{k, k.dir, Loopback(FreePort()), KafkaUser, KafkaPassword, []string{"sasl_plaintext", "sasl_ssl"}})
+		SessionLife                     time.Duration
+	}{k, k.dir, Loopback(FreePort()), KafkaUser, KafkaPassword, []string{"sasl_plaintext", "sasl_ssl"}, SessionLife})
 	if err != nil {
 		return err
 	}
@@ -128,7 +159,7 @@ func (k *Kafka) format() error {
 func (k *Kafka) Start() (err error) {
 	// The optimising compiler would take more of the shared cores than it gives back in a run this short.
 	k.process, err = StartJava(k.dir, "kafka", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
-		"kafka.Kafka", k.propertiesPath())
+		"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls=file://"+k.dir+"/jwks.json", "kafka.Kafka", k.propertiesPath())
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,221 @@
+package kafka
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	franzaws "github.com/twmb/franz-go/pkg/sasl/aws"
+
+	"lakefeed/connectors/credential"
+	"lakefeed/connectors/kafka/kafkatest"
+)
+
+// gate is a broker that lets judge decide on each one-message login, and announces sessions of the given life.
+func gate(t *testing.T, mechanism string, life time.Duration, judge func(message []byte) error) *kafkatest.Broker {
+	broker := kafkatest.Start(t)
+	broker.Cluster.ControlKey(int16(kmsg.SASLHandshake), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		broker.Cluster.KeepControl()
+		response := r.ResponseKind().(*kmsg.SASLHandshakeResponse)
+		if r.(*kmsg.SASLHandshakeRequest).Mechanism != mechanism {
+			response.ErrorCode = kerr.UnsupportedSaslMechanism.Code
+		}
+		return response, nil, true
+	})
+	broker.Cluster.ControlKey(int16(kmsg.SASLAuthenticate), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		broker.Cluster.KeepControl()
+		response := r.ResponseKind().(*kmsg.SASLAuthenticateResponse)
+		response.SessionLifetimeMillis = life.Milliseconds()
+		if err := judge(r.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes); err != nil {
+			response.ErrorCode, response.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new(err.Error())
+		}
+		return response, nil, true
+	})
+	return broker
+}
+
+func TestSessionIsRenewedOnItsConnection(t *testing.T) {
+	t.Parallel()
+	var token, seen atomic.Value
+	token.Store("first")
+	broker := gate(t, "OAUTHBEARER", time.Second, func(message []byte) error {
+		if seen.Store(string(message)); strings.Contains(string(message), "revoked") {
+			return fmt.Errorf("no entry for %s", message)
+		}
+		return nil
+	})
+	source := func(context.Context) (string, error) { return token.Load().(string), nil }
+	client := &Client{sasl: Bearer(source, map[string]string{"pool": "p", "cluster": "c"}), log: dial(t, Config{Brokers: broker.Addrs()}).log}
+	conn, err := client.connect(t.Context(), "tcp", broker.Addrs()[0])
+	check(t, err)
+	defer conn.Close()
+	request := func() error {
+		_, err := say[*kmsg.ApiVersionsResponse](conn, kmsg.NewPtrApiVersionsRequest())
+		return err
+	}
+	check(t, request())
+	token.Store("second")
+	time.Sleep(minSession)
+	if check(t, request()); seen.Load() != "n,,\x01auth=Bearer second\x01cluster=c\x01pool=p\x01\x01" {
+		t.Fatalf("the last login was %q", seen.Load())
+	}
+
+	token.Store("revoked")
+	time.Sleep(minSession)
+	if err := request(); !hungUp(err) {
+		t.Fatalf("got %v, want a hang-up, after which a new connection decides", err)
+	}
+	_, err = Dial(t.Context(), Config{Brokers: broker.Addrs(), SASL: client.sasl})
+	if wantFatal(t, err, "check the token"); strings.Contains(err.Error(), "revoked") {
+		t.Errorf("the token shows in %q", err)
+	}
+}
+
+func TestTokenIsKeptRenewedAndOutlastsItsServer(t *testing.T) {
+	t.Parallel()
+	var granted, status atomic.Int32
+	status.Store(http.StatusOK)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Location", "/elsewhere")
+		if r.URL.Path != "/" || r.PostFormValue("scope") != "a b" || r.PostFormValue("audience") != "kafka" {
+			t.Errorf("got a request for %s with %v", r.URL, r.PostForm)
+		}
+		if w.WriteHeader(int(status.Load())); status.Load() == http.StatusOK {
+			fmt.Fprintf(w, `{"access_token":"t%d","expires_in":3600}`, granted.Add(1))
+		} else {
+			fmt.Fprint(w, `{"error":"invalid_client","error_description":"hunter2 is wrong"}`)
+		}
+	}))
+	defer server.Close()
+	client := &OAuthClient{TokenURL: server.URL, ID: "id", Secret: fixed("hunter2"), Scopes: []string{"a", "b"}, Audience: "kafka"}
+	after := func(d time.Duration) (string, error) {
+		if held := client.held.Load(); held != nil {
+			client.held.Store(&heldToken{held.text, held.renewAt.Add(-d), held.expires.Add(-d)})
+		}
+		return client.Token(t.Context())
+	}
+	expect := func(d time.Duration, want string) {
+		t.Helper()
+		if got, err := after(d); got != want || err != nil {
+			t.Fatalf("got %q, %v, want %s", got, err, want)
+		}
+	}
+	expect(0, "t1")
+	expect(20*time.Minute, "t1")
+	expect(20*time.Minute, "t2")
+	status.Store(http.StatusServiceUnavailable)
+	expect(40*time.Minute, "t2")
+	if _, err := after(time.Hour); !errors.Is(err, ErrUnavailable) {
+		t.Fatalf("got %v, want ErrUnavailable", err)
+	}
+	for _, refusal := range []int32{http.StatusUnauthorized, http.StatusTemporaryRedirect} {
+		status.Store(refusal)
+		_, err := after(0)
+		if wantFatal(t, err, "invalid_client"); strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("the secret shows in %q", err)
+		}
+	}
+	status.Store(http.StatusOK)
+	expect(0, "t3")
+}
+
+// checkMSKSignature follows the README of aws-msk-iam-auth, without the SDK that signs.
+func checkMSKSignature(message []byte, host, region string, keys ...credential.Key) error {
+	var got map[string]string
+	if err := json.Unmarshal(message, &got); err != nil {
+		return err
+	}
+	signedAt, err := time.Parse("20060102T150405Z", got["x-amz-date"])
+	if err != nil || time.Since(signedAt).Abs() > 15*time.Minute || got["version"] != "2020_10_22" || got["host"] != host ||
+		got["action"] != "kafka-cluster:Connect" || got["user-agent"] == "" {
+		return errors.New("malformed payload")
+	}
+	query := url.Values{}
+	for _, name := range strings.Fields("Action X-Amz-Algorithm X-Amz-Credential X-Amz-Date X-Amz-Expires X-Amz-Security-Token X-Amz-SignedHeaders") {
+		if value, given := got[strings.ToLower(name)]; given {
+			query.Set(name, value)
+		}
+	}
+	canonical := fmt.Appendf(nil, "GET\n/\n%s\nhost:%s\n\nhost\n%x", strings.ReplaceAll(query.Encode(), "+", "%20"), host, sha256.Sum256(nil))
+	scope := signedAt.Format("20060102") + "/" + region + "/kafka-cluster/aws4_request"
+	toSign := fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", got["x-amz-date"], scope, sha256.Sum256(canonical))
+	for _, key := range keys {
+		signature := []byte("AWS4" + key.Secret)
+		for _, part := range append(strings.Split(scope, "/"), toSign) {
+			mac := hmac.New(sha256.New, signature)
+			mac.Write([]byte(part))
+			signature = mac.Sum(nil)
+		}
+		if got["x-amz-credential"] == key.ID+"/"+scope && got["x-amz-security-token"] == key.Token && got["x-amz-signature"] == fmt.Sprintf("%x", signature) {
+			return nil
+		}
+	}
+	return errors.New("access denied")
+}
+
+func TestMSKIAM(t *testing.T) {
+	for name, value := range map[string]string{
+		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "AWS_PROFILE": "",
+		"AWS_REGION": "", "AWS_DEFAULT_REGION": "", "AWS_ACCESS_KEY_ID": "ENV", "AWS_SECRET_ACCESS_KEY": "env", "AWS_SESSION_TOKEN": "",
+	} {
+		t.Setenv(name, value)
+	}
+	const region = "eu-west-1"
+	user, role := credential.Key{ID: "USER", Secret: "s/+", Token: "a+b/c= d"}, credential.Key{ID: "ROLE", Secret: "r", Token: "t"}
+
+	// The stand-in must agree with another client, and the region come from a real broker's name.
+	for _, host := range []string{"b-1.shop.abc123.c2.kafka.eu-west-1.amazonaws.com", "boot-abc.c1.kafka-serverless.eu-west-1.amazonaws.com"} {
+		_, theirs, err := franzaws.Auth{AccessKey: user.ID, SecretKey: user.Secret, SessionToken: user.Token}.AsManagedStreamingIAMMechanism().Authenticate(t.Context(), host+":9098")
+		check(t, errors.Join(err, checkMSKSignature(theirs, host, region, user)))
+		ours, err := MSKIAM(AWSIdentity{Key: &user}).begin(t.Context(), host)
+		check(t, errors.Join(err, checkMSKSignature(ours.opening, host, region, user)))
+	}
+
+	var assumed atomic.Int32
+	sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		assumed.Add(1)
+		// A key this near its end is renewed for every login.
+		fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>r</SecretAccessKey>
+			<SessionToken>t</SessionToken><Expiration>%s</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`, time.Now().Add(time.Minute).UTC().Format(time.RFC3339))
+	}))
+	defer sts.Close()
+	msk := func(allowed credential.Key) *kafkatest.Broker {
+		return gate(t, "AWS_MSK_IAM", 0, func(message []byte) error { return checkMSKSignature(message, "127.0.0.1", region, allowed) })
+	}
+	for allowed, who := range map[credential.Key]AWSIdentity{
+		user:                       {Region: region, Key: &user},
+		{ID: "ENV", Secret: "env"}: {Region: region},
+		role:                       {Region: region, Key: &user, AssumeRole: &credential.Role{ARN: "arn:aws:iam::111111111111:role/reader", Endpoint: sts.URL}},
+	} {
+		broker := msk(allowed)
+		broker.CreateTopic(orders.Topic, 1)
+		group := join(t, dial(t, Config{Brokers: broker.Addrs(), SASL: MSKIAM(who)}), orders.Topic)
+		nextAssignment(t, group, 1)
+		group.Close()
+	}
+	if assumed.Load() < 2 {
+		t.Errorf("the role's key was not renewed")
+	}
+	for want, who := range map[string]AWSIdentity{
+		"access denied":         {Region: region, Key: &credential.Key{ID: user.ID, Secret: "wrong", Token: user.Token}},
+		"kafka-cluster:Connect": {Region: "us-east-1", Key: &user},
+		"set sasl.aws.region":   {Key: &user},
+	} {
+		_, err := Dial(t.Context(), Config{Brokers: msk(user).Addrs(), SASL: MSKIAM(who)})
+		wantFatal(t, err, want)
+	}
+}
