@@ -268,7 +268,7 @@ func (g *Group) joinError(ctx context.Context, address string, err error) error 
 // dialer makes connections that last no longer than connected.
 func (g *Group) dialer(connected context.Context) *kafkago.Dialer {
 	return &kafkago.Dialer{
-		ClientID: clientID, Timeout: connectTimeout, SASLMechanism: g.client.sasl,
+		ClientID: clientID, Timeout: connectTimeout,
 		DialFunc: func(ctx context.Context, network, address string) (net.Conn, error) {
 			if err := connected.Err(); err != nil {
 				return nil, err

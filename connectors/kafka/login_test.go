@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	franzaws "github.com/twmb/franz-go/pkg/sasl/aws"
 
@@ -24,26 +23,9 @@ import (
 	"lakefeed/connectors/kafka/kafkatest"
 )
 
-// gate is a broker that lets judge decide on each one-message login, and announces sessions of the given life.
 func gate(t *testing.T, mechanism string, life time.Duration, judge func(message []byte) error) *kafkatest.Broker {
 	broker := kafkatest.Start(t)
-	broker.Cluster.ControlKey(int16(kmsg.SASLHandshake), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		broker.Cluster.KeepControl()
-		response := r.ResponseKind().(*kmsg.SASLHandshakeResponse)
-		if r.(*kmsg.SASLHandshakeRequest).Mechanism != mechanism {
-			response.ErrorCode = kerr.UnsupportedSaslMechanism.Code
-		}
-		return response, nil, true
-	})
-	broker.Cluster.ControlKey(int16(kmsg.SASLAuthenticate), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		broker.Cluster.KeepControl()
-		response := r.ResponseKind().(*kmsg.SASLAuthenticateResponse)
-		response.SessionLifetimeMillis = life.Milliseconds()
-		if err := judge(r.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes); err != nil {
-			response.ErrorCode, response.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new(err.Error())
-		}
-		return response, nil, true
-	})
+	broker.JudgeLogins(mechanism, life, judge)
 	return broker
 }
 

@@ -32,7 +32,7 @@ type Kafka struct {
 	// MutualTLS wants a certificate from ClientCA.
 	MutualTLS string
 	ClientCA  *Authority
-	// Expiring takes SCRAM-SHA-256 and the tokens of Issuer, and ends each session after SessionLife.
+	// Expiring takes SCRAM-SHA-256 and the tokens of Issuer over TLS, and ends each session after SessionLife.
 	Expiring string
 	Issuer   *Issuer
 	// CAFile holds the certificate of the TLS listeners.
@@ -50,7 +50,7 @@ log.dirs={{.Dir}}/data
 controller.quorum.voters=1@{{.Controller}}
 controller.listener.names=CONTROLLER
 listeners=CONTROLLER://{{.Controller}},PLAINTEXT://{{.Plaintext}},SSL://{{.TLS}},SASL_PLAINTEXT://{{.SASL}},SASL_SSL://{{.SASLOverTLS}},MUTUAL://{{.MutualTLS}},EXPIRING://{{.Expiring}}
-listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL,MUTUAL:SSL,EXPIRING:SASL_PLAINTEXT
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL,MUTUAL:SSL,EXPIRING:SASL_SSL
 ssl.keystore.type=PEM
 ssl.keystore.location={{.Dir}}/keystore.pem
 sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512

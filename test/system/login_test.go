@@ -36,8 +36,12 @@ func clientCertificate(t *testing.T, dir string, from *rig.Authority, life time.
 	}}
 }
 
+func expiringLogin(login rig.Section) rig.Section {
+	return rig.Section{"brokers": []string{env.Kafka.Expiring}, "tls": rig.Section{"caFile": env.Kafka.CAFile}, "sasl": login}
+}
+
 func bearerLogin(key string, value any) rig.Section {
-	return rig.Section{"brokers": []string{env.Kafka.Expiring}, "sasl": rig.Section{"mechanism": "oauthbearer", key: value}}
+	return expiringLogin(rig.Section{"mechanism": "oauthbearer", key: value})
 }
 
 func oauthLogin(t *testing.T, secret string, life time.Duration) rig.Section {
@@ -59,8 +63,9 @@ func groupMember(m *mirror) string {
 
 // The daemons start with credentials that run out, on a listener that ends each session after two seconds.
 func TestDaemonOutlivesItsCredentials(t *testing.T) {
+	onlyInFullRun(t)
 	t.Parallel()
-	const life = 10 * time.Second
+	const life = 20 * time.Second
 	expiry := time.Now().Add(life + time.Second)
 	certificates, token := t.TempDir(), secretInFile(t, env.Kafka.Issuer.Token(life))
 	mirrors, daemons, members := map[string]*mirror{}, map[string]*rig.Process{}, map[string]string{}
@@ -68,9 +73,7 @@ func TestDaemonOutlivesItsCredentials(t *testing.T) {
 		"certificate":        clientCertificate(t, certificates, env.Kafka.ClientCA, life),
 		"token file":         bearerLogin("token", token),
 		"client credentials": oauthLogin(t, rig.KafkaPassword, life),
-		"password file": {"brokers": []string{env.Kafka.Expiring}, "sasl": rig.Section{
-			"mechanism": "scram-sha-256", "username": rig.KafkaUser, "password": secretInFile(t, rig.KafkaPassword),
-		}},
+		"password file":      expiringLogin(rig.Section{"mechanism": "scram-sha-256", "username": rig.KafkaUser, "password": secretInFile(t, rig.KafkaPassword)}),
 	} {
 		m := newMirror(t, setup{})
 		m.Kafka["sessionTimeout"] = "10s"
@@ -124,7 +127,7 @@ func TestRefusedLoginsSayWhatToCheck(t *testing.T) {
 		"forged token":        {bearerLogin("token", rig.NewIssuer().Token(time.Hour)), "invalid_token"},
 		"expired token":       {bearerLogin("token", k.Issuer.Token(-time.Minute)), "token's expiry"},
 		"wrong client secret": {oauthLogin(t, wrongSecret, time.Hour), "invalid_client.*clientSecret"},
-		"wrong mechanism":     {rig.Section{"brokers": []string{k.Expiring}, "sasl": sasl("plain", wrongSecret)}, "choose among.*oauthbearer"},
+		"wrong mechanism":     {expiringLogin(sasl("plain", wrongSecret)), "choose among.*oauthbearer"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMirror(t, setup{})
