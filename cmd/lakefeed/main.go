@@ -33,13 +33,36 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root := group("lakefeed", "Mirror Kafka change streams, exactly once, into lake tables",
 		demoCommand(), streamCommand(), batchCommand(), checkCommand(), tableCommand(), offsetsCommand(), deadLettersCommand(), maintainCommand(), verifyCommand())
+	root.AddCommand(schemaCommand(), versionCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetArgs(args)
+	root.Version = thisBuild().String()
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd()
+	eachCommand(root, func(cmd *cobra.Command) {
+		if cmd.RunE == nil && cmd.HasSubCommands() {
+			cmd.RunE = wantCommand
+		}
+		addExamples(cmd)
+		addCompletions(cmd)
+	})
+	return root
+}
+
+func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, below := range cmd.Commands() {
+		eachCommand(below, visit)
+	}
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := rootCommand(stdout, stderr)
+	root.SetArgs(args)
 	// Whatever cobra refuses before a command starts is bad usage.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -68,9 +91,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 // group returns a command that only holds others.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		return errors.Join(cmd.Usage(), usagef("name a command"))
-	}}
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+func wantCommand(cmd *cobra.Command, _ []string) error {
+	return errors.Join(cmd.Usage(), usagef("name a command"))
 }

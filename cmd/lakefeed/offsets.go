@@ -57,8 +57,7 @@ func offsetsResetCommand() *cobra.Command {
 		Short: "Set the offsets from which a pipeline goes on",
 		Long: "Sets the offsets from which a pipeline goes on. Records that it skips are never applied.\n" +
 			"A table that is already past the target stays there, unless --rewind is given.",
-		Example: "  lakefeed offsets reset -c lakefeed.yaml --pipeline shop --topic shop.orders --partition 3 --to earliest",
-		Args:    cobra.NoArgs,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := parseTarget(target, &reset); err != nil {
 				return err

@@ -6,7 +6,7 @@ pipelines:
       topics: [clicks]
       startAt: 2026-01-01T00:00:00Z
       tls: true
-      sasl: {mechanism: scram-sha-512, username: lakefeed, password: ${KAFKA_PASSWORD}}
+      sasl: {mechanism: scram-sha-512, username: lakefeed, password: "${KAFKA_PASSWORD}"}
     format: json
     lake:
       warehouse: s3://analytics/lake

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"lakefeed/configs"
+)
+
+// addCompletions tells the shell the values of a command's flags. None of them makes a connection.
+func addCompletions(cmd *cobra.Command) {
+	words := func(choices ...string) cobra.CompletionFunc {
+		return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+	}
+	for name, complete := range map[string]cobra.CompletionFunc{
+		"config":    cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
+		"warehouse": cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		"pipeline":  completePipeline,
+		"format":    words(formatNames()...),
+		"log-level": words("debug", "info", "warn", "error"),
+		"to":        words("earliest", "latest"),
+	} {
+		_ = cmd.RegisterFlagCompletionFunc(name, complete) // fails for a flag that this command lacks
+	}
+}
+
+func completePipeline(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	file, _ := cmd.Flags().GetString("config")
+	if config, err := configs.Load(file); err == nil {
+		for _, pipeline := range config.Pipelines {
+			names = append(names, pipeline.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
