@@ -1,15 +1,35 @@
 export CGO_ENABLED = 0
 export LAKEFEED_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lakefeed-tools
 
-# Extra flags for test, test-system and bench: make test-system ARGS='-run Rollback'
+# Extra flags for test, test-system, test-system-full and bench: make test-system ARGS='-run Rollback'
 ARGS ?=
 FUZZTIME ?= 30s
 SEEDS ?= 1000
 
-.PHONY: build test lint test-system simulate bench fuzz
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# The tag of this commit, else its time and hash, which sort as Debian's versions do.
+VERSION ?= $(patsubst v%,%,$(shell git describe --tags --exact-match 2>/dev/null || \
+	TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M%S --format=0.0.0+%cd.%h 2>/dev/null || echo 0.0.0))
+# With DIST_FLAGS= a build for this machine reuses what `go build` has compiled.
+DIST_FLAGS ?= -trimpath
+RELEASE_FLAGS = $(DIST_FLAGS) -ldflags '-s -w -X main.version=$(VERSION)'
+
+TOOL_GROUPS = $(basename $(notdir $(wildcard test/tools/*.tools)))
+
+.PHONY: build dist test lint test-system test-system-full simulate bench fuzz
 
 build:
-	go build -o bin/lakefeed ./cmd/lakefeed
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/lakefeed ./cmd/lakefeed
+
+# bin/lakefeed runs here, to print the schema and the completions for every platform's package.
+dist:
+	rm -rf dist
+	go build $(RELEASE_FLAGS) -o bin/lakefeed ./cmd/lakefeed
+	set -e; for platform in $(PLATFORMS); do \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build $(RELEASE_FLAGS) -o bin/$$platform/lakefeed ./cmd/lakefeed; \
+		deploy/pack $(VERSION) $$platform bin/$$platform/lakefeed bin/lakefeed dist; \
+	done
+	cd dist && sha256sum lakefeed* >SHA256SUMS
 
 test:
 	go test ./... $(ARGS)
@@ -23,8 +43,12 @@ lint:
 	"$(LAKEFEED_TOOLS)/python-linters/bin/mypy" --python-executable "$(LAKEFEED_TOOLS)/readers/bin/python"
 
 test-system:
-	test/tools/install system
+	test/tools/install system $(filter-out %-full,$(TOOL_GROUPS))
 	go test -tags realsystem -count=1 -timeout 25m -v ./test/system $(ARGS)
+
+test-system-full:
+	test/tools/install system $(TOOL_GROUPS)
+	go test -tags realsystem -count=1 -timeout 0 -v ./test/system -full $(ARGS)
 
 simulate:
 	GOGC=800 go test -timeout 0 -run Simulation ./lake/iceberg ./lake/paimon ./lake/hudi -seeds $(SEEDS)
