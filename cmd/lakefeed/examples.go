@@ -17,11 +17,15 @@ lakefeed stream -c lakefeed.yaml`,
 	"lakefeed demo": `
 # Mirror a generated stream into ./lake
 lakefeed demo
+# Keep it going, and watch it at http://127.0.0.1:8080
+lakefeed demo --serve
 # A smaller one, as a Paimon table
 lakefeed demo --changes 10000 --format paimon --warehouse /tmp/lake`,
 	"lakefeed stream": `
 # Run until stopped
 lakefeed stream -c lakefeed.yaml
+# The same, with the console, metrics and health routes on loopback
+lakefeed stream -c lakefeed.yaml --listen 8080
 # Land what one pipeline's topics hold now, and exit
 lakefeed stream -c lakefeed.yaml --pipeline shop --until-caught-up`,
 	"lakefeed batch": `
