@@ -13,6 +13,8 @@ import (
 func refuse(step script.Step, role string, known []string) {
 	var way string
 	switch kind := step.Type; {
+	case len(kind) > 4 && configs.Nearest(kind, known) != "":
+		way = fmt.Sprintf("did you mean %q?", configs.Nearest(kind, known))
 	case role == "transformer":
 		way = "remove the step, and transform the written files or table with a query engine"
 	case (kind == "odps" || kind == "maxcompute") && role == "writer":
@@ -23,8 +25,6 @@ func refuse(step script.Step, role string, known []string) {
 		way = "use an oss step whose datasource is of type local, on a folder or a mount"
 	case kind == "kafka" && role == "reader":
 		way = "`lakefeed stream --until-caught-up` copies topics into tables"
-	case len(kind) > 4 && configs.Nearest(kind, known) != "":
-		way = fmt.Sprintf("did you mean %q?", configs.Nearest(kind, known))
 	case role == "writer":
 		way = "write CSV or Parquet files, and load them with that system's own tool"
 	default:

@@ -48,15 +48,20 @@ type shift struct{ after, by int }
 // maxDepth keeps the parser's recursion short.
 const maxDepth = 64
 
+// pathKey comes before a JSONPath, in which $['dd'] and $[0] are not dates.
+var pathKey = regexp.MustCompile(`(?i)"jsonPath"\s*:\s*$`)
+
+const pathKeyReach = 128
+
 // substitute replaces references outside comments. Within a string the value is
 // escaped, so that it cannot end the string.
 func (d *document) substitute(resolve Resolver) []byte {
 	var out []byte
-	inString, depth := false, 0
+	inString, inPath, depth := false, false, 0
 	for at := 0; at < len(d.source); {
 		rest, length := d.source[at:], 1
 		switch c := rest[0]; {
-		case c == '$':
+		case c == '$' && (!inPath || !bytes.HasPrefix(rest, []byte("$["))):
 			value, n, err := resolve(rest)
 			if n == 0 {
 				break
@@ -74,6 +79,7 @@ func (d *document) substitute(resolve Resolver) []byte {
 			continue
 		case c == '"':
 			inString = !inString
+			inPath = inString && pathKey.Match(out[max(0, len(out)-pathKeyReach):])
 		case inString:
 			if c == '\\' {
 				length = min(2, len(rest))
