@@ -1,9 +1,11 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -26,6 +28,7 @@ const (
 	// maxNumbersInFlight bounds the memory of the replies under way.
 	maxNumbersInFlight = 2 << 20
 	usualRequests      = 4
+	bailianKeyVariable = "DASHSCOPE_API_KEY"
 )
 
 var vectorType = rows.Type{Kind: rows.List, Fields: []rows.Field{{Name: "element", Type: rows.Type{Kind: rows.Float}}}}
@@ -69,8 +72,10 @@ func (j *Job) readModel(p script.Value) embeddings.Options {
 		FirstWait:   250 * time.Millisecond,
 	}
 	if o.Endpoint == "" && provider == "bailian" {
-		o.Endpoint = embeddings.Bailian
-		key.Required("the API key for Bailian, or the endpoint of another service")
+		// The environment's key goes to Bailian alone, never to an address that a script names.
+		if o.Endpoint, o.Key = embeddings.Bailian, cmp.Or(o.Key, strings.TrimSpace(os.Getenv(bailianKeyVariable))); o.Key == "" {
+			key.Fail("missing; give the API key for Bailian here or in %s, or the endpoint of another service", bailianKeyVariable)
+		}
 	} else if o.Endpoint == "" {
 		endpoint.Fail("missing; give the address of the model's service")
 	}
@@ -99,6 +104,18 @@ func (e embedding) withRules(v script.Value) embedding {
 	e.skipEmpty, e.nullAsEmpty = v.Get("skipEmptyValue").Bool(e.skipEmpty), v.Get("nullAsEmptyString").Bool(e.nullAsEmpty)
 	e.withNames = v.Get("appendFieldNameEnable").Bool(e.withNames)
 	return e
+}
+
+// embeddedDimension returns that of a column which an embedding step adds to the reader's, or else 0.
+func embeddedDimension(from reader, column string) int {
+	t, ok := from.(transformedReader)
+	if !ok {
+		return 0
+	}
+	if e, ok := t.step.(*embedder); ok && slices.ContainsFunc(e.columns, func(c embedding) bool { return c.name == column }) {
+		return e.options.Dimension
+	}
+	return embeddedDimension(t.from, column)
 }
 
 // embeddingStage cuts chunks into parts, because vectors can be hundreds of times the size of their texts.

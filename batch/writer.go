@@ -35,11 +35,13 @@ func (j *Job) newWriter(step script.Step) writer {
 	switch kind := step.Type; {
 	case kind == "stream":
 		return j.newStreamWriter(step.Parameter)
+	case kind == "milvus":
+		return j.newMilvusWriter(step.Parameter)
 	case slices.Contains(objectSteps, kind):
 		return j.newObjectWriter(step)
 	case j.options.OpenWarehouse[kind] != nil:
 		return j.newTableWriter(step)
 	}
-	refuse(step, "writer", slices.Concat(objectSteps, []string{"stream"}, slices.Collect(maps.Keys(j.options.OpenWarehouse))))
+	refuse(step, "writer", slices.Concat(objectSteps, []string{"stream", "milvus"}, slices.Collect(maps.Keys(j.options.OpenWarehouse))))
 	return nil
 }
