@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -163,6 +164,33 @@ func (s vectorSite) refuse(method string, after int, code codes.Code) {
 		}
 		return status.Error(code, "not now")
 	})
+}
+
+func TestMilvusThatIsDownOrSilent(t *testing.T) {
+	s := newVectorSite(t)
+	s.put("in.txt", "1|[1,1]\n")
+	s.refuse("HasCollection", 0, codes.Unavailable)
+	s.fails(job(barSeparated, toMilvus(keyAndVector)), "check that Milvus is up")
+	s.milvus.SetFault(func(string) error { <-t.Context().Done(); return t.Context().Err() })
+	s.fails(job(barSeparated, toMilvus(`"connectTimeoutMs": 20, `+keyAndVector)), "did not answer in time")
+}
+
+func TestInterruptedRecreateLeavesTheOldCollection(t *testing.T) {
+	s := newVectorSite(t)
+	s.put("in.txt", "1|[1,1]\n")
+	s.run(job(barSeparated, toMilvus(keyAndVector)))
+	s.put("in.txt", "2|[2,2]\n")
+	var interrupt context.CancelFunc
+	s.ctx, interrupt = context.WithCancel(s.ctx)
+	defer interrupt()
+	s.milvus.SetFault(func(method string) error {
+		if method == "Upsert" {
+			interrupt()
+		}
+		return nil
+	})
+	s.fails(job(barSeparated, toMilvus(recreating+keyAndVector)), "interrupted")
+	s.equal(fmt.Sprint(s.milvus.Collections(), s.requests()), "[c] [true [1] [1 1]]")
 }
 
 func TestOnlyUpsertsAreRepeated(t *testing.T) {

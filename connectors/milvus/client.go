@@ -1,7 +1,8 @@
 // Package milvus writes Arrow columns to the collections of a Milvus server. Start at Connect.
 //
-// The makers' client holds the connection, the login and the retries. Requests go
-// through its service stub, because its own columns predate nullable fields.
+// Milvus's own SDK holds the connection, the login and the retries. Requests go through
+// its service stub, because its columns predate nullable fields. Its successor,
+// milvus/client/v2, would link an etcd server and much of Milvus into the binary.
 package milvus
 
 import (
@@ -98,12 +99,16 @@ func (c *Client) Close() { _ = c.sdk.Close() }
 
 // outcome makes one error, without the login, of a call's two ways to fail.
 func (c *Client) outcome(reply *commonpb.Status, err error) error {
-	var text string
+	var text, advice string
 	switch failure := status.Convert(err); {
 	case failure.Code() == codes.Canceled:
 		return context.Canceled
 	case failure.Code() == codes.Unauthenticated:
 		return errors.New("the login was refused: check username and password, or token")
+	case failure.Code() == codes.DeadlineExceeded:
+		return errors.New("the server did not answer in time")
+	case failure.Code() == codes.Unavailable:
+		text, advice = failure.Message(), "; check that Milvus is up, and the endpoint's scheme, host and port"
 	case err != nil:
 		text = fmt.Sprintf("%s: %s", failure.Code(), failure.Message())
 	case reply.GetCode() != 0 || reply.GetErrorCode() != commonpb.ErrorCode_Success: //nolint:staticcheck // older servers set only ErrorCode
@@ -114,7 +119,7 @@ func (c *Client) outcome(reply *commonpb.Status, err error) error {
 	if c.secret != "" {
 		text = strings.NewReplacer(c.secret, "[secret]", base64.StdEncoding.EncodeToString([]byte(c.secret)), "[secret]").Replace(text)
 	}
-	return fmt.Errorf("%.500q", text)
+	return fmt.Errorf("%.500q%s", strings.ReplaceAll(text, `"`, "'"), advice)
 }
 
 // Describe returns a collection's schema, or nil if there is no such collection. It does not wait for a server that is down.
