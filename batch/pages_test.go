@@ -157,5 +157,4 @@ func TestPageJSONLinesReader(t *testing.T) {
 	reader := step("oss", `"datasource": "${the source}", "column": [{"name": "chunk_text", "index": 0, "type": "string"}],
 		"fieldDelimiter": ",", "encoding": "UTF-8", "fileFormat": "jsonl", "object": ["embedding/chunk1.jsonl"]`)
 	s.prints(reader, `{"text": "a, b"}`, `{"text": "c"}`)
-	s.fails(job(reader+","+step("json-extracting", `"column": []`), step("milvus", `"collection": "c"`)), `no transformer "json-extracting"`)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -140,7 +141,10 @@ func previewJob(cmd *cobra.Command, job *batch.Job, asJSON bool) error {
 	for _, cells := range p.Cells {
 		row := make([]any, len(cells))
 		for i, cell := range cells {
-			row[i] = cell
+			// A vector would fill the screen.
+			if row[i] = cell; utf8.RuneCountInString(cell) > 80 {
+				row[i] = fmt.Sprintf("%.79s…", cell)
+			}
 		}
 		table.row(row...)
 	}
