@@ -5,6 +5,7 @@ type Lake struct {
 	Format      string   `yaml:"format" default:"iceberg" oneOf:"iceberg paimon hudi"`
 	Warehouse   string   `yaml:"warehouse" required:"true"`
 	Store       Store    `yaml:"store"`
+	Catalog     *Catalog `yaml:"catalog"`
 	Table       string   `yaml:"table"`
 	Key         []string `yaml:"key"`
 	PartitionBy []string `yaml:"partitionBy"`

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"lakefeed/lake"
 	"lakefeed/stream"
 )
 
@@ -71,5 +73,20 @@ func checkPipeline(cmd *cobra.Command, settings *stream.Settings) []stream.Findi
 		return findings
 	}
 	defer pipeline.Close()
+	if settings.Lake.Catalog != nil {
+		finding := checkCatalog(cmd.Context(), settings)
+		if findings = append(findings, finding); finding.Err != nil {
+			return findings
+		}
+	}
 	return append(findings, pipeline.Check(cmd.Context())...)
+}
+
+// checkCatalog asks for the dead-letter table, which every pipeline reads at its start. None lists tables.
+func checkCatalog(ctx context.Context, settings *stream.Settings) stream.Finding {
+	opened, err := openLake(ctx, settings.Lake)
+	if err == nil {
+		_, err = opened.Warehouse.Table(lake.Name{Database: "dead_letters", Table: settings.Name}).Load(ctx)
+	}
+	return stream.Finding{Subject: "catalog", Detail: settings.Lake.Catalog.String() + " answers", Err: err}
 }

@@ -9,13 +9,12 @@ import (
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
 	"lakefeed/lake/hudi"
-	"lakefeed/lake/iceberg"
 	"lakefeed/lake/paimon"
 	"lakefeed/stream"
 )
 
 var lakeFormats = map[string]func(store.Store, configs.Lake) lake.Warehouse{
-	"iceberg": func(s store.Store, _ configs.Lake) lake.Warehouse { return iceberg.NewWarehouse(s) },
+	"iceberg": openIceberg,
 	"paimon":  func(s store.Store, _ configs.Lake) lake.Warehouse { return paimon.NewWarehouse(s) },
 	"hudi": func(s store.Store, c configs.Lake) lake.Warehouse {
 		return hudi.NewWarehouse(s, hudi.Options{Type: hudi.Type(c.Hudi.Type), Version: c.Hudi.Version, Buckets: c.Hudi.Buckets, Retain: c.Hudi.Retain})

@@ -19,7 +19,7 @@ func maintainCommand() *cobra.Command {
 	var dryRun, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "maintain -c FILE",
-		Short: "Compact the pipelines' tables, expire snapshots and remove orphans, once",
+		Short: "Compact the pipelines' tables, expire snapshots and remove orphans and abandoned uploads, once",
 		Long:  "Does once what the daemon does by itself. It is safe beside a running daemon.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -49,9 +49,9 @@ func maintainCommand() *cobra.Command {
 			if asJSON {
 				return errors.Join(append(failures, printJSON(cmd.OutOrStdout(), results))...)
 			}
-			out := newGrid(cmd.OutOrStdout(), "TABLE", "FILES COMPACTED", "INTO", "SNAPSHOTS EXPIRED", "FILES DELETED", "ORPHANS", "")
+			out := newGrid(cmd.OutOrStdout(), "TABLE", "FILES COMPACTED", "INTO", "SNAPSHOTS EXPIRED", "FILES DELETED", "ORPHANS", "UPLOADS", "")
 			for _, r := range results {
-				out.row(r.Table, r.FilesCompacted, r.FilesWritten, r.SnapshotsExpired, r.FilesDeleted, r.OrphansDeleted, r.Problem)
+				out.row(r.Table, r.FilesCompacted, r.FilesWritten, r.SnapshotsExpired, r.FilesDeleted, r.OrphansDeleted, r.UploadsAborted, r.Problem)
 			}
 			return errors.Join(append(failures, out.Flush())...)
 		},

@@ -30,14 +30,7 @@ func openStore(ctx context.Context, address string, config configs.Store) (store
 	case "file":
 		return local.Open(rest)
 	case "s3":
-		wanted := s3.Config{
-			Bucket: bucket, Prefix: prefix, Endpoint: config.Endpoint, Region: config.Region, PathStyle: config.PathStyle,
-			InstanceRole: keys.InstanceRole, MetadataEndpoint: keys.MetadataEndpoint, AssumeRole: keys.AssumeRole,
-		}
-		if key := keys.Key; key != nil {
-			wanted.Credentials = &s3.Credentials{AccessKeyID: key.ID, SecretAccessKey: key.Secret, SessionToken: key.Token}
-		}
-		return s3.Open(ctx, wanted)
+		return s3.Open(ctx, s3Config(bucket, prefix, config))
 	case "oss":
 		return oss.Open(ctx, oss.Config{Bucket: bucket, Prefix: prefix, Endpoint: config.Endpoint, Region: config.Region, CNAME: config.CNAME, Credentials: keys})
 	case "cos":
@@ -45,6 +38,18 @@ func openStore(ctx context.Context, address string, config configs.Store) (store
 	default:
 		return nil, usagef("a warehouse is a folder, or s3://, oss:// or cos:// and bucket/prefix, not %s://", scheme)
 	}
+}
+
+func s3Config(bucket, prefix string, config configs.Store) s3.Config {
+	keys := credentials(config.Credentials)
+	wanted := s3.Config{
+		Bucket: bucket, Prefix: prefix, Endpoint: config.Endpoint, Region: config.Region, PathStyle: config.PathStyle,
+		InstanceRole: keys.InstanceRole, MetadataEndpoint: keys.MetadataEndpoint, AssumeRole: keys.AssumeRole,
+	}
+	if key := keys.Key; key != nil {
+		wanted.Credentials = &s3.Credentials{AccessKeyID: key.ID, SecretAccessKey: key.Secret, SessionToken: key.Token}
+	}
+	return wanted
 }
 
 func credentials(given *configs.Credentials) credential.Config {

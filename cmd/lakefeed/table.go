@@ -68,9 +68,15 @@ func (w *warehouses) each(ctx context.Context, visit func(address string, wareho
 		if err != nil {
 			return err
 		}
-		if place := config.Format + config.Store.Endpoint + opened.Store.URL(""); !seen[place] {
+		address, place := config.Warehouse, config.Format+config.Store.Endpoint+opened.Store.URL("")
+		if config.Catalog != nil {
+			// Pipelines with different warehouses see the same tables in one catalog.
+			address = config.Catalog.String()
+			place = address
+		}
+		if !seen[place] {
 			seen[place] = true
-			if err := visit(config.Warehouse, opened.Warehouse); err != nil {
+			if err := visit(address, opened.Warehouse); err != nil {
 				return err
 			}
 		}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
-	"github.com/google/uuid"
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/store"
@@ -20,7 +19,7 @@ import (
 
 const (
 	maxAttempts = 50
-	// maxOutages is how many attempts may find the store unavailable.
+	// maxOutages is how many attempts may find the store or the catalog unavailable.
 	maxOutages = 3
 )
 
@@ -45,17 +44,17 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
 	t.turn.Lock()
 	defer t.turn.Unlock()
 	// Every attempt has this id, so whichever of them lands is recognised.
-	snapshotID := 1 + rand.Int64N(math.MaxInt64-1)
+	snapshotID := newSnapshotID()
 	var failure error
 	for attempt, outages := 0, 0; ; attempt++ {
 		if err := t.refresh(ctx); err != nil {
 			return err
 		}
 		if head := t.head; head.metadata != nil && (head.metadata.SnapshotByID(snapshotID) != nil || move.LandedIn(t.state.Offsets)) {
-			return t.versions.repairHint(ctx, head)
+			return t.catalog.mend(ctx, head)
 		}
 		// Without offsets, only its snapshot shows that an attempt has landed.
-		if len(move.To) == 0 && w.mayBeListed && t.mayHaveExpired(w.offered.LastSequenceNumber()) {
+		if len(move.To) == 0 && w.mayBeListed && mayHaveExpired(t.head.metadata, w.offered.LastSequenceNumber()) {
 			return fmt.Errorf("%w: snapshots have expired since a commit whose outcome is not known", lake.ErrConflict)
 		}
 		if outages == maxOutages {
@@ -68,12 +67,14 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
 		switch failure = w.attempt(ctx, move, snapshotID); {
 		case errors.Is(failure, store.ErrUnavailable):
 			outages++
-		case !errors.Is(failure, errTaken) && !errors.Is(failure, errUnproven):
+		case !errors.Is(failure, ErrTaken) && !errors.Is(failure, errUnproven):
 			return failure
 		}
 		backOff(attempt)
 	}
 }
+
+func newSnapshotID() int64 { return 1 + rand.Int64N(math.MaxInt64-1) }
 
 // attempt tries to publish the pending changes on the table's head.
 func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID int64) (err error) {
@@ -121,14 +122,17 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID i
 	if err != nil {
 		return err
 	}
-	metadata, err := withSnapshot(builder, t.head.metadata, snapshot, offsets)
+	if err := addSnapshot(builder, t.head.metadata, snapshot, offsets); err != nil {
+		return err
+	}
+	metadata, err := builder.Build()
 	if err != nil {
 		return err
 	}
 
 	w.offered = metadata
-	head, err := t.versions.publish(ctx, t.head, metadata)
-	listed = !errors.Is(err, errTaken)
+	head, err := t.catalog.publish(ctx, t.head, t.place, metadata)
+	listed = !errors.Is(err, ErrTaken)
 	w.mayBeListed = w.mayBeListed || listed
 	if err != nil {
 		return err
@@ -186,6 +190,8 @@ func (w *writer) checkBase(head table.Metadata) error {
 		return nil
 	case head == nil || w.base != nil && head.TableUUID() != w.base.TableUUID():
 		return fmt.Errorf("%w: it was dropped", lake.ErrConflict)
+	case w.home.url() != w.table.url():
+		return fmt.Errorf("%w: it is now at %s", lake.ErrConflict, w.table.url())
 	case !w.spec.Equals(head.PartitionSpec()):
 		return fmt.Errorf("%w: it has new partitioning", lake.ErrConflict)
 	}
@@ -219,7 +225,7 @@ func (w *writer) specByID(id int) iceberg.PartitionSpec {
 func (w *writer) nextMetadata() (*table.MetadataBuilder, error) {
 	t := w.table
 	if head := t.head.metadata; head != nil {
-		builder, err := table.MetadataBuilderFromBase(head, t.store.URL(t.head.object.Key))
+		builder, err := table.MetadataBuilderFromBase(head, t.head.url)
 		if err != nil {
 			return nil, err
 		}
@@ -237,17 +243,13 @@ func (w *writer) nextMetadata() (*table.MetadataBuilder, error) {
 	}
 	unsorted := table.UnsortedSortOrder
 	return builder, errors.Join(
-		builder.SetUUID(uuid.New()),
-		builder.SetLoc(t.store.URL(t.root)),
+		builder.SetUUID(w.draft.id),
+		builder.SetLoc(w.draft.location),
 		builder.AddSortOrder(&unsorted),
 		builder.SetDefaultSortOrderID(lastAdded),
 		builder.AddPartitionSpec(w.spec, true),
 		builder.SetDefaultSpecID(lastAdded),
-		builder.SetProperties(iceberg.Properties{
-			table.MetadataDeleteAfterCommitEnabledKey: "true",
-			createdKey:                  "true",
-			table.ParquetCompressionKey: "zstd",
-		}))
+		builder.SetProperties(w.draft.properties))
 }
 
 // lastAdded is the metadata builder's id for whatever it was last given.
@@ -260,18 +262,18 @@ func setSchema(builder *table.MetadataBuilder, schema *iceberg.Schema) error {
 	return builder.SetCurrentSchemaID(lastAdded)
 }
 
-// withSnapshot makes the snapshot current, with the offsets in it and in the properties.
-func withSnapshot(builder *table.MetadataBuilder, head table.Metadata, snapshot *table.Snapshot, offsets checkpoint.Offsets) (table.Metadata, error) {
+// addSnapshot makes the snapshot current, with the offsets in it and in the properties.
+func addSnapshot(builder *table.MetadataBuilder, head table.Metadata, snapshot *table.Snapshot, offsets checkpoint.Offsets) error {
 	text, err := json.Marshal(offsets)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	snapshot.Summary.Properties[offsetsKey] = string(text)
 	if head != nil {
 		// Iceberg refuses a history that runs backwards, as it would after another host's clock.
 		snapshot.TimestampMs = max(snapshot.TimestampMs, head.LastUpdatedMillis())
 	}
-	if err := errors.Join(
+	return errors.Join(
 		builder.AddSnapshot(snapshot),
 		builder.NewRetainingSnapshotRefUpdate(table.MainBranch, snapshot.SnapshotID, table.BranchRef).Apply(builder),
 		builder.SetProperties(iceberg.Properties{
@@ -279,8 +281,5 @@ func withSnapshot(builder *table.MetadataBuilder, head table.Metadata, snapshot 
 			snapshotIDKey:       strconv.FormatInt(snapshot.SnapshotID, 10),
 			snapshotSequenceKey: strconv.FormatInt(snapshot.SequenceNumber, 10),
 		}),
-	); err != nil {
-		return nil, err
-	}
-	return builder.Build()
+	)
 }

@@ -35,6 +35,12 @@ func (t *Table) expire(ctx context.Context, policy lake.Policy, done *lake.Upkee
 		return err
 	}
 	done.SnapshotsExpired = len(expired)
+	// A catalog that rebases may have taken in a new branch meanwhile.
+	for _, s := range t.head.metadata.Snapshots() {
+		if kept[s.SnapshotID] == nil && !policy.DryRun {
+			kept[s.SnapshotID] = &s
+		}
+	}
 
 	unneeded := map[string]bool{}
 	for statistics := range before.Statistics() {
@@ -50,7 +56,7 @@ func (t *Table) expire(ctx context.Context, policy lake.Policy, done *lake.Upkee
 		return err
 	}
 	for key := range unneeded {
-		if !strings.HasPrefix(key, t.root+"/") {
+		if !strings.HasPrefix(key, t.folder) {
 			delete(unneeded, key)
 		}
 	}
@@ -162,16 +168,21 @@ func (t *Table) eachReference(ctx context.Context, snapshots []*table.Snapshot, 
 // records their age in the table, which stops a stalled writer from committing them.
 func (t *Table) removeOrphans(ctx context.Context, policy lake.Policy, done *lake.Upkeep) error {
 	cutoff, orphans := time.Now().Add(-policy.OrphanAge), map[string]bool{}
-	for object, err := range t.store.List(ctx, t.root+"/") {
+	for object, err := range t.store.List(ctx, t.folder) {
 		if err != nil {
 			return err
 		}
-		if name := object.Key[strings.LastIndexByte(object.Key, '/')+1:]; strings.HasPrefix(name, filePrefix) && object.Modified.Before(cutoff) {
+		if (t.owns(object.Key) || t.ownsMetadata(object.Key) && prunes(t.head.metadata)) && object.Modified.Before(cutoff) {
 			orphans[object.Key] = true
 		}
 	}
 	checked := map[int64]bool{}
 	spare := func() error {
+		for url := range logOf(t.head) {
+			if key, inside := t.store.Key(url); inside {
+				delete(orphans, key)
+			}
+		}
 		var unchecked []*table.Snapshot
 		for _, s := range t.head.metadata.Snapshots() {
 			if !checked[s.SnapshotID] && len(orphans) > 0 {
@@ -185,11 +196,16 @@ func (t *Table) removeOrphans(ctx context.Context, policy lake.Policy, done *lak
 		return err
 	}
 	if err := t.alter(ctx, func(builder *table.MetadataBuilder) (bool, error) {
-		if err := spare(); err != nil {
+		if err := spare(); err != nil || len(orphans) == 0 || policy.DryRun {
 			return false, err
 		}
+		if t.catalog.rebases() {
+			if err := t.fence(ctx, builder); err != nil {
+				return false, err
+			}
+		}
 		bar := max(policy.OrphanBar(cutoff).UnixMilli(), orphansRemovedBefore(t.head.metadata))
-		return len(orphans) > 0 && !policy.DryRun, builder.SetProperties(iceberg.Properties{orphansKey: strconv.FormatInt(bar, 10)})
+		return true, builder.SetProperties(iceberg.Properties{orphansKey: strconv.FormatInt(bar, 10)})
 	}); err != nil {
 		return err
 	}

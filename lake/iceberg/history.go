@@ -42,8 +42,7 @@ func (t *Table) descendsFrom(id int64) bool {
 }
 
 // mayHaveExpired reports whether a snapshot with this sequence number could have been in the table and left it.
-func (t *Table) mayHaveExpired(sequence int64) bool {
-	head := t.head.metadata
+func mayHaveExpired(head table.Metadata, sequence int64) bool {
 	return head != nil && head.LastSequenceNumber() >= sequence &&
 		!slices.ContainsFunc(head.Snapshots(), func(s table.Snapshot) bool { return s.SequenceNumber == sequence })
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 	"golang.org/x/sync/errgroup"
 
+	"lakefeed/checkpoint"
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
 )
@@ -37,7 +38,7 @@ func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.Upk
 	if (err == nil || errors.Is(err, lake.ErrConflict)) && properties.GetBool(table.GCEnabledKey, true) {
 		failure := t.expire(ctx, policy, &done)
 		if failure == nil && policy.OrphanAge > 0 {
-			failure = errors.Join(t.removeOrphans(ctx, policy, &done), done.AbortUploads(ctx, t.store, t.root+"/", filePrefix, policy))
+			failure = errors.Join(t.removeOrphans(ctx, policy, &done), done.AbortUploads(ctx, t.store, t.folder, filePrefix, policy))
 		}
 		if failure != nil {
 			err = t.asConflict(ctx, failure)
@@ -49,9 +50,9 @@ func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.Upk
 // asConflict explains a missing file by a newer version, whose maintenance may have removed it.
 func (t *Table) asConflict(ctx context.Context, err error) error {
 	if errors.Is(err, store.ErrNotFound) {
-		if newest, unknown := t.versions.newest(ctx, t.head); unknown != nil {
+		if newest, unknown := t.catalog.newest(ctx, t.head); unknown != nil {
 			return unknown
-		} else if newest.number != t.head.number {
+		} else if newest.url != t.head.url {
 			return fmt.Errorf("%w: %w", lake.ErrConflict, err)
 		}
 	}
@@ -70,7 +71,7 @@ func (t *Table) alter(ctx context.Context, change func(*table.MetadataBuilder) (
 		if t.head.metadata == nil {
 			break
 		}
-		builder, err := table.MetadataBuilderFromBase(t.head.metadata, t.store.URL(t.head.object.Key))
+		builder, err := table.MetadataBuilderFromBase(t.head.metadata, t.head.url)
 		if err != nil {
 			return err
 		}
@@ -81,17 +82,32 @@ func (t *Table) alter(ctx context.Context, change func(*table.MetadataBuilder) (
 		if err != nil {
 			return err
 		}
-		head, err := t.versions.publish(ctx, t.head, metadata)
+		head, err := t.catalog.publish(ctx, t.head, t.place, metadata)
 		if err == nil {
 			return t.adopt(ctx, head)
 		} else if errors.Is(err, errUnproven) {
 			break
-		} else if !errors.Is(err, errTaken) {
+		} else if !errors.Is(err, ErrTaken) {
 			return err
 		}
 		backOff(attempt)
 	}
 	return lake.ErrConflict
+}
+
+// fence adds a snapshot that changes nothing. A catalog that rebases lets a commit
+// pass over new properties, and only a new snapshot makes its writer read them.
+func (t *Table) fence(ctx context.Context, builder *table.MetadataBuilder) error {
+	if t.state.Lost != nil {
+		return t.state.Lost
+	}
+	head := t.head.metadata
+	snapshot, err := t.newWriter(lake.Layout{}).writeSnapshot(ctx, &edit{snapshotID: newSnapshotID(), schema: head.CurrentSchema(), version: head.Version(), replaces: true})
+	if err != nil {
+		return err
+	}
+	offsets, _ := checkpoint.Move{}.Apply(t.state.Offsets) // a move of no partitions is never fenced
+	return addSnapshot(builder, head, snapshot, offsets)
 }
 
 // backOff keeps rivals from retrying in step, and colliding again.

@@ -78,7 +78,7 @@ func (t *Table) offsetsBeforeExpiry(ctx context.Context, metadata table.Metadata
 		if !inside {
 			continue
 		}
-		old, err := t.versions.read(ctx, key)
+		old, err := readMetadata(ctx, t.store, key)
 		if errors.Is(err, store.ErrNotFound) {
 			break
 		} else if err != nil {

@@ -50,7 +50,7 @@ func (w *writer) copyLiveRows(ctx context.Context, sources []removal) (iceberg.D
 	if err != nil {
 		return nil, err
 	}
-	folder, beside := strings.CutPrefix(path.Dir(key)+"/", w.table.root+"/")
+	folder, beside := strings.CutPrefix(path.Dir(key)+"/", w.table.folder)
 	if !beside {
 		folder = "data/"
 	}

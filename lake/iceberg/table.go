@@ -21,11 +21,11 @@ const filePrefix = "lakefeed-"
 
 // Table implements lake.Table.
 type Table struct {
-	name     lake.Name
-	store    store.Store
-	root     string
-	versions versions
-	// turn lets the handles of one process commit in turn. Only put-if-absent keeps
+	name    lake.Name
+	catalog catalog
+	// place is the head's, or where the table is to be.
+	place
+	// turn lets the handles of one process commit in turn. Only the catalog keeps
 	// commits apart, but a maintainer would lose every race to a writer that never pauses.
 	turn *sync.Mutex
 
@@ -47,7 +47,7 @@ func (t *Table) Load(ctx context.Context) (lake.State, error) {
 }
 
 func (t *Table) refresh(ctx context.Context) error {
-	head, err := t.versions.newest(ctx, t.head)
+	head, err := t.catalog.newest(ctx, t.head)
 	if err != nil || head.metadata == t.head.metadata {
 		return err
 	}
@@ -58,6 +58,7 @@ func (t *Table) adopt(ctx context.Context, head version) error {
 	var state lake.State
 	if head.metadata != nil {
 		var err error
+		t.place = head.place
 		if state.Schema, err = readSchema(head.metadata.CurrentSchema(), head.metadata.LastColumnID()); err != nil {
 			return err
 		}
@@ -74,10 +75,10 @@ func (t *Table) Accepts(ctx context.Context, layout lake.Layout) (err error) {
 	switch metadata := t.head.metadata; {
 	case metadata == nil:
 		// Hudi's tables have the same paths, and would take our folders for partitions.
-		if _, err = t.store.Stat(ctx, t.root+"/.hoodie/hoodie.properties"); err == nil {
+		if _, err = t.store.Stat(ctx, t.folder+".hoodie/hoodie.properties"); err == nil {
 			err = errors.New("its folder holds a Hudi table; choose another warehouse or table name, or set the format to hudi")
 		} else if errors.Is(err, store.ErrNotFound) {
-			err = t.versions.checkUnclaimed(ctx)
+			err = t.catalog.checkVacant(ctx)
 		}
 	case metadata.Version() < 2:
 		err = errors.New("it has Iceberg format version 1; set its format-version property to 2")
@@ -94,7 +95,7 @@ func (t *Table) Mend(ctx context.Context) error {
 	if t.head.metadata == nil {
 		return nil
 	}
-	return t.wrap(t.versions.repairHint(ctx, t.head))
+	return t.wrap(t.catalog.mend(ctx, t.head))
 }
 
 func (t *Table) wrap(err error) error {
@@ -131,7 +132,7 @@ func (t *Table) get(ctx context.Context, url string) ([]byte, error) {
 
 // Describe implements lake.Table.
 func (t *Table) Describe() lake.Description {
-	out := lake.Description{Format: "iceberg", Location: t.store.URL(t.root)}
+	out := lake.Description{Format: "iceberg", Location: t.url()}
 	metadata := t.head.metadata
 	if metadata == nil {
 		return out

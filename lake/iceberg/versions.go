@@ -16,51 +16,33 @@ import (
 	"lakefeed/connectors/store"
 )
 
-var (
-	// errTaken means that the version was certainly not published.
-	errTaken = errors.New("another writer took the version number")
-	// errUnproven means that the version was written, and the newest one shows no sign of it.
-	errUnproven = errors.New("the version is not in the table's history")
-
-	versionFile = regexp.MustCompile(`/v(\d{1,15})(\.gz)?\.metadata\.json$`)
-)
+var versionFile = regexp.MustCompile(`/v(\d{1,15})(\.gz)?\.metadata\.json$`)
 
 // versions is the file-system catalog of one table: numbered metadata files,
 // of which the highest is the table. version-hint.text is only for other
 // engines, and is never believed here.
-type versions struct {
-	store  store.Store
-	folder string
-}
-
-// version is one metadata file. The zero value is a table that does not exist.
-type version struct {
-	number   int64
-	object   store.Object
-	metadata table.Metadata
-}
+type versions struct{ place }
 
 func (v versions) key(number int64) string {
-	return fmt.Sprintf("%sv%d.metadata.json", v.folder, number)
+	return fmt.Sprintf("%smetadata/v%d.metadata.json", v.folder, number)
 }
 
 // list returns the stored versions, oldest first and without their metadata.
 func (v versions) list(ctx context.Context) ([]version, error) {
 	var stored []version
-	for object, err := range v.store.List(ctx, v.folder+"v") {
+	for object, err := range v.store.List(ctx, v.folder+"metadata/v") {
 		if err != nil {
 			return nil, err
 		}
 		if match := versionFile.FindStringSubmatch(object.Key); match != nil {
 			number, _ := strconv.ParseInt(match[1], 10, 64)
-			stored = append(stored, version{number: number, object: object})
+			stored = append(stored, version{url: v.store.URL(object.Key), place: v.place, number: number, object: object})
 		}
 	}
 	slices.SortFunc(stored, func(a, b version) int { return cmp.Compare(a.number, b.number) })
 	return stored, nil
 }
 
-// newest returns the highest version, and reads it unless it is known.
 func (v versions) newest(ctx context.Context, known version) (version, error) {
 	for {
 		stored, err := v.list(ctx)
@@ -83,27 +65,21 @@ func (v versions) read(ctx context.Context, key string) (table.Metadata, error) 
 		// A second spelling of a number would let two writers both take it.
 		return nil, fmt.Errorf("%s is compressed; set the table's write.metadata.compression-codec to none", v.store.URL(key))
 	}
-	text, err := v.store.Get(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	metadata, err := table.ParseMetadataBytes(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not valid Iceberg metadata: %w", v.store.URL(key), err)
-	}
-	return metadata, nil
+	return readMetadata(ctx, v.store, key)
 }
 
-// publish makes metadata the version after base. After any error but errTaken
-// the version may still be, or become, part of the table.
-func (v versions) publish(ctx context.Context, base version, metadata table.Metadata) (version, error) {
+func (v versions) reserve(_ context.Context, shape Shape) (draft, error) {
+	return draftAt(v.place, shape), nil
+}
+
+func (v versions) publish(ctx context.Context, base version, _ place, metadata table.Metadata) (version, error) {
 	text, err := json.Marshal(metadata)
 	if err != nil {
 		return version{}, err
 	}
 	number := base.number + 1
 	if err := v.store.PutIfAbsent(ctx, v.key(number), text); errors.Is(err, store.ErrExists) {
-		return version{}, errTaken
+		return version{}, ErrTaken
 	} else if err != nil {
 		return version{}, err
 	}
@@ -129,7 +105,7 @@ func (v versions) publish(ctx context.Context, base version, metadata table.Meta
 // number, so a writer that finds itself overtaken writes the newer one.
 func (v versions) writeHint(ctx context.Context, number int64) error {
 	for {
-		if err := v.store.Put(ctx, v.folder+"version-hint.text", []byte(strconv.FormatInt(number, 10))); err != nil {
+		if err := v.store.Put(ctx, v.folder+"metadata/version-hint.text", []byte(strconv.FormatInt(number, 10))); err != nil {
 			return err
 		}
 		stored, err := v.list(ctx)
@@ -140,9 +116,11 @@ func (v versions) writeHint(ctx context.Context, number int64) error {
 	}
 }
 
-// repairHint finishes the work of a writer that died between a version and its hint.
-func (v versions) repairHint(ctx context.Context, head version) error {
-	text, err := v.store.Get(ctx, v.folder+"version-hint.text")
+func (versions) rebases() bool { return false }
+
+// mend writes the hint that a writer left out.
+func (v versions) mend(ctx context.Context, head version) error {
+	text, err := v.store.Get(ctx, v.folder+"metadata/version-hint.text")
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -155,11 +133,10 @@ func (v versions) repairHint(ctx context.Context, head version) error {
 // prune deletes the versions that fell out of the metadata log, where the table
 // asks for that. What it fails to delete goes with the next commit.
 func (v versions) prune(ctx context.Context, stored []version, metadata table.Metadata) {
-	properties := metadata.Properties()
-	if !properties.GetBool(table.MetadataDeleteAfterCommitEnabledKey, false) {
+	if !prunes(metadata) {
 		return
 	}
-	keep := max(1, properties.GetInt(table.MetadataPreviousVersionsMaxKey, table.MetadataPreviousVersionsMaxDefault))
+	keep := max(1, metadata.Properties().GetInt(table.MetadataPreviousVersionsMaxKey, table.MetadataPreviousVersionsMaxDefault))
 	oldestKept := stored[len(stored)-1].number - int64(keep)
 	for _, old := range stored {
 		if old.number >= oldestKept || v.store.Delete(ctx, old.object.Key) != nil {
@@ -168,15 +145,16 @@ func (v versions) prune(ctx context.Context, stored []version, metadata table.Me
 	}
 }
 
-// checkUnclaimed refuses a folder whose table is kept by some other catalog,
-// which names its metadata files 00000-<id>.metadata.json.
-func (v versions) checkUnclaimed(ctx context.Context) error {
-	for object, err := range v.store.List(ctx, v.folder+"0") {
+func (v versions) drop(ctx context.Context) error { return store.DeleteAll(ctx, v.store, v.folder) }
+
+// checkVacant looks for a catalog's metadata files, which are named 00000-<id>.metadata.json.
+func (v versions) checkVacant(ctx context.Context) error {
+	for object, err := range v.store.List(ctx, v.folder+"metadata/0") {
 		if err != nil {
 			return err
 		}
 		if strings.HasSuffix(object.Key, ".metadata.json") {
-			return fmt.Errorf("%s belongs to a table of another catalog; choose another warehouse or table name", v.store.URL(object.Key))
+			return fmt.Errorf("%s belongs to a table of another catalog; name that under lake.catalog, or choose another warehouse or table name", v.store.URL(object.Key))
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,7 +35,11 @@ type writer struct {
 	table  *Table
 	layout lake.Layout
 	// base is the metadata whose schema and spec the pending files build on.
-	base      table.Metadata
+	base table.Metadata
+	// draft stands in for the base of a table that does not exist.
+	draft *draft
+	// home is where the pending files are.
+	home      place
 	schema    *rows.Schema
 	spec      *iceberg.PartitionSpec
 	fileBytes int64
@@ -82,7 +87,7 @@ func (t *Table) NewWriter(ctx context.Context, layout lake.Layout) (lake.Writer,
 
 func (t *Table) newWriter(layout lake.Layout) *writer {
 	w := &writer{
-		table: t, layout: layout, base: t.head.metadata, schema: t.state.Schema,
+		table: t, layout: layout, base: t.head.metadata, home: t.place, schema: t.state.Schema,
 		fileBytes: defaultFileBytes, groupBytes: rewriteGroupBytes, pending: newPending(),
 	}
 	if w.base != nil {
@@ -103,6 +108,11 @@ func (w *writer) Write(ctx context.Context, batches []rows.Batch) error {
 func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
 	if err := w.useSchema(batches[0].Schema); err != nil {
 		return err
+	}
+	if w.base == nil && w.draft == nil {
+		if err := w.reserve(ctx); err != nil {
+			return err
+		}
 	}
 	keyed, total := len(w.schema.Key) > 0, 0
 	for i := range batches {
@@ -157,6 +167,32 @@ func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
 			changes[group.picks[i]].Location = keyindex.Location{File: first.File, Row: first.Row + uint32(i)}
 		}
 	}
+	return nil
+}
+
+// reserve learns where a new table's files go.
+func (w *writer) reserve(ctx context.Context) error {
+	t := w.table
+	if t.head.metadata == nil {
+		d, err := t.catalog.reserve(ctx, Shape{
+			FormatVersion: w.formatVersion(), Schema: writeSchema(w.schema, nil), Spec: w.spec,
+			Properties: iceberg.Properties{table.MetadataDeleteAfterCommitEnabledKey: "true", createdKey: "true", table.ParquetCompressionKey: "zstd"},
+		})
+		if err == nil {
+			w.draft, w.home, t.place = &d, d.place, d.place
+			return nil
+		} else if !errors.Is(err, ErrTaken) {
+			return err
+		}
+		if unread := t.refresh(ctx); unread != nil || t.head.metadata == nil {
+			return cmp.Or(unread, fmt.Errorf("the catalog has the name for something that is not a table: %w", err))
+		}
+	}
+	w.home = t.place
+	if err := w.checkBase(t.head.metadata); err != nil {
+		return err
+	}
+	w.base = t.head.metadata
 	return nil
 }
 
@@ -224,7 +260,7 @@ func (w *writer) newKey(folder, suffix string) string {
 	if w.pending.count++; w.pending.began.IsZero() {
 		w.pending.began = time.Now()
 	}
-	return fmt.Sprintf("%s/%s%s%s-%05d%s", w.table.root, folder, filePrefix, w.pending.name, w.pending.count, suffix)
+	return fmt.Sprintf("%s%s%s%s%s-%05d%s", w.table.folder, folder, filePrefix, w.table.tag, w.pending.name, w.pending.count, suffix)
 }
 
 // Shrink implements lake.Writer.
@@ -303,18 +339,6 @@ func (w *writer) Discard() {
 			urls = append(urls, f.entry.FilePath())
 		}
 	}
-	w.table.removeUnlisted(urls)
+	w.home.removeUnlisted(urls)
 	w.pending = newPending()
-}
-
-// removeUnlisted deletes files that no snapshot lists. One that stays behind
-// wastes space and harms nothing, so this gives up quickly and quietly.
-func (t *Table) removeUnlisted(urls []string) {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	for _, url := range urls {
-		if key, ok := t.store.Key(url); ok && t.store.Delete(ctx, key) != nil {
-			return
-		}
-	}
 }

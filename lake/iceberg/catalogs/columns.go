@@ -1,0 +1,77 @@
+package catalogs
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+)
+
+// Glue and Hive keep an Iceberg table as an external table with these parameters.
+const (
+	typeParameter     = "table_type"
+	locationParameter = "metadata_location"
+	previousParameter = "previous_metadata_location"
+	externalTable     = "EXTERNAL_TABLE"
+)
+
+func isIceberg(parameters map[string]string) bool {
+	return strings.EqualFold(parameters[typeParameter], "iceberg") && parameters[locationParameter] != ""
+}
+
+func pointerIn(parameters map[string]string) (string, error) {
+	if !isIceberg(parameters) {
+		return "", errors.New("the catalog has a table or view of this name that is not an Iceberg table; choose another name")
+	}
+	return parameters[locationParameter], nil
+}
+
+// pointing returns a table's parameters after a commit, with those of other tools kept.
+func pointing(parameters map[string]string, from, to string) map[string]string {
+	if from == "" {
+		parameters = map[string]string{typeParameter: "ICEBERG", "EXTERNAL": "TRUE"}
+	} else {
+		parameters[previousParameter] = from
+	}
+	parameters[locationParameter] = to
+	return parameters
+}
+
+// hiveType is only shown to people. Engines take an Iceberg table's types from its metadata.
+func hiveType(t iceberg.Type) string {
+	switch t := t.(type) {
+	case iceberg.BooleanType, iceberg.Int32Type, iceberg.Float32Type, iceberg.Float64Type, iceberg.DateType:
+		return t.String()
+	case iceberg.Int64Type:
+		return "bigint"
+	case iceberg.TimestampType, iceberg.TimestampTzType, iceberg.TimestampNsType, iceberg.TimestampTzNsType:
+		return "timestamp"
+	case iceberg.BinaryType, iceberg.FixedType:
+		return "binary"
+	case iceberg.DecimalType:
+		return fmt.Sprintf("decimal(%d,%d)", t.Precision(), t.Scale())
+	case *iceberg.ListType:
+		return "array<" + hiveType(t.Element) + ">"
+	case *iceberg.MapType:
+		return "map<" + hiveType(t.KeyType) + "," + hiveType(t.ValueType) + ">"
+	case *iceberg.StructType:
+		var members []string
+		for _, field := range t.FieldList {
+			members = append(members, plainName(field.Name)+":"+hiveType(field.Type))
+		}
+		return "struct<" + strings.Join(members, ",") + ">"
+	default:
+		return "string"
+	}
+}
+
+// plainName keeps a member's name from being read as the syntax of its type.
+func plainName(name string) string {
+	return strings.Map(func(c rune) rune {
+		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' {
+			return c
+		}
+		return '_'
+	}, name)
+}

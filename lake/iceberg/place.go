@@ -1,0 +1,134 @@
+package iceberg
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
+
+	"lakefeed/connectors/store"
+	"lakefeed/lake"
+)
+
+// MaxMetadataBytes bounds a table's metadata, where it is inflated or comes from a server.
+const MaxMetadataBytes = 256 << 20
+
+// place is where a table's files are.
+type place struct {
+	store store.Store
+	// folder ends in a slash, or is empty for a table that has the whole store.
+	folder string
+	// tag follows filePrefix in the names of this table's files. A catalog lets tables
+	// share a folder, as after a rename, and one's files must not pass for another's orphans.
+	tag string
+}
+
+func defaultPlace(warehouse store.Store, name lake.Name) place {
+	return place{store: warehouse, folder: name.Database + "/" + name.Table + "/"}
+}
+
+func (p place) url() string { return strings.TrimSuffix(p.store.URL(p.folder), "/") }
+
+func (p place) taggedFor(id uuid.UUID) place {
+	p.tag = id.String()[:len("01234567-")]
+	return p
+}
+
+// Stores returns a store that holds an address outside the warehouse.
+type Stores func(ctx context.Context, url string) (store.Store, error)
+
+// reach finds the places that a catalog names.
+type reach struct {
+	warehouse store.Store
+	others    Stores
+}
+
+func (r reach) storeOf(ctx context.Context, url string) (store.Store, error) {
+	if _, inside := r.warehouse.Key(url); inside {
+		return r.warehouse, nil
+	}
+	return r.others(ctx, url)
+}
+
+// placeOf returns a table's place in the store that the catalog lent, if any.
+func (r reach) placeOf(ctx context.Context, metadata table.Metadata, lent store.Store) (at place, err error) {
+	url := strings.TrimSuffix(metadata.Location(), "/") + "/"
+	if at.store = lent; lent == nil {
+		if at.store, err = r.storeOf(ctx, url); err != nil {
+			return place{}, err
+		}
+	}
+	var inside bool
+	if at.folder, inside = at.store.Key(url); !inside {
+		return place{}, fmt.Errorf("the catalog puts it at %s, which is not in %s", url, at.store.URL(""))
+	}
+	return at.taggedFor(metadata.TableUUID()), nil
+}
+
+// checkNoVersions refuses a folder that holds a table in the file-system layout.
+func (p place) checkNoVersions(ctx context.Context) error {
+	stored, err := versions{p}.list(ctx)
+	if err != nil || len(stored) == 0 {
+		return err
+	}
+	return fmt.Errorf("its folder holds a table that the catalog does not list; register %s in the catalog, or choose another warehouse or table name",
+		stored[len(stored)-1].url)
+}
+
+// removeUnlisted deletes files that no snapshot lists. One that stays behind
+// wastes space and harms nothing, so this gives up quickly and quietly.
+func (p place) removeUnlisted(urls []string) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	for _, url := range urls {
+		if key, ok := p.store.Key(url); ok && p.store.Delete(ctx, key) != nil {
+			return
+		}
+	}
+}
+
+func readMetadata(ctx context.Context, from store.Store, key string) (table.Metadata, error) {
+	text, err := from.Get(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasSuffix(key, ".gz.metadata.json") || strings.HasSuffix(key, ".gz") {
+		text, err = inflate(text)
+	}
+	var metadata table.Metadata
+	if err == nil {
+		metadata, err = table.ParseMetadataBytes(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is not valid Iceberg metadata: %w", from.URL(key), err)
+	}
+	return metadata, nil
+}
+
+func inflate(compressed []byte) ([]byte, error) {
+	in, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(io.LimitReader(in, MaxMetadataBytes+1))
+	if len(text) > MaxMetadataBytes {
+		return nil, fmt.Errorf("it inflates past the limit of %d MiB", MaxMetadataBytes>>20)
+	}
+	return text, err
+}
+
+// owns reports whether lakefeed wrote a data file or manifest for this table.
+func (p place) owns(key string) bool { return strings.HasPrefix(path.Base(key), filePrefix+p.tag) }
+
+// ownsMetadata reports whether lakefeed wrote a metadata file for this table of a catalog.
+func (p place) ownsMetadata(key string) bool {
+	_, id, _ := strings.Cut(path.Base(key), "-")
+	return p.tag != "" && strings.HasPrefix(id, p.tag) && strings.HasSuffix(id, ".metadata.json")
+}

@@ -1,0 +1,26 @@
+<!-- The first Hive Metastore 2 with a conditional alter. It goes before PySpark's jars, which hold the rest, and 2.3.9. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>lakefeed.test</groupId>
+  <artifactId>hive-metastore</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hive</groupId>
+      <artifactId>hive-metastore</artifactId>
+      <version>2.3.10</version>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.thrift</groupId>
+      <artifactId>libthrift</artifactId>
+      <version>0.14.1</version>
+      <exclusions>
+        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
+    </dependency>
+  </dependencies>
+</project>

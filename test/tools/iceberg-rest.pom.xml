@@ -1,0 +1,26 @@
+<!-- Iceberg's own REST catalog servlet, which is in its tests jar. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>lakefeed.test</groupId>
+  <artifactId>iceberg-rest</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.iceberg</groupId>
+      <artifactId>iceberg-core</artifactId>
+      <version>1.12.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.iceberg</groupId>
+      <artifactId>iceberg-core</artifactId>
+      <version>1.12.0</version>
+      <classifier>tests</classifier>
+    </dependency>
+    <dependency>
+      <groupId>org.eclipse.jetty.ee10</groupId>
+      <artifactId>jetty-ee10-servlet</artifactId>
+      <version>12.1.15</version>
+    </dependency>
+  </dependencies>
+</project>
