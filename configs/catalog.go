@@ -111,6 +111,22 @@ func nodeOf(value any) node {
 	return n
 }
 
+func (c *Config) checkLakeCatalog(l *Lake, path string) error {
+	// The metastore would refuse only the first dead letter, which may come months later.
+	hasDashedTable := func(p Pipeline) bool {
+		return p.Lake.Catalog == l.Catalog && p.OnError != "stop" && strings.Contains(p.Name, "-")
+	}
+	switch {
+	case l.Catalog == nil:
+		return nil
+	case l.Format != "iceberg":
+		return c.Errorf(path, "only Iceberg tables can be kept in a catalog")
+	case l.Catalog.Type == "hive" && slices.ContainsFunc(c.Pipelines, hasDashedTable):
+		return c.Errorf(path, "the pipeline's name also names its dead-letter table, in which Hive may refuse a dash; use _ instead")
+	}
+	return c.checkCatalog(l.Catalog, path)
+}
+
 func (c *Config) checkCatalog(k *Catalog, path string) error {
 	k.URI, k.secretFiles = Secret(strings.TrimSpace(string(k.URI))), map[string]string{}
 	for at, file := range c.secretFiles {

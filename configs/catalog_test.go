@@ -39,6 +39,14 @@ func TestCatalogMistakesAreRefusedWithoutTheirSecrets(t *testing.T) {
 	}
 }
 
+func TestHiveRefusesADashInTheDeadLetterTableAtOnce(t *testing.T) {
+	text := strings.Replace(withCatalog(`{type: hive, uri: "thrift://a:1"}`), "shop", "my-shop", 1)
+	if _, err := configs.Parse("f.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), "dash") {
+		t.Fatalf("got %v", err)
+	}
+	parse(t, text+"    onError: stop\n")
+}
+
 func TestAJobsCatalogIsAPipelines(t *testing.T) {
 	for text, shown := range map[string]string{
 		`{"type": "glue", "id": 123456789012, "region": "eu-west-1"}`:                                                                    "glue catalog eu-west-1 123456789012",

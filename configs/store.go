@@ -38,12 +38,8 @@ type Role struct {
 
 // checkWarehouse gives a warehouse without a store that of the first datasource on its bucket.
 func (c *Config) checkWarehouse(l *Lake, path string) error {
-	if l.Catalog != nil && l.Format != "iceberg" {
-		return c.Errorf(path+".catalog", "only Iceberg tables can be kept in a catalog")
-	} else if l.Catalog != nil {
-		if err := c.checkCatalog(l.Catalog, path+".catalog"); err != nil {
-			return err
-		}
+	if err := c.checkLakeCatalog(l, path+".catalog"); err != nil {
+		return err
 	}
 	scheme, rest, isURL := strings.Cut(l.Warehouse, "://")
 	scheme = strings.ToLower(scheme)

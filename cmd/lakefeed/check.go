@@ -82,7 +82,7 @@ func checkPipeline(cmd *cobra.Command, settings *stream.Settings) []stream.Findi
 	return append(findings, pipeline.Check(cmd.Context())...)
 }
 
-// checkCatalog asks for the dead-letter table, which every pipeline reads at its start. None lists tables.
+// checkCatalog asks for the dead-letter table, which any pipeline may need. None needs the right to list tables.
 func checkCatalog(ctx context.Context, settings *stream.Settings) stream.Finding {
 	opened, err := openLake(ctx, settings.Lake)
 	if err == nil {

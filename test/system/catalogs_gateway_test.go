@@ -94,6 +94,7 @@ func (c catalogUnderTest) vendedCredentials(t *testing.T) {
 
 // withoutStaging is how AWS's REST catalogs behave. They also want signatures, and to be told a table's location.
 func (c catalogUnderTest) withoutStaging(t *testing.T) {
+	onlyInFullRun(t)
 	catalog := gateway(t, "http://"+c.Address, func(w http.ResponseWriter, r *http.Request) bool {
 		body, err := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))

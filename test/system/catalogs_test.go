@@ -49,7 +49,9 @@ func TestRESTCatalog(t *testing.T) {
 func TestSQLCatalog(t *testing.T) {
 	onlyInFullRun(t)
 	t.Parallel()
-	catalogUnderTest{Catalog: startCatalog(t, env.StartSQLCatalog), warehouse: env.OnS3, commitMark: "UPDATE iceberg_tables"}.run(t)
+	c := catalogUnderTest{Catalog: startCatalog(t, env.StartSQLCatalog), warehouse: env.OnS3, commitMark: "UPDATE iceberg_tables"}
+	c.run(t)
+	t.Run("registered table", c.registeredTable)
 }
 
 func TestGlueCatalog(t *testing.T) {
@@ -85,6 +87,7 @@ func (c catalogUnderTest) run(t *testing.T) {
 	t.Run("commands", c.commands)
 	t.Run("new columns", c.newColumns)
 	t.Run("another engine's table", c.foreignTable)
+	t.Run("dropped table", c.droppedTable)
 }
 
 func (c catalogUnderTest) mirror(t *testing.T, s setup) *mirror {
@@ -144,8 +147,8 @@ func (c catalogUnderTest) staleWriter(t *testing.T) {
 	want := m.snapshotIDs()
 	close(thaw)
 	m.expectExit(frozen, 0)
-	if got := m.snapshotIDs(); !slices.Equal(got, want) {
-		t.Errorf("the stale writer changed the snapshots %v to %v; %s", want, got, frozen)
+	if got := m.snapshotIDs(); !slices.Equal(got, want) || !strings.Contains(frozen.Log(), "another writer has moved the offsets") {
+		t.Errorf("want a refusal and the snapshots %v, got %v; %s", want, got, frozen)
 	}
 	m.expectModel(c)
 }
@@ -168,6 +171,7 @@ func (c catalogUnderTest) lostReply(t *testing.T) {
 }
 
 func (c catalogUnderTest) commands(t *testing.T) {
+	onlyInFullRun(t)
 	m := c.mirror(t, setup{format: "debezium", partitions: 2})
 	m.Lake["key"], m.Lake["partitionBy"], m.Lake["iceberg"] = []string{"id"}, []string{"bucket(2, id)"}, rig.Section{"deletes": "vectors"}
 	m.Commit["interval"], m.Maintenance = "10ms", rig.Section{"enabled": false}
@@ -239,6 +243,7 @@ func leaveOrphan(t *testing.T, location string) (files func() []string) {
 }
 
 func (c catalogUnderTest) newColumns(t *testing.T) {
+	onlyInFullRun(t)
 	m := c.mirror(t, setup{})
 	m.Lake["key"] = []string{"id"}
 	m.send(`{"id":1,"at":{"x":1},"n":1}`, `{"id":2,"at":{"x":2},"n":2}`)
@@ -249,6 +254,7 @@ func (c catalogUnderTest) newColumns(t *testing.T) {
 }
 
 func (c catalogUnderTest) foreignTable(t *testing.T) {
+	onlyInFullRun(t)
 	m := c.mirror(t, setup{})
 	check(t, c.Do(rig.Request{"action": "create", "table": m.table.Name, "location": c.warehouse.URL + "-elsewhere/" + m.Name}))
 	for _, id := range []int64{1, 3} {
@@ -258,4 +264,27 @@ func (c catalogUnderTest) foreignTable(t *testing.T) {
 	}
 	m.catchUp()
 	m.expectIDs(c, "", idRange(1, 5))
+}
+
+func (c catalogUnderTest) droppedTable(t *testing.T) {
+	onlyInFullRun(t)
+	m := c.mirror(t, setup{})
+	m.sendIDs(1)
+	m.catchUp()
+	check(t, c.Do(rig.Request{"action": "drop", "table": m.table.Name}))
+	m.sendIDs(2)
+	m.catchUp()
+	m.expectIDs(c, "", []int64{1, 2})
+}
+
+func (c catalogUnderTest) registeredTable(t *testing.T) {
+	m := newMirror(t, setup{warehouse: c.warehouse})
+	m.sendIDs(1)
+	m.catchUp()
+	m.sendIDs(2)
+	m.Lake["catalog"] = c.Config(c.Address)
+	m.expectFailure(m.launch(nil, "stream", "--until-caught-up"), `register \S+/v1.metadata.json`)
+	check(t, c.Do(rig.Request{"action": "register", "table": m.table.Name, "file": m.table.Location() + "/metadata/v1.metadata.json"}))
+	m.catchUp()
+	m.expectIDs(c, "", []int64{1, 2})
 }

@@ -196,6 +196,8 @@ func (h *Hive) update(ctx context.Context, m *metastore, name lake.Name, locked 
 		_, err := m.call(ctx, "alter_table_with_environment_context", record{1: name.Database, 2: name.Table, 3: stored, 4: record{1: mapOf(environment)}})
 		if t, ok := errors.AsType[*thrown](err); ok && strings.Contains(t.message, hiveModified) {
 			return iceberg.ErrTaken
+		} else if ok && strings.Contains(t.message, "doesnt start with SELECT") {
+			return errors.New("its conditional alter fails until datanucleus.query.sql.allowAll is true in its hive-site.xml")
 		}
 		return err
 	}

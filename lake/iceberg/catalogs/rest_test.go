@@ -2,8 +2,11 @@ package catalogs
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -84,6 +87,20 @@ func TestARevokedTokenIsReplaced(t *testing.T) {
 	}
 	if _, err := as("stranger").Load(t.Context(), orders); err == nil || !strings.Contains(err.Error(), "invalid_client") || strings.Contains(err.Error(), "hunter2") {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAnUntrustedCertificateIsNoOutage(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") }))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	if _, err := NewREST(RESTConfig{URI: server.URL}).Names(t.Context()); err == nil || errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("without its root: got %v", err)
+	}
+	trust := func() (*tls.Config, error) { return server.Client().Transport.(*http.Transport).TLSClientConfig, nil }
+	if _, err := NewREST(RESTConfig{URI: server.URL, TLS: trust}).Names(t.Context()); err != nil {
+		t.Errorf("with it: got %v", err)
 	}
 }
 

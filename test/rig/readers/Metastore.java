@@ -11,6 +11,7 @@ import org.apache.thrift.transport.TServerSocket;
 public class Metastore {
   public static void main(String[] args) throws Exception {
     var conf = new HiveConf();
+    conf.set("datanucleus.query.sql.allowAll", "true"); // 2.3.10's conditional alter is an SQL UPDATE
     TxnDbUtil.prepDb(conf);
     var handler = RetryingHMSHandler.getProxy(conf, new HiveMetaStore.HMSHandler("rig", conf, false), false);
     var socket = new TServerSocket(new InetSocketAddress("127.0.0.1", Integer.parseInt(args[0])));

@@ -5,7 +5,6 @@ moto ignores the VersionId of UpdateTable, so this adds the refusal that Glue gi
 
 import sys
 import threading
-from typing import Any
 
 from moto.core.exceptions import JsonRESTError  # type: ignore[import-not-found]
 from moto.glue.responses import GlueResponse  # type: ignore[import-not-found]
@@ -15,7 +14,7 @@ unconditional = GlueResponse.update_table
 turn = threading.Lock()
 
 
-def update_table(response: Any) -> Any:
+def update_table(response: GlueResponse) -> object:
     request = response.parameters
     with turn:
         stored = response.glue_backend.get_table(request["DatabaseName"], request["TableInput"]["Name"])

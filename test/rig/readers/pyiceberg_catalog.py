@@ -2,18 +2,17 @@
 
 import json
 import sys
-from typing import Any
 
 import pyarrow as pa
-from pyiceberg.catalog import load_catalog
+from pyiceberg.catalog import Catalog, load_catalog
 from serve import Request, serve
 
 
-def expire_locks(catalog: Any) -> None:
+def expire_locks(catalog: Catalog) -> None:
     """Does at once what a Hive Metastore does after hive.txn.timeout."""
     from hive_metastore.ttypes import ShowLocksRequest, UnlockRequest  # type: ignore[import-untyped]
 
-    with catalog._client as client:
+    with catalog._client as client:  # type: ignore[attr-defined]
         for lock in client.show_locks(ShowLocksRequest()).locks:
             client.unlock(UnlockRequest(lock.lockid))
 
@@ -28,6 +27,11 @@ def main() -> None:
             case "create":
                 catalog.create_namespace_if_not_exists(request["table"].split(".")[0])
                 catalog.create_table(request["table"], pa.schema([("id", pa.int64())]), location=request["location"])
+            case "register":
+                catalog.create_namespace_if_not_exists(request["table"].split(".")[0])
+                catalog.register_table(request["table"], request["file"])
+            case "drop":
+                catalog.drop_table(request["table"])
             case "append":
                 catalog.load_table(request["table"]).append(pa.table({"id": [int(request["id"])]}))
             case "expireLocks":
