@@ -29,6 +29,7 @@ type tableWriter struct {
 	key       []string
 	layout    lake.Layout
 	hudi      configs.Hudi
+	catalog   *configs.Catalog
 	fields    []rows.Field
 }
 
@@ -55,6 +56,7 @@ func (j *Job) newTableWriter(step script.Step) writer {
 		t.hudi = readHudi(p.Get("hudi"))
 	}
 	if t.format == "iceberg" {
+		t.catalog = readCatalog(p.Get("catalog"))
 		t.layout.Deletes = lake.DeleteMode(p.Get("iceberg").Get("deletes").Choice("", "position", "vectors", "rewrite"))
 	}
 	if t.format == "paimon" {
@@ -88,7 +90,7 @@ func (t *tableWriter) open(ctx context.Context, r *run, from *rows.Schema) (sink
 	if err != nil {
 		return nil, fmt.Errorf("the warehouse: %w", err)
 	}
-	s := &tableSink{tableWriter: t, ctx: ctx, store: objects, table: r.options.OpenWarehouse[t.format](objects, configs.Lake{Hudi: t.hudi}).Table(t.name)}
+	s := &tableSink{tableWriter: t, ctx: ctx, store: objects, table: r.options.OpenWarehouse[t.format](objects, t.lake()).Table(t.name)}
 	state, err := s.table.Load(ctx)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ package s3
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -36,13 +37,15 @@ type Config struct {
 	MetadataEndpoint string
 	// AssumeRole is assumed with the credentials that the rest gives.
 	AssumeRole *credential.Role
+	// Keys replaces every other source of credentials, and is asked at each request.
+	Keys aws.CredentialsProvider
 }
 
 // Credentials are a static key.
 type Credentials struct{ AccessKeyID, SecretAccessKey, SessionToken string }
 
-// Open makes no request to the bucket.
-func Open(ctx context.Context, c Config) (store.Store, error) {
+// Identity returns the region and the credentials that sign requests.
+func (c Config) Identity(ctx context.Context) (aws.Config, error) {
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(c.Region),
 		config.WithEC2IMDSEndpoint(c.MetadataEndpoint),
@@ -52,24 +55,33 @@ func Open(ctx context.Context, c Config) (store.Store, error) {
 			WithTransportOptions(func(t *http.Transport) { t.MaxIdleConnsPerHost, t.WriteBufferSize = 32, 64<<10 })),
 	}
 	if key := c.Credentials; key != nil && c.InstanceRole {
-		return nil, fmt.Errorf("s3://%s: give a key or use the instance's role, not both", c.Bucket)
+		return aws.Config{}, errors.New("give a key or use the instance's role, not both")
 	} else if key != nil {
 		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(key.AccessKeyID, key.SecretAccessKey, key.SessionToken)))
 	}
 	loaded, err := config.LoadDefaultConfig(ctx, options...)
 	if err == nil {
-		if c.InstanceRole {
+		if c.Keys != nil {
+			loaded.Credentials = c.Keys
+		} else if c.InstanceRole {
 			loaded.Credentials = instanceRole(loaded)
 		}
 		_, err = loaded.Credentials.Retrieve(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("s3://%s: no credentials: set credentials in the configuration, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %w", c.Bucket, err)
+		return loaded, fmt.Errorf("no credentials: set credentials in the configuration, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %w", err)
 	}
 	if c.AssumeRole != nil {
-		if loaded.Credentials, err = assume(ctx, loaded, *c.AssumeRole); err != nil {
-			return nil, fmt.Errorf("s3://%s: %w", c.Bucket, err)
-		}
+		loaded.Credentials, err = assume(ctx, loaded, *c.AssumeRole)
+	}
+	return loaded, err
+}
+
+// Open makes no request to the bucket.
+func Open(ctx context.Context, c Config) (store.Store, error) {
+	loaded, err := c.Identity(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("s3://%s: %w", c.Bucket, err)
 	}
 	client := s3.NewFromConfig(loaded, func(o *s3.Options) {
 		o.Region, o.Retryer = cmp.Or(o.Region, "us-east-1"), aws.NopRetryer{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -159,6 +160,11 @@ func TestCatalogConformance(t *testing.T) {
 }
 
 func TestCatalogSimulation(t *testing.T) {
+	asked := false
+	flag.Visit(func(f *flag.Flag) { asked = asked || f.Name == "seeds" })
+	if !asked {
+		t.Skip("CI has no time for it: make simulate runs it")
+	}
 	vectors := lake.Layout{Deletes: lake.DeleteVectors}
 	laketest.Simulate(t, withPointers(lake.Layout{}), withService(lake.Layout{}), withPointers(vectors), withService(vectors))
 }
