@@ -38,6 +38,9 @@ type Role struct {
 
 // checkWarehouse gives a warehouse without a store that of the first datasource on its bucket.
 func (c *Config) checkWarehouse(l *Lake, path string) error {
+	if err := c.checkLakeCatalog(l, path+".catalog"); err != nil {
+		return err
+	}
 	scheme, rest, isURL := strings.Cut(l.Warehouse, "://")
 	scheme = strings.ToLower(scheme)
 	bucket, _, _ := strings.Cut(rest, "/")
