@@ -14,6 +14,8 @@ import (
 // inlineAccess is how DataX, which has no datasources, reaches a bucket.
 var inlineAccess = []string{"endpoint", "cname", "region", "bucket", "accessId", "accessKey", "sessionToken"}
 
+var storeKinds = []string{"local", "s3", "oss", "cos"}
+
 func (j *Job) readDatasource(step script.Step) configs.Datasource {
 	p := step.Parameter
 	for _, name := range []string{"proxyHost", "proxyPort", "proxyUsername", "proxyPassword"} {
@@ -24,7 +26,7 @@ func (j *Job) readDatasource(step script.Step) configs.Datasource {
 	name := p.Get("datasource")
 	if !name.Blank() || p.Get("bucket").Blank() {
 		p.Unused(inlineAccess...)
-		return j.namedDatasource(name)
+		return j.namedDatasource(name, storeKinds...)
 	}
 	d := configs.Datasource{Type: step.Type, Bucket: p.Get("bucket").Text()}
 	if strings.ContainsAny(d.Bucket, "/:@") {
@@ -46,7 +48,8 @@ func (j *Job) readDatasource(step script.Step) configs.Datasource {
 	return d
 }
 
-func (j *Job) namedDatasource(name script.Value) configs.Datasource {
+// namedDatasource finds a datasource, which must be of one of the kinds if any are given.
+func (j *Job) namedDatasource(name script.Value, kinds ...string) configs.Datasource {
 	known := slices.Sorted(maps.Keys(j.options.Datasources))
 	d, found := j.options.Datasources[name.Text()]
 	hint := "declare it under datasources in a configuration, and pass that with -c FILE"
@@ -56,9 +59,11 @@ func (j *Job) namedDatasource(name script.Value) configs.Datasource {
 		hint = "the configuration has " + strings.Join(known, ", ")
 	}
 	if name.Blank() {
-		name.Fail("missing; give the name of a store: %s", hint)
+		name.Fail("missing; give the name of a datasource: %s", hint)
 	} else if !found {
 		name.Fail("there is no datasource %q; %s", name.Text(), hint)
+	} else if len(kinds) > 0 && !slices.Contains(kinds, d.Type) {
+		name.Fail("%q is of type %s, and this step needs one of type %s", name.Text(), d.Type, strings.Join(kinds, " or "))
 	}
 	return d
 }
@@ -94,7 +99,7 @@ func (j *Job) readWarehouse(p script.Value) configs.Datasource {
 		if isURL || slices.Contains(strings.Split(at.Text(), "/"), "..") {
 			at.Fail("with a datasource, give a prefix inside it")
 		}
-		d := j.namedDatasource(name)
+		d := j.namedDatasource(name, storeKinds...)
 		if prefix := strings.Trim(strings.TrimPrefix(at.Text(), "./"), "/"); prefix != "" {
 			d.Root = strings.TrimSuffix(d.Root, "/") + "/" + prefix
 		}

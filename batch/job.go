@@ -29,6 +29,8 @@ type Options struct {
 	// Zone is for a job that names none. Nil means UTC.
 	Zone  *time.Location
 	Shard objects.Shard
+	// Restart has a whole-database sync forget which tables an unfinished run has copied.
+	Restart bool
 
 	Datasources map[string]configs.Datasource
 	OpenStore   func(context.Context, configs.Datasource) (store.Store, error)
@@ -46,6 +48,10 @@ type Job struct {
 	settings settings
 	reader   reader
 	writer   writer
+	// sync is set if the reader chooses many tables, each for a destination of its own.
+	sync *databaseSync
+	// fromDatabase says that the reader's types are exact, so that a writer should keep them.
+	fromDatabase bool
 }
 
 // Load checks a script without any I/O. Its error is a *script.Error.
@@ -75,6 +81,11 @@ func load(file string, text []byte, options Options) (*Job, *script.Script, erro
 	j.settings = readSettings(s.Setting)
 	j.reader = j.withTransformers(j.newReader(s.Reader), s.Transformers)
 	j.writer = j.newWriter(s.Writer)
+	if j.sync != nil {
+		j.sync.adopt(s.Writer, j.writer)
+	} else if options.Restart {
+		j.notef("--restart has no effect: only a whole-database sync keeps its progress")
+	}
 	if err := s.Finish(); err != nil {
 		return nil, s, err
 	}

@@ -45,7 +45,7 @@ func TestBadScriptsSayWhereAndWhatToDo(t *testing.T) {
 		job(files(`"object": []`), printer):                                                                                   "object: missing",
 		job(step("oss", `"datasource": "file", "object": "in"`), printer):                                                     `did you mean "files"?`,
 		job(step("oss", `"bucket": "b", "endpoint": "u:hunter2@h", "object": "in"`), printer):                                 "without a login",
-		job(step("mysql", `"password": "hunter2"`), printer):                                                                  `no reader "mysql": export CSV`,
+		job(step("oracle", `"password": "hunter2"`), printer):                                                                 `no reader "oracle": export CSV`,
 		job(step("stream", ""), printer):                                                                                      "sliceRecordCount: missing",
 		job(in, step("icebreg", "")):                                                                                          `did you mean "iceberg"?`,
 		job(in, files(`"object": "/", "writeMode": "truncate"`)):                                                              "give the start of the objects' names",

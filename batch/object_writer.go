@@ -30,6 +30,8 @@ const (
 type objectWriter struct {
 	datasource configs.Datasource
 	mode       string
+	// modeByDefault is set in a sync whose script names no mode.
+	modeByDefault bool
 	// object starts the name of each new object, and scope that of each old one that mode concerns.
 	object, scope string
 	suffix        string

@@ -31,11 +31,13 @@ type parquetOutput struct {
 	fields  []rows.Field
 	// typeNames tell tinyint from int and timestamp from timestamptz.
 	typeNames []string
+	// exactTimes keeps the reader's types of times, which a database gives, in place of DataWorks' forms.
+	exactTimes bool
 }
 
 func (j *Job) newParquetOutput(p script.Value) (_ outputFormat, extension string) {
 	codec := p.Get("compress").Choice("none", "none", "snappy", "gzip", "zstd")
-	o := &parquetOutput{zone: j.zone, pattern: p.Get("dateFormat").Text(), options: parquet.Options{Codec: parquetCodecs[codec]}}
+	o := &parquetOutput{zone: j.zone, exactTimes: j.fromDatabase, pattern: p.Get("dateFormat").Text(), options: parquet.Options{Codec: parquetCodecs[codec]}}
 	// DataWorks has no zstd for Parquet, so no script written for it meets a new encoding.
 	o.options.Deltas = codec == "zstd"
 	message, list := p.Get("parquetSchema"), p.Get("column")
@@ -143,6 +145,9 @@ func (o *parquetOutput) bind(from *rows.Schema) (_ encoder, err error) {
 		names := append(o.typeNames[:len(o.typeNames):len(o.typeNames)], make([]string, len(fields))...)
 		for i, field := range to.Fields {
 			form := defaultForm(field.Type, names[i])
+			if o.exactTimes && names[i] == "" {
+				form.Millis, form.Int96 = false, false
+			}
 			if e.options.Forms[field.ID] = form; form.Int96 {
 				to.Fields[i].Type.Kind = rows.TimestampTZ
 			}

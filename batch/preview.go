@@ -31,6 +31,8 @@ type Preview struct {
 	Rows          []json.RawMessage `json:"rows"`
 	Dirty         []Reject          `json:"firstDirtyRows,omitempty"`
 	Notes         []string          `json:"notes,omitempty"`
+	// Tables are those of a whole-database sync, which shows no rows.
+	Tables []TableSummary `json:"tables,omitempty"`
 	// Cells are the rows as text.
 	Cells [][]string `json:"-"`
 }
@@ -51,6 +53,10 @@ var errEnough = errors.New("enough rows")
 
 func (j *Job) preview(ctx context.Context, probe bool) (p Preview, err error) {
 	r := j.newRun(io.Discard)
+	defer r.end()
+	if r.previewing = true; j.sync != nil {
+		return j.sync.preview(ctx, r, probe)
+	}
 	from, to, err := r.connect(ctx)
 	if err != nil {
 		return p, err

@@ -31,7 +31,9 @@ func (j *Job) newReader(step script.Step) reader {
 		return j.newStreamReader(step.Parameter)
 	case slices.Contains(objectSteps, kind):
 		return j.newObjectReader(step)
+	case slices.Contains(databaseSteps, kind):
+		return j.newDatabaseReader(step)
 	}
-	refuse(step, "reader", slices.Concat(objectSteps, []string{"stream"}))
+	refuse(step, "reader", slices.Concat(objectSteps, databaseSteps, []string{"stream"}))
 	return nil
 }

@@ -12,9 +12,9 @@ import (
 // Reject is a dirty row: one that could not be read, converted or written.
 type Reject struct {
 	Object string `json:"object"`
-	// Entry is the file inside an archive.
+	// Entry is the file inside an archive, or a database table's range of keys.
 	Entry string `json:"entry,omitempty"`
-	// Line counts from 1. In Parquet and ORC it is the row's number.
+	// Line counts from 1. In Parquet, ORC and a database's result it is the row's number.
 	Line   int64  `json:"line"`
 	Reason string `json:"reason"`
 	// Record is the source's text, or the row as JSON once it has been read.
@@ -50,7 +50,7 @@ func (r *rejects) add(dirty []Reject) (err error) {
 	if r.file == nil {
 		if r.file, r.name, err = r.create(); err != nil {
 			r.file = nil
-			return fmt.Errorf("keeping dirty rows: %w", err)
+			return keeping(err)
 		}
 		r.buffer = bufio.NewWriter(r.file)
 	}
@@ -58,17 +58,30 @@ func (r *rejects) add(dirty []Reject) (err error) {
 	encoder.SetEscapeHTML(false)
 	for i := range dirty {
 		if err := encoder.Encode(&dirty[i]); err != nil {
-			return fmt.Errorf("keeping dirty rows: %w", err)
+			return keeping(err)
 		}
 	}
 	return nil
 }
 
-func (r *rejects) close() error {
+func (r *rejects) flush() error {
 	if r.file == nil {
 		return nil
 	}
-	if err := errors.Join(r.buffer.Flush(), r.file.Close()); err != nil {
+	return keeping(r.buffer.Flush())
+}
+
+// close may be called more than once.
+func (r *rejects) close() error {
+	file := r.file
+	if r.file = nil; file == nil {
+		return nil
+	}
+	return keeping(errors.Join(r.buffer.Flush(), file.Close()))
+}
+
+func keeping(err error) error {
+	if err != nil {
 		return fmt.Errorf("keeping dirty rows: %w", err)
 	}
 	return nil

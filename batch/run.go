@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,8 +42,10 @@ type Summary struct {
 	FirstDirty  []Reject `json:"firstDirtyRows,omitempty"`
 	Destination string   `json:"destination,omitempty"`
 	Output
-	Seconds float64  `json:"seconds"`
-	Notes   []string `json:"notes,omitempty"`
+	// Tables are those of a whole-database sync.
+	Tables  []TableSummary `json:"tables,omitempty"`
+	Seconds float64        `json:"seconds"`
+	Notes   []string       `json:"notes,omitempty"`
 }
 
 // Output is what a run published.
@@ -64,6 +67,13 @@ type run struct {
 	// ownKey reports whether this run wrote an object, which a slow listing could meet.
 	ownKey func(key string) bool
 	notes  []string
+	// previewing is set for a dry run or a check.
+	previewing bool
+	// unordered says that the splits have no order, whatever the sink would like.
+	unordered bool
+	// syncing is the input of a run that copies one table of a sync.
+	syncing *databaseSource
+	frees   []func()
 }
 
 func (j *Job) newRun(stdout io.Writer) *run {
@@ -84,58 +94,89 @@ func (r *run) connect(ctx context.Context) (source, sink, error) {
 	return from, to, err
 }
 
+// atEnd has something freed when the run is over.
+func (r *run) atEnd(free func()) { r.frees = append(r.frees, free) }
+
+func (r *run) end() {
+	for _, free := range slices.Backward(r.frees) {
+		free()
+	}
+}
+
 // Run does the job. On failure the old data is whole and nothing new is left,
-// unless the error says otherwise.
+// unless the error says otherwise. In a whole-database sync that holds for each table.
 func (j *Job) Run(ctx context.Context, streams Streams) (summary Summary, err error) {
 	r, start, dirty := j.newRun(streams.Stdout), time.Now(), &rejects{create: streams.Rejects}
+	defer r.end()
 	if streams.Progress != nil {
 		r.progress = streams.Progress
 	}
-	defer func() {
-		summary.Objects, summary.BytesRead, summary.Notes = r.objects.Load(), r.objectBytes.Load(), r.notes
-		summary.RowsRead, summary.DirtyRows = r.progress.Rows.Load(), r.progress.Dirty.Load()
-		summary.RejectsFile, summary.FirstDirty, summary.Seconds = dirty.name, dirty.first, time.Since(start).Seconds()
-	}()
+	if j.sync != nil {
+		err = j.sync.copyAll(ctx, r, dirty, &summary)
+	} else {
+		err = r.copy(ctx, dirty, &summary, streams.Progress != nil)
+	}
+	summary.Objects, summary.BytesRead, summary.Notes = r.objects.Load(), r.objectBytes.Load(), r.notes
+	summary.RowsRead, summary.DirtyRows = r.progress.Rows.Load(), r.progress.Dirty.Load()
+	summary.RejectsFile, summary.FirstDirty, summary.Seconds = dirty.name, dirty.first, time.Since(start).Seconds()
+	return summary, errors.Join(err, dirty.close())
+}
+
+// copy takes the reader's rows to the writer, and publishes them if the error limit holds.
+func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measured bool) error {
+	start := time.Now()
 	from, to, err := r.connect(ctx)
 	if err != nil || to == nil {
-		return summary, interruption(ctx, err)
+		return interruption(ctx, err)
 	}
 	summary.Destination = to.String()
-	if streams.Progress != nil {
+	if measured {
 		defer r.measure(ctx, from)()
 	}
 
+	var read, count, bytes int64
+	var first Reject
 	err = r.pipeline(to, func(ctx context.Context, c *chunk) error {
+		if count == 0 && len(c.rejects) > 0 {
+			first = c.rejects[0]
+		}
+		records := int64(c.batch.Len + len(c.rejects))
+		read, count, bytes = read+records, count+int64(len(c.rejects)), bytes+c.bytes
 		summary.BlankRows += int64(c.blank)
-		read := r.progress.Rows.Add(int64(c.batch.Len + len(c.rejects)))
-		count := r.progress.Dirty.Add(int64(len(c.rejects)))
+		r.progress.Rows.Add(records)
+		r.progress.Dirty.Add(int64(len(c.rejects)))
+		r.progress.Bytes.Add(c.bytes)
 		if err := dirty.add(c.rejects); err != nil {
 			return err
 		}
-		if limit := j.settings.maxDirty; limit != unlimited && count > limit {
-			return fmt.Errorf("errorLimit allows %d dirty rows, and there are at least %d; the first is %v", limit, count, dirty.first[0])
+		if limit := r.settings.maxDirty; limit != unlimited && count > limit {
+			return fmt.Errorf("errorLimit allows %d dirty rows, and there are at least %d; the first is %v", limit, count, first)
 		}
-		if err := j.settings.pace(ctx, start, r.progress.Bytes.Add(c.bytes), read); err != nil || c.batch.Len == 0 {
+		if err := r.settings.pace(ctx, start, bytes, read); err != nil || c.batch.Len == 0 {
 			return err
 		}
 		c.rejects, c.place = nil, nil
 		return to.write(c)
 	}).run(ctx, from.splits)
 
-	read, count := r.progress.Rows.Load(), r.progress.Dirty.Load()
-	if share := j.settings.maxDirtyShare; err == nil && share != unlimited && float64(count)/float64(read) > share {
-		err = fmt.Errorf("errorLimit allows %.4g%% of dirty rows, and %d of %d are; the first is %v", 100*share, count, read, dirty.first[0])
+	if share := r.settings.maxDirtyShare; err == nil && share != unlimited && float64(count)/float64(read) > share {
+		err = fmt.Errorf("errorLimit allows %.4g%% of dirty rows, and %d of %d are; the first is %v", 100*share, count, read, first)
 	}
-	if err = errors.Join(err, dirty.close()); err == nil {
+	// A sync's later tables add to the file.
+	keep := dirty.close
+	if r.syncing != nil {
+		keep = dirty.flush
+	}
+	if err = errors.Join(err, keep()); err == nil {
 		summary.Output, err = to.commit()
 	}
-	if err == nil || len(summary.Written) > 0 {
+	if summary.DirtyRows = count; err == nil || len(summary.Written) > 0 {
 		summary.RowsWritten = read - count
 	}
 	if err != nil {
 		err = errors.Join(interruption(ctx, err), to.abort())
 	}
-	return summary, err
+	return err
 }
 
 var errInterrupted = errors.New("the job was interrupted")
@@ -150,7 +191,7 @@ func interruption(ctx context.Context, err error) error {
 
 func (r *run) pipeline(to sink, consume func(context.Context, *chunk) error) pipeline {
 	s := r.settings
-	return pipeline{threads: s.threads(), cores: s.cores(), ordered: s.threads() == 1 || to.ordered(), prepare: to.prepare, consume: consume}
+	return pipeline{threads: s.threads(), cores: s.cores(), ordered: s.threads() == 1 || to.ordered() && !r.unordered, prepare: to.prepare, consume: consume}
 }
 
 // measure finds the size of the input beside the run, which does not wait for it.

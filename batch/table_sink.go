@@ -26,6 +26,8 @@ type tableSink struct {
 	table   lake.Table
 	exists  bool
 	mapping *mapping
+	// distinctKeys is set if a database vouches that no two rows have one key.
+	distinctKeys bool
 
 	writer      lake.Writer
 	filling     []rows.Batch
@@ -60,7 +62,9 @@ func (s *tableSink) flush() (err error) {
 		if err := s.probe(s.ctx); err != nil {
 			return err
 		}
-		if s.writer, err = s.table.NewWriter(s.ctx, s.layout); err != nil {
+		layout := s.layout
+		layout.DistinctKeys = s.distinctKeys
+		if s.writer, err = s.table.NewWriter(s.ctx, layout); err != nil {
 			return err
 		}
 		if s.mode == overwrite {
@@ -125,13 +129,16 @@ func (s *tableSink) commit() (out Output, err error) {
 	case err != nil:
 		return out, fmt.Errorf("%w; the commit may have landed all the same: look at `lakefeed table show` before running the job again", err)
 	}
-	out.BytesWritten = written
-	for _, snapshot := range s.table.Describe().Snapshots {
+	return Output{BytesWritten: written, Snapshot: currentSnapshot(s.table)}, nil
+}
+
+func currentSnapshot(table lake.Table) (id string) {
+	for _, snapshot := range table.Describe().Snapshots {
 		if snapshot.Current {
-			out.Snapshot = snapshot.ID
+			id = snapshot.ID
 		}
 	}
-	return out, nil
+	return id
 }
 
 func (s *tableSink) abort() error {

@@ -30,12 +30,19 @@ type tableWriter struct {
 	layout    lake.Layout
 	hudi      configs.Hudi
 	fields    []rows.Field
+
+	// In a sync, template stands for name. allRows says that one table is read whole.
+	template               string
+	modeByDefault, allRows bool
 }
 
 func (j *Job) newTableWriter(step script.Step) writer {
 	p := step.Parameter
 	p.Unused("envType")
-	mode, table := p.Get("writeMode"), p.Get("table").Required("the table, as in shop.orders")
+	mode, table := p.Get("writeMode"), p.Get("table")
+	if j.sync == nil {
+		table.Required("the table, as in shop.orders")
+	}
 	t := &tableWriter{
 		format: p.Get("format").Choice(step.Type, step.Type), warehouse: j.readWarehouse(p),
 		mode: mode.Choice(appendMode, appendMode, upsert, overwrite), key: p.Get("key").Texts(), fields: readFields(p.Get("column"), columnType),
@@ -84,6 +91,9 @@ func readHudi(p script.Value) configs.Hudi {
 }
 
 func (t *tableWriter) open(ctx context.Context, r *run, from *rows.Schema) (sink, error) {
+	if r.syncing != nil {
+		t = t.withOwnKey(r, from)
+	}
 	objects, err := r.options.OpenStore(ctx, t.warehouse)
 	if err != nil {
 		return nil, fmt.Errorf("the warehouse: %w", err)
@@ -102,8 +112,17 @@ func (t *tableWriter) open(ctx context.Context, r *run, from *rows.Schema) (sink
 	if s.mapping, err = t.fit(r, from, state.Schema); err != nil {
 		return nil, fmt.Errorf("table %s: %w", t.name, err)
 	}
-	s.exists = state.Schema != nil
+	s.exists, s.distinctKeys = state.Schema != nil, r.fromDatabase && s.mapping.keepsKey(from)
 	return s, nil
+}
+
+// keepsKey reports whether the key is that of from, unconverted.
+func (m *mapping) keepsKey(from *rows.Schema) bool {
+	return len(from.Key) > 0 && len(m.to.Key) == len(from.Key) && !slices.ContainsFunc(m.to.Key, func(id int) bool {
+		at := m.to.Index(id)
+		source := m.sources[at].index
+		return source < 0 || !slices.Contains(from.Key, from.Fields[source].ID) || !from.Fields[source].Type.Equal(m.to.Fields[at].Type)
+	})
 }
 
 // fit maps the job's columns to the table's by name, and adds those that it lacks.
@@ -127,7 +146,11 @@ func (t *tableWriter) fit(r *run, from, stored *rows.Schema) (*mapping, error) {
 		r.notes = append(r.notes, fmt.Sprintf("the table gains the columns %s", fieldNames(added)))
 	}
 	to.Fields = append(to.Fields, withIDs(added, &to.LastID)...)
-	if err := t.fitKey(to, stored == nil); err != nil {
+	key := t.key
+	if len(key) == 0 && stored == nil && r.syncing == nil {
+		key = sourceKey(r, from, fields)
+	}
+	if err := t.fitKey(to, key, stored == nil); err != nil {
 		return nil, err
 	}
 	for _, field := range t.layout.PartitionBy {
@@ -135,7 +158,7 @@ func (t *tableWriter) fit(r *run, from, stored *rows.Schema) (*mapping, error) {
 			return nil, fmt.Errorf("partitionBy names %q, which is not among the columns %s", field.Column, fieldNames(to.Fields))
 		}
 	}
-	if t.mode == appendMode && len(to.Key) > 0 {
+	if t.mode == appendMode && len(to.Key) > 0 && r.syncing == nil {
 		r.notes = append(r.notes, "the table has a key, so an appended row replaces the one with its key")
 	}
 	if len(from.Fields) == 0 {
@@ -164,16 +187,34 @@ func byName(r *run, from *rows.Schema, names []rows.Field, to *rows.Schema) (*ma
 	return m, m.check(from)
 }
 
+func canBeKey(t rows.Type) bool { return !t.Nested() && t.Kind != rows.Float && t.Kind != rows.Double }
+
+// sourceKey returns the primary key of a database's table, by the names that its columns get.
+func sourceKey(r *run, from *rows.Schema, names []rows.Field) (key []string) {
+	if !r.fromDatabase {
+		return nil
+	}
+	for _, id := range from.Key {
+		field := names[from.Index(id)]
+		if !canBeKey(field.Type) {
+			r.notes = append(r.notes, fmt.Sprintf("the table gets no key, because its primary key has %q, which is floating-point or nested", field.Name))
+			return nil
+		}
+		key = append(key, field.Name)
+	}
+	return key
+}
+
 // fitKey gives a new table its key, and checks an old one's.
-func (t *tableWriter) fitKey(to *rows.Schema, isNew bool) error {
+func (t *tableWriter) fitKey(to *rows.Schema, names []string, isNew bool) error {
 	var key []int
-	for _, name := range t.key {
+	for _, name := range names {
 		at := findField(to.Fields, name)
 		if at < 0 {
 			return fmt.Errorf("key names %q, which is not among the columns %s", name, fieldNames(to.Fields))
 		}
 		field := &to.Fields[at]
-		if kind := field.Type.Kind; field.Type.Nested() || kind == rows.Float || kind == rows.Double || slices.Contains(key, field.ID) {
+		if !canBeKey(field.Type) || slices.Contains(key, field.ID) {
 			return fmt.Errorf("%q cannot be in the key: it is floating-point, nested or named twice", name)
 		}
 		if key = append(key, field.ID); isNew {
@@ -186,7 +227,7 @@ func (t *tableWriter) fitKey(to *rows.Schema, isNew bool) error {
 	case len(to.Key) == 0 && (len(key) > 0 || t.mode == upsert):
 		return errors.New("it has no key, and cannot be given one: use append or overwrite without a key, or another table")
 	case len(key) > 0 && !slices.Equal(sorted(key), sorted(to.Key)):
-		return fmt.Errorf("its key is %s, not %s", fieldNames(to.Project(to.Key).Fields), strings.Join(t.key, ", "))
+		return fmt.Errorf("its key is %s, not %s", fieldNames(to.Project(to.Key).Fields), strings.Join(names, ", "))
 	}
 	if t.mode == upsert && len(to.Key) == 0 {
 		return errors.New(`upsert needs a key, as in "key": ["id"]`)

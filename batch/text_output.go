@@ -2,6 +2,7 @@ package batch
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"lakefeed/batch/script"
@@ -15,6 +16,8 @@ const textGroupBytes = 8 << 20
 type textOutput struct {
 	options textfile.WriteOptions
 	fields  []rows.Field
+	// ownHeader makes a header of the columns' names.
+	ownHeader bool
 }
 
 func (j *Job) newTextOutput(p script.Value, format string) outputFormat {
@@ -23,6 +26,9 @@ func (j *Job) newTextOutput(p script.Value, format string) outputFormat {
 		DateFormat: p.Get("dateFormat").Text(), Encoding: p.Get("encoding").Text(), Compression: p.Get("compress").Text(),
 		Base64: p.Get("byteEncoding").Choice("", "base64") != "",
 	}}
+	if j.fromDatabase && slices.Equal(t.options.Header, []string{"*"}) {
+		t.options.Header, t.ownHeader = nil, true
+	}
 	p.Unused("parquetSchema", "dataxParquetMode")
 	if format == "json" || format == "jsonl" {
 		p.Unused("fieldDelimiter", "lineDelimiter", "nullFormat", "guardFormulas")
@@ -55,7 +61,11 @@ func (t *textOutput) bind(from *rows.Schema) (_ encoder, err error) {
 	if e.mapping, err = byPosition(from, newSchema(fields), t.options.DateFormat, t.options.Zone); err != nil {
 		return nil, err
 	}
-	e.encoder, err = textfile.NewEncoder(e.mapping.to, t.options)
+	options := t.options
+	for i := 0; t.ownHeader && i < len(fields); i++ {
+		options.Header = append(options.Header, fields[i].Name)
+	}
+	e.encoder, err = textfile.NewEncoder(e.mapping.to, options)
 	return e, err
 }
 

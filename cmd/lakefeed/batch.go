@@ -33,6 +33,7 @@ const (
 type jobFlags struct {
 	parameters             []string
 	zone, scheduled, shard string
+	restart                bool
 }
 
 func (f *jobFlags) addFlags(cmd *cobra.Command) {
@@ -49,6 +50,7 @@ func (f *jobFlags) load(file, configFile string) (_ *batch.Job, err error) {
 			return openStore(ctx, d.Address(), d.Store)
 		},
 		OpenWarehouse: lakeFormats,
+		Restart:       f.restart,
 	}
 	for _, assignment := range f.parameters {
 		name, value, found := strings.Cut(assignment, "=")
@@ -131,6 +133,7 @@ func batchCommand() *cobra.Command {
 	flags.addFlags(cmd)
 	cmd.Flags().StringVarP(&configFile, "config", "c", "", "the configuration `FILE` with the datasources")
 	cmd.Flags().StringVar(&rejects, "rejects", "", "keep dirty rows in this `FILE` (default JOB-TIME-N.rejects.jsonl in the current folder)")
+	cmd.Flags().BoolVar(&flags.restart, "restart", false, "copy every table of a whole-database sync, also those that a failed run finished")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the matched objects and the first rows, and write nothing")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the summary as JSON")
 	return cmd

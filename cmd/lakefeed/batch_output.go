@@ -58,8 +58,8 @@ func printSummary(stdout, stderr io.Writer, s batch.Summary, failure error, asJS
 			batch.Summary
 		}{failure == nil, errorText(failure), s})
 	}
-	if failure != nil {
-		return nil
+	if err := printTables(stdout, s.Tables); err != nil || failure != nil {
+		return err
 	}
 	out := newGrid(stdout)
 	read := counted(s.RowsRead, "row")
@@ -90,6 +90,19 @@ func printSummary(stdout, stderr io.Writer, s batch.Summary, failure error, asJS
 	took := time.Duration(s.Seconds * float64(time.Second)).Round(time.Millisecond)
 	out.row("took", fmt.Sprintf("%v, %s a second", took, counted(int64(float64(s.RowsRead)/max(s.Seconds, 1e-6)), "row")))
 	return out.Flush()
+}
+
+func printTables(w io.Writer, tables []batch.TableSummary) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	out := newGrid(w, "TABLE", "TO", "STATE", "ROWS", "DIRTY")
+	for _, t := range tables {
+		out.row(t.Table, t.Destination, t.State, humanize.Comma(t.RowsWritten), humanize.Comma(t.DirtyRows))
+	}
+	err := out.Flush()
+	fmt.Fprintln(w)
+	return err
 }
 
 func describeInput(p batch.Preview) string {
@@ -123,6 +136,12 @@ func previewJob(cmd *cobra.Command, job *batch.Job, asJSON bool) error {
 	list(p.Objects, p.Count)
 	if p.Destination != "" {
 		plan.row("would write", p.Destination)
+	}
+	for _, t := range p.Tables {
+		if t.State == batch.TableSkipped {
+			t.Destination += " (finished by an earlier run)"
+		}
+		plan.row("", t.Table+" to "+t.Destination)
 	}
 	if p.ReplacedCount > 0 {
 		plan.row("would delete", counted(p.ReplacedCount, "old object"))
