@@ -72,13 +72,11 @@ func emptyFolder(folder string) error {
 }
 
 func folderBytes(folder string) (total int64, err error) {
-	entries, err := os.ReadDir(folder)
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if err != nil {
-			return 0, err
+	err = filepath.Walk(folder, func(_ string, info os.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			total += info.Size()
 		}
-		total += info.Size()
-	}
+		return err
+	})
 	return total, err
 }

@@ -39,6 +39,8 @@ type sample struct {
 	wall, cpu            time.Duration
 	peakRSS, outputBytes int64
 	indexBytesPerKey     float64
+	// serverCPU is the source database's.
+	serverCPU time.Duration
 }
 
 // contest is one line of the report: a side on a dataset.
@@ -53,6 +55,9 @@ type contest struct {
 func (b *bench) measureAll() error {
 	var contests []*contest
 	for _, name := range b.workloads {
+		if name == "database" {
+			continue
+		}
 		planned, err := b.plan(name)
 		if err != nil {
 			return err
@@ -70,8 +75,11 @@ func (b *bench) measureAll() error {
 			c.samples = append(c.samples, s)
 		}
 	}
-	if b.runs > 0 {
+	if b.runs > 0 && len(contests) > 0 {
 		report(os.Stdout, contests, b.options)
+	}
+	if b.runs > 0 && slices.Contains(b.workloads, "database") {
+		return b.measureDatabases()
 	}
 	return nil
 }

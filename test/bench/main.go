@@ -27,6 +27,8 @@ type options struct {
 	keep                         bool
 	batchRows                    int
 	batchInputs                  []string
+	databaseRows                 int
+	databases                    []string
 }
 
 func main() {
@@ -46,13 +48,15 @@ func main() {
 }
 
 func parseFlags() (options, error) {
-	const allWorkloads, allSides = "append,upsert,batch", "lakefeed,connect,limit,tenth,paimon,paimon-java,hudi,hudi-writer,duckdb,pyarrow"
+	const allWorkloads, allSides = "append,upsert,batch,database", "lakefeed,connect,limit,tenth,paimon,paimon-java,hudi,hudi-writer,duckdb,pyarrow,dump,iceberg"
 	const allBatchInputs = "csv,gzip,jsonl,parquet,orc"
 	var o options
 	flag.IntVar(&o.appendRows, "append-rows", 10_000_000, "events of the Append workload")
 	flag.IntVar(&o.upsertRows, "upsert-rows", 5_000_000, "events of the Upsert workload")
 	flag.IntVar(&o.batchRows, "batch-rows", 5_800_000, "rows of the Batch workload; the default is 1 GB of CSV")
 	batchInputs := flag.String("batch-inputs", allBatchInputs, "inputs of the Batch workload")
+	flag.IntVar(&o.databaseRows, "database-rows", 10_000_000, "rows of the Database workload")
+	databases := flag.String("databases", "postgresql,mariadb", "servers of the Database workload; mysql is a third")
 	flag.IntVar(&o.runs, "runs", 3, "alternating runs of each side; the table gives their medians")
 	workloads := flag.String("workloads", allWorkloads, "workloads to run")
 	sides := flag.String("sides", allSides, "sides to run; tenth is lakefeed on a tenth of the events")
@@ -62,11 +66,12 @@ func parseFlags() (options, error) {
 	flag.Parse()
 
 	o.workloads, o.sides = strings.Split(*workloads, ","), strings.Split(*sides, ",")
-	o.batchInputs = strings.Split(*batchInputs, ",")
-	if o.appendRows < 10 || o.batchRows < 10 || o.upsertRows < 10 || o.runs < 0 {
+	o.batchInputs, o.databases = strings.Split(*batchInputs, ","), strings.Split(*databases, ",")
+	if o.appendRows < 10 || o.batchRows < 10 || o.databaseRows < 10 || o.upsertRows < 10 || o.runs < 0 {
 		return o, errors.New("a workload needs at least 10 events, and -runs cannot be negative")
 	}
-	return o, errors.Join(checkChoices(o.workloads, allWorkloads), checkChoices(o.sides, allSides), checkChoices(o.batchInputs, allBatchInputs))
+	return o, errors.Join(checkChoices(o.workloads, allWorkloads), checkChoices(o.sides, allSides), checkChoices(o.batchInputs, allBatchInputs),
+		checkChoices(o.databases, "postgresql,mariadb,mysql"))
 }
 
 func checkChoices(chosen []string, choices string) error {
