@@ -67,6 +67,8 @@ type Layout struct {
 	Deletes     DeleteMode
 	// Options are table options in the format's own words. An existing table must have them.
 	Options map[string]string
+	// DistinctKeys promises that the rows after a Truncate are puts of different keys, so they need no index.
+	DistinctKeys bool
 }
 
 // DeleteMode is how a format that has the choice removes a stored row.

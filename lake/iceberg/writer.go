@@ -108,6 +108,7 @@ func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
 	for i := range batches {
 		total += batches[i].Len
 	}
+	keyed = keyed && (!w.layout.DistinctKeys || !w.pending.truncate)
 	var puts []rows.Ref
 	var changes []keyindex.Entry
 	if keyed {

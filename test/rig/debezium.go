@@ -37,7 +37,17 @@ topic.creation.default.replication.factor=1
 // StartDebezium runs Debezium in a standalone Kafka Connect worker, and waits until it has taken its snapshot and
 // follows the log. Each table goes to the topic <database>.<schema>.<table>.
 func StartDebezium(parent string, source *Postgres, kafka *Kafka) (*Process, error) {
-	plugin, err := Tool("debezium")
+	return source.debezium(parent, kafka, "")
+}
+
+func (p *Postgres) debezium(parent string, kafka *Kafka, more string) (*Process, error) {
+	settings := fmt.Sprintf(debeziumConnector, p.Database, p.port, postgresUser) + more
+	return startConnector(parent, kafka, "debezium", settings, p, "SELECT pid FROM pg_stat_replication WHERE state = 'streaming'")
+}
+
+// startConnector waits until the query following gives a row.
+func startConnector(parent string, kafka *Kafka, tool, settings string, source server, following string) (*Process, error) {
+	plugin, err := Tool(tool)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +61,7 @@ func StartDebezium(parent string, source *Postgres, kafka *Kafka) (*Process, err
 		os.Mkdir(plugins, 0o700),
 		os.Symlink(plugin, filepath.Join(plugins, "debezium")),
 		os.WriteFile(worker, fmt.Appendf(nil, debeziumWorker, kafka.Plaintext, Loopback(FreePort()), plugins, filepath.Join(dir, "offsets")), 0o600),
-		os.WriteFile(connector, fmt.Appendf(nil, debeziumConnector, source.Database, source.port, postgresUser), 0o600),
+		os.WriteFile(connector, []byte(settings), 0o600),
 	)
 	if err != nil {
 		return nil, err
@@ -63,7 +73,7 @@ func StartDebezium(parent string, source *Postgres, kafka *Kafka) (*Process, err
 	}
 	err = Eventually(3*time.Minute, func() error {
 		time.Sleep(250 * time.Millisecond) // each look starts a process
-		streams, err := source.Query("SELECT pid FROM pg_stat_replication WHERE state = 'streaming'")
+		streams, err := source.Query(following)
 		if err == nil && len(streams) == 0 {
 			return errors.New("the connector does not follow the log")
 		}

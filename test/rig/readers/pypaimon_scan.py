@@ -5,6 +5,7 @@ import sys
 
 import pyarrow as pa
 from pypaimon import CatalogFactory
+from pypaimon.common.identifier import Identifier
 from pypaimon.common.predicate import Predicate
 from pypaimon.schema.data_types import PyarrowFieldParser
 from pypaimon.table.file_store_table import FileStoreTable
@@ -26,7 +27,9 @@ def main() -> None:
     options = json.loads(sys.argv[1])
 
     def scan(request: Request) -> pa.Table:
-        table = CatalogFactory.create(options | {"warehouse": request["warehouse"]}).get_table(request["table"])
+        database, name = request["table"].split(".", 1)
+        catalog = CatalogFactory.create(options | {"warehouse": request["warehouse"]})
+        table = catalog.get_table(Identifier.create(database, name))
         builder = table.new_read_builder()
         if request["filter"]:
             builder = builder.with_filter(predicate(table, request["filter"]))
