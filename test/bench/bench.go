@@ -41,6 +41,8 @@ type sample struct {
 	wall, cpu            time.Duration
 	peakRSS, outputBytes int64
 	indexBytesPerKey     float64
+	// serverCPU is the source database's.
+	serverCPU time.Duration
 }
 
 // contest is one line of the report: a side on a dataset.
@@ -82,6 +84,9 @@ func (b *bench) measureAll() error {
 	}
 	if err == nil && slices.Contains(b.workloads, "restart") {
 		err = b.reportRestart()
+	}
+	if err == nil && slices.Contains(b.workloads, "database") {
+		err = b.measureDatabases()
 	}
 	return err
 }
