@@ -1,11 +1,12 @@
 import java.lang.management.ManagementFactory;
-import java.nio.file.*;
 import java.util.*;
 import org.apache.flink.api.common.JobStatus;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.core.execution.JobClient;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.*;
 import org.apache.flink.table.api.*;
+import org.apache.flink.table.catalog.Catalog;
+import org.apache.iceberg.flink.FlinkCatalogFactory;
 
 /**
  * Mirrors topics into Iceberg with Flink SQL, in one process with a task for each core. The argument is JSON, from
@@ -28,9 +29,7 @@ public class FlinkPeer {
             options.put(address, "127.0.0.1");
         }
         TableEnvironment flink = TableEnvironment.create(Configuration.fromMap(options));
-        StringBuilder catalog = new StringBuilder("'type'='iceberg', 'catalog-type'='hadoop', 'hadoop-conf-dir'='" + hadoopFolder(settings) + "'");
-        settings.get("catalog").fields().forEachRemaining(entry -> catalog.append(", '%s'='%s'".formatted(entry.getKey(), entry.getValue().asText())));
-        flink.executeSql("CREATE CATALOG lake WITH (" + catalog + ")");
+        flink.registerCatalog("lake", catalog(settings));
         flink.executeSql("CREATE DATABASE IF NOT EXISTS lake.bench");
 
         var system = (com.sun.management.OperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean();
@@ -51,16 +50,17 @@ public class FlinkPeer {
         System.exit(0);
     }
 
-    static Path hadoopFolder(JsonNode settings) throws Exception {
-        var hadoop = new org.apache.hadoop.conf.Configuration(false);
+    static Catalog catalog(JsonNode settings) {
+        var hadoop = new org.apache.hadoop.conf.Configuration();
         settings.get("hadoop").fields().forEachRemaining(entry -> hadoop.set(entry.getKey(), entry.getValue().asText()));
-        Path folder = Files.createTempDirectory("hadoop");
-        for (String name : List.of("core-site.xml", "hdfs-site.xml")) {
-            try (var file = Files.newOutputStream(folder.resolve(name))) {
-                hadoop.writeXml(file);
+        Map<String, String> properties = new HashMap<>(Map.of("catalog-type", "hadoop"));
+        settings.get("catalog").fields().forEachRemaining(entry -> properties.put(entry.getKey(), entry.getValue().asText()));
+        // CREATE CATALOG has no way to pass Hadoop's settings.
+        return new FlinkCatalogFactory() {
+            Catalog create() {
+                return createCatalog("lake", properties, hadoop);
             }
-        }
-        return folder;
+        }.create();
     }
 
     static JobClient start(TableEnvironment flink, String broker, JsonNode run) {

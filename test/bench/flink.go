@@ -25,8 +25,11 @@ func (b *bench) startFlink(data *dataset, id string, interval time.Duration, bou
 	if err != nil {
 		return nil, err
 	}
-	return rig.StartJava(b.Dir, "flink", "-Xms256m", "-Xmx2g", "-XX:+UseParallelGC", "--add-opens=java.base/java.util=ALL-UNNAMED",
-		rig.Source("bench", "FlinkPeer.java"), string(settings))
+	args := []string{"-Xms256m", "-Xmx2g", "-XX:+UseParallelGC"}
+	for _, serialized := range []string{"java.lang", "java.nio", "java.util"} {
+		args = append(args, "--add-opens=java.base/"+serialized+"=ALL-UNNAMED")
+	}
+	return rig.StartJava(b.Dir, "flink", append(args, rig.Source("bench", "FlinkPeer.java"), string(settings))...)
 }
 
 func (b *bench) measureFlink(data *dataset, id string) (sample, error) {

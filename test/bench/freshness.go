@@ -3,13 +3,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -29,8 +27,6 @@ const (
 type burst struct {
 	sent time.Time
 	ends map[int32]int64
-	// written counts the inserts and updates so far.
-	written int
 }
 
 // observer looks at a side's commits, and returns a test of whether they include a burst.
@@ -68,7 +64,7 @@ func (b *bench) measureFreshness(side, id string) ([]time.Duration, error) {
 		if data.tenth, err = b.load(id+"_warm_up", data.format, partitions, b.upsertRows/10, workload.Upsert(seed)); err == nil {
 			process, err = b.startFlink(data, id, time.Second, false)
 		}
-		observe, ready = snapshotObserver(table), "running "+id+"."
+		observe, ready = b.groupObserver(topic, id), "running "+id+"."
 	} else {
 		if side != "lakefeed" {
 			table.Format = side
@@ -97,6 +93,9 @@ func (b *bench) measureFreshness(side, id string) ([]time.Duration, error) {
 	if err = errors.Join(err, <-produced); err != nil {
 		return nil, err
 	}
+	if side == "flink" {
+		time.Sleep(20 * time.Second) // for the commits that follow its offsets
+	}
 	process.Kill()
 	_, err = b.verify(data, table, reader)
 	return delays[warmBursts:], err
@@ -110,9 +109,7 @@ func produceSteadily(data *dataset, bursts chan<- burst) error {
 		last.sent, last.ends = last.sent.Add(burstGap), maps.Clone(last.ends)
 		records := make([]*kgo.Record, burstEvents)
 		for i := range records {
-			if records[i] = kgo.KeySliceRecord(data.model.Next()); !bytes.Contains(records[i].Value, []byte(`"after":null`)) {
-				last.written++
-			}
+			records[i] = kgo.KeySliceRecord(data.model.Next())
 		}
 		time.Sleep(time.Until(last.sent))
 		if err := data.topic.Send(records...); err != nil {
@@ -143,7 +140,7 @@ func awaitEach(bursts <-chan burst, observe observer, process *rig.Process) (del
 	return delays, nil
 }
 
-// groupObserver goes by the consumer group's offsets, which lakefeed stores after the table's commit.
+// groupObserver goes by the consumer group's offsets, which lakefeed stores after the table's commit, and Flink as that begins.
 func (b *bench) groupObserver(topic *rig.Topic, group string) observer {
 	return func() (func(burst) bool, error) {
 		committed, err := b.Kafka.Admin.FetchOffsets(context.Background(), group)
@@ -155,15 +152,5 @@ func (b *bench) groupObserver(topic *rig.Topic, group string) observer {
 			}
 			return true
 		}, err
-	}
-}
-
-// snapshotObserver goes by the rows in data files, of which Flink writes one for each insert and update.
-func snapshotObserver(table rig.Table) observer {
-	return func() (func(burst) bool, error) {
-		// A table without a snapshot, or whose hint is being replaced, just has nothing new.
-		snapshot, _ := table.CurrentSnapshot()
-		written, _ := strconv.Atoi(snapshot.Summary["total-records"])
-		return func(next burst) bool { return written >= next.written }, nil
 	}
 }
