@@ -70,6 +70,9 @@ func (e *encoder) add(column arrow.Array, from, to int) {
 }
 
 func (e *encoder) addPresent(column arrow.Array, from, to int) {
+	if e.addRun(column, from, to) {
+		return
+	}
 	for i := from; i < to; i++ {
 		e.present.add(true)
 		e.addValue(column, i)

@@ -50,6 +50,10 @@ func firstMisfit(t Type, column arrow.Array, from, to int) (int, error) {
 	case Boolean, BigInt, Float, Double, Binary, Date:
 		return 0, nil
 	}
+	// Only from the start, or a caller that goes on after each misfit would take quadratic time.
+	if text, ok := column.(*array.String); ok && t.Kind == String && from == 0 && allUTF8(text, from, to) {
+		return 0, nil
+	}
 	for i := from; i < to; i++ {
 		if column.IsValid(i) {
 			if err := misfit(t, column, i); err != nil {

@@ -35,6 +35,10 @@ type source interface {
 	decode(n int, defs, reps []int16) (entries, values int, err error)
 	// appendNext appends the next value and returns the size of its text.
 	appendNext(to *columns.Column) (int, error)
+	// widest is the size of the longest text that is decoded.
+	widest() int
+	// appendRun appends a value or a null for each level, and returns the size of their text and how many it has done.
+	appendRun(to *columns.Column, defs []int16, defined int16) (size, done int, err error)
 }
 
 type (
@@ -55,11 +59,11 @@ type typedReader[T any] interface {
 }
 
 type typedSource[T any] struct {
-	reader typedReader[T]
-	add    appender[T]
-	size   func(T) int // nil when values are of one size
-	values []T
-	at     int
+	reader      typedReader[T]
+	add         appender[T]
+	size        func(T) int // nil when values are of one size
+	values      []T
+	at, longest int
 }
 
 func (s *typedSource[T]) decode(n int, defs, reps []int16) (int, int, error) {
@@ -67,6 +71,10 @@ func (s *typedSource[T]) decode(n int, defs, reps []int16) (int, int, error) {
 		s.values = make([]T, n)
 	}
 	entries, values, err := s.reader.ReadBatchInPage(int64(n), s.values, defs, reps)
+	s.longest = 0
+	for i := 0; s.size != nil && i < values; i++ {
+		s.longest = max(s.longest, s.size(s.values[i]))
+	}
 	return int(entries), values, err
 }
 

@@ -111,6 +111,7 @@ type scan struct {
 	schema   *rows.Schema
 	shapes   []*shape
 	builders []columns.Column
+	flat     bool
 	done     int64
 }
 
@@ -137,7 +138,7 @@ func (r *Reader) scan(index int, positions []int) (_ *scan, err error) {
 			return nil, fmt.Errorf("column %q: %w", column.field.Name, err)
 		}
 	}
-	s.builders = columns.New(s.schema.Fields)
+	s.builders, s.flat = columns.New(s.schema.Fields), isFlat(s.shapes)
 	return s, nil
 }
 
@@ -146,18 +147,17 @@ func (s *scan) next() (batch rows.Batch, err error) {
 	batch = rows.Batch{Schema: s.schema, Columns: make([]arrow.Array, len(s.shapes))}
 	total := s.meta.NumRows()
 	for size := int64(0); s.done < total && batch.Len < batchRows && size < batchBytes; size += s.rowBytes {
-		s.rowBytes = 0
-		for i, column := range s.shapes {
-			if s.rowBytes += column.weight; s.rowBytes > maxRowBytes {
-				err = errHugeRow
-			} else {
-				err = s.value(column, &s.builders[i], 0, 0)
-			}
-			if err != nil {
-				return batch, fmt.Errorf("row %d, column %q: %w", s.done+1, column.field.Name, err)
-			}
+		count := 0
+		if s.flat {
+			count, err = s.flatRun(int(min(total-s.done, int64(batchRows-batch.Len))), batchBytes-size)
 		}
-		batch.Len, s.done = batch.Len+1, s.done+1
+		if count == 0 && err == nil {
+			count, err = 1, s.row()
+		}
+		if err != nil {
+			return batch, err
+		}
+		batch.Len, s.done = batch.Len+count, s.done+int64(count)
 	}
 	for i, column := range s.shapes {
 		batch.Columns[i] = s.builders[i].Array(column.field.Type)
@@ -167,4 +167,19 @@ func (s *scan) next() (batch rows.Batch, err error) {
 		err = s.finish()
 	}
 	return batch, err
+}
+
+func (s *scan) row() (err error) {
+	s.rowBytes = 0
+	for i, column := range s.shapes {
+		if s.rowBytes += column.weight; s.rowBytes > maxRowBytes {
+			err = errHugeRow
+		} else {
+			err = s.value(column, &s.builders[i], 0, 0)
+		}
+		if err != nil {
+			return fmt.Errorf("row %d, column %q: %w", s.done+1, column.field.Name, err)
+		}
+	}
+	return nil
 }
