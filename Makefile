@@ -43,7 +43,7 @@ lint:
 	"$(LAKEFEED_TOOLS)/python-linters/bin/mypy" --python-executable "$(LAKEFEED_TOOLS)/readers/bin/python"
 
 test-system:
-	test/tools/install system $(filter-out %-full,$(TOOL_GROUPS))
+	test/tools/install system
 	go test -tags realsystem -count=1 -timeout 25m -v ./test/system $(ARGS)
 
 test-system-full:
