@@ -3,8 +3,10 @@ package paimon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 
+	"lakefeed/connectors/store"
 	"lakefeed/lake"
 )
 
@@ -36,7 +38,11 @@ func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.Upk
 	if err == nil && policy.OrphanAge > 0 {
 		err = errors.Join(w.removeOrphans(ctx, policy, &done), done.AbortUploads(ctx, t.store, t.root, ownMark, policy))
 	}
-	return done, t.explain(ctx, err)
+	// A rival expires old snapshots without making a new one, so nothing tells its work from damage.
+	if errors.Is(err, store.ErrNotFound) {
+		err = fmt.Errorf("%w: a file went during the pass, as when another process expires snapshots; try again: %w", lake.ErrConflict, err)
+	}
+	return done, t.wrap(err)
 }
 
 // compactAndExpire is the job to which the option write-only leaves both.
