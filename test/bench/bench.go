@@ -66,6 +66,9 @@ func (b *bench) measureAll() error {
 	}
 	for run := 1; run <= b.runs; run++ {
 		for _, c := range contests {
+			if b.peerRuns > 0 && run > b.peerRuns && slices.Contains(peers, c.side.name) {
+				continue
+			}
 			id := fmt.Sprintf("%s_%s_%d", c.workload, strings.ReplaceAll(c.side.name, "-", "_"), run)
 			s, err := c.side.measure(b, c.data, id)
 			if err != nil {

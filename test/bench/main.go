@@ -20,15 +20,16 @@ import (
 )
 
 type options struct {
-	appendRows, upsertRows, runs int
-	workloads, sides             []string
-	interval                     time.Duration
-	memory, plot                 string
-	keep                         bool
-	batchRows                    int
-	batchInputs                  []string
-	databaseRows                 int
-	databases                    []string
+	appendRows, upsertRows int
+	runs, peerRuns         int
+	workloads, sides       []string
+	interval               time.Duration
+	memory, plot           string
+	keep                   bool
+	batchRows              int
+	batchInputs            []string
+	databaseRows           int
+	databases              []string
 }
 
 func main() {
@@ -62,6 +63,7 @@ func parseFlags() (options, error) {
 	flag.IntVar(&o.databaseRows, "database-rows", 10_000_000, "rows of the Database workload")
 	databases := flag.String("databases", "postgresql,mariadb", "servers of the Database workload; mysql is a third")
 	flag.IntVar(&o.runs, "runs", 3, "alternating runs of each side; the table gives their medians")
+	flag.IntVar(&o.peerRuns, "peer-runs", 0, "fewer runs for the peers on a JVM, which take most of the time")
 	workloads := flag.String("workloads", allWorkloads, "workloads to run")
 	sides := flag.String("sides", allSides, "sides to run; tenth is lakefeed on a tenth of the events")
 	flag.DurationVar(&o.interval, "interval", 10*time.Second, "commit interval of every side")

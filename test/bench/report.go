@@ -17,9 +17,9 @@ func report(out io.Writer, contests []*contest, opts options) error {
 	if len(contests) == 0 {
 		return nil
 	}
-	fmt.Fprintf(out, "\nMedians of %d runs on %d cores, with a commit interval of %s.\n\n", opts.runs, runtime.NumCPU(), opts.interval)
-	fmt.Fprintln(out, "| Workload | Side | Events | Rows/s | Rows/CPU-s | Peak RSS, MiB | Output bytes | Index bytes/key |")
-	fmt.Fprintln(out, "|---|---|--:|--:|--:|--:|--:|--:|")
+	fmt.Fprintf(out, "\nMedians on %d cores, with a commit interval of %s.\n\n", runtime.NumCPU(), opts.interval)
+	fmt.Fprintln(out, "| Workload | Side | Runs | Events | Rows/s | Rows/CPU-s | Peak RSS, MiB | Output bytes | Index bytes/key |")
+	fmt.Fprintln(out, "|---|---|--:|--:|--:|--:|--:|--:|--:|")
 	for _, c := range contests {
 		events := float64(c.data.events)
 		cell := func(format string, figure func(sample) float64) string {
@@ -29,7 +29,7 @@ func report(out io.Writer, contests []*contest, opts options) error {
 			return ""
 		}
 		const whole, tenths = "#,###.", "#,###.#"
-		fmt.Fprintf(out, "| %s | %s | %s | %s | %s | %s | %s | %s |\n", c.workload, c.side.title, humanize.Commaf(events),
+		fmt.Fprintf(out, "| %s | %s | %d | %s | %s | %s | %s | %s | %s |\n", c.workload, c.side.title, len(c.samples), humanize.Commaf(events),
 			cell(whole, func(s sample) float64 { return events / s.wall.Seconds() }),
 			cell(whole, func(s sample) float64 { return events / s.cpu.Seconds() }),
 			cell(whole, func(s sample) float64 { return float64(s.peakRSS) / (1 << 20) }),

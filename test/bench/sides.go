@@ -12,6 +12,8 @@ type side struct {
 
 var onOneCore = []string{"taskset", "--cpu-list", "0"}
 
+var peers = []string{"flink", "connect", "paimon-java", "hudi-writer"}
+
 var sides = []side{
 	{"lakefeed", "lakefeed into Iceberg", "append upsert", (*bench).measureLakefeed, true},
 	{"flink", "Flink into Iceberg", "append upsert", (*bench).measureFlink, true},
