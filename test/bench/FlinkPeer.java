@@ -39,7 +39,6 @@ public class FlinkPeer {
             while (job.getJobStatus().get() == JobStatus.INITIALIZING || job.getJobStatus().get() == JobStatus.CREATED) {
                 Thread.sleep(20);
             }
-            System.out.println("running " + run.get("table").asText() + ".");
             wall = -System.nanoTime();
             cpu = -system.getProcessCpuTime();
             job.getJobExecutionResult().get();
@@ -67,12 +66,11 @@ public class FlinkPeer {
         String table = run.get("table").asText();
         boolean upsert = run.get("upsert").asBoolean();
         flink.executeSql("""
-                CREATE TEMPORARY TABLE %s (%s) WITH ('connector'='kafka', 'topic'='%s', 'format'='%s', 'scan.bounded.mode'='%s',
+                CREATE TEMPORARY TABLE %s (%s) WITH ('connector'='kafka', 'topic'='%s', 'format'='%s', 'scan.bounded.mode'='latest-offset',
                 'scan.startup.mode'='earliest-offset', 'properties.bootstrap.servers'='%s', 'properties.group.id'='%s',
                 'properties.max.poll.records'='5000', 'properties.max.partition.fetch.bytes'='4194304',
                 'properties.isolation.level'='read_committed', 'properties.enable.metrics.push'='false')""".formatted(
-                table, COLUMNS, run.get("topic").asText(), upsert ? "debezium-json" : "json",
-                run.get("bounded").asBoolean() ? "latest-offset" : "unbounded", broker, table));
+                table, COLUMNS, run.get("topic").asText(), upsert ? "debezium-json" : "json", broker, table));
         flink.executeSql("""
                 CREATE TABLE lake.bench.%s (%s%s) WITH ('format-version'='2', 'write.upsert.enabled'='%s',
                 'write.parquet.compression-codec'='zstd', 'write.parquet.compression-level'='1')""".formatted(

@@ -4,23 +4,22 @@ package main
 
 import (
 	"encoding/json"
-	"time"
 
 	"lakefeed/test/rig"
 )
 
 // startFlink has one process mirror a tenth of the events, so that class loading and compilation are left out, and then data.
-func (b *bench) startFlink(data *dataset, id string, interval time.Duration, bounded bool) (*rig.Process, error) {
-	run := func(data *dataset, id string, bounded bool) rig.Section {
-		return rig.Section{"topic": data.topic.Name, "table": id, "upsert": data.format == "debezium", "bounded": bounded}
+func (b *bench) startFlink(data *dataset, id string) (*rig.Process, error) {
+	run := func(data *dataset, id string) rig.Section {
+		return rig.Section{"topic": data.topic.Name, "table": id, "upsert": data.format == "debezium"}
 	}
 	settings, err := json.Marshal(rig.Section{
-		"hadoop": b.S3.HadoopSettings(), "broker": b.Kafka.Plaintext, "intervalMillis": interval.Milliseconds(),
+		"hadoop": b.S3.HadoopSettings(), "broker": b.Kafka.Plaintext, "intervalMillis": b.interval.Milliseconds(),
 		"catalog": rig.Section{
 			"warehouse": b.OnS3.URL, "io-impl": "org.apache.iceberg.aws.s3.S3FileIO", "client.region": rig.S3Region, "s3.endpoint": b.S3.Endpoint,
 			"s3.path-style-access": "true", "s3.access-key-id": rig.S3AccessKey, "s3.secret-access-key": rig.S3SecretKey,
 		},
-		"runs": []rig.Section{run(data.tenth, id+"_warm_up", true), run(data, id, bounded)},
+		"runs": []rig.Section{run(data.tenth, id+"_warm_up"), run(data, id)},
 	})
 	if err != nil {
 		return nil, err
@@ -33,7 +32,7 @@ func (b *bench) startFlink(data *dataset, id string, interval time.Duration, bou
 }
 
 func (b *bench) measureFlink(data *dataset, id string) (sample, error) {
-	process, err := b.startFlink(data, id, b.interval, true)
+	process, err := b.startFlink(data, id)
 	if err != nil {
 		return sample{}, err
 	}

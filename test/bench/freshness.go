@@ -36,7 +36,7 @@ func (b *bench) reportFreshness() error {
 	fmt.Printf("\nFreshness: from produce to committed, for %v of 20,000 upserts a second with commits every second.\n\n", timedBursts*burstGap)
 	fmt.Println("| Side | Median | p99 | Longest |\n|---|--:|--:|--:|")
 	for _, s := range sides {
-		if !slices.Contains([]string{"lakefeed", "paimon", "hudi", "flink"}, s.name) || !slices.Contains(b.sides, s.name) {
+		if !slices.Contains([]string{"lakefeed", "paimon", "hudi"}, s.name) || !slices.Contains(b.sides, s.name) {
 			continue
 		}
 		delays, err := b.measureFreshness(s.name, "freshness_"+s.name)
@@ -57,28 +57,19 @@ func (b *bench) measureFreshness(side, id string) ([]time.Duration, error) {
 	}
 	defer topic.Producer.Close()
 	data, table := &dataset{topic: topic, format: "debezium", model: workload.Upsert(seed)}, b.table(id)
-	reader := map[string]rig.Reader{"lakefeed": b.PyIceberg, "paimon": b.PaimonJava, "hudi": b.Hudi.Spark, "flink": b.Spark}[side]
-	var process *rig.Process
-	observe, ready := b.groupObserver(topic, "lakefeed-"+id), `"msg":"reading"`
-	if side == "flink" {
-		if data.tenth, err = b.load(id+"_warm_up", data.format, partitions, b.upsertRows/10, workload.Upsert(seed)); err == nil {
-			process, err = b.startFlink(data, id, time.Second, false)
-		}
-		observe, ready = b.groupObserver(topic, id), "running "+id+"."
-	} else {
-		if side != "lakefeed" {
-			table.Format = side
-		}
-		pipeline := b.pipeline(table, data, id)
-		pipeline.Commit["interval"] = "1s"
-		process, err = b.start(pipeline, nil, "stream")
+	reader := map[string]rig.Reader{"lakefeed": b.PyIceberg, "paimon": b.PaimonJava, "hudi": b.Hudi.Spark}[side]
+	if side != "lakefeed" {
+		table.Format = side
 	}
+	pipeline := b.pipeline(table, data, id)
+	pipeline.Commit["interval"] = "1s"
+	process, err := b.start(pipeline, nil, "stream")
 	if err != nil {
 		return nil, err
 	}
 	defer process.Kill()
 	err = rig.Eventually(5*time.Minute, func() error {
-		if !strings.Contains(process.Log(), ready) {
+		if !strings.Contains(process.Log(), `"msg":"reading"`) {
 			return errors.New("it is not reading yet")
 		}
 		return nil
@@ -89,12 +80,9 @@ func (b *bench) measureFreshness(side, id string) ([]time.Duration, error) {
 
 	bursts, produced := make(chan burst, warmBursts+timedBursts), make(chan error, 1)
 	go func() { produced <- produceSteadily(data, bursts) }()
-	delays, err := awaitEach(bursts, observe, process)
+	delays, err := awaitEach(bursts, b.groupObserver(topic, "lakefeed-"+id), process)
 	if err = errors.Join(err, <-produced); err != nil {
 		return nil, err
-	}
-	if side == "flink" {
-		time.Sleep(20 * time.Second) // for the commits that follow its offsets
 	}
 	process.Kill()
 	_, err = b.verify(data, table, reader)
@@ -140,7 +128,7 @@ func awaitEach(bursts <-chan burst, observe observer, process *rig.Process) (del
 	return delays, nil
 }
 
-// groupObserver goes by the consumer group's offsets, which lakefeed stores after the table's commit, and Flink as that begins.
+// groupObserver goes by the consumer group's offsets, which lakefeed stores after the table's commit.
 func (b *bench) groupObserver(topic *rig.Topic, group string) observer {
 	return func() (func(burst) bool, error) {
 		committed, err := b.Kafka.Admin.FetchOffsets(context.Background(), group)
