@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"lakefeed/test/rig"
@@ -29,8 +30,14 @@ type burst struct {
 	ends map[int32]int64
 }
 
-// observer looks at a side's commits, and returns a test of whether they include a burst.
-type observer func() (includes func(burst) bool, err error)
+func (b burst) within(committed map[int32]kadm.OffsetResponse) bool {
+	for partition, end := range b.ends {
+		if committed[partition].At < end {
+			return false
+		}
+	}
+	return true
+}
 
 func (b *bench) reportFreshness() error {
 	fmt.Printf("\nFreshness: from produce to committed, for %v of 20,000 upserts a second with commits every second.\n\n", timedBursts*burstGap)
@@ -80,7 +87,7 @@ func (b *bench) measureFreshness(side, id string) ([]time.Duration, error) {
 
 	bursts, produced := make(chan burst, warmBursts+timedBursts), make(chan error, 1)
 	go func() { produced <- produceSteadily(data, bursts) }()
-	delays, err := awaitEach(bursts, b.groupObserver(topic, "lakefeed-"+id), process)
+	delays, err := b.awaitEach(bursts, topic.Name, "lakefeed-"+id, process)
 	if err = errors.Join(err, <-produced); err != nil {
 		return nil, err
 	}
@@ -111,34 +118,20 @@ func produceSteadily(data *dataset, bursts chan<- burst) error {
 	return nil
 }
 
-func awaitEach(bursts <-chan burst, observe observer, process *rig.Process) (delays []time.Duration, err error) {
-	includes := func(burst) bool { return false }
+// awaitEach goes by the consumer group's offsets, which lakefeed stores after the table's commit.
+func (b *bench) awaitEach(bursts <-chan burst, topic, group string, process *rig.Process) (delays []time.Duration, err error) {
+	var committed kadm.OffsetResponses
 	for next := range bursts {
-		for !includes(next) {
+		for !next.within(committed[topic]) {
 			if !process.Running() || time.Since(next.sent) > 2*time.Minute {
 				return nil, fmt.Errorf("events were never committed: %s", process)
 			}
 			time.Sleep(2 * burstGap)
-			if includes, err = observe(); err != nil {
+			if committed, err = b.Kafka.Admin.FetchOffsets(context.Background(), group); err != nil {
 				return nil, err
 			}
 		}
 		delays = append(delays, time.Since(next.sent))
 	}
 	return delays, nil
-}
-
-// groupObserver goes by the consumer group's offsets, which lakefeed stores after the table's commit.
-func (b *bench) groupObserver(topic *rig.Topic, group string) observer {
-	return func() (func(burst) bool, error) {
-		committed, err := b.Kafka.Admin.FetchOffsets(context.Background(), group)
-		return func(next burst) bool {
-			for partition, end := range next.ends {
-				if committed[topic.Name][partition].At < end {
-					return false
-				}
-			}
-			return true
-		}, err
-	}
 }
