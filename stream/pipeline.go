@@ -21,6 +21,7 @@ import (
 	"lakefeed/connectors/kafka"
 	"lakefeed/connectors/registry"
 	"lakefeed/connectors/store"
+	"lakefeed/internal/pause"
 	"lakefeed/lake"
 )
 
@@ -198,7 +199,7 @@ func (r *run) serve(ctx context.Context) error {
 		}
 		r.status.update(func(status *Status) { status.Trouble, status.Restarts = err, status.Restarts+1 })
 		r.log.Warn("starting again from the stored offsets", zap.Duration("after", backoff), zap.Error(err))
-		if err := sleep(ctx, backoff); err != nil {
+		if err := pause.For(ctx, backoff); err != nil {
 			return err
 		}
 		backoff = min(2*backoff, maxBackoff)
@@ -226,7 +227,7 @@ func (r *run) takeTurn(ctx context.Context, member *membership) error {
 	for err == nil && len(topics) == 0 {
 		member.leave()
 		r.status.update(func(status *Status) { status.Trouble, r.status.partitions, r.status.unreachable = nil, nil, nil })
-		if err = sleep(ctx, time.Second); err == nil {
+		if err = pause.For(ctx, time.Second); err == nil {
 			topics, err = r.findTopics(ctx)
 		}
 	}
@@ -248,13 +249,4 @@ func (s *Settings) wrap(err error) error {
 		return nil
 	}
 	return fmt.Errorf("pipeline %s: %w", s.Name, err)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

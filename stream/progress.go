@@ -10,6 +10,7 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/kafka"
+	"lakefeed/internal/pause"
 	"lakefeed/lake"
 )
 
@@ -103,7 +104,7 @@ func (s *session) reportCommitted(low map[checkpoint.Partition]checkpoint.Positi
 // watchEnds keeps the lag true while nothing is fetched, as when the store is down or slow.
 func (r *run) watchEnds(ctx context.Context) {
 	board := &r.status
-	for sleep(ctx, endsInterval) == nil {
+	for pause.For(ctx, endsInterval) == nil {
 		var partitions []checkpoint.Partition
 		board.update(func(*Status) { partitions = slices.Collect(maps.Keys(board.partitions)) })
 		if len(partitions) == 0 {

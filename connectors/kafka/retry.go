@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"lakefeed/internal/pause"
 )
 
 // queryPatience covers a stale connection or a leader election. Longer outages are the caller's to wait out.
@@ -19,16 +21,7 @@ func backOff(ctx context.Context, failures int) error {
 		return ctx.Err()
 	}
 	limit := 20 * time.Millisecond << min(failures, 7)
-	return sleep(ctx, limit/2+rand.N(limit/2))
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
+	return pause.For(ctx, limit/2+rand.N(limit/2))
 }
 
 // retry repeats an attempt that fails with ErrUnavailable, starting none after patience has run out.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"lakefeed/connectors/store"
+	"lakefeed/internal/pause"
 	"lakefeed/lake"
 )
 
@@ -44,18 +45,9 @@ func reading(ctx context.Context, request func() error) error {
 			return err
 		}
 		backoff := firstBackoff << (attempt - 1)
-		if err := sleep(ctx, backoff/2+rand.N(backoff)); err != nil {
+		if err := pause.For(ctx, backoff/2+rand.N(backoff)); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/apache/thrift/lib/go/thrift"
+
+	"lakefeed/internal/pause"
 )
 
 // lockWait is how long a commit waits for the table's lock before it counts as an outage.
@@ -100,13 +102,13 @@ func (m *metastore) lock(ctx context.Context, database, table, user, host string
 	component := record{1: exclusive, 2: tableLevel, 3: database, 4: table, 6: noTransaction}
 	result, err := m.call(ctx, "lock", record{1: record{1: listOf(thrift.STRUCT, component), 3: user, 4: host, 5: "lakefeed"}})
 	id = field[int64](field[record](result, 0), 1)
-	for pause, deadline := firstBackoff, time.Now().Add(lockWait); err == nil; pause = min(2*pause, time.Second) {
+	for delay, deadline := firstBackoff, time.Now().Add(lockWait); err == nil; delay = min(2*delay, time.Second) {
 		if state := field[int32](field[record](result, 0), 2); state == acquired {
 			return id, nil
 		} else if state != waiting || time.Now().After(deadline) {
 			return id, unavailable(ctx, errors.New("another writer holds the table's lock; that of a dead one ends after the metastore's hive.txn.timeout"))
 		}
-		if err = sleep(ctx, pause); err == nil {
+		if err = pause.For(ctx, delay); err == nil {
 			result, err = m.call(ctx, "check_lock", record{1: record{1: id}})
 		}
 	}
