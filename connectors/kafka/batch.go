@@ -161,7 +161,7 @@ func bytesAt(data []byte, at int) (value []byte, next int) {
 		return nil, overrun
 	}
 	next = at + int(size)
-	return data[at:next:next], next
+	return data[at:next], next // the capacity lets decoders read whole vectors
 }
 
 // abortsTransaction reports whether a control batch holds an abort marker. Compaction may have emptied it.

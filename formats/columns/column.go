@@ -5,6 +5,7 @@ package columns
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
@@ -81,6 +82,19 @@ func (c *Column) AppendBytes(v []byte) {
 func (c *Column) AppendString(v string) {
 	c.bytes = append(c.bytes, v...)
 	c.words = append(c.words, int64(len(c.bytes)))
+}
+
+// Room returns memory for so many more values, and the bytes so far, behind which a string column may be written too.
+func (c *Column) Room(count int) (words []int64, bytes []byte) {
+	c.words = slices.Grow(c.words, count)
+	return c.words[len(c.words):][:count], c.bytes
+}
+
+// Claim appends the first values in the Room. For a string, that is where it ends.
+func (c *Column) Claim(count int) {
+	if c.words = c.words[:len(c.words)+count]; c.kind == rows.String {
+		c.bytes = c.bytes[:c.end()]
+	}
 }
 
 // AppendDecimal appends a decimal's unscaled value.

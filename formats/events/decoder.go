@@ -26,6 +26,7 @@ type Decoder struct {
 	reader envelopes.Reader
 	traits envelopes.Traits
 	survey survey
+	like   likeRecords
 	// idle keeps, by table name, the columns of earlier chunks for their memory.
 	idle map[string]*target
 	// owners gives the source whose name a topic's name ends with. Its tombstones go there.
@@ -115,7 +116,10 @@ func (d *Decoder) decodeRecord() error {
 	if t == nil || t.halted || d.record().Offset < t.table.Applied {
 		return err
 	}
-	if err = d.apply(t); err != nil && errors.Is(err, ErrIncompatible) {
+	length := t.len()
+	if err = d.apply(t); err == nil && t.len() > length {
+		d.applyLikeRecords(t)
+	} else if errors.Is(err, ErrIncompatible) {
 		t.halted, d.result.Halts = true, append(d.result.Halts, Halt{Table: t.table, Offset: d.record().Offset, Err: err})
 		return nil
 	}
@@ -204,5 +208,6 @@ func (d *Decoder) release() {
 	d.event.Reset()
 	d.reader.Release()
 	d.survey.release()
+	d.like.parser.Release()
 	d.chunk, d.tables, d.result, d.targets, d.last.target, d.last.known = Chunk{}, nil, Result{}, d.targets[:0], nil, false
 }

@@ -49,6 +49,7 @@ func (m *mirror) feed(t testing.TB, d *events.Decoder, texts ...string) {
 				r.Value = nil
 			}
 		}
+		r.Value = append(r.Value, make([]byte, 32*min(len(r.Value), 1))...)[:len(r.Value)] // as in a batch, memory follows
 		chunk.Records = append(chunk.Records, r)
 		m.offset++
 	}

@@ -46,7 +46,7 @@ func (b *Block) Parse() (Parsed, error) {
 	switch l.options.Format {
 	case JSON:
 		for _, s := range b.spans {
-			w.readJSON(s.start, w.text[s.start:s.end])
+			w.finish(s.start, w.text[s.start:s.end], w.readRecord(w.text[s.start:s.end]))
 		}
 	case JSONL:
 		err = w.readJSONLines()
@@ -71,6 +71,7 @@ type worker struct {
 	targets []target
 	scanner *csvscan.Scanner
 	keys    keys
+	like    likeRecords
 
 	text    []byte
 	line    int64 // of text[counted]

@@ -39,7 +39,10 @@ func (w *worker) readDelimited() error {
 		case len(s.Fields[0]) == 0 && w.isSkipped(s):
 			w.out.Blank += min(1, len(s.Fields)-1)
 		default:
-			w.finish(start, s.Raw, w.readFields(s))
+			fault := w.readFields(s)
+			if w.finish(start, s.Raw, fault); fault == nil {
+				next = w.readLikeLines(len(s.Fields), next)
+			}
 		}
 	}
 	return nil

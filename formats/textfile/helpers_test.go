@@ -67,6 +67,7 @@ type content struct {
 	schema  *rows.Schema
 	batches []rows.Batch
 	rows    []string // values joined by |
+	lines   []int64
 	dirty   []Dirty
 	blank   int
 }
@@ -97,7 +98,7 @@ func readWith(d *Decoder, file io.Reader) (c content, err error) {
 			return c, err
 		}
 		c.batches, c.rows = append(c.batches, parsed.Batch), append(c.rows, rowsOf(parsed.Batch)...)
-		c.dirty, c.blank = append(c.dirty, parsed.Dirty...), c.blank+parsed.Blank
+		c.lines, c.dirty, c.blank = append(c.lines, parsed.Lines...), append(c.dirty, parsed.Dirty...), c.blank+parsed.Blank
 	}
 }
 

@@ -66,7 +66,10 @@ func (r *Reader) firstRecords() ([]span, error) {
 			return nil, err
 		}
 		if r.decoder.options.Format == JSONL {
-			eachLine(head, r.stream.lineEnd, func(start int, line []byte) { spans = append(spans, span{start, start + len(line)}) })
+			eachLine(head, r.stream.lineEnd, func(start int, line []byte, next int) int {
+				spans = append(spans, span{start, start + len(line)})
+				return next
+			})
 		}
 		if len(spans) > 0 {
 			return spans, nil
@@ -86,8 +89,9 @@ func (d *Decoder) checkFirstLine(line []byte, value jsonscan.Value, invalid erro
 	return nil
 }
 
-// eachLine visits the lines that are not blank, without the space around them.
-func eachLine(text, lineEnd []byte, visit func(start int, line []byte)) {
+// eachLine visits the lines that are not blank, without the space around them. A visit is told where
+// the next line starts, and returns where to go on.
+func eachLine(text, lineEnd []byte, visit func(start int, line []byte, next int) int) {
 	for start := 0; start < len(text); {
 		line, _, _ := bytes.Cut(text[start:], lineEnd)
 		first, end := 0, len(line)
@@ -97,9 +101,10 @@ func eachLine(text, lineEnd []byte, visit func(start int, line []byte)) {
 		for first < end && line[end-1] <= ' ' && line[end-1] != 0 {
 			end--
 		}
+		next := start + len(line) + len(lineEnd)
 		if first < end {
-			visit(start+first, line[first:end])
+			next = visit(start+first, line[first:end], next)
 		}
-		start += len(line) + len(lineEnd)
+		start = next
 	}
 }

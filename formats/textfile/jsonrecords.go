@@ -11,6 +11,7 @@ import (
 // keys finds the columns that a record's members fill.
 type keys struct {
 	parser jsonscan.Parser
+	last   jsonscan.Value
 	// recent has the key last seen at each place in a record, so that a run of
 	// like records needs no look-up. known has the others.
 	recent []key
@@ -26,25 +27,29 @@ type key struct {
 const mostKnownKeys = 1 << 16
 
 func (w *worker) readJSONLines() (err error) {
-	eachLine(w.text, []byte(w.dialect.LineEnd), func(start int, line []byte) {
+	eachLine(w.text, []byte(w.dialect.LineEnd), func(start int, line []byte, next int) int {
 		// Only a file's last line can lack a line end.
 		if start+len(line) == len(w.text) && line[0] == '{' {
 			if size, _ := valueSize(line); size == 0 {
 				err = atLine(w.lineAt(start), errCutOff)
 			}
 		}
-		w.readJSON(start, line)
+		fault := w.readRecord(line)
+		if w.finish(start, line, fault); fault != nil || next >= len(w.text) {
+			return next
+		}
+		// The stencil takes in the space around the record, such as a CR.
+		return w.readLikeJSONLines(w.text[start:next-1], next)
 	})
 	return err
 }
-
-func (w *worker) readJSON(start int, raw []byte) { w.finish(start, raw, w.readRecord(raw)) }
 
 func (w *worker) readRecord(raw []byte) error {
 	value, err := w.keys.parser.Parse(raw)
 	if err != nil {
 		return fmt.Errorf("invalid JSON %w", err)
 	}
+	w.keys.last = value
 	for i := range w.targets {
 		w.targets[i].node = 0
 	}

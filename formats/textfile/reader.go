@@ -126,13 +126,13 @@ func (r *Reader) cut() (*Block, error) {
 			text = text[:size]
 		}
 	}
-	defer r.stream.skip(len(text))
 	if len(text) == 0 || r.decoder.options.Format == JSON && len(spans) == 0 {
+		r.stream.skip(len(text))
 		return nil, nil
 	}
-	buffer := buffers.Get().(*[]byte)
-	*buffer = append((*buffer)[:0], text...)
-	return &Block{layout: r.layout, buffer: buffer, size: len(text), spans: spans, line: r.stream.line}, nil
+	block := &Block{layout: r.layout, buffer: buffers.Get().(*[]byte), size: len(text), spans: spans, line: r.stream.line}
+	*block.buffer = r.stream.take(len(text), *block.buffer)
+	return block, nil
 }
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}

@@ -46,6 +46,17 @@ func (s *stream) skip(size int) {
 	s.text = s.text[size:]
 }
 
+// take is skip that returns the text, in exchange for a spare buffer. It copies the smaller part.
+func (s *stream) take(size int, spare []byte) []byte {
+	text := s.text[:size]
+	if s.skip(size); size < len(s.text) || cap(text) < cap(s.buffer) {
+		return append(spare[:0], text...)
+	}
+	s.buffer = append(spare[:0], s.text...)
+	s.text = s.buffer
+	return text
+}
+
 func (s *stream) errorAt(offset int, err error) error {
 	return atLine(s.line+int64(bytes.Count(s.text[:offset], s.lineEnd)), err)
 }

@@ -1,0 +1,13 @@
+//go:build !amd64
+
+package grid
+
+// Enabled is false where there are no kernels. Those below refuse everything.
+var Enabled = false
+
+func cutJSON([]byte, []lead, *span) int        { return misfit }
+func cutLine([]byte, *span, int, *syntax) int  { return 0 }
+func integers([]int64, cells) int              { return 0 }
+func doubles([]int64, cells) int               { return 0 }
+func booleans([]int64, cells) int              { return 0 }
+func texts([]int64, cells, []byte, uint32) int { return 0 }
