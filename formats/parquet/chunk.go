@@ -18,7 +18,7 @@ const (
 	// stripRows is how many rows are shredded at a time.
 	stripRows = 2048
 	// A page ends once it has pageBytes of values or pageLevels of levels.
-	pageBytes  = 256 << 10
+	pageBytes  = 768 << 10
 	pageLevels = 1 << 16
 
 	encodingPlain      = 0

@@ -13,15 +13,21 @@ import (
 const (
 	blockBytes = 128 << 10
 	// segmentBytes is the window. A longer page is compressed as several such parts, which share nothing.
-	segmentLog   = 19
+	segmentLog   = 21
 	segmentBytes = 1 << segmentLog
+	// Each step of a search waits for memory, so a segment is searched in several lanes at once. That costs size unless
+	// each is long enough to fill its table.
+	laneCount, minLaneBytes = 4, 96 << 10
 
 	rawBlock, compressedBlock = 0, 2
 )
 
 // Encoder keeps its tables and buffers from page to page. The zero value is ready. It serves one goroutine.
 type Encoder struct {
-	matcher
+	// lanes is one lane until a page needs them all.
+	lanes  []lane
+	blocks [laneCount][]byte
+	block
 	huffman huff0.Scratch
 	tables  [3]table
 }
@@ -38,37 +44,74 @@ func (e *Encoder) Append(out, page []byte, integers bool) []byte {
 	default:
 		out = binary.LittleEndian.AppendUint32(append(out, sizeInFourBytes, (segmentLog-10)<<3), uint32(len(page)))
 	}
-	e.repeat = 1
 	for {
-		segment := page[:min(len(page), segmentBytes)]
-		page = page[len(segment):]
-		clear(e.seen[:])
-		// Blocks are of one size, so that no short one pays for tables of its own.
-		blocks := max(1, (len(segment)+blockBytes-1)/blockBytes)
-		for i := range blocks {
-			from, to := len(segment)*i/blocks, len(segment)*(i+1)/blocks
-			repeat := e.repeat
-			if integers {
-				e.matchIntegers(segment[:to], from, (len(segment)+len(page))%8)
-			} else {
-				e.matchBytes(segment[:to], from)
-			}
-			start, kind := len(out)+3, compressedBlock
-			out = e.appendSequences(e.appendLiterals(append(out, 0, 0, 0)))
-			// Decoders do not learn offsets from a raw block.
-			if len(out)-start >= to-from-(to-from)/64 {
-				out, kind, e.repeat = append(out[:start], segment[from:to]...), rawBlock, repeat
-			}
-			header := (len(out)-start)<<3 | kind<<1
-			if i == blocks-1 && len(page) == 0 {
-				header |= 1
-			}
-			out[start-3], out[start-2], out[start-1] = byte(header), byte(header>>8), byte(header>>16)
-		}
-		if len(page) == 0 {
+		size := min(len(page), segmentBytes)
+		if out, page = e.appendSegment(out, page, size, integers), page[size:]; len(page) == 0 {
 			return out
 		}
 	}
+}
+
+// appendSegment compresses the first size bytes of the rest of a page.
+func (e *Encoder) appendSegment(out, rest []byte, size int, integers bool) []byte {
+	count := 1
+	if size >= laneCount*minLaneBytes {
+		count = laneCount
+	}
+	if len(e.lanes) < count {
+		e.lanes = make([]lane, count)
+	}
+	lanes := e.lanes[:count]
+	for i := range lanes {
+		clear(lanes[i].seen[:])
+		e.blocks[i] = e.blocks[i][:0]
+	}
+	// Blocks are of one size, so that no short one pays for tables of its own.
+	rounds := max(1, (size+count*blockBytes-1)/(count*blockBytes))
+	bounds := func(lane, round int) (from, to int) {
+		return size * (lane*rounds + round) / (count * rounds), size * (lane*rounds + round + 1) / (count * rounds)
+	}
+	var repeats [laneCount]uint32
+	for round := range rounds {
+		for i := range lanes {
+			if lanes[i].begin(bounds(i, round)); integers {
+				lanes[i].matchIntegers(rest, len(rest)%8)
+			}
+		}
+		if count == laneCount {
+			matchTogether((*[laneCount]lane)(lanes), rest)
+		}
+		for i := range lanes {
+			from, to := bounds(i, round)
+			lanes[i].matchBytes(rest)
+			e.repeat = repeats[i]
+			e.split(rest[:to], from, lanes[i].matches[:lanes[i].count])
+			var compressed bool
+			// Decoders do not learn offsets from a raw block.
+			if e.blocks[i], compressed = e.appendBlock(e.blocks[i], rest[from:to], to == len(rest)); compressed {
+				repeats[i] = e.repeat
+			}
+		}
+	}
+	for _, blocks := range e.blocks[:count] {
+		out = append(out, blocks...)
+	}
+	return out
+}
+
+// appendBlock appends the block that has been split, or its content if that is hardly longer.
+func (e *Encoder) appendBlock(out, content []byte, last bool) (_ []byte, compressed bool) {
+	start, kind := len(out)+3, compressedBlock
+	out = e.appendSequences(e.appendLiterals(append(out, 0, 0, 0)))
+	if len(out)-start >= len(content)-len(content)/64 {
+		out, kind = append(out[:start], content...), rawBlock
+	}
+	header := (len(out)-start)<<3 | kind<<1
+	if last {
+		header |= 1
+	}
+	out[start-3], out[start-2], out[start-1] = byte(header), byte(header>>8), byte(header>>16)
+	return out, kind == compressedBlock
 }
 
 func (e *Encoder) appendLiterals(out []byte) []byte {

@@ -3,6 +3,7 @@ package zstdpage
 import (
 	"bytes"
 	"encoding/binary"
+	"hash/crc32"
 	"math/rand/v2"
 	"testing"
 
@@ -19,6 +20,10 @@ func expectRoundTrip(t *testing.T, e *Encoder, page []byte, integers bool) []byt
 	got, err := decoder.DecodeAll(frame[4:], nil)
 	if err != nil || !bytes.Equal(got, page) || string(frame[:4]) != "kept" {
 		t.Fatalf("a page of %d bytes came back as %d: %v", len(page), len(got), err)
+	}
+	defer func(was bool) { hasKernels = was }(hasKernels)
+	if hasKernels = false; !bytes.Equal(frame, e.Append([]byte("kept"), page, integers)) {
+		t.Fatalf("a page of %d bytes comes out otherwise without the kernels", len(page))
 	}
 	return frame[4:]
 }
@@ -56,7 +61,7 @@ func TestAnotherDecoderGivesThePageBack(t *testing.T) {
 	for i := range 3000 {
 		size := random.IntN(1 << random.IntN(15))
 		if i%25 == 0 {
-			size = []int{256, blockBytes, 2 * blockBytes, segmentBytes, 2 * segmentBytes}[i/25%5] + random.IntN(3) - 1
+			size = []int{256, blockBytes, laneCount * minLaneBytes, laneCount * blockBytes, segmentBytes}[i/25%5] + random.IntN(3) - 1
 		}
 		expectRoundTrip(t, &e, patchwork(random, size), i%2 == 0)
 	}
@@ -64,15 +69,16 @@ func TestAnotherDecoderGivesThePageBack(t *testing.T) {
 
 func TestBlockWithMoreSequencesThanTwoBytesCount(t *testing.T) {
 	e := Encoder{}
-	e.literals = []byte("abc")
-	e.sequences = append(e.sequences, sequence{literals: 3, offset: 3 + 3})
-	for len(e.sequences) < 0x7f10 {
-		e.sequences = append(e.sequences, sequence{offset: 3 + 3})
+	page := bytes.Repeat([]byte("abc"), 0x7f20)
+	var matches []match
+	for at := uint32(4); len(matches) < 0x7f10; at += 3 {
+		matches = append(matches, match{at, at - 3, 3})
 	}
+	e.split(page, 0, matches)
 	block := e.appendSequences(e.appendLiterals(nil))
 	header := len(block)<<3 | compressedBlock<<1 | 1
 	frame := append([]byte{0x28, 0xb5, 0x2f, 0xfd, 0, (segmentLog - 10) << 3, byte(header), byte(header >> 8), byte(header >> 16)}, block...)
-	if got, err := decoder.DecodeAll(frame, nil); err != nil || !bytes.Equal(got, bytes.Repeat([]byte("abc"), 0x7f11)) {
+	if got, err := decoder.DecodeAll(frame, nil); err != nil || !bytes.Equal(got, page) {
 		t.Errorf("got %d bytes: %v", len(got), err)
 	}
 }
@@ -80,10 +86,13 @@ func TestBlockWithMoreSequencesThanTwoBytesCount(t *testing.T) {
 // columnPages are plain pages of the benchmark's columns that have no dictionary.
 func columnPages() map[string][]byte {
 	pages, stream := map[string][]byte{}, workload.Append(1)
-	for id := int64(1); id <= 8000; id++ {
+	for id := int64(1); id <= 1<<16; id++ {
 		stream.Next()
 		row, _ := stream.Row(id)
 		for name, value := range map[string]any{"id": row.ID, "customer": row.CustomerID, "price": row.Price, "email": row.Email, "note": row.Note} {
+			if len(pages[name]) > 768<<10 {
+				continue
+			}
 			if text, ok := value.(string); ok {
 				pages[name] = append(binary.LittleEndian.AppendUint32(pages[name], uint32(len(text))), text...)
 			} else {
@@ -116,6 +125,10 @@ func FuzzEncoder(f *testing.F) {
 	var e Encoder
 	f.Fuzz(func(t *testing.T, part []byte, integers bool, repeats uint8) {
 		expectRoundTrip(t, &e, bytes.Repeat(part, 1+int(repeats)), integers)
+		if repeats%16 == 1 {
+			noise := patchwork(rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE(part)), 1)), laneCount*minLaneBytes+len(part)*int(repeats)%segmentBytes)
+			expectRoundTrip(t, &e, append(noise, part...), integers)
+		}
 	})
 }
 

@@ -3,54 +3,50 @@ package zstdpage
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 	"unsafe"
 )
 
 const (
 	hashLog = 14
-	// margin is the end of a block in which no match starts, so that the loops may read whole words past a position.
-	margin = 32
+	// hashFactor spreads a word's first 6 bytes over the high bits.
+	hashFactor = 0x79b97f4a7c150000
+	minMatch   = 4
+	// No match starts in the last margin bytes of a block, and none starts or has its source in the first origin bytes
+	// of a segment. So the loops may read whole words and vectors around a position.
+	margin, origin = 32, 8
 )
 
-// sequence is literals, and then a match of length plus 3 bytes. An offset is the distance plus 3, or, after at least
-// one literal, 1 for the last distance again.
-type sequence struct {
-	literals, length, offset uint32
-	codes                    [4]uint8
+// match says that the bytes at one position are those at an earlier one. Positions count from the segment's origin.
+type match struct{ at, source, length uint32 }
+
+// lane finds the matches in one part of a segment, a block at a time.
+type lane struct {
+	// at is the position to try next, up to limit. anchor is the end of the last match.
+	at, anchor, limit int32
+	count             int32
+	// seen has the last position of each hash, and then a place for stores that are not wanted.
+	seen    [1<<hashLog + 1]uint32
+	matches [blockBytes/minMatch + 1]match
 }
 
-// matcher splits one block at a time into literals and sequences.
-type matcher struct {
-	literals  []byte
-	sequences []sequence
-	// repeat is the distance of the last match.
-	repeat int
-	// seen has the last position of each hash in the segment.
-	seen [1 << hashLog]uint32
+// begin turns to the block segment[from:to].
+func (l *lane) begin(from, to int) {
+	l.at, l.anchor, l.limit, l.count = int32(max(from-origin, 1)), int32(from-origin), int32(to-origin-margin), 0
 }
 
-// room returns as many sequences as a block can have, since a match has at least 3 bytes.
-func (m *matcher) room(size int) []sequence {
-	return slices.Grow(m.sequences[:0], size/3+1)[:size/3+1]
+// load reads 8 bytes without a bounds check.
+func load(segment unsafe.Pointer, at int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(segment, origin+at))[:])
 }
 
-// load reads 8 bytes without a bounds check. Callers keep margin from the end.
-func load(data unsafe.Pointer, at int) uint64 {
-	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(data, at))[:])
-}
+func hash(word uint64) uint64 { return word * hashFactor >> (64 - hashLog) }
 
-// hash is of a word's first 6 bytes.
-func hash(word uint64) uint64 { return (word << 16 * 0x9e3779b97f4a7c15) >> (64 - hashLog) }
-
-// matchBytes covers segment[from:], greedily.
-func (m *matcher) matchBytes(segment []byte, from int) {
-	sequences := m.room(len(segment) - from)
-	data, limit, count := unsafe.Pointer(unsafe.SliceData(segment)), len(segment)-margin, 0
-	anchor, repeat := from, m.repeat
-	for at := max(from, 1); at < limit; {
+// matchBytes covers the rest of the block, greedily.
+func (l *lane) matchBytes(segment []byte) {
+	data, anchor, limit := unsafe.Pointer(unsafe.SliceData(segment)), int(l.anchor), int(l.limit)
+	for at := int(l.at); at < limit; {
 		word := load(data, at)
-		slot := &m.seen[hash(word)]
+		slot := &l.seen[hash(word)]
 		source := int(*slot)
 		*slot = uint32(at)
 		diff := word ^ load(data, source)
@@ -62,78 +58,45 @@ func (m *matcher) matchBytes(segment []byte, from int) {
 		more := load(data, at+8) ^ load(data, source+8)
 		length += bits.TrailingZeros64(more) >> 3 & -(length >> 3)
 		if length == 16 {
-			length = extend(segment, source, at)
+			length = extend(data, source, at, (limit-at+margin-1)&^(margin-1))
 		}
-		m.seen[hash(load(data, at+2))] = uint32(at + 2)
-		for at > anchor && source > 0 && segment[at-1] == segment[source-1] {
-			at, source, length = at-1, source-1, length+1
-		}
-		offset := at - source + 3
-		if at-source == repeat && at > anchor {
-			offset = 1
-		}
-		repeat = at - source
-		s := &sequences[count]
-		s.literals, s.length, s.offset = uint32(at-anchor), uint32(length-3), uint32(offset)
-		count++
+		l.seen[hash(load(data, at+2))] = uint32(at + 2)
+		l.matches[l.count] = match{uint32(at), uint32(source), uint32(length)}
+		l.count++
 		at += length
 		anchor = at
 	}
-	m.sequences, m.repeat = sequences[:count], repeat
-	m.collectLiterals(segment, from)
 }
 
-// extend returns the length of a match that has at least 16 bytes.
-func extend(segment []byte, source, at int) int {
-	length := 16
-	for ; at+length+8 <= len(segment); length += 8 {
-		if diff := binary.LittleEndian.Uint64(segment[at+length:]) ^ binary.LittleEndian.Uint64(segment[source+length:]); diff != 0 {
+// extend returns the length of a match that has at least 16 bytes, up to a multiple of 8.
+func extend(data unsafe.Pointer, source, at, most int) int {
+	for length := 16; length < most; length += 8 {
+		if diff := load(data, at+length) ^ load(data, source+length); diff != 0 {
 			return length + bits.TrailingZeros64(diff)>>3
 		}
 	}
-	return length
+	return most
 }
 
-func (m *matcher) collectLiterals(segment []byte, at int) {
-	literals, count := slices.Grow(m.literals[:0], len(segment)-at+16)[:len(segment)-at+16], 0
-	for i := range m.sequences {
-		s := &m.sequences[i]
-		if n := int(s.literals); n <= 16 && at+16 <= len(segment) {
-			*(*[16]byte)(literals[count:]) = [16]byte(segment[at:])
-		} else {
-			copy(literals[count:], segment[at:at+n])
-		}
-		count, at = count+int(s.literals), at+int(s.literals+s.length+3)
-	}
-	m.literals = append(literals[:count], segment[at:]...)
-}
-
-// matchIntegers covers segment[from:] by matching the high bytes of each integer with those of the one before, if
-// most have such a match. Integers start at the positions that leave phase when divided by 8.
-func (m *matcher) matchIntegers(segment []byte, from, phase int) {
-	sequences := m.room(len(segment) - from)
-	count, anchor, repeat, unmatched := 0, from, m.repeat, 0
-	for at := max(from, 8) + (phase-max(from, 8))&7; at+8 <= len(segment); at += 8 {
-		same := bits.LeadingZeros64(binary.LittleEndian.Uint64(segment[at:])^binary.LittleEndian.Uint64(segment[at-8:])) >> 3
-		switch {
+// matchIntegers covers the block by matching the high bytes of each integer with those of the one before, unless
+// many have no such match. Integers start at the positions that leave phase when divided by 8.
+func (l *lane) matchIntegers(segment []byte, phase int) {
+	data, first, limit := unsafe.Pointer(unsafe.SliceData(segment)), max(int(l.at), 8), int(l.limit)-8
+	count, anchor, misses := 0, 0, (limit-first)/8/4
+	for at := first + (phase-first)&7; at < limit; at += 8 {
+		switch same := bits.LeadingZeros64(load(data, at)^load(data, at-8)) >> 3; {
 		case same < 3:
-			unmatched += 8
-			continue
-		case same == 8 && anchor == at && count > 0:
-			sequences[count-1].length += 8
-		default:
-			s := &sequences[count]
-			s.literals, s.length, s.offset = uint32(at+8-same-anchor), uint32(same-3), 1
-			if count++; repeat != 8 || s.literals == 0 {
-				s.offset, repeat = 8+3, 8
+			if misses--; misses < 0 {
+				return
 			}
+			continue
+		case same == 8 && anchor == at:
+			l.matches[count-1].length += 8
+		default:
+			l.matches[count] = match{uint32(at + 8 - same), uint32(at - same), uint32(same)}
+			count++
 		}
 		anchor = at + 8
 	}
-	if 4*unmatched > len(segment)-from {
-		m.matchBytes(segment, from)
-		return
-	}
-	m.sequences, m.repeat = sequences[:count], repeat
-	m.collectLiterals(segment, from)
+	l.at, l.count = l.limit, int32(count)
 }

@@ -8,14 +8,16 @@ import (
 // table encodes one kind of symbol by finite state entropy. A state is a decoder's state plus the table's size.
 type table struct {
 	log     uint8
-	symbols [64]struct {
-		// A state plus bias has, above its low 16 bits, the number of bits to write.
-		bias uint32
-		// What is left of the state, plus first, is the place in states of the next one.
-		first uint32
-	}
+	symbols [64]transition
 	// states has those of each symbol together, ascending.
 	states [512]uint16
+}
+
+type transition struct {
+	// A state plus bias has, above its low 16 bits, the number of bits to write.
+	bias uint32
+	// What is left of the state, plus first, is the place in states of the next one.
+	first uint32
 }
 
 func (t *table) step(w bitWriter, state uint32, symbol uint8) (bitWriter, uint32) {
@@ -38,7 +40,7 @@ func (t *table) build(out []byte, counts *[64]uint32, total, maxLog int) (_ []by
 		used--
 	}
 	if int(counts[used-1]) == total {
-		*t = table{}
+		*t = table{} // its one state is 0, which takes no bits
 		return append(out, byte(used-1)), oneSymbol
 	}
 	// 64 states are enough for every symbol to have one.
