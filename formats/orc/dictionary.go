@@ -10,6 +10,7 @@ const (
 	dictionaryTrial = 4096
 	// entryBytes is roughly what a Go map spends on an entry.
 	entryBytes = 48
+	idBytes    = 4
 )
 
 // dictionary holds a stripe's strings for as long as they repeat enough.
@@ -17,12 +18,13 @@ type dictionary struct {
 	ids    map[string]uint32
 	values []uint32
 	held   int64
+	recent *recentStrings
 }
 
 // add returns the memory that the value took.
 func (d *dictionary) add(value []byte) int64 {
 	id, known := d.ids[string(value)]
-	size := int64(4)
+	size := int64(idBytes)
 	if !known {
 		id, size = uint32(len(d.ids)), size+entryBytes+int64(len(value))
 		d.ids[string(value)] = id

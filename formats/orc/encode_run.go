@@ -20,17 +20,14 @@ func (e *encoder) addRun(column arrow.Array, from, to int) bool {
 	}
 	switch column := column.(type) {
 	case *array.Int64:
-		for _, v := range column.Int64Values()[from:to] {
-			e.addInt(v)
-			e.stripe.count++
+		if e.t.Kind == TinyInt {
+			return false
 		}
+		e.addInts(column.Int64Values()[from:to])
+	case *array.Boolean:
+		e.addBooleans(column, from, to)
 	case *array.Float64:
-		values := column.Float64Values()[from:to]
-		e.data.write(arrow.Float64Traits.CastToBytes(values))
-		for _, v := range values {
-			e.stripe.addFloats(v, v, v)
-			e.stripe.count++
-		}
+		e.addDoubles(column.Float64Values()[from:to])
 	case *array.String:
 		e.addStrings(column.ValueOffsets()[from:to+1], textOf(column))
 	default:
@@ -38,6 +35,49 @@ func (e *encoder) addRun(column arrow.Array, from, to int) bool {
 	}
 	e.present.addSet(to - from)
 	return true
+}
+
+func (e *encoder) addInts(values []int64) {
+	least, most, sum, wrapped := values[0], values[0], e.stripe.sum, int64(0)
+	for _, v := range values {
+		total := sum + v
+		least, most, sum, wrapped = min(least, v), max(most, v), total, wrapped|(sum^total)&(v^total)
+	}
+	e.stripe.addInts(least, most, 0)
+	e.stripe.sum, e.stripe.overflow, e.stripe.count = sum, e.stripe.overflow || wrapped < 0, e.stripe.count+int64(len(values))
+	for w := &e.ints; len(values) > 0; {
+		n := min(len(values), maxIntRun-len(w.pending))
+		if w.pending, values = append(w.pending, values[:n]...), values[n:]; len(w.pending) == maxIntRun {
+			w.flush()
+		}
+	}
+}
+
+func (e *encoder) addBooleans(column *array.Boolean, from, to int) {
+	bitmap, offset, w := column.Data().Buffers()[1].Bytes(), column.Data().Offset(), &e.bits
+	for i := offset + from; i < offset+to; i++ {
+		bit := bitmap[i/8] >> (i % 8) & 1
+		w.bits, e.stripe.sum = w.bits|bit<<7>>w.used, e.stripe.sum+int64(bit)
+		if w.used++; w.used == 8 {
+			w.bytes.add(w.bits)
+			w.bits, w.used = 0, 0
+		}
+	}
+	e.stripe.count += int64(to - from)
+}
+
+func (e *encoder) addDoubles(values []float64) {
+	e.data.write(arrow.Float64Traits.CastToBytes(values))
+	s := &e.stripe
+	for _, v := range values {
+		// The bounds of a stripe without values are equal, and no number is between NaNs.
+		if s.minFloat < v && v < s.maxFloat {
+			s.sumFloat += v
+		} else {
+			s.addFloats(v, v, v)
+		}
+		s.count++
+	}
 }
 
 // textOf returns the bytes that a column's offsets point into.
@@ -56,10 +96,11 @@ func (e *encoder) addStrings(offsets []int32, text []byte) {
 	}
 	for i, end := range offsets[1:] {
 		value := text[offsets[i]:end]
-		if direct {
+		switch {
+		case direct:
 			e.second.add(int64(len(value)))
-		} else {
-			e.addText(value)
+		case e.addIfRecent(value):
+			continue // the stripe's bounds have it
 		}
 		if before(value, least) {
 			least = value

@@ -20,12 +20,14 @@ func FuzzRunsGiveTheFileOfSingleRows(f *testing.F) {
 	f.Add(strings.Repeat("a,", 40)+"-,"+strings.Repeat("b,", 19), uint8(0))
 	f.Add(strings.Repeat(",", 40), uint8(1))
 	f.Add(strings.Repeat("a,", 20)+"\xc3,\xa9", uint8(0))
+	f.Add(strings.Repeat("a,a\x00,abcdefgh,abcdefghijklmno,abcdefghijklmnp,abcdefghijklmnop,,\x00,", 9), uint8(5))
+	f.Add(strings.Repeat("\x7f\x7faaaaaa,", 20), uint8(0))
 	var distinct []byte
 	for i := range 2 * dictionaryTrial {
 		distinct = append(distinct, byte('a'+i%23), byte('a'+i/23%23), byte('a'+i/529), ',')
 	}
 	f.Add(string(distinct), uint8(0))
-	layout := columnsOf("n:bigint,x:double,s:string")
+	layout := columnsOf("n:bigint,x:double,s:string,b:boolean")
 	schema := Schema(layout)
 	f.Fuzz(func(t *testing.T, text string, skip uint8) {
 		builders := columns.New(schema.Fields)
@@ -43,6 +45,7 @@ func FuzzRunsGiveTheFileOfSingleRows(f *testing.F) {
 			builders[0].AppendInt(n)
 			builders[1].AppendFloat(math.Float64frombits(uint64(n)))
 			builders[2].AppendString(value)
+			builders[3].AppendInt(n & 1)
 		}
 		var arrays []arrow.Array
 		for i := range builders {

@@ -1,9 +1,11 @@
 package parquetfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 
@@ -46,12 +48,21 @@ type (
 	appender[T any] func(*columns.Column, T) error
 )
 
-func values[T any](add appender[T]) opener {
+func values[T any](add appender[T]) opener { return runsOfValues(add, nil) }
+
+func runsOfValues[T any](add appender[T], addRun runAppender[T]) opener {
 	return func(reader file.ColumnChunkReader) source {
-		s := &typedSource[T]{reader: reader.(typedReader[T]), add: add}
-		s.size, _ = any(func(v parquet.ByteArray) int { return len(v) }).(func(T) int)
+		s := &typedSource[T]{reader: reader.(typedReader[T]), add: add, addRun: addRun}
+		s.sizes, _ = any(sizesOf).(func([]T) (int, int))
 		return s
 	}
+}
+
+func sizesOf(values []parquet.ByteArray) (total, longest int) {
+	for _, v := range values {
+		total, longest = total+len(v), max(longest, len(v))
+	}
+	return total, longest
 }
 
 type typedReader[T any] interface {
@@ -61,7 +72,8 @@ type typedReader[T any] interface {
 type typedSource[T any] struct {
 	reader      typedReader[T]
 	add         appender[T]
-	size        func(T) int // nil when values are of one size
+	addRun      runAppender[T]                 // may be nil
+	sizes       func([]T) (total, longest int) // nil when values are of one size
 	values      []T
 	at, longest int
 }
@@ -71,17 +83,16 @@ func (s *typedSource[T]) decode(n int, defs, reps []int16) (int, int, error) {
 		s.values = make([]T, n)
 	}
 	entries, values, err := s.reader.ReadBatchInPage(int64(n), s.values, defs, reps)
-	s.longest = 0
-	for i := 0; s.size != nil && i < values; i++ {
-		s.longest = max(s.longest, s.size(s.values[i]))
+	if s.sizes != nil {
+		_, s.longest = s.sizes(s.values[:values])
 	}
 	return int(entries), values, err
 }
 
 func (s *typedSource[T]) appendNext(to *columns.Column) (size int, err error) {
 	v := s.values[s.at]
-	if s.at++; s.size != nil {
-		size = s.size(v)
+	if s.at++; s.sizes != nil {
+		size, _ = s.sizes(s.values[s.at-1 : s.at])
 	}
 	if size > maxRowBytes {
 		return 0, errHugeRow
@@ -109,15 +120,23 @@ func (c *cursor) fill() (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("%w: %w", errPage, err)
 	}
-	defined := c.pages.column.MaxDefinitionLevel()
-	for _, def := range c.defs[:entries] {
-		if def == defined {
-			values--
-		}
-	}
-	if entries == 0 || values != 0 {
+	if entries == 0 || values != countLevel(c.defs[:entries], c.pages.column.MaxDefinitionLevel()) {
 		return false, errPage
 	}
 	c.at, c.end = 0, entries
 	return true, nil
+}
+
+// countLevel counts the levels that equal one.
+func countLevel(levels []int16, level int16) (count int) {
+	// Without nulls all are alike, which comparing them with their neighbours shows many at a time.
+	if all := arrow.GetBytes(levels); len(levels) > 0 && levels[0] == level && bytes.Equal(all[2:], all[:len(all)-2]) {
+		return len(levels)
+	}
+	for _, l := range levels {
+		if l == level {
+			count++
+		}
+	}
+	return count
 }

@@ -1,7 +1,11 @@
 package parquetfile
 
 import (
+	"encoding/binary"
 	"fmt"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/parquet"
 
 	"lakefeed/formats/columns"
 )
@@ -40,8 +44,12 @@ func (s *typedSource[T]) widest() int { return s.longest }
 
 func (s *typedSource[T]) appendRun(to *columns.Column, defs []int16, defined int16) (size, done int, err error) {
 	start := s.at
-	for i, def := range defs {
-		switch {
+	if s.addRun != nil && countLevel(defs, defined) == len(defs) {
+		done = s.addRun(to, s.values[start:start+len(defs)])
+		s.at += done
+	}
+	for ; done < len(defs); done++ {
+		switch def := defs[done]; {
 		case def == defined:
 			err = s.add(to, s.values[s.at])
 			s.at++
@@ -51,11 +59,44 @@ func (s *typedSource[T]) appendRun(to *columns.Column, defs []int16, defined int
 			to.AppendNull()
 		}
 		if err != nil {
-			return 0, i, err
+			return 0, done, err
 		}
 	}
-	for i := start; s.size != nil && i < s.at; i++ {
-		size += s.size(s.values[i])
+	if s.sizes != nil {
+		size, _ = s.sizes(s.values[start:s.at])
 	}
-	return size, len(defs), nil
+	return size, done, nil
+}
+
+// runAppender saves the calls of an appender. It stops before a value that needs a closer look, and returns how many it has done.
+type runAppender[T any] func(*columns.Column, []T) int
+
+func appendInts[T int32 | int64](to *columns.Column, values []T) int {
+	for _, v := range values {
+		to.AppendInt(int64(v))
+	}
+	return len(values)
+}
+
+func appendFloats[T float32 | float64](to *columns.Column, values []T) int {
+	for _, v := range values {
+		to.AppendFloat(float64(v))
+	}
+	return len(values)
+}
+
+func appendStrings(to *columns.Column, values []parquet.ByteArray) int {
+	for i, v := range values {
+		if !isShortASCII(v) && !utf8.Valid(v) {
+			return i
+		}
+		to.AppendBytes(v)
+	}
+	return len(values)
+}
+
+// isShortASCII takes no branch by length. It also looks at bytes behind the value, which can only make it say no.
+func isShortASCII(v []byte) bool {
+	const short, highBits = 16, 0x8080808080808080
+	return len(v) <= short && cap(v) >= short && (binary.LittleEndian.Uint64(v[:8])|binary.LittleEndian.Uint64(v[8:short]))&highBits == 0
 }

@@ -19,6 +19,10 @@ func FuzzFlatRunsGiveTheRowsOfSingleSteps(f *testing.F) {
 		arrayOf(arrow.BinaryTypes.String, "["+strings.Repeat(`"ab",null,"",`, 400)+`"é"]`),
 		arrayOf(arrow.PrimitiveTypes.Int64, "["+strings.Repeat(`null,1,2,-3,`, 300)+`4]`),
 	}, parquet.WithDataPageSize(100), parquet.WithBatchSize(70), parquet.WithDictionaryDefault(false)))
+	text := write(f, []arrow.Array{arrayOf(arrow.BinaryTypes.String, "["+strings.Repeat(`"ab","é",`, 20)+`"mark",`+strings.Repeat(`"ab",`, 20)+`""]`)},
+		parquet.WithDictionaryDefault(false), parquet.WithStats(false))
+	f.Add(text)
+	f.Add(bytes.Replace(text, []byte("mark"), []byte("mar\xc3"), 1))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		r, err := Open(bytes.NewReader(file), int64(len(file)))
 		if err != nil {

@@ -60,7 +60,9 @@ type pages struct {
 	prefixed []byte // expanded, after withLengths
 	lengths  int64  // the most that a page has made the decoder hold
 	page     file.Page
-	err      error
+	// again are pages that are handed out once more, before any other.
+	again []file.Page
+	err   error
 }
 
 func (p *pages) Page() file.Page { return p.page }
@@ -72,6 +74,10 @@ func (p *pages) GetDictionaryPage() (*file.DictionaryPage, error) {
 }
 
 func (p *pages) Next() bool {
+	if len(p.again) > 0 {
+		p.page, p.again = p.again[0], p.again[1:]
+		return true
+	}
 	for p.page = nil; p.page == nil && p.err == nil && p.left > 0; {
 		if p.page, p.err = p.read(); errors.Is(p.err, io.EOF) {
 			p.err = errShortColumn

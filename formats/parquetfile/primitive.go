@@ -39,22 +39,25 @@ func primitive(node *schema.PrimitiveNode, policy nanos.Policy) (rows.Type, open
 			return nil
 		}), nil
 	case parquet.Types.Int32:
-		t, add := integer[int32](node, rows.Int, policy)
-		return t, values(add), nil
+		t, open := integer[int32](node, rows.Int, policy)
+		return t, open, nil
 	case parquet.Types.Int64:
-		t, add := integer[int64](node, rows.Long, policy)
-		return t, values(add), nil
+		t, open := integer[int64](node, rows.Long, policy)
+		return t, open, nil
 	case parquet.Types.Int96:
 		return policy.Type(rows.Timestamp), values(func(to *columns.Column, v parquet.Int96) error {
 			seconds, nanoseconds := splitInt96(v)
 			return policy.Append(to, rows.Timestamp, seconds, nanoseconds)
 		}), nil
 	case parquet.Types.Float:
-		return rows.Type{Kind: rows.Float}, values(appendFloat[float32]), nil
+		return rows.Type{Kind: rows.Float}, runsOfValues(appendFloat[float32], appendFloats), nil
 	case parquet.Types.Double:
-		return rows.Type{Kind: rows.Double}, values(appendFloat[float64]), nil
+		return rows.Type{Kind: rows.Double}, runsOfValues(appendFloat[float64], appendFloats), nil
 	case parquet.Types.ByteArray:
 		t, add, err := bytesOf(node, rows.Type{Kind: rows.Binary})
+		if _, isText := node.LogicalType().(schema.StringLogicalType); isText {
+			return t, runsOfValues(add, appendStrings), err
+		}
 		return t, values(add), err
 	case parquet.Types.FixedLenByteArray:
 		t, add, err := bytesOf(node, rows.Type{Kind: rows.Fixed, Length: node.TypeLength()})
@@ -69,13 +72,13 @@ func appendFloat[T float32 | float64](to *columns.Column, v T) error {
 	return nil
 }
 
-func integer[T int32 | int64](node *schema.PrimitiveNode, kind rows.Kind, policy nanos.Policy) (rows.Type, appender[T]) {
+func integer[T int32 | int64](node *schema.PrimitiveNode, kind rows.Kind, policy nanos.Policy) (rows.Type, opener) {
 	switch logical := node.LogicalType().(type) {
 	case schema.DateLogicalType:
 		kind = rows.Date
 	case schema.DecimalLogicalType:
 		t := decimalType(logical)
-		return t, func(to *columns.Column, v T) error { return appendDecimal(to, t, decimal128.FromI64(int64(v))) }
+		return t, values(func(to *columns.Column, v T) error { return appendDecimal(to, t, decimal128.FromI64(int64(v))) })
 	case schema.TimeLogicalType:
 		return temporal[T](rows.Time, logical.TimeUnit(), policy)
 	case schema.TimestampLogicalType:
@@ -85,25 +88,25 @@ func integer[T int32 | int64](node *schema.PrimitiveNode, kind rows.Kind, policy
 		return temporal[T](rows.Timestamp, logical.TimeUnit(), policy)
 	case schema.IntLogicalType:
 		if !logical.IsSigned() && logical.BitWidth() == 32 {
-			return rows.Type{Kind: rows.Long}, func(to *columns.Column, v T) error {
+			return rows.Type{Kind: rows.Long}, values(func(to *columns.Column, v T) error {
 				to.AppendInt(int64(uint32(v)))
 				return nil
-			}
+			})
 		}
 		if !logical.IsSigned() && logical.BitWidth() == 64 {
-			return rows.Type{Kind: rows.Decimal, Precision: 20}, func(to *columns.Column, v T) error {
+			return rows.Type{Kind: rows.Decimal, Precision: 20}, values(func(to *columns.Column, v T) error {
 				to.AppendDecimal(decimal128.FromU64(uint64(v)))
 				return nil
-			}
+			})
 		}
 	}
-	return rows.Type{Kind: kind}, func(to *columns.Column, v T) error {
+	return rows.Type{Kind: kind}, runsOfValues(func(to *columns.Column, v T) error {
 		to.AppendInt(int64(v))
 		return nil
-	}
+	}, appendInts)
 }
 
-func temporal[T int32 | int64](kind rows.Kind, unit schema.TimeUnitType, policy nanos.Policy) (rows.Type, appender[T]) {
+func temporal[T int32 | int64](kind rows.Kind, unit schema.TimeUnitType, policy nanos.Policy) (rows.Type, opener) {
 	perSecond := int64(1e9)
 	switch unit {
 	case schema.TimeUnitMillis:
@@ -112,7 +115,7 @@ func temporal[T int32 | int64](kind rows.Kind, unit schema.TimeUnitType, policy 
 		perSecond, policy = 1e6, nanos.Refuse
 	}
 	tick := 1e9 / perSecond
-	return policy.Type(kind), func(to *columns.Column, v T) error {
+	return policy.Type(kind), values(func(to *columns.Column, v T) error {
 		n := int64(v)
 		if kind == rows.Time && (n < 0 || n > secondsPerDay*perSecond) {
 			return fmt.Errorf("%d is not a time of day", n)
@@ -122,7 +125,7 @@ func temporal[T int32 | int64](kind rows.Kind, unit schema.TimeUnitType, policy 
 			return nil
 		}
 		return policy.Append(to, kind, n/perSecond, n%perSecond*tick)
-	}
+	})
 }
 
 // splitInt96 reads nanoseconds of the day and a Julian day number. Seconds, unlike

@@ -43,6 +43,8 @@ type Reader struct {
 	meta   *metadata.FileMetaData
 	shapes []*shape
 	schema *rows.Schema
+	// onlyArrow makes this the reference that direct is tested against.
+	onlyArrow bool
 }
 
 // Open reads the footer of a file of the given size.

@@ -48,6 +48,7 @@ type rowGroup struct {
 	allowance int64
 	stored    []byte // a page before decompression
 	rowBytes  int64
+	onlyArrow bool
 }
 
 func (r *Reader) rowGroup(index int) *rowGroup {
@@ -59,7 +60,7 @@ func (r *Reader) rowGroup(index int) *rowGroup {
 	}
 	return &rowGroup{
 		file: r.file, size: r.size, meta: r.meta.RowGroup(index), cursors: make([]*cursor, r.meta.Schema.NumColumns()),
-		allowance: baseAllowance + allowancePerStore*stored,
+		allowance: baseAllowance + allowancePerStore*stored, onlyArrow: r.onlyArrow,
 	}
 }
 
@@ -121,6 +122,9 @@ func (g *rowGroup) open(s *shape) error {
 	}
 	//nolint:staticcheck // Deprecated, but the only way to give the decoders pages that were checked here.
 	reader := file.NewColumnReader(p.column, p, memory.NewGoAllocator(), nil)
+	if !g.onlyArrow {
+		reader = directly(reader, p)
+	}
 	g.cursors[s.first] = &cursor{pages: p, reader: reader, source: s.open(reader), defs: make([]int16, entries), reps: make([]int16, entries)}
 	return nil
 }
