@@ -112,26 +112,36 @@ func appendOrderedFloat(dst []byte, value float64) []byte {
 // LastOfEachKey sorts picks, which are in source order, by their keys, and keeps
 // the last of each key. keys has those of each batch. It reuses the memory of picks.
 func LastOfEachKey(keys [][]SortKey, picks []rows.Ref) []rows.Ref {
-	type item struct {
-		head uint64
-		rows.Ref
-	}
-	items := make([]item, len(picks))
+	items := make([]sortItem, len(picks))
 	for i, p := range picks {
-		items[i] = item{keys[p.Batch][p.Row].head, p}
+		items[i] = sortItem{keys[p.Batch][p.Row].head, p}
 	}
-	tails := func(a, b item) int { return bytes.Compare(keys[a.Batch][a.Row].tail, keys[b.Batch][b.Row].tail) }
-	slices.SortFunc(items, func(a, b item) int {
+	tails := func(a, b sortItem) int { return bytes.Compare(keys[a.Batch][a.Row].tail, keys[b.Batch][b.Row].tail) }
+	order := func(a, b sortItem) int {
 		if a.head != b.head {
 			return cmp.Compare(a.head, b.head)
 		}
 		return cmp.Or(tails(a, b), cmp.Compare(a.Batch, b.Batch), cmp.Compare(a.Row, b.Row))
-	})
-	picks = picks[:0]
-	for i, it := range items {
-		if i+1 == len(items) || it.head != items[i+1].head || tails(it, items[i+1]) != 0 {
-			picks = append(picks, it.Ref)
+	}
+	if len(items) < minRadixItems {
+		slices.SortFunc(items, order)
+	} else {
+		items = radixSort(items)
+	}
+	for picks = picks[:0]; len(items) > 0; {
+		end := 1
+		for end < len(items) && items[end].head == items[0].head {
+			end++
 		}
+		if end > 1 {
+			slices.SortFunc(items[:end], order)
+		}
+		for i, it := range items[:end] {
+			if i+1 == end || tails(it, items[i+1]) != 0 {
+				picks = append(picks, it.Ref)
+			}
+		}
+		items = items[end:]
 	}
 	return picks
 }

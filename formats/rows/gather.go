@@ -6,7 +6,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
@@ -16,11 +15,12 @@ func Gather(batches []Batch, picks []Ref) Batch {
 	schema := batches[0].Schema
 	out := Batch{Schema: schema, Columns: make([]arrow.Array, len(schema.Fields)), Len: len(picks)}
 	sources := make([]arrow.ArrayData, len(batches))
+	var last validity
 	for c, field := range schema.Fields {
 		for i := range batches {
 			sources[i] = batches[i].Columns[c].Data()
 		}
-		out.Columns[c] = array.MakeFromData(gather(field.Type.Arrow(), sources, picks))
+		out.Columns[c] = array.MakeFromData(gather(field.Type.Arrow(), sources, picks, &last))
 	}
 	if slices.ContainsFunc(batches, func(b Batch) bool { return b.Ops != nil }) {
 		out.Ops = make([]Op, len(picks))
@@ -38,7 +38,7 @@ func GatherColumn(t Type, arrays []arrow.Array, picks []Ref) arrow.Array {
 	for i, a := range arrays {
 		sources[i] = a.Data()
 	}
-	return array.MakeFromData(gather(t.Arrow(), sources, picks))
+	return array.MakeFromData(gather(t.Arrow(), sources, picks, new(validity)))
 }
 
 // Nulls returns an array of n nulls.
@@ -46,9 +46,9 @@ func Nulls(t Type, n int) arrow.Array {
 	return GatherColumn(t, nil, slices.Repeat([]Ref{{Batch: -1}}, n))
 }
 
-func gather(t arrow.DataType, sources []arrow.ArrayData, picks []Ref) arrow.ArrayData {
-	validity, nulls := gatherValidity(sources, picks)
-	buffers := append(make([]*memory.Buffer, 0, 3), validity)
+func gather(t arrow.DataType, sources []arrow.ArrayData, picks []Ref, last *validity) arrow.ArrayData {
+	bitmap, nulls := last.gather(sources, picks)
+	buffers := append(make([]*memory.Buffer, 0, 3), bitmap)
 	var children []arrow.ArrayData
 	switch t := t.(type) {
 	case *arrow.BooleanType:
@@ -58,12 +58,12 @@ func gather(t arrow.DataType, sources []arrow.ArrayData, picks []Ref) arrow.Arra
 		buffers = append(buffers, bufferOf(offsets), bufferOf(data))
 	case *arrow.StructType:
 		for i := range t.NumFields() {
-			children = append(children, gather(t.Field(i).Type, childrenOf(sources, i), picks))
+			children = append(children, gather(t.Field(i).Type, childrenOf(sources, i), picks, last))
 		}
 	case arrow.ListLikeType:
 		offsets, elements := gatherLists(sources, picks)
 		buffers = append(buffers, bufferOf(offsets))
-		children = append(children, gather(t.Elem(), childrenOf(sources, 0), elements))
+		children = append(children, gather(t.Elem(), childrenOf(sources, 0), elements, new(validity)))
 	case arrow.FixedWidthDataType:
 		switch width := t.Bytes(); width {
 		case 4:
@@ -91,19 +91,6 @@ func childrenOf(sources []arrow.ArrayData, child int) []arrow.ArrayData {
 		out[i] = source.Children()[child]
 	}
 	return out
-}
-
-func gatherValidity(sources []arrow.ArrayData, picks []Ref) (*memory.Buffer, int) {
-	if !slices.ContainsFunc(sources, func(d arrow.ArrayData) bool { return d.NullN() != 0 }) &&
-		!slices.ContainsFunc(picks, func(p Ref) bool { return p.Batch < 0 }) {
-		return nil, 0
-	}
-	bits := gatherBits(buffersOf[byte](sources, 0), picks)
-	nulls := len(picks) - bitutil.CountSetBits(bits, 0, len(picks))
-	if nulls == 0 {
-		return nil, 0
-	}
-	return bufferOf(bits), nulls
 }
 
 // gatherBits reads an absent bitmap as all ones, as Arrow does for validity.

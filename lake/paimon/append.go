@@ -25,7 +25,7 @@ func (w *writer) appendRows(ctx context.Context, batches []rows.Batch, groups ma
 					return err
 				}
 			}
-			if file, err = w.table.createFile(ctx, w.spec(at, false)); err != nil {
+			if file, err = w.table.createFile(ctx, w.spec(at, noChangelog)); err != nil {
 				return err
 			}
 			w.pending.open[at], file.entry.File.MinSequence = file, w.sequence+1

@@ -52,6 +52,9 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
 	if err := w.Shrink(0); err != nil {
 		return err
 	}
+	if err := w.joinAll(ctx); err != nil {
+		return err
+	}
 	t, pin := w.table, pinPrefix+move.ID
 	pinned := false
 	err := t.retry(ctx, func() bool { return t.progress.shows(move) }, func() error {
@@ -229,7 +232,7 @@ func (w *writer) overtake(ctx context.Context) error {
 }
 
 func (w *writer) renumber(ctx context.Context, e *entry, sequence int64) (*entry, error) {
-	file, err := w.table.createFile(ctx, w.spec(e.place(), false))
+	file, err := w.table.createFile(ctx, w.spec(e.place(), noChangelog))
 	if err != nil {
 		return nil, err
 	}

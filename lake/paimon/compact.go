@@ -6,12 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"lakefeed/formats/rows"
 )
-
-// rowGroupBytes is the memory in which a rewrite collects a row group.
-const rowGroupBytes = 8 << 20
 
 // compaction rewrites committed files beside the writer, which publishes the result.
 type compaction struct {
@@ -59,14 +54,7 @@ func (w *writer) startCompaction(ctx context.Context) {
 	go func() {
 		defer close(c.done)
 		for _, r := range c.rewrites {
-			select {
-			case t.merging <- struct{}{}:
-				c.err = c.compact(ctx, r)
-				<-t.merging
-			case <-ctx.Done():
-				c.err = ctx.Err()
-			}
-			if c.err != nil {
+			if c.err = t.compacting.take(ctx, func() error { return c.compact(ctx, r) }); c.err != nil {
 				return
 			}
 		}
@@ -79,7 +67,8 @@ func (c *compaction) compact(ctx context.Context, r *rewrite) error {
 		if len(m.files) == 0 {
 			return nil
 		}
-		outputs, err := c.write(ctx, r.at, m)
+		spec := fileSpec{schema: c.current, at: r.at, buckets: int64(m.files[0].Buckets), level: m.level, source: fromCompaction}
+		outputs, err := c.writeMerged(ctx, m.files, m.mode, spec, c.fileBytes)
 		if r.added = append(r.added, outputs...); err != nil {
 			return err
 		}
@@ -98,67 +87,6 @@ func (c *compaction) compact(ctx context.Context, r *rewrite) error {
 
 func without(files, others []*entry) []*entry {
 	return slices.DeleteFunc(slices.Clone(files), func(e *entry) bool { return slices.Contains(others, e) })
-}
-
-// write makes a merge. After an error it still returns what may have been stored.
-func (c *compaction) write(ctx context.Context, at place, m merge) (outputs []*entry, err error) {
-	spec := fileSpec{schema: c.current, at: at, buckets: int64(m.files[0].Buckets), level: m.level, source: fromCompaction}
-	var file *openFile
-	var group rowGroup
-	defer func() {
-		if file != nil {
-			file.abort()
-		}
-	}()
-	for b, err := range c.merged(ctx, m.files, c.current.recordsOf(c.current.stored), m.mode) {
-		if err == nil && file == nil {
-			if file, err = c.createFile(ctx, spec); err == nil {
-				// These stand in an append table, whose records have no numbers of their own.
-				file.entry.File.MinSequence, file.entry.File.MaxSequence = firstSequence(m.files), lastSequence(m.files)
-				outputs = append(outputs, file.entry)
-			}
-		}
-		if err == nil {
-			err = group.add(file, b)
-		}
-		if err == nil && file.parquet.Size() >= c.fileBytes {
-			err, file = group.finish(file), nil
-		}
-		if err != nil {
-			return outputs, err
-		}
-	}
-	if file != nil {
-		err = group.finish(file)
-	}
-	return outputs, err
-}
-
-// rowGroup collects records until they are worth writing.
-type rowGroup struct {
-	records []rows.Batch
-	size    int64
-}
-
-func (g *rowGroup) add(to *openFile, b rows.Batch) error {
-	if g.records, g.size = append(g.records, b), g.size+b.Size(); g.size < rowGroupBytes {
-		return nil
-	}
-	return g.flush(to)
-}
-
-func (g *rowGroup) flush(to *openFile) error {
-	records := g.records
-	*g = rowGroup{}
-	return to.write(records...)
-}
-
-func (g *rowGroup) finish(file *openFile) error {
-	defer file.abort()
-	if err := g.flush(file); err != nil {
-		return err
-	}
-	return file.finish()
 }
 
 // stopCompaction ends the compaction, if there is one, and removes what it wrote.

@@ -1,9 +1,11 @@
 package paimon
 
 import (
+	"context"
 	"testing"
 
 	"lakefeed/connectors/store"
+	"lakefeed/formats/rows"
 	"lakefeed/lake"
 	"lakefeed/lake/laketest"
 )
@@ -19,6 +21,38 @@ var (
 
 func format(layout lake.Layout) laketest.Format {
 	return laketest.Format{Open: func(s store.Store) lake.Warehouse { return NewWarehouse(s) }, Layout: layout}
+}
+
+// inRuns writes every row as a run of its own, so that most commits join some.
+func inRuns(layout lake.Layout) laketest.Format {
+	return laketest.Format{Open: func(s store.Store) lake.Warehouse { return runsWarehouse{joiningAll(s)} }, Layout: layout}
+}
+
+type (
+	runsWarehouse struct{ lake.Warehouse }
+	runsTable     struct{ lake.Table }
+	runsWriter    struct{ lake.Writer }
+)
+
+func (w runsWarehouse) Table(name lake.Name) lake.Table { return runsTable{w.Warehouse.Table(name)} }
+
+func (t runsTable) NewWriter(ctx context.Context, layout lake.Layout) (lake.Writer, error) {
+	w, err := t.Table.NewWriter(ctx, layout)
+	if err != nil {
+		return nil, err
+	}
+	return runsWriter{w}, nil
+}
+
+func (w runsWriter) Write(ctx context.Context, batches []rows.Batch) error {
+	for _, b := range batches {
+		for row := range int32(b.Len) {
+			if err := w.Writer.Write(ctx, []rows.Batch{rows.Gather([]rows.Batch{b}, []rows.Ref{{Row: row}})}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func TestConformance(t *testing.T) {
@@ -38,5 +72,6 @@ func TestConformance(t *testing.T) {
 func TestSimulation(t *testing.T) {
 	// The simulation runs one process at a time, so none may compact in the background.
 	patient := map[string]string{"bucket": "1", "num-sorted-run.stop-trigger": "5"}
-	laketest.Simulate(t, format(lake.Layout{Options: patient}), format(lake.Layout{Options: eager}), format(lake.Layout{PartitionBy: byRegion, Options: eager}))
+	laketest.Simulate(t, format(lake.Layout{Options: patient}), format(lake.Layout{Options: eager}), format(lake.Layout{PartitionBy: byRegion, Options: eager}),
+		inRuns(lake.Layout{Options: patient}))
 }

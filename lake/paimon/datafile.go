@@ -54,7 +54,7 @@ func sequenceColumn(sequence int64, count int) arrow.Array {
 type openFile struct {
 	schema *schema
 	entry  *entry
-	// changelog names a copy of the file, or is empty. Expiry deletes the two at different times.
+	// changelog names the file itself, or a copy, or is empty. Expiry deletes the two at different times.
 	changelog string
 	url       string
 	uploads   []store.Upload
@@ -67,8 +67,19 @@ type fileSpec struct {
 	at            place
 	buckets       int64
 	level, source int32
-	changelog     bool
+	changelog     changelogMode
 }
+
+// changelogMode says whether a new file's records go to the changelog.
+type changelogMode uint8
+
+const (
+	noChangelog changelogMode = iota
+	alsoChangelog
+	onlyChangelog
+)
+
+const changelogPrefix = "changelog"
 
 func (f *folder) createFile(ctx context.Context, spec fileSpec) (*openFile, error) {
 	folder, err := spec.schema.folderOf(spec.at)
@@ -84,10 +95,14 @@ func (f *folder) createFile(ctx context.Context, spec fileSpec) (*openFile, erro
 		},
 	}}
 	names := []string{file.entry.File.Name}
-	if file.url = f.store.URL(f.root + folder + names[0]); spec.changelog {
-		file.changelog = newName("changelog") + ".parquet"
+	if spec.changelog != noChangelog {
+		file.changelog = newName(changelogPrefix) + ".parquet"
 		names = append(names, file.changelog)
 	}
+	if spec.changelog == onlyChangelog {
+		names, file.entry.File.Name = names[1:], file.changelog
+	}
+	file.url = f.store.URL(f.root + folder + names[0])
 	var outputs []io.Writer
 	for _, name := range names {
 		upload, err := f.store.Create(ctx, f.root+folder+name)
@@ -161,7 +176,7 @@ func (f *openFile) finish() error {
 	return nil
 }
 
-// changelogEntry returns the entry of the file's copy, if it has one.
+// changelogEntry returns the file's entry in the changelog, if it has one.
 func (f *openFile) changelogEntry() []*entry {
 	if f.changelog == "" {
 		return nil

@@ -16,6 +16,8 @@ const backgroundBytes = 4 << 20
 type flush struct {
 	folder *folder
 	spec   fileSpec
+	// busy are the places that get only a changelog file.
+	busy map[place]bool
 	// sequence is that of every record, since a file has one for each key.
 	sequence int64
 	memory   int64
@@ -28,14 +30,22 @@ type flush struct {
 
 func (w *writer) newFlush(changelog bool) *flush {
 	w.sequence++
-	return &flush{folder: w.table.folder, spec: w.spec(place{}, changelog), sequence: w.sequence, done: make(chan error, 1)}
+	f := &flush{folder: w.table.folder, spec: w.spec(place{}, noChangelog), sequence: w.sequence, done: make(chan error, 1)}
+	if changelog {
+		f.spec.changelog = alsoChangelog
+	}
+	return f
 }
 
 func (w *writer) startFlush(ctx context.Context, batches []rows.Batch, groups map[place][]rows.Ref) error {
 	if err := w.awaitFlush(); err != nil {
 		return err
 	}
+	if err := w.joinFullGroups(ctx); err != nil {
+		return err
+	}
 	f := w.newFlush(w.changelog)
+	f.busy = w.busyPlaces()
 	for i := range batches {
 		f.memory += batches[i].Size()
 	}
@@ -66,7 +76,9 @@ func (f *flush) write(ctx context.Context, batches []rows.Batch, groups map[plac
 	}
 	return inParallel(len(places), func(i int) error {
 		spec := f.spec
-		spec.at = places[i]
+		if spec.at = places[i]; f.busy[spec.at] {
+			spec.changelog = onlyChangelog
+		}
 		file, err := f.folder.createFile(ctx, spec)
 		if err != nil {
 			return err

@@ -100,42 +100,45 @@ func (r reader) merged(ctx context.Context, files []*entry, records *rows.Schema
 	}
 	return func(yield func(rows.Batch, error) bool) {
 		m := &merger{sortKey: r.current.sortKey}
-		for _, files := range runsOf(files) {
+		runs := runsOf(files)
+		for _, files := range runs {
 			next, stop := iter.Pull2(r.concatenated(ctx, files, records))
 			defer stop()
-			c, more := &cursor{next: next}, false
-			err := r.current.sortByKey(files)
-			if err == nil {
-				more, err = m.load(c)
-			}
-			if err != nil {
-				yield(rows.Batch{}, err)
-				return
-			}
-			if more {
-				m.heap = append(m.heap, c)
-			}
+			m.heap = append(m.heap, &cursor{next: next})
 		}
-		if err := m.drain(mode, func(b rows.Batch) bool { return yield(b, nil) }); err != nil {
+		// Opening a run is mostly waiting for the store.
+		err := inParallel(len(runs), func(i int) error {
+			if err := r.current.sortByKey(runs[i]); err != nil {
+				return err
+			}
+			return m.heap[i].load(m.sortKey)
+		})
+		if err == nil {
+			m.heap = slices.DeleteFunc(m.heap, func(c *cursor) bool { return len(c.keys) == 0 })
+			err = m.drain(mode, func(b rows.Batch) bool { return yield(b, nil) })
+		}
+		if err != nil {
 			yield(rows.Batch{}, err)
 		}
 	}
 }
 
-func (m *merger) load(c *cursor) (more bool, err error) {
-	if c.batch, err, more = c.next(); err != nil || !more {
-		return false, err
+// load moves to the next batch. At the end of the run it leaves no keys.
+func (c *cursor) load(sortKey []int) error {
+	batch, err, more := c.next()
+	if c.batch, c.keys, c.row = batch, c.keys[:0], 0; err != nil || !more {
+		return err
 	}
-	c.keys, c.row = lake.SortKeys(c.keys[:0], columnsOf(&c.batch, m.sortKey)), 0
+	c.keys = lake.SortKeys(c.keys, columnsOf(&c.batch, sortKey))
 	c.sequences, c.kinds = sequencesOf(&c.batch), kindsOf(&c.batch)
-	m.hold(c)
-	return true, nil
+	return nil
 }
 
 func (m *merger) hold(c *cursor) { c.held, m.held = int32(len(m.held)), append(m.held, c.batch) }
 
 func (m *merger) drain(mode deletes, yield func(rows.Batch) bool) error {
-	for i := len(m.heap)/2 - 1; i >= 0; i-- {
+	for i := len(m.heap) - 1; i >= 0; i-- {
+		m.hold(m.heap[i])
 		m.sink(i)
 	}
 	var last lake.SortKey
@@ -148,9 +151,12 @@ func (m *merger) drain(mode deletes, yield func(rows.Batch) bool) error {
 		}
 		if c.row++; c.row == len(c.keys) {
 			m.spent += c.batch.Size()
-			if more, err := m.load(c); err != nil {
+			if err := c.load(m.sortKey); err != nil {
 				return err
-			} else if !more {
+			}
+			if len(c.keys) > 0 {
+				m.hold(c)
+			} else {
 				m.heap = slices.Replace(m.heap, 0, 1, m.heap[len(m.heap)-1])[:len(m.heap)-1]
 			}
 		}

@@ -18,7 +18,7 @@ import (
 type Table struct {
 	name lake.Name
 	*folder
-	merging chan struct{}
+	merges
 
 	// latest is the newest schema, or nil if the table does not exist. head is nil until its first commit.
 	latest   *schema

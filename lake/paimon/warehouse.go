@@ -15,18 +15,36 @@ const databaseSuffix = ".db"
 // Warehouse holds tables at <database>.db/<table>.
 type Warehouse struct {
 	store store.Store
-	// merging lets one table compact at a time, so that memory does not grow with their number.
-	merging chan struct{}
+	merges
+}
+
+// merges is what a warehouse's tables share. A commit waits for its join, so that must not queue behind a compaction.
+type merges struct {
+	compacting, joining turn
+	joinedRunBytes      int64
+}
+
+// turn lets one table merge at a time, so that memory does not grow with their number.
+type turn chan struct{}
+
+func (t turn) take(ctx context.Context, merge func() error) error {
+	select {
+	case t <- struct{}{}:
+		defer func() { <-t }()
+		return merge()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // NewWarehouse returns the warehouse at the store's root.
 func NewWarehouse(s store.Store) *Warehouse {
-	return &Warehouse{store: s, merging: make(chan struct{}, 1)}
+	return &Warehouse{store: s, merges: merges{make(turn, 1), make(turn, 1), joinedRunBytes}}
 }
 
 // Table implements lake.Warehouse.
 func (w *Warehouse) Table(name lake.Name) lake.Table {
-	return &Table{name: name, folder: w.folder(name), merging: w.merging}
+	return &Table{name: name, folder: w.folder(name), merges: w.merges}
 }
 
 func (w *Warehouse) folder(name lake.Name) *folder {

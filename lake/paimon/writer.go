@@ -49,6 +49,9 @@ type pending struct {
 	// flush is a primary-key table's files that are still being written.
 	flush *flush
 	additions
+	// join is merging some of the data files, and joined are those that earlier ones made.
+	join   *join
+	joined []*entry
 	// moves is for a table whose keys can change their partition.
 	moves []keyChanges
 	// mayBeListed is set once an attempt to commit the files has an unknown outcome.
@@ -62,7 +65,9 @@ func (a *additions) add(more additions) {
 	a.data, a.changelog = append(a.data, more.data...), append(a.changelog, more.changelog...)
 }
 
-func (a *additions) all() []*entry { return slices.Concat(a.data, a.changelog) }
+func (a *additions) all() []*entry {
+	return append(slices.DeleteFunc(slices.Clone(a.data), standsIn), a.changelog...)
+}
 
 // NewWriter implements lake.Table.
 func (t *Table) NewWriter(ctx context.Context, layout lake.Layout) (lake.Writer, error) {
@@ -161,7 +166,7 @@ func (w *writer) begin(ctx context.Context) error {
 	return nil
 }
 
-func (w *writer) spec(at place, changelog bool) fileSpec {
+func (w *writer) spec(at place, changelog changelogMode) fileSpec {
 	return fileSpec{schema: w.schema, at: at, buckets: w.buckets, source: fromAppend, changelog: changelog}
 }
 
@@ -195,6 +200,7 @@ func (w *writer) Truncate() {
 // Discard implements lake.Writer.
 func (w *writer) Discard() {
 	w.stopCompaction()
+	w.stopJoin()
 	_ = w.awaitFlush() // its files go with the rest
 	for _, f := range w.pending.open {
 		f.abort()

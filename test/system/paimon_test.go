@@ -220,6 +220,21 @@ func TestPaimonChangelogCanBeFollowed(t *testing.T) {
 	}
 }
 
+func TestPaimonJoinsTheRunsOfALargeCommit(t *testing.T) {
+	m := newMirror(t, setup{format: "debezium", lake: rig.Paimon, partitions: 2})
+	m.Memory, m.Commit["interval"], m.Lake["paimon"] = "64MiB", "1h", rig.Section{"bucket": 1}
+	m.generate(2000)
+	m.catchUp()
+	m.generate(400_000)
+	m.catchUp()
+	var shown struct{ Snapshots []lake.Snapshot }
+	check(t, json.Unmarshal([]byte(m.run("table", "show", m.table.Name, "--json")), &shown))
+	if len(shown.Snapshots) != 2 || shown.Snapshots[1].AddedFiles > 3 {
+		t.Errorf("want a second commit of few files, but the history is %+v", shown.Snapshots)
+	}
+	m.expectModelWithFilters()
+}
+
 func TestPaimonBatchJobs(t *testing.T) {
 	t.Parallel()
 	j := newJobs(t)
