@@ -49,12 +49,17 @@ func (s *session) openSink(to destination) (*sink, error) {
 	if len(s.sinks) == maxTables {
 		return nil, fmt.Errorf("%s is past the limit of %d tables a pipeline; narrow tables.include, or merge tables with tables.rename", to.name, maxTables)
 	}
-	table := s.table(to.name)
-	state, err := table.Load(s.work)
+	state, err := s.table(to.name).Load(s.work)
 	if err != nil {
 		return nil, err
 	}
 	s.survey.states[to.name.String()] = state
+	return s.openLoaded(to)
+}
+
+// openLoaded opens a table whose state the survey has.
+func (s *session) openLoaded(to destination) (*sink, error) {
+	table, state := s.table(to.name), s.survey.states[to.name.String()]
 	if err := checkKey(state.Schema, &to.rules.options); err != nil {
 		return nil, fmt.Errorf("table %s: %w", to.name, err)
 	}

@@ -45,8 +45,7 @@ func loadDeadLetters(ctx context.Context, table lake.Table) (*rows.Schema, error
 	return &keyed, nil
 }
 
-func (p *Pipeline) openDeadLetters(ctx context.Context) (*deadLetters, error) {
-	table := p.table(deadLetterName(p.Name))
+func (p *Pipeline) openDeadLetters(ctx context.Context, table lake.Table) (*deadLetters, error) {
 	schema, err := loadDeadLetters(ctx, table)
 	if err != nil {
 		return nil, err

@@ -1,12 +1,15 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/store"
@@ -103,13 +106,22 @@ func (m *markStore) publish(ctx context.Context, next checkpoint.Mark) (won bool
 	} else if err != nil {
 		return false, err
 	}
+	// Whether or not this one counts, the one before it no longer does.
+	previous := m.number
+	var deleting errgroup.Group
+	if previous > 0 {
+		deleting.Go(func() error { return m.store.Delete(ctx, m.key(previous)) })
+	}
 	// A number that was used and deleted can be taken again, but is not the highest.
 	numbers, err := m.numbers(ctx)
-	if err != nil || len(numbers) == 0 || numbers[len(numbers)-1] != number {
+	if err = cmp.Or(deleting.Wait(), err); err != nil || len(numbers) == 0 || numbers[len(numbers)-1] != number {
 		return false, err
 	}
 	m.number, m.mark = number, next
 	for _, old := range numbers[:len(numbers)-1] {
+		if old == previous {
+			continue
+		}
 		if err := m.store.Delete(ctx, m.key(old)); err != nil {
 			return false, err
 		}

@@ -109,7 +109,7 @@ func (p *Pipeline) replayOnce(ctx context.Context, topic string) (all []Replayed
 			return nil, err
 		}
 	}
-	if s.dead, err = p.openDeadLetters(ctx); err != nil {
+	if s.dead, err = p.openDeadLetters(ctx, p.table(deadLetterName(p.Name))); err != nil {
 		return nil, err
 	}
 	for _, l := range all {

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/kafka"
@@ -107,6 +109,21 @@ func (s *session) open(ctx context.Context, topics []string) (err error) {
 	if len(breaks) > 0 {
 		return errors.Join(breaks...)
 	}
+	return s.begin()
+}
+
+// begin saves the mark and opens the tables.
+func (s *session) begin() (err error) {
+	var dead errgroup.Group
+	letters := s.table(deadLetterName(s.Name))
+	dead.Go(func() (err error) {
+		if s.dead, err = s.openDeadLetters(s.work, letters); err != nil {
+			return err
+		}
+		return letters.Mend(s.work)
+	})
+	defer func() { err = cmp.Or(dead.Wait(), err) }()
+
 	if err := s.saveMark(s.positions); err != nil {
 		return err
 	}
@@ -117,21 +134,18 @@ func (s *session) open(ctx context.Context, topics []string) (err error) {
 	s.tellGroup(s.positions)
 	s.status.update(func(status *Status) { status.Halted = nil })
 
-	if s.dead, err = s.openDeadLetters(s.work); err != nil {
+	if fixed, ok := s.routes.fixed(); ok {
+		_, err = s.openLoaded(destination{name: fixed, rules: s.routes.base})
 		return err
 	}
 	// A killed writer's last commit must reach every reader even if no record follows it.
 	group, work := atOnce(s.work)
 	for _, table := range s.tables {
-		group.Go(func() error { return table.Mend(work) })
+		if table != letters {
+			group.Go(func() error { return table.Mend(work) })
+		}
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	if fixed, ok := s.routes.fixed(); ok {
-		_, err = s.openSink(destination{name: fixed, rules: s.routes.base})
-	}
-	return err
+	return group.Wait()
 }
 
 // consume accepts chunks and commits until the session should end, and says why
@@ -152,9 +166,9 @@ func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err er
 			return context.Cause(ctx), nil
 		case <-ticker.C:
 			if !caughtUp {
-				// The interval counts from the end, so that slow commits leave time to read.
+				began := time.Now()
 				err = s.commit()
-				ticker.Reset(s.Commit.Interval)
+				ticker.Reset(untilNextCommit(s.Commit.Interval, time.Since(began)))
 			} else if done, err := s.commitAndCheckGoal(); done || err != nil {
 				return nil, err
 			}
@@ -178,6 +192,11 @@ func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err er
 	}
 }
 
+// untilNextCommit counts the interval from a commit's start, but leaves half of it, or more after a slow commit, to read.
+func untilNextCommit(interval, took time.Duration) time.Duration {
+	return max(interval-took, min(took, interval))
+}
+
 func (s *session) reached(positions map[checkpoint.Partition]checkpoint.Position) bool {
 	for p, at := range positions {
 		if max(at.Next, s.carried[p].next) < s.goal[p] {
@@ -191,6 +210,9 @@ func (s *session) reached(positions map[checkpoint.Partition]checkpoint.Position
 func (s *session) commitAndCheckGoal() (bool, error) {
 	if err := s.commit(); err != nil {
 		return false, err
+	}
+	if len(s.positions) == len(s.survey.logs) {
+		return true, nil
 	}
 	mark, err := s.marks.load(s.work)
 	others := map[checkpoint.Partition]checkpoint.Position{}

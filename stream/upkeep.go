@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -115,35 +116,58 @@ type Maintained struct {
 	Err error
 }
 
+// loadedTable is a table as a pass found it.
+type loadedTable struct {
+	lake.Table
+	exists bool
+	err    error
+}
+
+func (l *loadedTable) load(ctx context.Context, in Lake, name lake.Name) {
+	l.Table = in.Warehouse.Table(name)
+	state, err := l.Load(ctx)
+	l.exists, l.err = state.Schema != nil, err
+}
+
 // Maintain makes one pass over each of the pipeline's tables. It needs no broker.
 func (s *Settings) Maintain(ctx context.Context, in Lake, memory int64, dryRun bool) ([]Maintained, error) {
-	mark, err := newMarkStore(in.Store, s.Name).load(ctx)
-	if err != nil {
-		return nil, s.wrap(err)
-	}
-	names := map[string]bool{deadLetterName(s.Name).String(): true}
+	known := []lake.Name{deadLetterName(s.Name)}
 	if fixed, ok := s.routes.fixed(); ok {
-		names[fixed.String()] = true
+		known = append(known, fixed)
+	}
+	// These are loaded while the mark, which names the others, is.
+	tables := map[string]*loadedTable{}
+	var loading sync.WaitGroup
+	for _, name := range known {
+		table := new(loadedTable)
+		tables[name.String()] = table
+		loading.Go(func() { table.load(ctx, in, name) })
+	}
+	mark, err := newMarkStore(in.Store, s.Name).load(ctx)
+	if loading.Wait(); err != nil {
+		return nil, s.wrap(err)
 	}
 	for _, cover := range mark.Covers {
 		for name := range cover.Tables {
-			names[name] = true
+			tables[name] = cmp.Or(tables[name], new(loadedTable))
 		}
 	}
 	policy := s.policy(memory)
 	policy.DryRun = dryRun
 	var all []Maintained
-	for _, text := range slices.Sorted(maps.Keys(names)) {
+	for _, text := range slices.Sorted(maps.Keys(tables)) {
 		var m Maintained
 		if m.Table, err = lake.ParseName(text); err != nil {
 			return nil, s.wrap(err)
 		}
-		table := in.Warehouse.Table(m.Table)
-		state, err := table.Load(ctx)
-		if m.Err = err; state.Schema != nil {
+		table := tables[text]
+		if delete(tables, text); table.Table == nil {
+			table.load(ctx, in, m.Table)
+		}
+		if m.Err = table.err; table.exists {
 			m.Upkeep, m.Err = table.Maintain(ctx, policy)
 		}
-		if m.Err != nil || state.Schema != nil {
+		if m.Err != nil || table.exists {
 			all = append(all, m)
 		}
 	}

@@ -13,18 +13,21 @@ const (
 	// the 10,000 which an upload may have hold 5 TB.
 	firstPartBytes = 5 << 20
 	partsPerSize   = 1000
-	partsInFlight  = 2
-	abortTimeout   = 20 * time.Second
+	// The writer waits while more than one part, and more than sendingBytes, are under way.
+	sendingBytes = 2 * firstPartBytes
+	abortTimeout = 20 * time.Second
 )
 
 var errEnded = errors.New("the upload has ended")
 
 // upload is a single put until it outgrows one part.
 type upload struct {
-	bucket  *Bucket
-	ctx     context.Context
-	cancel  context.CancelFunc
-	key, id string
+	bucket *Bucket
+	ctx    context.Context
+	cancel context.CancelFunc
+	key    string
+	// start is nil until the first part is sent.
+	start   *start
 	filling []byte
 	sending []*part
 	tags    []string
@@ -33,6 +36,13 @@ type upload struct {
 	partBytes int
 	// err is kept, because an upload with a hole must never be completed.
 	err error
+}
+
+// start is the request for the upload's id, which the parts wait for in the background.
+type start struct {
+	done chan struct{}
+	id   string
+	err  error
 }
 
 type part struct {
@@ -58,12 +68,13 @@ func (u *upload) Write(p []byte) (n int, err error) {
 	for n < len(p) && u.err == nil {
 		size := max(u.partBytes, firstPartBytes<<(u.parts()/partsPerSize))
 		if len(u.filling) == size {
-			u.err = u.send()
+			u.send()
+			u.err = u.makeRoom()
 			continue
 		}
 		take := min(len(p)-n, size-len(u.filling))
 		if need := len(u.filling) + take; need > cap(u.filling) {
-			if u.id == "" {
+			if u.start == nil {
 				size = min(size, 2*need)
 			}
 			u.filling = append(make([]byte, 0, size), u.filling...)
@@ -74,31 +85,49 @@ func (u *upload) Write(p []byte) (n int, err error) {
 	return n, u.err
 }
 
-// send starts the part that was filled, and takes an earlier one's buffer for the next.
-func (u *upload) send() (err error) {
+// send starts the part that was filled.
+func (u *upload) send() {
 	b, key := u.bucket, u.bucket.prefix+u.key
-	if u.id == "" {
-		// A start that was cut off would leave an upload whose id nobody knows.
-		if err := b.request(context.WithoutCancel(u.ctx), "write", u.key, 0, func(ctx context.Context) (err error) {
-			u.id, err = b.service.StartUpload(ctx, key)
-			return err
-		}); err != nil {
-			return err
-		}
+	if u.start == nil {
+		u.start = &start{done: make(chan struct{})}
 	}
-	next, number := &part{data: u.filling, sent: make(chan struct{})}, u.parts()+1
+	start, next, number := u.start, &part{data: u.filling, sent: make(chan struct{})}, u.parts()+1
 	u.sending, u.filling = append(u.sending, next), nil
 	go func() {
 		defer close(next.sent)
-		next.err = b.request(u.ctx, "write", u.key, len(next.data), func(ctx context.Context) (err error) {
-			next.tag, err = b.service.PutPart(ctx, key, u.id, number, next.data)
-			return err
-		})
+		if number == 1 {
+			// A start that was cut off would leave an upload whose id nobody knows.
+			start.err = b.request(context.WithoutCancel(u.ctx), "write", u.key, 0, func(ctx context.Context) (err error) {
+				start.id, err = b.service.StartUpload(ctx, key)
+				return err
+			})
+			close(start.done)
+		}
+		<-start.done
+		if next.err = start.err; next.err == nil {
+			next.err = b.request(u.ctx, "write", u.key, len(next.data), func(ctx context.Context) (err error) {
+				next.tag, err = b.service.PutPart(ctx, key, start.id, number, next.data)
+				return err
+			})
+		}
 	}()
-	if len(u.sending) == partsInFlight {
+}
+
+// makeRoom collects the parts that have arrived, and takes one's buffer for the next.
+func (u *upload) makeRoom() (err error) {
+	for err == nil && len(u.sending) > 1 && (u.sending[0].arrived() || u.Buffered()-int64(cap(u.filling)) > sendingBytes) {
 		u.filling, err = u.awaitOldest()
 	}
 	return err
+}
+
+func (p *part) arrived() bool {
+	select {
+	case <-p.sent:
+		return true
+	default:
+		return false
+	}
 }
 
 func (u *upload) awaitOldest() (buffer []byte, err error) {
@@ -118,21 +147,22 @@ func (u *upload) Buffered() int64 {
 }
 
 func (u *upload) Commit() error {
-	if u.err == nil && u.id == "" {
+	if u.err == nil && u.start == nil {
 		u.err = u.bucket.Put(u.ctx, u.key, u.filling)
 	} else if u.err == nil {
 		u.err = u.complete()
 	}
 	err := u.err
 	if err == nil {
-		u.id = ""
+		u.start = nil
 	}
 	u.Abort()
 	return err
 }
 
 func (u *upload) complete() error {
-	err := u.send()
+	u.send()
+	var err error
 	for err == nil && len(u.sending) > 0 {
 		_, err = u.awaitOldest()
 	}
@@ -142,7 +172,7 @@ func (u *upload) complete() error {
 	b, tries := u.bucket, 0
 	err = b.request(u.ctx, "write", u.key, int(u.size/100), func(ctx context.Context) error {
 		tries++
-		return b.service.CompleteUpload(ctx, b.prefix+u.key, u.id, u.tags)
+		return b.service.CompleteUpload(ctx, b.prefix+u.key, u.start.id, u.tags)
 	})
 	if reply, ok := errors.AsType[*Reply](err); ok && reply.Code == "NoSuchUpload" {
 		// An earlier try may have succeeded.
@@ -158,11 +188,11 @@ func (u *upload) Abort() {
 	for len(u.sending) > 0 {
 		_, _ = u.awaitOldest()
 	}
-	if b := u.bucket; u.id != "" {
+	if b := u.bucket; u.start != nil && u.start.id != "" {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortTimeout)
 		defer cancel()
 		// If this fails too, the bucket's lifecycle rule must drop the parts.
-		_ = b.request(ctx, "abort", u.key, 0, func(ctx context.Context) error { return b.service.AbortUpload(ctx, b.prefix+u.key, u.id) })
+		_ = b.request(ctx, "abort", u.key, 0, func(ctx context.Context) error { return b.service.AbortUpload(ctx, b.prefix+u.key, u.start.id) })
 	}
-	u.id, u.filling, u.err = "", nil, errEnded
+	u.start, u.filling, u.err = nil, nil, errEnded
 }

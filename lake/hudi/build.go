@@ -33,27 +33,25 @@ func (w *writer) build(ctx context.Context, offsets checkpoint.Offsets) (*record
 		},
 	}
 	rewrite := w.toRewrite(b.view, now)
-	for _, id := range slices.SortedFunc(maps.Keys(rewrite), groupID.compare) {
-		var err error
-		switch {
-		case id == nowhere:
-		case rewrite[id]:
-			err = b.addBase(id)
-		case p.groups[id] != nil:
-			err = b.addLog(id)
-		default:
-			b.next.Groups = append(b.next.Groups, *w.groups[id])
-		}
-		if err != nil {
-			return nil, err
+	ids := slices.SortedFunc(maps.Keys(rewrite), groupID.compare)
+	// Logs come first, so that they are stored while the base files are merged.
+	for _, bases := range []bool{false, true} {
+		for _, id := range ids {
+			if id == nowhere || rewrite[id] != bases {
+				continue
+			}
+			if err := b.addGroup(id, bases); err != nil {
+				return nil, err
+			}
 		}
 	}
+	slices.SortFunc(b.next.Groups, func(x, y group) int { return x.compare(y.groupID) })
 	if err := p.stage.flush(); err != nil {
 		return nil, err
 	}
 
 	out := &b.next.Publication
-	out.Stage, out.Chunks, out.Partitions = stageName(b.next.Number, p.id), p.stage.tried, b.newPartitions()
+	out.Stage, out.Chunks, out.Partitions = stageName(b.next.Number, p.id), p.stage.chunk, b.newPartitions()
 	b.this.Files, b.this.Decided = int64(len(out.Files)), time.Now().UTC().Truncate(time.Millisecond)
 	b.next.Timeline, out.Expired = trim(slices.Concat(w.base.Timeline, []instant{b.this}), now.Add(-cmp.Or(w.table.options.Retain, defaultRetain)))
 	var err error
@@ -70,6 +68,21 @@ func (w *writer) operation() string {
 		return "INSERT"
 	}
 	return "UPSERT"
+}
+
+func (b *builder) addGroup(id groupID, rewrite bool) (err error) {
+	switch {
+	case rewrite:
+		err = b.addBase(id)
+	case b.pending.groups[id] != nil:
+		err = b.addLog(id)
+	default:
+		b.next.Groups = append(b.next.Groups, *b.groups[id])
+	}
+	if err != nil {
+		return err
+	}
+	return b.pending.stage.sendEarly()
 }
 
 // addBase starts a new slice. A group that is emptied needs one too, or readers would go on with the last.

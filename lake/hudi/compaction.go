@@ -24,6 +24,9 @@ const (
 	compactionRows = 1_000_000
 	// compactionGroups is how many groups it rewrites by choice, beyond as many as it touches.
 	compactionGroups = 16
+	// A table's groups fall due together. Until their urgency is overdue they take turns, so that no commit
+	// is long: it rewrites spreadFactor times the rows that it brings, or spreadRows if that is more.
+	overdue, spreadFactor, spreadRows = 1.5, 4, 50_000
 
 	rowGroupBytes = 16 << 20
 )
@@ -61,9 +64,13 @@ func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
 		}
 	}
 	slices.SortFunc(due, func(a, b candidate) int { return cmp.Compare(b.urgency, a.urgency) })
-	budget := compactionRows + w.pending.puts + w.pending.deletes
+	brought, rewritten := w.pending.puts+w.pending.deletes, int64(0)
 	for i, c := range due {
-		if budget -= c.rows; i > 0 && budget < 0 || i == compactionGroups+len(w.pending.groups) {
+		budget := compactionRows + brought
+		if c.urgency >= 1 && c.urgency < overdue && w.compactUpTo == "" {
+			budget = min(budget, max(spreadFactor*brought, spreadRows))
+		}
+		if rewritten += c.rows; i > 0 && rewritten > budget || i == compactionGroups+len(w.pending.groups) {
 			break
 		}
 		chosen[c.groupID] = true

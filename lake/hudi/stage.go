@@ -1,6 +1,7 @@
 package hudi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
 )
@@ -17,6 +20,10 @@ import (
 const (
 	// chunkBytes is part of the stored format: a record's spans count in it.
 	chunkBytes = 8 << 20
+	// keptBytes bounds the chunks that are on their way or kept for reading.
+	keptBytes = 2 * chunkBytes
+	// earlyBytes of a commit's files are stored while the next are made.
+	earlyBytes = 2 << 20
 	// orphanAge is how long a writer that lost its number may still need its stage, to try again.
 	orphanAge = time.Hour
 )
@@ -28,16 +35,21 @@ type stage struct {
 	ctx    context.Context
 	store  store.Store
 	prefix string
-	// lock guards changes of chunk and tail against ReadAt.
+	// lock guards changes of chunk, tail and sent against ReadAt.
 	lock sync.RWMutex
-	// tail is the chunk of this number, and dirty until it is stored.
+	// tail is the chunk of this number. Those before it may be in the store.
 	chunk int64
 	tail  []byte
-	dirty bool
-	// tried counts the chunks that may be in the store.
-	tried int64
+	// sent holds the chunks just before it, which are read from memory. All earlier ones are stored.
+	sent []*sentChunk
 	// decided says that a stored record refers to the stage.
 	decided bool
+}
+
+// sentChunk is stored in the background.
+type sentChunk struct {
+	content []byte
+	stored  errgroup.Group
 }
 
 // stageName starts with the only record that may ever refer to the stage.
@@ -50,7 +62,7 @@ func (t *Table) newStage(ctx context.Context, name string) *stage {
 // storedStage reads what a record's writer staged.
 func (t *Table) storedStage(ctx context.Context, p *publication) *stage {
 	s := t.newStage(ctx, p.Stage)
-	s.chunk, s.tried, s.decided = p.Chunks, p.Chunks, true
+	s.chunk, s.decided = p.Chunks, true
 	return s
 }
 
@@ -72,48 +84,95 @@ func (s *stage) Write(p []byte) (int, error) {
 		if need := len(s.tail) + n; need > cap(s.tail) {
 			s.tail = append(make([]byte, 0, min(2*need, chunkBytes)), s.tail...)
 		}
-		s.tail, s.dirty, rest = append(s.tail, rest[:n]...), true, rest[n:]
+		s.tail, rest = append(s.tail, rest[:n]...), rest[n:]
 		s.lock.Unlock()
 		if len(s.tail) == chunkBytes {
-			if err := s.flush(); err != nil {
+			if err := s.send(make([]byte, 0, chunkBytes)); err != nil {
 				return 0, err
 			}
-			s.lock.Lock()
-			s.chunk, s.tail = s.chunk+1, make([]byte, 0, chunkBytes)
-			s.lock.Unlock()
 		}
 	}
 	return len(p), nil
 }
 
-// flush stores the tail, and keeps it for reading.
-func (s *stage) flush() error {
-	if !s.dirty {
+// send starts storing the tail, and goes on in next. The rest of the tail's chunk stays unused.
+func (s *stage) send(next []byte) error {
+	if len(s.tail) == 0 {
 		return nil
 	}
-	s.tried, s.dirty = s.chunk+1, false
-	return s.store.Put(s.ctx, s.key(s.chunk), s.tail)
+	ctx, key, c := s.ctx, s.key(s.chunk), &sentChunk{content: s.tail}
+	c.stored.Go(func() error { return s.store.Put(ctx, key, c.content) })
+	s.lock.Lock()
+	s.chunk, s.tail, s.sent = s.chunk+1, next, append(s.sent, c)
+	s.lock.Unlock()
+	return s.forget(keptBytes)
 }
 
-// release frees the tail. The rest of its chunk stays unused.
-func (s *stage) release() error {
-	err := s.flush()
-	if len(s.tail) > 0 {
-		s.chunk++
+// forget frees the oldest chunks, once they are stored, until the rest hold at most this much.
+func (s *stage) forget(memory int64) error {
+	for s.memory()-int64(cap(s.tail)) > memory {
+		if err := s.sent[0].stored.Wait(); err != nil {
+			return err
+		}
+		s.lock.Lock()
+		s.sent[0], s.sent = nil, s.sent[1:]
+		s.lock.Unlock()
 	}
-	s.tail = nil
+	return nil
+}
+
+func (s *stage) memory() int64 {
+	size := cap(s.tail)
+	for _, c := range s.sent {
+		size += cap(c.content)
+	}
+	return int64(size)
+}
+
+// sendEarly starts storing a tail that is worth a request of its own. It must not come within a span.
+func (s *stage) sendEarly() error {
+	if len(s.tail) < earlyBytes {
+		return nil
+	}
+	return s.send(nil)
+}
+
+func (s *stage) wait() (err error) {
+	for _, c := range s.sent {
+		err = cmp.Or(err, c.stored.Wait())
+	}
 	return err
+}
+
+// flush stores all that was staged.
+func (s *stage) flush() error { return cmp.Or(s.send(nil), s.wait()) }
+
+// release stores all that was staged, and frees its memory.
+func (s *stage) release() error {
+	err := s.send(nil)
+	s.tail = nil
+	return cmp.Or(err, s.forget(0))
+}
+
+// held returns a chunk if it is in memory.
+func (s *stage) held(chunk int64) []byte {
+	s.lock.RLock()
+	defer s.lock.RUnlock()
+	if chunk == s.chunk {
+		return s.tail
+	}
+	if i := int64(len(s.sent)) - (s.chunk - chunk); i >= 0 && chunk < s.chunk {
+		return s.sent[i].content
+	}
+	return nil
 }
 
 func (s *stage) ReadAt(p []byte, offset int64) (int, error) {
 	for done := 0; done < len(p); {
 		chunk, at := (offset+int64(done))/chunkBytes, (offset+int64(done))%chunkBytes
 		part := p[done:min(len(p), done+int(chunkBytes-at))]
-		s.lock.RLock()
-		last, tail := s.chunk, s.tail
-		s.lock.RUnlock()
-		if chunk == last && int(at)+len(part) <= len(tail) {
-			copy(part, tail[at:])
+		if held := s.held(chunk); int(at)+len(part) <= len(held) {
+			copy(part, held[at:])
 		} else if n, err := s.store.ReadAt(s.ctx, s.key(chunk), part, at); n < len(part) {
 			if !s.decided && errors.Is(err, store.ErrNotFound) {
 				err = fmt.Errorf("%w: rows that waited for long were swept away: %w", lake.ErrConflict, err)
@@ -127,9 +186,10 @@ func (s *stage) ReadAt(p []byte, offset int64) (int, error) {
 
 // remove gives up quickly and quietly: what stays is invisible, and is swept later.
 func (s *stage) remove() {
+	_ = s.wait()
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	_ = inParallel(ctx, int(s.tried), func(ctx context.Context, i int) error { return s.store.Delete(ctx, s.key(int64(i))) })
+	_ = inParallel(ctx, int(s.chunk), func(ctx context.Context, i int) error { return s.store.Delete(ctx, s.key(int64(i))) })
 }
 
 // sweepStages deletes what dead writers staged. The head must be published.

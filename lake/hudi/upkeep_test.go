@@ -116,7 +116,7 @@ func TestFilesSpanTheChunksOfAStage(t *testing.T) {
 	_, err = s.Write(content)
 	must(t, err)
 	must(t, s.flush())
-	for _, from := range []*stage{s, table.storedStage(t.Context(), &publication{Stage: "a", Chunks: s.tried})} {
+	for _, from := range []*stage{s, table.storedStage(t.Context(), &publication{Stage: "a", Chunks: s.chunk})} {
 		got := make([]byte, len(content))
 		if _, err := from.ReadAt(got, start); err != nil || !slices.Equal(got, content) {
 			t.Errorf("other bytes came back, or %v", err)

@@ -164,7 +164,7 @@ func (w *writer) pendingGroup(id groupID) *pendingGroup {
 
 // Shrink implements lake.Writer.
 func (w *writer) Shrink(memory int64) error {
-	if s := w.pending.stage; s != nil && int64(cap(s.tail)) > memory {
+	if s := w.pending.stage; s != nil && s.memory() > memory {
 		return w.table.wrap(s.release())
 	}
 	return nil
@@ -174,7 +174,7 @@ func (w *writer) Shrink(memory int64) error {
 func (w *writer) Usage() (usage lake.Usage) {
 	p := &w.pending
 	if p.stage != nil {
-		usage.Open = int64(cap(p.stage.tail))
+		usage.Open = p.stage.memory()
 	}
 	for _, g := range p.groups {
 		usage.Written += g.size

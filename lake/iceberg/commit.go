@@ -1,16 +1,20 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/errgroup"
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/store"
@@ -26,18 +30,20 @@ const (
 // Commit implements lake.Writer. It does not use iceberg-go's retry, which
 // replays a commit without checking the offsets again.
 func (w *writer) Commit(ctx context.Context, move checkpoint.Move) error {
-	if err := w.commit(ctx, move); err != nil {
+	if err := w.commit(ctx, move, newUploads()); err != nil {
 		return w.table.wrap(w.table.asConflict(ctx, err))
 	}
 	w.base, w.pending, w.mayBeListed = w.offered, newPending(), false
 	return nil
 }
 
-func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
+// commit prepares its first attempt while data is still storing the pending files.
+func (w *writer) commit(ctx context.Context, move checkpoint.Move, data *errgroup.Group) (err error) {
+	defer func() { err = cmp.Or(data.Wait(), err) }()
 	if w.schema == nil {
 		return errors.New("it does not exist, and no row has given it a schema")
 	}
-	if err := w.finishFiles(0, 0); err != nil {
+	if err := w.startFinishing(slices.Collect(maps.Keys(w.pending.open)), data); err != nil {
 		return err
 	}
 	t := w.table
@@ -64,7 +70,9 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
 			return fmt.Errorf("%w %d times in a row", lake.ErrConflict, attempt)
 		}
 
-		switch failure = w.attempt(ctx, move, snapshotID); {
+		switch failure = w.attempt(ctx, move, snapshotID, data); {
+		case data.Wait() != nil:
+			return failure
 		case errors.Is(failure, store.ErrUnavailable):
 			outages++
 		case !errors.Is(failure, ErrTaken) && !errors.Is(failure, errUnproven):
@@ -77,7 +85,7 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
 func newSnapshotID() int64 { return 1 + rand.Int64N(math.MaxInt64-1) }
 
 // attempt tries to publish the pending changes on the table's head.
-func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID int64) (err error) {
+func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID int64, data *errgroup.Group) (err error) {
 	t := w.table
 	if t.state.Lost != nil && !move.Reset {
 		return fmt.Errorf("%w: %w", lake.ErrConflict, t.state.Lost)
@@ -94,10 +102,10 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID i
 		return err
 	}
 
-	edit := &edit{snapshotID: snapshotID, schema: builder.CurrentSchema(), version: w.formatVersion()}
+	edit := &edit{snapshotID: snapshotID, schema: builder.CurrentSchema(), version: w.formatVersion(), data: data, uploads: newUploads()}
 	listed := false
 	defer func() {
-		if !listed {
+		if _ = edit.uploads.Wait(); !listed {
 			t.removeUnlisted(edit.written)
 		}
 	}()
@@ -127,6 +135,9 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID i
 	}
 	metadata, err := builder.Build()
 	if err != nil {
+		return err
+	}
+	if err := cmp.Or(data.Wait(), edit.uploads.Wait()); err != nil {
 		return err
 	}
 

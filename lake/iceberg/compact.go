@@ -1,12 +1,14 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/apache/iceberg-go"
+	"golang.org/x/sync/errgroup"
 
 	"lakefeed/checkpoint"
 	"lakefeed/lake"
@@ -54,7 +56,7 @@ func (t *Table) compact(ctx context.Context, policy lake.Policy, done *lake.Upke
 			return err
 		}
 		if !policy.DryRun {
-			if err = w.runCompaction(ctx, c); err != nil {
+			if err = w.runCompaction(ctx, c, policy); err != nil {
 				w.Discard()
 				return err
 			}
@@ -157,17 +159,26 @@ func (w *writer) planPartition(c *compaction, p partitionFiles, deleted deletedR
 	}
 }
 
-func (w *writer) runCompaction(ctx context.Context, c *compaction) (err error) {
+func (w *writer) runCompaction(ctx context.Context, c *compaction, policy lake.Policy) (err error) {
+	// A copy is stored while the next is made, and no more of them hold memory.
+	data := new(errgroup.Group)
+	data.SetLimit(1)
 	for i := range c.copies {
 		made := &c.copies[i]
-		if made.to, err = w.copyLiveRows(ctx, made.from); err != nil {
-			return err
+		if made.to, err = w.copyLiveRows(ctx, made.from, data); err != nil {
+			return cmp.Or(data.Wait(), err)
 		} else if made.to != nil {
 			w.pending.finished = append(w.pending.finished, &pendingFile{entry: made.to})
 		}
 	}
+	// A commit takes the table's turn, for which the writer must not wait long.
+	if policy.BesideWriter {
+		if err := data.Wait(); err != nil {
+			return err
+		}
+	}
 	w.pending.compaction = c
-	return w.commit(ctx, checkpoint.NewMove(nil, nil))
+	return w.commit(ctx, checkpoint.NewMove(nil, nil), data)
 }
 
 // finishCompaction fits the compaction to the head. Rows that were deleted while

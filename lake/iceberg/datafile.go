@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/apache/iceberg-go"
+	"golang.org/x/sync/errgroup"
 
 	"lakefeed/connectors/store"
 	"lakefeed/formats/parquet"
@@ -45,13 +46,28 @@ func (f *openFile) writeRowGroup(batches []rows.Batch) error {
 	return nil
 }
 
-// finish stores the file and returns its manifest entry.
-func (f *openFile) finish() (iceberg.DataFile, error) {
-	defer f.upload.Abort()
-	summary, err := f.parquet.Close()
-	if err == nil {
-		err = f.upload.Commit()
+// finish returns the file's manifest entry, and leaves storing it to uploads.
+// If writing it has failed, it is discarded instead.
+func (f *openFile) finish(failure error, uploads *errgroup.Group) (entry iceberg.DataFile, err error) {
+	if err = failure; err == nil {
+		entry, err = f.seal()
 	}
+	if err != nil {
+		f.upload.Abort()
+		return nil, err
+	}
+	uploads.Go(func() error {
+		defer f.upload.Abort()
+		if err := f.upload.Commit(); err != nil {
+			return fmt.Errorf("write %s: %w", f.url, err)
+		}
+		return nil
+	})
+	return entry, nil
+}
+
+func (f *openFile) seal() (iceberg.DataFile, error) {
+	summary, err := f.parquet.Close()
 	if err != nil {
 		return nil, fmt.Errorf("write %s: %w", f.url, err)
 	}

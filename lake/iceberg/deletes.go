@@ -59,13 +59,13 @@ func byPartition(removals []removal) map[string][]removal {
 func (w *writer) writePositionDeletes(ctx context.Context, removals []removal, edit *edit) error {
 	groups := byPartition(removals)
 	written := make([]iceberg.DataFile, 0, len(groups))
-	group, ctx := errgroup.WithContext(ctx)
+	var group errgroup.Group
 	group.SetLimit(requestsAtOnce)
 	for _, removals := range groups {
 		written = append(written, nil)
 		entry, key := &written[len(written)-1], w.newKey("data/", "-deletes.parquet")
 		group.Go(func() (err error) {
-			*entry, err = w.writePositionFile(ctx, key, removals)
+			*entry, err = w.writePositionFile(ctx, key, removals, edit.uploads)
 			return err
 		})
 	}
@@ -78,13 +78,16 @@ func (w *writer) writePositionDeletes(ctx context.Context, removals []removal, e
 	return err
 }
 
-func (w *writer) writePositionFile(ctx context.Context, key string, removals []removal) (iceberg.DataFile, error) {
+func (w *writer) writePositionFile(ctx context.Context, key string, removals []removal, uploads *errgroup.Group) (iceberg.DataFile, error) {
 	in := removals[0].from.partition
 	out, err := w.table.createFile(ctx, key, iceberg.EntryContentPosDeletes, positionDeleteSchema, w.specByID(in.spec), in.values)
 	if err != nil {
 		return nil, err
 	}
-	defer out.upload.Abort()
+	return out.finish(writePositions(out, removals), uploads)
+}
+
+func writePositions(out *openFile, removals []removal) error {
 	var group []rows.Batch
 	groupRows := 0
 	for _, r := range removals {
@@ -102,18 +105,13 @@ func (w *writer) writePositionFile(ctx context.Context, key string, removals []r
 			group, groupRows = append(group, rows.Batch{Schema: positionDeleteSchema, Columns: columns, Len: len(some)}), groupRows+len(some)
 			if groupRows >= deleteGroupRows {
 				if err := out.writeRowGroup(group); err != nil {
-					return nil, err
+					return err
 				}
 				group, groupRows = nil, 0
 			}
 		}
 	}
-	if len(group) > 0 {
-		if err := out.writeRowGroup(group); err != nil {
-			return nil, err
-		}
-	}
-	return out.finish()
+	return out.writeRowGroup(group)
 }
 
 // mergeDeletes returns each data file's deleted rows, old and new, and marks
@@ -179,10 +177,7 @@ func (w *writer) writeVectors(ctx context.Context, removals []removal, edit *edi
 	if err := out.Finish(); err != nil {
 		return err
 	}
-	url, err := w.put(ctx, w.newKey("data/", "-deletes.puffin"), encoded.Bytes(), edit)
-	if err != nil {
-		return err
-	}
+	url := w.put(ctx, w.newKey("data/", "-deletes.puffin"), encoded.Bytes(), edit)
 	for i, r := range removals {
 		builder, err := iceberg.NewDataFileBuilder(w.specByID(r.from.partition.spec), iceberg.EntryContentPosDeletes, url, iceberg.PuffinFile,
 			r.from.partition.values, nil, nil, deleted[r.from.path].Cardinality(), int64(encoded.Len()))

@@ -20,9 +20,11 @@ import (
 const orphansKey = "lakefeed.orphans-removed-before"
 
 func (t *Table) expire(ctx context.Context, policy lake.Policy, done *lake.Upkeep) error {
-	var before table.Metadata
-	var expired []*table.Snapshot
-	var kept map[int64]*table.Snapshot
+	before := t.head.metadata
+	expired, kept := splitSnapshots(before, policy, time.Now())
+	if len(expired) == 0 {
+		return nil
+	}
 	if err := t.alter(ctx, func(builder *table.MetadataBuilder) (bool, error) {
 		before = t.head.metadata
 		expired, kept = splitSnapshots(before, policy, time.Now())
@@ -192,7 +194,7 @@ func (t *Table) removeOrphans(ctx context.Context, policy lake.Policy, done *lak
 		return t.eachReference(ctx, unchecked, false, func(key string) { delete(orphans, key) })
 	}
 	// Most of the reading is done before the writer has to wait.
-	if err := spare(); err != nil {
+	if err := spare(); err != nil || len(orphans) == 0 {
 		return err
 	}
 	if err := t.alter(ctx, func(builder *table.MetadataBuilder) (bool, error) {

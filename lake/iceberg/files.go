@@ -159,9 +159,13 @@ func (t *Table) liveFiles(ctx context.Context) (*fileSet, error) {
 
 // readManifest returns a manifest's live entries.
 func (t *Table) readManifest(ctx context.Context, manifest iceberg.ManifestFile) ([]iceberg.ManifestEntry, error) {
-	encoded, err := t.get(ctx, manifest.FilePath())
-	if err != nil {
-		return nil, err
+	encoded := t.recent.get(manifest.FilePath())
+	if encoded == nil {
+		var err error
+		if encoded, err = t.get(ctx, manifest.FilePath()); err != nil {
+			return nil, err
+		}
+		t.recent.add(manifest.FilePath(), encoded)
 	}
 	entries, err := iceberg.ReadManifest(manifest, bytes.NewReader(encoded), true)
 	if err != nil {

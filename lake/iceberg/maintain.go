@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,10 +36,12 @@ func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.Upk
 	}
 	// A compaction that loses must not keep the snapshots from expiring.
 	err = t.asConflict(ctx, t.compact(ctx, policy, &done))
-	if (err == nil || errors.Is(err, lake.ErrConflict)) && properties.GetBool(table.GCEnabledKey, true) {
+	if (err == nil || errors.Is(err, lake.ErrConflict)) && t.head.metadata != nil && properties.GetBool(table.GCEnabledKey, true) {
 		failure := t.expire(ctx, policy, &done)
 		if failure == nil && policy.OrphanAge > 0 {
-			failure = errors.Join(t.removeOrphans(ctx, policy, &done), done.AbortUploads(ctx, t.store, t.folder, filePrefix, policy))
+			aborted, at := make(chan error, 1), t.place
+			go func() { aborted <- done.AbortUploads(ctx, at.store, at.folder, filePrefix, policy) }()
+			failure = errors.Join(t.removeOrphans(ctx, policy, &done), <-aborted)
 		}
 		if failure != nil {
 			err = t.asConflict(ctx, failure)
@@ -102,8 +105,9 @@ func (t *Table) fence(ctx context.Context, builder *table.MetadataBuilder) error
 		return t.state.Lost
 	}
 	head := t.head.metadata
-	snapshot, err := t.newWriter(lake.Layout{}).writeSnapshot(ctx, &edit{snapshotID: newSnapshotID(), schema: head.CurrentSchema(), version: head.Version(), replaces: true})
-	if err != nil {
+	edit := &edit{snapshotID: newSnapshotID(), schema: head.CurrentSchema(), version: head.Version(), replaces: true, uploads: newUploads()}
+	snapshot, err := t.newWriter(lake.Layout{}).writeSnapshot(ctx, edit)
+	if err = cmp.Or(edit.uploads.Wait(), err); err != nil {
 		return err
 	}
 	offsets, _ := checkpoint.Move{}.Apply(t.state.Offsets) // a move of no partitions is never fenced

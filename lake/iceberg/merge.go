@@ -3,9 +3,11 @@ package iceberg
 import (
 	"context"
 	"math/bits"
+	"slices"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -40,13 +42,9 @@ func (w *writer) inheritManifests(ctx context.Context, parent *table.Snapshot, e
 	for _, group := range w.groupManifests(old, touched) {
 		manifest := group[0]
 		if len(group) > 1 || touched[manifest.FilePath()] {
-			var entries []iceberg.ManifestEntry
-			for _, from := range group {
-				some, err := w.table.readManifest(ctx, from)
-				if err != nil {
-					return nil, err
-				}
-				entries = append(entries, some...)
+			entries, err := w.table.readManifests(ctx, group)
+			if err != nil {
+				return nil, err
 			}
 			if manifest, err = w.writeManifest(ctx, kindOf(manifest), entries, edit, carry); err != nil {
 				return nil, err
@@ -55,6 +53,20 @@ func (w *writer) inheritManifests(ctx context.Context, parent *table.Snapshot, e
 		manifests = append(manifests, manifest)
 	}
 	return manifests, nil
+}
+
+func (t *Table) readManifests(ctx context.Context, manifests []iceberg.ManifestFile) ([]iceberg.ManifestEntry, error) {
+	entries := make([][]iceberg.ManifestEntry, len(manifests))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(requestsAtOnce)
+	for i, manifest := range manifests {
+		group.Go(func() (err error) {
+			entries[i], err = t.readManifest(ctx, manifest)
+			return err
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(entries...), err
 }
 
 func kindOf(m iceberg.ManifestFile) manifestKind {

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table/dv"
+	"golang.org/x/sync/errgroup"
 
 	"lakefeed/formats/rows"
 )
@@ -19,7 +21,8 @@ const rewriteGroupBytes = 16 << 20
 // readers that know no delete files.
 func (w *writer) rewriteFiles(ctx context.Context, removals []removal, edit *edit) error {
 	deleted, err := w.mergeDeletes(ctx, removals, edit)
-	if err != nil {
+	// Pending files may be among those to copy.
+	if err = cmp.Or(err, edit.data.Wait()); err != nil {
 		return err
 	}
 	edit.added = slices.DeleteFunc(edit.added, func(f iceberg.DataFile) bool { return deleted[f.FilePath()] != nil })
@@ -30,17 +33,20 @@ func (w *writer) rewriteFiles(ctx context.Context, removals []removal, edit *edi
 			edit.removed = append(edit.removed, r.from)
 		}
 		r.positions = deleted.within(r.from)
-		if entry, err := w.copyLiveRows(ctx, []removal{r}); err != nil {
-			return err
-		} else if entry != nil {
+		entry, err := w.copyLiveRows(ctx, []removal{r}, edit.uploads)
+		if entry != nil {
 			edit.addWritten(entry)
+		}
+		// A copy holds memory until it is stored.
+		if err = cmp.Or(err, edit.uploads.Wait()); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 // copyLiveRows writes files of one partition, without their removed rows, as one. It returns nil if no row is left.
-func (w *writer) copyLiveRows(ctx context.Context, sources []removal) (iceberg.DataFile, error) {
+func (w *writer) copyLiveRows(ctx context.Context, sources []removal, uploads *errgroup.Group) (iceberg.DataFile, error) {
 	sources = slices.DeleteFunc(slices.Clone(sources), func(r removal) bool { return int64(len(r.positions)) == r.from.rows })
 	if len(sources) == 0 {
 		return nil, nil
@@ -58,10 +64,22 @@ func (w *writer) copyLiveRows(ctx context.Context, sources []removal) (iceberg.D
 	if err != nil {
 		return nil, err
 	}
-	defer out.upload.Abort()
+	return out.finish(w.writeLiveRows(ctx, out, sources), uploads)
+}
+
+func (w *writer) writeLiveRows(ctx context.Context, out *openFile, sources []removal) error {
+	var files []*file
+	for _, r := range sources {
+		files = append(files, r.from)
+	}
+	ahead, err := w.table.readAhead(ctx, files, w.groupBytes)
+	if err != nil {
+		return err
+	}
+	defer ahead.Close()
 	var group []rows.Batch
 	var size, wanted int64
-	for _, r := range sources {
+	for i, r := range sources {
 		var deleted *dv.RoaringPositionBitmap
 		if wanted += r.from.rows - int64(len(r.positions)); len(r.positions) > 0 {
 			deleted = dv.NewRoaringPositionBitmap()
@@ -69,22 +87,22 @@ func (w *writer) copyLiveRows(ctx context.Context, sources []removal) (iceberg.D
 		for _, position := range r.positions {
 			deleted.Set(uint64(position))
 		}
-		for batch, err := range w.table.liveRows(ctx, r.from, w.schema, deleted) {
+		for batch, err := range liveRows(r.from.read(ahead.Object(i), w.schema), deleted) {
 			if err == nil && size >= w.groupBytes {
 				err = out.writeRowGroup(group)
 				group, size = nil, 0
 			}
 			if err != nil {
-				return nil, err
+				return err
 			}
 			group, size = append(group, batch), size+batch.Size()
 		}
 	}
 	if err := out.writeRowGroup(group); err != nil {
-		return nil, err
+		return err
 	}
 	if out.rows != wanted {
-		return nil, fmt.Errorf("%s and the files beside it have %d live rows, and their manifests say %d", first.path, out.rows, wanted)
+		return fmt.Errorf("%s and the files beside it have %d live rows, and their manifests say %d", files[0].path, out.rows, wanted)
 	}
-	return out.finish()
+	return nil
 }

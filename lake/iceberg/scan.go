@@ -3,8 +3,10 @@ package iceberg
 import (
 	"context"
 	"fmt"
+	"io"
 	"iter"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -15,6 +17,8 @@ import (
 	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
 )
+
+const deletesAheadBytes = 8 << 20
 
 // Scan implements lake.Table.
 func (t *Table) Scan(ctx context.Context, columns *rows.Schema) iter.Seq2[rows.Batch, error] {
@@ -29,7 +33,7 @@ func (t *Table) Scan(ctx context.Context, columns *rows.Schema) iter.Seq2[rows.B
 			return
 		}
 		for _, f := range files.data {
-			for batch, err := range t.liveRows(ctx, f, columns, deleted[f.path]) {
+			for batch, err := range liveRows(t.allRows(ctx, f, columns), deleted[f.path]) {
 				if !yield(batch, err) || err != nil {
 					return
 				}
@@ -38,21 +42,46 @@ func (t *Table) Scan(ctx context.Context, columns *rows.Schema) iter.Seq2[rows.B
 	}
 }
 
-func (t *Table) openParquet(ctx context.Context, f *file) (*parquet.Reader, error) {
+func (t *Table) readableKey(f *file) (string, error) {
 	if err := f.checkReadable(); err != nil {
-		return nil, err
+		return "", err
 	}
-	key, err := t.key(f.path)
+	return t.key(f.path)
+}
+
+func (t *Table) openParquet(ctx context.Context, f *file) (*parquet.Reader, error) {
+	key, err := t.readableKey(f)
 	if err != nil {
 		return nil, err
 	}
 	return parquet.Open(store.ReaderAt(ctx, t.store, key), f.size)
 }
 
+// readAhead starts fetching files that will be read whole and in order.
+func (t *Table) readAhead(ctx context.Context, files []*file, memory int64) (*store.ReadAhead, error) {
+	objects := make([]store.Object, len(files))
+	for i, f := range files {
+		key, err := t.readableKey(f)
+		if err != nil {
+			return nil, err
+		}
+		objects[i] = store.Object{Key: key, Size: f.size}
+	}
+	return store.NewReadAhead(ctx, t.store, objects, memory), nil
+}
+
 // allRows yields a file's rows, deleted ones included.
 func (t *Table) allRows(ctx context.Context, f *file, columns *rows.Schema) iter.Seq2[rows.Batch, error] {
+	key, err := t.readableKey(f)
+	if err != nil {
+		return func(yield func(rows.Batch, error) bool) { yield(rows.Batch{}, fmt.Errorf("read %s: %w", f.path, err)) }
+	}
+	return f.read(store.ReaderAt(ctx, t.store, key), columns)
+}
+
+func (f *file) read(content io.ReaderAt, columns *rows.Schema) iter.Seq2[rows.Batch, error] {
 	return func(yield func(rows.Batch, error) bool) {
-		reader, err := t.openParquet(ctx, f)
+		reader, err := parquet.Open(content, f.size)
 		if err == nil {
 			var batch rows.Batch
 			for batch, err = range reader.Read(columns, nil) {
@@ -68,14 +97,14 @@ func (t *Table) allRows(ctx context.Context, f *file, columns *rows.Schema) iter
 }
 
 // liveRows yields the rows of a file that are not in deleted, which may be nil.
-func (t *Table) liveRows(ctx context.Context, f *file, columns *rows.Schema, deleted *dv.RoaringPositionBitmap) iter.Seq2[rows.Batch, error] {
+func liveRows(all iter.Seq2[rows.Batch, error], deleted *dv.RoaringPositionBitmap) iter.Seq2[rows.Batch, error] {
 	if deleted == nil {
-		return t.allRows(ctx, f, columns)
+		return all
 	}
 	return func(yield func(rows.Batch, error) bool) {
 		var position uint64
 		var live []rows.Ref
-		for batch, err := range t.allRows(ctx, f, columns) {
+		for batch, err := range all {
 			if err != nil {
 				yield(batch, err)
 				return
@@ -137,12 +166,17 @@ func (t *Table) readDeletes(ctx context.Context, deletes, data []*file) (deleted
 	for _, sequence := range open {
 		oldest = min(oldest, sequence)
 	}
-	for _, f := range deletes {
+	deletes = slices.DeleteFunc(slices.Clone(deletes), func(f *file) bool {
 		_, wanted := open[f.target]
-		if f.format == iceberg.PuffinFile || f.sequence < oldest || f.target != "" && !wanted {
-			continue
-		}
-		if err := t.readPositions(ctx, f, open, deleted); err != nil {
+		return f.format == iceberg.PuffinFile || f.sequence < oldest || f.target != "" && !wanted
+	})
+	ahead, err := t.readAhead(ctx, deletes, deletesAheadBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer ahead.Close()
+	for i, f := range deletes {
+		if err := readPositions(f, ahead.Object(i), open, deleted); err != nil {
 			return nil, err
 		}
 	}
@@ -164,10 +198,10 @@ func (t *Table) readVector(ctx context.Context, f *file) (*dv.RoaringPositionBit
 	return dv.DeserializeDV(blob, f.rows)
 }
 
-func (t *Table) readPositions(ctx context.Context, f *file, sequences map[string]int64, into deletedRows) error {
+func readPositions(f *file, content io.ReaderAt, sequences map[string]int64, into deletedRows) error {
 	var path string
 	var deleted *dv.RoaringPositionBitmap
-	for batch, err := range t.allRows(ctx, f, positionDeleteSchema) {
+	for batch, err := range f.read(content, positionDeleteSchema) {
 		if err != nil {
 			return err
 		}

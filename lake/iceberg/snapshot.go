@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/errgroup"
 )
 
 // edit is what one commit attempt does to the head's files.
@@ -23,17 +24,21 @@ type edit struct {
 	written []string
 	// superseded are pending files that this attempt leaves out, which go if it lands.
 	superseded []string
+	// data stores the pending files, and uploads this attempt's. Both must end before it is published.
+	data, uploads *errgroup.Group
 }
 
 func (e *edit) addWritten(entry iceberg.DataFile) {
 	e.added, e.written = append(e.added, entry), append(e.written, entry.FilePath())
 }
 
-// put stores one of the attempt's files and returns its URL.
-func (w *writer) put(ctx context.Context, key string, content []byte, edit *edit) (string, error) {
+// put starts storing one of the attempt's files and returns its URL.
+func (w *writer) put(ctx context.Context, key string, content []byte, edit *edit) string {
 	url := w.table.store.URL(key)
 	edit.written = append(edit.written, url)
-	return url, w.table.store.Put(ctx, key, content)
+	to := w.table.store
+	edit.uploads.Go(func() error { return to.Put(ctx, key, content) })
+	return url
 }
 
 // writeSnapshot writes the manifests and manifest list of the edit, on top of the head.
@@ -81,9 +86,7 @@ func (w *writer) writeSnapshot(ctx context.Context, edit *edit) (*table.Snapshot
 	if edit.version >= 3 {
 		snapshot.FirstRowID, snapshot.AddedRows = &firstRowID, new(*list.NextRowID()-firstRowID)
 	}
-	if snapshot.ManifestList, err = w.put(ctx, w.newKey("metadata/", "-snap.avro"), encoded.Bytes(), edit); err != nil {
-		return nil, err
-	}
+	snapshot.ManifestList = w.put(ctx, w.newKey("metadata/", "-snap.avro"), encoded.Bytes(), edit)
 	return snapshot, t.manifests.set(snapshot.ManifestList, encoded.Bytes())
 }
 
@@ -148,9 +151,7 @@ func (w *writer) writeManifest(ctx context.Context, kind manifestKind, entries [
 	if err := out.Close(); err != nil {
 		return nil, err
 	}
-	url, err := w.put(ctx, w.newKey("metadata/", "-m.avro"), encoded.Bytes(), edit)
-	if err != nil {
-		return nil, err
-	}
+	url := w.put(ctx, w.newKey("metadata/", "-m.avro"), encoded.Bytes(), edit)
+	w.table.recent.add(url, encoded.Bytes())
 	return out.ToManifestFile(url, int64(encoded.Len()))
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/apache/iceberg-go/table"
 
-	"lakefeed/connectors/store"
 	"lakefeed/lake"
 )
 
@@ -27,7 +26,8 @@ type Table struct {
 	place
 	// turn lets the handles of one process commit in turn. Only the catalog keeps
 	// commits apart, but a maintainer would lose every race to a writer that never pauses.
-	turn *sync.Mutex
+	turn   *sync.Mutex
+	recent *recentManifests
 
 	head  version
 	state lake.State
@@ -74,12 +74,7 @@ func (t *Table) adopt(ctx context.Context, head version) error {
 func (t *Table) Accepts(ctx context.Context, layout lake.Layout) (err error) {
 	switch metadata := t.head.metadata; {
 	case metadata == nil:
-		// Hudi's tables have the same paths, and would take our folders for partitions.
-		if _, err = t.store.Stat(ctx, t.folder+".hoodie/hoodie.properties"); err == nil {
-			err = errors.New("its folder holds a Hudi table; choose another warehouse or table name, or set the format to hudi")
-		} else if errors.Is(err, store.ErrNotFound) {
-			err = t.catalog.checkVacant(ctx)
-		}
+		err = t.checkVacant(ctx)
 	case metadata.Version() < 2:
 		err = errors.New("it has Iceberg format version 1; set its format-version property to 2")
 	default:
@@ -88,6 +83,19 @@ func (t *Table) Accepts(ctx context.Context, layout lake.Layout) (err error) {
 		}
 	}
 	return t.wrap(err)
+}
+
+func (t *Table) checkVacant(ctx context.Context) error {
+	vacant := make(chan error, 1)
+	go func() { vacant <- t.catalog.checkVacant(ctx) }()
+	// Hudi's tables have the same paths, and would take our folders for partitions.
+	// A listing is one request, where the Stat of a missing object is two.
+	var hudi error
+	for _, hudi = range t.store.List(ctx, t.folder+".hoodie/hoodie.properties") {
+		hudi = cmp.Or(hudi, errors.New("its folder holds a Hudi table; choose another warehouse or table name, or set the format to hudi"))
+		break
+	}
+	return cmp.Or(hudi, <-vacant)
 }
 
 // Mend implements lake.Table.

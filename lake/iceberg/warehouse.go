@@ -20,7 +20,8 @@ type Warehouse struct {
 	// directory is nil in the file-system layout.
 	directory Directory
 	// turns holds a *sync.Mutex for each table's name.
-	turns sync.Map
+	turns  sync.Map
+	recent recentManifests
 }
 
 // NewWarehouse returns the warehouse at the store's root, in the file-system layout.
@@ -41,7 +42,7 @@ func WithService(s store.Store, others Stores, server Service) *Warehouse {
 // Table implements lake.Warehouse.
 func (w *Warehouse) Table(name lake.Name) lake.Table {
 	turn, _ := w.turns.LoadOrStore(name, new(sync.Mutex))
-	return &Table{turn: turn.(*sync.Mutex), name: name, catalog: w.catalog(name), place: defaultPlace(w.store, name)}
+	return &Table{turn: turn.(*sync.Mutex), recent: &w.recent, name: name, catalog: w.catalog(name), place: defaultPlace(w.store, name)}
 }
 
 // Drop implements lake.Warehouse.

@@ -287,19 +287,30 @@ func (w *writer) memoryOf(f *pendingFile) int64 {
 }
 
 func (w *writer) finish(keys []string) error {
-	var group errgroup.Group
-	group.SetLimit(requestsAtOnce)
+	uploads := newUploads()
+	err := w.startFinishing(keys, uploads)
+	return cmp.Or(uploads.Wait(), err)
+}
+
+// newUploads returns a group for files that are stored in the background.
+func newUploads() *errgroup.Group {
+	uploads := new(errgroup.Group)
+	uploads.SetLimit(requestsAtOnce)
+	return uploads
+}
+
+// startFinishing gives open files their entries, and leaves storing them to uploads.
+func (w *writer) startFinishing(keys []string, uploads *errgroup.Group) (err error) {
 	for _, key := range keys {
 		f := w.pending.open[key]
+		open := f.open
 		delete(w.pending.open, key)
-		w.pending.finished = append(w.pending.finished, f)
-		group.Go(func() (err error) {
-			f.entry, err = f.open.finish()
-			f.open = nil
+		f.open, w.pending.finished = nil, append(w.pending.finished, f)
+		if f.entry, err = open.finish(nil, uploads); err != nil {
 			return err
-		})
+		}
 	}
-	return group.Wait()
+	return nil
 }
 
 // Usage implements lake.Writer.
