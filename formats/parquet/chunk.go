@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"math"
@@ -39,6 +40,7 @@ type chunk struct {
 	levels, present int64
 	nans            int64
 	bounds          bounds
+	err             error
 }
 
 // encoder makes chunks, and keeps its buffers from one to the next.
@@ -53,7 +55,7 @@ type encoder struct {
 	pages                   []byte
 }
 
-func (e *encoder) encode(l *leaf, batches []rows.Batch) (chunk, error) {
+func (e *encoder) encode(l *leaf, batches []rows.Batch) chunk {
 	e.leaf, e.err = l, nil
 	defer func() { clear(e.arrays[:cap(e.arrays)]) }()
 	var pages []byte
@@ -65,9 +67,9 @@ func (e *encoder) encode(l *leaf, batches []rows.Batch) (chunk, error) {
 	} else {
 		e.writePages(batches, false)
 	}
-	e.chunk.pages = slices.Concat(pages, e.pages)
+	e.chunk.pages, e.chunk.err = slices.Concat(pages, e.pages), e.err
 	e.chunk.bounds.coverZeros(l)
-	return e.chunk, e.err
+	return e.chunk
 }
 
 // writePages writes the data pages. With a dictionary, it gives up where that does not pay.
@@ -104,11 +106,26 @@ func appendPlain(out []byte, v values) []byte {
 	if v.width > 0 {
 		return append(out, v.data...)
 	}
-	for i := range v.count {
-		value := v.at(i)
-		out = append(binary.LittleEndian.AppendUint32(out, uint32(len(value))), value...)
+	if v.count == 0 {
+		return out
 	}
-	return out
+	// A value of up to wide bytes is moved without a call, and the next one overwrites the excess.
+	const wide = 32
+	at, start := len(out), int(v.offsets[0])
+	size := at + 4*v.count + int(v.offsets[v.count]) - start
+	out = slices.Grow(out, size+wide-at)[:size+wide]
+	for _, end := range v.offsets[1 : v.count+1] {
+		n := int(end) - start
+		binary.LittleEndian.PutUint32(out[at:], uint32(n))
+		if n <= wide && start+wide <= len(v.data) {
+			value := [wide]byte(v.data[start:])
+			*(*[wide]byte)(out[at+4:]) = value
+		} else {
+			copy(out[at+4:], v.data[start:end])
+		}
+		at, start = at+4+n, int(end)
+	}
+	return out[:size]
 }
 
 func (e *encoder) endPage(withDictionary bool) {
@@ -136,7 +153,11 @@ func appendLevels(out []byte, levels []uint8, highest uint8) []byte {
 		return out
 	}
 	start := len(out) + 4
-	out = appendHybrid(append(out, 0, 0, 0, 0), levels, bits.Len8(highest))
+	if out = append(out, 0, 0, 0, 0); bytes.Count(levels, []byte{highest}) == len(levels) {
+		out = append(binary.AppendUvarint(out, uint64(len(levels))<<1), highest)
+	} else {
+		out = appendHybrid(out, levels, bits.Len8(highest))
+	}
 	binary.LittleEndian.PutUint32(out[start-4:], uint32(len(out)-start))
 	return out
 }

@@ -76,18 +76,30 @@ func extremes[T uint8 | int32 | int64 | float32 | float64](numbers []T) (least, 
 func (l *leaf) extremeBytes(v values) (least, greatest int) {
 	low, high := v.at(0), v.at(0)
 	signed := l.field().Type.Kind == rows.Decimal
+	lowPrefix, highPrefix := prefixOf(low), prefixOf(high)
 	for i := 1; i < v.count; i++ {
 		value := v.at(i)
-		if !signed && len(low) > 0 && len(value) > 0 && low[0] < value[0] && value[0] < high[0] {
+		prefix := prefixOf(value)
+		if !signed && lowPrefix < prefix && prefix < highPrefix {
 			continue
 		}
 		if lessBytes(value, low, signed) {
-			low, least = value, i
+			low, lowPrefix, least = value, prefix, i
 		} else if lessBytes(high, value, signed) {
-			high, greatest = value, i
+			high, highPrefix, greatest = value, prefix, i
 		}
 	}
 	return least, greatest
+}
+
+// prefixOf returns the first 8 bytes, padded with zeros, as a number that sorts as they do.
+func prefixOf(value []byte) uint64 {
+	var padded [8]byte
+	if len(value) >= len(padded) {
+		return binary.BigEndian.Uint64(value)
+	}
+	copy(padded[:], value)
+	return binary.BigEndian.Uint64(padded[:])
 }
 
 func lessBytes(a, b []byte, signed bool) bool {

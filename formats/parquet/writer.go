@@ -3,8 +3,8 @@
 package parquet
 
 import (
+	"cmp"
 	"encoding/binary"
-	"errors"
 	"io"
 	"maps"
 	"runtime"
@@ -102,41 +102,44 @@ func (w *Writer) WriteRowGroup(batches []rows.Batch) error {
 	if count == 0 || w.err != nil {
 		return w.err
 	}
-	chunks, failures := make([]chunk, len(w.leaves)), make([]error, len(w.leaves))
-	done := make(chan struct{}, len(w.leaves))
-	for i := range w.leaves {
+	encoded := make([]chan chunk, len(w.leaves))
+	for i := range encoded {
+		encoded[i] = make(chan chunk, 1)
+	}
+	go w.encodeAll(batches, encoded)
+	w.addRowGroup(encoded, count)
+	return w.err
+}
+
+func (w *Writer) encodeAll(batches []rows.Batch, encoded []chan chunk) {
+	for i := range encoded {
 		e := <-encoders()
 		go func() {
 			if e == nil {
 				e = new(encoder)
 			}
-			chunks[i], failures[i] = e.encode(&w.leaves[i], batches)
+			c := e.encode(&w.leaves[i], batches)
 			if cap(e.page)+cap(e.pages) > keptBufferBytes {
 				e = nil
 			}
 			encoders() <- e
-			done <- struct{}{}
+			encoded[i] <- c
 		}()
 	}
-	for range w.leaves {
-		<-done
-	}
-	if w.err = errors.Join(failures...); w.err == nil {
-		w.addRowGroup(chunks, count)
-	}
-	return w.err
 }
 
-func (w *Writer) addRowGroup(chunks []chunk, count int64) {
+// addRowGroup writes each chunk while later ones are still being encoded.
+func (w *Writer) addRowGroup(encoded []chan chunk, count int64) {
 	start, t := w.Size(), &w.rowGroups
 	var uncompressed int64
 	t.element(func() {
-		t.list(1, thriftStruct, len(chunks))
-		for i := range chunks {
-			c, total := &chunks[i], &w.summary.Columns[i]
+		t.list(1, thriftStruct, len(encoded))
+		for i := range encoded {
+			c, total := <-encoded[i], &w.summary.Columns[i]
+			w.err = cmp.Or(w.err, c.err)
 			t.element(func() {
 				t.i64(2, 0)
-				t.member(3, func() { columnMetadata(t, &w.leaves[i], c, w.Size()) })
+				t.member(3, func() { columnMetadata(t, &w.leaves[i], &c, w.Size()) })
 			})
 			w.write(c.pages)
 			w.bounds[i].widen(&w.leaves[i], c.bounds)
