@@ -12,9 +12,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/klauspost/compress/flate"
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"lakefeed/formats/inflate"
 )
 
 const (
@@ -84,7 +84,7 @@ func Open(r io.Reader, options Options) (*Archive, error) {
 	case None:
 		a.single = source
 	case Gzip:
-		a.single, err = gzip.NewReader(source)
+		a.single, err = inflate.NewGzipReader(source)
 	case Bzip2:
 		a.single = bzip2.NewReader(source)
 	case Zstd:
@@ -135,7 +135,7 @@ func (a *Archive) openZip(original, source io.Reader) error {
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return a.explain(err)
 	}
-	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
+	archive.RegisterDecompressor(zip.Deflate, func(packed io.Reader) io.ReadCloser { return io.NopCloser(inflate.NewReader(packed)) })
 	for _, f := range archive.File {
 		switch {
 		case f.Name == "[Content_Types].xml" || f.Name == "META-INF/manifest.xml":
