@@ -40,18 +40,25 @@ func (b burst) within(committed map[int32]kadm.OffsetResponse) bool {
 }
 
 func (b *bench) reportFreshness() error {
-	fmt.Printf("\nFreshness: from produce to committed, for %v of 20,000 upserts a second with commits every second.\n\n", timedBursts*burstGap)
+	fmt.Printf("\nFreshness: from produce to committed, for %v of 20,000 upserts a second with commits every second; medians of %d runs.\n\n",
+		timedBursts*burstGap, b.runs)
 	fmt.Println("| Side | Median | p99 | Longest |\n|---|--:|--:|--:|")
 	for _, s := range sides {
 		if !slices.Contains([]string{"lakefeed", "paimon", "hudi"}, s.name) || !slices.Contains(b.sides, s.name) {
 			continue
 		}
-		delays, err := b.measureFreshness(s.name, "freshness_"+s.name)
-		if err != nil {
-			return fmt.Errorf("freshness of %s: %w", s.name, err)
+		var runs [][]time.Duration
+		for run := 1; run <= b.runs; run++ {
+			delays, err := b.measureFreshness(s.name, fmt.Sprintf("freshness_%s_%d", s.name, run))
+			if err != nil {
+				return fmt.Errorf("freshness of %s: %w", s.name, err)
+			}
+			slices.Sort(delays)
+			runs = append(runs, delays)
 		}
-		slices.Sort(delays)
-		at := func(percent int) float64 { return delays[(len(delays)-1)*percent/100].Seconds() }
+		at := func(percent int) float64 {
+			return median(runs, func(delays []time.Duration) float64 { return delays[(len(delays)-1)*percent/100].Seconds() })
+		}
 		fmt.Printf("| %s | %.2f s | %.2f s | %.2f s |\n", s.title, at(50), at(99), at(100))
 	}
 	return nil

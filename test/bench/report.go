@@ -42,7 +42,7 @@ func report(out io.Writer, contests []*contest, opts options) error {
 	return os.WriteFile(opts.plot, plot(contests), 0o600)
 }
 
-func median(samples []sample, figure func(sample) float64) float64 {
+func median[Run any](samples []Run, figure func(Run) float64) float64 {
 	values := make([]float64, len(samples))
 	for i, s := range samples {
 		values[i] = figure(s)
