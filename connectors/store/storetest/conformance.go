@@ -221,7 +221,7 @@ func othersUploads(t *testing.T, s store.Store) {
 	for _, key := range []string{"a/b c/dead", "ab/live"} {
 		upload, err := s.Create(t.Context(), key)
 		must(t, err)
-		_, err = upload.Write(noise(11 << 20)) // enough for the first part to have arrived
+		_, err = upload.Write(noise(16 << 20)) // more than an upload holds, so its first part has arrived
 		must(t, err)
 		started[key] = upload
 	}
