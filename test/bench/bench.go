@@ -74,7 +74,8 @@ func (b *bench) measureAll() error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", id, err)
 			}
-			log.Printf("%s: %d events in %.1f s and %.1f CPU-s", id, c.data.events, s.wall.Seconds(), s.cpu.Seconds())
+			log.Printf("%s: %d events in %.1f s, %.1f CPU-s and %d MiB, to %d bytes",
+				id, c.data.events, s.wall.Seconds(), s.cpu.Seconds(), s.peakRSS>>20, s.outputBytes)
 			c.samples = append(c.samples, s)
 		}
 	}
