@@ -34,6 +34,8 @@ dist:
 test:
 	go test ./... $(ARGS)
 
+# golangci-lint finds cached results by content, but they name the files of the checkout that made them.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.golangci_cache
 lint:
 	test/tools/install lint
 	go vet -tags realsystem ./...
