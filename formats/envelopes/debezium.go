@@ -47,28 +47,64 @@ func (d *debezium) Read(value []byte, e *Event) error {
 			readDebeziumSource(member, e)
 		}
 	}
-	switch string(op.Bytes()) {
-	case "c", "r":
-		e.Op = Insert
-	case "u":
-		e.Op = Update
-	case "d":
-		e.Op = Delete
-	case "t":
-		e.Op = Truncate
+	switch e.Op = DebeziumOp(op.Bytes()); {
+	case e.Op == Truncate || op.Is("m"):
 		return nil
-	case "m":
-		return nil
-	case "":
+	case len(op.Bytes()) == 0:
 		return readDebeziumNotice(v, e)
-	default:
+	case e.Op == None:
 		return fmt.Errorf("unknown op %.20q", op.Bytes())
 	}
 	if after.Kind() == jsonscan.String {
 		return errors.New("the row is JSON text, as MongoDB's connector sends it; unwrap it with ExtractNewDocumentState and use the format json")
 	}
-	e.Shape = shape.Member("after")
+	e.Shape, e.payload = shape.Member("after"), v
 	return e.addRow(before, after)
+}
+
+// DebeziumOp returns the operation that a letter stands for, or None.
+func DebeziumOp(letter []byte) Op {
+	switch string(letter) {
+	case "c", "r":
+		return Insert
+	case "u":
+		return Update
+	case "d":
+		return Delete
+	case "t":
+		return Truncate
+	}
+	return None
+}
+
+// Varying returns the scalars in which a Debezium event of a row can differ from another of the same table that has
+// the same images, and which of them is the op.
+func (e *Event) Varying() (values []jsonscan.Node, op int) {
+	add := func(v jsonscan.Value) {
+		for _, n := range v {
+			if n.Kind < jsonscan.Array {
+				values = append(values, n)
+			}
+		}
+	}
+	for member := range e.payload.Children() {
+		switch member.Name() {
+		case "before", "after":
+			add(member[1:])
+		case "source":
+			for part := range member.Children() {
+				if name := part.Name(); name != "db" && name != "schema" && name != "table" {
+					add(part)
+				}
+			}
+		case "op":
+			op = len(values)
+			fallthrough
+		default:
+			add(member)
+		}
+	}
+	return values, op
 }
 
 func readDebeziumSource(source jsonscan.Value, e *Event) {

@@ -39,6 +39,8 @@ type Event struct {
 	Time int64
 	// Position is the place in the source's log, which both halves of a key change share, or 0.
 	Position int64
+	// payload is a Debezium event without its schema.
+	payload jsonscan.Value
 }
 
 // Images are a row before and after a change. Before may be absent or partial,

@@ -16,6 +16,9 @@ var (
 // placeholderUUID is the name-based UUID of the placeholder, which stands in an array of UUIDs.
 const placeholderUUID = "b68a35a7-17ad-35b3-af2a-ae46edb4545a"
 
+// PlainPlaceholders are the placeholders that JSON can spell as a string without escapes.
+func PlainPlaceholders() [2]string { return [2]string{placeholder, placeholderBase64} }
+
 // IsPlaceholder reports whether a column's value is what Debezium sends for a
 // long one that PostgreSQL left out of its log because it did not change.
 func IsPlaceholder(v jsonscan.Value) bool {

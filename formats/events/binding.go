@@ -136,9 +136,11 @@ func (b *binding) assignMetadata(wanted []metadata) {
 	}
 }
 
+func (b *binding) slotNamed(name string) *slot { return b.byName[strings.ToLower(name)] }
+
 // find matches the member at a position, and remembers it for the next value.
 func (b *binding) find(name *jsonscan.Name, position int) *match {
-	m := match{name: name, slot: b.byName[strings.ToLower(name.Text)]}
+	m := match{name: name, slot: b.slotNamed(name.Text)}
 	if b.options != nil && b.options.drops(name.Text) {
 		m.slot, m.dropped = nil, true
 	} else if b.options != nil {

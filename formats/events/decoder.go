@@ -209,5 +209,6 @@ func (d *Decoder) release() {
 	d.reader.Release()
 	d.survey.release()
 	d.like.parser.Release()
+	d.like.grid.Release()
 	d.chunk, d.tables, d.result, d.targets, d.last.target, d.last.known = Chunk{}, nil, Result{}, d.targets[:0], nil, false
 }

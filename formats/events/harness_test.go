@@ -17,7 +17,9 @@ type mirror struct {
 	// rows holds each table's rows, as text by field ID.
 	rows           map[string][]map[int]string
 	rejects, halts []string
-	offset         int64
+	// history has every row as it came.
+	history []string
+	offset  int64
 }
 
 func newMirror(options events.Options) *mirror {
@@ -78,6 +80,7 @@ func (m *mirror) apply(t testing.TB, changes events.Changes) {
 			t.Fatalf("column %s has %d of %d rows", batch.Schema.Fields[i].Name, column.Len(), batch.Len)
 		}
 	}
+	m.history = append(m.history, fmt.Sprintln("unchanged", changes.Unchanged))
 	for r := range batch.Len {
 		row := map[int]string{}
 		for i, f := range batch.Schema.Fields {
@@ -85,6 +88,7 @@ func (m *mirror) apply(t testing.TB, changes events.Changes) {
 				row[f.ID] = string(rows.AppendText(nil, f.Type, batch.Columns[i], r))
 			}
 		}
+		m.history = append(m.history, fmt.Sprintln(name, changes.Offsets[r], batch.Op(r), row))
 		m.rows[name] = slices.DeleteFunc(m.rows[name], func(old map[int]string) bool {
 			key := batch.Schema.Key
 			same := len(key) > 0 && !slices.ContainsFunc(key, func(id int) bool { return old[id] != row[id] })

@@ -7,39 +7,67 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// likeRecords is the fast path for plain JSON, where most records differ from the one before only in their values.
+// likeRecords is the fast path for JSON, where most records differ from one before only in their values.
 // It spares them the parser's nodes, and routing and planning.
 type likeRecords struct {
 	grid    grid.Grid
 	stencil grid.Stencil
 	parser  jsonscan.Parser
+	// rows goes with the grid's.
+	rows []likeRow
+}
+
+type likeRow struct {
+	record int
+	op     envelopes.Op
 }
 
 // applyLikeRecords follows a record that has just become a row of t. It adds the next ones that change no schema
 // and are not rejected, and leaves the index at the last.
 func (d *Decoder) applyLikeRecords(t *target) {
-	l, e := &d.like, &d.event
-	if d.config.Format != "json" || e.Op != envelopes.Insert || e.Shape != nil || !t.plan.made || !l.grid.Due() {
-		return
+	switch e := &d.event; {
+	case !t.plan.made || len(e.Rows) != 1:
+	case d.config.Format == "json" && e.Shape == nil && d.like.grid.Due():
+		d.like.stencil.Learn(d.record().Value, e.Rows[0].After)
+		d.applyRuns(t, d.cutPlainRows)
+	case d.config.Format == "debezium" && d.like.grid.Due():
+		d.applyLikeEvents(t)
 	}
-	l.stencil.Learn(d.record().Value, e.Rows[0].After)
+}
+
+// applyRuns has cut fill the grid with the records after the index, for as long as they fit.
+func (d *Decoder) applyRuns(t *target, cut func(*target)) {
+	l, members := &d.like, t.root.order[:d.event.Rows[0].After.Len()]
 	for more := true; more && d.index+1 < len(d.chunk.Records); {
-		fields, next := l.grid.BeginJSON(&l.stencil), d.chunk.Records[d.index+1:]
-		for i := range next {
-			if r := &next[i]; len(r.Key)+len(r.Value) > d.config.MaxRecordBytes || !l.grid.AddJSON(&l.stencil, r.Value) {
-				break
-			}
+		l.rows = l.rows[:0]
+		if cut(t); l.grid.Len() > 0 {
+			d.writeGrid(t.root, members)
 		}
-		if l.grid.Len() > 0 {
-			d.writeGrid(t.root, t.root.order[:fields])
+		// The general path notes a delete, for the tombstone or the insert after it.
+		for l.grid.Len() > 0 && l.rows[l.grid.Len()-1].op == envelopes.Delete {
+			l.grid.Refuse(l.grid.Len() - 1)
 		}
 		var kept int
 		kept, more = l.grid.End()
-		for i := range next[:kept] {
-			t.run.Offsets, t.run.Batch.Ops = append(t.run.Offsets, next[i].Offset), append(t.run.Batch.Ops, rows.Put)
+		for _, row := range l.rows[:kept] {
+			if d.index = row.record; row.op == envelopes.Delete {
+				d.endRow(t, rows.Delete)
+			} else {
+				d.endRow(t, rows.Put)
+			}
 		}
 		t.rollBack(t.len())
-		d.index += kept
+	}
+}
+
+func (d *Decoder) cutPlainRows(*target) {
+	l := &d.like
+	l.grid.BeginJSON(&l.stencil)
+	for i := d.index + 1; i < len(d.chunk.Records); i++ {
+		if r := &d.chunk.Records[i]; len(r.Key)+len(r.Value) > d.config.MaxRecordBytes || !l.grid.AddJSON(&l.stencil, r.Value) {
+			return
+		}
+		l.rows = append(l.rows, likeRow{i, envelopes.Insert})
 	}
 }
 
@@ -48,18 +76,24 @@ func (d *Decoder) writeGrid(root *binding, members []match) {
 	for field := range members {
 		m := &members[field]
 		other := func(cell []byte) bool { return d.writeCell(m, cell) }
-		if s := m.slot; s != nil && s.direct != jsonscan.Null {
-			g.Append(s.column, s.field.Type.Kind, field, other)
-		} else {
+		switch s := m.slot; {
+		case s == nil:
 			g.Append(nil, 0, field, other)
+		case s.direct == jsonscan.Null:
+			g.Append(s.column, 0, field, other)
+		default:
+			g.Append(s.column, s.field.Type.Kind, field, other)
 		}
 	}
 	first := d.index
 	for i := range root.slots {
 		s := &root.slots[i]
-		for row := 0; s.stamp != root.stamp && row < g.Len(); row++ {
-			if d.index = first + 1 + row; s.isMetadata {
-				d.writeMetadata(s, envelopes.Insert)
+		if s.stamp == root.stamp {
+			continue
+		}
+		for _, row := range d.like.rows[:g.Len()] {
+			if d.index = row.record; s.isMetadata && row.op != envelopes.Delete {
+				d.writeMetadata(s, row.op)
 			} else {
 				s.column.AppendNull()
 			}
@@ -71,7 +105,7 @@ func (d *Decoder) writeGrid(root *binding, members []match) {
 func (d *Decoder) writeCell(m *match, cell []byte) bool {
 	v, err := d.like.parser.ParseMember(cell)
 	switch {
-	case err != nil:
+	case err != nil || d.traits.Placeholders && envelopes.IsPlaceholder(v):
 		return false
 	case m.slot == nil:
 		return m.dropped || !m.declared && v.Kind() == jsonscan.Null

@@ -22,6 +22,7 @@ type target struct {
 	columns []columns.Column
 	root    *binding
 	plan    plan
+	like    likeEvents
 
 	run Changes
 	// deletedAt and deletedPosition place the last delete in Kafka and in the source's log.
@@ -66,7 +67,7 @@ func (t *target) rollBack(length int) {
 }
 
 func (t *target) capacity() int {
-	size := 1024 + 9*cap(t.run.Offsets)
+	size := 1024 + 9*cap(t.run.Offsets) + t.like.size()
 	for i := range t.columns {
 		size += t.columns[i].Capacity()
 	}

@@ -24,6 +24,8 @@ const (
 type span struct{ start, size uint32 }
 
 const (
+	// absent marks a null that the row does not spell.
+	absent = 1 << 29
 	// quoted marks a JSON string, whose span is inside the quotes.
 	quoted = 1 << 30
 	// unusual marks a cell with escapes, or one that the caller wants to see.
@@ -40,6 +42,11 @@ type Grid struct {
 	text uint32
 	// kept counts the rows of which no cell has been refused.
 	kept int
+	// cut is the record of which a row may be picked.
+	cut struct {
+		record []byte
+		spans  []span
+	}
 
 	// Runs get shorter where cells are refused, and rarer where they stay short, so that odd data costs little more.
 	limit, rest, lastRest int
@@ -97,19 +104,25 @@ func (g *Grid) Single(text string) {
 // written if it is JSON, and other adds it or refuses its row. With a kind of 0, all do, and the column may be nil.
 func (g *Grid) Append(c *columns.Column, kind rows.Kind, field int, other func(cell []byte) bool) {
 	for row := 0; row < g.kept; row++ {
-		if row += g.convert(c, kind, row, field); row < g.kept && !other(g.cell(row, field)) {
-			g.kept = row
+		if row += g.convert(c, kind, row, field); row == g.kept {
+			return
+		}
+		if s := g.spans[row*g.fields+field]; s.size != absent {
+			if !other(s.in(g.rows[row])) {
+				g.kept = row
+			}
+		} else if c != nil {
+			c.AppendNull()
 		}
 	}
 }
 
-func (g *Grid) cell(row, field int) []byte {
-	s := g.spans[row*g.fields+field]
+func (s span) in(row []byte) []byte {
 	start, end := s.start, s.start+s.size&^(quoted|unusual)
 	if s.size&quoted != 0 {
 		start, end = start-1, end+1
 	}
-	return g.rows[row][start:end]
+	return row[start:end]
 }
 
 // convert appends cells from a row on while they are plain, and counts them.

@@ -2,6 +2,7 @@ package grid
 
 import (
 	"unicode/utf8"
+	"unsafe"
 
 	"lakefeed/formats/jsonscan"
 )
@@ -15,8 +16,8 @@ type lead struct {
 	last bool
 }
 
-// Stencil is a flat JSON object without its values. A record that fits it is a valid object with the same members
-// in the same order, provided that each cell is a valid value. So every field has to go through Append.
+// Stencil is a JSON document without some of its values. A record that fits it is a valid document with the same
+// members in the same order, provided that each cell is a valid value. So every field has to go through Append.
 type Stencil struct {
 	leads  []lead
 	fields int
@@ -25,25 +26,29 @@ type Stencil struct {
 // Learn takes the text around a parsed record's values. Nothing fits the stencil of one that is not a flat object.
 func (s *Stencil) Learn(record []byte, parsed jsonscan.Value) {
 	s.leads, s.fields = s.leads[:0], 0
-	if parsed.Kind() != jsonscan.Object {
-		return
+	if parsed.Flat() {
+		s.LearnAround(record, parsed[1:])
 	}
+}
+
+// LearnAround takes the text around some of a record's scalars, which are in its order.
+func (s *Stencil) LearnAround(record []byte, values []jsonscan.Node) {
+	s.leads, s.fields = s.leads[:0], len(values)
 	at := 0
-	for _, member := range parsed[1:] {
-		if member.Kind >= jsonscan.Array {
-			return
-		}
-		start := cap(record) - cap(member.Raw)
-		end := start + len(member.Raw)
-		if member.Kind == jsonscan.String {
+	for _, value := range values {
+		start := cap(record) - cap(value.Raw)
+		end := start + len(value.Raw)
+		if value.Kind == jsonscan.String {
 			start, end = start-1, end+1
 		}
 		s.addLead(record[at:start])
 		s.leads[len(s.leads)-1].last, at = true, end
 	}
 	s.addLead(record[at:])
-	s.fields = len(parsed) - 1
 }
+
+// Size is roughly the stencil's memory, in bytes.
+func (s *Stencil) Size() int { return cap(s.leads) * int(unsafe.Sizeof(lead{})) }
 
 func (s *Stencil) addLead(text []byte) {
 	for len(text) > 0 {
@@ -65,13 +70,17 @@ const misfit, fits, fitsIfUTF8 = 0, 1, 2
 
 // AddJSON adds a record, if there is room and it fits.
 func (g *Grid) AddJSON(s *Stencil, record []byte) bool {
-	spans := g.next()
-	if spans == nil || len(record) > maxRowBytes || cap(record)-len(record) < vectorBytes {
-		return false
-	}
-	if found := cutJSON(record, s.leads, spans); found == misfit || found == fitsIfUTF8 && !utf8.Valid(record) {
+	if spans := g.next(); spans == nil || !s.cut(record, spans) {
 		return false
 	}
 	g.add(record)
 	return true
+}
+
+func (s *Stencil) cut(record []byte, spans *span) bool {
+	if len(record) > maxRowBytes || cap(record)-len(record) < vectorBytes {
+		return false
+	}
+	found := cutJSON(record, s.leads, spans)
+	return found == fits || found == fitsIfUTF8 && utf8.Valid(record)
 }

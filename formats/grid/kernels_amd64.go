@@ -13,6 +13,11 @@ func cutJSON(record []byte, leads []lead, spans *span) int
 //go:noescape
 func cutLine(text []byte, spans *span, fields int, s *syntax) int
 
+// plainValues counts the first of these spans that hold a literal, a number without an exponent, or a string without escapes.
+//
+//go:noescape
+func plainValues(record []byte, spans []span, of []int) int
+
 // integers takes those without a plus sign or a needless 0, except -0.
 //
 //go:noescape

@@ -7,6 +7,7 @@ var Enabled = false
 
 func cutJSON([]byte, []lead, *span) int        { return misfit }
 func cutLine([]byte, *span, int, *syntax) int  { return 0 }
+func plainValues([]byte, []span, []int) int    { return 0 }
 func integers([]int64, cells) int              { return 0 }
 func doubles([]int64, cells) int               { return 0 }
 func booleans([]int64, cells) int              { return 0 }

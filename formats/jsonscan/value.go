@@ -113,6 +113,16 @@ func (v Value) Same(other Value) bool {
 	return v.Kind() == other.Kind() && bytes.Equal(v.Bytes(), other.Bytes())
 }
 
+// Flat reports whether the value is an object that holds no array or object.
+func (v Value) Flat() bool {
+	for i := 1; i < len(v); i++ {
+		if v[i].Kind >= Array {
+			return false
+		}
+	}
+	return v.Kind() == Object
+}
+
 // Blank reports whether the value holds only nulls and empty containers.
 func (v Value) Blank() bool {
 	for i := range v {

@@ -56,10 +56,16 @@ func Rows(r *rand.Rand, extra string) (rows [][]string) {
 func Objects(r *rand.Rand, extra string) (objects []string) {
 	space := []string{"", " "}[r.IntN(2)]
 	for _, row := range Rows(r, extra) {
-		for i := range row {
-			row[i] = strconv.Quote(Names[i]) + ":" + space + row[i]
-		}
-		objects = append(objects, "{"+strings.Join(row, ","+space)+"}")
+		objects = append(objects, Object(row, space))
 	}
 	return objects
+}
+
+// Object returns a row as a JSON object, with this space behind each colon and comma.
+func Object(row []string, space string) string {
+	members := make([]string, len(row))
+	for i, cell := range row {
+		members[i] = strconv.Quote(Names[i]) + ":" + space + cell
+	}
+	return "{" + strings.Join(members, ","+space) + "}"
 }
