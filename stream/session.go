@@ -153,6 +153,8 @@ func (s *session) begin() (err error) {
 func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err error) {
 	ticker := time.NewTicker(s.Commit.Interval)
 	defer ticker.Stop()
+	pace := newPace(s.Commit.Interval)
+	commitAt := func(at time.Time) { ticker.Reset(max(time.Until(at), time.Millisecond)) }
 	for caughtUp := false; ; {
 		if !caughtUp && s.goal != nil && s.reached(s.positions) {
 			caughtUp = true
@@ -168,7 +170,7 @@ func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err er
 			if !caughtUp {
 				began := time.Now()
 				err = s.commit()
-				ticker.Reset(untilNextCommit(s.Commit.Interval, time.Since(began)))
+				commitAt(pace.committed(began, time.Now()))
 			} else if done, err := s.commitAndCheckGoal(); done || err != nil {
 				return nil, err
 			}
@@ -181,20 +183,21 @@ func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err er
 			if ended, err = s.accept(next); ended != nil || err != nil {
 				return ended, err
 			}
-			// A commit by size starts the interval anew, or a tiny one could follow it.
-			if err = s.relieve(); !s.uncommitted.moved && !caughtUp {
-				ticker.Reset(s.Commit.Interval)
+			forward := pace.read(next.chunk, len(queue))
+			switch err = s.relieve(); {
+			case caughtUp:
+			case !s.uncommitted.moved:
+				// A commit by size starts the interval anew, or a tiny one could follow it.
+				now := time.Now()
+				commitAt(pace.committed(now, now))
+			case forward:
+				commitAt(pace.due)
 			}
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-}
-
-// untilNextCommit counts the interval from a commit's start, but leaves half of it, or more after a slow commit, to read.
-func untilNextCommit(interval, took time.Duration) time.Duration {
-	return max(interval-took, min(took, interval))
 }
 
 func (s *session) reached(positions map[checkpoint.Partition]checkpoint.Position) bool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -20,8 +21,9 @@ type Chunk struct {
 	// The chunk covers offsets [From, Next), and From is the previous chunk's Next. Transaction markers, aborted
 	// records and compaction leave gaps, so it may hold no records at all.
 	From, Next int64
-	// Stable is the last stable offset at the time of the fetch.
+	// Stable is the last stable offset at the time of the fetch, which was no earlier than Asked.
 	Stable int64
+	Asked  time.Time
 
 	batches  []batch // those with committed data
 	size     int

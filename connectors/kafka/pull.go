@@ -29,6 +29,7 @@ type pulled struct {
 	parts  map[checkpoint.Partition]*kmsg.FetchResponseTopicPartition
 	byID   bool
 	buffer *buffer
+	asked  time.Time
 }
 
 // pull makes one fetch request. The broker fills it in the order of wants, and sends the first batch that it finds
@@ -54,6 +55,7 @@ func (c *Client) pull(ctx context.Context, address string, wants []want, isolati
 		topic.Partitions = append(topic.Partitions, part)
 	}
 
+	asked := time.Now()
 	generic, held, err := c.roundTrip(ctx, address, request)
 	if err != nil {
 		return pulled{}, err
@@ -61,7 +63,7 @@ func (c *Client) pull(ctx context.Context, address string, wants []want, isolati
 	response := generic.(*kmsg.FetchResponse)
 	result := pulled{
 		parts: make(map[checkpoint.Partition]*kmsg.FetchResponseTopicPartition, len(wants)),
-		byID:  response.Version >= fetchByID, buffer: held,
+		byID:  response.Version >= fetchByID, buffer: held, asked: asked,
 	}
 	for _, topic := range response.Topics {
 		if result.byID {

@@ -121,7 +121,7 @@ func (r *brokerReader) deliver(ctx context.Context, c *cursor, result pulled) er
 	}
 	c.offset, c.anchor = last.lastOffset()+1, anchorOf(last)
 	for _, chunk := range chunks {
-		if len(chunk.batches) > 0 {
+		if chunk.Asked = result.asked; len(chunk.batches) > 0 {
 			result.buffer.hold()
 			chunk.buffer = result.buffer
 		}
