@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"lakefeed/connectors/store"
 	"lakefeed/connectors/store/storetest"
@@ -71,6 +72,22 @@ func TestJoinedRunsOvertakeARivals(t *testing.T) {
 	s.offset++
 	p.CommitAt(s.offset)
 	s.expect(order(1, "", fmt.Sprint("last ", fanIn+2)), order(2, "", ""))
+}
+
+func TestRunsSweptBeforeTheirJoinAreAConflict(t *testing.T) {
+	for _, isNew := range []bool{true, false} {
+		s := newJoiningSite(t, nil)
+		if !isNew {
+			s.commit(order(2, "", ""))
+		}
+		stalled := putRuns(s.start(), 4, "stalled ")
+		putRuns(s.Start(t, s.store, 1), 1, "rival ").CommitAt(1)
+		time.Sleep(2 * time.Millisecond)
+		s.Maintain(t, s.store, lake.Policy{OrphanAge: time.Nanosecond})
+		if err := stalled.TryCommit(s.offset + 1); !errors.Is(err, lake.ErrConflict) {
+			t.Errorf("on a table that was new (%t), the commit returned %v", isNew, err)
+		}
+	}
 }
 
 func TestRunsOfTwoSchemasAreJoined(t *testing.T) {

@@ -91,9 +91,13 @@ func (f *folder) holds(ctx context.Context, s *snapshot) (bool, error) {
 	return err == nil && bytes.Equal(text, s.text), unlessMissing(err)
 }
 
-// isNewest needs no listing. Expiry goes oldest first, so a snapshot that is
-// there after its successor was not has never had one.
+// isNewest needs a listing only for nil, the state before the first snapshot. Expiry goes
+// oldest first, so a snapshot that is there after its successor was not has never had one.
 func (f *folder) isNewest(ctx context.Context, s *snapshot) (bool, error) {
+	if s == nil {
+		history, err := f.history(ctx)
+		return err == nil && len(history) == 0, err
+	}
 	if passed, err := f.exists(ctx, numberedPath(snapshotPrefix, s.ID+1)); passed || err != nil {
 		return false, err
 	}

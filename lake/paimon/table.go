@@ -116,9 +116,9 @@ func (t *Table) readHead(ctx context.Context) error {
 var errOvertaken = fmt.Errorf("%w while it was being read", lake.ErrConflict)
 
 // explain is wrap for work on the head. A missing file is a conflict if there
-// is a newer snapshot, since the head may have expired.
+// is a newer snapshot, since the head may have expired, or pending files been removed as orphans.
 func (t *Table) explain(ctx context.Context, err error) error {
-	if errors.Is(err, store.ErrNotFound) && t.head != nil {
+	if errors.Is(err, store.ErrNotFound) {
 		if newest, unknown := t.isNewest(ctx, t.head); !newest {
 			err = cmp.Or(unknown, errOvertaken)
 		}
