@@ -68,10 +68,20 @@ func TestBadScriptsSayWhereAndWhatToDo(t *testing.T) {
 	}
 }
 
+// manual returns the text of the pages that list the parameters of jobs.
+func (s *site) manual() string {
+	var text strings.Builder
+	for _, name := range []string{"batch", "reading-files", "text-formats", "loading-tables", "databases"} {
+		page, err := os.ReadFile("../docs/" + name + ".md")
+		s.must(err)
+		text.Write(page)
+	}
+	return text.String()
+}
+
 func TestTheDocsListEveryParameter(t *testing.T) {
 	s := newSite(t)
-	docs, err := os.ReadFile("../docs/batch.md")
-	s.must(err)
+	docs := s.manual()
 	const column = `"column": [{"name": "a"}], `
 	scripts := []string{
 		job(step("stream", column), printer, `"errorLimit": {}, "speed": {}`),
@@ -85,8 +95,8 @@ func TestTheDocsListEveryParameter(t *testing.T) {
 	for _, text := range scripts {
 		_, parsed, _ := load("job.json", []byte(text), s.options)
 		for _, name := range parsed.Known() {
-			if count++; !strings.Contains(string(docs), "`"+name+"`") {
-				t.Errorf("docs/batch.md lacks `%s`", name)
+			if count++; !strings.Contains(docs, "`"+name+"`") {
+				t.Errorf("the pages on batch jobs lack `%s`", name)
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package batch
 import (
 	"errors"
 	"io"
-	"os"
 	"strings"
 	"testing"
 
@@ -57,13 +56,10 @@ func TestBadDatabaseScripts(t *testing.T) {
 
 func TestTheDocsListEveryDatabaseParameter(t *testing.T) {
 	s := newDatabaseSite(t)
-	docs, err := os.ReadFile("../docs/databases.md")
-	s.must(err)
-	general, err := os.ReadFile("../docs/batch.md")
-	s.must(err)
+	docs := s.manual()
 	_, parsed, _ := load("job.json", []byte(job(mysql(`"connection": [{}], "tables": {"include": "*"}, "incremental": {"column": "a"}`), printer)), s.options)
 	for _, name := range parsed.Known() {
-		if !strings.Contains(string(docs)+string(general), "`"+name+"`") {
+		if !strings.Contains(docs, "`"+name+"`") {
 			t.Errorf("docs/databases.md lacks `%s`", name)
 		}
 	}
