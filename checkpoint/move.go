@@ -20,6 +20,8 @@ type Move struct {
 	To map[Partition]Position
 	// Reset marks an operator's move, which may replace offsets that were lost.
 	Reset bool
+	// Pinned refuses the commit if any partition has moved since From, not only those of To.
+	Pinned bool
 }
 
 // NewMove returns a move with a fresh id.
@@ -31,6 +33,9 @@ func NewMove(from Offsets, to map[Partition]Position) Move {
 // partitions stands exactly as the writer last saw it. Entries name their
 // commit, so offsets that went away and came back still fence.
 func (m Move) Apply(current Offsets) (Offsets, error) {
+	if m.Pinned && !maps.Equal(current, m.From) {
+		return nil, ErrFenced
+	}
 	next := make(Offsets, len(current)+len(m.To))
 	maps.Copy(next, current)
 	for _, p := range Sorted(m.To) {

@@ -17,6 +17,7 @@ func (d *Decoder) apply(t *target) error {
 	case e.Op == envelopes.RenameColumns:
 		return d.rename(t)
 	case t.schema == nil && (e.Op == envelopes.Truncate || e.Op == envelopes.Tombstone):
+		t.table.Skipped = true
 		return nil
 	case e.Op == envelopes.Truncate && t.options.Mode != ChangeLog:
 		d.endRun(t)
@@ -183,6 +184,7 @@ func missingKey(t *target) error {
 // writeDelete takes each key column from the first image that has it, and else from the Kafka key.
 func (d *Decoder) writeDelete(t *target, before, after jsonscan.Value) error {
 	if t.table.Schema == nil && t.len() == 0 {
+		t.table.Skipped = true
 		return nil
 	}
 	if len(t.schema.Key) == 0 {

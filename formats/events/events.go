@@ -38,6 +38,8 @@ type Table struct {
 	// partition. Earlier records are passed over: they change no schema and are
 	// never rejected.
 	Applied int64
+	// Skipped is set by the decoder when it drops a delete or a truncate because the table has no schema yet.
+	Skipped bool
 }
 
 // Tables leads the decoder to its destinations. Errors from it end Decode and
