@@ -120,7 +120,8 @@ func (j *Job) readAddresses(step script.Step, get func(name string) script.Value
 			Kind: step.Type, Host: d.Host, Port: d.Port, Database: d.Database, Username: d.Username, Password: string(d.Password), Now: j.schedule().At,
 		}}
 		if d.TLS == nil && !d.NoTLS {
-			a.tls, a.OptionalTLS = &configs.TLS{InsecureSkipVerify: true}, true
+			a.tls = &configs.TLS{InsecureSkipVerify: true}
+			a.OptionalTLS, a.VerifyIfPublic = true, true
 		}
 		return []databaseAddress{a}
 	}
@@ -137,7 +138,9 @@ func (j *Job) readAddresses(step script.Step, get func(name string) script.Value
 		a.Username, a.Password, a.Now = cmp.Or(username.Text(), a.Username), cmp.Or(password.Text(), a.Password), j.schedule().At
 		address := databaseAddress{Config: a.Config}
 		if a.TLS != nil {
-			address.tls = &configs.TLS{CAFile: a.CAFile, InsecureSkipVerify: a.TLS.InsecureSkipVerify}
+			address.tls = &configs.TLS{
+				CAFile: a.CAFile, CertFile: a.CertFile, KeyFile: a.KeyFile, InsecureSkipVerify: a.TLS.InsecureSkipVerify,
+			}
 		}
 		addresses = append(addresses, address)
 	}
@@ -148,7 +151,7 @@ func (in databaseInput) connect(ctx context.Context) (*database.Conn, error) {
 	var failures []error
 	for _, a := range in.addresses {
 		var err error
-		if a.TLS, err = loadTLS(a.tls); err != nil {
+		if a.TLS, err = a.tls.Load(); err != nil {
 			return nil, fmt.Errorf("TLS for %s: %w", a.Config, err)
 		}
 		conn, err := database.Connect(ctx, a.Config)

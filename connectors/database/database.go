@@ -8,7 +8,6 @@ package database
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 	"net"
 	"strconv"
 	"time"
@@ -34,6 +33,8 @@ type Config struct {
 	// TLS is nil for none. With OptionalTLS, a server that has none is used all the same.
 	TLS         *tls.Config
 	OptionalTLS bool
+	// VerifyIfPublic requires TLS and checks the certificate, unless the server's address is loopback or private.
+	VerifyIfPublic bool
 	// SearchPath replaces PostgreSQL's own, if set.
 	SearchPath string
 	// Now is the job's time. Its zone is the session's, in which times in SQL are read.
@@ -103,20 +104,6 @@ func Connect(ctx context.Context, config Config) (*Conn, error) {
 		return nil, err
 	}
 	return &Conn{config, s}, nil
-}
-
-func connect(ctx context.Context, config Config) (s session, err error) {
-	limited, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	if config.Kind == MySQL {
-		s, err = connectMySQL(limited, config)
-	} else {
-		s, err = connectPostgres(limited, config)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("connecting to %s as %q: %w", config, config.Username, err)
-	}
-	return s, nil
 }
 
 // Config returns the way by which the connection was made.

@@ -13,9 +13,12 @@ import (
 
 func TestParseJDBC(t *testing.T) {
 	for address, want := range map[string]string{
-		"jdbc:mysql://db/shop": "mysql://db:3306/shop optional TLS",
+		"jdbc:mysql://db/shop":                                        "mysql://db:3306/shop optional verified-if-public TLS",
+		"jdbc:mysql://db/shop?verifyServerCertificate=false":          "mysql://db:3306/shop optional TLS",
+		"jdbc:postgresql://db/shop?sslmode=require":                   "postgresql://db:5432/shop TLS",
+		"jdbc:postgresql://db/shop?sslrootcert=a.crt&sslmode=prefer":  "postgresql://db:5432/shop verified TLS",
 		"jdbc:mariadb://[::1]:1/shop?useSSL=false&useUnicode=true":    "mysql://[::1]:1/shop ignored",
-		"jdbc:mysql://db/shop?useSSL=true&user=ann&password=a%26b":    "mysql://db:3306/shop ann:a&b TLS",
+		"jdbc:mysql://db/shop?useSSL=true&user=ann&password=a%26b":    "mysql://db:3306/shop ann:a&b verified-if-public TLS",
 		"jdbc:mysql://db/shop?sslMode=VERIFY_IDENTITY":                "mysql://db:3306/shop verified TLS",
 		"jdbc:postgresql://db/shop?ssl=true":                          "postgresql://db:5432/shop verified TLS",
 		"jdbc:postgresql://db/shop?sslmode=require&sslrootcert=a.crt": "postgresql://db:5432/shop verified TLS",
@@ -43,7 +46,7 @@ func TestParseJDBC(t *testing.T) {
 			text  string
 		}{
 			{j.Username != "", j.Username + ":" + j.Password}, {j.Ignored, "ignored"}, {j.OptionalTLS, "optional"},
-			{j.TLS != nil && !j.TLS.InsecureSkipVerify, "verified"}, {j.TLS != nil, "TLS"},
+			{j.TLS != nil && !j.TLS.InsecureSkipVerify, "verified"}, {j.VerifyIfPublic, "verified-if-public"}, {j.TLS != nil, "TLS"},
 		} {
 			if part.holds {
 				got += " " + part.text

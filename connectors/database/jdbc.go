@@ -15,6 +15,8 @@ type JDBC struct {
 	Config
 	// CAFile has the certificates to trust, in place of the system's.
 	CAFile string
+	// CertFile and KeyFile are the client's.
+	CertFile, KeyFile string
 	// Ignored is set if it has options that mean nothing here.
 	Ignored bool
 }
@@ -52,31 +54,37 @@ func ParseJDBC(kind, address string) (j JDBC, err error) {
 	j.Username, j.Password = take("user"), take("password")
 	if kind == PostgreSQL {
 		j.SearchPath, j.CAFile = take("currentschema"), take("sslrootcert")
+		j.CertFile, j.KeyFile = take("sslcert"), take("sslkey")
 	}
 	err = j.setTLS(take)
 	j.Ignored = len(options) > 0
 	return j, err
 }
 
-// setTLS follows the JDBC drivers, but checks the host's name whenever it checks the certificate.
+// setTLS follows the JDBC drivers, with two exceptions. It checks the host's name whenever it checks the certificate,
+// and it checks both at a public address unless an option says otherwise.
 func (j *JDBC) setTLS(take func(option string) string) error {
-	says := func(option, value string) bool { return strings.EqualFold(take(option), value) }
-	verified, required, off := says("verifyservercertificate", "true"), says("requiressl", "true"), strings.ToLower(take("usessl"))
-	mode := "prefer"
+	option := func(name string) string { return strings.ToLower(take(name)) }
+	mode, verify := option("sslmode"), option("verifyservercertificate")
+	ssl, useSSL, requireSSL := option("ssl"), option("usessl"), option("requiressl")
 	switch {
-	case off == "false":
+	case mode != "":
+	case useSSL == "false":
 		mode = "disable"
-	case says("ssl", "true") || verified:
+	case ssl == "true" || verify == "true":
 		mode = "verify-full"
-	case required || off == "true":
-		mode = "require"
+	case requireSSL == "true" || useSSL == "true":
+		mode, j.VerifyIfPublic = "require", verify != "false"
+	default:
+		mode, j.VerifyIfPublic = "prefer", verify != "false"
 	}
-	switch strings.ToLower(cmp.Or(take("sslmode"), mode)) {
+	unverified := j.CAFile == ""
+	switch mode {
 	case "disable", "disabled":
 	case "allow", "prefer", "preferred":
-		j.TLS, j.OptionalTLS = &tls.Config{InsecureSkipVerify: true}, true
+		j.TLS, j.OptionalTLS = &tls.Config{InsecureSkipVerify: unverified}, unverified
 	case "require", "required", "trust":
-		j.TLS = &tls.Config{InsecureSkipVerify: j.CAFile == ""}
+		j.TLS = &tls.Config{InsecureSkipVerify: unverified}
 	case "verify-ca", "verify_ca", "verify-full", "verify_identity":
 		j.TLS = &tls.Config{}
 	default:

@@ -31,36 +31,9 @@ type mysql struct {
 	// tables, and would spell two moments alike when clocks go back.
 	zone   *time.Location
 	offset int
+	// restore puts the session's variables back.
+	restore string
 }
-
-func connectMySQL(ctx context.Context, c Config) (session, error) {
-	config := mysqldriver.NewConfig()
-	config.Net, config.Addr, config.DBName, config.User, config.Passwd = "tcp", c.address(), c.Database, c.Username, c.Password
-	config.TLS, config.AllowFallbackToPlaintext, config.Logger = c.TLS, c.OptionalTLS, &mysqldriver.NopLogger{}
-	if err := config.Apply(mysqldriver.TinyInt1IsBool(false), mysqldriver.Charset("utf8mb4", "")); err != nil {
-		return nil, err
-	}
-	connector, err := mysqldriver.NewConnector(config)
-	if err != nil {
-		return nil, err
-	}
-	m := &mysql{config: c}
-	if m.conn, err = connector.Connect(ctx); err != nil {
-		return nil, err
-	}
-	_, m.offset = c.Now.Zone()
-	m.zone = time.FixedZone("", m.offset)
-	// The server gives up on a reader that a slow writer or a rate limit holds back, and on one that is idle.
-	// The whole session is read-only, because DDL in a query would end a transaction that is.
-	if err := m.exec(ctx, "SET time_zone = '"+c.Now.Format("-07:00")+"', net_write_timeout = 86400, wait_timeout = 604800, "+noRowLimit,
-		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"); err != nil {
-		m.close()
-		return nil, err
-	}
-	return m, nil
-}
-
-func (m *mysql) close() { _ = m.conn.Close() } // nothing was written
 
 func (m *mysql) quote(name string) string { return enclose(name, "`") }
 
@@ -86,11 +59,12 @@ func (m *mysql) query(ctx context.Context, statement string, args []string, read
 		values[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
 	}
 	result, err := prepared.(driver.StmtQueryContext).QueryContext(ctx, values)
-	if err == nil {
-		err = read(result)
-	}
 	if err != nil {
-		m.close() // closing the result would read all of it
+		_ = prepared.Close() // it fails only if the connection has
+		return err
+	}
+	if err := read(result); err != nil {
+		m.abandon() // closing the result would read all of it
 		return err
 	}
 	return errors.Join(result.Close(), prepared.Close())

@@ -11,61 +11,11 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// postgresSettings fix the text of values, and lift limits that a long read would meet.
-const postgresSettings = `SET client_encoding = 'UTF8'; SET DateStyle = ISO; SET extra_float_digits = 3; SET bytea_output = hex;
-SET IntervalStyle = postgres; SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET lock_timeout = '60s';
-SET default_transaction_read_only = on`
-
 type postgres struct {
-	conn *pgconn.PgConn
+	config Config
+	conn   *pgconn.PgConn
 	// types holds what the catalog said of each type and modifier.
 	types map[[2]int64]Column
-}
-
-func connectPostgres(ctx context.Context, c Config) (session, error) {
-	config, err := pgconn.ParseConfig("sslmode=disable sslnegotiation=postgres target_session_attrs=any user=lakefeed")
-	if err != nil {
-		return nil, err
-	}
-	config.Host, config.Port, config.Database, config.User, config.Password = c.Host, uint16(c.port()), c.Database, c.Username, c.Password
-	config.RuntimeParams, config.Fallbacks = map[string]string{"application_name": "lakefeed"}, nil
-	if config.TLSConfig = c.TLS.Clone(); c.TLS != nil && c.TLS.ServerName == "" {
-		config.TLSConfig.ServerName = c.Host
-	}
-	if c.OptionalTLS {
-		config.Fallbacks = []*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port}}
-	}
-	conn, err := pgconn.ConnectConfig(ctx, config)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return nil, refusal
-	} else if err != nil {
-		return nil, err
-	}
-	p := &postgres{conn: conn, types: map[[2]int64]Column{}}
-	if err = p.exec(ctx, postgresSettings); err == nil {
-		_, err = p.texts(ctx, "SELECT set_config('TimeZone', $1, false), set_config('search_path', coalesce(nullif($2, ''), current_setting('search_path')), false)",
-			postgresZone(c.Now), c.SearchPath)
-	}
-	if err != nil {
-		p.close()
-		return nil, err
-	}
-	return p, nil
-}
-
-// postgresZone gives a zone without a region in POSIX's form, whose sign is the opposite of ours.
-func postgresZone(now time.Time) string {
-	if name := now.Location().String(); strings.Contains(name, "/") {
-		return name
-	}
-	_, offset := now.Zone()
-	return "UTC" + now.In(time.FixedZone("", -offset)).Format("-07:00")
-}
-
-func (p *postgres) close() {
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-	defer cancel()
-	_ = p.conn.Close(ctx) // nothing was written
 }
 
 func (p *postgres) quote(name string) string { return enclose(name, `"`) }
@@ -134,33 +84,6 @@ func (p *postgres) inspect(ctx context.Context, t *Table) error {
 		t.Key = append(t.Key, row[0])
 	}
 	return err
-}
-
-// begin locks before it takes the snapshot, because a table that is truncated or rewritten
-// later would look empty. Each session takes its own locks at once: a later request would
-// queue behind a waiting ALTER TABLE, which in turn waits for us.
-func (p *postgres) begin(ctx context.Context, tables []*Table, others []session) (alone string, err error) {
-	var names []string
-	for _, t := range tables {
-		if t.lockable {
-			names = append(names, qualified(p, t))
-		}
-	}
-	start := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
-	if len(names) > 0 {
-		start += "LOCK TABLE " + strings.Join(names, ", ") + " IN ACCESS SHARE MODE;"
-	}
-	if len(others) == 0 {
-		return "", p.exec(ctx, start+"SELECT 1")
-	}
-	if err := p.exec(ctx, start); err != nil {
-		return "", err
-	}
-	exported, err := p.texts(ctx, "SELECT pg_export_snapshot()")
-	for i := 0; err == nil && i < len(others); i++ {
-		err = others[i].(*postgres).exec(ctx, start+"SET TRANSACTION SNAPSHOT "+enclose(exported[0][0], "'"))
-	}
-	return "", err
 }
 
 func (p *postgres) describe(ctx context.Context, statement string, _ *Table) ([]Column, error) {

@@ -49,6 +49,7 @@ type Database struct {
 }
 
 // StartDatabase starts a new server that logs to dir. With a certificate and its key in one PEM, it offers TLS.
+// An authority's certificate after them is trusted for those of clients.
 func StartDatabase(product, dir, name string, keyPair []byte) (*Database, error) {
 	if product != PostgreSQL {
 		return startMySQL(product, dir, name, keyPair)
@@ -62,6 +63,7 @@ func StartDatabase(product, dir, name string, keyPair []byte) (*Database, error)
 	err = os.WriteFile(filepath.Join(p.home, "data", "pg_hba.conf"), []byte(access), 0o600)
 	if path := filepath.Join(p.home, "server.pem"); keyPair != nil {
 		script += fmt.Sprintf("ALTER SYSTEM SET ssl = on; ALTER SYSTEM SET ssl_cert_file = '%[1]s'; ALTER SYSTEM SET ssl_key_file = '%[1]s';", path)
+		script += fmt.Sprintf("ALTER SYSTEM SET ssl_ca_file = '%s';", path)
 		if err = errors.Join(err, os.WriteFile(path, keyPair, 0o600)); p.account != nil {
 			err = errors.Join(err, os.Chown(path, int(p.account.Uid), int(p.account.Gid)))
 		}

@@ -117,7 +117,8 @@ func (m *mysqlServer) start(product, dir string, keyPair []byte) error {
 	serve := command(fmt.Sprint("--port=", m.port), "--bind-address=127.0.0.1", "--skip-name-resolve", "--socket="+m.home+"/socket",
 		"--loose-mysqlx=OFF", "--secure-file-priv="+m.home, "--init-file="+m.home+"/logins.sql", "--default-time-zone=-03:00")
 	if keyPair != nil {
-		serve.Args = append(serve.Args, "--ssl-cert="+m.home+"/server.pem", "--ssl-key="+m.home+"/server.pem")
+		path := m.home + "/server.pem"
+		serve.Args = append(serve.Args, "--ssl-cert="+path, "--ssl-key="+path, "--ssl-ca="+path)
 	}
 	if m.process, err = Start(dir, product, serve); err != nil {
 		return err

@@ -3,17 +3,15 @@
 package system
 
 import (
-	"crypto/x509"
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"maps"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"lakefeed/test/rig"
 )
@@ -31,23 +29,22 @@ type databaseJobs struct {
 }
 
 func newDatabaseJobs(t *testing.T, product, name string) *databaseJobs {
-	// The standard library's certificate is for 127.0.0.1.
-	holder := httptest.NewTLSServer(nil)
-	holder.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(holder.TLS.Certificates[0].PrivateKey)
-	check(t, err)
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: holder.Certificate().Raw})
+	authority := rig.NewAuthority()
+	certificate, key := authority.Issue(time.Hour)
+	clientCertificate, clientKey := authority.Issue(time.Hour)
 
 	j := newJobs(t)
-	server, err := rig.StartDatabase(product, j.dir, name, slices.Concat(certificate, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	server, err := rig.StartDatabase(product, j.dir, name, slices.Concat(certificate, key, authority.PEM))
 	check(t, err)
+	j.put("client.pem", string(clientCertificate))
+	j.put("client.key", string(clientKey))
 	d := &databaseJobs{j, server, rig.NewPyArrow(j.dir)}
 	t.Cleanup(func() { d.pyarrow.Stop(); check(t, server.Stop()) })
 	stores, err := os.ReadFile(filepath.Join(j.dir, "config.yaml"))
 	check(t, err)
 	j.put("config.yaml", fmt.Sprintf("%s  db: %s\n  plain: %s\n  verified: %s\n  untrusted: %s\n  wrong: %s\n", stores,
 		d.Datasource(rig.DatabasePassword), d.Datasource(rig.DatabasePassword, "tls: false"),
-		d.Datasource(rig.DatabasePassword, fmt.Sprintf("tls: {caFile: %q}", j.put("ca.pem", string(certificate)))),
+		d.Datasource(rig.DatabasePassword, fmt.Sprintf("tls: {caFile: %q}", j.put("ca.pem", string(authority.PEM)))),
 		d.Datasource(rig.DatabasePassword, "tls: true"), d.Datasource("hunter2")))
 	return d
 }
@@ -118,6 +115,8 @@ func TestDatabaseJobs(t *testing.T) {
 			d.part("twenty tables", (*databaseJobs).testTwentyTables)
 			d.part("parameters", (*databaseJobs).testParameters)
 			d.part("logins", (*databaseJobs).testLogins)
+			d.part("client certificate", (*databaseJobs).testClientCertificate)
+			d.part("shared session", (*databaseJobs).testSharedSession)
 			d.part("bad input", (*databaseJobs).testBadInput)
 			d.part("snapshot", (*databaseJobs).testSnapshot)
 			d.part("incremental", (*databaseJobs).testIncremental)
@@ -271,6 +270,9 @@ func (d *databaseJobs) testSnapshot() {
 	counted := []sourceColumn{column("n", "integer NOT NULL", "int32", "0")}
 	spread := func(row int) int64 { return int64(row) * 1000 }
 	d.create(syncTable{name: "ledger_a", rows: 40, columns: counted, id: spread}, syncTable{name: "ledger_b", rows: 40, columns: counted, id: spread})
+	if d.Kind == rig.MySQL {
+		d.exec("SET GLOBAL TRANSACTION ISOLATION LEVEL READ COMMITTED") // in which a transaction has no one moment
+	}
 	const raise = "BEGIN; UPDATE ledger_a SET n = n + 1; UPDATE ledger_b SET n = n + 1; COMMIT;"
 	process := d.start(d.reader(`"tables": "ledger_*"`), parquetWriter("disk", "ledger/{table}/part", ""), strict+`, "speed": {"concurrent": 3, "record": 100}`)
 	for process.Running() {

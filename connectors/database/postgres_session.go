@@ -1,0 +1,121 @@
+package database
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// A pooler may lend the server's session to another client between any two transactions. So a connection is inside a
+// read-only transaction from its first statement to its last, every setting is local to that transaction, and the
+// start-up message has no setting at all.
+
+// postgresSettings fix the text of values and of literals, and lift limits that a long read would meet.
+const postgresSettings = `SET LOCAL application_name = lakefeed; SET LOCAL client_encoding = 'UTF8';
+SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3;
+SET LOCAL bytea_output = hex; SET LOCAL standard_conforming_strings = on;
+SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '60s'`
+
+func connectPostgres(ctx context.Context, c Config, dial dialFunc) (session, error) {
+	config, err := pgconn.ParseConfig("sslmode=disable sslnegotiation=postgres target_session_attrs=any user=lakefeed")
+	if err != nil {
+		return nil, err
+	}
+	config.Host, config.Port, config.Database = c.Host, uint16(c.port()), c.Database
+	config.User, config.Password = c.Username, c.Password
+	config.TLSConfig, config.RuntimeParams, config.Fallbacks = c.TLS, nil, nil
+	if c.OptionalTLS {
+		config.Fallbacks = []*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port}}
+	}
+	// The name is resolved already: dial knows its peer.
+	config.DialFunc = dial
+	config.LookupFunc = func(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
+
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return nil, refusal
+	} else if err != nil {
+		return nil, err
+	}
+	p := &postgres{config: c, conn: conn, types: map[[2]int64]Column{}}
+	err = p.exec(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY;"+postgresSettings)
+	if err == nil {
+		err = p.setZoneAndPath(ctx)
+	}
+	if err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// setZoneAndPath is a query, so it takes the transaction's snapshot if nothing has yet.
+func (p *postgres) setZoneAndPath(ctx context.Context) error {
+	const statement = `SELECT set_config('TimeZone', $1, true),
+		set_config('search_path', coalesce(nullif($2, ''), current_setting('search_path')), true)`
+	_, err := p.texts(ctx, statement, postgresZone(p.config.Now), p.config.SearchPath)
+	return err
+}
+
+// postgresZone gives a zone without a region in POSIX's form, whose sign is the opposite of ours.
+func postgresZone(now time.Time) string {
+	if name := now.Location().String(); strings.Contains(name, "/") {
+		return name
+	}
+	_, offset := now.Zone()
+	return "UTC" + now.In(time.FixedZone("", -offset)).Format("-07:00")
+}
+
+// begin locks before it takes the snapshot, because a table that is truncated or rewritten
+// later would look empty. Each session takes its own locks at once: a later request would
+// queue behind a waiting ALTER TABLE, which in turn waits for us.
+func (p *postgres) begin(ctx context.Context, tables []*Table, others []session) (alone string, err error) {
+	var names []string
+	for _, t := range tables {
+		if t.lockable {
+			names = append(names, qualified(p, t))
+		}
+	}
+	var lock string
+	if len(names) > 0 {
+		lock = "LOCK TABLE " + strings.Join(names, ", ") + " IN ACCESS SHARE MODE;"
+	}
+	if err := p.beginSnapshot(ctx, lock); err != nil || len(others) == 0 {
+		return "", err
+	}
+	exported, err := p.texts(ctx, "SELECT pg_export_snapshot()")
+	if err != nil {
+		return "", err
+	}
+	adopt := "SET TRANSACTION SNAPSHOT " + enclose(exported[0][0], "'")
+	for _, other := range others {
+		if err := other.(*postgres).beginSnapshot(ctx, lock+adopt); err != nil {
+			return "", err
+		}
+	}
+	return "", nil
+}
+
+// beginSnapshot replaces the open transaction by a repeatable one, and runs prelude before that has a snapshot.
+func (p *postgres) beginSnapshot(ctx context.Context, prelude string) error {
+	// In one message, so that a pooler never sees the session idle.
+	if err := p.exec(ctx, "ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"+postgresSettings); err != nil {
+		return err
+	}
+	if err := p.exec(ctx, prelude); err != nil {
+		return err
+	}
+	return p.setZoneAndPath(ctx)
+}
+
+// close rolls back, which also undoes whatever a user's query has set. That cannot be sent in the middle of a result,
+// but a pooler discards a session whose client leaves there.
+func (p *postgres) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	_ = p.exec(ctx, "ROLLBACK")
+	_ = p.conn.Close(ctx) // nothing was written
+}
