@@ -10,13 +10,16 @@ import (
 	"time"
 )
 
+// Without replace.null.with.default=false, the converter sends a column's default in place of a null.
 const debeziumWorker = `bootstrap.servers=%s
 listeners=http://%s
 plugin.path=%s
 plugin.discovery=service_load
 offset.storage.file.filename=%s
 key.converter=org.apache.kafka.connect.json.JsonConverter
+key.converter.replace.null.with.default=false
 value.converter=org.apache.kafka.connect.json.JsonConverter
+value.converter.replace.null.with.default=false
 `
 
 // Of the settings that shape events, only skipped.operations is not the default, which drops truncates.
