@@ -107,3 +107,6 @@ func holds(t, wanted rows.Type) bool {
 	}
 	return isSame(t, wanted)
 }
+
+// follow extends a draft of the target's schema to hold the present event's rows.
+func (d *Decoder) follow(s *draft, t *target) error { return s.follow(d.event.Shape, t.options) }

@@ -185,3 +185,11 @@ func convertFloat(s *slot, n *jsonscan.Node, text []byte) error {
 	s.column.AppendFloat(value)
 	return nil
 }
+
+// directKind returns the kind of node that needs no conversion and no check, or Null.
+func (s *slot) directKind() jsonscan.Kind {
+	if s.shape.Wire != envelopes.Plain || s.shape.Type.Kind == rows.Float || s.declared != nil && s.declared.JSON {
+		return jsonscan.Null
+	}
+	return directKinds[s.field.Type.Kind]
+}
