@@ -126,7 +126,13 @@ func (r *Rules) appendMoment(c *columns.Column, t *rows.Type, m scalars.Moment) 
 	}
 	switch {
 	case t.Kind == rows.TimestampTZ && !m.HasZone:
-		m.Micros = r.instant(m.Micros)
+		wall := m.Micros
+		m.Micros = r.instant(wall)
+		if m.Micros+r.offset(m.Micros)-wall >= scalars.MicrosPerDay {
+			return "the zone " + r.Zone.String() + " skipped that whole day; read it as timestamp"
+		}
+	case t.Kind == rows.Date && m.HasZone:
+		m.Micros = r.dayClock(m.Micros)
 	case t.Kind != rows.TimestampTZ && m.HasZone:
 		m.Micros += r.offset(m.Micros)
 	}
@@ -153,12 +159,21 @@ func (r *Rules) offset(instant int64) int64 {
 	return int64(seconds) * 1e6
 }
 
-// instant follows Java where clocks change: a skipped time moves forward, and a
-// repeated one is the later.
+// instant returns the moment at which the zone's clocks read wall.
 func (r *Rules) instant(wall int64) int64 {
-	after := r.offset(wall + scalars.MicrosPerDay)
-	if r.offset(wall-after) == after {
-		return wall - after
+	if r.Zone == time.UTC {
+		return wall
 	}
-	return wall - r.offset(wall-scalars.MicrosPerDay)
+	return javatime.InZone(time.UnixMicro(wall).UTC(), r.Zone).UnixMicro()
+}
+
+// dayClock returns what the zone's clocks read at an instant. The start of a day reads as midnight, also where summer
+// time skipped midnight and the day began at 01:00.
+func (r *Rules) dayClock(instant int64) int64 {
+	wall := instant + r.offset(instant)
+	sinceMidnight := (wall%scalars.MicrosPerDay + scalars.MicrosPerDay) % scalars.MicrosPerDay
+	if sinceMidnight != 0 && r.instant(wall-sinceMidnight) == instant {
+		return wall - sinceMidnight
+	}
+	return wall
 }

@@ -1,0 +1,21 @@
+package javatime
+
+import "time"
+
+// InZone returns the instant at which clocks in zone read what wall's clock reads. Where clocks change it follows
+// Java: a skipped time moves forward, and a repeated one is the later. time.Date may move a skipped midnight back,
+// into the day before.
+func InZone(wall time.Time, zone *time.Location) time.Time {
+	const day = 24 * time.Hour
+	reading := wall.Add(offsetAt(wall, wall.Location()))
+	offset := offsetAt(reading.Add(day), zone)
+	if offsetAt(reading.Add(-offset), zone) != offset {
+		offset = offsetAt(reading.Add(-day), zone)
+	}
+	return reading.Add(-offset).In(zone)
+}
+
+func offsetAt(t time.Time, zone *time.Location) time.Duration {
+	_, seconds := t.In(zone).Zone()
+	return time.Duration(seconds) * time.Second
+}
