@@ -22,7 +22,6 @@ type Charset struct {
 	Mark string
 
 	encoding encoding.Encoding // nil for UTF-8
-	wide     bool              // UTF-16 or UTF-32
 }
 
 var (
@@ -33,11 +32,11 @@ var (
 
 	// UTF-32LE's mark starts with UTF-16LE's, so it comes first.
 	marked = []Charset{
-		{"UTF-8", "\xef\xbb\xbf", nil, false},
-		{"UTF-32LE", "\xff\xfe\x00\x00", utf32LE, true},
-		{"UTF-32BE", "\x00\x00\xfe\xff", utf32BE, true},
-		{"UTF-16LE", "\xff\xfe", utf16LE, true},
-		{"UTF-16BE", "\xfe\xff", utf16BE, true},
+		{"UTF-8", "\xef\xbb\xbf", nil},
+		{"UTF-32LE", "\xff\xfe\x00\x00", utf32LE},
+		{"UTF-32BE", "\x00\x00\xfe\xff", utf32BE},
+		{"UTF-16LE", "\xff\xfe", utf16LE},
+		{"UTF-16BE", "\xfe\xff", utf16BE},
 	}
 
 	// Java's names that neither index has.

@@ -66,6 +66,10 @@ var signatures = []struct {
 	{regexp.MustCompile(`^PAR1\x15`), "the file is Parquet; set fileFormat to parquet"},
 	{regexp.MustCompile(`^ORC[\x00-\x08]`), "the file is ORC; set fileFormat to orc"},
 	{regexp.MustCompile(`^(?s:.){1,257}ustar(\x0000|  \x00)`), "the file is a tar archive; unpack it, or use zip"},
+	{
+		regexp.MustCompile(`^\x00?([^\x00]\x00){4}`),
+		"every other byte is zero; set encoding to the file's, such as UTF-16LE or UTF-16BE",
+	},
 	{regexp.MustCompile(`^.{1,2}\x11.{1,3}\x1a`), "the file is a spreadsheet or an office document; save it as CSV"},
 }
 
