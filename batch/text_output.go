@@ -1,11 +1,14 @@
 package batch
 
 import (
+	"cmp"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
 	"lakefeed/batch/script"
+	"lakefeed/formats/charset"
 	"lakefeed/formats/rows"
 	"lakefeed/formats/textfile"
 )
@@ -21,6 +24,9 @@ type textOutput struct {
 }
 
 func (j *Job) newTextOutput(p script.Value, format string) outputFormat {
+	if p.Get("fileFormat").Blank() && namesCSV(p) {
+		format = "csv"
+	}
 	t := &textOutput{options: textfile.WriteOptions{
 		Format: textfile.Format(format), Header: p.Get("header").Texts(), Zone: j.zone,
 		DateFormat: p.Get("dateFormat").Text(), Encoding: p.Get("encoding").Text(), Compression: p.Get("compress").Text(),
@@ -34,7 +40,8 @@ func (j *Job) newTextOutput(p script.Value, format string) outputFormat {
 		p.Unused("fieldDelimiter", "lineDelimiter", "nullFormat", "guardFormulas")
 	} else {
 		t.options.FieldDelimiter, t.options.LineDelimiter = p.Get("fieldDelimiter").Text(), p.Get("lineDelimiter").Text()
-		t.options.NullFormat, t.options.GuardFormulas = p.Get("nullFormat").Text(), p.Get("guardFormulas").Bool(false)
+		t.options.NullFormat = p.Get("nullFormat").Text()
+		t.options.GuardFormulas = p.Get("guardFormulas").Bool(isForSpreadsheets(t.options.Encoding))
 	}
 	t.fields = readFields(p.Get("column"), columnType)
 	// The options are checked now, on columns that stand in for the reader's.
@@ -42,6 +49,21 @@ func (j *Job) newTextOutput(p script.Value, format string) outputFormat {
 		p.Fail("%v", err)
 	}
 	return t
+}
+
+var csvEnding = regexp.MustCompile(`(?i)\.csv(\.(gz|bz2|zip|zst))?$`)
+
+// namesCSV reports whether a writer's name or suffix ends in .csv, or in that and a compression's extension.
+func namesCSV(p script.Value) bool {
+	name := cmp.Or(p.Get("fileName").Text(), p.Get("object").Text())
+	suffix := "." + strings.TrimPrefix(strings.TrimSpace(p.Get("suffix").Text()), ".")
+	return csvEnding.MatchString(name) || csvEnding.MatchString(suffix)
+}
+
+// isForSpreadsheets reports whether the encoding is UTF-8 with the mark that only spreadsheets need.
+func isForSpreadsheets(encoding string) bool {
+	found, err := charset.Lookup(encoding)
+	return err == nil && found.IsUTF8() && found.Mark != ""
 }
 
 type textEncoder struct {

@@ -61,7 +61,9 @@ func (e *Encoder) delimitedValue(index int, column arrow.Array) valueWriter {
 	}
 }
 
-var errLineEnd = errors.New("the value holds a line end, which text cannot escape; use fileFormat csv")
+const textRemedy = ", which text cannot escape; write files with fileFormat csv"
+
+var errLineEnd = errors.New("the value holds a line end" + textRemedy)
 
 // protect makes the value at dst[start:] safe from readers and spreadsheets.
 func (e *Encoder) protect(dst []byte, start, index int, isText bool) ([]byte, error) {
@@ -78,19 +80,46 @@ func (e *Encoder) protect(dst []byte, start, index int, isText bool) ([]byte, er
 		}
 		return dst, nil
 	}
-	if bytes.Contains(value, []byte(o.LineDelimiter)) {
-		return dst, errLineEnd
+	if !e.hasSpecial(value) {
+		return dst, nil
 	}
-	if o.GuardFormulas && isText {
-		// Unquoted, a delimiter in the value starts another cell, and so does a line end.
-		for rest := value; len(rest) > 0; rest = rest[1:] {
-			after, found := bytes.CutPrefix(rest, []byte(o.FieldDelimiter))
-			if found && isFormula(after) || (rest[0] == '\r' || rest[0] == '\n') && isFormula(rest[1:]) {
-				return dst, errors.New("the value holds a delimiter and then a formula, which text cannot escape; use fileFormat csv")
-			}
+	return dst, e.checkUnquoted(value, index)
+}
+
+// checkUnquoted refuses a value of text that a reader would split.
+func (e *Encoder) checkUnquoted(value []byte, index int) error {
+	o := &e.options
+	// Readers of ordinary lines take CR and LF alike. Spreadsheets do so whatever the lineDelimiter.
+	ordinaryLines := strings.Trim(o.LineDelimiter, "\r\n") == "" || o.GuardFormulas
+	if ordinaryLines && bytes.ContainsAny(value, "\r\n") {
+		return errLineEnd
+	}
+	next := o.FieldDelimiter
+	if index == len(e.schema.Fields)-1 {
+		next = o.LineDelimiter
+	}
+	// A delimiter of several characters may start in the value and end in what follows, as with "a:" before "::".
+	written := string(value) + next
+	startsInValue := func(delimiter string) bool {
+		at := strings.Index(written, delimiter)
+		return 0 <= at && at < len(value)
+	}
+	switch {
+	case startsInValue(o.LineDelimiter):
+		return errLineEnd
+	case startsInValue(o.FieldDelimiter):
+		return fmt.Errorf("the value holds the delimiter %q%s, or set another fieldDelimiter", o.FieldDelimiter, textRemedy)
+	}
+	return nil
+}
+
+func (e *Encoder) hasSpecial(value []byte) bool {
+	for _, c := range value {
+		if e.special[c] {
+			return true
 		}
 	}
-	return dst, nil
+	return false
 }
 
 // isFormula looks past spaces and quotes, which spreadsheets may strip.
@@ -109,12 +138,7 @@ func (e *Encoder) needsQuotes(value []byte, index int) bool {
 	if len(value) == 0 || value[0] <= ' ' || value[len(value)-1] <= ' ' || string(value) == e.options.NullFormat {
 		return true
 	}
-	for _, c := range value {
-		if e.special[c] {
-			return true
-		}
-	}
-	return index == 0 && (value[0] == '#' || bytes.HasPrefix(value, []byte("\ufeff")))
+	return e.hasSpecial(value) || index == 0 && (value[0] == '#' || bytes.HasPrefix(value, []byte("\ufeff")))
 }
 
 // quoteTail quotes dst[start:] in place, moving from its end.

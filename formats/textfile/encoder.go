@@ -25,7 +25,7 @@ type Encoder struct {
 	// with a comma of commaBytes, which the first in a file sheds.
 	opening, closing []byte
 	commaBytes       int
-	// For CSV and text: the bytes that may call for quotes.
+	// For CSV and text: the bytes that may call for quotes, or in text make a row dirty.
 	special [256]bool
 	// For JSON: what stands before each value.
 	keys [][]byte
