@@ -33,7 +33,7 @@ type server interface {
 	Query(statement string) ([]map[string]string, error)
 	// Stop ends the server and removes its data.
 	Stop() error
-	debezium(parent string, kafka *Kafka, more string) (*Process, error)
+	debezium(parent string, kafka *Kafka, connectors ...Connector) (*Process, error)
 }
 
 // Database is a server with one database, for batch jobs to read.
@@ -93,7 +93,7 @@ func (d *Database) Quote(name string) string {
 // Capture starts Debezium without a snapshot of the rows, and waits until it follows the log.
 // Its topics start with the database's name and a dot.
 func (d *Database) Capture(dir string, kafka *Kafka) (*Process, error) {
-	return d.debezium(dir, kafka, "snapshot.mode=no_data\n")
+	return d.debezium(dir, kafka, Connector{Name: d.Name, Settings: []string{"snapshot.mode=no_data"}})
 }
 
 // CPU is the time that the server has used, with that of its children that have ended.

@@ -23,20 +23,20 @@ CREATE USER %[2]s@'127.0.0.1' IDENTIFIED BY '%[3]s';
 GRANT SELECT, LOCK TABLES ON %[1]s.* TO %[2]s@'127.0.0.1';
 `
 
-const mysqlConnector = `name=%[1]s
+const mysqlConnector = `name=%[4]s
 connector.class=io.debezium.connector.mysql.MySqlConnector
 database.hostname=127.0.0.1
 database.port=%[2]d
 database.user=admin
 database.password=
-database.server.id=2
+database.server.id=%[5]d
 database.include.list=%[1]s
 include.schema.changes=false
 schema.history.internal=io.debezium.storage.file.history.FileSchemaHistory
-schema.history.internal.file.filename=%[3]s/history
+schema.history.internal.file.filename=%[3]s/%[4]s.history
 bigint.unsigned.handling.mode=precise
 enable.time.adjuster=false
-topic.prefix=%[1]s
+topic.prefix=%[4]s
 topic.creation.default.partitions=1
 topic.creation.default.replication.factor=1
 `
@@ -163,7 +163,12 @@ func (m *mysqlServer) Query(statement string) (all []map[string]string, err erro
 	return all, err
 }
 
-func (m *mysqlServer) debezium(parent string, kafka *Kafka, more string) (*Process, error) {
-	return startConnector(parent, kafka, "debezium-mysql", fmt.Sprintf(mysqlConnector, m.name, m.port, m.home)+more, m,
-		"SELECT id FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")
+func (m *mysqlServer) debezium(parent string, kafka *Kafka, connectors ...Connector) (*Process, error) {
+	var settings []string
+	for i, c := range connectors {
+		usual := fmt.Sprintf(mysqlConnector, m.name, m.port, m.home, c.Name, 2+i)
+		settings = append(settings, usual+strings.Join(c.Settings, "\n"))
+	}
+	const following = "SELECT id FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'"
+	return startWorker(parent, kafka, "debezium-mysql", settings, m, following)
 }
