@@ -38,6 +38,8 @@ type Table interface {
 	Describe() Description
 	// Scan yields the live rows, as columns of the given schema.
 	Scan(ctx context.Context, columns *rows.Schema) iter.Seq2[rows.Batch, error]
+	// Partitions returns those that have files.
+	Partitions(ctx context.Context) ([]Partition, error)
 	// Accepts says why the table cannot be written with this layout. It writes nothing.
 	Accepts(ctx context.Context, layout Layout) error
 	// Mend finishes what a writer that died just after its commit left undone.
@@ -68,6 +70,7 @@ type Layout struct {
 	// Options are table options in the format's own words. An existing table must have them.
 	Options map[string]string
 	// DistinctKeys promises that the rows after a Truncate are puts of different keys, so they need no index.
+	// The promise ends with the first batch that has Ops.
 	DistinctKeys bool
 }
 
@@ -82,7 +85,8 @@ const (
 )
 
 // Writer gathers changes that stay invisible until Commit. After any error the
-// only valid call is Discard.
+// only valid call is Discard, except that a fenced Commit keeps the pending
+// changes, which may be added to and committed with another move.
 type Writer interface {
 	// Write applies rows in order. The batches share one schema, which is the
 	// table's or extends the last one written. In a keyed table each key ends up
@@ -90,6 +94,12 @@ type Writer interface {
 	Write(ctx context.Context, batches []rows.Batch) error
 	// Truncate removes every row, committed or pending.
 	Truncate()
+	// PartitionsOf returns the partitions that a batch's rows belong in, and for each row a position in
+	// that list. The batch has no deletes, and a schema that Write would take.
+	PartitionsOf(batch rows.Batch) (partitions []Partition, positions []int32, err error)
+	// ClearPartitions has the next commit remove the committed rows of these partitions. Pending rows
+	// stay. No Lookup may come between it and the commit.
+	ClearPartitions(partitions []Partition)
 	// Lookup finds the current row of each key, pending changes included. It
 	// returns the asked columns, a row per key, and which keys have a row.
 	Lookup(ctx context.Context, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error)
@@ -134,4 +144,6 @@ type Snapshot struct {
 	DeletedRows int64     `json:"deletedRows"`
 	AddedFiles  int64     `json:"addedFiles"`
 	Current     bool      `json:"current"`
+	// Streamed says that the commit moved offsets, or that this is no longer known.
+	Streamed bool `json:"-"`
 }

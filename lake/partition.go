@@ -2,7 +2,9 @@ package lake
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -41,6 +43,43 @@ func (f PartitionField) String() string {
 	default:
 		return fmt.Sprintf("%s(%s)", f.Transform, f.Column)
 	}
+}
+
+// Partition names one partition of a table by a text for each of its partition fields. The spelling is
+// the format's own, and is only for comparing and for messages.
+type Partition []string
+
+// String is different for each partition of a table.
+func (p Partition) String() string { return strings.Join(p, "/") }
+
+// PartitionSet holds partitions by their String.
+type PartitionSet map[string]Partition
+
+// NewPartitionSet returns the set of some partitions.
+func NewPartitionSet(partitions []Partition) PartitionSet {
+	set := make(PartitionSet, len(partitions))
+	for _, p := range partitions {
+		set.Add(p)
+	}
+	return set
+}
+
+// Add puts a partition into the set.
+func (s PartitionSet) Add(p Partition) { s[p.String()] = p }
+
+// Has reports whether the partition is in the set.
+func (s PartitionSet) Has(p Partition) bool {
+	_, has := s[p.String()]
+	return has
+}
+
+// Sorted returns the partitions in the order of their String.
+func (s PartitionSet) Sorted() []Partition {
+	partitions := make([]Partition, 0, len(s))
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		partitions = append(partitions, s[name])
+	}
+	return partitions
 }
 
 var transformCall = regexp.MustCompile(`^(\w+)\s*\((.*)\)$`)

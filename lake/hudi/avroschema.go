@@ -6,6 +6,7 @@ import (
 
 	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
+	"lakefeed/lake"
 )
 
 type avroType struct {
@@ -63,7 +64,7 @@ func optionalAvro(t rows.Type, name, namespace string) any {
 	case rows.Map:
 		of = avroType{Type: "map", Values: optionalAvro(t.Fields[1].Type, name, namespace)}
 	default:
-		of = kindNames[t.Kind]
+		of = lake.KindName(t.Kind)
 	}
 	return []any{"null", of}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lakefeed/checkpoint"
+	"lakefeed/lake"
 )
 
 // lineageLength is how many commits later a writer can still tell whether its own landed.
@@ -28,10 +29,12 @@ func (w *writer) build(ctx context.Context, offsets checkpoint.Offsets) (*record
 		writer: w, view: w.table.view(ctx, w.base), stats: map[string][]writeStat{},
 		this: instant{Time: p.instant, Operation: w.operation(), Puts: p.puts, Deletes: p.deletes},
 		next: &record{
-			Format: recordFormat, Number: w.base.Number + 1, Spec: *w.spec, Schema: schemaJSON{w.schema}, Offsets: offsets,
+			Format: recordFormat, Number: w.base.Number + 1, Spec: *w.spec, Schema: lake.SchemaJSON{Schema: w.schema},
+			Offsets: offsets,
 			Lineage: slices.Concat(w.base.Lineage[max(0, len(w.base.Lineage)-lineageLength+1):], []string{p.id}),
 		},
 	}
+	b.this.KeptOffsets = maps.Equal(offsets, w.base.Offsets)
 	rewrite := w.toRewrite(b.view, now)
 	ids := slices.SortedFunc(maps.Keys(rewrite), groupID.compare)
 	// Logs come first, so that they are stored while the base files are merged.
@@ -64,7 +67,7 @@ func (a groupID) compare(b groupID) int {
 }
 
 func (w *writer) operation() string {
-	if len(w.schema.Key) == 0 && !w.pending.truncate {
+	if len(w.schema.Key) == 0 && !w.pending.truncate && len(w.pending.cleared) == 0 {
 		return "INSERT"
 	}
 	return "UPSERT"

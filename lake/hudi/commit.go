@@ -59,7 +59,9 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move) (landed bool
 	}
 	done := w.pending
 	w.pending = pending{}
-	if w.buildOn(next); done.index != nil {
+	w.buildOn(next)
+	// After cleared partitions the index has keys that are gone, so it is built again.
+	if done.index != nil && len(done.cleared) == 0 {
 		done.index.followed, t.index = w.groups, done.index
 	}
 	if t.head.id() != next.id() {

@@ -48,7 +48,7 @@ func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
 	for id, g := range w.groups {
 		logs := len(g.Logs)
 		logRows, _ := g.logged()
-		if reshaped || w.pending.truncate && g.Base.Rows+logRows > 0 {
+		if reshaped || w.committed(id) == nil && g.Base.Rows+logRows > 0 {
 			chosen[id] = true
 		}
 		if p := w.pending.groups[id]; p != nil {

@@ -15,7 +15,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"lakefeed/checkpoint"
-	"lakefeed/formats/rows"
 	"lakefeed/lake"
 )
 
@@ -33,7 +32,7 @@ type record struct {
 	// Lineage holds the ids of the latest records, ending in this one's.
 	Lineage []string           `json:"lineage"`
 	Spec    spec               `json:"spec"`
-	Schema  schemaJSON         `json:"schema"`
+	Schema  lake.SchemaJSON    `json:"schema"`
 	Offsets checkpoint.Offsets `json:"offsets"`
 	Groups  []group            `json:"groups"`
 	// Timeline is the active instants, ending in this commit's.
@@ -90,6 +89,8 @@ type instant struct {
 	Puts      int64     `json:"puts,omitempty"`
 	Deletes   int64     `json:"deletes,omitempty"`
 	Files     int64     `json:"files,omitempty"`
+	// KeptOffsets is set for a commit that moved none, as a job's.
+	KeptOffsets bool `json:"keptOffsets,omitempty"`
 	// Replaced holds the files that only earlier instants read.
 	Replaced []string `json:"replaced,omitempty"`
 }
@@ -224,74 +225,4 @@ func (r *record) sound() bool {
 
 func (b block) damaged() bool {
 	return b.Offset < 0 || b.Size < 0 || b.Size > 1<<44 || b.AvroFields < 0
-}
-
-// schemaJSON stores a schema with its kinds by name.
-type schemaJSON struct{ *rows.Schema }
-
-type storedSchema struct {
-	Fields []fieldJSON `json:"fields"`
-	Key    []int       `json:"key,omitempty"`
-	LastID int         `json:"lastId"`
-}
-
-type fieldJSON struct {
-	ID        int         `json:"id"`
-	Name      string      `json:"name"`
-	Kind      string      `json:"kind"`
-	Required  bool        `json:"required,omitempty"`
-	Precision int         `json:"precision,omitempty"`
-	Scale     int         `json:"scale,omitempty"`
-	Length    int         `json:"length,omitempty"`
-	Fields    []fieldJSON `json:"fields,omitempty"`
-}
-
-var kindNames = []string{
-	rows.Boolean: "boolean", rows.Int: "int", rows.Long: "long", rows.Float: "float", rows.Double: "double", rows.Decimal: "decimal",
-	rows.Date: "date", rows.Time: "time", rows.Timestamp: "timestamp", rows.TimestampTZ: "timestamptz", rows.String: "string",
-	rows.Binary: "binary", rows.UUID: "uuid", rows.Fixed: "fixed", rows.Struct: "struct", rows.List: "list", rows.Map: "map",
-}
-
-// MarshalJSON implements json.Marshaler.
-func (s schemaJSON) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedSchema{fieldsToJSON(s.Fields), s.Key, s.LastID})
-}
-
-func fieldsToJSON(fields []rows.Field) (out []fieldJSON) {
-	for _, f := range fields {
-		t := f.Type
-		out = append(out, fieldJSON{f.ID, f.Name, kindNames[t.Kind], f.Required, t.Precision, t.Scale, t.Length, fieldsToJSON(t.Fields)})
-	}
-	return out
-}
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (s *schemaJSON) UnmarshalJSON(text []byte) error {
-	var stored storedSchema
-	if err := json.Unmarshal(text, &stored); err != nil {
-		return err
-	}
-	fields, err := fieldsFromJSON(stored.Fields)
-	s.Schema = &rows.Schema{Fields: fields, Key: stored.Key, LastID: stored.LastID}
-	for _, id := range s.Key {
-		if i := s.Index(id); i < 0 || fields[i].Type.Nested() {
-			return fmt.Errorf("its key names column %d, which cannot be one", id)
-		}
-	}
-	return err
-}
-
-func fieldsFromJSON(stored []fieldJSON) (fields []rows.Field, err error) {
-	for _, f := range stored {
-		t := rows.Type{Kind: rows.Kind(max(0, slices.Index(kindNames, f.Kind))), Precision: f.Precision, Scale: f.Scale, Length: f.Length}
-		if t.Fields, err = fieldsFromJSON(f.Fields); err != nil {
-			return nil, err
-		}
-		members := len(t.Fields)
-		if t.Kind == 0 || t.Nested() != (members > 0) || t.Kind == rows.List && members != 1 || t.Kind == rows.Map && members != 2 || t.Length < 0 {
-			return nil, fmt.Errorf("column %s has no valid type", f.Name)
-		}
-		fields = append(fields, rows.Field{ID: f.ID, Name: f.Name, Type: t, Required: f.Required})
-	}
-	return fields, nil
 }

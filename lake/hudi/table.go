@@ -182,6 +182,7 @@ func (t *Table) Describe() lake.Description {
 		out.Snapshots = append(out.Snapshots, lake.Snapshot{
 			ID: i.Time, Time: i.Decided, Operation: strings.ToLower(i.Operation),
 			AddedRows: i.Puts, DeletedRows: i.Deletes, AddedFiles: i.Files, Current: i.Time == t.head.instant(),
+			Streamed: !i.KeptOffsets,
 		})
 	}
 	return out

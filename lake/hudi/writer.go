@@ -42,6 +42,8 @@ type writer struct {
 // pending is the work since the last commit.
 type pending struct {
 	truncate bool
+	// cleared holds the paths of the partitions whose committed rows the commit removes.
+	cleared map[string]bool
 	// The rest is set by begin.
 	id, instant string
 	stage       *stage
@@ -136,14 +138,14 @@ func (w *writer) begin(ctx context.Context) {
 	id, at := rand.Text()[:12], w.spec.nextInstant(w.base, time.Now())
 	time.Sleep(min(time.Until(at)-maxLead, w.spec.tick()))
 	w.pending = pending{
-		truncate: w.pending.truncate, id: id, instant: w.spec.formatInstant(at),
+		truncate: w.pending.truncate, cleared: w.pending.cleared, id: id, instant: w.spec.formatInstant(at),
 		stage: w.table.newStage(ctx, stageName(w.base.Number+1, id)), groups: map[groupID]*pendingGroup{},
 	}
 }
 
 // committed returns what the pending changes are applied to, or nil.
 func (w *writer) committed(id groupID) *group {
-	if w.pending.truncate {
+	if w.pending.truncate || w.pending.cleared[id.Partition] {
 		return nil
 	}
 	return w.groups[id]

@@ -164,6 +164,9 @@ func (w *writer) prepareRemovals(ctx context.Context, edit *edit) error {
 	if c := w.pending.compaction; c != nil {
 		return w.finishCompaction(ctx, c, edit)
 	}
+	if len(w.pending.cleared) > 0 && !w.pending.truncate {
+		return w.removeCleared(ctx, edit)
+	}
 	if !w.pending.truncate {
 		if len(w.pending.changes) == 0 {
 			return nil

@@ -58,11 +58,16 @@ func (k *keyIndex) get(key lake.KeyHash) keyindex.Location {
 
 // follow brings the index to the table's head, reading only what changed: after
 // our own commit nothing, and after another engine's rewrite the new files' keys.
-func (k *keyIndex) follow(ctx context.Context, t *Table, schema *rows.Schema) (err error) {
+func (k *keyIndex) follow(ctx context.Context, t *Table, schema *rows.Schema) error {
 	files, err := t.liveFiles(ctx)
 	if err != nil {
 		return err
 	}
+	return k.followFiles(ctx, t, schema, files)
+}
+
+// followFiles makes the index hold the keys of these files of the head, and no others.
+func (k *keyIndex) followFiles(ctx context.Context, t *Table, schema *rows.Schema, files *fileSet) (err error) {
 	defer func() {
 		if err != nil {
 			k.clear()

@@ -149,6 +149,7 @@ func (t *Table) Describe() lake.Description {
 	out.PartitionBy = describeSpec(metadata.PartitionSpec(), metadata.CurrentSchema())
 	current, snapshots := t.snapshot(), metadata.Snapshots()
 	slices.SortStableFunc(snapshots, func(a, b table.Snapshot) int { return cmp.Compare(a.SequenceNumber, b.SequenceNumber) })
+	offsets := ""
 	for _, s := range snapshots {
 		count := func(name string) int64 {
 			n, _ := summaryCount(&s, name)
@@ -164,6 +165,10 @@ func (t *Table) Describe() lake.Description {
 		}
 		if s.Summary != nil {
 			shown.Operation = string(s.Summary.Operation)
+			if own := s.Summary.Properties[offsetsKey]; own != "" {
+				shown.Streamed = own != offsets
+				offsets = own
+			}
 		}
 		out.Snapshots = append(out.Snapshots, shown)
 	}

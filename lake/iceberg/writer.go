@@ -58,6 +58,10 @@ type pending struct {
 	name     string
 	count    int
 	truncate bool
+	// cleared holds the partitions whose committed files the commit removes.
+	cleared lake.PartitionSet
+	// indexed is set once the promise of Layout.DistinctKeys has ended.
+	indexed  bool
 	open     map[string]*pendingFile // by partition key
 	finished []*pendingFile
 	// changes lists each key's new location, or none for a delete, in order.
@@ -118,7 +122,12 @@ func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
 	for i := range batches {
 		total += batches[i].Len
 	}
-	keyed = keyed && (!w.layout.DistinctKeys || !w.pending.truncate)
+	if keyed && w.skipsIndex() && slices.ContainsFunc(batches, func(b rows.Batch) bool { return b.Ops != nil }) {
+		if err := w.indexPendingFiles(ctx); err != nil {
+			return err
+		}
+	}
+	keyed = keyed && !w.skipsIndex()
 	var puts []rows.Ref
 	var changes []keyindex.Entry
 	if keyed {
@@ -168,6 +177,35 @@ func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
 			changes[group.picks[i]].Location = keyindex.Location{File: first.File, Row: first.Row + uint32(i)}
 		}
 	}
+	return nil
+}
+
+// skipsIndex reports whether the pending rows are known to replace no row.
+func (w *writer) skipsIndex() bool {
+	return w.layout.DistinctKeys && w.pending.truncate && !w.pending.indexed
+}
+
+// indexPendingFiles reads back the keys that were written without an index, so that later rows can replace them.
+func (w *writer) indexPendingFiles(ctx context.Context) error {
+	if err := w.Shrink(0); err != nil {
+		return err
+	}
+	keyColumns := w.schema.Project(w.schema.Key)
+	for _, f := range w.pending.finished {
+		at := keyindex.Location{File: f.id}
+		for batch, err := range w.table.allRows(ctx, newFile(f.entry), keyColumns) {
+			if err != nil {
+				return err
+			}
+			changes := make([]keyindex.Entry, batch.Len)
+			for row, key := range lake.HashKeys(nil, &batch, w.schema.Key) {
+				changes[row] = keyindex.Entry{Key: key, Location: at}
+				at.Row++
+			}
+			w.pending.changes = append(w.pending.changes, changes)
+		}
+	}
+	w.pending.indexed = true
 	return nil
 }
 

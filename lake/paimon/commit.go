@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -120,7 +121,9 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move, pin func(nex
 	}
 	if w.pending.truncate {
 		c.kind, c.removed = overwriteCommit, t.files.all()
-	} else if err := w.overtake(ctx); err != nil {
+	} else if err := w.removeCleared(c); err != nil {
+		return err
+	} else if err := w.overtake(ctx, c.removed); err != nil {
 		return err
 	}
 	c.add(w.pending.additions)
@@ -189,11 +192,18 @@ func (w *writer) publishSchemas(ctx context.Context) error {
 // overtake makes the pending records newer than the stored ones. The highest
 // sequence number wins, not the last commit, so the files of a bucket to which
 // another writer has added as high a number are written again.
-func (w *writer) overtake(ctx context.Context) error {
+// The removed files, which are whole buckets, do not count.
+func (w *writer) overtake(ctx context.Context, removed []*entry) error {
 	if !w.schema.keyed() {
 		return nil
 	}
 	live, pending, written := w.table.files.places, byPlace(w.pending.data), map[string]bool{}
+	if len(removed) > 0 {
+		live = maps.Clone(live)
+		for _, e := range removed {
+			delete(live, e.place())
+		}
+	}
 	for at := range pending {
 		written[at.partition] = true
 	}

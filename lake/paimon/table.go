@@ -165,6 +165,7 @@ func (t *Table) Describe() lake.Description {
 		snapshots[i], err = t.snapshot(ctx, ids[i])
 		return err
 	})
+	offsets := ""
 	for _, s := range append(snapshots, t.head) {
 		if s == nil {
 			continue
@@ -174,6 +175,10 @@ func (t *Table) Describe() lake.Description {
 			AddedRows: max(0, s.DeltaRows), DeletedRows: max(0, -s.DeltaRows), Current: s == t.head,
 		}
 		_, _ = fmt.Sscan(s.Properties[summaryProperty], &shown.AddedRows, &shown.DeletedRows, &shown.AddedFiles) // other writers have none
+		if own := s.Properties[offsetsProperty]; own != "" {
+			shown.Streamed = own != offsets
+			offsets = own
+		}
 		out.Snapshots = append(out.Snapshots, shown)
 	}
 	return out

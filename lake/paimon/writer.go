@@ -44,6 +44,8 @@ type writer struct {
 type pending struct {
 	began    time.Time
 	truncate bool
+	// cleared holds the partitions whose committed files the commit removes.
+	cleared lake.PartitionSet
 	// open has an append table's unfinished files.
 	open map[place]*openFile
 	// flush is a primary-key table's files that are still being written.
