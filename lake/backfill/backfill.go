@@ -1,0 +1,184 @@
+// Package backfill lets a batch job load a table beside the daemon, so that the stream's changes win.
+// Start at Job for the job's side, and at Watcher for the daemon's. They meet only in the warehouse.
+//
+// The table ends up as if the job had committed at the moment when it began:
+//
+//  1. The job announces its tables before it reads its source.
+//  2. The daemon lists the announcements after it has read records and before it writes them. Records
+//     that miss an announcement are therefore older than anything that the job reads.
+//  3. The daemon copies what it writes to an announced table into a journal, before it commits it.
+//  4. The job applies the journal on top of its own rows. Its commit is refused if the offsets have moved
+//     since, and it then applies the rest. The offsets stay as they are.
+//
+// Meanwhile the job asks the daemon to hold that table's commits back, so that it can finish. A daemon
+// that takes a job for dead deletes the announcement, which the job checks before each commit. So clocks
+// and time-outs decide only who waits, never which rows a table has.
+package backfill
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"lakefeed/checkpoint"
+	"lakefeed/connectors/store"
+	"lakefeed/lake"
+)
+
+const (
+	// version is that of every stored record.
+	version = 1
+
+	// No pipeline's name, and so no low mark's folder, starts with an underscore.
+	// Announcements have a folder of their own, because the daemon lists it for every commit.
+	announcementFolder = "_lakefeed/_backfills/running/"
+	// workFolder holds all else, under names that start with the job's ID and a dash.
+	workFolder = "_lakefeed/_backfills/work/"
+
+	heartbeatInterval = 2 * time.Second
+	// silenceLimit is how long the daemon waits for a job whose heartbeat has stopped.
+	silenceLimit = 20 * time.Second
+	// expiry is the age of a last heartbeat at which anyone takes its job for dead. It allows for other clocks.
+	expiry = 15 * time.Minute
+)
+
+var errUnreadable = errors.New("it is damaged, or from another version of lakefeed")
+
+// header starts each stored record.
+type header struct {
+	Version int `json:"version"`
+}
+
+// Announcement says what a job will load.
+type Announcement struct {
+	Format string `json:"format"`
+	// Tables are in the order in which the job loads them.
+	Tables []lake.Name `json:"tables"`
+	// Overwrites says that the job may remove rows, so that tables without a key need a journal too.
+	Overwrites bool `json:"overwrites"`
+}
+
+// storedAnnouncement is written once, so that a heartbeat cannot undo its deletion.
+type storedAnnouncement struct {
+	header
+	Announcement
+}
+
+// status is a job's heartbeat.
+type status struct {
+	header
+	Beat int64     `json:"beat"`
+	Time time.Time `json:"time"`
+	// Planned says that the job's plans are stored.
+	Planned bool `json:"planned"`
+	// Finished counts the tables that need no journal any more.
+	Finished int `json:"finished"`
+	// Holding is the table that the job is committing to.
+	Holding lake.Name `json:"holding,omitzero"`
+}
+
+// Plan is how a job would create a table. A daemon that gets there first creates it the same way.
+type Plan struct {
+	Schema      lake.SchemaJSON       `json:"schema"`
+	PartitionBy []lake.PartitionField `json:"partitionBy,omitempty"`
+	Options     map[string]string     `json:"options,omitempty"`
+}
+
+type storedPlans struct {
+	header
+	// Tables go by name.
+	Tables map[string]Plan `json:"tables"`
+}
+
+// entry is the journal's copy of one commit of the daemon, which may or may not have landed.
+type entry struct {
+	header
+	// Previous holds the partitions that the commit moves, as they stood before. They name the entries before it.
+	Previous checkpoint.Offsets `json:"previous"`
+	// Truncate says that the table was emptied before the rows.
+	Truncate bool `json:"truncate,omitempty"`
+	// Files hold the rows, in order.
+	Files []rowsFile `json:"files,omitempty"`
+}
+
+// jobID names a job's objects.
+type jobID string
+
+func (id jobID) announcementKey() string { return announcementFolder + string(id) + ".json" }
+func (id jobID) workPrefix() string      { return workFolder + string(id) + "-" }
+func (id jobID) statusKey() string       { return id.workPrefix() + "status.json" }
+func (id jobID) plansKey() string        { return id.workPrefix() + "plans.json" }
+
+// journalPrefix starts the keys of one table's journal, given the table's position in the announcement.
+func (id jobID) journalPrefix(table int) string { return fmt.Sprintf("%s%d-", id.workPrefix(), table) }
+
+// entryPrefix is followed by the ID of the commit's move.
+func (id jobID) entryPrefix(table int) string { return id.journalPrefix(table) + "commit-" }
+
+func put(ctx context.Context, to store.Store, key string, record any) error {
+	text, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return to.Put(ctx, key, text)
+}
+
+func get(ctx context.Context, from store.Store, key string, record any) error {
+	text, err := from.Get(ctx, key)
+	if err != nil {
+		return err
+	}
+	var found header
+	if json.Unmarshal(text, &found) != nil || found.Version != version || json.Unmarshal(text, record) != nil {
+		return fmt.Errorf("%s: %w", from.URL(key), errUnreadable)
+	}
+	return nil
+}
+
+// listLiving returns the announced jobs with their status, and revokes those that have expired.
+func listLiving(ctx context.Context, in store.Store) (map[jobID]status, error) {
+	living := map[jobID]status{}
+	for object, err := range in.List(ctx, announcementFolder) {
+		if err != nil {
+			return nil, err
+		}
+		name, isAnnouncement := strings.CutSuffix(strings.TrimPrefix(object.Key, announcementFolder), ".json")
+		if !isAnnouncement {
+			continue
+		}
+		id := jobID(name)
+		// A job that has just begun has no status yet.
+		last := status{Time: object.Modified}
+		err := get(ctx, in, id.statusKey(), &last)
+		switch {
+		case errors.Is(err, errUnreadable) || time.Since(last.Time) > expiry:
+			err = revoke(ctx, in, id)
+		case err == nil || errors.Is(err, store.ErrNotFound):
+			living[id] = last
+			err = nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return living, nil
+}
+
+// revoke removes a job's objects. The announcement goes first, so that the job cannot commit without the rest.
+func revoke(ctx context.Context, in store.Store, id jobID) error {
+	if err := in.Delete(ctx, id.announcementKey()); err != nil {
+		return err
+	}
+	return store.DeleteAll(ctx, in, id.workPrefix())
+}
+
+func isAnnounced(ctx context.Context, in store.Store, id jobID) (bool, error) {
+	_, err := in.Stat(ctx, id.announcementKey())
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,78 @@
+package backfill
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"lakefeed/checkpoint"
+	"lakefeed/connectors/store"
+)
+
+const requestsAtOnce = 8
+
+var errJournalBroken = errors.New("the table's offsets were changed while the job ran, by a reset or by a daemon " +
+	"that keeps no journal, so the stream's changes are not known")
+
+// journal is the entries of one table, as the job has read them.
+type journal struct {
+	store  store.Store
+	prefix string
+	// entries go by the ID of their move.
+	entries map[string]*entry
+}
+
+// load reads the entries that are new. An entry is stored before its commit, so these include
+// every commit that a state loaded earlier shows.
+func (j *journal) load(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(requestsAtOnce)
+	for object, err := range j.store.List(ctx, j.prefix) {
+		if err != nil {
+			return errors.Join(group.Wait(), err)
+		}
+		id := strings.TrimPrefix(object.Key, j.prefix)
+		if j.entries[id] != nil {
+			continue
+		}
+		found := new(entry)
+		j.entries[id] = found
+		group.Go(func() error { return get(ctx, j.store, object.Key, found) })
+	}
+	return group.Wait()
+}
+
+// landed returns the entries that led to a table's offsets, oldest first. Each offset names the commit
+// that wrote it, and each entry the offsets before it, so the entries of failed commits are never reached.
+func (j *journal) landed(offsets checkpoint.Offsets) ([]*entry, error) {
+	var ordered []*entry
+	reached := map[*entry]bool{}
+	// start is the offset from which the journal has each partition.
+	start := map[checkpoint.Partition]int64{}
+	var visit func(checkpoint.Offsets)
+	visit = func(offsets checkpoint.Offsets) {
+		for _, p := range checkpoint.Sorted(offsets) {
+			e := j.entries[offsets[p].Commit]
+			if e == nil {
+				start[p] = offsets[p].Next
+			} else if !reached[e] {
+				reached[e] = true
+				visit(e.Previous)
+				ordered = append(ordered, e)
+			}
+		}
+	}
+	visit(offsets)
+
+	// An entry from before the start means that a commit without one came after it.
+	for _, e := range j.entries {
+		for p, previous := range e.Previous {
+			if !reached[e] && previous.Next < start[p] {
+				return nil, errJournalBroken
+			}
+		}
+	}
+	return ordered, nil
+}
