@@ -22,50 +22,109 @@ const (
 	partMemory = 16 << 20
 )
 
+var errNewObject = errors.New("it has a column or a type that no object had when the job started: run the job again")
+
 // scan is how one file's columns become the job's.
 type scan struct {
 	*columnarFile
+	reader columnarReader
 	object store.Object
 	// positions are the file's columns to read, and stored is their schema.
 	positions []int
 	stored    *rows.Schema
 	mapping   *mapping
+	// widened are the job's columns whose type is wider than some file's.
+	widened []int
 }
 
-func (c *columnarInput) plan(content io.ReaderAt, object store.Object) (*scan, error) {
-	file, err := c.open(content, object.Size)
+func (d *columnarDecoder) plan(content io.ReaderAt, object store.Object) (*scan, error) {
+	file, err := d.openRows(content, object.Size)
 	if err != nil {
 		return nil, err
 	}
-	if c.all && len(file.schema.Fields) != len(c.wanted) {
-		return nil, fmt.Errorf("it has the columns %s, but the first object has %s: list the columns to read", fieldNames(file.schema.Fields), fieldNames(c.fields.Fields))
+	s := &scan{columnarFile: file, object: object, positions: []int{}, stored: &rows.Schema{}, mapping: &mapping{to: d.fields}}
+	if file.rows == 0 {
+		s.parts = 0
+		return s, nil
 	}
-	s := &scan{columnarFile: file, object: object, positions: []int{}, stored: &rows.Schema{}, mapping: &mapping{to: c.fields}}
-	for i, column := range c.wanted {
+	positions, err := d.locate(file.fields)
+	if err != nil {
+		return nil, err
+	}
+	if !d.covers(file.fields, positions) {
+		return nil, errNewObject
+	}
+	s.reader = file.withNanos(d.nanosPolicies(positions))
+	for i, column := range d.columns {
 		source := columnSource{index: -1}
 		if column.Constant != nil {
-			source.constant, err = constant(*column.Constant, c.fields.Fields[i].Type, c.castOptions(column, stringType))
-		} else if at, missing := c.find(file.schema, column); missing != nil {
-			err = missing
-		} else {
-			if !slices.Contains(s.positions, at) {
-				s.positions, s.stored.Fields = append(s.positions, at), append(s.stored.Fields, file.schema.Fields[at])
+			source.constant, err = constant(*column.Constant, d.fields.Fields[i].Type, d.castOptions(column.Column, stringType))
+			if err != nil {
+				return nil, err
 			}
-			source = columnSource{index: slices.Index(s.positions, at), options: c.castOptions(column, file.schema.Fields[at].Type)}
-		}
-		if err != nil {
-			return nil, err
+		} else if at := positions[i]; at >= 0 {
+			source.index = s.include(at)
+			source.options = d.castOptions(column.Column, s.stored.Fields[source.index].Type)
+			if column.widened && column.keepsStoredType() {
+				s.widened = append(s.widened, i)
+			}
 		}
 		s.mapping.sources = append(s.mapping.sources, source)
 	}
 	return s, s.mapping.check(s.stored)
 }
 
-func (c *columnarInput) splits(ctx context.Context, object store.Object) iter.Seq2[split, error] {
-	from := c.source
+// covers reports whether the schema has room for a file. It has for all that were there when it was settled.
+func (d *columnarDecoder) covers(fields []rows.Field, positions []int) bool {
+	if len(d.fields.Fields) == 0 || d.all && len(unpaired(fields, positions)) > 0 {
+		return false
+	}
+	for i, column := range d.columns {
+		if positions[i] < 0 || !column.keepsStoredType() {
+			continue
+		}
+		if common, ok := commonType(column.stored, fields[positions[i]].Type); !ok || !common.Equal(column.stored) {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *columnarDecoder) nanosPolicies(positions []int) nanos.Policies {
+	policies := nanos.Policies{ByPosition: map[int]nanos.Policy{}}
+	for i, column := range d.columns {
+		if column.policy != nanos.Refuse {
+			policies.ByPosition[positions[i]] = column.policy
+		}
+	}
+	return policies
+}
+
+// include has a column of the file read, and returns its place in the batches.
+func (s *scan) include(position int) int {
+	if at := slices.Index(s.positions, position); at >= 0 {
+		return at
+	}
+	s.positions = append(s.positions, position)
+	s.stored.Fields = append(s.stored.Fields, s.reader.Schema().Fields[position])
+	return len(s.positions) - 1
+}
+
+// convert gives a chunk the job's schema.
+func (s *scan) convert(c *chunk) error {
+	for _, i := range s.widened {
+		at, to := s.mapping.sources[i].index, s.mapping.to.Fields[i]
+		if err := checkExact(c.batch.Columns[at], s.stored.Fields[at].Type, to.Type); err != nil {
+			return fmt.Errorf("column %q: %w", to.Name, err)
+		}
+	}
+	return s.mapping.apply(c)
+}
+
+func (d *columnarDecoder) splits(ctx context.Context, object store.Object) iter.Seq2[split, error] {
+	from := d.source
 	return func(yield func(split, error) bool) {
-		if !isData(object) {
-			from.run.progress.Done.Add(object.Size)
+		if object.Size == 0 {
 			return
 		}
 		memory := func(depth int) int64 {
@@ -75,15 +134,15 @@ func (c *columnarInput) splits(ctx context.Context, object store.Object) iter.Se
 			yield(split{memory, func(ctx context.Context, emit func(piece) error) error {
 				content := objects.Open(ctx, from.store, object, new(atomic.Int64))
 				defer content.Close()
-				s, err := c.plan(content, object)
+				s, err := d.plan(content, object)
 				if err != nil {
 					return from.blame(object, err)
 				}
-				return c.read(s, 0, s.parts, emit)
+				return d.read(s, 0, s.parts, emit)
 			}}, nil)
 			return
 		}
-		s, err := c.plan(store.ReaderAt(ctx, from.store, object.Key), object)
+		s, err := d.plan(store.ReaderAt(ctx, from.store, object.Key), object)
 		if err != nil {
 			yield(split{}, from.blame(object, err))
 			return
@@ -91,7 +150,7 @@ func (c *columnarInput) splits(ctx context.Context, object store.Object) iter.Se
 		var finished atomic.Int64
 		for part := range s.parts {
 			if !yield(split{memory, func(ctx context.Context, emit func(piece) error) error {
-				if err := c.read(s, part, part+1, emit); err != nil || finished.Add(1) < int64(s.parts) {
+				if err := d.read(s, part, part+1, emit); err != nil || finished.Add(1) < int64(s.parts) {
 					return err
 				}
 				return from.blame(object, objects.Unchanged(ctx, from.store, object))
@@ -103,16 +162,16 @@ func (c *columnarInput) splits(ctx context.Context, object store.Object) iter.Se
 }
 
 // read emits the batches of some row groups or stripes.
-func (c *columnarInput) read(s *scan, first, end int, emit func(piece) error) error {
-	from := c.source
+func (d *columnarDecoder) read(s *scan, first, end int, emit func(piece) error) error {
+	from := d.source
 	var before int64
 	for part := range first {
 		before += s.partRows(part)
 	}
 	for part := first; part < end; part++ {
-		for batch, err := range s.read(part, s.positions) {
+		for batch, err := range s.reader.Read(part, s.positions) {
 			if errors.Is(err, nanos.ErrTooFine) {
-				err = fmt.Errorf(`%w; set the reader's "nanoseconds" to truncate or text`, err)
+				err = fmt.Errorf(`%w; set the reader's "nanoseconds" to truncate, or to text for a column that is a string`, err)
 			}
 			if err != nil {
 				return from.blame(s.object, err)
@@ -121,7 +180,7 @@ func (c *columnarInput) read(s *scan, first, end int, emit func(piece) error) er
 			next := &chunk{batch: batch, object: from.store.URL(s.object.Key), place: numbered(before), bytes: batch.Size()}
 			before += int64(batch.Len)
 			from.run.progress.Done.Add(int64(float64(s.object.Size) * float64(batch.Len) / float64(max(1, s.rows))))
-			if err := emit(func() (*chunk, error) { return next, from.blame(s.object, s.mapping.apply(next)) }); err != nil {
+			if err := emit(func() (*chunk, error) { return next, from.blame(s.object, s.convert(next)) }); err != nil {
 				return err
 			}
 		}

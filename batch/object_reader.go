@@ -2,8 +2,10 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,7 +13,9 @@ import (
 	"lakefeed/batch/script"
 	"lakefeed/configs"
 	"lakefeed/connectors/store"
+	"lakefeed/formats/javatime"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/textfile"
 )
 
 // objectSteps all do the same: the datasource alone says which store is meant.
@@ -22,11 +26,15 @@ type objectReader struct {
 	datasource configs.Datasource
 	selection  objects.Selection
 	format     inputFormat
+	// wanted is the column list, or empty for all columns.
+	wanted []textfile.Column
+	// rawTableFiles lets the job read a lake table's files as if they were plain ones.
+	rawTableFiles bool
 }
 
 // inputFormat is a way to read objects.
 type inputFormat interface {
-	// pin settles the schema on the first of the objects that tells it.
+	// pin settles the schema in which from.columns are read from from.all.
 	pin(ctx context.Context, from *objectSource) (decoder, error)
 }
 
@@ -69,10 +77,12 @@ func (j *Job) newObjectReader(step script.Step) reader {
 		}
 	}
 
+	o.wanted = readColumns(p.Get("column"))
+	o.rawTableFiles = p.Get("rawTableFiles").Bool(false)
 	p.Unused("envType", "fieldDelimiterOrigin")
 	switch format := p.Get("fileFormat").Choice("csv", fileFormats...); format {
 	case "parquet", "orc":
-		o.format = j.newColumnarInput(p, format)
+		o.format = j.newColumnarInput(p, format, o.wanted)
 	default:
 		o.format = j.newTextInput(p, format)
 	}
@@ -85,11 +95,12 @@ func (j *Job) readTime(v script.Value) time.Time {
 	if v.Blank() {
 		return time.Time{}
 	}
-	t, err := time.ParseInLocation("20060102150405", strings.TrimSpace(v.Text()), j.zone)
+	t, err := time.Parse("20060102150405", strings.TrimSpace(v.Text()))
 	if err != nil {
 		v.Fail("expected a time as yyyyMMddHHmmss, found %q", v.Text())
+		return time.Time{}
 	}
-	return t
+	return javatime.InZone(t, j.zone)
 }
 
 // objectSource is the objects of one run.
@@ -98,17 +109,23 @@ type objectSource struct {
 	run     *run
 	store   store.Store
 	decoder decoder // nil when no object matches
+	// columns is the list that the format reads, in which constants stand in for the columns of folders.
+	columns []textfile.Column
+	// only, if set, takes the place of the selection.
+	only *store.Object
 }
 
 func (o *objectReader) open(ctx context.Context, r *run) (_ source, err error) {
-	s := &objectSource{objectReader: o, run: r}
+	s := &objectSource{objectReader: o, run: r, columns: slices.Clone(o.wanted)}
 	if s.store, err = r.options.OpenStore(ctx, o.datasource); err != nil {
 		return nil, fmt.Errorf("the reader's datasource: %w", err)
 	}
-	for _, err := range s.all(ctx) {
-		if err == nil {
-			s.decoder, err = o.format.pin(ctx, s)
-		}
+	folders, found, err := s.inspect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if found {
+		s.decoder, err = s.pinWithFolders(ctx, folders)
 		return s, err
 	}
 	if o.selection.Lenient {
@@ -121,8 +138,36 @@ func (o *objectReader) open(ctx context.Context, r *run) (_ source, err error) {
 	return nil, fmt.Errorf("no object matches %v%s; set successOnNoObject if that can happen", s, when)
 }
 
+// tableAdvice follows the reason why some files are not the rows of their table.
+const tableAdvice = `export its rows with an engine that reads the table, or set "rawTableFiles": true to take the files as they are`
+
+// inspect lists the objects of every shard, and gathers the columns of their folders.
+func (s *objectSource) inspect(ctx context.Context) (folders *folderNames, found bool, err error) {
+	listing := s.selection.AllOutsideTables
+	if s.rawTableFiles {
+		listing = s.selection.All
+	}
+	folders = &folderNames{wanted: s.wanted, root: s.selection.Root()}
+	for object, err := range listing(ctx, s.store) {
+		if _, isTable := errors.AsType[*objects.TableError](err); isTable {
+			err = fmt.Errorf("%w, whose files can hold replaced, deleted or uncommitted rows: %s", err, tableAdvice)
+		}
+		if err == nil {
+			err = s.blame(object, folders.add(object))
+		}
+		if err != nil {
+			return nil, false, err
+		}
+		found = true
+	}
+	return folders, found, nil
+}
+
 // all yields the objects of every shard, so that all settle on the same schema.
 func (s *objectSource) all(ctx context.Context) iter.Seq2[store.Object, error] {
+	if s.only != nil {
+		return func(yield func(store.Object, error) bool) { yield(*s.only, nil) }
+	}
 	return s.selection.All(ctx, s.store)
 }
 

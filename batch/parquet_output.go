@@ -38,6 +38,7 @@ type parquetOutput struct {
 func (j *Job) newParquetOutput(p script.Value) (_ outputFormat, extension string) {
 	codec := p.Get("compress").Choice("none", "none", "snappy", "gzip", "zstd")
 	o := &parquetOutput{zone: j.zone, exactTimes: j.fromDatabase, pattern: p.Get("dateFormat").Text(), options: parquet.Options{Codec: parquetCodecs[codec]}}
+	o.options.Metadata = parquetfile.ProlepticMetadata()
 	// DataWorks has no zstd for Parquet, so no script written for it meets a new encoding.
 	o.options.Deltas = codec == "zstd"
 	message, list := p.Get("parquetSchema"), p.Get("column")
@@ -81,11 +82,6 @@ func (o *parquetOutput) readMessage(text string) (err error) {
 				return fmt.Errorf("%s: %v (%v) can be read but not written; use a signed integer, UTF8, "+
 					"a time in MILLIS or MICROS, or a DECIMAL on int32, int64 or up to 16 fixed bytes", column.Path(), column.PhysicalType(), column.LogicalType())
 			}
-		}
-	}
-	for i, field := range o.message.Fields {
-		if o.options.Forms[field.ID].Int96 {
-			o.message.Fields[i].Type.Kind = rows.TimestampTZ
 		}
 	}
 	return nil

@@ -151,5 +151,5 @@ func TestColumnarColumns(t *testing.T) {
 	s.prints(files(in+`, "parquetSchema": "message m { optional int64 id; }", "column": [{"index": 0, "type": "long"}]`), "1", "2", "3")
 	s.fails(job(files(in+`, "column": [{"index": 3}]`), printer), "it has 3 columns, so there is no index 3")
 	write("in/c", "1,2,3,4\n", `"id", "day", "n", "more"`)
-	s.fails(job(files(in), printer), "but the first object has")
+	s.prints(files(in+`, "column": [{"name": "more"}]`), "null", "null", "null", "4")
 }

@@ -27,20 +27,34 @@ type Selection struct {
 // All yields each selected object once, pattern by pattern and in key order
 // within each. It remembers no keys, so a listing may be of any length.
 func (s Selection) All(ctx context.Context, from store.Store) iter.Seq2[store.Object, error] {
+	return s.list(ctx, from, nil)
+}
+
+// AllOutsideTables is All that ends with a *TableError if it selects files of a lake
+// table, perhaps after yielding some. It also looks into the folders above each pattern.
+func (s Selection) AllOutsideTables(ctx context.Context, from store.Store) iter.Seq2[store.Object, error] {
+	return s.list(ctx, from, &tableFinder{store: from, probed: map[string]table{}})
+}
+
+func (s Selection) list(ctx context.Context, from store.Store, tables *tableFinder) iter.Seq2[store.Object, error] {
 	return func(yield func(store.Object, error) bool) {
 		for i, pattern := range s.Patterns {
 			found := false
+			if tables != nil {
+				tables.startListing()
+			}
 			for object, err := range candidates(ctx, from, pattern) {
+				selected := pattern.Selects(object.Key) && s.wants(object)
+				if err == nil && tables != nil {
+					err = tables.see(ctx, pattern, object.Key, selected)
+				}
 				if err != nil {
-					yield(object, err)
+					yield(store.Object{}, err)
 					return
 				}
-				if !pattern.Match(object.Key) {
-					continue
-				}
-				found = true
-				earlier := slices.ContainsFunc(s.Patterns[:i], func(p Pattern) bool { return p.Match(object.Key) })
-				if !earlier && s.wants(object) && !yield(object, nil) {
+				found = found || pattern.Match(object.Key)
+				selectsToo := func(earlier Pattern) bool { return earlier.Selects(object.Key) }
+				if selected && !slices.ContainsFunc(s.Patterns[:i], selectsToo) && !yield(object, nil) {
 					return
 				}
 			}

@@ -12,7 +12,7 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// Policy applies to every column whose stored type can hold nanoseconds.
+// Policy applies to the times and timestamps of a column, whatever their stored unit.
 type Policy uint8
 
 const (
@@ -25,8 +25,25 @@ const (
 	AsText
 )
 
+// Policies are those of a file's top-level columns. The zero value refuses in all.
+type Policies struct {
+	// Default is for the positions that ByPosition lacks.
+	Default    Policy
+	ByPosition map[int]Policy
+}
+
+// Of returns the policy of one column.
+func (p Policies) Of(position int) Policy {
+	if policy, ok := p.ByPosition[position]; ok {
+		return policy
+	}
+	return p.Default
+}
+
 // ErrTooFine marks a value that Truncate or AsText would have read.
 var ErrTooFine = errors.New("has digits below a microsecond")
+
+const secondsPerDay = 24 * 60 * 60
 
 // maxSeconds keeps microseconds since 1970 within 64 bits.
 const maxSeconds = math.MaxInt64/1_000_000 - 1
@@ -50,6 +67,8 @@ func (p Policy) Append(to *columns.Column, kind rows.Kind, seconds, nanoseconds 
 		return fmt.Errorf("a timestamp %d seconds from 1970 is out of range", seconds)
 	}
 	switch {
+	case p == AsText && kind == rows.Time && seconds == secondsPerDay:
+		to.AppendString("24:00:00.000000000")
 	case p == AsText:
 		var text [48]byte
 		to.AppendBytes(time.Unix(seconds, nanoseconds).UTC().AppendFormat(text[:0], layout(kind)))

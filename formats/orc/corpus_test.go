@@ -41,7 +41,7 @@ func TestCorpus(t *testing.T) {
 	for _, path := range corpusFiles(t) {
 		name := filepath.Base(path)
 		t.Run(name, func(t *testing.T) {
-			r := openCorpus(t, name).WithNanos(nanos.AsText)
+			r := openCorpus(t, name).WithNanos(nanos.Policies{Default: nanos.AsText})
 			// The zstd file has no rows listed, but was made from those of the LZ4 file.
 			listed := strings.NewReplacer("testZstd.0.12", "testLz4", ".orc", ".jsn.gz").Replace(name)
 			expected := json.NewDecoder(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(filepath.Join(corpus, "expected", listed)))))))
@@ -136,7 +136,7 @@ func TestNanosecondsAreRefusedUnlessAskedToGo(t *testing.T) {
 	if _, err := readAll(r); !errors.Is(err, nanos.ErrTooFine) || !strings.Contains(err.Error(), `row 2, column "_col0": 2003-01-01T00:00:00.000000222`) {
 		t.Fatal(err)
 	}
-	if got := lines(mustRead(t, r.WithNanos(nanos.Truncate)))[2]; got != `{"_col0":"1999-01-01T00:00:00.999999"}` {
+	if got := lines(mustRead(t, r.WithNanos(nanos.Policies{Default: nanos.Truncate})))[2]; got != `{"_col0":"1999-01-01T00:00:00.999999"}` {
 		t.Fatal(got)
 	}
 }

@@ -161,7 +161,7 @@ func survive(t *testing.T, file []byte) {
 		return
 	}
 	for stripe := range r.Stripes() {
-		for batch, err := range r.WithNanos(nanos.Truncate).Read(stripe, nil) {
+		for batch, err := range r.WithNanos(nanos.Policies{Default: nanos.Truncate}).Read(stripe, nil) {
 			if err != nil || batch.Len == batchRows { // a few bytes may hold billions of rows
 				return
 			}

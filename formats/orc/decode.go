@@ -8,11 +8,15 @@ import (
 	"unicode/utf8"
 
 	"lakefeed/formats/columns"
+	"lakefeed/formats/legacytime"
 	"lakefeed/formats/nanos"
 )
 
 // slotBytes is what any value takes in a builder, besides its text.
 const slotBytes = 8
+
+// timeTextBytes is the most that a timestamp takes as text.
+const timeTextBytes = 32
 
 var (
 	errHugeRow = fmt.Errorf("the row is larger than %d MiB: the file is corrupt or a decompression bomb", maxRowBytes>>20)
@@ -23,7 +27,7 @@ var (
 // batch can end as soon as it is large enough, whatever its values claim.
 type decoder struct {
 	*stripe
-	policy      nanos.Policy
+	policy      nanos.Policy // of the top-level column whose decoders are being made
 	rootPresent *bitReader
 	columns     []*columnDecoder
 	rowBytes    int64
@@ -89,7 +93,11 @@ func (d *decoder) column(t Type, id int, to *columns.Column) *columnDecoder {
 		values := byteReader{in: d.stream(id, streamData)}
 		c.value = func() { to.AppendInt(int64(int8(values.next()))) }
 	case SmallInt, Int, BigInt, Date:
-		c.value = d.integer(t, id, to)
+		if t.Logical == 0 {
+			c.value = d.integer(t, id, to)
+		} else {
+			c.value, c.weight = d.micros(t, id, to), slotBytes+timeTextBytes
+		}
 	case Float, Double:
 		c.value = d.float(t, id, to)
 	case String, Varchar, Char, Binary:
@@ -103,7 +111,7 @@ func (d *decoder) column(t Type, id int, to *columns.Column) *columnDecoder {
 	case Timestamp, Instant:
 		c.value = d.timestamp(t, id, to)
 		if d.policy == nanos.AsText {
-			c.weight += 32
+			c.weight += timeTextBytes
 		}
 	default:
 		d.nested(c, t, id)
@@ -116,7 +124,7 @@ func (d *decoder) integer(t Type, id int, to *columns.Column) func() {
 	return func() {
 		v := values.next()
 		if t.Kind == Date && d.tail.julian && v == int64(int32(v)) {
-			v = fromJulian(v)
+			v = legacytime.FromHybridDay(v)
 		}
 		if t.Kind != BigInt && v != int64(int32(v)) {
 			d.fail(fmt.Errorf("%d is out of range for %v: the file is corrupt", v, t))

@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 )
@@ -47,37 +46,5 @@ func TestRescaleLosesNoDigit(t *testing.T) {
 		if ok != c.ok || ok && got != decimal128.FromI64(c.want) {
 			t.Errorf("%+v gave %v, %v", c, got.BigInt(), ok)
 		}
-	}
-}
-
-func TestJulianDaysKeepTheirDates(t *testing.T) {
-	for day, want := range map[int64]string{-719164: "0001-01-01", -141428: "1582-10-04", -141427: "1582-10-15", 0: "1970-01-01"} {
-		if got := time.Unix(fromJulian(day)*secondsPerDay, 0).UTC().Format(time.DateOnly); got != want {
-			t.Errorf("day %d is %s, not %s", day, got, want)
-		}
-	}
-}
-
-func TestWriterZones(t *testing.T) {
-	for _, c := range []struct {
-		zone   string
-		java   bool
-		year   int
-		offset time.Duration
-	}{
-		{"", true, 2020, 0},
-		{"GMT+05:30", true, 2020, 5*time.Hour + 30*time.Minute},
-		{"PRC", true, 1988, 9 * time.Hour}, // summer time
-		{"CTT", true, 1899, 8 * time.Hour},
-		{"Asia/Shanghai", false, 1899, 8*time.Hour + 343*time.Second},
-	} {
-		wall, instant := clock{zone: must(loadZone(c.zone)), java: c.java}, time.Date(c.year, 7, 1, 0, 0, 0, 0, time.UTC).Unix()
-		if got := time.Duration(wall.local(instant)-instant) * time.Second; got != c.offset {
-			t.Errorf("%+v gave %v", c, got)
-		}
-	}
-	for _, name := range []string{"Mars/Olympus", "Local"} {
-		_, err := loadZone(name)
-		wantError(t, err, "is unknown")
 	}
 }

@@ -80,6 +80,20 @@ func (m message) numbers(targets ...*int64) error {
 	})
 }
 
+// pair reads a message of a key and a value.
+func (m message) pair() (key, value string, err error) {
+	err = m.each(func(f protoField) error {
+		switch f.number {
+		case 1:
+			key = string(f.bytes)
+		case 2:
+			value = string(f.bytes)
+		}
+		return nil
+	})
+	return key, value, err
+}
+
 // repeated visits a repeated integer, whether packed or not.
 func (f protoField) repeated(visit func(uint64)) error {
 	if f.bytes == nil {

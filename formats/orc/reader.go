@@ -5,6 +5,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -23,11 +24,11 @@ const (
 
 // Reader reads one file. It never changes, so goroutines may share it.
 type Reader struct {
-	file    io.ReaderAt
-	tail    *tail
-	columns []Column
-	policy  nanos.Policy
-	schema  *rows.Schema
+	file     io.ReaderAt
+	tail     *tail
+	columns  []Column
+	policies nanos.Policies
+	schema   *rows.Schema
 }
 
 // Open reads the footer of a file of the given size.
@@ -44,14 +45,14 @@ func Open(file io.ReaderAt, size int64) (*Reader, error) {
 	if t.root.Kind != Struct {
 		r.columns = []Column{{Name: "_col0", Type: t.root}}
 	}
-	return r.WithNanos(nanos.Refuse), nil
+	return r.WithNanos(nanos.Policies{}), nil
 }
 
 // WithNanos returns a reader of the same file that treats timestamps as the
-// policy says. Under nanos.AsText its schema has strings in their place.
-func (r *Reader) WithNanos(policy nanos.Policy) *Reader {
+// policies say. Under nanos.AsText its schema has strings in their place.
+func (r *Reader) WithNanos(policies nanos.Policies) *Reader {
 	other := *r
-	other.policy, other.schema = policy, schemaOf(r.columns, policy)
+	other.policies, other.schema = policies, schemaOf(r.columns, policies)
 	return &other
 }
 
@@ -61,6 +62,13 @@ func (r *Reader) Schema() *rows.Schema { return r.schema }
 
 // Columns returns the columns with their ORC types.
 func (r *Reader) Columns() []Column { return r.columns }
+
+// Transactional reports whether the file holds the inserts and deletes of a
+// transactional Hive table, which are not its rows.
+func (r *Reader) Transactional() bool {
+	names := []string{"operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"}
+	return slices.EqualFunc(r.columns, names, func(c Column, name string) bool { return strings.EqualFold(c.Name, name) })
+}
 
 // Stripes counts the parts that can be read independently.
 func (r *Reader) Stripes() int { return len(r.tail.stripes) }
@@ -151,12 +159,14 @@ func (r *Reader) decoder(info stripeInfo, positions []int, builders []columns.Co
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{stripe: s, policy: r.policy}
+	d := &decoder{stripe: s}
 	if r.tail.root.Kind == Struct {
 		d.rootPresent = s.present(0)
 	}
 	for i, at := range positions {
-		if d.columns = append(d.columns, d.column(r.columns[at].Type, starts[at], &builders[i])); d.err != nil {
+		d.policy = r.policies.Of(at)
+		d.columns = append(d.columns, d.column(r.columns[at].Type, starts[at], &builders[i]))
+		if d.err != nil {
 			return nil, fmt.Errorf("column %q: %w", r.columns[at].Name, d.err)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+
+	"lakefeed/formats/rows"
 )
 
 const (
@@ -32,6 +34,8 @@ type tail struct {
 	root    Type
 	java    bool // written by the Java library, which has its own idea of old time zones
 	julian  bool // days before October 1582 follow the Julian calendar
+	// microsOnly says that the writer has no unit finer than a microsecond.
+	microsOnly bool
 }
 
 type stripeInfo struct{ offset, index, data, footer, rows int64 }
@@ -140,6 +144,10 @@ func (t *tail) parseFooter(footer message, bodyEnd int64) error {
 			if types = append(types, f.bytes); len(types) > maxColumns {
 				return fmt.Errorf("there are more than %d columns", maxColumns)
 			}
+		case 5:
+			name, _, err := f.bytes.pair()
+			t.microsOnly = t.microsOnly || name == "org.apache.spark.version"
+			return err
 		case 6:
 			t.rows = int64(f.value)
 		case 9:
@@ -149,6 +157,8 @@ func (t *tail) parseFooter(footer message, bodyEnd int64) error {
 			return errors.New("encrypted columns are not supported")
 		case 11:
 			calendar = f.value
+		case 12:
+			t.microsOnly = t.microsOnly || string(f.bytes) == software
 		}
 		return nil
 	})
@@ -192,6 +202,11 @@ func (l *typeList) tree(depth int) (Type, error) {
 		t.Precision, t.Scale = int(precision), int(scale)
 	case t.Kind == Varchar || t.Kind == Char:
 		t.Length = int(length)
+	case t.Kind == BigInt:
+		var err error
+		if t.Logical, err = logicalKind(encoded); err != nil {
+			return Type{}, err
+		}
 	}
 	ids, names, err := subtypes(encoded)
 	if err != nil || t.Kind == Struct && len(names) != len(ids) {
@@ -211,6 +226,24 @@ func (l *typeList) tree(depth int) (Type, error) {
 		t.Members = append(t.Members, m)
 	}
 	return t, t.check()
+}
+
+// logicalKind reads the attributes by which Spark and Iceberg mark a bigint as a type that ORC lacks.
+func logicalKind(encoded message) (kind rows.Kind, err error) {
+	err = encoded.each(func(f protoField) error {
+		if f.number != 7 {
+			return nil
+		}
+		key, value, err := f.bytes.pair()
+		switch {
+		case key == "spark.sql.catalyst.type" && value == "timestamp_ntz":
+			kind = rows.Timestamp
+		case key == "iceberg.long-type" && value == "TIME":
+			kind = rows.Time
+		}
+		return err
+	})
+	return kind, err
 }
 
 func subtypes(encoded message) (ids []uint64, names []string, err error) {

@@ -60,6 +60,8 @@ type Type struct {
 	Kind             Kind
 	Precision, Scale int // Decimal
 	Length           int // Varchar and Char, in characters
+	// Logical is rows.Time or rows.Timestamp for a BigInt that its file marks as microseconds.
+	Logical rows.Kind
 	// Members are a Struct's fields or, without names, an Array's element, a
 	// Map's key and value, or a Union's variants.
 	Members []Column
@@ -101,15 +103,21 @@ func (t Type) String() string {
 func (t Type) Rows() rows.Type { return t.rows(new(int), nanos.Refuse) }
 
 // Schema returns the schema of batches with these columns.
-func Schema(columns []Column) *rows.Schema { return schemaOf(columns, nanos.Refuse) }
+func Schema(columns []Column) *rows.Schema { return schemaOf(columns, nanos.Policies{}) }
 
-func schemaOf(columns []Column, policy nanos.Policy) *rows.Schema {
-	schema := &rows.Schema{}
-	schema.Fields = Type{Kind: Struct, Members: columns}.rows(&schema.LastID, policy).Fields
+func schemaOf(columns []Column, policies nanos.Policies) *rows.Schema {
+	schema := &rows.Schema{LastID: len(columns)}
+	for i, c := range columns {
+		t := c.Type.rows(&schema.LastID, policies.Of(i))
+		schema.Fields = append(schema.Fields, rows.Field{ID: i + 1, Name: c.Name, Type: t})
+	}
 	return schema
 }
 
 func (t Type) rows(lastID *int, policy nanos.Policy) rows.Type {
+	if t.Logical != 0 {
+		return policy.Type(t.Logical)
+	}
 	out := rows.Type{Kind: kinds[t.Kind].rows}
 	switch t.Kind {
 	case Timestamp, Instant:

@@ -17,6 +17,7 @@ const (
 	sliceRows = 1024
 	// writerVersion tells readers that string and timestamp statistics can be trusted.
 	writerVersion = 6
+	software      = "lakefeed"
 )
 
 var errClosed = errors.New("the ORC writer is closed")
@@ -165,7 +166,7 @@ func (w *Writer) footer() message {
 		footer = footer.bytes(7, e.file.encode(e.t))
 	}
 	// A stride of 0 says that there is no row index.
-	return footer.unsigned(8, 0).unsigned(11, calendarProleptic).bytes(12, []byte("lakefeed"))
+	return footer.unsigned(8, 0).unsigned(11, calendarProleptic).bytes(12, []byte(software))
 }
 
 func encodeType(t Type, id int) message {

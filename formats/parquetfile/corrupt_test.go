@@ -138,7 +138,7 @@ func survive(t *testing.T, file []byte) {
 		return
 	}
 	for group := range r.RowGroups() {
-		for batch, err := range r.WithNanos(nanos.Truncate).Read(group, nil) {
+		for batch, err := range r.WithNanos(nanos.Policies{Default: nanos.Truncate}).Read(group, nil) {
 			if err != nil || batch.Len == batchRows { // a few bytes may hold billions of rows
 				return
 			}

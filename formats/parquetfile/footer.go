@@ -17,6 +17,8 @@ const (
 	maxFooter      = 64 << 20
 	maxColumns     = 100_000
 	maxDepth       = 100
+	// tailGuess usually covers the footer, which then takes one request.
+	tailGuess = 16 << 10
 )
 
 // Paths within the footer.
@@ -37,10 +39,12 @@ func readFooter(file io.ReaderAt, size int64) (*metadata.FileMetaData, error) {
 	if size < 12 {
 		return nil, fmt.Errorf("%d bytes are too few for a Parquet file", size)
 	}
-	last, err := readAt(file, size-8, 8)
+	tailStart := max(0, size-tailGuess)
+	tail, err := readAt(file, tailStart, size-tailStart)
 	if err != nil {
 		return nil, err
 	}
+	last := tail[len(tail)-8:]
 	if string(last[4:]) == encryptedMagic {
 		return nil, errEncrypted
 	}
@@ -54,8 +58,10 @@ func readFooter(file io.ReaderAt, size int64) (*metadata.FileMetaData, error) {
 	if length > maxFooter {
 		return nil, fmt.Errorf("the Parquet footer is larger than %d MiB", maxFooter>>20)
 	}
-	footer, err := readAt(file, size-8-length, length)
-	if err != nil {
+	var footer []byte
+	if start := size - 8 - length; start >= tailStart {
+		footer = tail[start-tailStart:][:length]
+	} else if footer, err = readAt(file, start, length); err != nil {
 		return nil, err
 	}
 	if err := checkFooter(footer); err != nil {

@@ -10,7 +10,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
-	"lakefeed/formats/nanos"
 	"lakefeed/formats/rows"
 )
 
@@ -19,14 +18,14 @@ import (
 //	message m { required int64 id; optional binary name (UTF8); }
 //
 // It returns the schema that Open gives for a file of that message. So int96 is
-// a timestamp, and binary is a string only with (UTF8) or (STRING).
+// an instant, and binary is a string only with (UTF8) or (STRING).
 func ParseSchema(text string) (*rows.Schema, error) {
 	p := messageParser{tokens: token.FindAllString(text, -1)}
 	root, err := p.message()
 	if err != nil {
 		return nil, fmt.Errorf("parquetSchema: %w", err)
 	}
-	_, out, err := shapes(root, nanos.Refuse)
+	_, out, err := shapes(root, reading{})
 	if err != nil {
 		return nil, fmt.Errorf("parquetSchema: %w", err)
 	}

@@ -53,7 +53,7 @@ var fieldTypes = map[string]string{
 	"optional Int64 a;":                                  "long",
 	"OPTIONAL BINARY a (utf8) = 7;":                      "string",
 	"optional\u00a0binary 名;":                            "binary",
-	"optional Int96 a;":                                  "timestamp",
+	"optional Int96 a;":                                  "timestamptz",
 	"optional int32 a (INT_8);":                          "int",
 	"optional int32 a (INTEGER(32, false));":             "long",
 	"optional int32 a (DATE);":                           "date",

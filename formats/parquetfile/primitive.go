@@ -14,7 +14,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"lakefeed/formats/columns"
-	"lakefeed/formats/nanos"
 	"lakefeed/formats/rows"
 )
 
@@ -22,12 +21,10 @@ const (
 	maxPrecision = 38
 	// maxTextDigits bounds the decimals that arrive as text. Arrow's widest has 76.
 	maxTextDigits = 1000
-	secondsPerDay = 24 * 60 * 60
-	julian1970    = 2440588
 )
 
 // primitive returns the type of a column's values, and how to read them.
-func primitive(node *schema.PrimitiveNode, policy nanos.Policy) (rows.Type, opener, error) {
+func primitive(node *schema.PrimitiveNode, how times) (rows.Type, opener, error) {
 	switch node.PhysicalType() {
 	case parquet.Types.Boolean:
 		return rows.Type{Kind: rows.Boolean}, values(func(to *columns.Column, v bool) error {
@@ -39,16 +36,11 @@ func primitive(node *schema.PrimitiveNode, policy nanos.Policy) (rows.Type, open
 			return nil
 		}), nil
 	case parquet.Types.Int32:
-		t, open := integer[int32](node, rows.Int, policy)
-		return t, open, nil
+		return integer[int32](node, rows.Int, how)
 	case parquet.Types.Int64:
-		t, open := integer[int64](node, rows.Long, policy)
-		return t, open, nil
+		return integer[int64](node, rows.Long, how)
 	case parquet.Types.Int96:
-		return policy.Type(rows.Timestamp), values(func(to *columns.Column, v parquet.Int96) error {
-			seconds, nanoseconds := splitInt96(v)
-			return policy.Append(to, rows.Timestamp, seconds, nanoseconds)
-		}), nil
+		return int96Column(how)
 	case parquet.Types.Float:
 		return rows.Type{Kind: rows.Float}, runsOfValues(appendFloat[float32], appendFloats), nil
 	case parquet.Types.Double:
@@ -72,73 +64,49 @@ func appendFloat[T float32 | float64](to *columns.Column, v T) error {
 	return nil
 }
 
-func integer[T int32 | int64](node *schema.PrimitiveNode, kind rows.Kind, policy nanos.Policy) (rows.Type, opener) {
+func integer[T int32 | int64](node *schema.PrimitiveNode, kind rows.Kind, how times) (rows.Type, opener, error) {
 	switch logical := node.LogicalType().(type) {
+	case schema.NullLogicalType:
+		// A string converts to whichever type the column has in other files.
+		return rows.Type{Kind: rows.String}, values(func(*columns.Column, T) error {
+			return errors.New("a column of the null type has a value: the file is corrupt")
+		}), nil
 	case schema.DateLogicalType:
-		kind = rows.Date
+		return rows.Type{Kind: rows.Date}, dateColumn[T](how), nil
 	case schema.DecimalLogicalType:
 		t := decimalType(logical)
-		return t, values(func(to *columns.Column, v T) error { return appendDecimal(to, t, decimal128.FromI64(int64(v))) })
+		return t, values(func(to *columns.Column, v T) error {
+			return appendDecimal(to, t, decimal128.FromI64(int64(v)))
+		}), nil
 	case schema.TimeLogicalType:
-		return temporal[T](rows.Time, logical.TimeUnit(), policy)
+		return countColumn[T](rows.Time, logical.TimeUnit(), how)
 	case schema.TimestampLogicalType:
 		if logical.IsAdjustedToUTC() {
-			return temporal[T](rows.TimestampTZ, logical.TimeUnit(), policy)
+			return countColumn[T](rows.TimestampTZ, logical.TimeUnit(), how)
 		}
-		return temporal[T](rows.Timestamp, logical.TimeUnit(), policy)
+		return countColumn[T](rows.Timestamp, logical.TimeUnit(), how)
 	case schema.IntLogicalType:
 		if !logical.IsSigned() && logical.BitWidth() == 32 {
 			return rows.Type{Kind: rows.Long}, values(func(to *columns.Column, v T) error {
 				to.AppendInt(int64(uint32(v)))
 				return nil
-			})
+			}), nil
 		}
 		if !logical.IsSigned() && logical.BitWidth() == 64 {
 			return rows.Type{Kind: rows.Decimal, Precision: 20}, values(func(to *columns.Column, v T) error {
 				to.AppendDecimal(decimal128.FromU64(uint64(v)))
 				return nil
-			})
+			}), nil
 		}
 	}
-	return rows.Type{Kind: kind}, runsOfValues(func(to *columns.Column, v T) error {
+	return rows.Type{Kind: kind}, plainIntegers[T](), nil
+}
+
+func plainIntegers[T int32 | int64]() opener {
+	return runsOfValues(func(to *columns.Column, v T) error {
 		to.AppendInt(int64(v))
 		return nil
 	}, appendInts)
-}
-
-func temporal[T int32 | int64](kind rows.Kind, unit schema.TimeUnitType, policy nanos.Policy) (rows.Type, opener) {
-	perSecond := int64(1e9)
-	switch unit {
-	case schema.TimeUnitMillis:
-		perSecond, policy = 1e3, nanos.Refuse
-	case schema.TimeUnitMicros:
-		perSecond, policy = 1e6, nanos.Refuse
-	}
-	tick := 1e9 / perSecond
-	return policy.Type(kind), values(func(to *columns.Column, v T) error {
-		n := int64(v)
-		if kind == rows.Time && (n < 0 || n > secondsPerDay*perSecond) {
-			return fmt.Errorf("%d is not a time of day", n)
-		}
-		if unit == schema.TimeUnitMicros {
-			to.AppendInt(n)
-			return nil
-		}
-		return policy.Append(to, kind, n/perSecond, n%perSecond*tick)
-	})
-}
-
-// splitInt96 reads nanoseconds of the day and a Julian day number. Seconds, unlike
-// 64-bit nanoseconds, reach the years 1 and 9999 that warehouses use as markers.
-func splitInt96(v parquet.Int96) (seconds, nanoseconds int64) {
-	nanoseconds = int64(binary.LittleEndian.Uint64(v[:8]))
-	day := int64(int32(binary.LittleEndian.Uint32(v[8:])))
-	if day < 0 {
-		// Spark's microseconds wrap around near their limit, and wrap back when it reads them.
-		micros := (day-julian1970)*secondsPerDay*1e6 + nanoseconds/1000
-		return micros / 1e6, micros%1e6*1000 + nanoseconds%1000
-	}
-	return (day - julian1970) * secondsPerDay, nanoseconds
 }
 
 func bytesOf(node *schema.PrimitiveNode, t rows.Type) (rows.Type, appender[parquet.ByteArray], error) {

@@ -3,7 +3,8 @@
 //
 // Most types have a rows.Kind of their own. The others arrive as follows.
 //
-//	INT96                          timestamp, without a zone
+//	INT96                          timestamptz, or timestamp where the footer shows a clock time
+//	the null type                  string
 //	unsigned 8, 16, 32 and 64 bits int, int, long and decimal(20,0)
 //	FLOAT16                        float
 //	DECIMAL of over 38 digits      string
@@ -11,6 +12,9 @@
 //	BINARY without UTF8            binary
 //	a MAP without values           list
 //	BSON, INTERVAL, VARIANT...     as the type that it annotates
+//
+// Dates and timestamps arrive as their writer meant them, by the calendar and
+// the time zone that the footer names. See dialect.go.
 package parquetfile
 
 import (
@@ -19,6 +23,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
@@ -41,6 +46,7 @@ type Reader struct {
 	file   io.ReaderAt
 	size   int64
 	meta   *metadata.FileMetaData
+	how    reading
 	shapes []*shape
 	schema *rows.Schema
 	// onlyArrow makes this the reference that direct is tested against.
@@ -57,7 +63,10 @@ func Open(file io.ReaderAt, size int64) (_ *Reader, err error) {
 	if r.meta, err = readFooter(file, size); err != nil {
 		return nil, err
 	}
-	if r.shapes, r.schema, err = shapes(r.meta.Schema.Root(), nanos.Refuse); err != nil {
+	if r.how.dialect, err = readDialect(r.meta); err != nil {
+		return nil, err
+	}
+	if r.shapes, r.schema, err = shapes(r.meta.Schema.Root(), r.how); err != nil {
 		return nil, fmt.Errorf("the Parquet schema: %w", err)
 	}
 	return r, nil
@@ -72,12 +81,25 @@ func contain(err *error) {
 
 var errCorrupt = errors.New("the Parquet file is corrupt")
 
-// WithNanos returns a reader of the same file that treats INT96 and nanosecond
-// columns as the policy says. Under nanos.AsText its schema has strings in their place.
-func (r *Reader) WithNanos(policy nanos.Policy) *Reader {
+// WithNanos returns a reader of the same file that treats times and timestamps as
+// the policies say. Under nanos.AsText its schema has strings in their place.
+func (r *Reader) WithNanos(policies nanos.Policies) *Reader {
 	other := *r
-	other.shapes, other.schema, _ = shapes(r.meta.Schema.Root(), policy) // Open has accepted the schema
-	return &other
+	other.how.policies = policies
+	return other.reshaped()
+}
+
+// WithZone returns a reader that takes this for the writer's time zone, if the footer
+// does not name it. That matters only for instants of the hybrid calendar before 1900.
+func (r *Reader) WithZone(zone *time.Location) *Reader {
+	other := *r
+	other.how.assumedZone = zone
+	return other.reshaped()
+}
+
+func (r *Reader) reshaped() *Reader {
+	r.shapes, r.schema, _ = shapes(r.meta.Schema.Root(), r.how) // Open has accepted the schema
+	return r
 }
 
 // Schema describes all the columns. Its IDs count from 1, whatever IDs the file has.

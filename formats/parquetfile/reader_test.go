@@ -51,7 +51,8 @@ func TestNanoseconds(t *testing.T) {
 		t.Fatal(err)
 	}
 	for policy, want := range map[nanos.Policy]string{nanos.Truncate: "59.999999Z", nanos.AsText: "59.999999999Z"} {
-		if got := readText(t, r.WithNanos(policy)); !strings.Contains(got, want) || !strings.Contains(got, `00.001000Z"`) {
+		first := nanos.Policies{ByPosition: map[int]nanos.Policy{0: policy}}
+		if got := readText(t, r.WithNanos(first)); !strings.Contains(got, want) || !strings.Contains(got, `00.001000Z"`) {
 			t.Errorf("policy %d gave %s", policy, got)
 		}
 	}
@@ -64,7 +65,7 @@ func TestDeltaEncodedFixedValues(t *testing.T) {
 	relabel := func(width int32) *Reader {
 		node := schema.NewFixedLenByteArrayNode("a", parquet.Repetitions.Optional, width, -1)
 		r.meta.Schema = schema.NewSchema(must(schema.NewGroupNode("m", parquet.Repetitions.Required, schema.FieldList{node}, -1)))
-		return r.WithNanos(nanos.Refuse)
+		return r.WithNanos(nanos.Policies{Default: nanos.Refuse})
 	}
 	if got := readText(t, relabel(3)); got != "{\"a\":\"AAEC\"}\n{\"a\":null}\n{\"a\":\"AAED\"}\n" {
 		t.Fatal(got)

@@ -1,12 +1,16 @@
 package parquetfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"sync"
+	"time"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
+	"lakefeed/formats/legacytime"
 	"lakefeed/formats/nanos"
 	"lakefeed/formats/rows"
 )
@@ -26,19 +30,40 @@ type shape struct {
 	open   opener // of a primitive
 }
 
+// reading is what decides, besides the schema, how a file's values arrive.
+type reading struct {
+	dialect
+	policies nanos.Policies
+	// assumedZone stands in for the writer's, where the footer does not name it. Nil is UTC.
+	assumedZone *time.Location
+}
+
+func (r reading) writerZone() (*time.Location, error) {
+	if r.zone == "" {
+		return cmp.Or(r.assumedZone, time.UTC), nil
+	}
+	return legacytime.LoadZone(r.zone)
+}
+
 // shaper walks a Parquet schema in the order of its columns.
 type shaper struct {
-	policy nanos.Policy
+	// times are those of the top-level column being walked.
+	times  times
 	leaves int
 }
 
 type levels struct{ defined, repeats int16 }
 
 // shapes returns the top-level columns and their schema.
-func shapes(root *schema.GroupNode, policy nanos.Policy) ([]*shape, *rows.Schema, error) {
-	top, err := (&shaper{policy: policy}).fields(root, levels{})
-	if err != nil {
-		return nil, nil, err
+func shapes(root *schema.GroupNode, how reading) ([]*shape, *rows.Schema, error) {
+	w := &shaper{times: times{dialect: how.dialect, loadZone: sync.OnceValues(how.writerZone)}}
+	top := make([]*shape, root.NumFields())
+	for i := range top {
+		var err error
+		w.times.policy = how.policies.Of(i)
+		if top[i], err = w.field(root.Field(i), levels{}); err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", root.Field(i).Name(), err)
+		}
 	}
 	out := &rows.Schema{}
 	out.Fields = number(top, &out.LastID)
@@ -91,7 +116,11 @@ func (w *shaper) field(node schema.Node, at levels) (s *shape, err error) {
 func (w *shaper) value(node schema.Node, at levels) (*shape, error) {
 	group, ok := node.(*schema.GroupNode)
 	if !ok {
-		t, open, err := primitive(node.(*schema.PrimitiveNode), w.policy)
+		how := w.times
+		if how.zoneless[w.leaves] {
+			how.int96 = int96Clock
+		}
+		t, open, err := primitive(node.(*schema.PrimitiveNode), how)
 		w.leaves++
 		return &shape{
 			field: rows.Field{Type: t}, defined: at.defined, first: w.leaves - 1, end: w.leaves, weight: weigh(t), open: open,

@@ -1,10 +1,7 @@
 package parquetfile
 
 import (
-	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
-
-	"lakefeed/formats/nanos"
 )
 
 // StoredAs says how a message stores each of its primitives, by the IDs that
@@ -15,7 +12,7 @@ func StoredAs(text string) (map[int]*schema.Column, error) {
 	if err != nil {
 		return nil, err
 	}
-	top, _, err := shapes(root, nanos.Refuse)
+	top, _, err := shapes(root, reading{})
 	stored, all := map[int]*schema.Column{}, schema.NewSchema(root)
 	for ; len(top) > 0; top = append(top[1:], top[0].members...) {
 		if s := top[0]; len(s.members) == 0 {
@@ -25,10 +22,34 @@ func StoredAs(text string) (map[int]*schema.Column, error) {
 	return stored, err
 }
 
-// IsInt96 reports whether a top-level column is an INT96, which Hive and Spark mean as an instant.
-func (r *Reader) IsInt96(position int) bool {
+// HoldsNanos reports whether a top-level column, or a member of it, has a type with digits below a microsecond.
+func (r *Reader) HoldsNanos(position int) bool {
 	s := r.shapes[position]
-	return len(s.members) == 0 && r.meta.Schema.Column(s.first).PhysicalType() == parquet.Types.Int96
+	for leaf := s.first; leaf < s.end; leaf++ {
+		if holdsNanos(r.meta.Schema.Column(leaf)) {
+			return true
+		}
+	}
+	return false
+}
+
+// MicrosOnly reports whether the writer is one that leaves such digits at zero.
+func (r *Reader) MicrosOnly() bool { return r.how.microsOnly }
+
+// NullFields returns the IDs of the fields of the null type, which Arrow gives a column that has no value.
+func (r *Reader) NullFields() map[int]bool {
+	ids := map[int]bool{}
+	var visit func(siblings []*shape)
+	visit = func(siblings []*shape) {
+		for _, s := range siblings {
+			visit(s.members)
+			if s.open != nil && r.meta.Schema.Column(s.first).LogicalType().Equals(schema.NullLogicalType{}) {
+				ids[s.field.ID] = true
+			}
+		}
+	}
+	visit(r.shapes)
+	return ids
 }
 
 // RowGroupRows counts the rows of one row group.

@@ -1,0 +1,310 @@
+package batch
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	arrowfile "github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+)
+
+// putColumnar has a job write one Parquet or ORC file, from lines with | between the values.
+func (s *site) putColumnar(format, key, columns string, lines ...string) {
+	s.Helper()
+	s.put("scratch/in", strings.ReplaceAll(strings.Join(lines, "\n"), "|", "::")+"\n")
+	s.run(job(files(`"object": "scratch/in", "fileFormat": "text", "fieldDelimiter": "::"`),
+		files(fmt.Sprintf(`"object": "scratch/out/x", "fileFormat": %q, "column": [%s]`, format, columns))))
+	s.put(key, s.only("scratch/out"))
+	s.must(os.RemoveAll(filepath.Join(s.root, "scratch")))
+}
+
+// putArrow has Arrow write a Parquet file of one column, v, from a JSON array.
+func (s *site) putArrow(key string, t arrow.DataType, values string, options ...pqarrow.WriterOption) {
+	s.Helper()
+	column, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(values))
+	s.must(err)
+	fields := arrow.NewSchema([]arrow.Field{{Name: "v", Type: t, Nullable: true}}, nil)
+	var out bytes.Buffer
+	w, err := pqarrow.NewFileWriter(fields, &out, nil, pqarrow.NewArrowWriterProperties(options...))
+	s.must(err)
+	s.must(w.Write(array.NewRecordBatch(fields, []arrow.Array{column}, int64(column.Len()))))
+	s.must(w.Close())
+	s.put(key, out.String())
+}
+
+// readTypes spells the types that a reader gives.
+func (s *site) readTypes(reader string) string {
+	s.Helper()
+	j, err := Load("job.json", []byte(job(reader, files(`"object": "unused", "fileFormat": "jsonl"`))), s.options)
+	s.must(err)
+	preview, err := j.Preview(s.ctx)
+	s.must(err)
+	var types []string
+	for _, column := range preview.Columns {
+		types = append(types, column.Type)
+	}
+	return strings.Join(types, " ")
+}
+
+func eachColumnarFormat(t *testing.T, test func(s *site, format, in string)) {
+	for _, format := range []string{"parquet", "orc"} {
+		t.Run(format, func(t *testing.T) { test(newSite(t), format, `"object": "in", "fileFormat": "`+format+`"`) })
+	}
+}
+
+func TestAColumnGetsATypeThatHoldsEveryFilesValues(t *testing.T) {
+	eachColumnarFormat(t, func(s *site, format, in string) {
+		for _, c := range []struct{ typeA, a, typeB, b, common, wantA, wantB string }{
+			{"int", "1", "double", "2.5", "double", "1.0", "2.5"},
+			{"int", "1", "bigint", "9007199254740993", "long", "1", "9007199254740993"},
+			{"bigint", "9007199254740992", "double", "0.5", "double", "9007199254740992.0", "0.5"},
+			{"int", "16777217", "float", "0.1", "double", "16777217.0", "0.1"},
+			{"float", "0.1", "double", "0.123456789012345", "double", "0.1", "0.123456789012345"},
+			{"decimal(4,2)", "12.34", "decimal(5,4)", "0.1234", "decimal(6,4)", "12.3400", "0.1234"},
+			{"bigint", "9007199254740993", "decimal(4,2)", "0.01", "decimal(21,2)", "9007199254740993.00", "0.01"},
+			{"int", "7", "string", "007x", "string", "7", "007x"},
+			{"array<int>", "[1]", "array<double>", "[2.5]", "list<double>", "[1]", "[2.5]"},
+			{
+				"struct<a:int>", `{"a":1}`, "struct<b:string,a:bigint>", `{"a":4294967296,"b":"x"}`,
+				"struct<a:long,b:string>", `{"a":1,"b":null}`, `{"a":4294967296,"b":"x"}`,
+			},
+		} {
+			s.putColumnar(format, "in/a", fmt.Sprintf(`{"name": "v", "type": %q}`, c.typeA), c.a)
+			s.putColumnar(format, "in/b", fmt.Sprintf(`{"name": "v", "type": %q}`, c.typeB), c.b)
+			s.prints(files(in), c.wantA, c.wantB)
+			s.equal(strings.ReplaceAll(s.readTypes(files(in)), " ", ""), c.common)
+		}
+	})
+}
+
+func TestTypesThatNothingHoldsAreRefusedWithAFix(t *testing.T) {
+	eachColumnarFormat(t, func(s *site, format, in string) {
+		for _, c := range []struct{ typeA, a, typeB, b, cause string }{
+			{"double", "0.5", "bigint", "9007199254740993", "9007199254740993 has too many digits"},
+			{"array<double>", "[0.5]", "array<bigint>", "[9007199254740993]", "9007199254740993 has too many digits"},
+			{"double", "0.5", "decimal(20,0)", "18446744073709551615", "is decimal(20,0) here but double in "},
+			{"boolean", "true", "int", "2", "is int here but boolean in "},
+		} {
+			s.putColumnar(format, "in/a", fmt.Sprintf(`{"name": "v", "type": %q}`, c.typeA), c.a)
+			s.putColumnar(format, "in/b", fmt.Sprintf(`{"name": "v", "type": %q}`, c.typeB), c.b)
+			s.fails(job(files(in), printer), c.cause)
+			s.prints(files(in+`, "column": [{"name": "v", "type": "string"}]`), c.a, c.b)
+		}
+	})
+}
+
+func TestColumnsThatSomeFilesLack(t *testing.T) {
+	eachColumnarFormat(t, func(s *site, format, in string) {
+		s.putColumnar(format, "in/a", `"id", "old"`, "1|o")
+		s.putColumnar(format, "in/b", `"new", "ID"`, "n|2")
+		s.prints(files(in), "1|o|null", "2|null|n")
+		s.prints(files(in+`, "column": [{"name": "new"}, {"name": "id"}]`), "null|1", "n|2")
+		s.fails(job(files(in+`, "column": [{"name": "nwe"}]`), printer), `no column "nwe"`)
+
+		s.putColumnar(format, "in/b", `"_col0", "_col1"`, "2|p")
+		s.fails(job(files(in), printer), "list the columns by index")
+		s.prints(files(in+`, "column": [{"index": 0}, {"index": 1}]`), "1|o", "2|p")
+	})
+}
+
+func TestAnIndexFollowsItsColumn(t *testing.T) {
+	eachColumnarFormat(t, func(s *site, format, in string) {
+		in += `, "column": [{"index": 0}, {"index": 1}]`
+		s.putColumnar(format, "in/a", `"id", "name"`, "1|a")
+		s.putColumnar(format, "in/b", `"name", "id"`, "b|2")
+		s.prints(files(in), "1|a", "2|b")
+		s.putColumnar(format, "in/b", `"id", "between", "name"`, "2|x|b")
+		s.fails(job(files(in), printer), "list the columns by name")
+		s.putColumnar(format, "in/a", `"id"`, "1")
+		s.prints(files(in), "1|null", "2|x")
+	})
+}
+
+func TestFilesWithoutValuesDecideNoType(t *testing.T) {
+	s := newSite(t)
+	s.putArrow("in/a", arrow.FixedWidthTypes.Boolean, `[]`)
+	s.putArrow("in/b", arrow.Null, `[null]`)
+	s.putArrow("in/c", arrow.ListOf(arrow.Null), `[[]]`)
+	s.putArrow("in/d", arrow.ListOf(arrow.FixedWidthTypes.Date32), `[["2025-01-30"]]`)
+	s.prints(files(`"object": "in", "fileFormat": "parquet"`), "null", "[]", `["2025-01-30"]`)
+}
+
+func TestAFileThatAppearsWithANewColumnFailsTheJob(t *testing.T) {
+	s := newSite(t)
+	s.putColumnar("parquet", "late", `"id", "more"`, "2|m")
+	s.putColumnar("parquet", "in/a", `"id"`, "1")
+	late := s.get("late")
+	var once sync.Once
+	s.hook = func(op, _ string, call func() error) error {
+		if op == "ReadAt" {
+			once.Do(func() { s.put("in/b", late) })
+		}
+		return call()
+	}
+	s.fails(job(files(`"object": "in", "fileFormat": "parquet"`), printer), "run the job again")
+}
+
+func TestNanosecondsLoseNoDigit(t *testing.T) {
+	s := newSite(t)
+	const in = `"object": "in", "fileFormat": "parquet"`
+	clock := &arrow.TimestampType{Unit: arrow.Nanosecond}
+	s.putArrow("in/a", clock, `["2025-01-30T08:00:00.123456", null]`)
+	s.prints(files(in), "2025-01-30 08:00:00.123456", "null")
+	s.equal(s.readTypes(files(in)), "timestamp")
+	s.equal(s.readTypes(files(in+`, "nanoseconds": "text"`)), "string")
+
+	s.putArrow("in/b", &arrow.TimestampType{Unit: arrow.Millisecond}, `["2025-01-30T08:00:00.5"]`)
+	s.putArrow("in/c", clock, `["1969-12-31T23:59:59.999999999"]`)
+	for _, column := range []string{`"*"`, `{"index": 0, "type": "date"}`, `{"name": "v", "type": "string"}`} {
+		s.prints(files(in+`, "column": [`+column+`]`),
+			"2025-01-30T08:00:00.123456000", "null", "2025-01-30T08:00:00.500000000", "1969-12-31T23:59:59.999999999")
+	}
+	asTimestamp := in + `, "column": [{"index": 0, "type": "timestamp"}]`
+	s.fails(job(files(asTimestamp), printer), `set the reader's "nanoseconds"`)
+	s.fails(job(files(in+`, "nanoseconds": "fail"`), printer), "has digits below a microsecond")
+	s.prints(files(asTimestamp+`, "nanoseconds": "truncate"`),
+		"2025-01-30 08:00:00.123456", "null", "2025-01-30 08:00:00.500", "1969-12-31 23:59:59.999999")
+}
+
+func TestAnInt96WithoutAZoneInArrowsSchemaIsAClockTime(t *testing.T) {
+	s := newSite(t)
+	s.options.Zone = time.FixedZone("", 8*60*60)
+	for zone, want := range map[string]string{"": "2025-01-30 08:00:00", "UTC": "2025-01-30 16:00:00"} {
+		s.putArrow("in", &arrow.TimestampType{Unit: arrow.Nanosecond, TimeZone: zone}, `[1738224000000000000]`,
+			pqarrow.WithDeprecatedInt96Timestamps(true), pqarrow.WithStoreSchema())
+		s.prints(files(`"object": "in", "fileFormat": "parquet"`), want)
+	}
+}
+
+// storedTimes is a Parquet file of one row: a date, an INT96 and an instant in microseconds.
+type storedTimes struct {
+	root, createdBy string
+	// footer has key=value entries with spaces between them.
+	footer string
+	day    int32
+	micros int64
+}
+
+func (s *site) putStoredTimes(key string, f storedTimes) {
+	s.Helper()
+	required := parquet.Repetitions.Required
+	instant := schema.NewTimestampLogicalType(true, schema.TimeUnitMicros)
+	root := schema.MustGroup(schema.NewGroupNode(f.root, required, schema.FieldList{
+		schema.Must(schema.NewPrimitiveNodeLogical("d", required, schema.DateLogicalType{}, parquet.Types.Int32, 0, -1)),
+		schema.NewInt96Node("t", required, -1),
+		schema.Must(schema.NewPrimitiveNodeLogical("i", required, instant, parquet.Types.Int64, 0, -1)),
+	}, -1))
+	entries := metadata.NewKeyValueMetadata()
+	for entry := range strings.FieldsSeq(f.footer) {
+		name, value, _ := strings.Cut(entry, "=")
+		s.must(entries.Append(name, value))
+	}
+	const microsPerDay, julian1970 = 86_400_000_000, 2_440_588
+	sinceDayZero := f.micros + julian1970*microsPerDay
+	var int96 parquet.Int96
+	binary.LittleEndian.PutUint64(int96[:], uint64(sinceDayZero%microsPerDay*1000))
+	binary.LittleEndian.PutUint32(int96[8:], uint32(sinceDayZero/microsPerDay))
+
+	var out bytes.Buffer
+	w := arrowfile.NewParquetWriter(&out, root, arrowfile.WithWriteMetadata(entries),
+		arrowfile.WithWriterProps(parquet.NewWriterProperties(parquet.WithCreatedBy(f.createdBy))))
+	group, err := w.AppendRowGroupChecked()
+	s.must(err)
+	for range root.NumFields() {
+		column, err := group.NextColumn()
+		s.must(err)
+		switch column := column.(type) {
+		case *arrowfile.Int32ColumnChunkWriter:
+			_, err = column.WriteBatch([]int32{f.day}, nil, nil)
+		case *arrowfile.Int96ColumnChunkWriter:
+			_, err = column.WriteBatch([]parquet.Int96{int96}, nil, nil)
+		case *arrowfile.Int64ColumnChunkWriter:
+			_, err = column.WriteBatch([]int64{f.micros}, nil, nil)
+		}
+		s.must(err)
+	}
+	s.must(w.Close())
+	s.put(key, out.String())
+}
+
+// The numbers are what Spark 3.5, Hive 3.1.3 and Hive 4.0.1 store in Shanghai for 1000-03-01 00:00:00.
+func TestFootersSayWhatDatesAndTimestampsMean(t *testing.T) {
+	const (
+		gregorianDay, hybridDay         = -354226, -354220
+		gregorian, sparkHybrid          = -30605155543000000, -30604636800000000
+		hiveDefault, hiveLegacy         = -30604723543000000, -30604723200000000
+		java, oldJava                   = "parquet-mr version 1.13.1", "parquet-mr version 1.8.3"
+		spark, sparkZone                = "org.apache.spark.version=", " org.apache.spark.timeZone=Asia/Shanghai"
+		legacyDateTime, legacyInt96     = " org.apache.spark.legacyDateTime", " org.apache.spark.legacyINT96"
+		hiveZone, hybridHive, proleptic = "writer.time.zone=Asia/Shanghai", " writer.date.proleptic=false", " writer.date.proleptic=true"
+	)
+	// An instant is printed in the job's zone, and a clock time as it is.
+	const local, inUTC = "1000-03-01 00:00:00", "1000-02-28 15:54:17"
+	for name, c := range map[string]struct {
+		stored                storedTimes
+		jobZone, column, want string
+	}{
+		"Spark 3.5": {storedTimes{"spark_schema", java, spark + "3.5.10", gregorianDay, gregorian}, "UTC", "t", inUTC},
+		"Spark's legacy INT96": {
+			storedTimes{"spark_schema", java, spark + "3.5.10" + legacyInt96 + sparkZone, gregorianDay, sparkHybrid}, "UTC", "t", inUTC,
+		},
+		"Spark's legacy INT64": {
+			storedTimes{"spark_schema", java, spark + "3.5.10" + legacyDateTime + sparkZone, hybridDay, sparkHybrid}, "UTC", "i", inUTC,
+		},
+		"Spark 3.0, INT96": {storedTimes{"spark_schema", java, spark + "3.0.3", gregorianDay, sparkHybrid}, "Asia/Shanghai", "t", local},
+		"Spark 3.0, INT64": {storedTimes{"spark_schema", java, spark + "3.0.3", gregorianDay, gregorian}, "Asia/Shanghai", "i", local},
+		"Spark 2.4":        {storedTimes{"spark_schema", java, spark + "2.4.8", hybridDay, sparkHybrid}, "Asia/Shanghai", "i", local},
+		"Spark 2.3": {
+			storedTimes{"spark_schema", oldJava, "org.apache.spark.sql.parquet.row.metadata={}", hybridDay, sparkHybrid},
+			"Asia/Shanghai", "t", local,
+		},
+		"Hive 2":            {storedTimes{"hive_schema", oldJava, "", hybridDay, sparkHybrid}, "Asia/Shanghai", "t", local},
+		"Hive 3":            {storedTimes{"hive_schema", java, hiveZone, gregorianDay, gregorian}, "UTC", "t", local},
+		"Hive 4":            {storedTimes{"hive_schema", java, hiveZone + hybridHive, hybridDay, hiveDefault}, "UTC", "t", local},
+		"Hive 4, proleptic": {storedTimes{"hive_schema", java, hiveZone + proleptic, gregorianDay, hiveDefault}, "UTC", "t", local},
+		"Hive 4, legacy zones": {
+			storedTimes{"hive_schema", java, hiveZone + hybridHive + " writer.zone.conversion.legacy=true", hybridDay, hiveLegacy},
+			"UTC", "t", local,
+		},
+		"Impala": {storedTimes{"schema", "impala version 4.4.0", "", gregorianDay, gregorian}, "Asia/Shanghai", "t", inUTC},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			var err error
+			s.options.Zone, err = time.LoadLocation(c.jobZone)
+			s.must(err)
+			s.putStoredTimes("in", c.stored)
+			s.prints(files(`"object": "in", "fileFormat": "parquet", "column": [{"name": "d", "type": "date"},
+				{"name": "`+c.column+`", "type": "date"}]`), "1000-03-01|"+c.want)
+		})
+	}
+}
+
+func TestAnUnknownWriterZoneIsRefused(t *testing.T) {
+	s := newSite(t)
+	s.putStoredTimes("in", storedTimes{root: "hive_schema", footer: "writer.time.zone=Mars/Olympus"})
+	s.fails(job(files(`"object": "in", "fileFormat": "parquet"`), printer), `time zone "Mars/Olympus" is unknown`)
+}
+
+func TestWrittenParquetTellsHiveItsCalendar(t *testing.T) {
+	s := newSite(t)
+	s.putColumnar("parquet", "out", `{"name": "d", "type": "date"}`, "0001-01-01")
+	r, err := arrowfile.NewParquetReader(strings.NewReader(s.get("out")))
+	s.must(err)
+	if value := r.MetaData().KeyValueMetadata().FindValue("writer.date.proleptic"); value == nil || *value != "true" {
+		t.Errorf("the footer has %v", r.MetaData().KeyValueMetadata())
+	}
+}

@@ -1,0 +1,120 @@
+package batch
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// putAs saves rows of an id and a name in a file format, and returns the reader's parameters for it.
+func (s *site) putAs(format, key string, id int) string {
+	s.Helper()
+	switch format {
+	case "csv", "text":
+		s.put(key, fmt.Sprintf("id,name\n%d,n%d\n", id, id))
+		return fmt.Sprintf(`"fileFormat": %q, "skipHeader": true`, format)
+	case "json", "jsonl":
+		s.put(key, fmt.Sprintf(`{"id": %d, "name": "n%d"}`+"\n", id, id))
+	default:
+		s.putColumnar(format, key, `{"name": "id", "type": "long"}, "name"`, fmt.Sprintf("%d|n%d", id, id))
+	}
+	return fmt.Sprintf(`"fileFormat": %q`, format)
+}
+
+func TestASparkFolderInEveryFormat(t *testing.T) {
+	for _, format := range fileFormats {
+		t.Run(format, func(t *testing.T) {
+			s := newSite(t)
+			as := s.putAs(format, "t/dt=2025-01-30/at=08%3A00 %2Fx%/part-0", 1)
+			s.putAs(format, "t/dt=2025-01-31/at=__HIVE_DEFAULT_PARTITION__/part-0", 2)
+			s.putAs(format, "t/dt=__HIVE_DEFAULT_PARTITION__/part-0", 3)
+			for _, uncommitted := range []string{"_temporary/0/dt=2025-01-30/part-0", ".hive-staging/part-0", "part-1._COPYING_"} {
+				s.putAs(format, "t/"+uncommitted, 9)
+			}
+			s.put("t/_SUCCESS", "")
+			s.put("t/dt=2025-01-31/_committed_123", `{"added": ["part-0"], "removed": []}`)
+			s.put("t/dt=2025-01-31/.part-0.crc", "crc\x00\xff\xfe")
+
+			for _, object := range []string{`"t"`, `"t/*"`, `"t/dt=*/"`, `"*part-?"`} {
+				s.prints(files(as+`, "object": `+object), "1|n1|2025-01-30|08:00 /x%", "2|n2|2025-01-31|null", "3|n3|null|null")
+			}
+			s.prints(files(as+`, "object": "t/dt=2025-01-30"`), "1|n1|08:00 /x%")
+			s.prints(files(as+`, "object": ["t/dt=2025-01-30", "t/dt=2025-01-31"]`),
+				"1|n1|2025-01-30|08:00 /x%", "2|n2|2025-01-31|null")
+			s.prints(files(as+`, "object": "t/_temporary/*"`), "9|n9|2025-01-30")
+		})
+	}
+}
+
+func TestAFolderFillsOnlyTheNullsOfTheFilesColumn(t *testing.T) {
+	s := newSite(t)
+	s.putColumnar("parquet", "t/dt=1/a", `"id", {"name": "dt", "type": "long"}`, "a|100", "b|")
+	s.putColumnar("parquet", "t/dt=2/a", `"id"`, "c")
+	const in = `"object": "t", "fileFormat": "parquet"`
+	s.prints(files(in), "a|100", "b|1", "c|2")
+	s.prints(files(in+`, "column": [{"name": "dt", "type": "long"}]`), "100", "1", "2")
+}
+
+func TestOurOwnOutputBelowAFolderIsNotHidden(t *testing.T) {
+	s := newSite(t)
+	s.put("out/__0123456789abcdef0123456789abcdef_1.csv", "1\n")
+	s.put("out/__01234567_89ab_cdef_0123_456789abcdef", "2\n")
+	s.put("out/__magic/x", "3\n")
+	s.prints(files(`"object": "out"`), "1", "2")
+}
+
+func TestTheFilesOfATableAreRefused(t *testing.T) {
+	for marker, kind := range map[string]string{
+		"_delta_log/00000000000000000000.json": "a Delta table",
+		".hoodie/hoodie.properties":            "a Hudi table",
+		"schema/schema-0":                      "a Paimon table",
+		"metadata/v3.metadata.json":            "an Iceberg table",
+		"metadata/00001-6f1c3a52-0d1e-4b8f-9c55-0a1b2c3d4e5f.metadata.json": "an Iceberg table",
+		"_spark_metadata/0": "the output of a Spark stream",
+	} {
+		s := newSite(t)
+		s.put("lake/t/"+marker, "{}")
+		s.putAs("parquet", "lake/t/data/a.parquet", 1)
+		as := s.putAs("parquet", "lake/t2/a.parquet", 2)
+		for _, object := range []string{"lake/t", "lake/t/data", "lake/t/data/*.parquet", "lake/t/da*", "*.parquet"} {
+			s.fails(job(files(as+`, "object": "`+object+`"`), printer), "/lake/t/ is "+kind)
+		}
+		s.prints(files(as+`, "object": "lake/t/*.parquet", "rawTableFiles": true`), "1|n1")
+		s.prints(files(as+`, "object": "lake/t/data/a.parquet"`), "1|n1")
+		s.prints(files(as+`, "object": "lake/*2/*"`), "2|n2")
+	}
+}
+
+func TestOurOwnIcebergTableIsRefusedAsFiles(t *testing.T) {
+	s := newSite(t)
+	s.put("in.csv", "id\n1\n")
+	load := job(files(`"object": "in.csv", "skipHeader": true`),
+		step("iceberg", fmt.Sprintf(`"warehouse": %q, "table": "db.t", "writeMode": "overwrite"`, s.root+"/lake")))
+	s.run(load)
+	s.run(load)
+	s.fails(job(files(`"object": "lake/*.parquet", "fileFormat": "parquet"`), printer), "is an Iceberg table")
+}
+
+func TestATransactionalHiveTableIsRefused(t *testing.T) {
+	s := newSite(t)
+	s.put("t/dt=1/delta_0000001_0000001_0000/000000_0", "1\n")
+	s.fails(job(files(`"object": "t"`), printer), "is a transactional Hive table")
+
+	s.putColumnar("orc", "events", `"operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"`, "2|1|0|0|2|x")
+	const events = `"object": "events", "fileFormat": "orc"`
+	s.fails(job(files(events), printer), "transactional Hive table")
+	s.prints(files(events+`, "rawTableFiles": true`), "2|1|0|0|2|x")
+}
+
+func TestAJobNeedsNoRightToListAboveItsFolder(t *testing.T) {
+	s := newSite(t)
+	s.put("team/in/a", "1\n")
+	s.hook = func(op, key string, call func() error) error {
+		if !strings.HasPrefix(key, "team/in") {
+			return errors.New("access denied")
+		}
+		return call()
+	}
+	s.prints(files(`"object": "team/in"`), "1")
+}
