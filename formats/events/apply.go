@@ -73,7 +73,7 @@ func (d *Decoder) replan(t *target) (err error) {
 	if t.plan, err = d.makePlan(t); err != nil {
 		return err
 	}
-	next, err := t.revise(func(s *draft) error { return s.follow(d.event.Shape, t.options) })
+	next, err := t.revise(func(s *draft) error { return d.follow(s, t) })
 	if err == nil {
 		t.use(next, d.event.Shape)
 		t.root.assignMetadata(t.plan.metadata)

@@ -110,10 +110,7 @@ func (s *slot) describe(shape *envelopes.Shape) {
 	if s.unit = s.shape.Unit; s.unit == 0 && s.declared != nil {
 		s.unit = s.declared.Unit
 	}
-	s.direct = jsonscan.Null
-	if s.shape.Wire == envelopes.Plain && s.shape.Type.Kind != rows.Float && (s.declared == nil || !s.declared.JSON) {
-		s.direct = directKinds[s.field.Type.Kind]
-	}
+	s.direct = s.directKind()
 }
 
 var directKinds = map[rows.Kind]jsonscan.Kind{
