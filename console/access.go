@@ -85,10 +85,7 @@ func (s *Server) fromOwnOrigin(next http.Handler) http.Handler {
 
 // withToken takes the token only from a header, which no browser sends by itself.
 func (s *Server) withToken(next http.Handler) http.Handler {
-	if s.options.Token == "" {
-		return next
-	}
-	want := sha256.Sum256([]byte(s.options.Token))
+	want := sha256.Sum256([]byte(s.token))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		if got := sha256.Sum256([]byte(token)); !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {

@@ -82,7 +82,10 @@ func (f *form) reader(options batch.Options) step {
 	from := f.Source
 	p := object{"datasource": from.Datasource, "object": []string{from.Object}, "fileFormat": from.Format}
 	if from.Format == "csv" || from.Format == "text" {
-		p["fieldDelimiter"], p["skipHeader"] = cmp.Or(from.Delimiter, ","), from.Header
+		p["skipHeader"] = from.Header
+		if from.Delimiter != "" {
+			p["fieldDelimiter"] = from.Delimiter
+		}
 	}
 	if from.Encoding != "" && from.Format != "parquet" && from.Format != "orc" {
 		p["encoding"] = from.Encoding

@@ -3,7 +3,9 @@
 package console
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"embed"
 	"encoding/json"
 	"errors"
@@ -34,7 +36,8 @@ const (
 type Options struct {
 	// Address is host:port. Without a host, it is on loopback.
 	Address string
-	// Token, if set, is needed for everything but the health routes and the console's own files.
+	// Token is needed for everything but the health routes and the console's own files. If it is empty, the server
+	// makes one, and leaves /metrics open too, since no scraper could know that.
 	Token string
 	// Hosts are names, beside localhost and the address's own, by which the server may be reached.
 	Hosts []string
@@ -47,7 +50,9 @@ type Options struct {
 
 // Server is a running console.
 type Server struct {
-	options  Options
+	options Options
+	// token is the given one, or one made at the start.
+	token    string
 	address  *net.TCPAddr
 	http     *http.Server
 	history  history
@@ -71,6 +76,7 @@ func Listen(options Options) (*Server, error) {
 		return nil, fmt.Errorf("the console: %w", err)
 	}
 	s := &Server{options: options, address: listener.Addr().(*net.TCPAddr), readings: make(chan struct{}, storeRequests)}
+	s.token = cmp.Or(options.Token, rand.Text())
 	s.life, s.end = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler: s.routes(), ErrorLog: zap.NewStdLog(options.Log), MaxHeaderBytes: 32 << 10,
@@ -88,6 +94,14 @@ func Listen(options Options) (*Server, error) {
 // URL returns the console's address.
 func (s *Server) URL() string { return "http://" + s.address.String() }
 
+// Link returns an address that signs a browser in. It is empty if the token was given, which must not be printed.
+func (s *Server) Link() string {
+	if s.options.Token != "" {
+		return ""
+	}
+	return s.URL() + "/#token=" + s.token
+}
+
 // Close stops serving, and waits for a running job to undo its work.
 func (s *Server) Close() {
 	_ = s.http.Close() // it only reports on the listener
@@ -100,8 +114,12 @@ func (s *Server) routes() http.Handler {
 	files, _ := fs.Sub(embedded, "web")
 	site := http.NewServeMux()
 	site.Handle("GET /", http.FileServerFS(files))
+	metrics := s.metrics()
+	if s.options.Token != "" {
+		metrics = s.withToken(metrics)
+	}
+	site.Handle("GET /metrics", metrics)
 	for pattern, handler := range map[string]http.Handler{
-		"GET /metrics":                               s.metrics(),
 		"GET /api/status":                            api(s.status),
 		"GET /api/pipelines/{pipeline}":              api(s.pipeline),
 		"GET /api/pipelines/{pipeline}/table":        s.reading(s.table),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -56,7 +57,7 @@ func serveDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format 
 	log := newLogger(stderr, zap.WarnLevel)
 	d := daemon.New(plan, daemon.Options{Connect: connect, WatchLag: true, Log: log})
 	// A port in use may be another demo's, whose table must not be cleared.
-	server, err := listen.serve(d, token, log)
+	server, err := listen.start(d, token, log)
 	if err != nil {
 		return err
 	}
@@ -65,7 +66,7 @@ func serveDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format 
 		return err
 	}
 	fmt.Fprintf(stderr, "Mirroring a generated change stream into %s until Ctrl-C. The console is at:\n", warehouse)
-	fmt.Fprintf(stdout, "%s/%s\n", server.URL(), login)
+	fmt.Fprintf(stdout, "%s\n", cmp.Or(server.Link(), server.URL()+"/"+login))
 
 	tasks, running := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return d.Run(running) })

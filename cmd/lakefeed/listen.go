@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -21,12 +22,14 @@ type listening struct {
 	address, tokenFile string
 	hosts              []string
 	jobs               bool
+	cmd                *cobra.Command
 }
 
 func (l *listening) addFlags(cmd *cobra.Command, defaultAddress string) {
+	l.cmd = cmd
 	flags := cmd.Flags()
 	flags.StringVar(&l.address, "listen", defaultAddress, "serve the console, metrics and health routes at this `ADDR`; a bare port is on loopback")
-	flags.StringVar(&l.tokenFile, "token-file", "", "read the console's token from this `FILE` (default $"+console.TokenVariable+")")
+	flags.StringVar(&l.tokenFile, "token-file", "", "read the console's token from this `FILE` (default $"+console.TokenVariable+", else a new one)")
 	flags.StringSliceVar(&l.hosts, "allow-host", nil, "a host `NAME` by which the console is reached, beside localhost; may be repeated")
 	flags.BoolVar(&l.jobs, "allow-jobs", false, "let the console browse the datasources and run jobs on them; needs a token")
 }
@@ -56,7 +59,16 @@ func (l *listening) token() (string, error) {
 	return token, nil
 }
 
+// serve starts the server. A token that it makes goes to standard output, apart from the log and whatever its level.
 func (l *listening) serve(d *daemon.Daemon, token string, log *zap.Logger) (*console.Server, error) {
+	server, err := l.start(d, token, log)
+	if err == nil && server.Link() != "" {
+		fmt.Fprintf(l.cmd.OutOrStdout(), "The console is at %s\n", server.Link())
+	}
+	return server, err
+}
+
+func (l *listening) start(d *daemon.Daemon, token string, log *zap.Logger) (*console.Server, error) {
 	options := console.Options{Address: l.address, Token: token, Hosts: l.hosts, Report: d.Report, Log: log}
 	if l.jobs {
 		options.Jobs = &batch.Options{

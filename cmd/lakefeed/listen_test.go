@@ -123,6 +123,25 @@ func TestATokenGuardsAllButTheHealthRoutes(t *testing.T) {
 	}
 }
 
+func TestWithoutATokenTheConsoleMakesOne(t *testing.T) {
+	t.Setenv("LAKEFEED_TOKEN", "")
+	s := newServed(t)
+	s.send("orders", "a private misfit")
+	s.stream()
+	s.await("/api/pipelines/shop/dead-letters", 200, "a private misfit")
+	if link := s.url + "/#token=" + s.token + "\n"; strings.Count(s.output(), s.token) != 1 || !strings.Contains(s.output(), link) {
+		t.Errorf("want the token once, in the link %q:\n%s", link, s.output())
+	}
+	s.token = ""
+	for _, path := range []string{"/api/pipelines/shop/dead-letters", "/api/pipelines/shop", "/api/status"} {
+		s.expect(path, 401, "token")
+	}
+	for _, path := range []string{"/", "/main.js", "/healthz", "/readyz", "/metrics"} {
+		s.expect(path, 200)
+	}
+	s.expect("/metrics\nHost: other.example", 403)
+}
+
 func TestServerFlagMistakesExitWithTwo(t *testing.T) {
 	t.Setenv("LAKEFEED_TOKEN", "")
 	s := newServed(t)
@@ -139,8 +158,6 @@ func TestDemoServes(t *testing.T) {
 	t.Parallel()
 	s := &served{T: t, dir: t.TempDir()}
 	s.start("demo", "--serve", "--allow-jobs", "--warehouse", s.dir)
-	_, login, _ := strings.Cut(s.output(), "#token=")
-	s.token = strings.TrimSpace(login)
 	s.expect("/api/objects?datasource=exports", 200, "customers/")
 	s.until(func() (string, bool) {
 		return "no record is read", s.metric(`records_read_total{pipeline="`+demoPipeline+`"}`) > 0

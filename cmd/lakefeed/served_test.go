@@ -110,6 +110,9 @@ func (s *served) start(args ...string) {
 		}
 		return "no address on loopback is printed", found != nil
 	})
+	if made := regexp.MustCompile(`#token=(\w+)`).FindStringSubmatch(s.output()); made != nil {
+		s.token = made[1]
+	}
 }
 
 func (s *served) until(try func() (complaint string, done bool)) {

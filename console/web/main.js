@@ -49,7 +49,7 @@ function askForToken() {
   };
   for (const id of ['nav', 'process', 'notices']) fill(part(id));
   fill(part('page'), el('form.card.login', { onsubmit },
-    el('h1', 'Sign in'), el('p.quiet', 'Give the token that lakefeed was started with. It is kept only in this tab.'),
+    el('h1', 'Sign in'), el('p.quiet', 'Give the token that lakefeed was started with, or open the link that it printed. The token is kept only in this tab.'),
     hasToken() && notice('bad', 'That token is wrong.'),
     el('label.field', 'Token', input), el('button.primary', 'Sign in')));
   input.focus();
