@@ -22,6 +22,9 @@ type databaseReader struct {
 	inputs []databaseInput
 	// selection holds what all tables share. Its Window has no column.
 	selection database.Selection
+	// where and columns are the same SQL, with its parameters told apart.
+	where   userSQL
+	columns []userSQL
 	// windowColumns are the names of which a table's first is its Window's.
 	windowColumns []string
 	// wholeWithout reads all of a table that has none of them.
@@ -31,8 +34,9 @@ type databaseReader struct {
 // databaseInput is one database, and what to read in it.
 type databaseInput struct {
 	// addresses are tried in turn.
-	addresses       []databaseAddress
-	tables, queries []string
+	addresses []databaseAddress
+	tables    []string
+	queries   []userSQL
 }
 
 type databaseAddress struct {
@@ -50,8 +54,9 @@ func (j *Job) newDatabaseReader(step script.Step) reader {
 	j.fromDatabase = true
 	d := &databaseReader{selection: database.Selection{Where: strings.TrimSpace(p.Get("where").Text()), SplitBy: strings.TrimSpace(p.Get("splitPk").Text())}}
 	if list := p.Get("column"); !isAll(list) {
-		d.selection.Columns = list.Texts()
+		d.selection.Columns, d.columns = list.Texts(), readSQLList(list)
 	}
+	d.where = readSQL(p.Get("where"))
 	d.readIncremental(j, p.Get("incremental"))
 
 	entries, whole := p.Get("connection").Items(), p.Get("tables")
@@ -68,7 +73,7 @@ func (j *Job) newDatabaseReader(step script.Step) reader {
 			return entry.Get(name)
 		}
 		table, query := get("table"), get("querySql")
-		input := databaseInput{addresses: j.readAddresses(step, get), tables: table.Texts(), queries: query.Texts()}
+		input := databaseInput{addresses: j.readAddresses(step, get), tables: table.Texts(), queries: readSQLList(query)}
 		switch {
 		case !whole.Blank() && (!table.Blank() || !query.Blank() || len(entries) > 1):
 			whole.Fail("it chooses among the tables of one database, so it goes with no table, no querySql and no second connection")
@@ -104,7 +109,7 @@ func (d *databaseReader) readIncremental(j *Job, v script.Value) {
 		from.Required(`from, to or both, as in "from": "${yyyy-mm-dd}", "to": "$[yyyy-mm-dd]"`)
 	}
 	d.windowColumns = column.Required("the column that tells when a row changed").Texts()
-	d.selection.Window = database.Window{From: strings.TrimSpace(from.Text()), To: strings.TrimSpace(to.Text()), Zone: j.zone}
+	d.selection.Window = database.Window{From: strings.TrimSpace(from.Text()), To: strings.TrimSpace(to.Text()), Zone: j.scheduled.Location()}
 }
 
 func (j *Job) readAddresses(step script.Step, get func(name string) script.Value) (addresses []databaseAddress) {
@@ -117,7 +122,7 @@ func (j *Job) readAddresses(step script.Step, get func(name string) script.Value
 		}
 		d := j.namedDatasource(name, step.Type)
 		a := databaseAddress{tls: d.TLS, Config: database.Config{
-			Kind: step.Type, Host: d.Host, Port: d.Port, Database: d.Database, Username: d.Username, Password: string(d.Password), Now: j.schedule().At,
+			Kind: step.Type, Host: d.Host, Port: d.Port, Database: d.Database, Username: d.Username, Password: string(d.Password), Now: j.scheduled,
 		}}
 		if d.TLS == nil && !d.NoTLS {
 			a.tls = &configs.TLS{InsecureSkipVerify: true}
@@ -135,7 +140,7 @@ func (j *Job) readAddresses(step script.Step, get func(name string) script.Value
 		if a.Ignored {
 			j.notef("the options in the jdbcUrl of %s have no effect, other than those for the login, the schema and TLS", a.Config)
 		}
-		a.Username, a.Password, a.Now = cmp.Or(username.Text(), a.Username), cmp.Or(password.Text(), a.Password), j.schedule().At
+		a.Username, a.Password, a.Now = cmp.Or(username.Text(), a.Username), cmp.Or(password.Text(), a.Password), j.scheduled
 		address := databaseAddress{Config: a.Config}
 		if a.TLS != nil {
 			address.tls = &configs.TLS{
@@ -164,9 +169,15 @@ func (in databaseInput) connect(ctx context.Context) (*database.Conn, error) {
 }
 
 // selectionOf fits the step to an inspected table.
-func (d *databaseReader) selectionOf(t *database.Table) (database.Selection, error) {
-	wanted := d.selection
+func (d *databaseReader) selectionOf(t *database.Table, dialect database.Dialect) (wanted database.Selection, err error) {
+	wanted = d.selection
 	wanted.Table = t
+	if wanted.Where, err = d.where.spell(dialect); err != nil {
+		return wanted, err
+	}
+	if wanted.Columns, err = spellSQLList(d.columns, dialect); err != nil {
+		return wanted, err
+	}
 	for _, name := range d.windowColumns {
 		if _, found := t.Column(name); found {
 			wanted.Window.Column = name
@@ -203,9 +214,17 @@ func (d *databaseReader) openInput(ctx context.Context, from *databaseSource, in
 		return err
 	}
 	from.run.atEnd(conn.Close)
+	dialect, err := conn.Dialect(ctx)
+	if err != nil {
+		return err
+	}
+	queries, err := spellSQLList(input.queries, dialect)
+	if err != nil {
+		return err
+	}
 	var tables []*database.Table
 	var selections []database.Selection
-	for _, query := range input.queries {
+	for _, query := range queries {
 		selections, connections = append(selections, database.Selection{Query: query}), 1
 	}
 	if len(input.tables) > 0 {
@@ -214,7 +233,7 @@ func (d *databaseReader) openInput(ctx context.Context, from *databaseSource, in
 		}
 	}
 	for _, t := range tables {
-		wanted, err := d.selectionOf(t)
+		wanted, err := d.selectionOf(t, dialect)
 		if err != nil {
 			return err
 		}

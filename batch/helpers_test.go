@@ -104,6 +104,9 @@ func files(parameters string) string { return step("oss", `"datasource": "files"
 
 var printer = step("stream", "")
 
+// anyDirtyRows is the setting of a job that leaves its dirty rows out.
+const anyDirtyRows = `"errorLimit": {"strategy": "Ignore"}`
+
 func job(reader, writer string, setting ...string) string {
 	return fmt.Sprintf("{\"steps\": [\n%s,\n%s\n], \"setting\": {%s}}", reader, writer, strings.Join(setting, ", "))
 }

@@ -6,14 +6,12 @@
 package batch
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
 	"lakefeed/batch/objects"
-	"lakefeed/batch/schedule"
 	"lakefeed/batch/script"
 	"lakefeed/configs"
 	"lakefeed/connectors/store"
@@ -24,9 +22,10 @@ import (
 type Options struct {
 	// Parameters are the values of ${name}.
 	Parameters map[string]string
-	// Scheduled is read as a clock time in the job's zone. Zero means now.
-	Scheduled time.Time
-	// Zone is for a job that names none. Nil means UTC.
+	// Scheduled is a reading of the scheduling zone's clocks, or with ScheduledHasZone an instant. Zero means now.
+	Scheduled        time.Time
+	ScheduledHasZone bool
+	// Zone is for a job that names none. If it is nil too, values are in UTC, and scheduling is in the host's.
 	Zone  *time.Location
 	Shard objects.Shard
 	// Restart has a whole-database sync forget which tables an unfinished run has copied.
@@ -43,16 +42,25 @@ type Job struct {
 	// Notes say where the script will not do what it may seem to.
 	Notes []string
 
-	options  Options
-	zone     *time.Location
-	settings settings
-	reader   reader
-	writer   writer
+	options Options
+	// zone is that of values.
+	zone *time.Location
+	// scheduled is in the scheduling zone. Conditions on time are read in that zone too, since parameters fill them.
+	scheduled time.Time
+	settings  settings
+	reader    reader
+	writer    writer
 	// sync is set if the reader chooses many tables, each for a destination of its own.
 	sync *databaseSync
 	// fromDatabase says that the reader's types are exact, so that a writer should keep them.
 	fromDatabase bool
+	// allowEmpty lets an input without rows replace the destination.
+	allowEmpty bool
 }
+
+// placeParameters say where a step reads or writes. With a part left out they name a wider place, such as the parent
+// folder.
+var placeParameters = []string{"bucket", "object", "path", "fileName", "warehouse", "table", "collection", "partition"}
 
 // Load checks a script without any I/O. Its error is a *script.Error.
 func Load(file string, text []byte, options Options) (*Job, error) {
@@ -61,7 +69,8 @@ func Load(file string, text []byte, options Options) (*Job, error) {
 }
 
 func load(file string, text []byte, options Options) (*Job, *script.Script, error) {
-	j := &Job{options: options, zone: cmp.Or(options.Zone, time.UTC)}
+	j, now := &Job{options: options}, time.Now()
+	j.setZone(options.Zone, now)
 	// The script names the zone in which its own dates are reckoned, so it is read twice.
 	var s *script.Script
 	for range 2 {
@@ -73,11 +82,14 @@ func load(file string, text []byte, options Options) (*Job, *script.Script, erro
 			if zone, err := ParseZone(name.Text()); err != nil {
 				name.Fail("%v", err)
 			} else {
-				j.zone = zone
+				j.setZone(zone, now)
 			}
 		}
 	}
 
+	s.Reader.Parameter.RefuseEmptyParameters(placeParameters...)
+	s.Writer.Parameter.RefuseEmptyParameters(placeParameters...)
+	j.allowEmpty = s.Writer.Parameter.Get("allowEmpty").Bool(false)
 	j.settings = readSettings(s.Setting)
 	j.reader = j.withTransformers(j.newReader(s.Reader), s.Transformers)
 	j.writer = j.newWriter(s.Writer)
@@ -93,14 +105,6 @@ func load(file string, text []byte, options Options) (*Job, *script.Script, erro
 		j.notef("these parameters have no effect in this job: %s", strings.Join(unused, ", "))
 	}
 	return j, s, nil
-}
-
-func (j *Job) schedule() schedule.Parameters {
-	at := time.Now().In(j.zone)
-	if t := j.options.Scheduled; !t.IsZero() {
-		at = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, j.zone)
-	}
-	return schedule.Parameters{At: at, Named: j.options.Parameters}
 }
 
 func (j *Job) notef(format string, args ...any) {

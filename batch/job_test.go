@@ -113,14 +113,14 @@ func TestErrorLimits(t *testing.T) {
 		return job(files(`"object": "in", "column": [{"index": 0, "type": "long"}]`),
 			files(`"object": "out/all", "writeMode": "truncate", "writeSingleObject": true`), `"errorLimit": {`+limit+`}`)
 	}
-	for _, limit := range []string{`"record": 1`, `"record": "0"`, `"percentage": 0.3`, `"strategy": "ZeroTolerance"`} {
+	for _, limit := range []string{"", `"record": ""`, `"strategy": "Tolerance"`, `"record": 1`, `"record": "0"`, `"percentage": 0.3`, `"strategy": "ZeroTolerance"`} {
 		s.fails(copying(limit), "errorLimit allows")
 		s.equal(s.keys("out"), "[]")
 		if len(s.rejects) == 0 {
 			t.Errorf("with %s no reject was kept", limit)
 		}
 	}
-	for _, limit := range []string{"", `"record": ""`, `"record": 2`, `"percentage": 0.34`, `"record": 2, "percentage": 0`, `"strategy": "Ignore"`} {
+	for _, limit := range []string{`"record": -1`, `"record": 2`, `"percentage": 0.34`, `"record": 2, "percentage": 0`, `"strategy": "Ignore"`} {
 		summary := s.run(copying(limit))
 		s.equal(s.only("out"), "1\n3\n4\n5\n")
 		s.equal(s.dirtyLines(), "[a.csv:2 b.csv:4]")
@@ -136,7 +136,7 @@ func TestRowsThatTheWriterRefusesKeepTheirLine(t *testing.T) {
 	s.put("in.csv", "n,s\n1,\"two\nlines\"\nx,a\n300,b\n"+strings.Repeat("2,c\n", 400_000)+"3000000000,d\n")
 	reader := files(`"object": "in.csv", "skipHeader": true, "column": [{"index": 0, "type": "long"}, {"index": 1, "type": "string"}]`)
 	for _, format := range []string{"orc", "parquet"} {
-		summary := s.run(job(reader, files(`"object": "out", "fileFormat": "`+format+`", "column": [{"name": "n", "type": "tinyint"}, {"name": "s"}]`)))
+		summary := s.run(job(reader, files(`"object": "out", "fileFormat": "`+format+`", "column": [{"name": "n", "type": "tinyint"}, {"name": "s"}]`), anyDirtyRows))
 		s.equal(s.dirtyLines(), "[in.csv:4 in.csv:400006 in.csv:5]")
 		s.equal(summary.RowsWritten, 400_001)
 	}

@@ -57,8 +57,9 @@ func (l *lane) write(group []*chunk) (err error) {
 
 func (l *lane) start() error {
 	s := l.sink
-	if l.key = s.object; !s.exact {
-		l.key += fmt.Sprintf("__%s%0*x", s.id, laneDigits, l.number)
+	l.key = s.object
+	if !s.exact {
+		l.key = fmt.Sprintf("%s%s%0*x", s.stem(), s.id, laneDigits, l.number)
 		if len(l.keys) > 0 {
 			l.key += fmt.Sprintf("_%d", len(l.keys))
 		}

@@ -78,7 +78,7 @@ func TestRowsThatMilvusWouldRefuseAreDirty(t *testing.T) {
 	} {
 		s := newVectorSite(t)
 		s.put("in.txt", "1|[1,1]|"+c.bad+"\n2|[2,2]|"+c.good+"\n")
-		s.run(job(barSeparated, toMilvus(`"column": [`+keyField+`, `+vectorField+`, {"name": "f", `+c.field+`}]`)))
+		s.run(job(barSeparated, toMilvus(`"column": [`+keyField+`, `+vectorField+`, {"name": "f", `+c.field+`}]`), anyDirtyRows))
 		s.equal(s.requests(), "[true [2] [2 2]]")
 		if len(s.rejects) != 1 || s.rejects[0].Line != 1 || !strings.Contains(s.rejects[0].Reason, c.reason) {
 			t.Errorf("%s: got %.200v, want %s", c.field, s.rejects, c.reason)
@@ -134,8 +134,8 @@ func TestWrongJobsLeaveTheCollectionAsItWas(t *testing.T) {
 		job(barSeparated, toMilvus(`"column": ["id", "w"]`)):                                                          `it has no field "w"`,
 		job(barSeparated, toMilvus(`"columnMapping": {"sourceColName": "col0", "dstColName": "id"}`)):                 `it requires the field "v"`,
 		job(barSeparated, toMilvus(recreating+changed("true", "false"))):                                              "must be the primary key",
-		job(barSeparated, toMilvus(recreating+changed("2", "3"))):                                                     "no row fits",
-		job(barSeparated, toMilvus(recreating+changed("FloatVector", "SparseFloatVector"))):                           "every row is dirty",
+		job(barSeparated, toMilvus(`"allowEmpty": true, `+recreating+changed("2", "3")), anyDirtyRows):                "no row fits",
+		job(barSeparated, toMilvus(recreating+changed("FloatVector", "SparseFloatVector")), anyDirtyRows):             "dirty rows and no others",
 		job(barSeparated, toMilvus(recreating+mapped+keyAndVector)):                                                   `columnMapping names "v"`,
 		job(barSeparated, toMilvus(recreating+keyAndVector), `"errorLimit": {"record": 0}`):                           "errorLimit",
 		job(barSeparated, toMilvus(recreating+`"batchSize": 1, `+keyAndVector), `"errorLimit": {"percentage": 0.1}`):  "errorLimit",
@@ -148,7 +148,7 @@ func TestWrongJobsLeaveTheCollectionAsItWas(t *testing.T) {
 	}
 	for _, refused := range []string{"CreateCollection", "RenameCollection", "Upsert"} {
 		s.refuse(refused, 0, codes.PermissionDenied)
-		s.fails(job(barSeparated, toMilvus(recreating+keyAndVector)), "PermissionDenied")
+		s.fails(job(barSeparated, toMilvus(recreating+keyAndVector), anyDirtyRows), "PermissionDenied")
 		s.equal(fmt.Sprint(s.milvus.Collections(), s.requests()), "[c] [true [1] [1 1]]")
 	}
 }

@@ -56,7 +56,7 @@ func newObjectSink(ctx context.Context, o *objectWriter, to store.Store, e encod
 func (s *objectSink) String() string {
 	name := s.object
 	if !s.exact {
-		name += "__*" + s.suffix
+		name = s.stem() + "*" + s.suffix
 	}
 	return fmt.Sprintf("%s (%s)", s.store.URL(name), s.mode)
 }
@@ -86,18 +86,20 @@ func (s *objectSink) old(ctx context.Context) iter.Seq2[store.Object, error] {
 	}
 }
 
-// checkConflict also shows early that truncate will be able to list.
-func (s *objectSink) checkConflict(ctx context.Context) error {
-	if s.mode == appendMode {
-		return nil
-	}
-	for object, err := range s.old(ctx) {
-		if err == nil && s.mode == nonConflict {
-			err = fmt.Errorf("writeMode is nonConflict, and %s exists", s.store.URL(object.Key))
+// checkMode says why the write mode cannot be applied to what the store holds, and whether it would delete any of that.
+func (s *objectSink) checkMode(ctx context.Context) (deletes bool, err error) {
+	switch s.mode {
+	case truncate:
+		return s.checkTruncate(ctx)
+	case nonConflict:
+		for object, err := range s.old(ctx) {
+			if err == nil {
+				err = fmt.Errorf("writeMode is nonConflict, and %s exists", s.store.URL(object.Key))
+			}
+			return false, err
 		}
-		return err
 	}
-	return nil
+	return false, nil
 }
 
 // replaced visits the objects that a run would delete or overwrite.
@@ -115,7 +117,7 @@ func (s *objectSink) replaced(ctx context.Context, visit func(name string)) erro
 }
 
 func (s *objectSink) probe(ctx context.Context) error {
-	key := s.object + "__" + s.id + ".probe"
+	key := s.stem() + s.id + ".probe"
 	if err := s.store.Put(ctx, key, nil); err != nil {
 		return err
 	}
@@ -155,10 +157,8 @@ func (s *objectSink) commit() (out Output, err error) {
 		return out, cmp.Or(failure, err)
 	}
 	// Another job may have got there since the start.
-	if s.mode == nonConflict {
-		if err := s.checkConflict(s.ctx); err != nil {
-			return out, err
-		}
+	if _, err := s.checkMode(s.ctx); err != nil {
+		return out, err
 	}
 	var written Output
 	for _, l := range s.lanes {
@@ -221,7 +221,7 @@ func (s *objectSink) abort() error {
 		}
 	}
 	if failure != nil {
-		return fmt.Errorf("partial output remains as %s*: %w", s.store.URL(s.object+"__"+s.id), failure)
+		return fmt.Errorf("partial output remains as %s*: %w", s.store.URL(s.stem()+s.id), failure)
 	}
 	return nil
 }

@@ -120,6 +120,7 @@ func (j *Job) newObjectWriter(step script.Step) writer {
 	}
 	if o.exact {
 		p.Unused("suffix")
+		o.scope = o.object
 		o.mode, o.skipEmpty = cmp.Or(o.mode, nonConflict), true
 		if o.mode == appendMode {
 			mode.Fail("an object cannot be appended to: with writeSingleObject use truncate or nonConflict")
@@ -179,5 +180,18 @@ func (o *objectWriter) open(ctx context.Context, r *run, from *rows.Schema) (sin
 	if !o.exact {
 		r.ownKey = s.wrote
 	}
-	return s, s.checkConflict(ctx)
+	deletes, err := s.checkMode(ctx)
+	if err == nil && deletes {
+		err = s.checkInputSurvives(ctx, r.input)
+	}
+	return s, err
+}
+
+// stem starts the name of each new object, before its random part.
+func (o *objectWriter) stem() string {
+	// Spark and Hive skip a file whose name starts with an underscore.
+	if strings.HasSuffix(o.object, "/") {
+		return o.object + "part__"
+	}
+	return o.object + "__"
 }

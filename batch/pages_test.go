@@ -126,7 +126,7 @@ func TestPageNestedParquetWriter(t *testing.T) {
 	s.put("in.txt", row+"\n"+strings.Replace(row, `,"name":"a"`, "", 1)+"\n")
 	s.run(job(files(`"object": "in.txt", "fileFormat": "text", "fieldDelimiter": "|"`), files(`
 		"fileFormat": "parquet", "path": "/tests/case", "fileName": "test", "writeMode": "append", "fieldDelimiter": "\t",
-		"compress": "SNAPPY", "encoding": "UTF-8", "parquetSchema": "`+nestedSchema+`", "dataxParquetMode": "fields"`)))
+		"compress": "SNAPPY", "encoding": "UTF-8", "parquetSchema": "`+nestedSchema+`", "dataxParquetMode": "fields"`), anyDirtyRows))
 	s.equal(s.dirtyLines(), "[in.txt:2]")
 	s.expectName(`tests/case/test__[0-9a-f_]{36}\.snappy\.parquet`)
 	s.prints(files(`"fileFormat": "parquet", "path": "/tests/case"`), row)

@@ -145,7 +145,8 @@ func TestColumnarColumns(t *testing.T) {
 	s.put("in/empty", "")
 	const in = `"object": "in", "fileFormat": "parquet"`
 	s.prints(files(in), "1|2024-01-02|7", "2|2024-01-03|x", "3|2024-01-04|8")
-	s.prints(files(in+`, "column": [{"name": "n", "type": "long"}, {"value": "k"}, {"name": "day", "type": "date"}]`), "7|k|2024-01-02", "8|k|2024-01-04")
+	s.run(job(files(in+`, "column": [{"name": "n", "type": "long"}, {"value": "k"}, {"name": "day", "type": "date"}]`), printer, anyDirtyRows))
+	s.equal(s.printed, "7\tk\t2024-01-02\n8\tk\t2024-01-04\n")
 	s.equal(s.rejects[0].Line, 2)
 	s.prints(files(in+`, "column": [{"type": "long", "value": 1}]`), "1", "1", "1")
 	s.prints(files(in+`, "parquetSchema": "message m { optional int64 id; }", "column": [{"index": 0, "type": "long"}]`), "1", "2", "3")

@@ -64,6 +64,8 @@ type run struct {
 	progress *Progress
 	// objects and objectBytes count the input that was started.
 	objects, objectBytes atomic.Int64
+	// input is set once the reader is open.
+	input source
 	// ownKey reports whether this run wrote an object, which a slow listing could meet.
 	ownKey func(key string) bool
 	notes  []string
@@ -90,6 +92,7 @@ func (r *run) connect(ctx context.Context) (source, sink, error) {
 		r.notes = append(r.notes, "no object matches, and successOnNoObject allows that: nothing is written or deleted")
 		return from, nil, nil
 	}
+	r.input = from
 	to, err := r.writer.open(ctx, r, from.schema())
 	return from, to, err
 }
@@ -122,6 +125,8 @@ func (j *Job) Run(ctx context.Context, streams Streams) (summary Summary, err er
 	return summary, errors.Join(err, dirty.close())
 }
 
+const dirtyRemedy = `correct the input or the job, or leave such rows out with "setting": {"errorLimit": {"record": COUNT}}`
+
 // copy takes the reader's rows to the writer, and publishes them if the error limit holds.
 func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measured bool) error {
 	start := time.Now()
@@ -150,7 +155,8 @@ func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measur
 			return err
 		}
 		if limit := r.settings.maxDirty; limit != unlimited && count > limit {
-			return fmt.Errorf("errorLimit allows %d dirty rows, and there are at least %d; the first is %v", limit, count, first)
+			return fmt.Errorf("errorLimit allows %d dirty rows, and there are at least %d; the first is %v\n%s",
+				limit, count, first, dirtyRemedy)
 		}
 		if err := r.settings.pace(ctx, start, bytes, read); err != nil || c.batch.Len == 0 {
 			return err
@@ -161,6 +167,9 @@ func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measur
 
 	if share := r.settings.maxDirtyShare; err == nil && share != unlimited && float64(count)/float64(read) > share {
 		err = fmt.Errorf("errorLimit allows %.4g%% of dirty rows, and %d of %d are; the first is %v", 100*share, count, read, first)
+	}
+	if err == nil && read == count {
+		err = r.checkNoRows(ctx, from, to, count)
 	}
 	// A sync's later tables add to the file.
 	keep := dirty.close

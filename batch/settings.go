@@ -30,9 +30,13 @@ type settings struct {
 func readSettings(v script.Value) settings {
 	v.Unused("locale", "jvmOption", "executeMode", "keyVersion")
 	limit, speed := v.Get("errorLimit"), v.Get("speed")
+	record := limit.Get("record")
 	s := settings{
-		maxDirty:      limit.Get("record").Int(unlimited, unlimited, 1<<53),
+		maxDirty:      record.Int(0, unlimited, 1<<53),
 		maxDirtyShare: limit.Get("percentage").Number(unlimited, 0, 1),
+	}
+	if strings.TrimSpace(record.Text()) == "" && s.maxDirtyShare != unlimited {
+		s.maxDirty = unlimited
 	}
 	switch strategy := limit.Get("strategy"); strategy.Choice("", "ZeroTolerance", "Tolerance", "Ignore") {
 	case "ZeroTolerance":

@@ -37,6 +37,7 @@ func (j *Job) newStreamWriter(p script.Value) writer {
 	return &objectWriter{
 		datasource: configs.Datasource{Type: "local", Root: path.Required("the folder for fileName").Text()},
 		object:     name.Required("the name of the file in path").Text(),
+		scope:      name.Text(),
 		mode:       truncate, exact: true, oneFile: true, lanes: 1, maxBytes: math.MaxInt64, format: w.format,
 	}
 }

@@ -59,7 +59,7 @@ func (d *databaseSync) start(ctx context.Context, r *run) (s *syncRun, err error
 	if s.tables, err = d.choose(ctx, r, s.conn); err != nil {
 		return nil, err
 	}
-	if s.record, err = d.loadRecord(ctx, r.options); err != nil {
+	if s.record, err = d.loadRecord(ctx, r.Job); err != nil {
 		return nil, err
 	}
 	for _, t := range s.tables {
@@ -126,7 +126,10 @@ func (s *syncRun) each(ctx context.Context, work func(one *run, t syncedTable, s
 		job.writer = t.writer
 		one := job.newRun(io.Discard)
 		one.progress, one.previewing, one.syncing = s.progress, s.previewing, &databaseSource{run: one}
-		err := one.syncing.add(ctx, s.at, s.snapshot, t.Selection)
+		err := t.fault
+		if err == nil {
+			err = one.syncing.add(ctx, s.at, s.snapshot, t.Selection)
+		}
 		if err == nil {
 			err = work(one, t, state)
 		}
@@ -174,7 +177,8 @@ func (d *databaseSync) copyAll(ctx context.Context, r *run, dirty *rejects, summ
 			left++
 		}
 	}
-	return fmt.Errorf("%w\n%d of %d tables are not finished; running the job again copies only those", err, left, len(s.states))
+	return fmt.Errorf("%w\n%d of %d tables are not finished; running the job again with --scheduled %s copies only those",
+		err, left, len(s.states), r.scheduled.Format(time.RFC3339))
 }
 
 func (s *syncRun) home() string {

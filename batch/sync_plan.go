@@ -58,9 +58,11 @@ func (s *databaseSync) adopt(step script.Step, w writer) {
 type syncedTable struct {
 	database.Selection
 	writer syncTarget
+	// fault fails this table, and no other.
+	fault error
 }
 
-// choose finds and inspects the tables, and gives each its destination. It reports the faults of all.
+// choose finds and inspects the tables, and gives each its destination. It reports all unusable destinations.
 func (s *databaseSync) choose(ctx context.Context, r *run, conn *database.Conn) (chosen []syncedTable, err error) {
 	tables, err := conn.Tables(ctx)
 	if err != nil {
@@ -71,14 +73,17 @@ func (s *databaseSync) choose(ctx context.Context, r *run, conn *database.Conn) 
 	if tables, err = s.filter(r, at, tables); err != nil {
 		return nil, err
 	}
+	dialect, err := conn.Dialect(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var faults []error
 	taken := map[string]*database.Table{}
 	for _, t := range tables {
 		if err := conn.Inspect(ctx, t); err != nil {
 			return nil, err
 		}
-		wanted, err := s.reader.selectionOf(t)
-		faults = append(faults, err)
+		wanted, fault := s.reader.selectionOf(t, dialect)
 		if wanted.OwnRows = true; len(t.Key) > 0 {
 			wanted.SplitBy = t.Key[0]
 		}
@@ -95,7 +100,7 @@ func (s *databaseSync) choose(ctx context.Context, r *run, conn *database.Conn) 
 		if other := taken[place]; other != nil {
 			faults = append(faults, fmt.Errorf("%s and %s would both go to %s: put {schema} into the destination, or give one another name in tables.rename", other, t, w.destination()))
 		}
-		taken[place], chosen = t, append(chosen, syncedTable{wanted, w})
+		taken[place], chosen = t, append(chosen, syncedTable{wanted, w, fault})
 	}
 	return chosen, errors.Join(faults...)
 }

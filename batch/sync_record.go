@@ -21,6 +21,8 @@ const (
 type syncRecord struct {
 	Version int       `json:"version"`
 	Started time.Time `json:"started"`
+	// Scheduled is the scheduled time of the run.
+	Scheduled time.Time `json:"scheduled,omitzero"`
 	// Tables go by their destination.
 	Tables map[string]tableRecord `json:"tables"`
 
@@ -36,6 +38,7 @@ type tableRecord struct {
 
 // recordName is the same for two runs that would put the same rows of a table in the same place. So a
 // run goes on after a change of password, errorLimit or patterns, but not in the next day's window.
+// All runs that were given no scheduled time share the name for the zero time.
 // The name is stored, so the same job must always give the same one.
 func (s *databaseSync) recordName(scheduled time.Time) string {
 	wanted := s.reader.selection
@@ -45,35 +48,69 @@ func (s *databaseSync) recordName(scheduled time.Time) string {
 	return fmt.Sprintf("%x.json", sum[:8])
 }
 
-func (s *databaseSync) loadRecord(ctx context.Context, options Options) (*syncRecord, error) {
+// loadRecord returns the progress of an unfinished run with the same scheduled time, or else a new record. A run that
+// is given no time is scheduled now, so it resumes nothing: skipping the tables that an earlier one finished would
+// leave them stale for as long as any other keeps failing.
+func (s *databaseSync) loadRecord(ctx context.Context, j *Job) (*syncRecord, error) {
 	datasource, folder := s.target.home()
-	home, err := options.OpenStore(ctx, datasource)
+	home, err := j.options.OpenStore(ctx, datasource)
 	if err != nil {
 		return nil, fmt.Errorf("the writer's store: %w", err)
 	}
-	key := folder + syncRecordFolder + s.recordName(options.Scheduled)
-	fresh := &syncRecord{Version: syncRecordVersion, Started: time.Now().UTC().Truncate(time.Second), Tables: map[string]tableRecord{}, store: home, key: key}
+	timed := !j.options.Scheduled.IsZero()
+	untimedKey := folder + syncRecordFolder + s.recordName(time.Time{})
+	key := untimedKey
+	if timed {
+		key = folder + syncRecordFolder + s.recordName(j.scheduled)
+	}
+	stored, err := readSyncRecord(ctx, home, key)
+	if timed && stored == nil && err == nil {
+		// The time may be that of a run which was given none.
+		stored, err = readSyncRecord(ctx, home, untimedKey)
+		if stored != nil && !stored.Scheduled.Equal(j.scheduled) {
+			stored = nil
+		}
+	}
+	if err != nil && (!j.options.Restart || !errors.Is(err, errUnusableRecord)) {
+		return nil, err
+	}
+	if stored != nil && timed && !j.options.Restart {
+		return stored, nil
+	}
+
+	fresh := &syncRecord{
+		Version: syncRecordVersion, Started: time.Now().UTC().Truncate(time.Second), Scheduled: j.scheduled,
+		Tables: map[string]tableRecord{}, store: home, key: key,
+	}
+	if stored == nil {
+		return fresh, nil
+	}
+	// What a killed run left must still be removed.
+	fresh.key = stored.key
+	for place, table := range stored.Tables {
+		if table.Attempt.Objects != "" {
+			fresh.Tables[place] = table
+		}
+	}
+	return fresh, nil
+}
+
+var errUnusableRecord = errors.New("damaged, or from a newer lakefeed")
+
+// readSyncRecord returns nil if there is none.
+func readSyncRecord(ctx context.Context, home store.Store, key string) (*syncRecord, error) {
 	text, err := home.Get(ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
-		return fresh, nil
+		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the job's progress: %w", err)
 	}
-	stored := &syncRecord{store: home, key: key}
-	usable := json.Unmarshal(text, stored) == nil && stored.Version == syncRecordVersion && stored.Tables != nil
-	switch {
-	case options.Restart:
-		// What a killed run left must still be removed.
-		for place, table := range stored.Tables {
-			if usable && table.Attempt.Objects != "" {
-				fresh.Tables[place] = table
-			}
-		}
-		return fresh, nil
-	case !usable:
-		return nil, fmt.Errorf("the job's progress in %s is damaged, or from a newer lakefeed (this one reads version %d); --restart copies every table again", home.URL(key), syncRecordVersion)
+	record := &syncRecord{store: home, key: key}
+	if json.Unmarshal(text, record) != nil || record.Version != syncRecordVersion || record.Tables == nil {
+		return nil, fmt.Errorf("the job's progress in %s is %w (this one reads version %d); --restart copies every table again",
+			home.URL(key), errUnusableRecord, syncRecordVersion)
 	}
-	return stored, nil
+	return record, nil
 }
 
 // set outlasts an interrupt, so that a table that has landed is known to have.

@@ -103,7 +103,7 @@ func (o *objectWriter) watch(to sink, save func(attempt) error) (sink, error) {
 	case o.exact:
 		return to, save(attempt{Objects: o.object})
 	}
-	return to, save(attempt{Objects: o.object + "__" + to.(*objectSink).id})
+	return to, save(attempt{Objects: o.stem() + to.(*objectSink).id})
 }
 
 func (o *objectWriter) settle(ctx context.Context, _ *run, home store.Store, last attempt) (bool, error) {

@@ -93,7 +93,7 @@ func (s *site) syncOrders(writer string) (syncTarget, error) {
 	s.must(err)
 	target, err := j.sync.target.forTable(strings.NewReplacer("{database}", "shop", "{table}", "orders"), true)
 	s.must(err)
-	record, err := j.sync.loadRecord(s.ctx, j.options)
+	record, err := j.sync.loadRecord(s.ctx, j)
 	if j.reader = generated.reader; err != nil {
 		return nil, err
 	}

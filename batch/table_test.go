@@ -51,12 +51,12 @@ func (s *site) expectTable(snapshots int, want ...string) {
 
 func TestTableModes(t *testing.T) {
 	s := newSite(t)
-	s.run(job(s.fromCSV("a,b\n1,x\n2,y\n1,z\n,k\n"), table(`"writeMode": "upsert", "key": ["id"], "partitionBy": ["name"], "column": [{"name": "id", "type": "long"}, "name"]`)))
+	s.run(job(s.fromCSV("a,b\n1,x\n2,y\n1,z\n,k\n"), table(`"writeMode": "upsert", "key": ["id"], "partitionBy": ["name"], "column": [{"name": "id", "type": "long"}, "name"]`), anyDirtyRows))
 	s.equal(s.dirtyLines(), "[in.csv:5]")
 	s.expectTable(1, "{id:1,name:z}", "{id:2,name:y}")
 
 	// Columns go by name and take the table's types.
-	summary := s.run(job(s.fromCSV("Name,more,id\nw,m,2\nv,m,oops\n"), table(`"writeMode": "upsert"`)))
+	summary := s.run(job(s.fromCSV("Name,more,id\nw,m,2\nv,m,oops\n"), table(`"writeMode": "upsert"`), anyDirtyRows))
 	s.equal([]any{s.dirtyLines(), s.notes, summary.Snapshot != ""}, `[[in.csv:3] [the table gains the columns "more"] true]`)
 	s.expectTable(2, "{id:1,name:z,more:null}", "{id:2,name:w,more:m}")
 
@@ -64,7 +64,7 @@ func TestTableModes(t *testing.T) {
 	s.expectTable(3, "{id:9,name:null,more:null}")
 	s.run(job(s.fromCSV("id\n"), table(`"writeMode": "append"`)))
 	s.expectTable(3, "{id:9,name:null,more:null}")
-	s.run(job(s.fromCSV(""), table(`"writeMode": "overwrite"`)))
+	s.run(job(s.fromCSV(""), table(`"writeMode": "overwrite", "allowEmpty": true`)))
 	s.expectTable(4)
 
 	s.fails(job(s.fromCSV("name\nx\n"), table("")), `it requires the column "id"`)

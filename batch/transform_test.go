@@ -55,7 +55,7 @@ func TestNullOrInvalidDataActions(t *testing.T) {
 		return job(files(`"object": "in.txt", "fileFormat": "text", "nullFormat": "-"`)+","+
 			step("json-extracting", `"column": {"name": "n", "fromColumn": "col0", "jsonPath": "$.n", "type": "long", `+action+"}"), printer, setting...)
 	}
-	summary := s.run(withAction(`"nullOrInvalidDataAction": "DIRTY_DATA"`))
+	summary := s.run(withAction(`"nullOrInvalidDataAction": "DIRTY_DATA"`, anyDirtyRows))
 	s.equal(s.added(), "[1 8]")
 	s.equal(s.dirtyLines(), "[in.txt:2 in.txt:3 in.txt:4 in.txt:5 in.txt:6 in.txt:7]")
 	s.equal(s.rejects[1].Reason, `column "n" from $.n: nothing matches`)
@@ -86,7 +86,7 @@ func TestVectorsKeepTheirRowsAndDirtyRowsTheirLines(t *testing.T) {
 	}
 	s.put("in.csv", in.String()+"1,surplus\n\"\"\n")
 	summary := s.run(job(files(`"object": "in.csv", "csvReaderConfig": {"skipEmptyRecords": false}`)+","+
-		embeddingStep(server, `"dimension": 2, "batchSize": 64, `+embedFirstColumn), printer, `"speed": {"concurrent": 4}`))
+		embeddingStep(server, `"dimension": 2, "batchSize": 64, `+embedFirstColumn), printer, anyDirtyRows, `"speed": {"concurrent": 4}`))
 	s.equal(strings.ReplaceAll(s.printed, ".0,", ","), want.String())
 	s.equal(s.dirtyLines(), "[in.csv:1501 in.csv:2001 in.csv:2002 in.csv:4]")
 	s.equal([]int64{summary.RowsRead, summary.RowsWritten}, "[2002 1998]")
@@ -111,7 +111,7 @@ func TestTextsAreJoined(t *testing.T) {
 		const column = `"embeddingColumns": {"sourceColumnNames": ["a", "b"], "embeddingColumnName": "v", `
 		for _, parameters := range []string{column + rules + "}", column + "}, " + rules} {
 			server := embeddingstest.Start(t, 2)
-			s.run(job(files(`"object": "in.csv", "skipHeader": true, "nullFormat": "-"`)+","+embeddingStep(server, `"dimension": 2, `+parameters), printer))
+			s.run(job(files(`"object": "in.csv", "skipHeader": true, "nullFormat": "-"`)+","+embeddingStep(server, `"dimension": 2, `+parameters), printer, anyDirtyRows))
 			s.equal(fmt.Sprintf("%q", server.Requests()[1].Input), want)
 		}
 	}
@@ -177,14 +177,13 @@ func TestTheEnvironmentsKeyIsForBailianAlone(t *testing.T) {
 
 func TestTheVectorDocsListEveryParameter(t *testing.T) {
 	s := newSite(t)
-	general, err := os.ReadFile("../docs/batch.md")
-	s.must(err)
+	general := s.manual()
 	own, err := os.ReadFile("../docs/vectors.md")
 	s.must(err)
 	_, parsed, _ := load("job.json", []byte(job(extracting(`"type": "long"`)+","+step("embedding-transformer", embedFirstColumn),
 		step("milvus", `"column": [{"name": "a"}], "columnMapping": [{"sourceColName": "a"}]`))), s.options)
 	for _, name := range parsed.Known() {
-		if !strings.Contains(string(general)+string(own), "`"+name+"`") {
+		if !strings.Contains(general+string(own), "`"+name+"`") {
 			t.Errorf("docs/vectors.md lacks `%s`", name)
 		}
 	}

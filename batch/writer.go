@@ -26,6 +26,8 @@ type sink interface {
 	// prepare converts a chunk and rejects the rows that cannot be written.
 	prepare(c *chunk) error
 	write(c *chunk) error
+	// replacesData reports whether a commit would remove any data.
+	replacesData(ctx context.Context) (bool, error)
 	commit() (Output, error)
 	// abort removes all that commit has not published.
 	abort() error

@@ -52,7 +52,7 @@ func TestAnEmptyInput(t *testing.T) {
 	s.prints(files(`"object": "typed", "fileFormat": "parquet"`))
 	s.run(job(in, files(`"object": "none/x", "generateEmptyFile": false`)))
 	s.run(job(in, files(`"object": "none/x", "fileFormat": "orc"`)))
-	s.run(job(in, files(`"object": "single/x", "writeSingleObject": true, "writeMode": "truncate"`)))
+	s.run(job(in, files(`"object": "single/x", "writeSingleObject": true, "writeMode": "truncate", "allowEmpty": true`)))
 	s.equal(append(s.keys("none"), s.keys("single")...), "[]")
 }
 
@@ -73,9 +73,10 @@ func TestFilesRollAtMaxFileSize(t *testing.T) {
 	s.equal(all, rows)
 	s.expectName(`out/x__[0-9a-f]{32}_2\.csv`)
 
-	// Rewriting a folder in place reads none of its own output.
-	s.equal(s.run(job(files(`"object": "out", "skipHeader": true`), files(rolling))).RowsWritten, 250_000)
-	s.equal(s.run(job(files(`"object": "out", "skipHeader": true`), step("stream", `"print": false`))).RowsRead, 250_000)
+	// Adding to the folder that it reads, a job reads none of its own output.
+	adding := files(strings.Replace(rolling, "truncate", "append", 1))
+	s.equal(s.run(job(files(`"object": "out", "skipHeader": true`), adding)).RowsWritten, 250_000)
+	s.equal(s.run(job(files(`"object": "out", "skipHeader": true`), step("stream", `"print": false`))).RowsRead, 500_000)
 }
 
 func TestAFailureAtAnyRequestLeavesTheOldData(t *testing.T) {
@@ -179,7 +180,7 @@ func TestTheFourteenTypes(t *testing.T) {
 	for format, codecs := range map[string][]string{"orc": {"", "SNAPPY", "zlib", "lz4", "zstd"}, "parquet": {"", "snappy", "gzip", "zstd"}} {
 		for _, codec := range codecs {
 			both := `"object": "` + format + `/", "fileFormat": "` + format + `"`
-			s.run(job(files(`"object": "in", "fieldDelimiter": "|"`), files(both+`, "writeMode": "truncate", "compress": "`+codec+`", `+columns)))
+			s.run(job(files(`"object": "in", "fieldDelimiter": "|"`), files(both+`, "writeMode": "truncate", "compress": "`+codec+`", `+columns), anyDirtyRows))
 			s.equal(s.dirtyLines(), "[in:2]")
 			s.prints(files(both), row)
 		}
@@ -195,7 +196,7 @@ func TestParquetSchemaSaysHowValuesAreStored(t *testing.T) {
 	const zone = `"common": {"column": {"timeZone": "GMT+8"}}`
 	s.run(job(files(`"object": "in", "fieldDelimiter": "|"`), files(`"object": "out/x", "fileFormat": "parquet", "parquetSchema": "message m { `+
 		`optional int96 a; optional int64 b (TIMESTAMP_MILLIS); optional int32 c (TIME_MILLIS); optional int64 d (DECIMAL(2,1)); `+
-		`optional fixed_len_byte_array(16) e (DECIMAL(2,1)); optional group f (LIST) { repeated group list { optional int32 element (INT_8); } } }"`), zone))
+		`optional fixed_len_byte_array(16) e (DECIMAL(2,1)); optional group f (LIST) { repeated group list { optional int32 element (INT_8); } } }"`), zone, anyDirtyRows))
 	s.equal(s.dirtyLines(), "[in:2 in:3]")
 	s.equal(s.storedTypes("out"), "[INT96 INT64/TIMESTAMP_MILLIS INT32/TIME_MILLIS INT64/DECIMAL FIXED_LEN_BYTE_ARRAY/DECIMAL INT32/INT_8]")
 	out := files(`"object": "out", "fileFormat": "parquet"`)

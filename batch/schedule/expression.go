@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"lakefeed/formats/javatime"
 )
 
 const (
@@ -32,14 +34,14 @@ func businessDate(text string, at time.Time) (value string, known bool, err erro
 		return "", false, nil
 	}
 	offset, err := evaluate(parts[2])
-	shown, date := strings.ToLower(parts[1]), at.AddDate(0, 0, -1)
+	shown, date := strings.ToLower(parts[1]), addDays(at, -1)
 	switch n := int(offset); {
 	case err != nil:
 		return "", true, err
 	case strings.ContainsAny(shown, "his") || offset != math.Trunc(offset):
 		return "", true, errors.New("the business date has no time of day: use $[…]")
 	case strings.Contains(shown, "dd"):
-		date = date.AddDate(0, 0, n)
+		date = addDays(date, n)
 	case strings.Contains(shown, "mm"):
 		date = addMonths(date, n)
 	default:
@@ -70,7 +72,7 @@ func scheduledTime(text string, at time.Time) (value string, known bool, err err
 	}
 	// Whole days go by the calendar, so that they hold across a change to summer time.
 	whole, fraction := math.Modf(offset)
-	at = at.AddDate(0, 0, int(whole)).Add(time.Duration(math.Round(fraction*24*60*60)) * time.Second)
+	at = addDays(at, int(whole)).Add(time.Duration(math.Round(fraction*24*60*60)) * time.Second)
 	return render(shown, at), true, nil
 }
 
@@ -102,10 +104,18 @@ func render(shown string, t time.Time) string {
 	return field.ReplaceAllStringFunc(shown, func(name string) string { return t.Format(layouts[strings.ToLower(name)]) })
 }
 
+// addDays keeps the day where summer time skips a midnight. AddDate may fall back into the day before.
+func addDays(t time.Time, days int) time.Time {
+	if days == 0 {
+		return t // of a repeated hour's two readings, this one
+	}
+	return javatime.InZone(javatime.InZone(t, time.UTC).AddDate(0, 0, days), t.Location())
+}
+
 // addMonths stops at the end of a shorter month, where AddDate would run over.
 func addMonths(t time.Time, months int) time.Time {
 	year, month, day := t.Date()
 	month += time.Month(months)
 	day = min(day, time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day())
-	return time.Date(year, month, day, t.Hour(), t.Minute(), t.Second(), 0, t.Location())
+	return javatime.InZone(time.Date(year, month, day, t.Hour(), t.Minute(), t.Second(), 0, time.UTC), t.Location())
 }

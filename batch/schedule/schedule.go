@@ -12,7 +12,7 @@ import (
 
 // Parameters gives references their values.
 type Parameters struct {
-	// At is the scheduled time, in the job's zone. The business date is the day before.
+	// At is the scheduled time, in the zone in which dates are reckoned. The business date is the day before.
 	At time.Time
 	// Named holds the user's assignments, whose values may use expressions and built-in names.
 	Named map[string]string
@@ -60,7 +60,7 @@ func (p Parameters) named(name string) (value string, known bool, err error) {
 		value, err = Parameters{At: p.At}.expand(assigned)
 		return value, true, err
 	}
-	switch business := p.At.AddDate(0, 0, -1); name {
+	switch business := addDays(p.At, -1); name {
 	case "bizdate", "bdp.system.bizdate":
 		return business.Format("20060102"), true, nil
 	case "cyctime", "bdp.system.cyctime":

@@ -36,7 +36,9 @@ type document struct {
 	source []byte
 	// shifts lead from offsets in the substituted text back to the source.
 	shifts []shift
-	faults []fault
+	// references are those inside strings, in order.
+	references []reference
+	faults     []fault
 	// asked holds the names looked up in each object. Any other is unknown.
 	asked   map[*hujson.Value][]string
 	objects []Value
@@ -72,7 +74,11 @@ func (d *document) substitute(resolve Resolver) []byte {
 			}
 			if inString {
 				quoted, _ := json.Marshal(value)
-				value = string(quoted[1 : len(quoted)-1])
+				escaped := quoted[1 : len(quoted)-1]
+				if spelling := string(rest[:n]); spelling != "$${" {
+					d.references = append(d.references, reference{len(out), len(out) + len(escaped), spelling, value})
+				}
+				value = string(escaped)
 			}
 			out, at = append(out, value...), at+n
 			d.shifts = append(d.shifts, shift{after: len(out), by: at - len(out)})

@@ -38,8 +38,8 @@ type jobFlags struct {
 
 func (f *jobFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.parameters, "parameter", "p", nil, "give a job's ${name} a value, as `name=value`; may be repeated")
-	cmd.Flags().StringVar(&f.zone, "timezone", "UTC", "the `ZONE` of a job that names none")
-	cmd.Flags().StringVar(&f.scheduled, "scheduled", "", "a job's scheduled `TIME`, as 2025-01-31 or 2025-01-31T02:00:00 (default now)")
+	cmd.Flags().StringVar(&f.zone, "timezone", "", "the `ZONE` of a job that names none (default: the host's for scheduling, UTC for values)")
+	cmd.Flags().StringVar(&f.scheduled, "scheduled", "", "a job's scheduled `TIME`, as 2025-01-31, 2025-01-31T02:00:00 or with Z or an offset (default now)")
 	cmd.Flags().StringVar(&f.shard, "shard", "", "read only share `i/n` of a job's input, with i from 0")
 }
 
@@ -59,10 +59,12 @@ func (f *jobFlags) load(file, configFile string) (_ *batch.Job, err error) {
 		}
 		options.Parameters[name] = value
 	}
-	if options.Zone, err = batch.ParseZone(f.zone); err != nil {
-		return nil, usagef("--timezone: %v", err)
+	if f.zone != "" {
+		if options.Zone, err = batch.ParseZone(f.zone); err != nil {
+			return nil, usagef("--timezone: %v", err)
+		}
 	}
-	if options.Scheduled, err = parseScheduled(f.scheduled); err != nil {
+	if options.Scheduled, options.ScheduledHasZone, err = parseScheduled(f.scheduled); err != nil {
 		return nil, err
 	}
 	if f.shard != "" {
@@ -84,16 +86,31 @@ func (f *jobFlags) load(file, configFile string) (_ *batch.Job, err error) {
 	return batch.Load(file, text, options)
 }
 
-func parseScheduled(text string) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
+// Schedulers spell times in all the forms of ISO 8601. Any layout with seconds takes a fraction too.
+var (
+	scheduledLayouts = []string{
+		"2006-01-02", "2006-01-02T15", "2006-01-02T15:04", "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02 15:04:05",
+		"20060102", "20060102T1504", "20060102T150405", "20060102150405",
 	}
-	for _, layout := range []string{time.DateOnly, "20060102", "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "20060102150405"} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, nil
+	offsetLayouts = []string{"", "Z07:00", "Z0700", "Z07"}
+)
+
+func parseScheduled(text string) (at time.Time, hasZone bool, err error) {
+	if text == "" {
+		return at, false, nil
+	}
+	for _, layout := range scheduledLayouts {
+		for _, offset := range offsetLayouts {
+			// After a bare date, -02 is more likely an hour than an offset.
+			if offset != "" && !strings.Contains(layout, "15") {
+				continue
+			}
+			if at, err := time.Parse(layout+offset, strings.ToUpper(text)); err == nil {
+				return at, offset != "", nil
+			}
 		}
 	}
-	return time.Time{}, usagef("--scheduled: expected a time such as 2025-01-31 or 2025-01-31T02:00:00, not %q", text)
+	return at, false, usagef("--scheduled: expected a time such as 2025-01-31, 2025-01-31T02:00:00 or 2025-01-31T02:00:00+08:00, not %q", text)
 }
 
 func batchCommand() *cobra.Command {

@@ -32,7 +32,7 @@ func TestBatchWritesHudiTables(t *testing.T) {
 	expectRun(t, "table show shop.orders", 0, "hudi v6, copy-on-write", "region")
 	load(0, "overwrite", `{}`, "3,east\n")
 	expectRows(`{"id":3,"region":"east"}` + "\n")
-	load(0, "overwrite", `{}`, "")
+	load(0, "overwrite", `{}, "allowEmpty": true`, "")
 	expectRows("")
 	expectParts(t, load(exitFailed, "append", `{"type": "mor"}`, "4,east\n"), "it has type cow")
 	expectParts(t, load(exitUsage, "append", `{"retain": "5"}`, ""), "with its unit")

@@ -20,7 +20,7 @@ import (
 	"lakefeed/batch"
 )
 
-const copyJob = `{"steps": [
+const copyJob = `{"setting": {"errorLimit": {"record": 1}}, "steps": [
 	{"stepType": "oss", "parameter": {"datasource": "files", "object": "${day}.csv", "column": [{"index": 0, "type": "long", "name": "id"}]}},
 	{"stepType": "s3", "parameter": {"datasource": "files", "object": "out.csv", "writeMode": "truncate", "writeSingleObject": true}}]}`
 

@@ -62,7 +62,8 @@ func (p *postgres) setZoneAndPath(ctx context.Context) error {
 
 // postgresZone gives a zone without a region in POSIX's form, whose sign is the opposite of ours.
 func postgresZone(now time.Time) string {
-	if name := now.Location().String(); strings.Contains(name, "/") {
+	// The host's zone may be named by a file's path.
+	if name := now.Location().String(); strings.Index(name, "/") > 0 {
 		return name
 	}
 	_, offset := now.Zone()

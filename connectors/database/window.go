@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"lakefeed/formats/javatime"
 )
 
 // Window is the rows whose Column is in [From, To). One of the bounds may be empty.
@@ -19,7 +21,7 @@ var (
 	numberBound = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 	// These characters need no escape in any dialect or mode.
 	textBound   = regexp.MustCompile(`^[\pL\pN :._+/-]+$`)
-	timeLayouts = []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339, "2006-01-02 15:04", "20060102", "2006010215", "200601021504", "20060102150405"}
+	timeLayouts = []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "20060102", "2006010215", "200601021504", "20060102150405"}
 )
 
 const microsLayout = "2006-01-02 15:04:05.999999"
@@ -53,16 +55,27 @@ func (w Window) literal(s session, column Column, bound string) (literal, expect
 		}
 		return literal, "letters, digits, spaces and : . _ + / -"
 	case "date", "timestamp", "timestamptz":
-		for _, layout := range timeLayouts {
-			switch at, err := time.ParseInLocation(layout, bound, w.Zone); {
-			case err != nil:
-			case column.Type == "timestamptz":
-				return "'" + s.instant(at) + "'", ""
-			default:
-				return "TIMESTAMP '" + at.In(w.Zone).Format(microsLayout) + "'", ""
-			}
+		at, clock, ok := w.Time(bound)
+		switch {
+		case ok && column.Type == "timestamptz":
+			return "'" + s.instant(at) + "'", ""
+		case ok:
+			return "TIMESTAMP '" + clock.Format(microsLayout) + "'", ""
 		}
 		return "", "a time such as 2025-01-31, 20250131 or 2025-01-31 02:00:00"
 	}
 	return "", "a column of numbers, times or text"
+}
+
+// Time reads a bound as an instant, and as a reading of the clocks in Zone, which it gives in UTC.
+func (w Window) Time(bound string) (at, clock time.Time, ok bool) {
+	if at, err := time.Parse(time.RFC3339, bound); err == nil {
+		return at, javatime.InZone(at.In(w.Zone), time.UTC), true
+	}
+	for _, layout := range timeLayouts {
+		if clock, err := time.Parse(layout, bound); err == nil {
+			return javatime.InZone(clock, w.Zone), clock, true
+		}
+	}
+	return at, clock, false
 }
