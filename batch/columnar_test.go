@@ -308,3 +308,10 @@ func TestWrittenParquetTellsHiveItsCalendar(t *testing.T) {
 		t.Errorf("the footer has %v", r.MetaData().KeyValueMetadata())
 	}
 }
+
+func TestACopiedTimeKeepsItsMicroseconds(t *testing.T) {
+	s := newSite(t)
+	s.putArrow("in", arrow.FixedWidthTypes.Time64us, `["08:00:00.123456"]`)
+	s.run(job(files(`"object": "in", "fileFormat": "parquet"`), files(`"object": "out/x", "fileFormat": "parquet"`)))
+	s.prints(files(`"object": "out", "fileFormat": "parquet"`), "08:00:00.123456")
+}

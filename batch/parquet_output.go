@@ -114,7 +114,8 @@ func defaultForm(t rows.Type, name string) (form parquet.Form) {
 		form.Bits = 16
 	case t.Kind == rows.Decimal:
 		form.DecimalBytes = parquet.DecimalBytes(t.Precision)
-	case t.Kind == rows.Time:
+	case t.Kind == rows.Time && name != "":
+		// A time that comes with the reader's type may have microseconds.
 		form.Millis = true
 	case t.Kind == rows.Timestamp, t.Kind == rows.TimestampTZ && name == "":
 		form.Int96 = true
@@ -142,7 +143,7 @@ func (o *parquetOutput) bind(from *rows.Schema) (_ encoder, err error) {
 		for i, field := range to.Fields {
 			form := defaultForm(field.Type, names[i])
 			if o.exactTimes && names[i] == "" {
-				form.Millis, form.Int96 = false, false
+				form.Int96 = false
 			}
 			if e.options.Forms[field.ID] = form; form.Int96 {
 				to.Fields[i].Type.Kind = rows.TimestampTZ
