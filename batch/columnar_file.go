@@ -28,6 +28,8 @@ type footer struct {
 	holdsNanos []bool
 	// microsOnly says that the writer leaves those digits at zero.
 	microsOnly bool
+	// durationUnits names, by position, the unit of the numbers that are lengths of time.
+	durationUnits map[int]string
 	// transactional marks the events of a Hive ACID table.
 	transactional bool
 }
@@ -48,7 +50,7 @@ func (c *columnarInput) open(content io.ReaderAt, size int64) (*columnarFile, er
 		}
 		file := &columnarFile{footer: describe(r, nil), parts: r.Stripes(), partRows: r.StripeRows}
 		file.transactional = r.Transactional()
-		file.withNanos = func(p nanos.Policies) columnarReader { return r.WithNanos(p) }
+		file.withNanos = func(p nanos.Policies) columnarReader { return r.WithZone(c.zone).WithNanos(p) }
 		return file, nil
 	}
 	r, err := parquetfile.Open(content, size)
@@ -56,6 +58,12 @@ func (c *columnarInput) open(content io.ReaderAt, size int64) (*columnarFile, er
 		return nil, err
 	}
 	file := &columnarFile{footer: describe(r, r.NullFields()), parts: r.RowGroups(), partRows: r.RowGroupRows}
+	file.durationUnits = map[int]string{}
+	for position := range file.fields {
+		if unit := r.DurationUnit(position); unit != "" {
+			file.durationUnits[position] = unit
+		}
+	}
 	file.withNanos = func(p nanos.Policies) columnarReader { return r.WithZone(c.zone).WithNanos(p) }
 	return file, nil
 }

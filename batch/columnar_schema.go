@@ -15,8 +15,12 @@ import (
 	"lakefeed/formats/textfile"
 )
 
-// footersAtOnce hides the store's latency. A footer can take megabytes while it is parsed.
-const footersAtOnce = 8
+const (
+	// footersAtOnce hides the store's latency. A footer can take megabytes while it is parsed.
+	footersAtOnce = 8
+	// maxMergedColumns is as many as one file may have.
+	maxMergedColumns = 100_000
+)
 
 // inputColumn is a column of the job, with what the footers say about it.
 type inputColumn struct {
@@ -33,6 +37,7 @@ type inputColumn struct {
 	storedBy string
 	// conflict says that there is no such type, and widened that the files' types differ.
 	conflict, widened bool
+	durationUnit      string
 
 	// holdsNanos is set by a file's type, and mayBeFine if that file's writer also uses such digits.
 	holdsNanos, mayBeFine bool
@@ -61,6 +66,13 @@ func (c *inputColumn) merge(file footer, position int, object string) error {
 	c.nameInFiles = cmp.Or(c.nameInFiles, field.Name)
 	c.holdsNanos = c.holdsNanos || file.holdsNanos[position]
 	c.mayBeFine = c.mayBeFine || file.holdsNanos[position] && !file.microsOnly
+
+	unit := file.durationUnits[position]
+	c.durationUnit = cmp.Or(c.durationUnit, unit)
+	if unit != "" && unit != c.durationUnit {
+		return fmt.Errorf("column %q counts %s here but %s in earlier objects: read each kind in a job of its own",
+			field.Name, unit, c.durationUnit)
+	}
 
 	common, ok := commonType(c.stored, field.Type)
 	if !ok && c.Type.Kind == 0 {
@@ -206,6 +218,9 @@ func (d *columnarDecoder) checkRelated(fields []rows.Field, known map[string]boo
 	}
 	for _, field := range fields {
 		known[strings.ToLower(field.Name)] = true
+	}
+	if len(known) > maxMergedColumns {
+		return fmt.Errorf("the objects have more than %d different columns: narrow the reader's object", maxMergedColumns)
 	}
 	return nil
 }

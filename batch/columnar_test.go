@@ -2,6 +2,7 @@ package batch
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	arrowfile "github.com/apache/arrow-go/v18/parquet/file"
@@ -187,6 +189,39 @@ func TestAnInt96WithoutAZoneInArrowsSchemaIsAClockTime(t *testing.T) {
 			pqarrow.WithDeprecatedInt96Timestamps(true), pqarrow.WithStoreSchema())
 		s.prints(files(`"object": "in", "fileFormat": "parquet"`), want)
 	}
+}
+
+// putBareInteger writes a number without an annotation, whose type only Arrow's schema gives.
+func (s *site) putBareInteger(key string, meant arrow.DataType, value int64) {
+	s.Helper()
+	var message, out bytes.Buffer
+	s.must(ipc.NewWriter(&message, ipc.WithSchema(arrow.NewSchema([]arrow.Field{{Name: "v", Type: meant}}, nil))).Close())
+	root, err := schema.NewGroupNode("arrow_schema", parquet.Repetitions.Required,
+		schema.FieldList{schema.NewInt64Node("v", parquet.Repetitions.Required, -1)}, -1)
+	s.must(err)
+	w := arrowfile.NewParquetWriter(&out, root)
+	s.must(w.AppendKeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(message.Bytes())))
+	group, err := w.AppendRowGroupChecked()
+	s.must(err)
+	column, err := group.NextColumn()
+	s.must(err)
+	_, err = column.(*arrowfile.Int64ColumnChunkWriter).WriteBatch([]int64{value}, nil, nil)
+	s.must(err)
+	s.must(w.Close())
+	s.put(key, out.String())
+}
+
+func TestTypesThatOnlyArrowsSchemaGives(t *testing.T) {
+	s := newSite(t)
+	in := files(`"object": "in", "fileFormat": "parquet"`)
+	s.putBareInteger("in/a", arrow.FixedWidthTypes.Timestamp_s, 1738224000)
+	s.prints(in, "2025-01-30 08:00:00")
+	s.putBareInteger("in/a", arrow.FixedWidthTypes.Date64, -86_400_000)
+	s.prints(in, "1969-12-31")
+	s.putBareInteger("in/a", arrow.FixedWidthTypes.Duration_ns, 5)
+	s.prints(in, "5")
+	s.putBareInteger("in/b", arrow.FixedWidthTypes.Duration_us, 5)
+	s.fails(job(in, printer), "counts microseconds here but nanoseconds")
 }
 
 // storedTimes is a Parquet file of one row: a date, an INT96 and an instant in microseconds.

@@ -135,7 +135,8 @@ func (o *objectReader) open(ctx context.Context, r *run) (_ source, err error) {
 	if !o.selection.From.IsZero() || !o.selection.Before.IsZero() {
 		when = " within minLastModified and maxLastModified"
 	}
-	return nil, fmt.Errorf("no object matches %v%s; set successOnNoObject if that can happen", s, when)
+	return nil, fmt.Errorf("no object matches %v%s; set successOnNoObject if that can happen "+
+		"(names that start with _ or . are skipped unless the pattern spells them)", s, when)
 }
 
 // tableAdvice follows the reason why some files are not the rows of their table.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 	"unicode/utf8"
 
 	"lakefeed/formats/columns"
@@ -28,6 +29,7 @@ var (
 type decoder struct {
 	*stripe
 	policy      nanos.Policy // of the top-level column whose decoders are being made
+	assumedZone *time.Location
 	rootPresent *bitReader
 	columns     []*columnDecoder
 	rowBytes    int64

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -29,6 +30,8 @@ type Reader struct {
 	columns  []Column
 	policies nanos.Policies
 	schema   *rows.Schema
+	// assumedZone stands in for the writer's, where a stripe does not name it. Nil is UTC.
+	assumedZone *time.Location
 }
 
 // Open reads the footer of a file of the given size.
@@ -53,6 +56,14 @@ func Open(file io.ReaderAt, size int64) (*Reader, error) {
 func (r *Reader) WithNanos(policies nanos.Policies) *Reader {
 	other := *r
 	other.policies, other.schema = policies, schemaOf(r.columns, policies)
+	return &other
+}
+
+// WithZone returns a reader that takes this for the writer's time zone where a stripe
+// does not name it, as those of early Hive do not. That matters only during summer time.
+func (r *Reader) WithZone(zone *time.Location) *Reader {
+	other := *r
+	other.assumedZone = zone
 	return &other
 }
 
@@ -159,7 +170,7 @@ func (r *Reader) decoder(info stripeInfo, positions []int, builders []columns.Co
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{stripe: s}
+	d := &decoder{stripe: s, assumedZone: r.assumedZone}
 	if r.tail.root.Kind == Struct {
 		d.rootPresent = s.present(0)
 	}

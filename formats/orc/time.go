@@ -23,7 +23,7 @@ func (d *decoder) timestamp(t Type, id int, to *columns.Column) func() {
 	wall := legacytime.Clock{Zone: time.UTC, Legacy: d.tail.java}
 	if t.Kind == Timestamp {
 		var err error
-		if wall.Zone, err = legacytime.LoadZone(d.zone); err != nil {
+		if wall.Zone, err = d.writerZone(); err != nil {
 			d.fail(err)
 			return nil
 		}
@@ -50,6 +50,13 @@ func (d *decoder) timestamp(t Type, id int, to *columns.Column) func() {
 			d.fail(err)
 		}
 	}
+}
+
+func (d *decoder) writerZone() (*time.Location, error) {
+	if d.zone == "" && d.tail.java && d.assumedZone != nil {
+		return d.assumedZone, nil
+	}
+	return legacytime.LoadZone(d.zone)
 }
 
 // micros decodes a bigint that stands for a time or a timestamp.

@@ -3,9 +3,8 @@ package parquetfile
 import (
 	"encoding/base64"
 	"errors"
+	"strings"
 
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/schema"
 	flatbuffers "github.com/google/flatbuffers/go"
 )
 
@@ -19,28 +18,40 @@ const (
 	fieldTypeKind = 8
 	fieldType     = 10
 	fieldChildren = 14
+	typeUnit      = 4
 	timestampZone = 6
 )
 
-const arrowTimestamp = 10
+// Members of Arrow's union of types.
+const (
+	arrowDate      = 8
+	arrowTime      = 9
+	arrowTimestamp = 10
+	arrowDuration  = 18
+)
+
+// arrowUnits are in the order of Arrow's TimeUnit.
+var arrowUnits = []struct {
+	name      string
+	perSecond int64
+}{{"seconds", 1}, {"milliseconds", 1e3}, {"microseconds", 1e6}, {"nanoseconds", 1e9}}
+
+// arrowType is what Arrow's schema says about a primitive column. That can be more than
+// Parquet's: an INT96 does not say whether it has a zone, and no annotation has seconds.
+type arrowType struct {
+	kind byte
+	// unit is a position in arrowUnits, for times, timestamps and durations.
+	unit    int16
+	hasZone bool
+}
 
 var errArrowSchema = errors.New("the Arrow schema in the Parquet footer is corrupt")
 
-func hasInt96(s *schema.Schema) bool {
-	for i := range s.NumColumns() {
-		if s.Column(i).PhysicalType() == parquet.Types.Int96 {
-			return true
-		}
-	}
-	return false
-}
-
-// zonelessColumns returns the primitive columns that are timestamps without a zone in
-// Arrow's schema, which an INT96 cannot say. Arrow's own parser is of no use here: it
-// allocates for a count before reading what it counts.
-func zonelessColumns(encoded string, columns int) (_ map[int]bool, err error) {
+// parseArrowTypes returns a type for each of so many primitive columns, or nil if the schema
+// is not theirs. Arrow's own parser allocates for a count before reading what it counts.
+func parseArrowTypes(encoded string, columns int) (_ []arrowType, err error) {
 	defer contain(&err)
-	message, err := base64.StdEncoding.DecodeString(encoded)
+	message, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
 	if err != nil {
 		return nil, errArrowSchema
 	}
@@ -51,20 +62,19 @@ func zonelessColumns(encoded string, columns int) (_ map[int]bool, err error) {
 	message = message[4:]
 
 	root := flatbuffers.Table{Bytes: message, Pos: flatbuffers.GetUOffsetT(message)}
-	w := arrowWalker{zoneless: map[int]bool{}, fieldsLeft: maxColumns}
+	w := arrowWalker{fieldsLeft: maxColumns}
 	if _, err := w.fields(memberTable(root, messageHeader), schemaFields, 0); err != nil {
 		return nil, err
 	}
-	if w.leaves != columns {
+	if len(w.leaves) != columns {
 		return nil, nil // a program has changed the columns and kept the old schema
 	}
-	return w.zoneless, nil
+	return w.leaves, nil
 }
 
 // arrowWalker visits Arrow's fields in the order of Parquet's columns.
 type arrowWalker struct {
-	zoneless   map[int]bool
-	leaves     int
+	leaves     []arrowType
 	fieldsLeft int
 }
 
@@ -86,21 +96,32 @@ func (w *arrowWalker) fields(parent flatbuffers.Table, slot flatbuffers.VOffsetT
 		if err != nil {
 			return 0, err
 		}
-		if children == 0 {
-			w.zoneless[w.leaves] = isZoneless(field)
-			w.leaves++
+		if children > 0 {
+			continue
 		}
+		leaf := typeOfField(field)
+		if leaf.unit < 0 || int(leaf.unit) >= len(arrowUnits) {
+			return 0, errArrowSchema
+		}
+		w.leaves = append(w.leaves, leaf)
 	}
 	return count, nil
 }
 
-func isZoneless(field flatbuffers.Table) bool {
-	if field.GetByteSlot(fieldTypeKind, 0) != arrowTimestamp {
-		return false
+func typeOfField(field flatbuffers.Table) arrowType {
+	const seconds, milliseconds = 0, 1
+	t := arrowType{kind: field.GetByteSlot(fieldTypeKind, 0)}
+	switch t.kind {
+	case arrowTime, arrowDuration:
+		parameters := memberTable(field, fieldType)
+		t.unit = parameters.GetInt16Slot(typeUnit, milliseconds)
+	case arrowTimestamp:
+		parameters := memberTable(field, fieldType)
+		t.unit = parameters.GetInt16Slot(typeUnit, seconds)
+		zone := flatbuffers.UOffsetT(parameters.Offset(timestampZone))
+		t.hasZone = zone != 0 && parameters.VectorLen(zone) > 0
 	}
-	timestamp := memberTable(field, fieldType)
-	zone := flatbuffers.UOffsetT(timestamp.Offset(timestampZone))
-	return zone == 0 || timestamp.VectorLen(zone) == 0
+	return t
 }
 
 func memberTable(parent flatbuffers.Table, slot flatbuffers.VOffsetT) (member flatbuffers.Table) {

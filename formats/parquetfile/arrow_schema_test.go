@@ -3,7 +3,7 @@ package parquetfile
 import (
 	"bytes"
 	"encoding/base64"
-	"maps"
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -17,23 +17,26 @@ func nestedTimestamps() []byte {
 	must(0, ipc.NewWriter(&out, ipc.WithSchema(arrow.NewSchema([]arrow.Field{
 		{Name: "a", Type: arrow.MapOf(arrow.BinaryTypes.String, clock)},
 		{Name: "b", Type: arrow.ListOf(arrow.FixedWidthTypes.Timestamp_ns)},
-		{Name: "c", Type: arrow.PrimitiveTypes.Int64},
+		{Name: "c", Type: arrow.FixedWidthTypes.Duration_ms},
 		{Name: "d", Type: clock},
 	}, nil))).Close())
 	return out.Bytes()
 }
 
-func TestZonelessColumns(t *testing.T) {
-	got, err := zonelessColumns(base64.StdEncoding.EncodeToString(nestedTimestamps()), 5)
-	if want := map[int]bool{0: false, 1: true, 2: false, 3: false, 4: true}; err != nil || !maps.Equal(got, want) {
+func TestArrowTypes(t *testing.T) {
+	got, err := parseArrowTypes(base64.StdEncoding.EncodeToString(nestedTimestamps()), 5)
+	const utf8 = 5
+	clock := arrowType{kind: arrowTimestamp, unit: 3}
+	want := []arrowType{{kind: utf8}, clock, {kind: arrowTimestamp, unit: 3, hasZone: true}, {kind: arrowDuration, unit: 1}, clock}
+	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
 
-func FuzzZonelessColumns(f *testing.F) {
+func FuzzArrowTypes(f *testing.F) {
 	f.Add(nestedTimestamps())
 	f.Fuzz(func(t *testing.T, message []byte) {
-		got, err := zonelessColumns(base64.StdEncoding.EncodeToString(message), 5)
+		got, err := parseArrowTypes(base64.StdEncoding.EncodeToString(message), 5)
 		if err == nil && got != nil && len(got) != 5 {
 			t.Fatalf("got %v", got)
 		}

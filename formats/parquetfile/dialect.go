@@ -52,8 +52,8 @@ type dialect struct {
 	int96                       int96Form
 	// zone is Java's name for the writer's time zone, or empty.
 	zone string
-	// zoneless holds the primitive columns that Arrow's schema gives as timestamps without a zone.
-	zoneless map[int]bool
+	// arrowTypes has an entry for each primitive column, or is nil.
+	arrowTypes []arrowType
 	// microsOnly says that the writer has no unit finer than a microsecond.
 	microsOnly bool
 }
@@ -83,8 +83,8 @@ func readDialect(meta *metadata.FileMetaData) (dialect, error) {
 	d.microsOnly = d.microsOnly || strings.HasPrefix(createdBy, "lakefeed ")
 
 	var err error
-	if encoded := entries[arrowSchemaKey]; encoded != "" && d.zone == "" && hasInt96(meta.Schema) {
-		d.zoneless, err = zonelessColumns(encoded, meta.Schema.NumColumns())
+	if encoded := entries[arrowSchemaKey]; encoded != "" {
+		d.arrowTypes, err = parseArrowTypes(encoded, meta.Schema.NumColumns())
 	}
 	return d, err
 }

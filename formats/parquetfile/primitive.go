@@ -66,6 +66,8 @@ func appendFloat[T float32 | float64](to *columns.Column, v T) error {
 
 func integer[T int32 | int64](node *schema.PrimitiveNode, kind rows.Kind, how times) (rows.Type, opener, error) {
 	switch logical := node.LogicalType().(type) {
+	case schema.NoLogicalType:
+		return bareColumn[T](kind, how)
 	case schema.NullLogicalType:
 		// A string converts to whichever type the column has in other files.
 		return rows.Type{Kind: rows.String}, values(func(*columns.Column, T) error {
@@ -79,12 +81,12 @@ func integer[T int32 | int64](node *schema.PrimitiveNode, kind rows.Kind, how ti
 			return appendDecimal(to, t, decimal128.FromI64(int64(v)))
 		}), nil
 	case schema.TimeLogicalType:
-		return countColumn[T](rows.Time, logical.TimeUnit(), how)
+		return countColumn[T](rows.Time, unitsPerSecond(logical.TimeUnit()), how)
 	case schema.TimestampLogicalType:
 		if logical.IsAdjustedToUTC() {
-			return countColumn[T](rows.TimestampTZ, logical.TimeUnit(), how)
+			return countColumn[T](rows.TimestampTZ, unitsPerSecond(logical.TimeUnit()), how)
 		}
-		return countColumn[T](rows.Timestamp, logical.TimeUnit(), how)
+		return countColumn[T](rows.Timestamp, unitsPerSecond(logical.TimeUnit()), how)
 	case schema.IntLogicalType:
 		if !logical.IsSigned() && logical.BitWidth() == 32 {
 			return rows.Type{Kind: rows.Long}, values(func(to *columns.Column, v T) error {

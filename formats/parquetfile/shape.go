@@ -117,8 +117,8 @@ func (w *shaper) value(node schema.Node, at levels) (*shape, error) {
 	group, ok := node.(*schema.GroupNode)
 	if !ok {
 		how := w.times
-		if how.zoneless[w.leaves] {
-			how.int96 = int96Clock
+		if how.arrowTypes != nil {
+			how.arrowType = how.arrowTypes[w.leaves]
 		}
 		t, open, err := primitive(node.(*schema.PrimitiveNode), how)
 		w.leaves++

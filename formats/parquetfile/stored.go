@@ -33,6 +33,21 @@ func (r *Reader) HoldsNanos(position int) bool {
 	return false
 }
 
+// DurationUnit names the unit of a top-level column that Arrow wrote as a duration, which arrives
+// as a number. For a nested column it is that of the first such member. Otherwise it is empty.
+func (r *Reader) DurationUnit(position int) string {
+	if r.how.arrowTypes == nil {
+		return ""
+	}
+	s := r.shapes[position]
+	for _, t := range r.how.arrowTypes[s.first:s.end] {
+		if t.kind == arrowDuration {
+			return arrowUnits[t.unit].name
+		}
+	}
+	return ""
+}
+
 // MicrosOnly reports whether the writer is one that leaves such digits at zero.
 func (r *Reader) MicrosOnly() bool { return r.how.microsOnly }
 

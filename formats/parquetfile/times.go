@@ -23,7 +23,8 @@ const (
 // times is how to read the dates and times of one primitive column.
 type times struct {
 	dialect
-	policy nanos.Policy
+	arrowType arrowType
+	policy    nanos.Policy
 	// loadZone returns the writer's time zone.
 	loadZone func() (*time.Location, error)
 }
@@ -38,15 +39,47 @@ func dateColumn[T int32 | int64](t times) opener {
 	})
 }
 
-// countColumn reads a time or a timestamp that is a number of some unit.
-func countColumn[T int32 | int64](kind rows.Kind, unit schema.TimeUnitType, t times) (rows.Type, opener, error) {
-	perSecond := int64(1e9)
+// bareColumn reads an integer without an annotation. Arrow for Rust stores so the times
+// in seconds and the dates in milliseconds, and only its own schema says what they are.
+func bareColumn[T int32 | int64](kind rows.Kind, t times) (rows.Type, opener, error) {
+	perSecond := arrowUnits[t.arrowType.unit].perSecond
+	switch {
+	case t.arrowType.kind == arrowTime:
+		return countColumn[T](rows.Time, perSecond, t)
+	case t.arrowType.kind == arrowTimestamp && t.arrowType.hasZone:
+		return countColumn[T](rows.TimestampTZ, perSecond, t)
+	case t.arrowType.kind == arrowTimestamp:
+		return countColumn[T](rows.Timestamp, perSecond, t)
+	case t.arrowType.kind == arrowDate && kind == rows.Long:
+		return rows.Type{Kind: rows.Date}, values(appendDateOfMillis[T]), nil
+	default:
+		return rows.Type{Kind: kind}, plainIntegers[T](), nil
+	}
+}
+
+func appendDateOfMillis[T int32 | int64](to *columns.Column, v T) error {
+	const millisPerDay = secondsPerDay * 1000
+	day := int64(v) / millisPerDay
+	if int64(v)%millisPerDay != 0 || day != int64(int32(day)) {
+		return fmt.Errorf("%d milliseconds are not a date", v)
+	}
+	to.AppendInt(day)
+	return nil
+}
+
+func unitsPerSecond(unit schema.TimeUnitType) int64 {
 	switch unit {
 	case schema.TimeUnitMillis:
-		perSecond = 1e3
+		return 1e3
 	case schema.TimeUnitMicros:
-		perSecond = 1e6
+		return 1e6
+	default:
+		return 1e9
 	}
+}
+
+// countColumn reads a time or a timestamp that is a number of some unit.
+func countColumn[T int32 | int64](kind rows.Kind, perSecond int64, t times) (rows.Type, opener, error) {
 	tick := 1e9 / perSecond
 	policy := t.policy
 
@@ -59,7 +92,7 @@ func countColumn[T int32 | int64](kind rows.Kind, unit schema.TimeUnitType, t ti
 		})
 		return policy.Type(kind), open, err
 	}
-	asStored := unit == schema.TimeUnitMicros && policy != nanos.AsText
+	asStored := perSecond == 1e6 && policy != nanos.AsText
 	return policy.Type(kind), values(func(to *columns.Column, v T) error {
 		n := int64(v)
 		if kind == rows.Time && (n < 0 || n > secondsPerDay*perSecond) {
@@ -75,6 +108,9 @@ func countColumn[T int32 | int64](kind rows.Kind, unit schema.TimeUnitType, t ti
 
 func int96Column(t times) (rows.Type, opener, error) {
 	form, policy := t.int96, t.policy
+	if t.arrowType.kind == arrowTimestamp && !t.arrowType.hasZone && form == int96Instant {
+		form = int96Clock
+	}
 	kind := rows.Timestamp
 	if form == int96Instant || form == int96HybridInstant {
 		kind = rows.TimestampTZ
