@@ -211,12 +211,13 @@ func byPosition(from, to *rows.Schema, pattern string, zone *time.Location) (*ma
 	return m, m.check(from)
 }
 
-// castOptions applies a writer's dateFormat only where a time becomes text.
+// castOptions applies a writer's dateFormat only where a time becomes text. The script has declared the new type,
+// so a struct takes only the members that it names.
 func castOptions(from, to rows.Type, pattern string, zone *time.Location) textfile.CastOptions {
 	if to.Kind != rows.String && to.Kind != rows.Binary || !isTime(from) {
 		pattern = ""
 	}
-	return textfile.CastOptions{Pattern: pattern, Zone: zone}
+	return textfile.CastOptions{Pattern: pattern, Zone: zone, DropMembers: true}
 }
 
 func isTime(t rows.Type) bool {

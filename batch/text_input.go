@@ -1,11 +1,16 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
+	"strings"
 	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"lakefeed/batch/objects"
 	"lakefeed/batch/script"
@@ -21,10 +26,13 @@ const (
 	unpackMemory = 4 << 20
 	// usualExpansion is a guess at how much a small object holds when unpacked.
 	usualExpansion = 32
+	// scannedAtOnce is how many objects are read for their keys at a time. Together they stay within readMemory.
+	scannedAtOnce = 3
 )
 
 // textInput reads CSV, text, JSON and JSONL.
 type textInput struct {
+	options textfile.ReadOptions
 	decoder *textfile.Decoder
 	fields  *rows.Schema
 	source  *objectSource
@@ -35,6 +43,8 @@ func (j *Job) newTextInput(p script.Value, format string) inputFormat {
 		Format: textfile.Format(format), Columns: readColumns(p.Get("column")), Zone: j.zone,
 		NullFormat: readNullFormat(p), Encoding: p.Get("encoding").Text(), Compression: p.Get("compress").Text(),
 		SkipLines:      int(p.Get("skipLines").Int(0, 0, 1<<30)),
+		SkipLinesGiven: !p.Get("skipLines").Blank(),
+		TruncateNanos:  strings.EqualFold(p.Get("nanoseconds").Text(), "truncate"),
 		MaxRecordBytes: int(p.Get("maxRecordBytes").Int(0, 1, 1<<30)),
 		MaxExpansion:   int(p.Get("maxExpansion").Int(0, 1, 1<<30)),
 	}
@@ -46,7 +56,13 @@ func (j *Job) newTextInput(p script.Value, format string) inputFormat {
 		}
 	}
 	options.BlockBytes = max(4<<10, megabyte/(1+constants/32))
-	p.Unused("parquetSchema", "nanoseconds")
+	if mark := p.Get("decimalMark").Choice("", ".", ","); mark != "" {
+		options.DecimalMark = mark[0]
+	}
+	p.Unused("parquetSchema")
+	if !options.TruncateNanos {
+		p.Unused("nanoseconds")
+	}
 	if format == "json" || format == "jsonl" {
 		p.Unused("fieldDelimiter", "useMultiCharDelimiter", "skipHeader")
 	} else {
@@ -63,11 +79,10 @@ func (j *Job) newTextInput(p script.Value, format string) inputFormat {
 		options.LineDelimiter = p.Get("lineDelimiter").Text()
 	}
 	options.CSVConfig = readCSVConfig(p.Get("csvReaderConfig"), format)
-	decoder, err := textfile.NewDecoder(options)
-	if err != nil {
+	if _, err := textfile.NewDecoder(options); err != nil {
 		p.Fail("%v", err)
 	}
-	return &textInput{decoder: decoder}
+	return &textInput{options: options}
 }
 
 func readCSVConfig(v script.Value, format string) map[string]any {
@@ -92,26 +107,98 @@ func readNullFormat(p script.Value) *string {
 }
 
 func (t *textInput) pin(ctx context.Context, from *objectSource) (decoder, error) {
-	pinned := &textInput{decoder: t.decoder, source: from}
+	options := t.options
+	options.Columns = from.columns
+	d, err := textfile.NewDecoder(options)
+	if err == nil && d.NeedsKeys() {
+		d, err = withAllKeys(ctx, from, d)
+	}
+	if err != nil {
+		return nil, err
+	}
+	pinned := &textInput{source: from, decoder: d, fields: &rows.Schema{}}
 	for object, err := range from.all(ctx) {
 		if err != nil {
 			return nil, err
 		}
-		file := objects.Open(ctx, from.store, object, new(atomic.Int64))
-		text, err := t.decoder.Open(file)
-		if err == nil {
-			pinned.decoder, pinned.fields = text.Pinned(), text.Schema()
-			err = text.Close()
-		}
-		if file.Close(); err != nil {
-			return nil, from.blame(object, err)
-		}
-		if len(pinned.fields.Fields) > 0 {
-			return pinned, nil
+		isEmpty, err := pinned.pinOn(ctx, d, object)
+		if err != nil || !isEmpty {
+			return pinned, from.blame(object, err)
 		}
 	}
-	pinned.fields = &rows.Schema{}
 	return pinned, nil
+}
+
+// pinOn takes the columns from the start of an object, and notes what that shows where the script is silent.
+func (t *textInput) pinOn(ctx context.Context, d *textfile.Decoder, object store.Object) (isEmpty bool, err error) {
+	file := openAside(ctx, t.source, object)
+	defer file.Close()
+	text, err := d.Open(file)
+	if err != nil {
+		return false, err
+	}
+	t.decoder, t.fields = text.Pinned(), text.Schema()
+	if findings := text.Findings(); len(findings) > 0 {
+		note := fmt.Sprintf("%s: %s", t.source.store.URL(object.Key), strings.Join(findings, "; "))
+		t.source.run.notes = append(t.source.run.notes, note)
+	}
+	return text.IsEmpty(), text.Close()
+}
+
+// withAllKeys reads every object of JSON for its keys. Their order is that of the objects, so all shards agree.
+func withAllKeys(ctx context.Context, from *objectSource, d *textfile.Decoder) (*textfile.Decoder, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(scannedAtOnce, from.run.settings.threads()))
+	var all textfile.Keys
+	turn := make(chan struct{})
+	close(turn)
+	for object, err := range from.all(ctx) {
+		if err != nil {
+			group.Go(func() error { return err })
+		}
+		if err != nil || ctx.Err() != nil {
+			break
+		}
+		mine, next := turn, make(chan struct{})
+		turn = next
+		group.Go(func() error {
+			file := openAside(ctx, from, object)
+			defer file.Close()
+			keys, err := d.ScanKeys(file)
+			if err == nil {
+				_, _, err = receive(ctx, mine)
+			}
+			if err == nil {
+				err = all.Merge(keys)
+			}
+			if err == nil {
+				close(next)
+			}
+			return from.blame(object, err)
+		})
+	}
+	// An interrupt may have ended the listing early.
+	interrupted := ctx.Err()
+	if err := cmp.Or(group.Wait(), interrupted); err != nil {
+		return nil, err
+	}
+	keyed, err := d.WithKeys(&all)
+	if err != nil {
+		return nil, fmt.Errorf("reading %v: %w", from, err)
+	}
+	return keyed, nil
+}
+
+// asideFile is an object that is read beside the run, and does not count as its progress.
+type asideFile struct{ *objects.File }
+
+func openAside(ctx context.Context, from *objectSource, object store.Object) asideFile {
+	return asideFile{objects.Open(ctx, from.store, object, new(atomic.Int64))}
+}
+
+func (f asideFile) Close() error {
+	f.File.Close()
+	return nil
 }
 
 func (t *textInput) schema() *rows.Schema { return t.fields }
@@ -132,7 +219,7 @@ func (t *textInput) read(ctx context.Context, object store.Object, emit func(pie
 	from := t.source
 	file := objects.Open(ctx, from.store, object, &from.run.progress.Done)
 	defer file.Close()
-	text, err := t.decoder.Open(file)
+	text, err := t.decoder.OpenRepeatable(file, func() io.ReadCloser { return openAside(ctx, from, object) })
 	if err != nil {
 		return from.blame(object, err)
 	}

@@ -182,7 +182,7 @@ func (p *Parser) epochCaster(at func(int) int64, to *rows.Type, text func(int) [
 
 func (p *Parser) nestedCaster(column arrow.Array, from rows.Type, to *rows.Type) (Caster, error) {
 	sources, span := membersOf(column)
-	members, found := make([]Caster, len(to.Fields)), false
+	members, taken := make([]Caster, len(to.Fields)), make([]bool, len(from.Fields))
 	for i, f := range to.Fields {
 		at := i
 		if to.Kind == rows.Struct {
@@ -198,15 +198,20 @@ func (p *Parser) nestedCaster(column arrow.Array, from rows.Type, to *rows.Type)
 		if members[i], err = p.Caster(sources[at], from.Fields[at].Type, f.Type); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Name, err)
 		}
-		found = true
+		taken[at] = true
 	}
-	if !found {
+	if !slices.Contains(taken, true) {
 		return nil, fmt.Errorf("%v and %v have no member's name in common", from, *to)
 	}
 	fields := slices.Clone(to.Fields)
 	fields[0].Required = fields[0].Required || to.Kind == rows.Map
 	return func(c *columns.Column, row int) error {
 		for at, end := span(row); at < end; at++ {
+			for i, source := range sources {
+				if p.KeepMembers && !taken[i] && source.IsValid(int(at)) {
+					return lostMember(from.Fields[i].Name, to)
+				}
+			}
 			for i, cast := range members {
 				if err := cast(&c.Members[i], int(at)); err != nil {
 					return fmt.Errorf("%s: %w", fields[i].Name, err)

@@ -2,6 +2,7 @@ package cells
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -84,6 +85,9 @@ func (p *Parser) appendNested(c *columns.Column, t *rows.Type, v jsonscan.Value)
 				return err
 			}
 		}
+		if err := p.checkMembersKept(t, v); err != nil {
+			return err
+		}
 	default:
 		last := len(t.Fields) - 1
 		for child := range v.Children() {
@@ -99,6 +103,24 @@ func (p *Parser) appendNested(c *columns.Column, t *rows.Type, v jsonscan.Value)
 	}
 	c.AppendNested()
 	return nil
+}
+
+func (p *Parser) checkMembersKept(t *rows.Type, object jsonscan.Value) error {
+	if !p.KeepMembers {
+		return nil
+	}
+	for member := range object.Children() {
+		isNamed := func(f rows.Field) bool { return strings.EqualFold(f.Name, member.Name()) }
+		if member.Kind() != jsonscan.Null && !slices.ContainsFunc(t.Fields, isNamed) {
+			return lostMember(member.Name(), t)
+		}
+	}
+	return nil
+}
+
+func lostMember(name string, t *rows.Type) error {
+	return fmt.Errorf("%v has no member for the value under %.64q; to leave it out, give the reader's column that type",
+		*t, name)
 }
 
 // memberOf prefers the exact name to one in another letter case.

@@ -1,6 +1,6 @@
 // Package cells converts single values between text, JSON and column types by
 // the rules of batch jobs. A conversion that would change a value is refused;
-// only floats round, and times keep microseconds.
+// only floats round.
 package cells
 
 import (
@@ -28,6 +28,12 @@ type Rules struct {
 	Zone    *time.Location
 	Null    *string // the text that is read as null
 	Base64  bool    // how bytes are spelt
+	// DecimalMark is a point or a comma. With 0, numbers and their column must show it.
+	DecimalMark byte
+	// TruncateNanos drops the digits of a time below a microsecond, which are otherwise refused.
+	TruncateNanos bool
+	// KeepMembers refuses a value under a name that a struct lacks, which is otherwise left out.
+	KeepMembers bool
 }
 
 // NewRules compiles a date pattern, which may be empty. A nil zone is UTC.
@@ -45,10 +51,15 @@ func NewRules(pattern string, zone *time.Location) (r Rules, err error) {
 // the caller truncates the column, which may hold part of a nested value.
 type Parser struct {
 	Rules
-	json               jsonscan.Parser
-	unescaped, decoded []byte
-	spelling           int // the last of spellings that fitted
-	inner              *Parser
+	// Survey, if set, returns what the whole column proves. It is called only for a value that needs the proof.
+	Survey func() Spelling
+	// Wary says that the point in a number such as 1.234 may separate thousands.
+	Wary bool
+
+	json                        jsonscan.Parser
+	unescaped, decoded, respelt []byte
+	lastPattern                 int // the last of usualPatterns that fitted
+	inner                       *Parser
 }
 
 // Append converts UTF-8 text. Blank text is null, except as a string or binary.
@@ -61,7 +72,13 @@ func (p *Parser) Append(c *columns.Column, t *rows.Type, text []byte) error {
 		c.AppendBytes(text)
 		return nil
 	}
-	return p.appendTyped(c, t, text)
+	if !isNumber(t.Kind) {
+		return p.appendTyped(c, t, text)
+	}
+	if !p.Wary && p.appendTyped(c, t, text) == nil {
+		return nil
+	}
+	return p.appendLocalNumber(c, t, text)
 }
 
 func (p *Parser) appendTyped(c *columns.Column, t *rows.Type, text []byte) error {
@@ -139,11 +156,11 @@ func plainNumber(text []byte) (n int64, scale int, ok bool) {
 	return n, scale, len(text) > 0 && len(text) <= 18
 }
 
-var separated = regexp.MustCompile(`^[-+]?\d+([,.' \x{a0}\x{202f}]\d+)+$`)
+var withUnit = regexp.MustCompile(`^[-+]?\d[\d.,]* ?(%|\pL+)$`)
 
 func notNumber(text []byte, t *rows.Type) error {
-	if separated.Match(text) {
-		return refuse(text, t, "a number takes a decimal point, and no thousands separators")
+	if withUnit.Match(text) {
+		return refuse(text, t, "it has a unit, which may change its value; read it as a string")
 	}
 	return refuse(text, t, "it is not a number")
 }

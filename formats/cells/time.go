@@ -13,9 +13,9 @@ import (
 	"lakefeed/formats/scalars"
 )
 
-// spellings are those, beyond ISO 8601, that cannot be taken for another date:
+// usualPatterns are those, beyond ISO 8601, that cannot be taken for another date:
 // the year comes first or the month is named.
-var spellings = func() (patterns []*javatime.Pattern) {
+var usualPatterns = func() (patterns []*javatime.Pattern) {
 	texts := []string{"yyyyMMdd", "yyyyMMddHHmmss", "yyyyMMdd'T'HHmmss", "yyyyMMdd'T'HHmmssX", "yyyy-MM-ddHH:mm:ss", "yyyy-MM-dd HH:mm:ss z", "yyyy-MM-dd HH:mm:ss.SSS z"}
 	for _, date := range []string{"yyyy/M/d", "yyyy-M-d", "yyyy.M.d", "yyyy年M月d日", "yyyyMMdd", "d-MMM-yyyy", "d MMM yyyy", "MMM d, yyyy"} {
 		for _, clock := range []string{"", " H:mm:ss", " H:mm", " H:mm:ss.SSS", " h:mm:ss a", " h:mm a"} {
@@ -32,24 +32,71 @@ var spellings = func() (patterns []*javatime.Pattern) {
 	return patterns
 }()
 
-var yearLast = regexp.MustCompile(`^\d\d?[-/.]\d\d?[-/.]\d\d`)
+var (
+	shortYear    = regexp.MustCompile(`^\d\d?[-/.]\d\d?[-/.]\d\d\b`)
+	serialNumber = regexp.MustCompile(`^\d{5}([.,]\d+)?$`)
+)
 
 func (p *Parser) appendTime(c *columns.Column, t *rows.Type, text []byte) error {
-	m, ok := p.moment(t, text)
-	switch {
-	case ok:
-		if why := p.appendMoment(c, t, m); why != "" {
-			return refuse(text, t, why)
+	spelt, why := text, ""
+	// The third digit of a year rules out most texts at no cost.
+	if p.Pattern == nil && len(text) > 2 && (text[1]-'0' > 9 || text[2]-'0' > 9) {
+		if date, ok := parseYearLast(text); ok {
+			spelt, why = p.yearFirst(date)
 		}
-		return nil
-	case p.Pattern != nil:
-		return refuse(text, t, fmt.Sprintf("it is not a real date in the format %q", p.Pattern))
-	case t.Kind == rows.Time:
-		return refuse(text, t, "it is not a time of day spelt like 23:59:59")
-	case yearLast.Match(text):
-		return refuse(text, t, "the order of day, month and year is unknown; give the column a format such as dd/MM/yyyy")
 	}
-	return refuse(text, t, "it is not a real date spelt like 2024-12-31 or 2024-12-31 23:59:59; other spellings need the column's format")
+	if why != "" {
+		return refuse(text, t, why)
+	}
+	m, ok := p.moment(t, spelt)
+	switch {
+	case !ok:
+		why = p.whyNotTime(t, text)
+	case !p.TruncateNanos && hasNanos(t, text):
+		why = "it has digits below a microsecond; read it as a string, " +
+			"or give the reader's column this type and set nanoseconds to truncate"
+	default:
+		why = p.appendMoment(c, t, m)
+	}
+	if why != "" {
+		return refuse(text, t, why)
+	}
+	return nil
+}
+
+func (p *Parser) whyNotTime(t *rows.Type, text []byte) string {
+	switch {
+	case p.Pattern != nil:
+		return fmt.Sprintf("it is not a real date in the format %q", p.Pattern)
+	case t.Kind == rows.Time:
+		return "it is not a time of day spelt like 23:59:59"
+	case shortYear.Match(text):
+		return "the order of day, month and year is unknown; give the column a format such as dd/MM/yy"
+	case serialNumber.Match(text):
+		return "it could be a spreadsheet's count of days from 1900 or from 1904; " +
+			"save the cells as dates, or read the column as double"
+	}
+	return "it is not a real date spelt like 2024-12-31 or 2024-12-31 23:59:59; other spellings need the column's format"
+}
+
+// hasNanos reports whether the fraction of a second has other digits than 0 beyond its sixth.
+func hasNanos(t *rows.Type, text []byte) bool {
+	if t.Kind != rows.Time && len(text) < len("2024/1/2 3:04:05.1234567") {
+		return false
+	}
+	point := bytes.LastIndexByte(text, '.')
+	if point < 0 {
+		return false
+	}
+	for i, c := range text[point+1:] {
+		if c-'0' > 9 {
+			return false
+		}
+		if i >= 6 && c != '0' {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Parser) moment(t *rows.Type, text []byte) (m scalars.Moment, ok bool) {
@@ -71,10 +118,10 @@ func (p *Parser) moment(t *rows.Type, text []byte) (m scalars.Moment, ok bool) {
 		return m, true
 	}
 	// The spelling that last fitted comes first.
-	for i := range spellings {
-		at := (p.spelling + i) % len(spellings)
-		if m, ok = spellings[at].Parse(text, p.Zone); ok {
-			p.spelling = at
+	for i := range usualPatterns {
+		at := (p.lastPattern + i) % len(usualPatterns)
+		if m, ok = usualPatterns[at].Parse(text, p.Zone); ok {
+			p.lastPattern = at
 			return m, true
 		}
 	}

@@ -33,7 +33,9 @@ func (s *Scanner) appendBackslashed(dst, text []byte) []byte {
 			return append(dst, text...)
 		}
 		dst, text = append(dst, text[:i]...), text[i:]
-		if r, size := escape(text); size > 0 {
+		if s.QuotesOnly && text[1] != s.Quote && text[1] != '\\' {
+			dst, text = append(dst, '\\'), text[1:]
+		} else if r, size := escape(text); size > 0 {
 			dst, text = utf8.AppendRune(dst, r), text[size:]
 		} else {
 			dst, text = append(dst, text[1]), text[2:]

@@ -18,11 +18,15 @@ type Dialect struct {
 	// Backslash escapes the next character, in and out of quotes. Without it, a
 	// quote inside quotes is doubled.
 	Backslash bool
+	// QuotesOnly limits Backslash to a quote or a backslash inside quotes.
+	QuotesOnly bool
 	// Trim drops spaces and tabs around a field, outside its quotes.
 	Trim bool
 	// Comment starts a line to skip. 0 means none.
 	Comment byte
 }
+
+func (d *Dialect) escapesOutsideQuotes() bool { return d.Backslash && !d.QuotesOnly }
 
 // MaxFields bounds the memory that a line of nothing but delimiters takes.
 const MaxFields = 1 << 16
@@ -64,7 +68,7 @@ const ones, highs = 0x0101010101010101, 0x8080808080808080
 func NewScanner(d Dialect) *Scanner {
 	s := &Scanner{Dialect: d}
 	s.stops = [3]uint64{uint64(d.Delimiter[0]) * ones, uint64(d.LineEnd[0]) * ones, uint64(d.LineEnd[0]) * ones}
-	if d.Backslash {
+	if d.escapesOutsideQuotes() {
 		s.stops[2] = '\\' * ones
 	}
 	s.blank[' '], s.blank['\t'] = d.Trim, d.Trim
@@ -178,7 +182,7 @@ func (s *Scanner) plain(data []byte, start int) (text []byte, end int, last bool
 		if found, last = s.boundary(data, end); found {
 			break
 		}
-		if s.Backslash && data[end] == '\\' && end+1 < len(data) {
+		if s.escapesOutsideQuotes() && data[end] == '\\' && end+1 < len(data) {
 			end++
 			escaped = end + 1
 		}

@@ -11,6 +11,7 @@ import (
 	"lakefeed/formats/charset"
 	"lakefeed/formats/columns"
 	"lakefeed/formats/csvscan"
+	"lakefeed/formats/jsonscan"
 	"lakefeed/formats/rows"
 )
 
@@ -43,7 +44,7 @@ func (b *Block) Parse() (Parsed, error) {
 	if at, invalid := charset.Invalid(w.text); invalid != nil {
 		return Parsed{}, inEntry(l.entry, atLine(w.lineAt(at), invalid))
 	}
-	switch l.options.Format {
+	switch l.format {
 	case JSON:
 		for _, s := range b.spans {
 			w.finish(s.start, w.text[s.start:s.end], w.readRecord(w.text[s.start:s.end]))
@@ -56,12 +57,34 @@ func (b *Block) Parse() (Parsed, error) {
 	if err != nil {
 		return Parsed{}, inEntry(l.entry, err)
 	}
+	if w.failure != nil {
+		return Parsed{}, w.failure
+	}
 	w.out.Entry = l.entry
 	w.out.Batch.Schema, w.out.Batch.Columns = l.schema, make([]arrow.Array, len(w.columns))
 	for i := range w.columns {
 		w.out.Batch.Columns[i] = w.columns[i].Array(w.targets[i].Type)
 	}
 	return w.out, nil
+}
+
+// eachValue visits the valid records in a block of JSON.
+func (b *Block) eachValue(parser *jsonscan.Parser, visit func(record jsonscan.Value)) {
+	parse := func(raw []byte) {
+		if value, _, err := parseRecord(parser, raw); err == nil {
+			visit(value)
+		}
+	}
+	if b.layout.format == JSON {
+		for _, s := range b.spans {
+			parse((*b.buffer)[s.start:s.end])
+		}
+		return
+	}
+	eachLine(*b.buffer, []byte(b.layout.dialect.LineEnd), func(_ int, line []byte, next int) int {
+		parse(line)
+		return next
+	})
 }
 
 // worker is the state of parsing one block.
@@ -77,6 +100,8 @@ type worker struct {
 	line    int64 // of text[counted]
 	counted int
 	out     Parsed
+	// failure is that of the survey of spellings.
+	failure error
 }
 
 // target is how one column is filled.
@@ -108,11 +133,18 @@ func (l *layout) worker() (*worker, error) {
 	if w.layout = l; w.scanner == nil || w.scanner.Dialect != l.dialect {
 		w.scanner = csvscan.NewScanner(l.dialect)
 	}
+	for i := range w.targets {
+		t := &w.targets[i]
+		t.Wary, t.Survey = l.wary[i], nil
+		if l.survey != nil && !t.isConstant && cells.HasSpelling(t.Kind) {
+			t.Survey = func() cells.Spelling { return w.spelling(i) }
+		}
+	}
 	return w, nil
 }
 
 func (w *worker) release() {
-	w.out, w.text = Parsed{}, nil
+	w.out, w.text, w.failure = Parsed{}, nil, nil
 	w.truncate()
 	w.workers.Put(w)
 }
@@ -139,6 +171,9 @@ func (w *worker) finish(start int, raw []byte, fault error) {
 	}
 	w.truncate()
 	dirty := Dirty{Entry: w.entry, Line: w.lineAt(start), Reason: fault.Error()}
+	if dirty.Line == w.doubtfulLine {
+		dirty.Reason += fmt.Sprintf("; if this line is the header, below a title, set skipLines to %d", dirty.Line-1)
+	}
 	if w.syntax.keepRaw {
 		dirty.Raw = string(raw)
 	}

@@ -21,7 +21,8 @@ func Cast(column arrow.Array, from, to rows.Type, options CastOptions) (arrow.Ar
 	if err != nil {
 		return nil, nil, err
 	}
-	if rules.Null, rules.Base64 = options.NullFormat, options.Base64; unchanged(from, to, rules.Null != nil) {
+	rules.Null, rules.Base64, rules.KeepMembers = options.NullFormat, options.Base64, !options.DropMembers
+	if unchanged(from, to, rules.Null != nil) {
 		return column, nil, nil
 	}
 	parser := cells.Parser{Rules: rules}

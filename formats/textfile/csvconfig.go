@@ -25,10 +25,12 @@ const safeFieldLength = 100_000
 type syntax struct {
 	csvscan.Dialect
 	skipEmpty, safety, exactNames, keepRaw bool
+	// Unless the script gives them, the delimiter and the way to escape a quote are found in each file.
+	delimiterGiven, findEscapes bool
 }
 
 func newSyntax(o *ReadOptions) (syntax, error) {
-	s := syntax{skipEmpty: true, keepRaw: true}
+	s := syntax{skipEmpty: true, keepRaw: true, findEscapes: true}
 	s.Delimiter, s.LineEnd, s.Quote, s.Comment, s.Trim = o.FieldDelimiter, o.LineDelimiter, '"', '#', true
 	quotes, comments := o.Format == CSV, false
 	flags := map[string]*bool{
@@ -51,6 +53,7 @@ func newSyntax(o *ReadOptions) (syntax, error) {
 	if !comments {
 		s.Comment = 0
 	}
+	s.delimiterGiven = s.Delimiter != ""
 	var err error
 	if o.Format == JSON || o.Format == JSONL {
 		s.Dialect = csvscan.Dialect{Delimiter: "\x00", LineEnd: s.LineEnd}
@@ -58,8 +61,10 @@ func newSyntax(o *ReadOptions) (syntax, error) {
 	if s.Delimiter, s.LineEnd, err = delimiters(s.Delimiter, s.LineEnd, s.Quote); err != nil {
 		return s, err
 	}
-	if s.Backslash && (s.Quote == '\\' || strings.Contains(s.Delimiter+s.LineEnd, `\`)) {
-		return s, errors.New("with escapeMode 2, a backslash cannot be a delimiter or the textQualifier")
+	backslashIsTaken := s.Quote == '\\' || strings.Contains(s.Delimiter+s.LineEnd, `\`)
+	s.findEscapes = s.findEscapes && s.Quote != 0 && !backslashIsTaken
+	if s.Backslash && backslashIsTaken {
+		return s, errors.New("with escapeMode 2 or 3, a backslash cannot be a delimiter or the textQualifier")
 	}
 	// Jobs say \n and mean any line. So does \r\n where quotes protect the LFs in values.
 	if s.LineEnd == "\n" || s.LineEnd == "\r\n" && o.Format != Text {
@@ -79,9 +84,10 @@ func (s *syntax) set(key, value string, flag *bool) (err error) {
 	case "comment":
 		s.Comment, err = character(value)
 	case "escapeMode":
-		if s.Backslash = value == "2"; !s.Backslash && value != "1" {
-			return errors.New("must be 1 (a doubled quote) or 2 (a backslash)")
+		if value != "1" && value != "2" && value != "3" {
+			return errors.New("must be 1 (a doubled quote), 2 (a backslash) or 3 (a backslash for quotes only)")
 		}
+		s.Backslash, s.QuotesOnly, s.findEscapes = value != "1", value == "3", false
 	default:
 		if *flag, err = strconv.ParseBool(value); err != nil {
 			return errors.New("must be true or false")

@@ -24,6 +24,8 @@ type Decoder struct {
 	all bool
 	// schema is set once a file has settled the columns and their names.
 	schema *rows.Schema
+	// firstHeader is that file's header, by which later files are read.
+	firstHeader []string
 	// workers keeps what parsing a block needs, from one block to the next.
 	workers *sync.Pool
 }
@@ -96,25 +98,27 @@ func (d *Decoder) checkColumn(c Column) error {
 
 func (d *Decoder) parser(c Column) (cells.Parser, error) {
 	rules, err := cells.NewRules(c.Pattern, d.options.Zone)
-	rules.Null, rules.Base64 = d.options.NullFormat, d.options.Base64
+	rules.Null, rules.Base64, rules.TruncateNanos = d.options.NullFormat, d.options.Base64, d.options.TruncateNanos
+	if c.Constant == nil {
+		rules.DecimalMark = d.options.DecimalMark
+	}
 	return cells.Parser{Rules: rules}, err
 }
 
 func (c Column) byName() bool { return c.Constant == nil && c.Index == ByName }
 
 // settle returns a Decoder whose columns and schema are fixed, given the names
-// of a file's fields or keys. Fields without a header have empty names.
+// of a file's fields. Fields without a header have empty names.
 func (d *Decoder) settle(names []string) *Decoder {
 	if d.schema != nil {
 		return d
 	}
 	settled := *d
-	if d.all {
+	settled.firstHeader = names
+	if d.all && !d.options.Format.isJSON() {
 		settled.options.Columns = make([]Column, len(names))
 		for i, name := range names {
-			if settled.options.Columns[i] = (Column{Name: name, Index: i, Type: rows.Type{Kind: rows.String}}); d.options.Format.isJSON() {
-				settled.options.Columns[i].Index = ByName
-			}
+			settled.options.Columns[i] = Column{Name: name, Index: i, Type: rows.Type{Kind: rows.String}}
 		}
 	}
 	schema := &rows.Schema{LastID: len(settled.options.Columns)}

@@ -16,6 +16,9 @@ var statusReasons = map[csvscan.Status]string{
 	csvscan.Unclosed:  "a quote is never closed; the file is cut off, or needs fileFormat text or another escapeMode",
 }
 
+// codeFence surrounds text that was copied from Markdown.
+const codeFence = "```"
+
 func hasText(field []byte) bool { return len(field) > 0 }
 
 // isSkipped reports whether skipEmptyRecords drops the record. Text has no
@@ -36,6 +39,7 @@ func (w *worker) readDelimited() error {
 		case s.Status != csvscan.Whole:
 			w.finish(start, s.Raw, errors.New(statusReasons[s.Status]))
 		case !s.Ended && string(s.Raw) == "\x1a": // DOS's end of file
+		case w.hasTitle && string(s.Raw) == codeFence: // the title was the opening one
 		case len(s.Fields[0]) == 0 && w.isSkipped(s):
 			w.out.Blank += min(1, len(s.Fields)-1)
 		default:
@@ -59,7 +63,7 @@ func (w *worker) readFields(s *csvscan.Scanner) error {
 		switch {
 		case t.isConstant:
 			text = t.constant
-		case at < len(fields):
+		case uint(at) < uint(len(fields)):
 			text = fields[at]
 		default:
 			c.AppendNull()
@@ -72,12 +76,25 @@ func (w *worker) readFields(s *csvscan.Scanner) error {
 	return nil
 }
 
+// wholeWidth is the number of fields in a record that lacks none, or 0 if that is not known.
+func (l *layout) wholeWidth() int {
+	if l.header == nil {
+		return l.most
+	}
+	return l.named
+}
+
 func (w *worker) checkShape(s *csvscan.Scanner) error {
 	switch n := len(s.Fields); {
 	case n < w.fewest:
 		return fmt.Errorf("the record has no field at index %d: delimiter %q splits it into %d", w.fewest-1, s.Delimiter, n)
-	case n < w.most && w.all && !s.Ended:
-		return fmt.Errorf("the last record has %d of %d fields and no line end; the file may be cut off", n, w.most)
+	case !s.Ended && n < w.wholeWidth():
+		return fmt.Errorf("the last record has %d of %d fields and no line end; the file may be cut off", n, w.wholeWidth())
+	case n < w.named && w.hasTitle:
+		return fmt.Errorf("the record has %d of %d fields, and may be a footer, as the file has a title; "+
+			"set skipLines to %d to read it as a row, or errorLimit to leave it out", n, w.named, w.headerLine-1)
+	case w.foundEscapes() && hasOtherEscape(s.Raw, s.Quote, '\\'):
+		return errUnclearEscape
 	case n > w.most && w.most > 0 && slices.ContainsFunc(s.Fields[w.most:], hasText):
 		if w.header == nil {
 			return fmt.Errorf("the record has %d fields, but the first records have at most %d; list the columns to read", n, w.most)

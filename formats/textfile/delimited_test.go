@@ -99,7 +99,7 @@ func TestCSVConfig(t *testing.T) {
 		{name: "blank values", options: config("comment", "", "escapeMode", nil), file: "a,b", rows: "a|b"},
 		{name: "unknown key", options: config("trim", true), err: `no key "trim"`},
 		{name: "bad flag", options: config("useComments", "yes"), err: "true or false"},
-		{name: "bad mode", options: config("escapeMode", 3), err: "must be 1"},
+		{name: "bad mode", options: config("escapeMode", 4), err: "must be 1"},
 		{name: "bad quote", options: config("textQualifier", "“"), err: "one ASCII character"},
 	})
 }
@@ -148,12 +148,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{name: "other case and order", options: byName, file: "Name , ID\nx,1\ny,2", rows: clean},
 		{name: "empty rows", options: header, file: "\n,\nid,name\n1,x\n , \n\n2,y\n,\n", rows: clean},
 		{name: "sep=", options: byName, file: "sep=;\r\nid;name\r\n1;x\r\n2;y\r\n", rows: clean},
-		{name: "semicolons", options: header, file: "id;price\n1;1,5\n2;2,5\n", err: `line 1: the fields are separated by ";", not ","`},
-		{name: "quoted semicolons", file: "\"a\";\"b\"\n\"1\";\"2\"\n", err: `separated by ";"`},
-		{name: "tabs", options: ReadOptions{Format: Text, Columns: indexed(long, str)}, file: "1\tx\n", err: `separated by "\t"`},
 		{name: "whole lines", options: ReadOptions{Format: Text, Columns: indexed(str)}, file: "1;x\n", rows: "1;x"},
-		{name: "title", options: header, file: "Sales\n\nid,name\n1,x\n2,y\n", err: "if the header is line 3, set skipLines to 2"},
-		{name: "padded title", options: byName, file: "Sales,\nMarch,\nid,name\n1,x\n", err: `"Sales" looks like a title`},
 		{name: "title skipped", options: below, file: "\"Sales\n\nid,name\n1,x\n2,y\n", rows: clean},
 		{name: "files joined", options: header, file: "id,name\n1,x\n\ufeffid,name\n2,y\n", rows: clean, dirty: []string{"3: repeats the header"}},
 		{name: "Parquet", file: "PAR1\x15\x04\x15", err: "set fileFormat to parquet"},
@@ -162,28 +157,4 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	if got := must(read(ReadOptions{Format: CSV}, "a,b\n,\n\n,\n\"\",\n"))(t); got.blank != 2 || len(got.rows) != 2 {
 		t.Errorf("%d blank records beside %q", got.blank, got.rows)
 	}
-}
-
-func TestPinnedGivesLaterFilesTheFirstSchema(t *testing.T) {
-	d := must(NewDecoder(ReadOptions{Format: CSV, SkipHeader: true}))(t)
-	for _, file := range []string{"", "id,name,,name\n"} {
-		r := must(d.Open(strings.NewReader(file)))(t)
-		defer r.Close()
-		d = r.Pinned()
-	}
-	for file, want := range map[string]string{"a,b,c,d\n1,2,3,4\n": "1|2|3|4", "id\n1\n": "1|∅|∅|∅"} {
-		if got := must(readWith(d, strings.NewReader(file)))(t); got.names() != "id|name|col2|name_4" || got.rows[0] != want {
-			t.Errorf("%q gave %s, %q", file, got.names(), got.rows)
-		}
-	}
-
-	r := must(must(NewDecoder(ReadOptions{Format: CSV, SkipHeader: true}))(t).Open(strings.NewReader("id,name\n")))(t)
-	defer r.Close()
-	if got := must(readWith(r.Pinned(), strings.NewReader("Name,id\nx,1\n")))(t); got.schema != r.Schema() || got.rows[0] != "1|x" {
-		t.Errorf("moved columns gave %q", got.rows)
-	}
-	_, err := readWith(r.Pinned(), strings.NewReader("name,age\nx,1\n"))
-	wantError(t, err, `"name" has moved`)
-	_, err = readWith(r.Pinned(), strings.NewReader("id,name,age\n"))
-	wantError(t, err, "the first file's has 2")
 }

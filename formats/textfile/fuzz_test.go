@@ -41,7 +41,7 @@ func FuzzDelimited(f *testing.F) {
 
 func checkDelimited(t *testing.T, file, field, line string, flags, size uint8) {
 	on := func(bit int) bool { return flags>>bit&1 == 1 }
-	options := config("escapeMode", 1+int(flags&1), "useComments", on(1), "trimWhitespace", !on(2), "skipEmptyRecords", !on(3), "useTextQualifier", !on(5))
+	options := config("escapeMode", []any{nil, 2, 1, 3}[flags&1|flags>>5&2], "useComments", on(1), "trimWhitespace", !on(2), "skipEmptyRecords", !on(3), "useTextQualifier", !on(5))
 	options.Format, options.FieldDelimiter, options.LineDelimiter, options.SkipHeader = CSV, field, line, on(4)
 	_, _ = readAtTwoSizes(t, options, file, size)
 }
@@ -55,7 +55,7 @@ func TestCutterAgreesWithScanner(t *testing.T) {
 		for range r.IntN(30) {
 			file += pick(r, "a", `"`, `"`, `\`, "#", " ", ":", "~", "\r", "\n", field, field, line)
 		}
-		checkDelimited(t, file, field, line, uint8(r.IntN(64)&r.IntN(64)), uint8(r.IntN(8)))
+		checkDelimited(t, file, field, line, uint8(r.IntN(128)&r.IntN(128)), uint8(r.IntN(8)))
 	}
 }
 
@@ -67,7 +67,7 @@ func FuzzCSVAgainstStandardLibrary(f *testing.F) {
 		if err != nil || !utf8.ValidString(body) || strings.ContainsAny(body, "\r\x00") || slices.ContainsFunc(want, func(r []string) bool { return r[0]+r[1] == "" }) {
 			t.Skip()
 		}
-		options := config("trimWhitespace", false)
+		options := config("trimWhitespace", false, "delimiter", ",")
 		options.Format = CSV
 		got := must(read(options, "first,second\n"+body))(t)
 		if len(got.rows) != len(want) {
@@ -116,6 +116,16 @@ func FuzzValues(f *testing.F) {
 		if again, err := read(options, file); err == nil && !slices.Equal(first.rows, again.rows) {
 			t.Fatalf("%q, written as %q, became %q %v", first.rows, file, again.rows, again.dirty)
 		}
+	})
+}
+
+// Whatever a file leaves to be found, where it is cut makes no difference.
+func FuzzFindings(f *testing.F) {
+	f.Add("Sales\n\nid;n;day\n1;1.234;01.02.2024\n2;(7,25 €);30.03.2025\n", uint8(3))
+	f.Add("id,n,day\n\"a\\\"\",\"1,234.5\",3/30/2025 3:04 PM\n", uint8(0))
+	f.Fuzz(func(t *testing.T, file string, size uint8) {
+		_, _ = readAtTwoSizes(t, ReadOptions{Format: CSV, SkipHeader: true}, file, size)
+		_, _ = readAtTwoSizes(t, ReadOptions{Format: CSV, SkipHeader: true, Columns: indexed(str, double, instant)}, file, size)
 	})
 }
 

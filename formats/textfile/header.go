@@ -3,71 +3,35 @@ package textfile
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"lakefeed/formats/csvscan"
 )
 
-// sampleRecords are enough to tell a pattern from a stray row.
-const sampleRecords = 50
+// absent is the field of a column that a file lacks.
+const absent = -1
 
-// record is one of a file's first records.
-type record struct {
-	fields []string
-	raw    []byte
-	line   int64
-	end    int // in the stream's text
-}
-
-// used counts the fields up to the last that is not empty.
-func (r record) used() int {
-	n := len(r.fields)
-	for n > 0 && r.fields[n-1] == "" {
-		n--
-	}
-	return n
-}
-
-// separatorLine is the first line by which Excel is told a file's delimiter.
-var separatorLine = regexp.MustCompile(`^(?i)"?sep=([^"\\\r\n])"?[,;\t]*(\r?\n|\r)`)
+func (d *Decoder) hasHeader() bool { return d.options.SkipHeader || d.needsNames() }
 
 // startDelimited reads the header of CSV or text, and finds each column's field.
 func (r *Reader) startDelimited(l *layout) error {
 	d := r.decoder
-	head, _, err := r.stream.window(256)
-	if err != nil {
-		return err
-	}
-	if m := separatorLine.FindSubmatch(head); m != nil && string(m[1]) != l.dialect.LineEnd && m[1][0] != l.dialect.Quote {
-		l.dialect.Delimiter = string(m[1])
-		r.stream.skip(len(m[0]))
-	}
-	r.scanner = csvscan.NewScanner(l.dialect)
-	hasHeader := d.options.SkipHeader || slices.ContainsFunc(d.options.Columns, Column.byName)
-	var sample []record
-	for {
-		if head, _, err = r.peekHead(nil); err != nil || len(head) == 0 {
-			return err
-		}
-		if sample = r.sample(r.scanner, head); len(sample) > 0 {
-			break
-		}
-		r.stream.skip(len(head))
-	}
-	if err := r.checkDelimiter(head, sample); err != nil {
+	sample, err := r.sampleTable(l)
+	if err != nil || len(sample) == 0 {
 		return err
 	}
 	var names []string
-	if hasHeader {
-		if err := r.checkHeader(sample); err != nil {
+	if d.hasHeader() {
+		at, err := l.findHeader(d, sample)
+		if err != nil {
 			return err
 		}
-		for _, name := range sample[0].fields {
-			names = append(names, strings.TrimSpace(name))
+		sample, l.hasTitle = sample[at:], at > 0
+		if err := r.checkQuotes(sample[0]); err != nil {
+			return err
 		}
-		l.most, l.header = len(names), bytes.Clone(sample[0].raw)
+		names, l.header, l.headerLine = sample[0].names(), bytes.Clone(sample[0].raw), sample[0].line
 		r.stream.skip(sample[0].end)
 	} else {
 		for _, record := range sample {
@@ -78,124 +42,123 @@ func (r *Reader) startDelimited(l *layout) error {
 	if err := l.findFields(names); err != nil {
 		return atLine(sample[0].line, err)
 	}
+	seen := l.newSpellings()
+	for _, record := range sample {
+		observeFields(l, seen, record.fields)
+	}
+	l.setWary(seen)
+	r.escapes.active = d.syntax.findEscapes && !l.dialect.Backslash
 	return nil
 }
 
-// sample returns the first records that are neither comments nor skipped as empty.
-func (r *Reader) sample(s *csvscan.Scanner, head []byte) (sample []record) {
-	line := r.stream.line
-	for at := 0; at < len(head) && len(sample) < sampleRecords; {
-		next := s.Scan(head, at)
-		if s.Status != csvscan.Comment && !r.decoder.isSkipped(s) {
-			fields := make([]string, len(s.Fields))
-			for i, field := range s.Fields {
-				fields[i] = string(field)
-			}
-			sample = append(sample, record{fields, s.Raw, line, next})
-		}
-		line += int64(bytes.Count(head[at:next], r.stream.lineEnd))
-		at = next
+// sampleTable settles the dialect, and returns the first records. An empty file has none.
+func (r *Reader) sampleTable(l *layout) ([]record, error) {
+	isGiven, err := r.readSeparatorLine(l)
+	if err != nil {
+		return nil, err
 	}
-	return sample
+	usual := l.dialect
+	for {
+		l.dialect, err = r.findDialect(usual, isGiven || r.decoder.syntax.delimiterGiven)
+		if err != nil {
+			return nil, err
+		}
+		l.foundDelimiter = l.dialect.Delimiter != r.decoder.syntax.Delimiter
+		r.scanner = csvscan.NewScanner(l.dialect)
+		head, _, err := r.peekHead(nil)
+		if err != nil || len(head) == 0 {
+			return nil, err
+		}
+		if sample := r.sample(r.scanner, head, true); len(sample) > 0 {
+			return sample, nil
+		}
+		r.stream.skip(len(head))
+	}
 }
 
-var usualDelimiters = []string{",", ";", "\t", "|", "\x01"}
-
-// checkDelimiter refuses a file that its delimiter does not split, but another does.
-func (r *Reader) checkDelimiter(head []byte, sample []record) error {
-	d, dialect := r.decoder, r.scanner.Dialect
-	needsMore := slices.ContainsFunc(d.options.Columns, func(c Column) bool { return c.Constant == nil && c.Index > 0 })
-	// Text read as one field, or with a delimiter picked never to occur, means whole lines.
-	wholeLines := !slices.Contains(usualDelimiters[:4], dialect.Delimiter) || d.options.Format == Text && !d.all
-	if len(sample[0].fields) > 1 || wholeLines && !needsMore {
-		return nil
-	}
-	for _, dialect.Delimiter = range usualDelimiters {
-		if dialect.Delimiter == dialect.LineEnd {
-			continue
-		}
-		other := r.sample(csvscan.NewScanner(dialect), head)
-		alike := 0
-		for _, record := range other {
-			if len(record.fields) == len(other[0].fields) {
-				alike++
-			}
-		}
-		if alike*2 > len(other) && len(other[0].fields) > 1 {
-			return atLine(sample[0].line, fmt.Errorf("the fields are separated by %q, not %q; set fieldDelimiter, or read whole lines with fileFormat text and index 0", dialect.Delimiter, r.scanner.Delimiter))
-		}
+// checkQuotes refuses a header that has swallowed rows.
+func (r *Reader) checkQuotes(header record) error {
+	r.scanner.Scan(append(bytes.Clone(header.raw), r.stream.lineEnd...), 0)
+	if r.scanner.Status != csvscan.Whole {
+		return atLine(header.line, fmt.Errorf("the header is broken: %s", statusReasons[r.scanner.Status]))
 	}
 	return nil
 }
 
-// checkHeader refuses a header that has swallowed rows, or is really a title:
-// the true header would then be read as a row.
-func (r *Reader) checkHeader(sample []record) error {
-	first := sample[0]
-	if r.scanner.Scan(append(bytes.Clone(first.raw), r.stream.lineEnd...), 0); r.scanner.Status != csvscan.Whole {
-		return atLine(first.line, fmt.Errorf("the header is broken: %s", statusReasons[r.scanner.Status]))
-	}
-	isWide := func(r record) bool { return r.used() > 1 }
-	header := slices.IndexFunc(sample, isWide)
-	if header < 1 || first.used() == 0 {
-		return nil
-	}
-	below := sample[header:]
-	if wide := len(slices.DeleteFunc(slices.Clone(below), func(r record) bool { return !isWide(r) })); header > 10 || wide*2 <= len(below) || wide < 2 && header > 1 {
-		return nil
-	}
-	return atLine(first.line, fmt.Errorf("%.64q looks like a title, not a header; if the header is line %d, set skipLines to %d", first.fields[0], below[0].line, below[0].line-1))
-}
-
+// findFields places the columns among the names of a file's fields, which are empty without a header.
 func (l *layout) findFields(names []string) error {
 	l.fields = make([]int, len(l.options.Columns))
 	for i, c := range l.options.Columns {
-		if l.fields[i] = c.Index; c.byName() {
-			var err error
-			if l.fields[i], err = l.findName(names, c.Name); err != nil {
-				return err
-			}
+		var err error
+		switch {
+		case c.Constant != nil:
+			l.fields[i] = absent
+		case c.byName():
+			l.fields[i], err = l.findName(names, c.Name)
+		default:
+			l.fields[i], err = l.followIndex(names, c.Index)
 		}
-		if c.Constant == nil && !l.all {
-			l.fewest = max(l.fewest, l.fields[i]+1)
-		}
-	}
-	if !l.all {
-		if l.header != nil {
-			l.most = max(l.most, l.fewest)
-		}
-		return nil
-	}
-	l.most = len(l.fields)
-	if l.header == nil {
-		return nil
-	}
-	if (record{fields: names}).used() > l.most {
-		return fmt.Errorf("the header has %d columns, but the first file's has %d; list the columns to read", len(names), l.most)
-	}
-	return l.followNames(names)
-}
-
-// followNames matches a later file's columns to the first file's by name, where
-// any has moved. Taking them by position would put values in the wrong column.
-func (l *layout) followNames(names []string) error {
-	moved, found := "", make([]int, len(l.fields))
-	for i, c := range l.options.Columns {
-		if found[i] = i; i < len(names) && strings.EqualFold(names[i], c.Name) || c.Name == "" {
-			continue
-		}
-		if found[i], _ = l.findName(names, c.Name); found[i] >= 0 {
-			moved = c.Name
+		if err != nil {
+			return err
 		}
 	}
-	switch {
-	case moved == "":
-	case slices.Contains(found, -1) || len(slices.Compact(slices.Sorted(slices.Values(found)))) < len(found):
-		return fmt.Errorf("the header differs from the first file's, and %q has moved; list the columns to read by name", moved)
-	default:
-		l.fields = found
+	needed := slices.Max(l.fields) + 1
+	l.named = used(names)
+	if l.all {
+		l.most = max(needed, l.named)
+		return l.checkAllRead(names)
+	}
+	l.fewest = needed
+	if l.header != nil {
+		l.most = max(needed, len(names))
 	}
 	return nil
+}
+
+// followIndex returns the field that has the name which the first file's header has at this index. Taking the field by
+// its position would put values in the wrong column.
+func (l *layout) followIndex(names []string, index int) (int, error) {
+	nameAt := func(header []string) string {
+		if index < len(header) {
+			return header[index]
+		}
+		return ""
+	}
+	name := nameAt(l.firstHeader)
+	if l.all && l.header != nil && name == "" && index >= len(names) {
+		return absent, nil
+	}
+	if name == nameAt(names) {
+		return index, nil
+	}
+	isName := func(other string) bool { return name != "" && l.matches(name, other) }
+	isMissing := !slices.ContainsFunc(names, isName)
+	switch {
+	case isMissing && l.all:
+		return absent, nil
+	case isMissing, count(l.firstHeader, isName) > 1:
+		return 0, l.headerDiffers(names)
+	}
+	return l.findName(names, name)
+}
+
+// checkAllRead refuses a later file with a column that the first file lacks.
+func (l *layout) checkAllRead(names []string) error {
+	isRead := make([]bool, l.most)
+	for _, field := range l.fields {
+		if field != absent {
+			isRead[field] = true
+		}
+	}
+	if slices.Contains(isRead, false) {
+		return l.headerDiffers(names)
+	}
+	return nil
+}
+
+func (l *layout) headerDiffers(names []string) error {
+	return fmt.Errorf("the header has %s, but the first file's has %s; list the columns that all files have by name, "+
+		"or replace skipHeader by skipLines to read by position", listed(names), listed(l.firstHeader))
 }
 
 // findName returns the one field of this name, or -1 and an error.

@@ -77,11 +77,24 @@ func read(options ReadOptions, file string) (content, error) {
 	if err != nil {
 		return content{}, err
 	}
+	if d.NeedsKeys() {
+		keys, err := d.ScanKeys(strings.NewReader(file))
+		if err == nil {
+			d, err = d.WithKeys(keys)
+		}
+		if err != nil {
+			return content{}, err
+		}
+	}
 	return readWith(d, strings.NewReader(file))
 }
 
 func readWith(d *Decoder, file io.Reader) (c content, err error) {
-	r, err := d.Open(file)
+	var reopen func() io.ReadCloser
+	if text, ok := file.(*strings.Reader); ok {
+		reopen = func() io.ReadCloser { return io.NopCloser(io.NewSectionReader(text, 0, text.Size())) }
+	}
+	r, err := d.OpenRepeatable(file, reopen)
 	if err != nil {
 		return c, err
 	}

@@ -2,55 +2,102 @@ package textfile
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
-	"lakefeed/formats/csvscan"
 	"lakefeed/formats/jsonscan"
 )
 
-// startJSON learns the keys from the first records, and refuses a file in which
-// the columns would all be null.
+var (
+	// indented starts a JSON document of several lines, and objectArray one that may be a single line.
+	indented    = regexp.MustCompile(`^\s*[\[{][ \t]*[\r\n]`)
+	objectArray = regexp.MustCompile(`^\s*\[\s*\{`)
+)
+
+// startJSON looks at the first records of JSON or JSONL.
 func (r *Reader) startJSON(l *layout) error {
 	d := r.decoder
+	if r.format == JSONL {
+		head, _, err := r.stream.window(4 << 10)
+		if err != nil {
+			return err
+		}
+		if indented.Match(head) || (d.all || d.needsNames()) && objectArray.Match(head) {
+			r.format, l.format = JSON, JSON
+		}
+	}
 	records, err := r.firstRecords()
 	if err != nil || len(records) == 0 {
 		return err
 	}
+	l.Decoder = d.settle(nil)
 	var parser jsonscan.Parser
-	var names []string
-	seen := map[string]bool{}
+	seen, hasKey := l.newSpellings(), !d.needsNames()
 	for i, s := range records {
-		raw := r.stream.text[s.start:s.end]
-		value, err := parser.Parse(raw)
-		if i == 0 && d.options.Format == JSONL {
-			if err := d.checkFirstLine(raw, value, err); err != nil {
-				return r.stream.errorAt(s.start, err)
-			}
-		}
-		if value.Kind() != jsonscan.Object {
+		record, _, _ := parseRecord(&parser, r.stream.text[s.start:s.end])
+		if record.Kind() != jsonscan.Object {
 			continue
 		}
-		for member := range value.Children() {
-			if !seen[member.Name()] && len(names) < csvscan.MaxFields {
-				seen[member.Name()], names = true, append(names, member.Name())
-			}
+		if i < sampleRecords && !d.all {
+			l.observeMembers(seen, record)
+		}
+		hasKey = hasKey || l.hasKey(record)
+		if hasKey && i >= sampleRecords {
+			break
+		}
+		if !hasKey && r.missingKeys == nil && record.Len() > 0 {
+			r.missingKeys = r.stream.errorAt(s.start, l.lacksKeys(record))
 		}
 	}
-	if d.all && d.schema == nil && len(names) == 0 {
-		return r.stream.errorAt(records[0].start, errors.New("the first records are not JSON objects with keys; read whole records with index 0"))
+	l.setWary(seen)
+	if hasKey {
+		r.missingKeys = nil
 	}
-	wanted := slices.DeleteFunc(slices.Clone(d.options.Columns), func(c Column) bool { return !c.byName() })
-	isWanted := func(name string) bool {
-		return slices.ContainsFunc(wanted, func(c Column) bool { return d.matches(c.Name, name) })
+	// The head's last record is the file's if nothing but closing brackets follows it.
+	rest := r.stream.text[records[len(records)-1].end:]
+	if r.stream.ended && len(bytes.Trim(rest, jsonSpace+"]")) == 0 {
+		return r.missingKeys
 	}
-	if !d.all && len(wanted) > 0 && len(names) > 0 && !slices.ContainsFunc(names, isWanted) {
-		return r.stream.errorAt(records[0].start, fmt.Errorf("the first records have no key %q, nor any other column's; their keys are %s", wanted[0].Name, listed(names)))
-	}
-	l.Decoder = d.settle(names)
 	return nil
+}
+
+func (d *Decoder) lacksKeys(record jsonscan.Value) error {
+	var names []string
+	for member := range record.Children() {
+		names = append(names, member.Name())
+	}
+	wanted := d.options.Columns[slices.IndexFunc(d.options.Columns, Column.byName)]
+	return fmt.Errorf("no record has the key %q, nor any other column's; this one's keys are %s", wanted.Name, listed(names))
+}
+
+// needsNames reports whether the script lists columns by name.
+func (d *Decoder) needsNames() bool {
+	return !d.all && slices.ContainsFunc(d.options.Columns, Column.byName)
+}
+
+// hasKey reports whether an object has the key of any column.
+func (d *Decoder) hasKey(record jsonscan.Value) bool {
+	for member := range record.Children() {
+		isColumn := func(c Column) bool { return c.byName() && d.matches(c.Name, member.Name()) }
+		if slices.ContainsFunc(d.options.Columns, isColumn) {
+			return true
+		}
+	}
+	return false
+}
+
+// lookForKeys clears the fault of a file in which every column would be null, if this block shows otherwise.
+func (r *Reader) lookForKeys(b *Block) {
+	if r.missingKeys == nil {
+		return
+	}
+	b.eachValue(new(jsonscan.Parser), func(record jsonscan.Value) {
+		if record.Kind() == jsonscan.Object && r.decoder.hasKey(record) {
+			r.missingKeys = nil
+		}
+	})
 }
 
 func (d *Decoder) matches(column, key string) bool {
@@ -65,7 +112,7 @@ func (r *Reader) firstRecords() ([]span, error) {
 		if err != nil || len(head) == 0 {
 			return nil, err
 		}
-		if r.decoder.options.Format == JSONL {
+		if r.format == JSONL {
 			eachLine(head, r.stream.lineEnd, func(start int, line []byte, next int) int {
 				spans = append(spans, span{start, start + len(line)})
 				return next
@@ -79,18 +126,12 @@ func (r *Reader) firstRecords() ([]span, error) {
 	}
 }
 
-// checkFirstLine refuses a JSON document, which would be dirty line by line.
-func (d *Decoder) checkFirstLine(line []byte, value jsonscan.Value, invalid error) error {
-	isArray := line[0] == '[' && (invalid != nil || len(value) > 1 && value[1].Kind == jsonscan.Object &&
-		(d.all || slices.ContainsFunc(d.options.Columns, Column.byName)))
-	if isArray || string(line) == "{" {
-		return errors.New("the file holds an array or records of several lines; set fileFormat to json")
-	}
-	return nil
+func isComment(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("//")) || bytes.HasPrefix(line, []byte(codeFence))
 }
 
-// eachLine visits the lines that are not blank, without the space around them. A visit is told where
-// the next line starts, and returns where to go on.
+// eachLine visits the lines that are neither blank nor comments, without the space around them. A visit is told
+// where the next line starts, and returns where to go on.
 func eachLine(text, lineEnd []byte, visit func(start int, line []byte, next int) int) {
 	for start := 0; start < len(text); {
 		line, _, _ := bytes.Cut(text[start:], lineEnd)
@@ -102,7 +143,7 @@ func eachLine(text, lineEnd []byte, visit func(start int, line []byte, next int)
 			end--
 		}
 		next := start + len(line) + len(lineEnd)
-		if first < end {
+		if first < end && (line[first] == '{' || !isComment(line[first:])) {
 			next = visit(start+first, line[first:end], next)
 		}
 		start = next

@@ -3,6 +3,7 @@ package textfile
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"lakefeed/formats/jsonscan"
 	"lakefeed/formats/rows"
@@ -11,7 +12,8 @@ import (
 // keys finds the columns that a record's members fill.
 type keys struct {
 	parser jsonscan.Parser
-	last   jsonscan.Value
+	// last is the last record, if it points into the block.
+	last jsonscan.Value
 	// recent has the key last seen at each place in a record, so that a run of
 	// like records needs no look-up. known has the others.
 	recent []key
@@ -45,11 +47,18 @@ func (w *worker) readJSONLines() (err error) {
 }
 
 func (w *worker) readRecord(raw []byte) error {
-	value, err := w.keys.parser.Parse(raw)
+	value, isRepaired, err := parseRecord(&w.keys.parser, raw)
+	if isRepaired && slices.ContainsFunc(w.targets, func(t target) bool { return t.isWhole }) {
+		// A whole record is passed on as it was written, so it must be valid as it is.
+		value, err = w.keys.parser.Parse(raw)
+	}
 	if err != nil {
 		return fmt.Errorf("invalid JSON %w", err)
 	}
 	w.keys.last = value
+	if isRepaired {
+		w.keys.last = nil
+	}
 	for i := range w.targets {
 		w.targets[i].node = 0
 	}
@@ -97,7 +106,7 @@ func (w *worker) findMembers(object jsonscan.Value) error {
 		}
 		if all {
 			if len(key.exact) == 0 && object[at].Kind != jsonscan.Null {
-				return fmt.Errorf("the key %.64q is not among those of the first records; list the columns to read", key.name.Text)
+				return fmt.Errorf("the key %.64q was not there when the columns were found; the file has changed", key.name.Text)
 			}
 			continue
 		}

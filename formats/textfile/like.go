@@ -6,6 +6,7 @@ import (
 
 	"lakefeed/formats/grid"
 	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/rows"
 )
 
 // likeRecords is the fast path for the records that follow a good one and are laid out as it is.
@@ -81,7 +82,11 @@ func (w *worker) appendGrid(start, gap int, fieldOf func(column int) int, other 
 	for i := range w.targets {
 		t, c := &w.targets[i], &w.columns[i]
 		if !t.isConstant && fieldOf(i) >= 0 {
-			g.Append(c, t.Kind, fieldOf(i), func(cell []byte) bool { return other(i, cell) })
+			kind := t.Kind
+			if t.Wary && kind == rows.Double {
+				kind = 0 // the kernel would take 1.234 at face value
+			}
+			g.Append(c, kind, fieldOf(i), func(cell []byte) bool { return other(i, cell) })
 			continue
 		}
 		for row := 0; row < g.Len(); row++ {

@@ -40,7 +40,7 @@ func likeLines(r *rand.Rand, extra string) (options ReadOptions, lines []string)
 	if r.IntN(3) == 0 {
 		options, lines = ReadOptions{Format: JSONL}, gridtest.Objects(r, extra)
 	} else {
-		options = config("escapeMode", pick(r, 1, 2), "useComments", on(), "trimWhitespace", on(), "skipEmptyRecords", on(), "useTextQualifier", on())
+		options = config("escapeMode", pick[any](r, nil, 1, 2, 3), "useComments", on(), "trimWhitespace", on(), "skipEmptyRecords", on(), "useTextQualifier", on())
 		options.Format, options.FieldDelimiter, options.SkipHeader = CSV, pick(r, ",", ",", "\t", "|"), on()
 		header := strings.Join(gridtest.Names, options.FieldDelimiter)
 		for i, row := range gridtest.Rows(r, extra) {

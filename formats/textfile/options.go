@@ -39,7 +39,7 @@ type Column struct {
 	Index int
 	// Type may be any type. Nested types are read from JSON text.
 	Type rows.Type
-	// Pattern is a Java date pattern. Without one, year-first spellings are read.
+	// Pattern is a Java date pattern. Without one, the spellings that have one reading are read.
 	Pattern string
 	// Constant, if set, is the text of every row's value, and Index is not used.
 	Constant *string
@@ -48,10 +48,10 @@ type Column struct {
 // ReadOptions describe the files of a job. Only Format is required.
 type ReadOptions struct {
 	Format Format
-	// Columns, if empty, are all of the file's, as strings.
+	// Columns, if empty, are all of the file's: strings in CSV and text, and in JSON as Decoder.NeedsKeys says.
 	Columns []Column
 	// The delimiters may be of any length and hold escapes such as \t, \u001b,
-	// \x01 and \001. The defaults are a comma, and LF, CRLF or CR.
+	// \x01 and \001. Left empty, each is found in each file.
 	FieldDelimiter, LineDelimiter string
 	// CSVConfig is the job's csvReaderConfig, with keys from CSVConfigKeys.
 	// Booleans and numbers may be strings, and blank values count as absent.
@@ -63,6 +63,12 @@ type ReadOptions struct {
 	// top of each file. SkipHeader then drops the first record, except in JSON.
 	SkipLines  int
 	SkipHeader bool
+	// SkipLinesGiven says that SkipLines is the whole title, even if it is 0. Otherwise a title is looked for.
+	SkipLinesGiven bool
+	// DecimalMark (decimalMark in messages) is a point or a comma. With 0, it is found in each column of each file.
+	DecimalMark byte
+	// TruncateNanos drops the digits of a time below a microsecond, which otherwise make its row dirty.
+	TruncateNanos bool
 	// Base64 reads bytes from base64. Otherwise they are the text's UTF-8.
 	Base64 bool
 	// Encoding defaults to UTF-8. A byte-order mark overrides it.
@@ -122,6 +128,8 @@ type CastOptions struct {
 	NullFormat *string
 	// Base64 spells bytes as base64. Otherwise they are the text's UTF-8.
 	Base64 bool
+	// DropMembers leaves out the values under names that the new struct lacks. Otherwise they make their row dirty.
+	DropMembers bool
 }
 
 // Dirty is a record that could not be read.

@@ -20,6 +20,7 @@ func (r *Reader) start(name string, content io.Reader) error {
 		return err
 	}
 	r.stream, r.array = stream{source: text, buffer: r.stream.buffer, line: 1, lineEnd: []byte("\n")}, outside
+	r.format, r.escapes, r.missingKeys = d.options.Format, escapeWatch{}, nil
 	// Most of a small file's cost would be its buffer.
 	head, final, err := r.stream.window(4 << 10)
 	if err == nil && !final {
@@ -31,7 +32,7 @@ func (r *Reader) start(name string, content io.Reader) error {
 	if err := checkIsText(head); err != nil {
 		return err
 	}
-	l := &layout{entry: name, dialect: d.syntax.Dialect}
+	l := &layout{entry: name, format: r.format, dialect: d.syntax.Dialect, survey: r.survey}
 	if d.options.Format == JSON {
 		l.dialect.LineEnd = "\n"
 	} else if l.dialect.LineEnd == "" {
