@@ -25,6 +25,7 @@ type databaseSource struct {
 // databaseResult is the rows of one table or query.
 type databaseResult struct {
 	name     string
+	wanted   database.Selection
 	snapshot *database.Snapshot
 	*database.Plan
 	columns []sqlrows.Column
@@ -33,7 +34,8 @@ type databaseResult struct {
 }
 
 func (s *databaseSource) add(ctx context.Context, at database.Config, snapshot *database.Snapshot, wanted database.Selection) (err error) {
-	result, t := databaseResult{name: fmt.Sprintf("%s, query %d", at, len(s.results)+1), snapshot: snapshot}, wanted.Table
+	t := wanted.Table
+	result := databaseResult{name: fmt.Sprintf("%s, query %d", at, len(s.results)+1), wanted: wanted, snapshot: snapshot}
 	if t != nil {
 		result.name = fmt.Sprintf("%s, table %s", at, t)
 		if wanted.Where == "" && wanted.Window.Column == "" {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/connectors/store"
@@ -32,6 +33,8 @@ type objectSink struct {
 	store store.Store
 	// id is the random part of this run's names.
 	id string
+	// oldAtStart is the fingerprint of the objects that the run set out to replace.
+	oldAtStart uint64
 
 	filling     []*chunk
 	fillingSize int64
@@ -44,6 +47,7 @@ type objectSink struct {
 	failed    context.Context
 	stop      context.CancelFunc
 	published bool
+	hasRows   bool
 }
 
 func newObjectSink(ctx context.Context, o *objectWriter, to store.Store, e encoder, id string, cores int) *objectSink {
@@ -86,25 +90,48 @@ func (s *objectSink) old(ctx context.Context) iter.Seq2[store.Object, error] {
 	}
 }
 
-// checkMode says why the write mode cannot be applied to what the store holds, and whether it would delete any of that.
-func (s *objectSink) checkMode(ctx context.Context) (deletes bool, err error) {
-	switch s.mode {
-	case truncate:
-		return s.checkTruncate(ctx)
-	case nonConflict:
-		for object, err := range s.old(ctx) {
-			if err == nil {
-				err = fmt.Errorf("writeMode is nonConflict, and %s exists", s.store.URL(object.Key))
-			}
-			return false, err
-		}
+// checkConflict fails under nonConflict if there is an old object.
+func (s *objectSink) checkConflict(ctx context.Context) error {
+	if s.mode != nonConflict {
+		return nil
 	}
-	return false, nil
+	for object, err := range s.old(ctx) {
+		if err == nil {
+			err = fmt.Errorf("writeMode is nonConflict, and %s exists", s.store.URL(object.Key))
+		}
+		return err
+	}
+	return nil
+}
+
+// deletesOld reports whether old objects are deleted one by one once the new ones are published.
+func (s *objectSink) deletesOld() bool { return s.mode == truncate && !s.exact || s.replacesWindow }
+
+// fingerprintOld sums up which old objects there are.
+func (s *objectSink) fingerprintOld(ctx context.Context) (sum uint64, err error) {
+	for object, err := range s.old(ctx) {
+		if err != nil {
+			return 0, err
+		}
+		sum += xxh3.HashString(object.Key)
+	}
+	return sum, nil
+}
+
+// checkAlone keeps two runs from deleting each other's output. Each looks after it has published, so at least one of
+// them sees the other, and withdraws.
+func (s *objectSink) checkAlone() error {
+	now, err := s.fingerprintOld(s.ctx)
+	if err == nil && now != s.oldAtStart {
+		err = fmt.Errorf("something else wrote or deleted under %s while the job ran, so it replaces nothing; "+
+			"run it again when that has ended", s.store.URL(s.scope))
+	}
+	return err
 }
 
 // replaced visits the objects that a run would delete or overwrite.
 func (s *objectSink) replaced(ctx context.Context, visit func(name string)) error {
-	if s.mode != truncate {
+	if s.mode != truncate && !s.replacesWindow {
 		return nil
 	}
 	for object, err := range s.old(ctx) {
@@ -125,6 +152,7 @@ func (s *objectSink) probe(ctx context.Context) error {
 }
 
 func (s *objectSink) write(c *chunk) error {
+	s.hasRows = true
 	s.filling, s.fillingSize = append(s.filling, c), s.fillingSize+c.batch.Size()+c.text.Size()
 	if s.fillingSize < s.groupBytes() {
 		return nil
@@ -157,7 +185,7 @@ func (s *objectSink) commit() (out Output, err error) {
 		return out, cmp.Or(failure, err)
 	}
 	// Another job may have got there since the start.
-	if _, err := s.checkMode(s.ctx); err != nil {
+	if err := s.checkConflict(s.ctx); err != nil {
 		return out, err
 	}
 	var written Output
@@ -170,9 +198,16 @@ func (s *objectSink) commit() (out Output, err error) {
 		}
 		written.BytesWritten += l.bytes
 	}
+	if s.deletesOld() {
+		if err := s.checkAlone(); err != nil {
+			return out, err
+		}
+	}
 	s.published = true
 	defer s.stop()
-	if s.mode == truncate && (!s.exact || len(written.Written) == 0) {
+	truncates := s.mode == truncate && (!s.exact || len(written.Written) == 0)
+	// A window that the source has purged since keeps its earlier copy.
+	if truncates || s.replacesWindow && s.hasRows {
 		if written.Deleted, err = s.deleteOld(); err != nil {
 			err = fmt.Errorf("the new objects are complete, but old ones remain under %s; run the job again to remove them: %w", s.store.URL(s.scope), err)
 		}

@@ -35,6 +35,8 @@ type objectWriter struct {
 	// object starts the name of each new object, and scope that of each old one that mode concerns.
 	object, scope string
 	suffix        string
+	// replacesWindow is set when an appended window takes the place of its earlier copy, which is then the scope.
+	replacesWindow bool
 	// exact makes object the whole name, and the only one in scope.
 	exact bool
 	// oneFile keeps to a single object, and lanes is otherwise how many may be open.
@@ -172,19 +174,42 @@ func (o *objectWriter) open(ctx context.Context, r *run, from *rows.Schema) (sin
 	if err != nil {
 		return nil, fmt.Errorf("the writer's datasource: %w", err)
 	}
-	id := strings.ReplaceAll(uuid.NewString(), "-", "")
-	if o.hadoopNames {
-		id = strings.ReplaceAll(uuid.NewString(), "-", "_")
+	random := uuid.New()
+	if window := r.windowed(); window != nil && o.mode == appendMode {
+		tag := window.windowTag()
+		copy(random[:], tag[:])
+		o = o.replacingWindow(random)
 	}
+	id := o.spellID(random.String())
 	s := newObjectSink(ctx, o, to, encoder, id[:len(id)-laneDigits], r.settings.cores())
 	if !o.exact {
 		r.ownKey = s.wrote
 	}
-	deletes, err := s.checkMode(ctx)
-	if err == nil && deletes {
-		err = s.checkInputSurvives(ctx, r.input)
+	if s.deletesOld() {
+		if s.oldAtStart, err = s.fingerprintOld(ctx); err != nil {
+			return s, err
+		}
 	}
-	return s, err
+	if o.mode == truncate {
+		return s, s.checkTruncate(ctx, r.input)
+	}
+	return s, s.checkConflict(ctx)
+}
+
+// replacingWindow returns the writer whose scope is the objects with the tag in the first half of id.
+func (o *objectWriter) replacingWindow(id uuid.UUID) *objectWriter {
+	const firstHalf = len("01234567-89ab-cdef")
+	own := *o
+	own.replacesWindow = true
+	own.scope = o.stem() + o.spellID(id.String()[:firstHalf])
+	return &own
+}
+
+func (o *objectWriter) spellID(id string) string {
+	if o.hadoopNames {
+		return strings.ReplaceAll(id, "-", "_")
+	}
+	return strings.ReplaceAll(id, "-", "")
 }
 
 // stem starts the name of each new object, before its random part.

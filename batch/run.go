@@ -97,6 +97,14 @@ func (r *run) connect(ctx context.Context) (source, sink, error) {
 	return from, to, err
 }
 
+// untransformed returns the reader's own source.
+func untransformed(from source) source {
+	if transformed, ok := from.(*transformedSource); ok {
+		return untransformed(transformed.source)
+	}
+	return from
+}
+
 // atEnd has something freed when the run is over.
 func (r *run) atEnd(free func()) { r.frees = append(r.frees, free) }
 
@@ -135,6 +143,10 @@ func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measur
 		return interruption(ctx, err)
 	}
 	summary.Destination = to.String()
+	stored, err := r.findStoredRows(ctx, to)
+	if err != nil {
+		return errors.Join(interruption(ctx, err), to.abort())
+	}
 	if measured {
 		defer r.measure(ctx, from)()
 	}
@@ -158,7 +170,11 @@ func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measur
 			return fmt.Errorf("errorLimit allows %d dirty rows, and there are at least %d; the first is %v\n%s",
 				limit, count, first, dirtyRemedy)
 		}
-		if err := r.settings.pace(ctx, start, bytes, read); err != nil || c.batch.Len == 0 {
+		err := r.settings.pace(ctx, start, bytes, read)
+		if err == nil && stored != nil {
+			c.batch, err = stored.without(ctx, c.batch)
+		}
+		if err != nil || c.batch.Len == 0 {
 			return err
 		}
 		c.rejects, c.place = nil, nil
@@ -179,8 +195,13 @@ func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measur
 	if err = errors.Join(err, keep()); err == nil {
 		summary.Output, err = to.commit()
 	}
-	if summary.DirtyRows = count; err == nil || len(summary.Written) > 0 {
+	summary.DirtyRows = count
+	if err == nil || len(summary.Written) > 0 {
 		summary.RowsWritten = read - count
+	}
+	if err == nil && stored != nil && stored.dropped > 0 {
+		summary.RowsWritten -= stored.dropped
+		r.notes = append(r.notes, fmt.Sprintf("the table has %d of the window's rows already, and they are not added again", stored.dropped))
 	}
 	if err != nil {
 		err = errors.Join(interruption(ctx, err), to.abort())

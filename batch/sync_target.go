@@ -153,7 +153,7 @@ func (t *tableWriter) withOwnKey(r *run, from *rows.Schema) *tableWriter {
 	// Without a key, only replacing all rows does what upsert would.
 	if own.mode = appendMode; t.mode == upsert && t.allRows {
 		own.mode = overwrite
-	} else {
+	} else if r.windowed() == nil {
 		r.notes = append(r.notes, "it has no key, so its rows are added to any that the table has")
 	}
 	return &own

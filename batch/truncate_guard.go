@@ -5,31 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"lakefeed/batch/objects"
 	"lakefeed/connectors/store"
 )
 
 // shownFolders is how many folders a refusal names.
 const shownFolders = 5
 
-// tableMarker matches a file that only a table has: Iceberg's, Paimon's, Hudi's or Delta's. Its first group is the
-// table's folder. tableMarkerPrefixes start the same files, seen from that folder.
-var (
-	tableMarker = regexp.MustCompile(
-		`^(|.*/)(?:metadata/[^/]+\.metadata\.json(?:\.gz)?|schema/schema-0|\.hoodie/hoodie\.properties|_delta_log/\d+\.json)$`)
-	tableMarkerPrefixes = []string{"metadata/", "schema/schema-0", ".hoodie/hoodie.properties", "_delta_log/"}
-)
-
-// checkTruncate refuses a truncate that would delete more than earlier output. It reports whether there is anything
-// to delete.
-func (s *objectSink) checkTruncate(ctx context.Context) (deletes bool, err error) {
+// checkTruncate refuses a truncate that would delete more than earlier output.
+func (s *objectSink) checkTruncate(ctx context.Context, from source) error {
 	var tables, neighbours []string
+	deletes := false
 	for object, err := range s.old(ctx) {
 		if err != nil {
-			return false, err
+			return err
 		}
 		deletes = true
 		if table, found := lakeFolder(object.Key); found {
@@ -39,20 +31,25 @@ func (s *objectSink) checkTruncate(ctx context.Context) (deletes bool, err error
 			neighbours = addShown(neighbours, s.store.URL(folder))
 		}
 	}
-	if deletes && len(tables) == 0 {
-		if tables, err = s.enclosingTable(ctx); err != nil {
-			return false, err
-		}
+	if !deletes {
+		return nil
+	}
+	table, found, err := objects.TableAbove(ctx, s.store, s.scope)
+	if err != nil {
+		return err
+	}
+	if found {
+		tables = []string{s.store.URL(table)}
 	}
 	switch {
 	case len(tables) > 0:
-		return false, s.refuseTruncate("files of the table or warehouse at "+strings.Join(tables, ", "),
+		return s.refuseTruncate("files of the table or warehouse at "+strings.Join(tables, ", "),
 			"write to a folder that holds no table, or replace a table's rows with a table writer's overwrite")
 	case len(neighbours) > 0:
-		return false, s.refuseTruncate("the neighbouring folder "+strings.Join(neighbours, ", "),
+		return s.refuseTruncate("the neighbouring folder "+strings.Join(neighbours, ", "),
 			fmt.Sprintf("write into a folder of its own, as with the object %q", s.object+"/part"))
 	}
-	return deletes, nil
+	return s.checkInputSurvives(ctx, from)
 }
 
 func (s *objectSink) refuseTruncate(victim, remedy string) error {
@@ -68,8 +65,8 @@ func addShown(folders []string, folder string) []string {
 
 // lakeFolder returns the table or the warehouse to whose metadata a key belongs.
 func lakeFolder(key string) (folder string, found bool) {
-	if match := tableMarker.FindStringSubmatch(key); match != nil {
-		return match[1], true
+	if table, found := objects.TableMarkedBy(key); found {
+		return table, true
 	}
 	// A sync keeps its progress there beside plain files too.
 	at := strings.Index("/"+key, "/_lakefeed/")
@@ -85,41 +82,10 @@ func neighbouringFolder(scope, key string) (folder string, found bool) {
 	return scope + rest + "/", inFolder && rest != "" && !strings.HasSuffix(scope, "/")
 }
 
-// enclosingTable returns the address of the table inside which the scope lies, if there is one.
-func (s *objectSink) enclosingTable(ctx context.Context) ([]string, error) {
-	steps := strings.SplitAfter(s.scope, "/")
-	for depth := range steps {
-		folder := strings.Join(steps[:depth], "")
-		found, err := isTableFolder(ctx, s.store, folder)
-		// A login may have the right to list its own prefix only.
-		if errors.Is(err, store.ErrUnavailable) {
-			return nil, err
-		}
-		if found {
-			return []string{s.store.URL(folder)}, nil
-		}
-	}
-	return nil, nil
-}
-
-func isTableFolder(ctx context.Context, in store.Store, folder string) (bool, error) {
-	for _, prefix := range tableMarkerPrefixes {
-		for object, err := range in.ListShallow(ctx, folder+prefix) {
-			if err != nil {
-				return false, err
-			}
-			if tableMarker.MatchString(object.Key) {
-				return true, nil
-			}
-		}
-	}
-	return false, nil
-}
-
 // checkInputSurvives refuses a truncate that would delete an object which the job reads, through whichever datasource.
 func (s *objectSink) checkInputSurvives(ctx context.Context, from source) error {
-	input := objectsBehind(from)
-	if input == nil || input.datasource.Bucket != s.datasource.Bucket {
+	input, readsObjects := untransformed(from).(*objectSource)
+	if !readsObjects || input.datasource.Bucket != s.datasource.Bucket {
 		return nil
 	}
 	folder := s.scope[:strings.LastIndexByte(s.scope, '/')+1]
@@ -144,15 +110,6 @@ func (s *objectSink) checkInputSurvives(ctx context.Context, from source) error 
 		}
 	}
 	return nil
-}
-
-// objectsBehind returns nil for a source that reads no objects.
-func objectsBehind(from source) *objectSource {
-	if transformed, ok := from.(*transformedSource); ok {
-		return objectsBehind(transformed.source)
-	}
-	objects, _ := from.(*objectSource)
-	return objects
 }
 
 // physicalPath is the same for all addresses of an object: it has no scheme and no symbolic links.

@@ -120,6 +120,9 @@ func TestDatabaseJobs(t *testing.T) {
 			d.part("bad input", (*databaseJobs).testBadInput)
 			d.part("snapshot", (*databaseJobs).testSnapshot)
 			d.part("incremental", (*databaseJobs).testIncremental)
+			d.part("repeated window", (*databaseJobs).testRepeatedWindow)
+			d.part("quoted parameters", (*databaseJobs).testQuotedParameters)
+			d.part("periodic", (*databaseJobs).testPeriodic)
 			d.part("rerun", (*databaseJobs).testRerun)
 			d.part("kill", (*databaseJobs).testKill)
 		})
@@ -158,7 +161,7 @@ func (d *databaseJobs) testTwentyTables() {
 				onlyInFullRun(d.t)
 			}
 			copyAll(d, lakeWriter(format))
-			reader := map[string]rig.Reader{"iceberg": env.PyIceberg, rig.Paimon: env.PyPaimon, "hudi": env.Hudi.Rust}[format]
+			reader := tableReaders()[format]
 			for i, t := range tables {
 				t.expect(d.t, format, reader.Scan(d.lakeTable(format, t), ""), want[i])
 			}
@@ -332,7 +335,7 @@ func (d *databaseJobs) testRerun() {
 	faulty := syncTable{name: "re_b", rows: 2, columns: []sourceColumn{column("length", "time", "time64[us]", "'24:00:00'")}}
 	d.create(first, faulty, last)
 	sync := func(args ...string) *rig.Process {
-		return d.start(d.reader(`"tables": "re_*"`), lakeWriter("iceberg"), parallel, append(args, "--json")...)
+		return d.start(d.reader(`"tables": "re_*"`), lakeWriter("iceberg"), parallel, append(args, "--json", "--scheduled", "2025-01-31")...)
 	}
 	expect := func(t syncTable, want []textRow) {
 		d.t.Helper()
@@ -354,7 +357,7 @@ func (d *databaseJobs) testKill() {
 	small, large := syncTable{name: "kill_a", rows: 1}, syncTable{name: "kill_b", rows: 5000}
 	d.create(small, large)
 	reader, writer := d.reader(`"tables": "kill_*"`), parquetWriter("disk", "killed/{table}/part", `, "writeMode": "append"`)
-	slow := d.start(reader, writer, `"speed": {"record": 10}`)
+	slow := d.start(reader, writer, `"speed": {"record": 10}`, "--scheduled", "2025-01-31")
 	check(d.t, rig.Eventually(patience, func() error {
 		records, _ := filepath.Glob(filepath.Join(d.dir, "killed", "_lakefeed", "_sync", "*.json"))
 		for _, path := range records {
@@ -365,7 +368,7 @@ func (d *databaseJobs) testKill() {
 		return fmt.Errorf("%s is not begun", large.name)
 	}, slow))
 	killRunning(d.t, slow)
-	d.expectStates(d.start(reader, writer, strict, "--json"), 0, "skipped", "copied")
+	d.expectStates(d.start(reader, writer, strict, "--json", "--scheduled", "2025-01-31"), 0, "skipped", "copied")
 	for _, t := range []syncTable{small, large} {
 		t.expect(d.t, "parquet", d.readFolder("killed/"+t.name), d.sourceRows(t))
 	}
