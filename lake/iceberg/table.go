@@ -81,6 +81,9 @@ func (t *Table) Accepts(ctx context.Context, layout lake.Layout) (err error) {
 		if _, err = t.key(metadata.Location() + "/metadata"); err == nil {
 			err = t.checkSpec(layout.PartitionBy)
 		}
+		if files, inFolder := t.catalog.(versions); inFolder && err == nil {
+			err = files.checkNotMoved(ctx, t.head)
+		}
 	}
 	return t.wrap(err)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/apache/iceberg-go/table"
 
@@ -147,15 +148,35 @@ func (v versions) prune(ctx context.Context, stored []version, metadata table.Me
 
 func (v versions) drop(ctx context.Context) error { return store.DeleteAll(ctx, v.store, v.folder) }
 
-// checkVacant looks for a catalog's metadata files, which are named 00000-<id>.metadata.json.
 func (v versions) checkVacant(ctx context.Context) error {
+	key, err := v.catalogFile(ctx, time.Time{})
+	if err != nil || key == "" {
+		return err
+	}
+	return fmt.Errorf("%s belongs to a table of another catalog; name that under lake.catalog, "+
+		"or choose another warehouse or table name", v.store.URL(key))
+}
+
+// checkNotMoved refuses a table that was registered in a catalog and has gone on there. Two histories
+// would share its files, and each one's maintenance would delete those of the other.
+func (v versions) checkNotMoved(ctx context.Context, head version) error {
+	key, err := v.catalogFile(ctx, head.object.Modified)
+	if err != nil || key == "" {
+		return err
+	}
+	return fmt.Errorf("it has moved into a catalog, which wrote %s; name that catalog under lake.catalog", v.store.URL(key))
+}
+
+// catalogFile returns the key of a catalog's metadata file from a time or later, or nothing. Those are named
+// 00000-<id>.metadata.json.
+func (v versions) catalogFile(ctx context.Context, from time.Time) (string, error) {
 	for object, err := range v.store.List(ctx, v.folder+"metadata/0") {
 		if err != nil {
-			return err
+			return "", err
 		}
-		if strings.HasSuffix(object.Key, ".metadata.json") {
-			return fmt.Errorf("%s belongs to a table of another catalog; name that under lake.catalog, or choose another warehouse or table name", v.store.URL(object.Key))
+		if strings.HasSuffix(object.Key, ".metadata.json") && !object.Modified.Before(from) {
+			return object.Key, nil
 		}
 	}
-	return nil
+	return "", nil
 }
