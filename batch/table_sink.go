@@ -4,28 +4,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/store"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
+	"lakefeed/lake/backfill"
 )
 
-const (
-	// openFileMemory bounds the unfinished files of a partitioned table.
-	openFileMemory = 48 << 20
-	commitTimeout  = 10 * time.Minute
-)
+// openFileMemory bounds the unfinished files of a partitioned table.
+const openFileMemory = 48 << 20
 
 // tableSink writes through the daemon's table writer, and commits once.
 type tableSink struct {
 	*tableWriter
-	ctx     context.Context
-	store   store.Store
-	table   lake.Table
-	exists  bool
-	mapping *mapping
+	ctx   context.Context
+	store store.Store
+	table lake.Table
+	run   *run
+	// stored is the table's schema at the start, and nil for a new table.
+	stored *rows.Schema
+	// offsets are the table's at the start.
+	offsets     checkpoint.Offsets
+	partitionBy []lake.PartitionField
+	columns     jobColumns
+	mapping     *mapping
+	// given is a row with the values of partition.
+	given rows.Batch
+	// overwrite is set for an overwrite that may replace only some partitions.
+	overwrite *partitionOverwrite
+	// kept is set if the table's rows are newer than the job's.
+	kept *keptRows
 	// distinctKeys is set if a database vouches that no two rows have one key.
 	distinctKeys bool
 
@@ -47,9 +56,21 @@ func (s *tableSink) probe(ctx context.Context) error {
 	return store.ProveExclusive(ctx, s.store, "_lakefeed")
 }
 
-func (s *tableSink) prepare(c *chunk) error { return s.mapping.apply(c) }
+func (s *tableSink) prepare(c *chunk) error {
+	if err := s.mapping.apply(c); err != nil {
+		return err
+	}
+	s.rejectOtherPartitions(c)
+	return nil
+}
 
 func (s *tableSink) write(c *chunk) error {
+	if s.overwrite != nil {
+		s.overwrite.noteFolders(c.object)
+	}
+	if s.kept != nil {
+		c.batch = s.kept.leaveOut(c.batch)
+	}
 	s.filling, s.fillingSize = append(s.filling, c.batch), s.fillingSize+c.batch.Size()
 	if s.fillingSize < rowGroupBytes {
 		return nil
@@ -57,19 +78,28 @@ func (s *tableSink) write(c *chunk) error {
 	return s.flush()
 }
 
-func (s *tableSink) flush() (err error) {
-	if s.writer == nil {
-		if err := s.probe(s.ctx); err != nil {
-			return err
-		}
-		layout := s.layout
-		layout.DistinctKeys = s.distinctKeys
-		if s.writer, err = s.table.NewWriter(s.ctx, layout); err != nil {
-			return err
-		}
-		if s.mode == overwrite {
-			s.writer.Truncate()
-		}
+// openWriter starts the writer, unless that is done.
+func (s *tableSink) openWriter() (err error) {
+	if s.writer != nil {
+		return nil
+	}
+	if err := s.probe(s.ctx); err != nil {
+		return err
+	}
+	layout := s.layout
+	layout.DistinctKeys = s.distinctKeys
+	if s.writer, err = s.table.NewWriter(s.ctx, layout); err != nil {
+		return err
+	}
+	if s.truncates() {
+		s.writer.Truncate()
+	}
+	return nil
+}
+
+func (s *tableSink) flush() error {
+	if err := s.openWriter(); err != nil {
+		return err
 	}
 	if err := s.wait(); err != nil {
 		return err
@@ -78,6 +108,9 @@ func (s *tableSink) flush() (err error) {
 	s.filling, s.fillingSize, s.writing = nil, 0, outcome
 	go func() {
 		err := s.writer.Write(s.ctx, group)
+		if err == nil && s.overwrite != nil {
+			err = s.overwrite.noteRows(s.writer, group)
+		}
 		if err == nil {
 			err = s.writer.Shrink(openFileMemory)
 		}
@@ -85,6 +118,9 @@ func (s *tableSink) flush() (err error) {
 	}()
 	return nil
 }
+
+// truncates reports whether the job replaces the whole table, whatever its rows are.
+func (s *tableSink) truncates() bool { return s.mode == overwrite && s.overwrite == nil }
 
 func (s *tableSink) wait() error {
 	outcome := s.writing
@@ -96,7 +132,7 @@ func (s *tableSink) wait() error {
 
 func (s *tableSink) commit() (out Output, err error) {
 	if s.writer == nil && len(s.filling) == 0 {
-		if s.exists && s.mode != overwrite || s.mapping.to == nil {
+		if s.stored != nil && s.mode != overwrite || s.mapping.to == nil {
 			return out, nil
 		}
 		// No rows still create the table, or empty it.
@@ -115,20 +151,27 @@ func (s *tableSink) commit() (out Output, err error) {
 	if err != nil {
 		return out, err
 	}
-	if s.ctx.Err() != nil {
-		return out, context.Cause(s.ctx)
+	load := backfill.Load{
+		Name: s.name, Table: s.table, Writer: s.writer, Schema: s.mapping.to,
+		Truncated: s.truncates(), Check: s.checkUnchanged,
 	}
-	// Cut off halfway, a commit would leave nobody knowing whether it landed.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), commitTimeout)
-	defer cancel()
+	if s.overwrite != nil {
+		if load.Cleared, err = s.clearPartitions(); err != nil {
+			return out, fmt.Errorf("table %s: %w", s.name, err)
+		}
+	}
 	written := s.writer.Usage().Written
-	// A move of no partitions keeps whatever offsets the table has by then.
-	switch err := s.writer.Commit(ctx, checkpoint.NewMove(nil, nil)); {
-	case errors.Is(err, lake.ErrConflict):
-		return out, fmt.Errorf("%w; nothing was committed, so run the job again", err)
+	merged, err := s.announced.job.Commit(s.ctx, load)
+	switch {
+	case errors.Is(err, backfill.ErrOutcomeUnknown):
+		return out, fmt.Errorf("%w: look at `lakefeed table show` before running the job again", err)
 	case err != nil:
-		return out, fmt.Errorf("%w; the commit may have landed all the same: look at `lakefeed table show` before running the job again", err)
+		return out, fmt.Errorf("%w; nothing was committed, so run the job again", err)
 	}
+	if s.overwrite != nil && !merged.Truncated {
+		s.run.notes = append(s.run.notes, s.overwrite.notes...)
+	}
+	s.noteStream(merged)
 	return Output{BytesWritten: written, Snapshot: currentSnapshot(s.table)}, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"lakefeed/checkpoint"
 	"lakefeed/formats/rows"
@@ -15,7 +16,8 @@ const (
 	// maxAttempts is far more than a daemon that holds its commits back can spoil.
 	maxAttempts = 20
 	// writeBytes is how much of the journal goes into one Write.
-	writeBytes = 16 << 20
+	writeBytes    = 16 << 20
+	commitTimeout = 10 * time.Minute
 )
 
 // ErrOutcomeUnknown marks the errors after which a job's commit may have landed. After all others it has not.
@@ -68,7 +70,13 @@ func (j *Job) Commit(ctx context.Context, load Load) (Merged, error) {
 		}
 		move := checkpoint.NewMove(offsets, nil)
 		move.Pinned = true
-		err := load.Writer.Commit(ctx, move)
+		if ctx.Err() != nil {
+			return Merged{}, context.Cause(ctx)
+		}
+		// Cut off halfway, a commit would leave nobody knowing whether it landed.
+		committing, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
+		defer cancel() // not sooner, since a fenced writer may have kept the context
+		err := load.Writer.Commit(committing, move)
 		switch {
 		case err == nil || errors.Is(err, lake.ErrConflict):
 			return m.merged, err

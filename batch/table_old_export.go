@@ -1,0 +1,117 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"lakefeed/formats/rows"
+	"lakefeed/lake"
+	"lakefeed/lake/keyindex"
+)
+
+// The values of streamedRows.
+const (
+	keepStreamed    = "keep"
+	replaceStreamed = "replace"
+)
+
+// freshExport is how much older than a stream's last commit a file may be, and still count as current.
+// It covers the time from writing a file to starting its job, and clocks that differ.
+const freshExport = time.Minute
+
+// lastStreamed returns when a stream last committed to a table, or zero if none has.
+func lastStreamed(ctx context.Context, table lake.Table) (time.Time, error) {
+	state, err := table.Load(ctx)
+	if err != nil || len(state.Offsets) == 0 {
+		return time.Time{}, err
+	}
+	var last time.Time
+	for i, snapshot := range table.Describe().Snapshots {
+		// If the stream's commits have all expired, they came before the oldest that is left.
+		if i == 0 || snapshot.Streamed {
+			last = snapshot.Time
+		}
+	}
+	return last, nil
+}
+
+// protectStreamedRows keeps files from undoing what a stream applied after they were written. A table does not
+// tell which of its rows those are, so all of them stay.
+func (s *tableSink) protectStreamedRows() error {
+	keyed := len(s.stored.Key) > 0
+	if s.streamedRows == replaceStreamed || !keyed && s.mode != overwrite {
+		return nil
+	}
+	reason := `streamedRows is "keep"`
+	if s.streamedRows != keepStreamed {
+		var err error
+		if reason, err = s.whyInputIsOld(); err != nil || reason == "" {
+			return err
+		}
+	}
+	if s.mode == overwrite {
+		remedy := `give the writer "writeMode": "append" to add to them`
+		if keyed {
+			remedy = `give the writer "writeMode": "upsert" to add only the missing keys`
+		}
+		return fmt.Errorf(`%s, so an overwrite may remove newer rows; %s, or "streamedRows": "replace" to go ahead`,
+			reason, remedy)
+	}
+	s.kept = &keptRows{reason: reason}
+	return s.kept.readKeys(s.ctx, s.table, s.stored)
+}
+
+// whyInputIsOld returns nothing unless the job reads a file from before the stream's last commit.
+func (s *tableSink) whyInputIsOld() (string, error) {
+	files, ok := untransformed(s.run.input).(*objectSource)
+	if !ok {
+		return "", nil
+	}
+	streamed := s.announced.lastStreamed
+	for object, err := range files.all(s.ctx) {
+		if err != nil {
+			return "", err
+		}
+		if object.Modified.Add(freshExport).Before(streamed) {
+			return fmt.Sprintf("%s is from %s, before the stream's commit of %s", files.store.URL(object.Key),
+				object.Modified.UTC().Format(time.RFC3339), streamed.UTC().Format(time.RFC3339)), nil
+		}
+	}
+	return "", nil
+}
+
+// keptRows are the keys of a table whose rows a job must not replace.
+type keptRows struct {
+	keys   keyindex.Index
+	reason string
+	// count is that of the job's rows that were left out.
+	count int64
+}
+
+func (k *keptRows) readKeys(ctx context.Context, table lake.Table, schema *rows.Schema) error {
+	for batch, err := range table.Scan(ctx, schema.Project(schema.Key)) {
+		if err != nil {
+			return err
+		}
+		entries := make([]keyindex.Entry, batch.Len)
+		for row, key := range lake.HashKeys(nil, &batch, schema.Key) {
+			// Any location but the zero one marks a key as present.
+			entries[row] = keyindex.Entry{Key: key, Location: keyindex.Location{File: 1}}
+		}
+		k.keys.Exchange(entries)
+	}
+	return nil
+}
+
+// leaveOut returns the rows whose keys the table does not have.
+func (k *keptRows) leaveOut(batch rows.Batch) rows.Batch {
+	var missing []rows.Ref
+	for row, key := range lake.HashKeys(nil, &batch, batch.Schema.Key) {
+		if k.keys.Get(key).File == 0 {
+			missing = append(missing, rows.Ref{Row: int32(row)})
+		}
+	}
+	k.count += int64(batch.Len - len(missing))
+	return rows.Gather([]rows.Batch{batch}, missing)
+}

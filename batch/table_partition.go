@@ -1,0 +1,123 @@
+package batch
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefeed/batch/script"
+	"lakefeed/formats/rows"
+	"lakefeed/formats/textfile"
+	"lakefeed/lake"
+)
+
+// partitionValue is one part of a table writer's partition.
+type partitionValue struct{ column, text string }
+
+// readPartition reads "dt=20250301,region=east", as DataWorks spells it, or an object for values with commas.
+func readPartition(v script.Value) []partitionValue {
+	if v.Blank() {
+		if v.Given() {
+			v.Fail(`it is blank; give a partition, as in "dt=20250301", or leave it out`)
+		}
+		return nil
+	}
+	var values []partitionValue
+	if v.IsObject() {
+		for _, name := range v.Names() {
+			values = append(values, partitionValue{name, v.Get(name).Text()})
+		}
+	} else {
+		for part := range strings.SplitSeq(v.Text(), ",") {
+			column, text, _ := strings.Cut(part, "=")
+			values = append(values, partitionValue{strings.TrimSpace(column), unquoted(strings.TrimSpace(text))})
+		}
+	}
+	for i, value := range values {
+		isSame := func(other partitionValue) bool { return strings.EqualFold(other.column, value.column) }
+		isPath := !v.IsObject() && strings.Contains(value.text, "=")
+		if value.column == "" || value.text == "" || isPath || slices.ContainsFunc(values[:i], isSame) {
+			v.Fail(`expected each column once with a value, as in "dt=20250301,region=east" or {"dt": "20250301"}`)
+			return nil
+		}
+	}
+	return values
+}
+
+func unquoted(text string) string {
+	if len(text) >= 2 && text[0] == '\'' && text[len(text)-1] == '\'' {
+		return text[1 : len(text)-1]
+	}
+	return text
+}
+
+// partitioningOf returns an existing table's partition fields.
+func partitioningOf(table lake.Table) []lake.PartitionField {
+	var fields []lake.PartitionField
+	for _, text := range table.Describe().PartitionBy {
+		field, err := lake.ParsePartitionField(text)
+		if err != nil {
+			// Another engine's column may have parentheses in its name.
+			field = lake.PartitionField{Column: text, Transform: lake.Identity}
+		}
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+// givenPartition returns a row with the values of partition, in the table's types, and null elsewhere.
+// It has the mapping fill the columns that the input lacks.
+func (s *tableSink) givenPartition() (rows.Batch, error) {
+	to := s.mapping.to
+	row := rows.Batch{Schema: to, Len: 1}
+	for _, field := range to.Fields {
+		row.Columns = append(row.Columns, rows.Nulls(field.Type, 1))
+	}
+	for _, given := range s.partition {
+		at := findField(to.Fields, given.column)
+		isGiven := func(f lake.PartitionField) bool {
+			return f.Transform == lake.Identity && strings.EqualFold(f.Column, given.column)
+		}
+		if at < 0 || !slices.ContainsFunc(s.partitionBy, isGiven) {
+			return row, fmt.Errorf("partition names %q, and the table is partitioned by %v: name one of those "+
+				"that has no transform, or leave partition out", given.column, s.partitionBy)
+		}
+		value, err := constant(given.text, to.Fields[at].Type, textfile.CastOptions{Zone: s.run.zone})
+		if err != nil {
+			return row, fmt.Errorf("partition: column %q: %w", given.column, err)
+		}
+		row.Columns[at] = value
+		if len(s.mapping.sources) > 0 {
+			s.mapping.sources[at].constant = value
+		}
+	}
+	return row, nil
+}
+
+func (t *tableWriter) givesPartition(column string) bool {
+	isColumn := func(given partitionValue) bool { return strings.EqualFold(given.column, column) }
+	return slices.ContainsFunc(t.partition, isColumn)
+}
+
+// rejectOtherPartitions makes dirty the rows whose own values differ from those of partition.
+func (s *tableSink) rejectOtherPartitions(c *chunk) {
+	var faults []textfile.Fault
+	for _, given := range s.partition {
+		at := findField(s.mapping.to.Fields, given.column)
+		if s.mapping.sources[at].index < 0 {
+			continue
+		}
+		want := lake.NewValueAppender(s.given.Columns[at])(nil, 0)
+		appendValue := lake.NewValueAppender(c.batch.Columns[at])
+		reason := fmt.Sprintf("column %q: the job loads only the partition %s=%s", given.column, given.column, given.text)
+		var value []byte
+		for row := range c.batch.Len {
+			value = appendValue(value[:0], row)
+			if !bytes.Equal(value, want) {
+				faults = append(faults, textfile.Fault{Row: row, Reason: reason})
+			}
+		}
+	}
+	c.reject(faults, c.batch)
+}
