@@ -27,14 +27,6 @@ func constantColumns(r *run, count int) []bool {
 	return constants
 }
 
-// untransformed returns the source below any transformers, which only add columns at the end.
-func untransformed(input source) source {
-	if transformed, ok := input.(*transformedSource); ok {
-		return untransformed(transformed.source)
-	}
-	return input
-}
-
 func readsMySQL(from reader) bool {
 	if transformed, ok := from.(transformedReader); ok {
 		return readsMySQL(transformed.from)
