@@ -17,6 +17,7 @@ type storedTopic struct {
 	Topic      string            `json:"topic"`
 	ClusterID  string            `json:"clusterId,omitempty"`
 	TopicID    string            `json:"topicId,omitempty"`
+	Source     Source            `json:"source,omitzero"`
 	Partitions []storedPartition `json:"partitions"`
 }
 
@@ -34,8 +35,10 @@ func (o Offsets) MarshalJSON() ([]byte, error) {
 	var topic *storedTopic
 	for _, p := range Sorted(o) {
 		e := o[p]
-		if topic == nil || topic.Topic != p.Topic || (Origin{topic.ClusterID, topic.TopicID}) != e.Origin {
-			stored.Topics = append(stored.Topics, storedTopic{Topic: p.Topic, ClusterID: e.Origin.ClusterID, TopicID: e.Origin.TopicID})
+		if topic == nil || topic.Topic != p.Topic || (Origin{topic.ClusterID, topic.TopicID}) != e.Origin || topic.Source != e.Source {
+			stored.Topics = append(stored.Topics, storedTopic{
+				Topic: p.Topic, ClusterID: e.Origin.ClusterID, TopicID: e.Origin.TopicID, Source: e.Source,
+			})
 			topic = &stored.Topics[len(stored.Topics)-1]
 		}
 		topic.Partitions = append(topic.Partitions, storedPartition{p.ID, e.Next, e.Last.Offset, e.Last.Sum, e.Commit})
@@ -56,7 +59,7 @@ func (o *Offsets) UnmarshalJSON(text []byte) error {
 	for _, topic := range stored.Topics {
 		for _, p := range topic.Partitions {
 			position := Position{Origin{topic.ClusterID, topic.TopicID}, p.Next, Fingerprint{p.LastOffset, p.LastSum}}
-			(*o)[Partition{topic.Topic, p.Partition}] = Entry{position, p.Commit}
+			(*o)[Partition{topic.Topic, p.Partition}] = Entry{position, p.Commit, topic.Source}
 		}
 	}
 	return nil

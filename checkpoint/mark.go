@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 )
 
 // Mark is a pipeline's low mark: where to resume so that no table misses a
@@ -13,8 +14,10 @@ import (
 type Mark struct {
 	Offsets Offsets
 	Covers  map[Partition]Cover
-	// Sources gives the source table behind each table that took its name from
-	// one, so that two sources never fall into one table by accident.
+	// Topics gives the sources that each topic has carried, as their events name them.
+	Topics map[string][]Source
+	// Sources gives the name of each table's source, or *, for tables whose offsets
+	// were stored without it. No entry is added.
 	Sources map[string]string
 }
 
@@ -30,26 +33,45 @@ type Cover struct {
 }
 
 // Advance returns the mark after a move, under the same rule as a table's offsets.
-func (m Mark) Advance(move Move, covers map[Partition]Cover, sources map[string]string) (Mark, error) {
+func (m Mark) Advance(move Move, covers map[Partition]Cover, topics map[string][]Source) (Mark, error) {
 	offsets, err := move.Apply(m.Offsets)
 	if err != nil {
 		return Mark{}, err
 	}
-	next := Mark{Offsets: offsets, Covers: map[Partition]Cover{}, Sources: map[string]string{}}
+	next := Mark{Offsets: offsets, Covers: map[Partition]Cover{}, Topics: map[string][]Source{}, Sources: m.Sources}
 	maps.Copy(next.Covers, m.Covers)
 	for p := range move.To {
 		next.Covers[p] = covers[p]
 	}
-	maps.Copy(next.Sources, m.Sources)
-	maps.Copy(next.Sources, sources)
+	maps.Copy(next.Topics, m.Topics)
+	for topic, sources := range topics {
+		next.Topics[topic] = AddSources(m.Topics[topic], sources)
+	}
 	return next, nil
 }
 
+// AddSources returns a list with those of more that it lacks. It does not change the list.
+func AddSources(list, more []Source) []Source {
+	known := make(map[Source]bool, len(list))
+	for _, source := range list {
+		known[source] = true
+	}
+	list = slices.Clip(list)
+	for _, source := range more {
+		if !known[source] {
+			list = append(list, source)
+			known[source] = true
+		}
+	}
+	return list
+}
+
 type storedMark struct {
-	Version int               `json:"version"`
-	Offsets Offsets           `json:"offsets"`
-	Covers  []storedCover     `json:"covers"`
-	Sources map[string]string `json:"sources,omitempty"`
+	Version int                 `json:"version"`
+	Offsets Offsets             `json:"offsets"`
+	Covers  []storedCover       `json:"covers"`
+	Topics  map[string][]Source `json:"topics,omitempty"`
+	Sources map[string]string   `json:"sources,omitempty"`
 }
 
 type storedCover struct {
@@ -60,7 +82,7 @@ type storedCover struct {
 
 // MarshalJSON writes the stored form.
 func (m Mark) MarshalJSON() ([]byte, error) {
-	stored := storedMark{Version: storedVersion, Offsets: m.Offsets, Sources: m.Sources}
+	stored := storedMark{Version: storedVersion, Offsets: m.Offsets, Topics: m.Topics, Sources: m.Sources}
 	for _, p := range Sorted(m.Covers) {
 		stored.Covers = append(stored.Covers, storedCover{p.Topic, p.ID, m.Covers[p]})
 	}
@@ -76,7 +98,7 @@ func (m *Mark) UnmarshalJSON(text []byte) error {
 	if err := checkVersion(stored.Version); err != nil {
 		return err
 	}
-	*m = Mark{Offsets: stored.Offsets, Covers: map[Partition]Cover{}, Sources: stored.Sources}
+	*m = Mark{Offsets: stored.Offsets, Covers: map[Partition]Cover{}, Topics: stored.Topics, Sources: stored.Sources}
 	for _, c := range stored.Covers {
 		m.Covers[Partition{c.Topic, c.Partition}] = c.Cover
 	}

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -20,6 +21,9 @@ type Move struct {
 	To map[Partition]Position
 	// Reset marks an operator's move, which may replace offsets that were lost.
 	Reset bool
+	// Source, if set, is where the table's rows come from. The commit is refused if
+	// another writer has fed the table from elsewhere since From.
+	Source Source
 	// Pinned refuses the commit if any partition has moved since From, not only those of To.
 	Pinned bool
 }
@@ -36,6 +40,9 @@ func (m Move) Apply(current Offsets) (Offsets, error) {
 	if m.Pinned && !maps.Equal(current, m.From) {
 		return nil, ErrFenced
 	}
+	if now := current.Source(); m.Source != (Source{}) && now.Join(m.Source) != m.Source && now != m.From.Source() {
+		return nil, fmt.Errorf("%w: the table has rows of %s, and this commit those of %s", ErrFenced, now, m.Source)
+	}
 	next := make(Offsets, len(current)+len(m.To))
 	maps.Copy(next, current)
 	for _, p := range Sorted(m.To) {
@@ -43,7 +50,7 @@ func (m Move) Apply(current Offsets) (Offsets, error) {
 			return nil, fmt.Errorf("%w: %s is at %d, and this commit started from %d",
 				ErrFenced, p, current[p].Next, m.From[p].Next)
 		}
-		next[p] = Entry{Position: m.To[p], Commit: m.ID}
+		next[p] = Entry{Position: m.To[p], Commit: m.ID, Source: cmp.Or(m.Source, current[p].Source)}
 	}
 	return next, nil
 }

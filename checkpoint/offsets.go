@@ -61,6 +61,8 @@ type Entry struct {
 	Position
 	// Commit is the id of the Move that wrote the entry.
 	Commit string
+	// Source is where the table's rows came from, as that writer knew it.
+	Source Source
 }
 
 // Offsets is the checkpoint of one table. It is never changed once shared.

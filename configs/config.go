@@ -34,7 +34,7 @@ type Pipeline struct {
 	Lake           Lake            `yaml:"lake" required:"true"`
 	Commit         Commit          `yaml:"commit"`
 	Maintenance    Maintenance     `yaml:"maintenance"`
-	OnError        string          `yaml:"onError" default:"deadLetter" oneOf:"deadLetter stop"`
+	OnError        string          `yaml:"onError" oneOf:"deadLetter stop"`
 	MaxRecordSize  Size            `yaml:"maxRecordSize" default:"16MiB"`
 	Truncates      string          `yaml:"truncates" oneOf:"apply skip stop"`
 	Mode           string          `yaml:"mode" oneOf:"mirror softDelete changeLog"`

@@ -34,7 +34,7 @@ func parse(t *testing.T, text string) *configs.Config {
 func TestDefaults(t *testing.T) {
 	config := parse(t, clean)
 	p := config.Pipelines[0]
-	if config.Memory != 512<<20 || p.Commit.Interval != 10*time.Second || p.Kafka.Group != "lakefeed-shop" || p.OnError != "deadLetter" || p.Kafka.TLS != nil {
+	if config.Memory != 512<<20 || p.Commit.Interval != 10*time.Second || p.Kafka.Group != "lakefeed-shop" || p.OnError != "" || p.Kafka.TLS != nil {
 		t.Fatalf("got %+v", config)
 	}
 }

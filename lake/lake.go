@@ -103,6 +103,9 @@ type Writer interface {
 	// Lookup finds the current row of each key, pending changes included. It
 	// returns the asked columns, a row per key, and which keys have a row.
 	Lookup(ctx context.Context, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error)
+	// LookupEach is Lookup for rows that may not fit in memory. It visits them a few at a time, in no order, with
+	// the index in keys of each. They are the rows as of the call, so visit may Write and Shrink.
+	LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit Visit) error
 	// Shrink finishes open files until they hold at most this much memory.
 	Shrink(memory int64) error
 	Usage() Usage

@@ -1,49 +1,132 @@
 package stream
 
 import (
+	"context"
 	"fmt"
 	"math"
 
-	"go.uber.org/zap"
-
 	"lakefeed/checkpoint"
+	"lakefeed/connectors/kafka"
 	"lakefeed/formats/events"
+	"lakefeed/formats/rows"
 )
 
 // accept moves a decoded chunk into the sinks. It returns ended when the
 // pipeline must stop at a record; all before that record is accepted.
-func (s *session) accept(j *job) (ended, err error) {
+func (s *session) accept(ctx context.Context, j *job) (ended, err error) {
 	chunk, out := j.chunk, j.outcome
 	defer chunk.Release()
-	p := chunk.Partition
-	if j.err != nil || out.stale() || s.carried[p].records != nil {
-		if out, err = s.redo.decode(s, chunk, math.MaxInt64, true); err != nil {
+	s.backfills.recordsRead()
+	if j.err != nil || out.stale(s, chunk.Partition.Topic) || s.carried[chunk.Partition].records != nil {
+		out = nil
+	}
+	// A chunk whose rows would take much memory comes in parts.
+	for from := chunk.From; ; from, out = out.next, nil {
+		if out == nil {
+			if out, err = s.redo.decode(s, chunk, from, math.MaxInt64, true); err != nil {
+				return nil, err
+			}
+		}
+		ended, err = s.acceptPart(ctx, chunk, from, out)
+		if ended != nil || err != nil || out.next >= chunk.Next {
+			return ended, err
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx), nil
+		}
+		if err := s.relieve(); err != nil {
 			return nil, err
 		}
 	}
+}
+
+func (s *session) acceptPart(ctx context.Context, chunk *kafka.Chunk, from int64, out *outcome) (ended, err error) {
+	p := chunk.Partition
 	before := s.positions[p]
-	after := checkpoint.Position{Origin: before.Origin, Next: chunk.Next, Last: out.last}
+	after := checkpoint.Position{Origin: before.Origin, Next: out.next, Last: out.last}
 	if out.carried != nil {
 		after.Next, after.Last = out.carried[0].Offset, checkpoint.Fingerprint{}
 	}
 	if s.stopOnError && len(out.letters) > 0 {
 		bad := out.letters[0]
 		ended, after.Next, after.Last = stoppedAt(bad), bad.Offset, checkpoint.Fingerprint{}
-		if out, err = s.redo.decode(s, chunk, bad.Offset, true); err != nil {
+		if out, err = s.redo.decode(s, chunk, from, bad.Offset, true); err != nil {
 			return nil, err
 		}
 	}
 	if after.Last.Sum == 0 {
 		after.Last = before.Last
 	}
+	if err := s.markLosses(ctx, p, out); ctx.Err() != nil && err != nil {
+		return context.Cause(ctx), nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := s.makeWayFor(out); err != nil {
+		return nil, err
+	}
 
+	s.addChanges(p, out)
+	s.keepLetters(out.letters)
+	s.noteSources(p.Topic, out.Sources)
+	s.noteMatched(out.Matched)
+	s.positions[p], s.carried[p] = after, carry{out.carried, out.next}
+	s.uncommitted.moved = true
+	s.uncommitted.records += int64(out.Records)
+	s.reportAccepted(chunk, out)
+	if s.onlyTableHalted() {
+		ended = errHalted
+	}
+	return ended, nil
+}
+
+// makeWayFor writes out, or commits, the earlier rows that cannot stay where they are beside an outcome's.
+func (s *session) makeWayFor(out *outcome) error {
+	for _, changes := range out.Changes {
+		// Rows are located by a scan, which sees only what is committed.
+		if len(changes.Unlocated) > 0 && out.touched[changes.Table].sink.flushed {
+			return s.commit()
+		}
+	}
+	var narrow []*sink
+	for table, t := range out.touched {
+		if t.schema == nil || table.Schema == t.schema {
+			continue
+		}
+		// Each buffered row would get a null for each new column.
+		added, nulls := rows.Width(table.Schema.Fields)-rows.Width(t.schema.Fields), 0
+		for i := range t.sink.buffer.batches {
+			nulls += added * t.sink.buffer.batches[i].LongestColumn()
+		}
+		if nulls > s.currentLimits().cells {
+			narrow = append(narrow, t.sink)
+		} else {
+			t.sink.buffered += int64(nulls) * cellBytes
+			s.uncommitted.buffered += int64(nulls) * cellBytes
+		}
+	}
+	if len(narrow) == 0 {
+		return nil
+	}
+	if err := s.flush(narrow); err != nil {
+		return err
+	}
+	return s.makeWayFor(out)
+}
+
+// addChanges gives the sinks an outcome's schemas, rows and halts.
+func (s *session) addChanges(p checkpoint.Partition, out *outcome) {
 	// A halted table stays at the first record that it missed in each partition.
+	before := s.positions[p]
 	holdAt := func(sink *sink, offset int64) {
 		if _, held := sink.held[p]; !held {
 			sink.held[p] = checkpoint.Position{Origin: before.Origin, Next: offset, Last: before.Last}
 		}
 	}
 	for table, t := range out.touched {
+		if table.Skipped {
+			s.backfills.noteSkipped(t.sink.name)
+		}
 		if t.halted {
 			holdAt(t.sink, before.Next)
 		} else if table.Schema != t.schema {
@@ -56,7 +139,7 @@ func (s *session) accept(j *job) (ended, err error) {
 		sink := out.touched[changes.Table].sink
 		if changes.Truncate && sink.halt == nil {
 			if err := s.truncate(sink, p); err != nil {
-				s.haltSink(sink, p, changes.Offset, err)
+				s.haltSink(sink, p, events.Halt{Offset: changes.Offset, Err: err})
 				holdAt(sink, changes.Offset)
 			}
 		}
@@ -67,20 +150,10 @@ func (s *session) accept(j *job) (ended, err error) {
 	}
 	for _, halt := range out.Halts {
 		if sink := out.touched[halt.Table].sink; sink.halt == nil {
-			s.haltSink(sink, p, halt.Offset, halt.Err)
+			s.haltSink(sink, p, halt)
 			holdAt(sink, halt.Offset)
 		}
 	}
-	s.dead.add(out.letters)
-
-	s.positions[p], s.carried[p] = after, carry{out.carried, chunk.Next}
-	s.uncommitted.moved = true
-	s.uncommitted.records += int64(out.records)
-	s.reportAccepted(chunk, out)
-	if fixed, ok := s.routes.fixed(); ok && s.sinks[fixed].halt != nil {
-		ended = errHalted
-	}
-	return ended, nil
 }
 
 func stoppedAt(bad DeadLetter) error {
@@ -92,7 +165,7 @@ func stoppedAt(bad DeadLetter) error {
 // orders a truncate only against its own partition, and a table with several
 // sources would lose the others' rows.
 func (s *session) truncate(sink *sink, p checkpoint.Partition) error {
-	alone := s.survey.topics[p.Topic].Partitions == 1 && s.sources[sink.name.String()] != manySources
+	alone := s.survey.topics[p.Topic].Partitions == 1 && sink.source != checkpoint.ManySources
 	for other := range sink.fed {
 		alone = alone && other == p
 	}
@@ -110,16 +183,4 @@ func (s *session) truncate(sink *sink, p checkpoint.Partition) error {
 	}
 	s.uncommitted.buffered -= sink.truncate()
 	return nil
-}
-
-// haltSink stops one table. The others go on, and the low mark waits for it.
-func (s *session) haltSink(sink *sink, p checkpoint.Partition, offset int64, cause error) {
-	err := fmt.Errorf("table %s stopped at offset %d of partition %s: %w", sink.name, offset, p, cause)
-	s.lock.Lock()
-	sink.halt = err
-	s.lock.Unlock()
-	s.status.update(func(status *Status) { status.Halted = append(status.Halted, err) })
-	if _, fixed := s.routes.fixed(); !fixed {
-		s.log.Error("a table has stopped; the others go on", zap.Error(err))
-	}
 }

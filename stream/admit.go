@@ -10,16 +10,13 @@ import (
 	"lakefeed/checkpoint"
 	"lakefeed/formats/events"
 	"lakefeed/formats/rows"
+	"lakefeed/lake"
 )
 
-const (
-	// maxTables stops a stream whose events name a new table each.
-	maxTables = 10_000
-	// manySources stands for the source of a table that the configuration feeds from several.
-	manySources = "*"
-)
+// maxTables stops a stream whose events name a new table each.
+const maxTables = 10_000
 
-// admit opens a destination's table, and lets its source in.
+// admit opens a destination's table, and settles whether its source may feed it.
 func (s *session) admit(to destination) (err error) {
 	sink := s.sinks[to.name]
 	if sink == nil {
@@ -27,21 +24,12 @@ func (s *session) admit(to destination) (err error) {
 			return err
 		}
 	}
-	if sink.sources[to.source] {
+	if _, settled := sink.admitted[to.source]; settled {
 		return nil
-	}
-	switch first, seen := s.sources[to.name.String()]; {
-	case !seen || first == to.source:
-		s.sources[to.name.String()] = to.source
-	case to.named || first == manySources:
-		s.sources[to.name.String()] = manySources
-	default:
-		return fmt.Errorf(`the sources %s and %s would both go to table %s; give one another name in tables.rename, as in "%s": "{database}.{schema}_{table}"`,
-			first, to.source, to.name, to.source)
 	}
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	sink.sources[to.source] = true
+	sink.admitted[to.source] = sink.admitSource(to)
 	return nil
 }
 
@@ -63,20 +51,16 @@ func (s *session) openLoaded(to destination) (*sink, error) {
 	if err := checkKey(state.Schema, &to.rules.options); err != nil {
 		return nil, fmt.Errorf("table %s: %w", to.name, err)
 	}
-	if err := s.checkOffsets(to.name.String()); err != nil {
-		return nil, err
-	}
-	if err := table.Mend(s.work); err != nil {
-		return nil, err
-	}
-	writer, err := table.NewWriter(s.work, to.rules.layout)
+	writer, schema, err := s.openWriter(to, table, state)
 	if err != nil {
 		return nil, err
 	}
 	opened := &sink{
-		name: to.name, rules: to.rules, writer: writer, schema: state.Schema,
+		name: to.name, rules: to.rules, writer: writer, schema: schema,
 		applied: state.Offsets, stored: state.Offsets,
-		sources: map[string]bool{}, fed: map[checkpoint.Partition]bool{}, held: map[checkpoint.Partition]checkpoint.Position{},
+		source: s.survey.storedSource(to.name.String()), admitted: map[checkpoint.Source]error{},
+		halt: s.survey.incomplete[to.name.String()], stops: s.stopsOf(to.name),
+		fed: map[checkpoint.Partition]bool{}, held: map[checkpoint.Partition]checkpoint.Position{},
 	}
 	if _, fixed := s.routes.fixed(); fixed {
 		for p := range s.started {
@@ -87,6 +71,20 @@ func (s *session) openLoaded(to destination) (*sink, error) {
 	defer s.lock.Unlock()
 	s.sinks[to.name] = opened
 	return opened, nil
+}
+
+func (s *session) openWriter(to destination, table lake.Table, state lake.State) (lake.Writer, *rows.Schema, error) {
+	if s.dry || s.survey.incomplete[to.name.String()] != nil {
+		writer, err := table.NewWriter(s.work, to.rules.layout)
+		return writer, state.Schema, err
+	}
+	if err := s.checkOffsets(to.name.String()); err != nil {
+		return nil, nil, err
+	}
+	if err := table.Mend(s.work); err != nil {
+		return nil, nil, err
+	}
+	return s.backfills.openWriter(s.run, to, state.Schema)
 }
 
 // checkOffsets makes sure that a table can go on from where this session began,
@@ -147,10 +145,7 @@ func checkKey(schema *rows.Schema, options *events.Options) error {
 	if schema == nil || len(schema.Key) == 0 {
 		return nil
 	}
-	var key []string
-	for _, f := range schema.Project(schema.Key).Fields {
-		key = append(key, f.Name)
-	}
+	key := events.KeyNames(schema)
 	asSet := func(names []string) map[string]bool {
 		set := map[string]bool{}
 		for _, name := range names {

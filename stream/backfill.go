@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"context"
 	"fmt"
 
 	"lakefeed/formats/rows"
@@ -83,6 +84,14 @@ func (b *backfills) recordsRead() {
 	if b.watcher != nil {
 		b.watcher.Invalidate()
 	}
+}
+
+// loading reports whether a job is loading the table.
+func (b *backfills) loading(ctx context.Context, name lake.Name) (bool, error) {
+	if b.watcher == nil {
+		return false, nil
+	}
+	return b.watcher.Loading(ctx, name)
 }
 
 // noteSkipped records that the decoder dropped a change because the table has no columns.

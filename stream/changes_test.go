@@ -28,6 +28,8 @@ func canal(kind, rest string) string {
 	return `{"database":"shop","table":"t","pkNames":["id"],"type":"` + kind + `",` + rest + "}"
 }
 
+const chosenLetters = "onError: deadLetter"
+
 // restart stands between records that two lives of the daemon read.
 const restart = "restart"
 
@@ -67,6 +69,7 @@ func TestChanges(t *testing.T) {
 			want: []string{`{"id":2,"text":"long"}`},
 		},
 		"long text has no stored row": {
+			more:    chosenLetters,
 			records: []string{insert(1, `{"id":1,"text":"a"}`), update(2, `{"id":2,"text":`+unavailable+`}`)},
 			want:    []string{`{"id":1,"text":"a"}`}, dead: []string{"leaves its value out"},
 		},
@@ -116,6 +119,7 @@ func TestChanges(t *testing.T) {
 			want:    []string{`{"id":1,"old":1}`, `{"id":2,"old":null}`},
 		},
 		"names differ in case": {
+			more:    chosenLetters,
 			records: []string{insert(1, `{"id":1}`), restart, insert(2, `{"ID":2}`), insert(3, `{"id":3,"ID":4}`)},
 			want:    []string{`{"id":1}`, `{"id":2}`}, dead: []string{"has it twice"},
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/store"
@@ -17,8 +18,47 @@ type Finding struct {
 	Err    error
 }
 
-// Check tries what a run would need. It writes only a probe object, and deletes it.
+const (
+	// checkedRecords is about how many a check reads at a place in a partition.
+	checkedRecords = 1000
+	checkMemory    = 256 * mebibyte
+)
+
+// Check tries what a run would need, and the first records that it would read. It writes
+// only a probe object, and deletes it.
 func (p *Pipeline) Check(ctx context.Context) []Finding {
+	findings := p.checkAccess(ctx)
+	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Err != nil }) {
+		return findings
+	}
+	findings = append(findings, p.checkRecords(ctx))
+	if len(p.routes.columnNames()) == 0 {
+		return findings
+	}
+	s, err := p.takeSurvey(ctx, nil)
+	if err == nil {
+		err = s.checkNames(ctx)
+	}
+	return append(findings, Finding{"columns", "no name is missing from the records that were read", err})
+}
+
+func (p *Pipeline) checkRecords(ctx context.Context) Finding {
+	result, err := p.rehearse(ctx, checkMemory, checkedRecords)
+	finding := Finding{Subject: "records", Err: errors.Join(append(result.halts, err)...)}
+	switch {
+	case finding.Err != nil:
+	case result.records == 0:
+		finding.Detail = "none are waiting"
+	case int64(result.letters) == result.records:
+		finding.Err = fmt.Errorf("the next %d records would all be dead letters; the first because: %s", result.records, result.firstLetter)
+	default:
+		finding.Detail = fmt.Sprintf("the next %d halt no table, and %d would be dead letters", result.records, result.letters)
+	}
+	return finding
+}
+
+// checkAccess reads no records.
+func (p *Pipeline) checkAccess(ctx context.Context) []Finding {
 	findings := []Finding{
 		{"warehouse", p.lake.Store.URL("") + " can be written and refuses overwrites", store.ProveExclusive(ctx, p.lake.Store, p.marks.folder)},
 		{"group", p.Kafka.Group + " may be used", p.kafka.CheckGroup(ctx, p.Kafka.Group)},

@@ -27,10 +27,16 @@ func (s *session) commit() error {
 	if !s.uncommitted.moved {
 		return nil
 	}
+	if err := s.backfills.checkMissing(s.run); err != nil {
+		return err
+	}
 	began := time.Now()
 	dirty := slices.DeleteFunc(slices.Collect(maps.Values(s.sinks)), func(k *sink) bool { return !k.dirty })
 	if err := s.flush(dirty); err != nil {
 		return err
+	}
+	if s.dry {
+		return nil
 	}
 	letters, err := s.dead.commit(s.work, rows.Put)
 	if err != nil {
@@ -46,6 +52,7 @@ func (s *session) commit() error {
 	}
 
 	for _, k := range dirty {
+		s.backfills.committed(k.name)
 		// Among several copies, a table's maintainer is the one with its first partition.
 		if first := checkpoint.Sorted(k.stored); len(first) > 0 && s.owns(first[0]) {
 			s.upkeep.committed(k.name)
@@ -86,6 +93,7 @@ func (s *session) commit() error {
 	})
 	s.log.Info("committed", zap.Int64("records", done.records), zap.Int64("rows", done.rows), zap.Int64("deadLetters", letters),
 		zap.Int("tables", len(dirty)), zap.Duration("took", time.Since(began).Round(time.Millisecond)))
+	s.warnOfUnmatched()
 	return nil
 }
 

@@ -19,7 +19,8 @@ import (
 
 const deadLetterDatabase = "dead_letters"
 
-// DeadLetter is a record that could not be applied. Key and Value are its exact bytes.
+// DeadLetter is a record that could not be applied. Key and Value are its exact bytes,
+// but for the values that the configuration drops.
 type DeadLetter struct {
 	Topic      string
 	Partition  int32
@@ -49,6 +50,10 @@ func newDeadLetter(p checkpoint.Partition, record events.Record, reason string) 
 
 func (l *DeadLetter) source() checkpoint.Partition {
 	return checkpoint.Partition{Topic: l.Topic, ID: l.Partition}
+}
+
+func (l *DeadLetter) record() events.Record {
+	return events.Record{Offset: l.Offset, Timestamp: l.Timestamp.UnixMilli(), Key: l.Key, Value: l.Value}
 }
 
 func (l *DeadLetter) size() int64 { return int64(160 + len(l.Key) + len(l.Value) + len(l.Reason)) }

@@ -23,6 +23,8 @@ type deadLetters struct {
 
 	buffer   []DeadLetter
 	buffered int64
+	// rehearsed counts the letters that a rehearsal would have made. The buffer has only the first.
+	rehearsed int
 }
 
 func deadLetterName(pipeline string) lake.Name {
@@ -64,6 +66,13 @@ func (d *deadLetters) add(letters []DeadLetter) {
 	for _, letter := range letters {
 		d.buffer, d.buffered = append(d.buffer, letter), d.buffered+letter.size()
 	}
+}
+
+func (d *deadLetters) rehearse(letters []DeadLetter) {
+	if d.rehearsed == 0 && len(letters) > 0 {
+		d.buffer = letters[:1]
+	}
+	d.rehearsed += len(letters)
 }
 
 func (d *deadLetters) full() bool { return d.buffered >= deadLetterBytes }

@@ -9,14 +9,20 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/kafka"
 	"lakefeed/formats/events"
 	"lakefeed/formats/rows"
 )
 
-// errNotOpen is a worker's answer for a source that only the session can admit.
-var errNotOpen = errors.New("the source has no open table yet")
+// partBytes is how much of a chunk is decompressed at a time, unless one batch has more.
+const partBytes = 4 * mebibyte
+
+// errLeftToSession is a worker's answer for a source that only the session can admit, and for records so
+// large that the queue must not hold their rows.
+var errLeftToSession = errors.New("only the session can decode the chunk")
 
 // job is a chunk on its way through the decode workers.
 type job struct {
@@ -24,6 +30,8 @@ type job struct {
 	decoded chan struct{}
 	outcome *outcome
 	err     error
+	// leaveQueue makes room for later chunks.
+	leaveQueue func()
 }
 
 // outcome is a decoded chunk. It holds only if the tables that it touched are
@@ -32,28 +40,33 @@ type job struct {
 type outcome struct {
 	events.Result
 	touched map[*events.Table]touch
-	records int
+	// sources is how many the topic was known to carry.
+	sources int
+	// next is the offset up to which the chunk was decoded.
+	next    int64
 	last    checkpoint.Fingerprint
 	letters []DeadLetter
 	// firstTimestamp and lastTimestamp are those of the records, if there are any.
 	firstTimestamp, lastTimestamp int64
-	// partial holds, by offset, the records that left cells unchanged. They
-	// become dead letters if the stored row turns out to be missing.
-	partial map[int64]DeadLetter
+	// partial holds, by offset, the records that left cells unchanged, and the deletes that those took their rows from.
+	partial map[int64]*partialRecord
 	// carried is the chunk's tail that was left undecoded, to go before the next one.
 	carried []events.Record
 }
 
 // touch is a sink as a chunk found it.
 type touch struct {
-	sink   *sink
-	schema *rows.Schema
-	halted bool
+	sink           *sink
+	schema         *rows.Schema
+	halted, shared bool
 }
 
-func (o *outcome) stale() bool {
+func (o *outcome) stale(s *session, topic string) bool {
+	if o.sources != len(s.sources[topic]) {
+		return true
+	}
 	for _, t := range o.touched {
-		if t.schema != t.sink.schema || t.halted != (t.sink.halt != nil) {
+		if t.schema != t.sink.schema || t.halted != (t.sink.halt != nil) || t.shared != (t.sink.source == checkpoint.ManySources) {
 			return true
 		}
 	}
@@ -66,6 +79,7 @@ func (s *session) startDecoding(ctx context.Context, tasks *sync.WaitGroup, fail
 	s.reportOpened()
 	limits := s.currentLimits()
 	queue, work := make(chan *job, limits.queued), make(chan *job, limits.queued)
+	room := semaphore.NewWeighted(limits.queuedBytes)
 	for range limits.workers {
 		tasks.Go(func() {
 			var d chunkDecoder
@@ -74,7 +88,7 @@ func (s *session) startDecoding(ctx context.Context, tasks *sync.WaitGroup, fail
 				case <-ctx.Done():
 					return
 				case j := <-work:
-					j.outcome, j.err = d.decode(s, j.chunk, math.MaxInt64, false)
+					j.outcome, j.err = d.decode(s, j.chunk, j.chunk.From, math.MaxInt64, false)
 					close(j.decoded)
 				}
 			}
@@ -93,7 +107,11 @@ func (s *session) startDecoding(ctx context.Context, tasks *sync.WaitGroup, fail
 				chunk.Release()
 				return nil
 			}
-			j := &job{chunk: chunk, decoded: make(chan struct{})}
+			size := min(int64(chunk.Size()), limits.queuedBytes)
+			if err := room.Acquire(ctx, size); err != nil {
+				return err
+			}
+			j := &job{chunk: chunk, decoded: make(chan struct{}), leaveQueue: func() { room.Release(size) }}
 			for _, to := range []chan *job{queue, work} {
 				select {
 				case <-ctx.Done():
@@ -114,55 +132,81 @@ type chunkDecoder struct {
 	records []events.Record
 }
 
-// decode decodes a chunk's records below an offset. Only the session's own
-// goroutine may pass admit, which opens tables and puts carried records first.
-func (d *chunkDecoder) decode(s *session, chunk *kafka.Chunk, below int64, admit bool) (out *outcome, err error) {
+// decode decodes a chunk's records in [from, below), or the first part of them. Only the session's
+// own goroutine may pass admit, which opens tables and puts carried records first.
+func (d *chunkDecoder) decode(s *session, chunk *kafka.Chunk, from, below int64, admit bool) (out *outcome, err error) {
 	if d.decoder == nil {
-		if d.decoder, err = events.NewDecoder(s.decoding(s.work)); err != nil {
+		config := s.decoding(s.work)
+		config.MaxCells, config.Names = s.currentLimits().cells, s.routes.columnNames()
+		if d.decoder, err = events.NewDecoder(config); err != nil {
 			return nil, err
 		}
 	}
-	out = &outcome{touched: map[*events.Table]touch{}}
 	p := chunk.Partition
-	if d.records = d.records[:0]; admit {
+	out = &outcome{touched: map[*events.Table]touch{}}
+	d.records = d.records[:0]
+	defer func() { clear(d.records) }()
+	if admit {
 		d.records = append(d.records, s.carried[p].records...)
 	}
-	carriedIn := len(d.records)
-	out.last, err = chunk.Read(&d.scratch, func(offset, timestamp int64, key, value []byte) {
+	carriedIn, size := len(d.records), 0
+	out.last, out.next, err = chunk.ReadPart(&d.scratch, from, partBytes, func(offset, timestamp int64, key, value []byte) {
 		d.records = append(d.records, events.Record{Offset: offset, Timestamp: timestamp, Key: key, Value: value})
+		size += len(value)
 	})
 	if err != nil {
 		return nil, err
 	}
-	halfChange := len(d.records) == carriedIn || d.scratch.LastHasHeader(newKeyHeader)
-	if halfChange && below == math.MaxInt64 && s.survey.topics[p.Topic].Partitions == 1 && strings.HasPrefix(s.Format, "debezium") {
-		d.records, out.carried = cutLastDelete(d.records)
+	if !admit && size > 2*partBytes {
+		d.scratch = kafka.Scratch{}
+		return nil, errLeftToSession
 	}
-	d.records = slices.DeleteFunc(d.records, func(r events.Record) bool { return r.Offset >= below })
+	halfChange := len(d.records) == carriedIn || d.scratch.LastHasHeader(newKeyHeader)
+	records := d.records
+	if halfChange && below == math.MaxInt64 && s.survey.topics[p.Topic].Partitions == 1 && strings.HasPrefix(s.Format, "debezium") {
+		records, out.carried = cutLastDelete(records)
+	}
+	records = slices.DeleteFunc(records, func(r events.Record) bool { return r.Offset >= below })
+
+	input := events.Chunk{Topic: p.Topic, Partition: p.ID, Records: records, From: from}
+	input.Sources, out.sources = s.knownSources(p.Topic)
 	view := &view{session: s, partition: p, admit: admit, outcome: out, tables: map[*sink]*events.Table{}}
-	if out.Result, err = d.decoder.Decode(events.Chunk{Topic: p.Topic, Partition: p.ID, Records: d.records}, view); err != nil {
+	if out.Result, err = d.decoder.Decode(input, view); err != nil {
 		return nil, err
 	}
+	if out.Records < len(records) {
+		out.next, out.last, out.carried = records[out.Records].Offset, checkpoint.Fingerprint{}, nil
+	}
+	out.keepRecords(p, records[:out.Records])
+	return out, nil
+}
 
-	if out.records = len(d.records); out.records > 0 {
-		out.firstTimestamp, out.lastTimestamp = d.records[0].Timestamp, d.records[out.records-1].Timestamp
+// keepRecords copies what is still needed of the decoded records.
+func (o *outcome) keepRecords(p checkpoint.Partition, records []events.Record) {
+	if len(records) > 0 {
+		o.firstTimestamp, o.lastTimestamp = records[0].Timestamp, records[len(records)-1].Timestamp
 	}
-	for _, reject := range out.Rejects {
-		out.letters = append(out.letters, newDeadLetter(p, d.records[reject.Record], reject.Reason))
+	for _, reject := range o.Rejects {
+		o.letters = append(o.letters, newDeadLetter(p, records[reject.Record], reject.Reason))
 	}
-	for _, changes := range out.Changes {
+	keep := func(offset int64) *partialRecord {
+		if o.partial == nil {
+			o.partial = map[int64]*partialRecord{}
+		}
+		if o.partial[offset] == nil {
+			i, _ := slices.BinarySearchFunc(records, offset, func(r events.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+			o.partial[offset] = &partialRecord{DeadLetter: newDeadLetter(p, records[i], ""), stopAt: offset}
+		}
+		return o.partial[offset]
+	}
+	for _, changes := range o.Changes {
 		for _, cell := range changes.Unchanged {
-			offset := changes.Offsets[cell.Row]
-			if _, kept := out.partial[offset]; !kept {
-				if out.partial == nil {
-					out.partial = map[int64]DeadLetter{}
-				}
-				i, _ := slices.BinarySearchFunc(d.records, offset, func(r events.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
-				out.partial[offset] = newDeadLetter(p, d.records[i], "")
+			record := keep(changes.Offsets[cell.Row])
+			if cell.Moved && cell.Row > 0 {
+				record.stopAt = keep(changes.Offsets[cell.Row-1]).Offset
 			}
 		}
 	}
-	return out, nil
 }
 
 // view implements events.Tables for one chunk. Schemas evolve in its own copies
@@ -189,15 +233,28 @@ func (v *view) Route(source events.Source) (*events.Table, error) {
 	s.lock.RLock()
 	defer s.lock.RUnlock()
 	sink := s.sinks[to.name]
-	if sink == nil || !sink.sources[to.source] {
-		return nil, errNotOpen
+	if sink == nil {
+		return nil, errLeftToSession
 	}
-	if v.tables[sink] == nil {
-		table := &events.Table{Name: to.name.String(), Schema: sink.schema, Options: &sink.rules.options, Applied: sink.applied[v.partition].Next}
+	refusal, settled := sink.admitted[to.source]
+	if !settled {
+		return nil, errLeftToSession
+	}
+	table := v.tables[sink]
+	if table == nil {
+		table = &events.Table{
+			Name: to.name.String(), Schema: sink.schema, Options: &sink.rules.options,
+			Applied: sink.applied[v.partition].Next, Stop: sink.stops[v.partition],
+		}
 		if sink.halt != nil {
 			table.Applied = math.MaxInt64
 		}
-		v.tables[sink], v.outcome.touched[table] = table, touch{sink, sink.schema, sink.halt != nil}
+		v.tables[sink] = table
+		v.outcome.touched[table] = touch{sink, sink.schema, sink.halt != nil, sink.source == checkpoint.ManySources}
 	}
-	return v.tables[sink], nil
+	table.Shared = sink.source == checkpoint.ManySources
+	if refusal != nil {
+		return nil, &events.Blocked{Table: table, Err: refusal}
+	}
+	return table, nil
 }

@@ -1,5 +1,8 @@
 package stream
 
+// This file fills in the values that events leave out as unchanged. They can be long and many, so the rows that need
+// one from the table are written a few at a time, as their values are found.
+
 import (
 	"context"
 	"fmt"
@@ -13,135 +16,276 @@ import (
 	"lakefeed/lake"
 )
 
-const gapBytes = 128
+const gapBytes = 256
 
 // gap is a buffered cell that keeps the value of the key's previous row, as
-// Postgres's long values do when an update leaves them alone.
+// PostgreSQL's long values do when an update leaves them alone.
 type gap struct {
-	at    rows.Ref
-	field int
-	// moved says that the previous row had the key of the row before this one.
-	moved  bool
-	record *DeadLetter
+	at rows.Ref
+	events.Cell
+	record *partialRecord
 }
 
-// noRow is the origin of a value whose key has no previous row.
-var noRow = rows.Ref{Batch: -1}
+// partialRecord is a record that leaves values out. It becomes a dead letter if they cannot be had.
+type partialRecord struct {
+	DeadLetter
+	// stopAt is its offset or, if it ends a key change, that of the delete with which the change begins.
+	stopAt int64
+	// afterLoss is set if an earlier change of its row is a dead letter, so that the stored values may be stale.
+	afterLoss error
+}
+
+// unfilledRow is a row that was left out because any value in its gap would be made up.
+type unfilledRow struct {
+	record *partialRecord
+	cause  error
+	// last says that no later change of its key makes up for it.
+	last bool
+	// softDelete says that the row only marks one as deleted, which is not there.
+	softDelete bool
+}
+
+// The origin of a value is a row of the buffer, or else has one of these as its batch.
+const (
+	noRow = -1
+	// storedRow has, as its row, an index into gapFiller.asked.
+	storedRow = -2
+)
 
 type cell struct {
 	at    rows.Ref
 	field int
 }
 
-// fillGaps returns the batches with each gap filled from an earlier buffered
-// row, or else from the table. A row with nothing to be filled from is left out
-// and its record refused, since any value put there would be made up.
-func fillGaps(ctx context.Context, table lake.Writer, batches []rows.Batch, gaps []gap) ([]rows.Batch, []DeadLetter, error) {
-	schema := batches[0].Schema
-	origins, asked := traceGaps(batches, gaps)
-
-	fields := map[int]bool{}
-	for _, g := range gaps {
-		fields[g.field] = true
-	}
-	var stored rows.Batch
-	var found []bool
-	if len(asked) > 0 {
-		var err error
-		stored, found, err = table.Lookup(ctx, rows.Gather(batches, asked), schema.Project(slices.Sorted(maps.Keys(fields))))
-		if err != nil {
-			return nil, nil, err
-		}
-	}
-
-	var refused []DeadLetter
-	dropped := map[rows.Ref]bool{}
-	for _, g := range gaps {
-		origin := origins[cell{g.at, g.field}]
-		if missing := origin == noRow || int(origin.Batch) == len(batches) && !found[origin.Row]; !missing || dropped[g.at] {
-			continue
-		}
-		dropped[g.at] = true
-		// Marking a row deleted that is not there is nothing to do.
-		if !events.IsSoftDelete(&batches[g.at.Batch], int(g.at.Row)) {
-			letter := *g.record
-			letter.Reason = fmt.Sprintf("column %s: the event leaves its value out as unchanged, and the table has no row with this key to take it from; snapshot the source table, or set REPLICA IDENTITY FULL on it",
-				schema.Fields[schema.Index(g.field)].Name)
-			refused = append(refused, letter)
-		}
-	}
-
-	filled := rows.Batch{Schema: schema}
-	var kept []rows.Ref
-	for b := range batches {
-		for row := range batches[b].Len {
-			if at := (rows.Ref{Batch: int32(b), Row: int32(row)}); !dropped[at] {
-				kept, filled.Ops = append(kept, at), append(filled.Ops, batches[b].Op(row))
-			}
-		}
-	}
-	if filled.Len = len(kept); filled.Len == 0 {
-		return nil, refused, nil
-	}
-	for c, field := range schema.Fields {
-		arrays, picks := make([]arrow.Array, len(batches)), kept
-		for b := range batches {
-			arrays[b] = batches[b].Columns[c]
-		}
-		if fields[field.ID] {
-			picks = slices.Clone(kept)
-			for i, at := range kept {
-				if origin, isGap := origins[cell{at, field.ID}]; isGap {
-					picks[i] = origin
-				}
-			}
-			if len(asked) > 0 {
-				arrays = append(arrays, stored.Column(field.ID))
-			}
-		}
-		filled.Columns = append(filled.Columns, rows.GatherColumn(field.Type, arrays, picks))
-	}
-	return []rows.Batch{filled}, refused, nil
+// gapFiller writes one buffer.
+type gapFiller struct {
+	buffer
+	schema  *rows.Schema
+	origins map[cell]rows.Ref
+	// asked holds the rows whose keys must be looked up in the table.
+	asked []rows.Ref
+	// last has the last row of each key, and newest the last that may be written.
+	last, newest map[lake.KeyHash]rows.Ref
+	// needs gives the index in asked of each row that needs a stored one.
+	needs map[rows.Ref]int32
+	// found and storedNulls are what the look-up has shown.
+	found       []bool
+	storedNulls map[cell]bool
 }
 
-// traceGaps finds the row that each gap's value comes from. One that comes from
-// the table has the batch number len(batches), and a row that counts in asked,
-// the rows whose keys must be looked up.
-func traceGaps(batches []rows.Batch, gaps []gap) (origins map[cell]rows.Ref, asked []rows.Ref) {
-	origins = make(map[cell]rows.Ref, len(gaps))
-	latest := map[lake.KeyHash]rows.Ref{}
-	var keys []lake.KeyHash
+// writeFilled writes the last change of each key, without the absent rows, and with each gap filled from an earlier
+// row of the buffer or of the table.
+func writeFilled(ctx context.Context, table lake.Writer, b buffer, absent map[rows.Ref]bool, limits limits) ([]unfilledRow, error) {
+	f := &gapFiller{
+		buffer: b, schema: b.batches[0].Schema, origins: make(map[cell]rows.Ref, len(b.gaps)),
+		last: map[lake.KeyHash]rows.Ref{}, newest: map[lake.KeyHash]rows.Ref{},
+		needs: map[rows.Ref]int32{}, storedNulls: map[cell]bool{},
+	}
+	f.trace(absent)
+	var ready []rows.Ref
+	waiting := map[int][]rows.Ref{}
+	for _, at := range slices.SortedFunc(maps.Values(f.newest), compareRefs) {
+		if ask, needs := f.needs[at]; needs {
+			waiting[int(ask)] = append(waiting[int(ask)], at)
+		} else {
+			ready = append(ready, at)
+		}
+	}
+
+	var filled []rows.Batch
+	var size int64
+	if len(f.asked) > 0 {
+		f.found = make([]bool, len(f.asked))
+		err := table.LookupEach(ctx, rows.Gather(b.batches, f.asked), f.gapColumns(), func(stored rows.Batch, asks []int) error {
+			batch := f.fillFromStored(stored, asks, waiting)
+			filled, size = append(filled, batch), size+batch.Size()
+			if size < limits.rowGroup {
+				return nil
+			}
+			if err := table.Write(ctx, filled); err != nil {
+				return err
+			}
+			filled, size = nil, 0
+			return table.Shrink(limits.open)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return f.unfilled(absent), table.Write(ctx, append(filled, f.fill(ready, rows.Batch{}, nil)))
+}
+
+func compareRefs(a, b rows.Ref) int {
+	if a.Batch != b.Batch {
+		return int(a.Batch - b.Batch)
+	}
+	return int(a.Row - b.Row)
+}
+
+func (f *gapFiller) gapColumns() *rows.Schema {
+	fields := map[int]bool{}
+	for _, g := range f.gaps {
+		fields[g.Field] = true
+	}
+	return f.schema.Project(slices.Sorted(maps.Keys(fields)))
+}
+
+// trace finds the row that each gap's value comes from.
+func (f *gapFiller) trace(absent map[rows.Ref]bool) {
 	// previous is the row that a key had before some row of the buffer replaced it.
 	type previous struct {
 		keyAt, row rows.Ref
 		known      bool
 	}
+	none := rows.Ref{Batch: noRow}
+	current := map[lake.KeyHash]rows.Ref{}
+	gaps := f.gaps
+	var keys []lake.KeyHash
 	var before previous
-	for b := range batches {
-		keys = lake.HashKeys(keys[:0], &batches[b], batches[b].Schema.Key)
+	for b := range f.batches {
+		keys = lake.HashKeys(keys[:0], &f.batches[b], f.schema.Key)
 		for row, key := range keys {
 			at := rows.Ref{Batch: int32(b), Row: int32(row)}
 			own := previous{keyAt: at}
-			own.row, own.known = latest[key]
+			own.row, own.known = current[key]
+			if absent[at] {
+				own.row, own.known = none, true
+			}
+			fillable := true
 			for ; len(gaps) > 0 && gaps[0].at == at; gaps = gaps[1:] {
-				from := &own
-				if gaps[0].moved {
+				g, from := &gaps[0], &own
+				if g.Moved {
 					from = &before
 				}
 				if !from.known {
-					from.row, from.known = rows.Ref{Batch: int32(len(batches)), Row: int32(len(asked))}, true
-					asked = append(asked, from.keyAt)
+					from.row, from.known = rows.Ref{Batch: storedRow, Row: int32(len(f.asked))}, true
+					f.asked = append(f.asked, from.keyAt)
 				}
-				origin, chained := origins[cell{from.row, gaps[0].field}]
+				origin, chained := f.origins[cell{from.row, g.Field}]
 				if !chained {
 					origin = from.row
 				}
-				origins[cell{at, gaps[0].field}] = origin
+				if g.record.afterLoss != nil || g.NotNull && origin.Batch >= 0 && f.isNull(origin, g.Field) {
+					origin = none
+				}
+				f.origins[cell{at, g.Field}] = origin
+				fillable = fillable && origin != none
+				if origin.Batch == storedRow {
+					f.needs[at] = origin.Row
+				}
 			}
-			if before, latest[key] = own, at; batches[b].Op(row) == rows.Delete {
-				latest[key] = noRow
+			before = own
+			if absent[at] {
+				continue
+			}
+			current[key], f.last[key] = at, at
+			if f.batches[b].Op(row) == rows.Delete {
+				current[key] = none
+			}
+			if fillable {
+				f.newest[key] = at
 			}
 		}
 	}
-	return origins, asked
+}
+
+func (f *gapFiller) isNull(at rows.Ref, field int) bool {
+	return f.batches[at.Batch].Column(field).IsNull(int(at.Row))
+}
+
+// gapsOf returns those of one row.
+func (f *gapFiller) gapsOf(at rows.Ref) []gap {
+	first, _ := slices.BinarySearchFunc(f.gaps, at, func(g gap, at rows.Ref) int { return compareRefs(g.at, at) })
+	end := first
+	for end < len(f.gaps) && f.gaps[end].at == at {
+		end++
+	}
+	return f.gaps[first:end]
+}
+
+// lacksValue reports whether a gap has nothing to be filled from. Its stored row must have been looked up.
+func (f *gapFiller) lacksValue(g gap) bool {
+	origin := f.origins[cell{g.at, g.Field}]
+	if origin.Batch == storedRow {
+		return !f.found[origin.Row] || g.NotNull && f.storedNulls[cell{origin, g.Field}]
+	}
+	return origin.Batch == noRow
+}
+
+// fillFromStored returns the rows that were waiting for these stored ones.
+func (f *gapFiller) fillFromStored(stored rows.Batch, asks []int, waiting map[int][]rows.Ref) rows.Batch {
+	var picks []rows.Ref
+	var storedRows []int32
+	for row, ask := range asks {
+		f.found[ask] = true
+		for c, field := range stored.Schema.Fields {
+			if stored.Columns[c].IsNull(row) {
+				f.storedNulls[cell{rows.Ref{Batch: storedRow, Row: int32(ask)}, field.ID}] = true
+			}
+		}
+		for _, at := range waiting[ask] {
+			if !slices.ContainsFunc(f.gapsOf(at), f.lacksValue) {
+				picks, storedRows = append(picks, at), append(storedRows, int32(row))
+			}
+		}
+	}
+	return f.fill(picks, stored, storedRows)
+}
+
+// fill copies the picked rows with their gaps filled. storedRows gives the row of stored that each one needs.
+func (f *gapFiller) fill(picks []rows.Ref, stored rows.Batch, storedRows []int32) rows.Batch {
+	filled := rows.Batch{Schema: f.schema, Len: len(picks)}
+	sources := map[int][]rows.Ref{}
+	for i, at := range picks {
+		filled.Ops = append(filled.Ops, f.batches[at.Batch].Op(int(at.Row)))
+		for _, g := range f.gapsOf(at) {
+			if sources[g.Field] == nil {
+				sources[g.Field] = slices.Clone(picks)
+			}
+			origin := f.origins[cell{at, g.Field}]
+			if origin.Batch == storedRow {
+				origin = rows.Ref{Batch: int32(len(f.batches)), Row: storedRows[i]}
+			}
+			sources[g.Field][i] = origin
+		}
+	}
+	for c, field := range f.schema.Fields {
+		arrays := make([]arrow.Array, len(f.batches), len(f.batches)+1)
+		for b := range f.batches {
+			arrays[b] = f.batches[b].Columns[c]
+		}
+		from := sources[field.ID]
+		if from == nil {
+			from = picks
+		} else if storedRows != nil {
+			arrays = append(arrays, stored.Column(field.ID))
+		}
+		filled.Columns = append(filled.Columns, rows.GatherColumn(field.Type, arrays, from))
+	}
+	return filled
+}
+
+// unfilled lists the rows that could not be written, in order.
+func (f *gapFiller) unfilled(absent map[rows.Ref]bool) (all []unfilledRow) {
+	isLast := map[rows.Ref]bool{}
+	for _, at := range f.last {
+		isLast[at] = true
+	}
+	listed := rows.Ref{Batch: noRow}
+	for _, g := range f.gaps {
+		if g.at == listed || absent[g.at] || !f.lacksValue(g) {
+			continue
+		}
+		listed = g.at
+		cause := g.record.afterLoss
+		if cause == nil {
+			cause = events.ErrNoStoredValue
+		}
+		all = append(all, unfilledRow{
+			record: g.record, cause: fmt.Errorf("column %s: %w", f.schema.Fields[f.schema.Index(g.Field)].Name, cause),
+			last:       isLast[g.at],
+			softDelete: g.record.afterLoss == nil && events.IsSoftDelete(&f.batches[g.at.Batch], int(g.at.Row)),
+		})
+	}
+	return all
 }

@@ -79,9 +79,9 @@ func (m *markStore) load(ctx context.Context) (checkpoint.Mark, error) {
 }
 
 // save makes the move on the newest mark.
-func (m *markStore) save(ctx context.Context, move checkpoint.Move, covers map[checkpoint.Partition]checkpoint.Cover, sources map[string]string) error {
+func (m *markStore) save(ctx context.Context, move checkpoint.Move, covers map[checkpoint.Partition]checkpoint.Cover, topics map[string][]checkpoint.Source) error {
 	for !move.LandedIn(m.mark.Offsets) && len(move.To) > 0 {
-		next, err := m.mark.Advance(move, covers, sources)
+		next, err := m.mark.Advance(move, covers, topics)
 		if err != nil {
 			return fmt.Errorf("low mark: %w", err)
 		}

@@ -2,30 +2,42 @@ package stream
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
+	"sync"
 )
 
 // flush writes out the sinks' buffers.
 func (s *session) flush(sinks []*sink) error {
-	refused := make([][]DeadLetter, len(sinks))
+	unfilled := make([][]unfilledRow, len(sinks))
+	limits := s.currentLimits()
 	group, _ := atOnce(s.work)
+	// Filling gaps takes memory beyond the buffer's, so one table does it at a time.
+	var filling sync.Mutex
 	for i, k := range sinks {
 		s.uncommitted.buffered -= k.buffered
 		group.Go(func() (err error) {
-			refused[i], err = k.flush(s.work)
+			if len(k.buffer.gaps) > 0 {
+				filling.Lock()
+				defer filling.Unlock()
+			}
+			if s.dry {
+				unfilled[i], err = k.rehearseFlush(s.work, limits)
+			} else {
+				unfilled[i], err = k.flush(s.work, s.lake.Warehouse, limits)
+			}
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	letters := slices.Concat(refused...)
-	if s.stopOnError && len(letters) > 0 {
-		return stoppedAt(letters[0])
+	var errs []error
+	for i, k := range sinks {
+		errs = append(errs, s.settleUnfilled(k, unfilled[i]))
 	}
-	s.dead.add(letters)
-	return nil
+	return errors.Join(errs...)
 }
 
 // relieve keeps the session within its memory: it writes out buffers, then

@@ -49,6 +49,11 @@ func (p *Pipeline) Offsets(ctx context.Context) ([]PartitionOffsets, error) {
 		} else if err != nil {
 			shown.Problem = err.Error()
 		}
+		for _, name := range slices.Sorted(maps.Keys(cover.Tables)) {
+			if shown.Problem == "" && s.incomplete[name] != nil {
+				shown.Problem = s.incomplete[name].Error()
+			}
+		}
 		all = append(all, shown)
 	}
 	return all, nil

@@ -107,6 +107,18 @@ type run struct {
 	// work governs store requests. It outlives a stop, so that the last commit can finish.
 	work   context.Context
 	upkeep *upkeep
+	// awaited holds the tables that have halted for want of stored values.
+	awaited map[lake.Name]*awaited
+	// accounted holds the configured column names that a record has had, or that were reported.
+	accounted map[string]bool
+}
+
+func (p *Pipeline) newRun(work context.Context, memory int64) *run {
+	p.memory.CompareAndSwap(0, memory)
+	return &run{
+		Pipeline: p, limits: limitsFor(memory), work: work, upkeep: newUpkeep(),
+		awaited: map[lake.Name]*awaited{}, accounted: map[string]bool{},
+	}
 }
 
 // Run mirrors the topics until ctx ends, and then commits what it has. It waits
@@ -116,8 +128,7 @@ func (p *Pipeline) Run(ctx context.Context, options Options) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
 
-	p.memory.CompareAndSwap(0, options.Memory)
-	r := &run{Pipeline: p, limits: limitsFor(options.Memory), work: work, upkeep: newUpkeep()}
+	r := p.newRun(work, options.Memory)
 	err := r.prepare(ctx, options.UntilCaughtUp)
 	if err == nil {
 		p.status.update(func(status *Status) { status.Started = true })
@@ -182,7 +193,7 @@ func (r *run) serve(ctx context.Context) error {
 		commits := r.Status().Commits
 		err := r.takeTurn(ctx, &member)
 		switch {
-		case ctx.Err() != nil && (errors.Is(err, errRevoked) || errors.Is(err, errTopicsChanged) || outdone(err)):
+		case ctx.Err() != nil && (errors.Is(err, errRevoked) || errors.Is(err, errTopicsChanged) || errors.Is(err, errReplan) || outdone(err)):
 			return nil
 		case errors.Is(err, errHalted):
 			return nil // Run reports the table

@@ -55,10 +55,10 @@ func (s *session) reportOpened() {
 
 func (s *session) reportAccepted(chunk *kafka.Chunk, out *outcome) {
 	s.status.update(func(status *Status) {
-		status.Read += int64(out.records)
+		status.Read += int64(out.Records)
 		partition := s.status.partitions[chunk.Partition]
 		partition.seeEnd(max(chunk.Stable, chunk.Next))
-		if out.records == 0 {
+		if out.Records == 0 {
 			return
 		}
 		if partition.newest = recordTime(out.lastTimestamp); !partition.read {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"lakefeed/checkpoint"
@@ -83,16 +82,17 @@ func (p *Pipeline) replayOnce(ctx context.Context, topic string) (all []Replayed
 		return cmp.Or(a.source().Compare(b.source()), cmp.Compare(a.Offset, b.Offset))
 	})
 
-	s := &session{run: &run{Pipeline: p, work: ctx, limits: limitsFor(maxReplayBytes)}, sinks: map[lake.Name]*sink{}, sources: map[string]string{}}
+	s := p.newRun(ctx, maxReplayBytes).newSession()
 	defer s.discard()
 	if s.survey, err = p.takeSurvey(ctx, nil); err != nil {
 		return nil, err
 	}
-	maps.Copy(s.sources, s.survey.mark.Sources)
 	r := &replay{session: s, letters: map[checkpoint.Partition][]*Replayed{}, views: map[*sink]*events.Table{}, runs: map[*sink][]letterRun{}}
 	for i := range all {
 		if l := &all[i]; l.Offset >= s.survey.mark.Offsets[l.source()].Next {
 			l.keep("the pipeline has yet to read past this record, and may apply it itself")
+		} else if err := s.survey.restore(ctx, &l.DeadLetter); err != nil {
+			return nil, err
 		} else {
 			r.letters[l.source()] = append(r.letters[l.source()], l)
 		}
@@ -112,9 +112,11 @@ func (p *Pipeline) replayOnce(ctx context.Context, topic string) (all []Replayed
 	if s.dead, err = p.openDeadLetters(ctx, p.table(deadLetterName(p.Name))); err != nil {
 		return nil, err
 	}
-	for _, l := range all {
-		if l.Outcome != Kept {
-			s.dead.add([]DeadLetter{l.DeadLetter})
+	for i := range all {
+		// A restored letter is shown, and so must lose its dropped values again.
+		s.redact(&all[i].DeadLetter)
+		if all[i].Outcome != Kept {
+			s.dead.add([]DeadLetter{all[i].DeadLetter})
 		}
 	}
 	_, err = s.dead.commit(ctx, rows.Delete)
@@ -131,15 +133,23 @@ func (r *replay) letter(p checkpoint.Partition, offset int64) *Replayed {
 	return nil
 }
 
+// newDecoder returns one that rejects what does not fit, so that the other letters can be applied.
+func (r *replay) newDecoder() (*events.Decoder, error) {
+	config := r.decoding(r.work)
+	config.HaltOnMisfit = false
+	return events.NewDecoder(config)
+}
+
 func (r *replay) decodeLetters() error {
-	decoder, err := events.NewDecoder(r.decoding(r.work))
+	decoder, err := r.newDecoder()
 	if err != nil {
 		return err
 	}
 	for _, p := range checkpoint.Sorted(r.letters) {
-		chunk, sinks := events.Chunk{Topic: p.Topic, Partition: p.ID}, map[*events.Table]*sink{}
+		chunk := events.Chunk{Topic: p.Topic, Partition: p.ID, Sources: r.survey.topicSources(p.Topic)}
+		sinks := map[*events.Table]*sink{}
 		for _, l := range r.letters[p] {
-			chunk.Records = append(chunk.Records, events.Record{Offset: l.Offset, Timestamp: l.Timestamp.UnixMilli(), Key: l.Key, Value: l.Value})
+			chunk.Records = append(chunk.Records, l.record())
 		}
 		result, err := decoder.Decode(chunk, routeFunc(func(source events.Source) (*events.Table, error) {
 			to, err := r.routes.route(p.Topic, source)
@@ -150,6 +160,9 @@ func (r *replay) decodeLetters() error {
 				return nil, err
 			}
 			k := r.sinks[to.name]
+			if err := k.admitted[to.source]; err != nil {
+				return nil, &events.Refusal{Reason: err.Error()}
+			}
 			if r.views[k] == nil {
 				r.views[k] = &events.Table{Name: to.name.String(), Schema: k.schema, Options: &k.rules.options}
 			}
@@ -164,6 +177,7 @@ func (r *replay) decodeLetters() error {
 		}
 		for _, reject := range result.Rejects {
 			r.letters[p][reject.Record].keep(reject.Reason)
+			r.noteLoss(r.letters[p][reject.Record].DeadLetter, false)
 		}
 		for _, changes := range result.Changes {
 			if changes.Truncate {
@@ -184,36 +198,21 @@ func (r *replay) applyLetters(k *sink, runs []letterRun, later *laterRecords) er
 		return err
 	}
 	for _, run := range runs {
-		batch := rows.Conform(run.Batch, k.schema)
-		keys := lake.HashKeys(nil, &batch, k.schema.Key)
-		var picks []rows.Ref
-		records := map[int64]DeadLetter{}
-		for row, offset := range run.Offsets {
-			l := r.letter(run.partition, offset)
-			outcome := later.judge(k, keys[row], l)
-			if outcome == Applied && present.take(&batch, row) {
-				outcome = Present
-			}
-			if l.Outcome != Applied {
-				l.Outcome = outcome
-			}
-			if outcome == Applied {
-				picks, records[offset] = append(picks, rows.Ref{Row: int32(row)}), l.DeadLetter
-			}
-		}
-		if len(picks) > 0 {
-			k.add(run.partition, pickChanges(run.Changes, batch, picks), records)
+		if err := r.addLetters(k, run, later, present); err != nil {
+			return err
 		}
 	}
 	if !k.dirty {
 		return nil
 	}
-	refused, err := k.flush(r.work)
+	unfilled, err := k.flush(r.work, r.lake.Warehouse, r.limits)
 	if err != nil {
 		return err
 	}
-	for _, letter := range refused {
-		r.letter(letter.source(), letter.Offset).keep(letter.Reason)
+	for _, row := range unfilled {
+		if !row.softDelete {
+			r.letter(row.record.source(), row.record.Offset).keep(row.cause.Error())
+		}
 	}
 	to := map[checkpoint.Partition]checkpoint.Position{}
 	for p := range r.survey.mark.Offsets {
@@ -224,19 +223,53 @@ func (r *replay) applyLetters(k *sink, runs []letterRun, later *laterRecords) er
 	return k.writer.Commit(r.work, checkpoint.NewMove(k.stored, to))
 }
 
-func pickChanges(from events.Changes, batch rows.Batch, picks []rows.Ref) events.Changes {
-	picked := events.Changes{Batch: rows.Gather([]rows.Batch{batch}, picks)}
-	cells := from.Unchanged
-	for i, pick := range picks {
-		picked.Offsets = append(picked.Offsets, from.Offsets[pick.Row])
-		for ; len(cells) > 0 && cells[0].Row <= pick.Row; cells = cells[1:] {
-			if cell := cells[0]; cell.Row == pick.Row {
-				cell.Row, cell.Moved = int32(i), cell.Moved && i > 0 && picks[i-1].Row == pick.Row-1
-				picked.Unchanged = append(picked.Unchanged, cell)
-			}
+// addLetters judges a run's rows, and buffers those that are to be applied.
+func (r *replay) addLetters(k *sink, run letterRun, later *laterRecords, present storedRows) error {
+	batch := rows.Conform(run.Batch, k.schema)
+	keys := lake.HashKeys(nil, &batch, k.schema.Key)
+	picked, records := events.Changes{}, map[int64]*partialRecord{}
+	var picks []rows.Ref
+	cells := run.Unchanged
+	for row, offset := range run.Offsets {
+		var own []events.Cell
+		for ; len(cells) > 0 && int(cells[0].Row) == row; cells = cells[1:] {
+			own = append(own, cells[0])
 		}
+		l := r.letter(run.partition, offset)
+		if len(run.Unlocated) > 0 {
+			l.keep("the table's key is not the source's, so later changes of the row cannot be told; have the source send the row again")
+			continue
+		}
+		outcome, newer := later.judge(k, keys[row], l, batch.Op(row), own)
+		if outcome == Applied && present.take(&batch, row) {
+			outcome = Present
+		}
+		if outcome == Kept {
+			r.noteLoss(l.DeadLetter, false)
+		}
+		if l.Outcome != Applied {
+			l.Outcome = outcome
+		}
+		if outcome != Applied {
+			continue
+		}
+		follows := len(picks) > 0 && int(picks[len(picks)-1].Row) == row-1
+		for _, cell := range append(own, newer...) {
+			cell.Row, cell.Moved = int32(len(picks)), cell.Moved && follows && len(newer) == 0
+			picked.Unchanged = append(picked.Unchanged, cell)
+		}
+		picks, picked.Offsets = append(picks, rows.Ref{Row: int32(row)}), append(picked.Offsets, offset)
+		records[offset] = &partialRecord{DeadLetter: l.DeadLetter}
 	}
-	return picked
+	if len(picks) == 0 {
+		return nil
+	}
+	picked.Batch = rows.Gather([]rows.Batch{batch}, picks)
+	if err := r.markRun(r.work, run.partition, picked, records, 0); err != nil {
+		return err
+	}
+	k.add(run.partition, picked, records)
+	return nil
 }
 
 // storedRows counts the table's rows that equal a letter's, by their JSON.

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/formats/events"
+	"lakefeed/formats/rows"
 	"lakefeed/lake"
 )
 
@@ -15,10 +17,19 @@ import (
 // table keeps no trace of a deleted row, so only the log can say what is newest.
 type laterRecords struct {
 	// newest has an entry for each key of a letter.
-	newest    map[tableKey]marks
+	newest    map[tableKey]*laterChanges
 	truncated map[*sink]marks
 	// unseen marks records that are gone or cannot be read, and so may have changed any row.
 	unseen marks
+}
+
+// laterChanges is the records that changed one key.
+type laterChanges struct {
+	// whole marks those that gave every column, or deleted the row. columns marks, by ID, those that gave only some.
+	whole   marks
+	columns map[int]marks
+	// moved marks those that took the row's values to another key.
+	moved marks
 }
 
 type tableKey struct {
@@ -43,19 +54,44 @@ func (m marks) after(l *Replayed) bool {
 	return false
 }
 
-func (later *laterRecords) judge(k *sink, key lake.KeyHash, l *Replayed) Outcome {
+// judge says what becomes of a letter's row, which leaves out the unchanged cells. If later records have changed only
+// some of its columns, it is applied, and judge returns cells for those, which are to keep their stored values.
+func (later *laterRecords) judge(k *sink, key lake.KeyHash, l *Replayed, op rows.Op, unchanged []events.Cell) (Outcome, []events.Cell) {
+	changes := cmp.Or(later.newest[tableKey{k, key}], &laterChanges{})
 	switch {
-	case later.truncated[k].after(l), later.newest[tableKey{k, key}].after(l):
-		return Superseded
+	case later.truncated[k].after(l):
+		return Superseded, nil
+	case changes.moved.after(l):
+		l.keep("the row has another key since, under which it may lack this record's values; have the source send the row again")
+		return Kept, nil
+	case changes.whole.after(l):
+		return Superseded, nil
+	}
+	var newer []events.Cell
+	touched, contributes := false, false
+	for _, f := range k.schema.Fields {
+		given := !slices.ContainsFunc(unchanged, func(cell events.Cell) bool { return cell.Field == f.ID })
+		switch overwritten := changes.columns[f.ID].after(l); {
+		case overwritten && given && !slices.Contains(k.schema.Key, f.ID):
+			touched, newer = true, append(newer, events.Cell{Field: f.ID})
+		case overwritten:
+			touched = true
+		case given:
+			contributes = true
+		}
+	}
+	switch {
+	case touched && (!contributes || op == rows.Delete):
+		return Superseded, nil
 	case len(k.schema.Key) > 0 && later.unseen.after(l):
 		l.keep("some later records are gone from Kafka or cannot be read, so the row may have a newer version; have the source send the row again")
-		return Kept
+		return Kept, nil
 	}
-	return Applied
+	return Applied, newer
 }
 
 func (r *replay) readLaterRecords() (*laterRecords, error) {
-	later := &laterRecords{newest: map[tableKey]marks{}, truncated: map[*sink]marks{}, unseen: marks{}}
+	later := &laterRecords{newest: map[tableKey]*laterChanges{}, truncated: map[*sink]marks{}, unseen: marks{}}
 	from, to, earliest := map[checkpoint.Partition]int64{}, map[checkpoint.Partition]int64{}, time.Now()
 	for k, runs := range r.runs {
 		later.truncated[k] = marks{}
@@ -65,7 +101,7 @@ func (r *replay) readLaterRecords() (*laterRecords, error) {
 			}
 			if len(run.Batch.Schema.Key) > 0 {
 				for _, key := range lake.HashKeys(nil, &run.Batch, run.Batch.Schema.Key) {
-					later.newest[tableKey{k, key}] = marks{}
+					later.newest[tableKey{k, key}] = &laterChanges{whole: marks{}, columns: map[int]marks{}, moved: marks{}}
 				}
 			}
 			for _, offset := range run.Offsets {
@@ -115,7 +151,7 @@ func (r *replay) readPartition(p checkpoint.Partition, from, to int64, later *la
 	}
 	// What retention has removed is no newer than the first record that is left.
 	lostHead := log.Start > 0 && from <= log.Start
-	decoder, err := events.NewDecoder(r.decoding(r.work))
+	decoder, err := r.newDecoder()
 	if err != nil {
 		return err
 	}
@@ -172,11 +208,42 @@ func (r *replay) noteChanges(decoder *events.Decoder, chunk events.Chunk, later 
 		if changes.Truncate && k.rules.truncates != "skip" {
 			later.truncated[k].note(p, changes.Offset, times[changes.Offset])
 		}
-		for row, key := range lake.HashKeys(nil, &changes.Batch, changes.Batch.Schema.Key) {
-			if touched := later.newest[tableKey{k, key}]; touched != nil {
-				touched.note(p, changes.Offsets[row], times[changes.Offsets[row]])
-			}
+		for _, row := range changes.Unlocated {
+			later.unseen.note(p, changes.Offsets[row], times[changes.Offsets[row]])
 		}
+		later.noteRows(k, p, changes, times)
 	}
 	return nil
+}
+
+func (later *laterRecords) noteRows(k *sink, p checkpoint.Partition, changes events.Changes, times map[int64]int64) {
+	keys, cells := lake.HashKeys(nil, &changes.Batch, changes.Batch.Schema.Key), changes.Unchanged
+	for row, key := range keys {
+		offset := changes.Offsets[row]
+		var unchanged []int
+		for ; len(cells) > 0 && int(cells[0].Row) == row; cells = cells[1:] {
+			if !cells[0].Moved {
+				unchanged = append(unchanged, cells[0].Field)
+			} else if old := later.newest[tableKey{k, keys[row-1]}]; old != nil {
+				old.moved.note(p, offset, times[offset])
+			}
+		}
+		touched := later.newest[tableKey{k, key}]
+		if touched == nil {
+			continue
+		}
+		if unchanged == nil {
+			touched.whole.note(p, offset, times[offset])
+			continue
+		}
+		for _, f := range changes.Batch.Schema.Fields {
+			if slices.Contains(unchanged, f.ID) {
+				continue
+			}
+			if touched.columns[f.ID] == nil {
+				touched.columns[f.ID] = marks{}
+			}
+			touched.columns[f.ID].note(p, offset, times[offset])
+		}
+	}
 }

@@ -23,6 +23,7 @@ func bad(id int, v string) string { return update(id, fmt.Sprintf(`{"id":%d,"v":
 
 func TestReplayNeverOverwritesANewerRow(t *testing.T) {
 	inEachFormat(t, "debezium", 2, func(w *world) {
+		w.more = chosenLetters
 		w.send(insert(1, `{"id":1,"v":"first","n":0}`))
 		w.catchUp()
 		w.send(bad(1, "replayed"), bad(2, "stale"), bad(3, "deleted"), bad(4, "older"), bad(4, "newer"), bad(5, "moved"), "broken")
@@ -43,6 +44,7 @@ func TestReplayNeverOverwritesANewerRow(t *testing.T) {
 
 func TestReplayKeepsWhatItCannotProve(t *testing.T) {
 	w := newWorld(t, "debezium", 1)
+	w.more = chosenLetters
 	w.send(insert(1, `{"id":1,"v":"first","n":0}`), bad(1, "stale"), update(1, `{"id":1,"v":"fresh","n":0}`), insert(2, `{"id":2}`))
 	w.catchUp()
 	w.broker.DeleteRecords(topic, 0, 3)
@@ -53,6 +55,7 @@ func TestReplayKeepsWhatItCannotProve(t *testing.T) {
 
 func TestReplayStopsAtATruncate(t *testing.T) {
 	w := newWorld(t, "debezium", 1)
+	w.more = chosenLetters
 	w.send(insert(1, `{"id":1,"n":0}`), bad(2, "gone"), change("t", "t", 0, "null", "null"))
 	w.catchUp()
 	w.more = "columns: {drop: [n]}"

@@ -13,25 +13,15 @@ const rereadBytes = 2 * mebibyte
 
 var errReadEnough = errors.New("read enough")
 
-// reread visits a partition's records in [from, to), outside any consumer group.
-// A chunk's bytes hold only during its visit.
-func (s *survey) reread(ctx context.Context, p checkpoint.Partition, from, to int64, visit func(events.Chunk) error) error {
+// refetch visits the chunks that cover a partition's records in [from, to), outside any consumer group.
+func (s *survey) refetch(ctx context.Context, p checkpoint.Partition, from, to int64, visit func(*kafka.Chunk) error) error {
 	if from >= to {
 		return nil
 	}
-	var scratch kafka.Scratch
-	chunk := events.Chunk{Topic: p.Topic, Partition: p.ID}
-	err := s.kafka.Fetch(ctx, map[checkpoint.Partition]kafka.Start{p: {Offset: from, Origin: s.logs[p].Origin}}, rereadBytes, func(fetched *kafka.Chunk) error {
-		defer fetched.Release()
-		chunk.Records = chunk.Records[:0]
-		if _, err := fetched.Read(&scratch, func(offset, timestamp int64, key, value []byte) {
-			if offset < to {
-				chunk.Records = append(chunk.Records, events.Record{Offset: offset, Timestamp: timestamp, Key: key, Value: value})
-			}
-		}); err != nil {
-			return err
-		}
-		if err := visit(chunk); err != nil || fetched.Next < to {
+	start := map[checkpoint.Partition]kafka.Start{p: {Offset: from, Origin: s.logs[p].Origin}}
+	err := s.kafka.Fetch(ctx, start, rereadBytes, func(chunk *kafka.Chunk) error {
+		defer chunk.Release()
+		if err := visit(chunk); err != nil || chunk.Next < to {
 			return err
 		}
 		return errReadEnough
@@ -40,6 +30,29 @@ func (s *survey) reread(ctx context.Context, p checkpoint.Partition, from, to in
 		return nil
 	}
 	return err
+}
+
+// reread visits a partition's records in [from, to). A chunk's bytes hold only during its visit.
+func (s *survey) reread(ctx context.Context, p checkpoint.Partition, from, to int64, visit func(events.Chunk) error) error {
+	var scratch kafka.Scratch
+	chunk := events.Chunk{Topic: p.Topic, Partition: p.ID, Sources: s.topicSources(p.Topic)}
+	return s.refetch(ctx, p, from, to, func(fetched *kafka.Chunk) (err error) {
+		for next := fetched.From; next < min(fetched.Next, to); {
+			chunk.From, chunk.Records = next, chunk.Records[:0]
+			_, next, err = fetched.ReadPart(&scratch, next, partBytes, func(offset, timestamp int64, key, value []byte) {
+				if offset < to {
+					chunk.Records = append(chunk.Records, events.Record{Offset: offset, Timestamp: timestamp, Key: key, Value: value})
+				}
+			})
+			if err != nil {
+				return err
+			}
+			if err := visit(chunk); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // appliedUpTo is where a table stands in a partition: an idle one is as far as the low mark.

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"go.uber.org/zap"
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/kafka"
+	"lakefeed/formats/events"
 	"lakefeed/lake"
 )
 
@@ -23,11 +25,13 @@ type survey struct {
 	states map[string]lake.State
 	// begin is where each partition starts if nothing is stored for it.
 	begin map[checkpoint.Partition]int64
+	// incomplete holds, by name, why resume found that a table cannot be built from what Kafka has.
+	incomplete map[string]error
 }
 
 // takeSurvey loads the tables that the given partitions feed, or all if that is nil.
 func (p *Pipeline) takeSurvey(ctx context.Context, partitions []checkpoint.Partition) (*survey, error) {
-	s := &survey{Pipeline: p, states: map[string]lake.State{}}
+	s := &survey{Pipeline: p, states: map[string]lake.State{}, incomplete: map[string]error{}}
 	var err error
 	// The mark comes first: every table is then at least as far as it says.
 	if s.mark, err = p.marks.load(ctx); err != nil {
@@ -147,11 +151,25 @@ func (s *survey) resume(ctx context.Context, p checkpoint.Partition) (checkpoint
 			recorded = map[string]int64{name: offset}
 		}
 	}
+	headLost := log.Start > old.Start && log.Origin.Matches(marked.Origin)
+	if readAgain && headLost {
+		for _, name := range s.newlyRouted(p.Topic) {
+			cover.Tables[name] = at.Next
+			s.noteIncomplete(name, p, old.Start, "is new under the present rules")
+		}
+	}
 	for name, offset := range recorded {
 		if err := s.lost(name); err != nil {
-			return at, cover, fmt.Errorf("%w. Give it offsets with `%s --to OFFSET`, or remove the table to build it again", err, s.resetCommand())
+			return at, cover, fmt.Errorf("%w. Give it offsets with `%s --to OFFSET`, or remove the table to build it again", err, s.command("offsets reset"))
 		}
 		stored, has := s.states[name].Offsets[p]
+		if !has && headLost {
+			if s.stillFeeds(p.Topic, name) {
+				cover.Tables[name] = offset
+				s.noteIncomplete(name, p, old.Start, "is gone or was rolled back to its start")
+			}
+			continue
+		}
 		if !has {
 			s.log.Warn("a table is gone or was rolled back to its start; reading again from the earliest offset",
 				zap.String("table", name), zap.Stringer("partition", p))
@@ -178,6 +196,44 @@ func (s *survey) resume(ctx context.Context, p checkpoint.Partition) (checkpoint
 	}
 	at.Origin = log.Origin
 	return at, cover, nil
+}
+
+// stillFeeds reports whether the rules lead a source of the topic to the table, or may do so.
+func (s *survey) stillFeeds(topic, table string) bool {
+	sources := s.mark.Topics[topic]
+	if len(sources) == 0 {
+		return true
+	}
+	return slices.ContainsFunc(sources, func(source checkpoint.Source) bool {
+		to, _ := s.routes.route(topic, events.Source(source))
+		return to.rules != nil && to.name.String() == table
+	})
+}
+
+// newlyRouted returns the tables that the topic's sources now lead to, and that the pipeline has never fed.
+func (s *survey) newlyRouted(topic string) (names []string) {
+	for _, source := range s.mark.Topics[topic] {
+		to, _ := s.routes.route(topic, events.Source(source))
+		fed := s.states[to.name.String()].Offsets != nil
+		for _, cover := range s.mark.Covers {
+			_, listed := cover.Tables[to.name.String()]
+			fed = fed || listed
+		}
+		if to.rules != nil && !fed {
+			names = append(names, to.name.String())
+		}
+	}
+	return names
+}
+
+// noteIncomplete keeps a table from being built of a part of its records. It stays in the low mark until a reset.
+func (s *survey) noteIncomplete(table string, p checkpoint.Partition, from int64, because string) {
+	if s.incomplete[table] != nil {
+		return
+	}
+	s.incomplete[table] = fmt.Errorf("table %s %s, and Kafka has deleted offsets %d-%d of partition %s, so it would lack their rows. "+
+		"To build it from the rest, run `%s --to earliest`, and bring the older rows with a batch job or a new snapshot at the source",
+		table, because, from, s.logs[p].Start-1, p, s.command("offsets reset"))
 }
 
 func (s *survey) checkResume(ctx context.Context, p checkpoint.Partition, at checkpoint.Position) error {
@@ -207,5 +263,5 @@ func (s *Settings) withRemedy(err error) error {
 		return err
 	}
 	return fmt.Errorf("%w. To go on from offset %d, run `%s --topic %s --partition %d --to %d`",
-		err, broken.ResumeAt, s.resetCommand(), broken.Partition.Topic, broken.Partition.ID, broken.ResumeAt)
+		err, broken.ResumeAt, s.command("offsets reset"), broken.Partition.Topic, broken.Partition.ID, broken.ResumeAt)
 }

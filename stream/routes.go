@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"lakefeed/checkpoint"
 	"lakefeed/configs"
 	"lakefeed/formats/events"
 	"lakefeed/lake"
@@ -36,10 +37,11 @@ type route struct {
 // destination is where a source's events go. Without rules, they are dropped.
 type destination struct {
 	name   lake.Name
-	source string
-	// named says that the configuration chose the name.
-	named bool
-	rules *tableRules
+	source checkpoint.Source
+	// named says that the configuration chose the name. mergesServers says that it did so in a way
+	// that is meant for tables of one name on several servers.
+	named, mergesServers bool
+	rules                *tableRules
 }
 
 func newRoutes(p *configs.Pipeline, at blame) (*routes, error) {
@@ -111,37 +113,43 @@ func (r *routes) route(topic string, source events.Source) (destination, error) 
 		source = events.Source{Table: topic}
 	}
 	source.Database = cmp.Or(source.Database, source.Schema, lake.DefaultDatabase)
+	to := destination{source: checkpoint.Source(source), rules: r.base}
 	spellings := []string{source.Database + "." + source.Table}
 	if source.Schema != "" && source.Schema != source.Database {
 		spellings = append(spellings, source.Schema+"."+source.Table, source.Database+"."+source.Schema+"."+source.Table)
+	} else {
+		to.source.Schema = ""
 	}
-	to := destination{source: spellings[len(spellings)-1], rules: r.base}
 	if source.Table == topic {
 		spellings = append(spellings, topic)
 	}
-	matches := func(pattern *regexp.Regexp) bool { return slices.ContainsFunc(spellings, pattern.MatchString) }
+	matches := func(pattern *regexp.Regexp) bool {
+		return slices.ContainsFunc(spellings, func(spelling string) bool {
+			return pattern.MatchString(spelling) || namesServer(pattern) && pattern.MatchString(source.Server+"/"+spelling)
+		})
+	}
 	if len(r.include) > 0 && !slices.ContainsFunc(r.include, matches) || slices.ContainsFunc(r.exclude, matches) {
 		return destination{}, nil
 	}
 
-	var template string
+	var naming route
 	if i := slices.IndexFunc(r.overrides, func(o route) bool { return matches(o.match) }); i >= 0 {
-		template, to.rules = r.overrides[i].table, r.overrides[i].rules
+		naming, to.rules = r.overrides[i], r.overrides[i].rules
 	}
-	if i := slices.IndexFunc(r.renames, func(o route) bool { return matches(o.match) }); i >= 0 && template == "" {
-		template = r.renames[i].table
+	if i := slices.IndexFunc(r.renames, func(o route) bool { return matches(o.match) }); i >= 0 && naming.table == "" {
+		naming = r.renames[i]
 	}
 	var err error
-	switch to.named = true; {
-	case template != "":
-		to.name, err = r.parseName(fill(template, topic, source))
+	switch {
+	case naming.table != "":
+		to.name, err = r.parseName(fill(naming.table, topic, source))
+		to.named, to.mergesServers = true, namesServer(naming.match) || !strings.Contains(naming.table, "{")
 	case r.table != nil:
-		to.name = *r.table
+		to.name, to.named, to.mergesServers = *r.table, true, true
 	default:
 		if to.name, err = lake.NewName(source.Database, source.Table); err == nil {
 			err = r.checkFree(to.name)
 		}
-		to.named = false
 	}
 	if err != nil {
 		return destination{}, &events.Refusal{Reason: fmt.Sprintf("source table: %v; name its table in tables.rename", err)}
@@ -149,14 +157,28 @@ func (r *routes) route(topic string, source events.Source) (destination, error) 
 	return to, nil
 }
 
+// namesServer reports whether a pattern has the form server/table.
+func namesServer(pattern *regexp.Regexp) bool { return strings.Contains(pattern.String(), "/") }
+
 func fill(template, topic string, source events.Source) string {
-	return strings.NewReplacer("{database}", source.Database, "{schema}", source.Schema, "{table}", source.Table, "{topic}", topic).Replace(template)
+	return strings.NewReplacer(
+		"{server}", source.Server, "{database}", source.Database, "{schema}", source.Schema, "{table}", source.Table, "{topic}", topic,
+	).Replace(template)
+}
+
+// allRules returns the pipeline's own rules, then each override's.
+func (r *routes) allRules() []*tableRules {
+	all := []*tableRules{r.base}
+	for _, override := range r.overrides {
+		all = append(all, override.rules)
+	}
+	return all
 }
 
 func (r *routes) checkTemplate(template string) error {
-	filled := fill(template, "x", events.Source{Database: "x", Schema: "x", Table: "x"})
+	filled := fill(template, "x", events.Source{Server: "x", Database: "x", Schema: "x", Table: "x"})
 	if strings.ContainsAny(filled, "{}") {
-		return fmt.Errorf("%q has an unknown placeholder; use {database}, {schema}, {table} or {topic}", template)
+		return fmt.Errorf("%q has an unknown placeholder; use {server}, {database}, {schema}, {table} or {topic}", template)
 	}
 	_, err := r.parseName(filled)
 	return err

@@ -14,6 +14,8 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/kafka"
+	"lakefeed/formats/envelopes"
+	"lakefeed/formats/events"
 	"lakefeed/lake"
 )
 
@@ -32,13 +34,21 @@ type session struct {
 	// marked is the low mark's offsets as this session last saw them.
 	marked checkpoint.Offsets
 
-	// lock guards what decode workers read: the sinks' schemas and sources, and this map.
+	// dry is set for a rehearsal, which writes nothing.
+	dry bool
+
+	// lock guards what decode workers read: the sinks' schemas and sources, and these three maps.
 	lock  sync.RWMutex
 	sinks map[lake.Name]*sink
-	// sources gives the source behind each table, as the mark does.
-	sources map[string]string
-	dead    *deadLetters
-	redo    chunkDecoder
+	// sources gives those that each topic has carried. tombstoneSources has a guess where there are none.
+	sources          map[string][]checkpoint.Source
+	tombstoneSources map[string][]events.Source
+
+	dead      *deadLetters
+	losses    losses
+	backfills backfills
+	redo      chunkDecoder
+	envelopes envelopes.Reader
 
 	uncommitted struct {
 		moved         bool
@@ -47,9 +57,17 @@ type session struct {
 	}
 }
 
+func (r *run) newSession() *session {
+	return &session{
+		run: r, sinks: map[lake.Name]*sink{}, carried: map[checkpoint.Partition]carry{},
+		sources: map[string][]checkpoint.Source{}, tombstoneSources: map[string][]events.Source{},
+	}
+}
+
 // runSession returns nil when the run is complete or was told to stop.
 func (r *run) runSession(ctx context.Context, assignment *kafka.Assignment, topics []string) error {
-	s := &session{run: r, assignment: assignment, sinks: map[lake.Name]*sink{}, sources: map[string]string{}, carried: map[checkpoint.Partition]carry{}}
+	s := r.newSession()
+	s.assignment, s.backfills.stopping = assignment, ctx.Done()
 	defer s.discard()
 	if err := s.open(ctx, topics); err != nil {
 		return err
@@ -87,7 +105,7 @@ func (s *session) open(ctx context.Context, topics []string) (err error) {
 		return errTopicsChanged
 	}
 	s.marked = s.survey.mark.Offsets
-	maps.Copy(s.sources, s.survey.mark.Sources)
+	s.loadSources()
 	partitions := s.assignment.Partitions
 	if len(s.marked) == 0 {
 		// A new pipeline fixes where it begins for all partitions at once.
@@ -134,9 +152,11 @@ func (s *session) begin() (err error) {
 	s.tellGroup(s.positions)
 	s.status.update(func(status *Status) { status.Halted = nil })
 
-	if fixed, ok := s.routes.fixed(); ok {
-		_, err = s.openLoaded(destination{name: fixed, rules: s.routes.base})
+	if err := s.openKnownTables(); err != nil {
 		return err
+	}
+	if _, fixed := s.routes.fixed(); fixed {
+		return nil
 	}
 	// A killed writer's last commit must reach every reader even if no record follows it.
 	group, work := atOnce(s.work)
@@ -148,9 +168,27 @@ func (s *session) begin() (err error) {
 	return group.Wait()
 }
 
+// openKnownTables opens the table that takes every record, if there is one, and reports those that cannot go on.
+func (s *session) openKnownTables() error {
+	if fixed, ok := s.routes.fixed(); ok {
+		if _, err := s.openLoaded(destination{name: fixed, rules: s.routes.base}); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.survey.incomplete)) {
+		s.reportHalt(s.survey.incomplete[name])
+	}
+	return nil
+}
+
 // consume accepts chunks and commits until the session should end, and says why
 // it should. An error instead means that what was accepted cannot be committed.
 func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err error) {
+	if s.onlyTableHalted() {
+		return errHalted, nil
+	}
+	retries := time.NewTicker(minRetryWait)
+	defer retries.Stop()
 	ticker := time.NewTicker(s.Commit.Interval)
 	defer ticker.Stop()
 	pace := newPace(s.Commit.Interval)
@@ -166,6 +204,10 @@ func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err er
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx), nil
+		case <-retries.C:
+			if ended, err = s.retryAwaited(); ended != nil {
+				return ended, nil
+			}
 		case <-ticker.C:
 			if !caughtUp {
 				began := time.Now()
@@ -180,7 +222,8 @@ func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err er
 				return context.Cause(ctx), nil
 			case <-next.decoded:
 			}
-			if ended, err = s.accept(next); ended != nil || err != nil {
+			next.leaveQueue()
+			if ended, err = s.accept(ctx, next); ended != nil || err != nil {
 				return ended, err
 			}
 			forward := pace.read(next.chunk, len(queue))
@@ -252,7 +295,7 @@ func (s *session) discard() {
 	for _, sink := range s.sinks {
 		sink.writer.Discard()
 	}
-	if s.dead != nil {
+	if s.dead != nil && s.dead.writer != nil {
 		s.dead.writer.Discard()
 	}
 }

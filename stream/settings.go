@@ -92,33 +92,34 @@ func (s *Settings) prepareRegistry(at blame) error {
 }
 
 // Layouts returns those that the pipeline's tables can get: its own, then each override's.
-func (s *Settings) Layouts() []lake.Layout {
-	layouts := []lake.Layout{s.routes.base.layout}
-	for _, override := range s.routes.overrides {
-		layouts = append(layouts, override.rules.layout)
+func (s *Settings) Layouts() (layouts []lake.Layout) {
+	for _, rules := range s.routes.allRules() {
+		layouts = append(layouts, rules.layout)
 	}
 	return layouts
 }
 
 // decoding sets up a decoder whose requests for schemas ctx governs.
 func (s *Settings) decoding(ctx context.Context) events.Config {
-	return events.Config{Format: s.Format, MaxRecordBytes: int(s.MaxRecordSize), Schemas: func(id uint32) ([]string, error) {
+	schemas := func(id uint32) ([]string, error) {
 		schemas, err := s.registry.Schemas(ctx, id)
 		if errors.Is(err, registry.ErrNotFound) {
 			err = fmt.Errorf("%w (%w)", envelopes.ErrUnknownSchema, err)
 		}
 		return schemas, err
-	}}
+	}
+	return events.Config{Format: s.Format, MaxRecordBytes: int(s.MaxRecordSize), HaltOnMisfit: s.OnError == "", Schemas: schemas}
 }
 
 var shellSafe = regexp.MustCompile(`^[\w./-]+$`)
 
-func (s *Settings) resetCommand() string {
+// command returns a command line for this pipeline, for a message to suggest.
+func (s *Settings) command(name string) string {
 	file := s.configFile
 	if !shellSafe.MatchString(file) {
 		file = "'" + strings.ReplaceAll(file, "'", `'\''`) + "'"
 	}
-	return fmt.Sprintf("lakefeed offsets reset -c %s --pipeline %s", file, s.Name)
+	return fmt.Sprintf("lakefeed %s -c %s --pipeline %s", name, file, s.Name)
 }
 
 // tableRules is how one table is decoded and stored.

@@ -16,39 +16,61 @@ type sink struct {
 	writer lake.Writer
 	// applied is the table's offsets when it was opened, and stored what its next commit builds on.
 	applied, stored checkpoint.Offsets
+	// stops holds the records at which an earlier session found that the table must halt.
+	stops map[checkpoint.Partition]*events.Halt
 
-	// Decode workers read these three under the session's lock.
-	schema  *rows.Schema
-	sources map[string]bool
-	halt    error
+	// Decode workers read these four under the session's lock.
+	schema *rows.Schema
+	source checkpoint.Source
+	// admitted says, for each source that was met, why it may not feed the table, if it may not.
+	admitted map[checkpoint.Source]error
+	halt     error
+
+	// awaitsRows says that the halt may pass once the table has more rows.
+	awaitsRows bool
 
 	// fed holds the partitions that have had rows for the table.
 	fed map[checkpoint.Partition]bool
 	// held keeps, for a halted table, the first position that it missed.
 	held map[checkpoint.Partition]checkpoint.Position
 
-	buffer   []rows.Batch
-	gaps     []gap
+	buffer   buffer
 	buffered int64
 	// dirty is set while the buffer or the writer has something to commit.
 	dirty bool
+	// flushed and truncated say that the writer has rows, or a truncate, that a reader of the table does not see yet.
+	flushed, truncated bool
 	// rows counts those added since the last commit.
 	rows  int64
 	usage lake.Usage
 }
 
+// buffer is the rows that wait for a table's writer.
+type buffer struct {
+	batches   []rows.Batch
+	gaps      []gap
+	unlocated []unlocated
+}
+
 // add buffers a run of rows, and returns the memory that it takes. A run
 // without rows still carries the schema.
-func (k *sink) add(p checkpoint.Partition, changes events.Changes, records map[int64]DeadLetter) int64 {
-	size := changes.Batch.Size()
+func (k *sink) add(p checkpoint.Partition, changes events.Changes, records map[int64]*partialRecord) int64 {
+	b := &k.buffer
+	size, batch := changes.Batch.Size(), int32(len(b.batches))
 	for i, cell := range changes.Unchanged {
 		record := records[changes.Offsets[cell.Row]]
-		k.gaps = append(k.gaps, gap{rows.Ref{Batch: int32(len(k.buffer)), Row: cell.Row}, cell.Field, cell.Moved, &record})
-		if size += gapBytes; i == 0 || changes.Unchanged[i-1].Row != cell.Row {
+		b.gaps = append(b.gaps, gap{at: rows.Ref{Batch: batch, Row: cell.Row}, Cell: cell, record: record})
+		size += gapBytes
+		if i == 0 || changes.Unchanged[i-1].Row != cell.Row {
 			size += record.size()
 		}
 	}
-	k.buffer, k.buffered = append(k.buffer, changes.Batch), k.buffered+size
+	for _, row := range changes.Unlocated {
+		b.unlocated = append(b.unlocated, unlocated{rows.Ref{Batch: batch, Row: row}, changes.SourceKey})
+		size += gapBytes
+	}
+	b.batches = append(b.batches, changes.Batch)
+	k.buffered += size
 	k.fed[p], k.dirty, k.rows = true, true, k.rows+int64(changes.Batch.Len)
 	return size
 }
@@ -56,27 +78,32 @@ func (k *sink) add(p checkpoint.Partition, changes events.Changes, records map[i
 // truncate empties the table, and returns the memory that it frees.
 func (k *sink) truncate() int64 {
 	freed := k.buffered
-	k.buffer, k.gaps, k.buffered = nil, nil, 0
+	k.buffer, k.buffered = buffer{}, 0
 	k.writer.Truncate()
+	k.truncated = true
 	return freed
 }
 
-// flush hands the buffer to the writer. It returns the records that turned out
-// not to be applicable.
-func (k *sink) flush(ctx context.Context) (refused []DeadLetter, err error) {
-	batches, gaps := k.buffer, k.gaps
-	k.buffer, k.gaps, k.buffered = nil, nil, 0
-	for i := range batches {
-		batches[i] = rows.Conform(batches[i], k.schema)
+// flush hands the buffer to the writer. It returns the rows that it had to leave
+// out for want of a value.
+func (k *sink) flush(ctx context.Context, from lake.Warehouse, limits limits) (unfilled []unfilledRow, err error) {
+	b := k.buffer
+	k.buffer, k.buffered = buffer{}, 0
+	for i := range b.batches {
+		b.batches[i] = rows.Conform(b.batches[i], k.schema)
 	}
-	if len(gaps) > 0 {
-		if batches, refused, err = fillGaps(ctx, k.writer, batches, gaps); err != nil {
-			return nil, err
-		}
+	absent, err := k.locate(ctx, from, b)
+	if err != nil {
+		return nil, err
 	}
-	err = k.writer.Write(ctx, batches)
+	if len(b.gaps) > 0 || len(absent) > 0 {
+		unfilled, err = writeFilled(ctx, k.writer, b, absent, limits)
+	} else {
+		err = k.writer.Write(ctx, b.batches)
+	}
+	k.flushed = k.flushed || len(b.batches) > 0
 	k.usage = k.writer.Usage()
-	return refused, err
+	return unfilled, err
 }
 
 // move returns the commit that takes the table to the session's positions. A
@@ -91,7 +118,9 @@ func (k *sink) move(positions map[checkpoint.Partition]checkpoint.Position) chec
 			to[p] = at
 		}
 	}
-	return checkpoint.NewMove(k.stored, to)
+	move := checkpoint.NewMove(k.stored, to)
+	move.Source = k.source
+	return move
 }
 
 // commit publishes what was flushed.
@@ -100,6 +129,7 @@ func (k *sink) commit(ctx context.Context, positions map[checkpoint.Partition]ch
 	if err := k.writer.Commit(ctx, move); err != nil {
 		return err
 	}
-	k.stored, k.dirty, k.usage = move.Seen(), false, k.writer.Usage()
+	k.stored, k.usage = move.Seen(), k.writer.Usage()
+	k.dirty, k.flushed, k.truncated = false, false, false
 	return nil
 }

@@ -3,8 +3,10 @@ package stream
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -23,6 +25,8 @@ type Verdict struct {
 	// Filtered counts the records that make no row: heartbeats, tombstones, DDL and excluded tables.
 	Filtered    int64 `json:"filtered"`
 	DeadLetters int64 `json:"deadLetters"`
+	// Halted says which tables stop at a record that they have yet to apply, and why.
+	Halted []string `json:"halted"`
 	ledger.Balance
 }
 
@@ -83,12 +87,26 @@ func (p *Pipeline) Verify(ctx context.Context, memory int64, backfilled bool) (v
 	if err := v.undoRenames(ctx); err != nil {
 		return verdict, err
 	}
-	decoder, err := events.NewDecoder(p.decoding(ctx))
+	config := p.decoding(ctx)
+	config.MaxCells, config.HaltOnMisfit = limitsFor(memory).cells, false
+	decoder, err := events.NewDecoder(config)
 	if err == nil {
 		err = v.eachChunk(ctx, func(p checkpoint.Partition, chunk events.Chunk) error { return v.expect(decoder, p, chunk) })
 	}
 	if err == nil {
 		v.verdict.Balance, err = v.ledger.Settle(ctx)
+	}
+	if err != nil {
+		return v.verdict, err
+	}
+	// A halted table equals its source up to its offsets, and is stale all the same.
+	ahead, err := p.rehearse(ctx, max(memory, checkMemory), math.MaxInt64)
+	v.verdict.Halted = []string{}
+	for _, halt := range ahead.halts {
+		v.verdict.Halted = append(v.verdict.Halted, halt.Error())
+	}
+	if broken := new(checkpoint.Break); errors.As(err, &broken) {
+		v.verdict.Halted, err = append(v.verdict.Halted, err.Error()), nil
 	}
 	return v.verdict, err
 }
@@ -141,7 +159,7 @@ func (v *verification) undoRenames(ctx context.Context) error {
 			var e envelopes.Event
 			mayAlter := bytes.Contains(record.Value, []byte("LTER")) || bytes.Contains(record.Value, []byte("lter"))
 			if mayAlter && reader.Read(record.Value, &e) == nil && e.Op == envelopes.RenameColumns {
-				to, _ := v.routes.route(p.Topic, events.Source{Database: string(e.Database), Schema: string(e.Schema), Table: string(e.Table)})
+				to, _ := v.routes.route(p.Topic, events.SourceOf(&e))
 				if t := v.tables[to.name.String()]; t != nil && record.Offset < v.appliedUpTo(t.name, p).Next {
 					statements[t] = append(statements[t], e.Renames)
 				}
@@ -172,7 +190,7 @@ func (v *verification) expect(decoder *events.Decoder, p checkpoint.Partition, c
 	})
 	v.verdict.DeadLetters += int64(all - len(chunk.Records))
 	skipsTruncates := map[string]bool{}
-	result, err := decoder.Decode(chunk, routeFunc(func(source events.Source) (*events.Table, error) {
+	route := routeFunc(func(source events.Source) (*events.Table, error) {
 		to, err := v.routes.route(p.Topic, source)
 		if err != nil || to.rules == nil {
 			return nil, err
@@ -183,10 +201,13 @@ func (v *verification) expect(decoder *events.Decoder, p checkpoint.Partition, c
 		}
 		v.tables[name].view.Options, skipsTruncates[name] = &to.rules.options, to.rules.truncates == "skip"
 		return &v.tables[name].view, nil
-	}))
-	if err != nil {
-		return err
-	}
+	})
+	return decoder.DecodeAll(chunk, route, func(part events.Chunk, result events.Result) error {
+		return v.expectResult(p, part, result, skipsTruncates)
+	})
+}
+
+func (v *verification) expectResult(p checkpoint.Partition, chunk events.Chunk, result events.Result, skipsTruncates map[string]bool) error {
 	v.verdict.Filtered += int64(len(chunk.Records) - len(result.Rejects))
 	for _, reject := range result.Rejects {
 		// Past the low mark, its dead letter may be still to come.
@@ -233,6 +254,8 @@ func (v *verification) expectRows(t *verifiedTable, p checkpoint.Partition, chan
 	cells := changes.Unchanged
 	for row, offset := range changes.Offsets {
 		change := ledger.Change{Partition: p, Offset: offset, First: row == 0 || changes.Offsets[row-1] != offset}
+		change.SourceKey = changes.SourceKey
+		_, change.Unlocated = slices.BinarySearch(changes.Unlocated, int32(row))
 		for ; len(cells) > 0 && int(cells[0].Row) == row; cells = cells[1:] {
 			change.Unchanged, change.Moved = append(change.Unchanged, cells[0].Field), cells[0].Moved
 		}

@@ -29,7 +29,7 @@ func expectRun(t *testing.T, commandLine string, status int, parts ...string) st
 
 func writeConfig(t *testing.T, dir, broker, more string) string {
 	file := filepath.Join(dir, "lakefeed.yaml")
-	text := fmt.Sprintf("pipelines:\n  - name: shop\n    kafka: {brokers: [%q], topics: [orders]}\n    format: json\n    lake: {warehouse: %q, key: [id]}\n    %s\n",
+	text := fmt.Sprintf("pipelines:\n  - name: shop\n    kafka: {brokers: [%q], topics: [orders]}\n    format: json\n    onError: deadLetter\n    lake: {warehouse: %q, key: [id]}\n    %s\n",
 		broker, filepath.Join(dir, "lake"), more)
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)

@@ -11,7 +11,7 @@ import (
 
 func writePaimonConfig(t *testing.T, dir, broker, lake, more string) string {
 	file := filepath.Join(dir, "lakefeed.yaml")
-	text := fmt.Sprintf("pipelines:\n  - name: shop\n    kafka: {brokers: [%q], topics: [orders]}\n    format: json\n    lake: {warehouse: %q, key: [id], %s}\n    %s\n",
+	text := fmt.Sprintf("pipelines:\n  - name: shop\n    kafka: {brokers: [%q], topics: [orders]}\n    format: json\n    onError: deadLetter\n    lake: {warehouse: %q, key: [id], %s}\n    %s\n",
 		broker, filepath.Join(dir, "lake"), lake, more)
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)

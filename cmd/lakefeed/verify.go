@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -24,15 +25,20 @@ func verifyCommand() *cobra.Command {
 			}
 			var verdicts []stream.Verdict
 			var differences int64
+			var halted int
 			if err := from.eachPipeline(cmd, func(p *stream.Pipeline) error {
 				verdict, err := p.Verify(cmd.Context(), int64(config.Memory), backfilled)
 				verdicts, differences = append(verdicts, verdict), differences+verdict.Differences
+				halted += len(verdict.Halted)
 				return err
 			}); err != nil {
 				return err
 			}
 			if differences > 0 {
 				err = fmt.Errorf("differences from Kafka: %d", differences)
+			}
+			if halted > 0 {
+				err = errors.Join(err, fmt.Errorf("halted tables: %d", halted))
 			}
 			out := cmd.OutOrStdout()
 			if asJSON {
@@ -41,7 +47,7 @@ func verifyCommand() *cobra.Command {
 			for _, v := range verdicts {
 				fmt.Fprintf(out, "%s: %d applied, %d superseded, %d filtered and %d dead-lettered records; %d rows in %d tables, %d of them from no record that Kafka has\n",
 					v.Pipeline, v.Applied, v.Superseded, v.Filtered, v.DeadLetters, v.Rows, v.Tables, v.Unexplained)
-				for _, example := range v.Examples {
+				for _, example := range slices.Concat(v.Halted, v.Examples) {
 					fmt.Fprintln(out, " ", inert(example))
 				}
 			}

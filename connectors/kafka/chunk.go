@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -42,17 +43,34 @@ func (c *Chunk) MaxRecords() int { return c.records }
 // Read visits the committed records in order, with timestamps in Unix milliseconds, and returns the fingerprint of the
 // last. A nil key or value is null. The slices stay valid until the next Read with this scratch or, since uncompressed
 // records are not copied, until Release. A chunk may be read more than once.
-func (c *Chunk) Read(scratch *Scratch, visit func(offset, timestamp int64, key, value []byte)) (last checkpoint.Fingerprint, err error) {
+func (c *Chunk) Read(scratch *Scratch, visit func(offset, timestamp int64, key, value []byte)) (checkpoint.Fingerprint, error) {
+	last, _, err := c.ReadPart(scratch, c.From, math.MaxInt, visit)
+	return last, err
+}
+
+// ReadPart is Read from an offset, and stops after the batch with which more than maxBytes have been decompressed.
+// It also returns the offset at which the rest begins, which is Next if there is none.
+func (c *Chunk) ReadPart(
+	scratch *Scratch, from int64, maxBytes int, visit func(offset, timestamp int64, key, value []byte),
+) (last checkpoint.Fingerprint, next int64, err error) {
 	if c.released {
-		return last, fmt.Errorf("%s: the chunk at offset %d was read after its release", c.Partition, c.From)
+		return last, 0, fmt.Errorf("%s: the chunk at offset %d was read after its release", c.Partition, c.From)
 	}
 	scratch.reset()
 	newest := record{offset: -1}
 	var compressed, records int
+	next = c.Next
 	for _, b := range c.batches {
-		visited, err := b.read(scratch, c.From, visit)
+		if b.lastOffset() < from {
+			continue
+		}
+		if scratch.inflated > maxBytes {
+			next = b.baseOffset()
+			break
+		}
+		visited, err := b.read(scratch, from, visit)
 		if err != nil {
-			return last, fmt.Errorf("%s: offset %d: %w", c.Partition, b.baseOffset(), err)
+			return last, 0, fmt.Errorf("%s: offset %d: %w", c.Partition, b.baseOffset(), err)
 		}
 		if visited.offset >= 0 {
 			newest = visited
@@ -65,7 +83,7 @@ func (c *Chunk) Read(scratch *Scratch, visit func(offset, timestamp int64, key, 
 		c.density.observe(compressed, scratch.inflated, records)
 	}
 	scratch.lastHeaders = newest.headers
-	return newest.fingerprint(), nil
+	return newest.fingerprint(), next, nil
 }
 
 // Release lets the chunk's memory be reused for a later response. Without it the memory is simply collected.

@@ -10,7 +10,12 @@ import (
 
 type debezium struct{ payloads }
 
-func (d *debezium) Traits() Traits { return Traits{Changes: true, Placeholders: true} }
+// ShardColumn is what Debezium's topic router adds to the Kafka key, to tell the rows of merged tables apart.
+const ShardColumn = "__dbz__physicalTableIdentifier"
+
+func (d *debezium) Traits() Traits {
+	return Traits{Changes: true, Placeholders: true, PartialImages: true}
+}
 
 func (d *debezium) Key(key []byte) (jsonscan.Value, *Shape, error) {
 	v, shape, err := d.key(key)
@@ -34,6 +39,7 @@ func (d *debezium) Read(value []byte, e *Event) error {
 	case v.Kind() != jsonscan.Object:
 		return notOf("Debezium", "members")
 	}
+	e.Blanks = true // until the source names a connector whose old rows are whole
 	var before, after, op jsonscan.Value
 	for member := range v.Children() {
 		switch member.Name() {
@@ -93,7 +99,9 @@ func (e *Event) Varying() (values []jsonscan.Node, op int) {
 			add(member[1:])
 		case "source":
 			for part := range member.Children() {
-				if name := part.Name(); name != "db" && name != "schema" && name != "table" {
+				switch part.Name() {
+				case "connector", "name", "db", "schema", "table":
+				default:
 					add(part)
 				}
 			}
@@ -113,6 +121,10 @@ func readDebeziumSource(source jsonscan.Value, e *Event) {
 	}
 	for member := range source.Children() {
 		switch member.Name() {
+		case "connector":
+			e.Blanks = !member.Is("mysql") && !member.Is("mariadb") && !member.Is("sqlserver")
+		case "name":
+			e.Server = member.Bytes()
 		case "db":
 			e.Database = member.Bytes()
 		case "schema":

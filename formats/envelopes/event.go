@@ -29,7 +29,14 @@ const (
 type Event struct {
 	Op                      Op
 	Database, Schema, Table []byte
-	Rows                    []Images
+	// Server is the name of the database server, where the format gives one.
+	Server []byte
+	Rows   []Images
+	// Blanks says that a deleted row may have made-up values outside the source's key. Debezium fills in zeros,
+	// empty text and defaults for what PostgreSQL leaves out of its log.
+	Blanks bool
+	// Unwrapped marks a plain row that shows itself to be a Debezium event without its envelope.
+	Unwrapped bool
 	// Shape is the type of a row, or nil if the record does not say.
 	Shape *Shape
 	// KeyNames is the record's own array of its key columns, if it has one.
@@ -58,6 +65,10 @@ type Traits struct {
 	Sparse bool
 	// Placeholders says that a value may be Debezium's stand-in for an unchanged one.
 	Placeholders bool
+	// PartialImages says that the row before a change may have no more than the source's key.
+	PartialImages bool
+	// OptionalKeyNames says that an event may leave out the names of a key that its table has.
+	OptionalKeyNames bool
 }
 
 // Reader reads one format. It serves one goroutine. Its errors say why a record

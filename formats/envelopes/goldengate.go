@@ -3,7 +3,9 @@ package envelopes
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
+	"lakefeed/formats/jsonscan"
 	"lakefeed/formats/scalars"
 )
 
@@ -11,7 +13,10 @@ import (
 type goldenGate struct{ jsonValues }
 
 // Traits has Sparse because GoldenGate logs, by default, only the columns that an update changes.
-func (g *goldenGate) Traits() Traits { return Traits{Changes: true, Sparse: true} }
+// It names the key's columns only with includePrimaryKeys.
+func (g *goldenGate) Traits() Traits {
+	return Traits{Changes: true, Sparse: true, PartialImages: true, OptionalKeyNames: true}
+}
 
 func (g *goldenGate) Read(value []byte, e *Event) error {
 	v, err := g.parse(value)
@@ -46,4 +51,38 @@ func (g *goldenGate) Read(value []byte, e *Event) error {
 		return fmt.Errorf("unknown op_type %.20q; leave the formatter's operation keys at I, U, D and T", op)
 	}
 	return e.addRow(v.Get("before"), v.Get("after"))
+}
+
+// maxKeySearchSteps ends the search in a row that has many equal values.
+const maxKeySearchSteps = 100_000
+
+// ColumnsInKey returns the columns whose values, joined by underscores, make up a Kafka key, as GoldenGate's
+// ${primaryKeys} template writes it. It returns nil unless exactly one list of columns does.
+func ColumnsInKey(key []byte, row jsonscan.Value) []string {
+	var matches [][]string
+	steps := 0
+	var search func(rest []byte, columns []string)
+	search = func(rest []byte, columns []string) {
+		for member := range row.Children() {
+			steps++
+			if len(matches) > 1 || steps > maxKeySearchSteps {
+				return
+			}
+			after, starts := bytes.CutPrefix(rest, member.Bytes())
+			if !starts || member.Kind() == jsonscan.Null || slices.Contains(columns, member.Name()) {
+				continue
+			}
+			longer := append(slices.Clone(columns), member.Name())
+			if len(after) == 0 {
+				matches = append(matches, longer)
+			} else if after[0] == '_' {
+				search(after[1:], longer)
+			}
+		}
+	}
+	search(key, nil)
+	if len(key) == 0 || len(matches) != 1 || steps > maxKeySearchSteps {
+		return nil
+	}
+	return matches[0]
 }

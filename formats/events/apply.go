@@ -3,7 +3,7 @@ package events
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"lakefeed/formats/envelopes"
 	"lakefeed/formats/jsonscan"
@@ -24,10 +24,17 @@ func (d *Decoder) apply(t *target) error {
 		t.run.Truncate, t.run.Offset = true, d.record().Offset
 		return nil
 	}
+	if t.run.SourceKey != nil {
+		// A run has one SourceKey.
+		if names, _ := d.sourceKey(t); !slices.Equal(names, t.plan.sourceKey) {
+			d.endRun(t)
+		}
+	}
 	length := t.len()
 	if err := d.tryEvent(t, length); err != nil {
 		t.rollBack(length)
 		t.use(t.table.Schema, t.shape)
+		t.plan.made = t.plan.made && t.table.Schema != nil
 		return err
 	}
 	if t.len() == length {
@@ -35,7 +42,9 @@ func (d *Decoder) apply(t *target) error {
 		t.plan.made = false
 		return nil
 	}
-	if t.table.Schema, t.plan.made = t.schema, true; t.run.Offset < 0 {
+	t.table.Schema, t.plan.made = t.schema, true
+	t.noteSourceKey()
+	if t.run.Offset < 0 {
 		t.run.Offset = d.record().Offset
 	}
 	return nil
@@ -46,16 +55,25 @@ func (d *Decoder) tryEvent(t *target, length int) error {
 	if e.Op == envelopes.Tombstone && t.plan.made {
 		e.Shape = t.plan.shape
 	}
-	if !t.plan.fits(e) {
-		if err := d.replan(t); err != nil {
-			t.plan.made = false
+	d.noteNames(t)
+	if t.hasPaths && t.options.Drops() {
+		if err := d.pruneRows(t.options); err != nil {
 			return err
 		}
 	}
+	if err := d.ensurePlan(t); err != nil {
+		return err
+	}
 	for {
-		d.growth = d.growth[:0]
-		if err := d.writeEvent(t); err != nil || len(d.growth) == 0 {
+		d.growth, d.listCells = d.growth[:0], 0
+		if err := d.writeEvent(t); err != nil {
 			return err
+		}
+		if t.hasPaths {
+			d.growth = t.options.applyPaths(d.growth, t.schema)
+		}
+		if len(d.growth) == 0 {
+			return nil
 		}
 		t.rollBack(length)
 		next, err := t.revise(func(s *draft) error { s.grow(d.growth); return nil })
@@ -65,17 +83,52 @@ func (d *Decoder) tryEvent(t *target, length int) error {
 		if next == t.schema {
 			return errors.New("the record needs a change of the table that cannot be made")
 		}
-		t.use(next, e.Shape)
+		if err := d.widen(t, next); err != nil {
+			return err
+		}
 	}
 }
 
-func (d *Decoder) replan(t *target) (err error) {
-	if t.plan, err = d.makePlan(t); err != nil {
+// ensurePlan makes the target's plan again unless it fits the event.
+func (d *Decoder) ensurePlan(t *target) error {
+	sourceKey, unreadable := d.sourceKey(t)
+	if unreadable == nil && t.plan.fits(d.event.Shape, sourceKey) {
+		// The shard is a value, and so can differ where the names do not.
+		if t.plan.leavesOutShard() && len(t.options.Key) == 0 {
+			return d.checkSourceKey(t, t.plan.key, sourceKey)
+		}
+		return nil
+	}
+	if unreadable != nil && t.plan.fits(d.event.Shape, nil) && len(t.plan.key) > 0 {
+		return nil
+	}
+	err := d.replan(t, sourceKey, unreadable)
+	if err != nil {
+		t.plan.made = false
+	}
+	return err
+}
+
+func (d *Decoder) replan(t *target, sourceKey []string, unreadable error) (err error) {
+	if t.plan, err = d.makePlan(t, sourceKey, unreadable); err != nil {
 		return err
 	}
-	next, err := t.revise(func(s *draft) error { return d.follow(s, t) })
+	next, err := t.revise(func(s *draft) error {
+		if !t.hasPaths {
+			return d.follow(s, t)
+		}
+		if err := s.followDeclaredPaths(s.Fields, "", t.options); err != nil {
+			return err
+		}
+		whole := d.event.Shape
+		defer func() { d.event.Shape = whole }()
+		d.event.Shape = t.options.pruneShape(whole, "")
+		return d.follow(s, t)
+	})
 	if err == nil {
-		t.use(next, d.event.Shape)
+		err = d.widen(t, next)
+	}
+	if err == nil {
 		t.root.assignMetadata(t.plan.metadata)
 	}
 	return err
@@ -126,7 +179,7 @@ func (d *Decoder) writeEvent(t *target) error {
 		case !keyed && e.Op == envelopes.Delete:
 			err = d.logDelete(t, row.Before)
 		case !keyed:
-			err = d.writeRow(t, row.After, keepsNothing)
+			err = d.writeRow(t, d.markUnchanged(t, row.After), keepsNothing)
 		case e.Op == envelopes.Delete:
 			err = d.writeDelete(t, row.Before, nil)
 		default:
@@ -149,17 +202,19 @@ func (d *Decoder) logDelete(t *target, before jsonscan.Value) error {
 	if before.Kind() != jsonscan.Object {
 		return errors.New("a delete with neither the old row nor a Kafka key does not say what it deletes; give the source table a primary key")
 	}
-	return d.writeRow(t, before, keepsNothing)
+	return d.writeRow(t, d.markUnchanged(t, before), keepsNothing)
 }
 
 func (d *Decoder) writePut(t *target, row envelopes.Images) error {
 	e, keeps := &d.event, keepsOwn
-	if e.Op == envelopes.Update && row.Before != nil && t.root.keyDiffers(row.Before, row.After) {
+	row.After = d.addKeyColumns(t, row.After)
+	keyChanges := e.Op == envelopes.Update && row.Before != nil && t.root.keyDiffers(row.Before, row.After)
+	if keyChanges || !d.givesOldKey(t, row.Before) {
 		if err := d.writeDelete(t, row.Before, row.After); err != nil {
 			return err
 		}
 		keeps = keepsDeleted
-	} else if e.Op == envelopes.Insert && t.len() > 0 && t.len() == t.deletedRows && e.Position == t.deletedPosition {
+	} else if d.traits.Changes && e.Op == envelopes.Insert && t.justDeleted() && e.Position == t.deletedPosition {
 		// Only the second half of a key change is an insert that leaves values out.
 		keeps = keepsDeleted
 	}
@@ -175,7 +230,7 @@ func (d *Decoder) writePut(t *target, row envelopes.Images) error {
 func missingKey(t *target) error {
 	for _, name := range t.plan.key {
 		if fieldNamed(t.schema.Fields, name) == nil {
-			return fmt.Errorf("key column %s is missing or null; the key is [%s]", name, strings.Join(t.plan.key, ", "))
+			return fmt.Errorf("key column %s %w; the key is %s", name, errNoKey, listOf(t.plan.key))
 		}
 	}
 	return errors.New("the key is incomplete")
@@ -192,7 +247,18 @@ func (d *Decoder) writeDelete(t *target, before, after jsonscan.Value) error {
 	}
 	root, op := t.root, rows.Delete
 	root.stamp++
-	for _, s := range root.keys {
+	identifying := root.keys
+	if !d.givesOldKey(t, before) {
+		var err error
+		if identifying, err = t.sourceKeySlots(); err != nil {
+			return err
+		}
+		t.run.Unlocated = append(t.run.Unlocated, int32(t.len()))
+	}
+	for _, s := range identifying {
+		if s.isMetadata {
+			continue
+		}
 		v := memberFold(before, s.field.Name)
 		if v.Kind() == jsonscan.Null {
 			v = memberFold(after, s.field.Name)
@@ -213,9 +279,9 @@ func (d *Decoder) writeDelete(t *target, before, after jsonscan.Value) error {
 	for i := range root.slots {
 		switch s := &root.slots[i]; {
 		case s.stamp == root.stamp:
-		case s.isMetadata && op == rows.Put:
+		case s.isMetadata && (op == rows.Put || s.isKey):
 			d.writeMetadata(s, envelopes.Delete)
-		case op == rows.Put:
+		case op == rows.Put && !s.isKey:
 			t.keep(s, false)
 		default:
 			s.column.AppendNull()
@@ -231,7 +297,7 @@ func (d *Decoder) writeKafkaKey(t *target, s *slot) error {
 	raw := d.record().Key
 	missing := fmt.Errorf("the delete does not give key column %s, in its old row or in its Kafka key", s.field.Name)
 	if len(raw) == 0 {
-		return missing
+		return fmt.Errorf("%w: the key %w", missing, errNoKey)
 	}
 	key, shape, err := d.reader.Key(raw)
 	if _, interrupted := errors.AsType[*envelopes.Interruption](err); interrupted || err != nil && d.traits.Changes {
@@ -265,7 +331,7 @@ func (d *Decoder) endRow(t *target, op rows.Op) {
 }
 
 // keep leaves a cell of the row being written to be filled from an earlier row.
-func (t *target) keep(s *slot, moved bool) {
+func (t *target) keep(s *slot, notNull bool) {
 	s.column.AppendNull()
-	t.run.Unchanged = append(t.run.Unchanged, Cell{Row: int32(t.len()), Field: s.field.ID, Moved: moved})
+	t.run.Unchanged = append(t.run.Unchanged, Cell{Row: int32(t.len()), Field: s.field.ID, NotNull: notNull})
 }

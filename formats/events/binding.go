@@ -43,8 +43,11 @@ type slot struct {
 	// direct is the kind of node that needs no conversion and no check, or Null.
 	direct jsonscan.Kind
 
-	field    *rows.Field
-	path     string
+	field *rows.Field
+	// path is the column's full name, and configPath the one by which the options know it.
+	path, configPath string
+	// width is the number of cells in each of its elements.
+	width    int
 	parent   *slot
 	members  *binding
 	declared *Declared
@@ -59,12 +62,7 @@ type slot struct {
 var noShape = &envelopes.Shape{}
 
 func (t *target) bindRoot(fields []rows.Field) *binding {
-	b := bind(fields, t.columns, nil, t.shape, func(f *rows.Field) *Declared {
-		if declared, ok := t.options.declared(f.Name); ok {
-			return &declared
-		}
-		return nil
-	})
+	b := bind(fields, t.columns, nil, t.shape, t.options)
 	b.options = t.options
 	for i := range b.slots {
 		if s := &b.slots[i]; slices.Contains(t.schema.Key, s.field.ID) {
@@ -75,7 +73,7 @@ func (t *target) bindRoot(fields []rows.Field) *binding {
 	return b
 }
 
-func bind(fields []rows.Field, to []columns.Column, owner *slot, shape *envelopes.Shape, declared func(*rows.Field) *Declared) *binding {
+func bind(fields []rows.Field, to []columns.Column, owner *slot, shape *envelopes.Shape, options *Options) *binding {
 	b := &binding{slots: make([]slot, len(fields)), owner: owner, byName: make(map[string]*slot, len(fields))}
 	shapes := map[string]*envelopes.Shape{}
 	for i := 0; shape != nil && i < len(shape.Members); i++ {
@@ -83,12 +81,20 @@ func bind(fields []rows.Field, to []columns.Column, owner *slot, shape *envelope
 	}
 	for i := range fields {
 		f, s, name := &fields[i], &b.slots[i], strings.ToLower(fields[i].Name)
-		*s = slot{column: &to[i], field: f, path: f.Name, parent: owner, declared: declared(f)}
-		if b.byName[name] = s; owner != nil {
-			s.path = owner.path + "." + f.Name
+		*s = slot{column: &to[i], field: f, path: f.Name, configPath: f.Name, parent: owner, width: rows.Width(f.Type.Fields)}
+		b.byName[name] = s
+		if owner != nil {
+			s.path, s.configPath = owner.path+"."+f.Name, memberPath(owner.configPath, owner.field.Type.Kind, f.Name)
+			s.declared = owner.declaredMember(f)
 		}
-		if s.describe(shapes[name]); f.Type.Nested() {
-			s.members = bind(f.Type.Fields, to[i].Members, s, shapes[name], s.declaredMember)
+		if s.declared == nil && (owner == nil || owner.field.Type.Kind == rows.Struct) {
+			if declared, ok := options.declared(s.configPath); ok {
+				s.declared = &declared
+			}
+		}
+		s.describe(shapes[name])
+		if f.Type.Nested() {
+			s.members = bind(f.Type.Fields, to[i].Members, s, shapes[name], options)
 		}
 	}
 	return b

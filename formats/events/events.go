@@ -21,11 +21,15 @@ type Chunk struct {
 	Topic     string
 	Partition int32
 	Records   []Record
+	// From is the offset from which the records were read. Compaction can leave a gap after it.
+	From int64
+	// Sources are those that the topic is known to carry. A tombstone names none itself.
+	Sources []Source
 }
 
 // Source is the table that an event says it comes from. Parts that the event
 // does not give are empty; plain JSON gives none.
-type Source struct{ Database, Schema, Table string }
+type Source struct{ Server, Database, Schema, Table string }
 
 // Table is the decoder's view of a destination.
 type Table struct {
@@ -40,6 +44,10 @@ type Table struct {
 	Applied int64
 	// Skipped is set by the decoder when it drops a delete or a truncate because the table has no schema yet.
 	Skipped bool
+	// Shared says that several sources feed the table.
+	Shared bool
+	// Stop, if set, halts the table at its first record from that offset on.
+	Stop *Halt
 }
 
 // Tables leads the decoder to its destinations. Errors from it end Decode and
@@ -47,7 +55,8 @@ type Table struct {
 type Tables interface {
 	// Route returns the destination of a source's events, or nil to drop them.
 	// Within one Decode a destination is always the same *Table, so the decoder
-	// may cache the answer. A *Refusal rejects the record instead of ending Decode.
+	// may cache the answer. A *Refusal rejects the record instead of ending Decode,
+	// and a *Blocked halts a table.
 	Route(source Source) (*Table, error)
 }
 
@@ -56,12 +65,29 @@ type Refusal struct{ Reason string }
 
 func (r *Refusal) Error() string { return r.Reason }
 
+// Blocked is Route's answer for a source whose table must not take its events.
+type Blocked struct {
+	Table *Table
+	Err   error
+}
+
+func (b *Blocked) Error() string { return b.Err.Error() }
+
+// ErrNoStoredValue marks an event that leaves a value out as unchanged, where the table does not have it either.
+var ErrNoStoredValue = errors.New("the event leaves its value out as unchanged, and the table has no earlier value for this key")
+
 // ErrIncompatible marks a source schema change that the table cannot follow.
 var ErrIncompatible = errors.New("incompatible schema change")
 
 // Result is what one chunk does. Every record is in Changes or in Rejects, or
 // had no effect: a heartbeat, a tombstone after its delete, a dropped source.
 type Result struct {
+	// Records counts the chunk's records that the result covers. It is less than all if Config.MaxCells was reached.
+	Records int
+	// Sources are those that the records named, dropped ones included.
+	Sources []Source
+	// Matched lists those of Config.Names that a record was first seen to have.
+	Matched []string
 	// Changes of one table are in source order.
 	Changes []Changes
 	// Rejects are in source order. No row of a rejected record is in Changes.
@@ -84,6 +110,11 @@ type Changes struct {
 	// Unchanged lists, in row order, the cells that the event left out because
 	// they keep their value. They are null in Batch.
 	Unchanged []Cell
+	// Unlocated lists, in order, the rows that remove a row of which they give only the source's key. That is in
+	// the columns SourceKey, and the table's other key columns are null.
+	Unlocated []int32
+	// SourceKey is set for a table whose rows may have to be found in that way.
+	SourceKey []int
 }
 
 // Cell is one top-level value of a Batch.
@@ -93,6 +124,8 @@ type Cell struct {
 	// Moved says that the value is under the key of the row before, a Delete,
 	// because the event changed the key.
 	Moved bool
+	// NotNull says that the value is known not to be null, as a long one is.
+	NotNull bool
 }
 
 // Reject is a record that cannot be applied.
@@ -105,5 +138,7 @@ type Reject struct {
 type Halt struct {
 	Table  *Table
 	Offset int64
-	Err    error // wraps ErrIncompatible and says what to do
+	Err    error // says what to do
+	// Misfit says that the record could be rejected instead, at the price of a stale or missing row.
+	Misfit bool
 }

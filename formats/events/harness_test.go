@@ -20,6 +20,7 @@ type mirror struct {
 	// history has every row as it came.
 	history []string
 	offset  int64
+	sources []events.Source
 }
 
 func newMirror(options events.Options) *mirror {
@@ -43,7 +44,7 @@ func newDecoder(t testing.TB, config events.Config) *events.Decoder {
 
 // feed decodes "key => value" or "value" records as one chunk.
 func (m *mirror) feed(t testing.TB, d *events.Decoder, texts ...string) {
-	chunk := events.Chunk{Topic: "shop.db.t"}
+	chunk := events.Chunk{Topic: "shop.db.t", From: m.offset, Sources: m.sources}
 	for _, text := range texts {
 		r := events.Record{Offset: m.offset, Value: []byte(text)}
 		if key, value, keyed := strings.Cut(text, " =>"); keyed {
@@ -58,6 +59,11 @@ func (m *mirror) feed(t testing.TB, d *events.Decoder, texts ...string) {
 	result, err := d.Decode(chunk, m)
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, source := range result.Sources {
+		if !slices.Contains(m.sources, source) {
+			m.sources = append(m.sources, source)
+		}
 	}
 	for _, reject := range result.Rejects {
 		m.rejects = append(m.rejects, reject.Reason)

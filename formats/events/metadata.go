@@ -107,12 +107,16 @@ func (d *Decoder) writeMetadata(s *slot, op envelopes.Op) {
 	}
 }
 
+// SoftDeleteColumn returns the ID of the column that marks deleted rows, or 0.
+func SoftDeleteColumn(schema *rows.Schema) int {
+	if f := fieldNamed(schema.Fields, metadataColumns[metaDeleted].column); f != nil {
+		return f.ID
+	}
+	return 0
+}
+
 // IsSoftDelete reports whether a row only marks the stored one as deleted.
 func IsSoftDelete(batch *rows.Batch, row int) bool {
-	f := fieldNamed(batch.Schema.Fields, metadataColumns[metaDeleted].column)
-	if f == nil {
-		return false
-	}
-	deleted, ok := batch.Column(f.ID).(*array.Boolean)
+	deleted, ok := batch.Column(SoftDeleteColumn(batch.Schema)).(*array.Boolean)
 	return ok && deleted.IsValid(row) && deleted.Value(row)
 }

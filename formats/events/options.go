@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"lakefeed/formats/envelopes"
 	"lakefeed/formats/rows"
 )
 
@@ -23,7 +24,8 @@ const (
 )
 
 // Options are the user's choices for a table. They are never changed once a
-// Decoder has seen them. Column names match in any letter case.
+// Decoder has seen them. Column names match in any letter case. In Types, Keep
+// and Drop a name may be a path, such as user.email.
 type Options struct {
 	Key   []string
 	Types map[string]Declared
@@ -62,7 +64,7 @@ func (o *Options) Check() error {
 		}
 	}
 	for _, name := range slices.Concat(o.Key, o.Partitions, typed) {
-		if o.drops(name) && !o.addsMetadata(name) {
+		if o.dropsAny(name) && !o.addsMetadata(name) {
 			return fmt.Errorf("column %q is left out by columns.keep or columns.drop, but the key, a partition or columns.types names it", name)
 		}
 	}
@@ -74,8 +76,18 @@ func (o *Options) Check() error {
 	return nil
 }
 
-func (o *Options) drops(name string) bool {
-	return containsFold(o.Drop, name) || len(o.Keep) > 0 && !containsFold(o.Keep, name)
+// drops reports whether a column, or a member at a path that the options reach into, is left out.
+func (o *Options) drops(path string) bool {
+	if len(o.Keep) == 0 {
+		return containsFold(o.Drop, path)
+	}
+	isOwn := path == unchangedColumn.Text || path == envelopes.ShardColumn
+	return !containsFold(o.Keep, path) && !anyBelow(o.Keep, path) && !isOwn
+}
+
+// Names returns the names and paths that the options expect some record to have.
+func (o *Options) Names() []string {
+	return slices.Concat(o.Keep, o.Drop, slices.Sorted(maps.Keys(o.Types)))
 }
 
 func (o *Options) addsMetadata(column string) bool {

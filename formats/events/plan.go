@@ -1,9 +1,9 @@
 package events
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"lakefeed/formats/envelopes"
 	"lakefeed/formats/rows"
@@ -13,27 +13,40 @@ import (
 // and whenever the events' types or key columns change.
 type plan struct {
 	// made is set once a record has been written by the plan.
-	made     bool
-	shape    *envelopes.Shape
-	keyNames []byte
+	made      bool
+	shape     *envelopes.Shape
+	sourceKey []string
 
 	// key is empty for a table that appends.
-	key      []string
-	metadata []metadata
+	key []string
+	// beyondSource holds the key's columns that the source's key lacks, if an event may leave out their old values.
+	beyondSource []string
+	metadata     []metadata
 }
 
-func (p *plan) fits(e *envelopes.Event) bool {
-	return p.made && p.shape == e.Shape && string(p.keyNames) == string(e.KeyNames.Bytes())
+func (p *plan) fits(shape *envelopes.Shape, sourceKey []string) bool {
+	return p.made && p.shape == shape && slices.Equal(p.sourceKey, sourceKey)
+}
+
+// leavesOutShard reports whether the Kafka key names a shard that the table's key has no column for.
+func (p *plan) leavesOutShard() bool {
+	return len(p.key) > 0 && slices.Contains(p.sourceKey, envelopes.ShardColumn) && !containsFold(p.key, envelopes.ShardColumn)
 }
 
 func incompatible(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrIncompatible, fmt.Sprintf(format, args...))
 }
 
-func (d *Decoder) makePlan(t *target) (p plan, err error) {
-	p = plan{shape: d.event.Shape, keyNames: slices.Clone(d.event.KeyNames.Bytes())}
-	if p.key, err = d.chooseKey(t); err != nil {
+func (d *Decoder) makePlan(t *target, sourceKey []string, unreadable error) (p plan, err error) {
+	if _, interrupted := errors.AsType[*envelopes.Interruption](unreadable); interrupted {
+		return p, unreadable
+	}
+	p = plan{shape: d.event.Shape, sourceKey: sourceKey}
+	if p.key, err = d.chooseKey(t, sourceKey, unreadable); err != nil {
 		return p, err
+	}
+	if len(sourceKey) > 0 && (d.traits.PartialImages || !d.traits.Changes) {
+		p.beyondSource = slices.DeleteFunc(withoutFold(p.key, sourceKey), t.options.addsMetadata)
 	}
 	for _, name := range t.options.Metadata {
 		m, _ := metadataNamed(name)
@@ -46,61 +59,6 @@ func (d *Decoder) makePlan(t *target) (p plan, err error) {
 		p.metadata = append(p.metadata, metaDeleted)
 	}
 	return p, nil
-}
-
-// chooseKey takes the table's own key, else the configured one, else the event's.
-func (d *Decoder) chooseKey(t *target) ([]string, error) {
-	schema, configured := t.table.Schema, t.options.Key
-	var stored []string
-	var isLog bool
-	if schema != nil {
-		for _, f := range schema.Project(schema.Key).Fields {
-			stored = append(stored, f.Name)
-		}
-		isLog = stored == nil && d.traits.Changes && fieldNamed(schema.Fields, metadataColumns[metaOp].column) != nil
-	}
-	switch {
-	case t.options.Mode == ChangeLog:
-		return nil, nil
-	case isLog && len(configured) > 0:
-		return nil, incompatible("the table was made without a key and holds every event, so it cannot take the key [%s]; write to another table, or remove it to build it again",
-			strings.Join(configured, ", "))
-	case isLog:
-		return nil, nil
-	case len(configured) > 0 && stored == nil:
-		return configured, nil
-	case len(configured) > 0:
-		return stored, nil
-	}
-	named, err := d.eventKey()
-	switch {
-	case stored == nil && err != nil:
-		return nil, fmt.Errorf("%w; name the key's columns in lake.key", err)
-	case stored == nil:
-		return named, nil
-	case len(named) > 0 && (len(named) != len(stored) || slices.ContainsFunc(named, func(name string) bool { return !containsFold(stored, name) })):
-		return nil, incompatible("the source's key is now [%s], and the table's is [%s]; if the old key is still unique, set it as the key in the configuration, and else remove the table to build it again",
-			strings.Join(named, ", "), strings.Join(stored, ", "))
-	}
-	return stored, nil
-}
-
-// eventKey returns the key columns that the record names.
-func (d *Decoder) eventKey() (names []string, err error) {
-	for name := range d.event.KeyNames.Children() {
-		names = append(names, string(name.Bytes()))
-	}
-	if names != nil || !d.traits.Changes || len(d.record().Key) == 0 {
-		return names, nil
-	}
-	key, _, err := d.reader.Key(d.record().Key)
-	for column := range key.Children() {
-		// Debezium's topic router adds the table's name to the key.
-		if !strings.HasPrefix(column.Name(), "__dbz__") {
-			names = append(names, column.Name())
-		}
-	}
-	return names, err
 }
 
 // complete gives a draft that has data columns what the plan asks of it.

@@ -70,7 +70,10 @@ func (d *Decoder) writeMembers(b *binding, object jsonscan.Value, keeper *target
 		}
 		s := m.slot
 		if s == nil {
-			if !m.dropped && (m.declared || n.Kind != jsonscan.Null) && (keeper == nil || !envelopes.IsPlaceholder(object.At(i))) {
+			if !m.dropped && !m.declared && keeper != nil && envelopes.IsPlaceholder(object.At(i)) {
+				return 0, fmt.Errorf("column %s: %w", n.Name.Text, ErrNoStoredValue)
+			}
+			if !m.dropped && (m.declared || n.Kind != jsonscan.Null) {
 				if err := d.proposeColumn(b, object.At(i)); err != nil {
 					return 0, err
 				}
@@ -84,7 +87,7 @@ func (d *Decoder) writeMembers(b *binding, object jsonscan.Value, keeper *target
 		filled++
 		switch {
 		case keeper != nil && n.Kind >= jsonscan.String && !s.isKey && envelopes.IsPlaceholder(object.At(i)):
-			keeper.keep(s, false)
+			keeper.keep(s, true)
 		case n.Kind != s.direct || n.Kind == jsonscan.Null || n.Escaped:
 			if err := d.write(s, object.At(i)); err != nil {
 				return 0, err
@@ -102,7 +105,7 @@ func (d *Decoder) writeMembers(b *binding, object jsonscan.Value, keeper *target
 
 func (d *Decoder) writeNull(s *slot) error {
 	if s.isKey {
-		return fmt.Errorf("key column %s is missing or null", s.path)
+		return fmt.Errorf("key column %s %w", s.path, errNoKey)
 	}
 	if s.column.AppendNull(); s.field.Required {
 		d.growth = append(d.growth, growth{id: s.field.ID, relax: true})
@@ -123,10 +126,12 @@ func (d *Decoder) write(s *slot, v jsonscan.Value) error {
 	case kind == rows.Struct && v.Kind() == jsonscan.Object:
 		err = d.writeStruct(s.members, v)
 	case kind == rows.List && v.Kind() == jsonscan.Array:
+		err = d.countElements(s, v)
 		for i := 1; i < len(v) && err == nil; i += 1 + int(v[i].Inner) {
 			err = d.write(&s.members.slots[0], v.At(i))
 		}
 	case kind == rows.Map && v.Kind() >= jsonscan.Array:
+		err = d.countElements(s, v)
 		for i := 1; i < len(v) && err == nil; i += 1 + int(v[i].Inner) {
 			err = d.writeEntry(s, v.At(i), v.Kind() == jsonscan.Object)
 		}
@@ -165,4 +170,55 @@ func (d *Decoder) writeEntry(s *slot, entry jsonscan.Value, isMember bool) error
 		return err
 	}
 	return d.write(&s.members.slots[1], value)
+}
+
+// unchangedColumn lists, in a table without a key, the columns whose values an event left out.
+var unchangedColumn = &jsonscan.Name{Text: "_unchanged"}
+
+// markUnchanged returns a log's row with null for each value that the event leaves out, and their columns' names
+// in unchangedColumn. A log has no current row to take them from.
+func (d *Decoder) markUnchanged(t *target, row jsonscan.Value) jsonscan.Value {
+	var names jsonscan.Value
+	for member := range row.Children() {
+		if d.traits.Placeholders && envelopes.IsPlaceholder(member) && !t.options.drops(member.Name()) {
+			names = append(names, jsonscan.Text([]byte(member.Name()))...)
+		}
+	}
+	if d.traits.Sparse && d.event.Op == envelopes.Update {
+		for i := range t.root.slots {
+			s := &t.root.slots[i]
+			name := s.field.Name
+			if !s.isMetadata && name != unchangedColumn.Text && memberFold(row, name) == nil && !t.options.drops(name) {
+				names = append(names, jsonscan.Text([]byte(name))...)
+			}
+		}
+	}
+	if names == nil {
+		return row
+	}
+	marked := jsonscan.Value{row[0]}
+	for member := range row.Children() {
+		if d.traits.Placeholders && envelopes.IsPlaceholder(member) {
+			member = jsonscan.Value{{Name: member[0].Name}}
+		}
+		marked = append(marked, member...)
+	}
+	list := jsonscan.Value{{Kind: jsonscan.Array, Name: unchangedColumn, Inner: int32(len(names))}}
+	d.rewritten = true
+	return withMember(marked, append(list, names...))
+}
+
+// IsWhole reports whether an event leaves out no value of its row.
+func IsWhole(e *envelopes.Event, traits envelopes.Traits) bool {
+	if traits.Sparse && e.Op == envelopes.Update {
+		return false
+	}
+	for _, row := range e.Rows {
+		for member := range row.After.Children() {
+			if envelopes.IsPlaceholder(member) {
+				return false
+			}
+		}
+	}
+	return true
 }

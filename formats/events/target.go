@@ -14,7 +14,9 @@ import (
 type target struct {
 	table   *Table
 	options *Options
-	halted  bool
+	// hasPaths says that the options may name members of nested values.
+	hasPaths bool
+	halted   bool
 
 	// schema is the table's, or one being tried for a record. root fills its columns from rows of shape.
 	schema  *rows.Schema
@@ -23,8 +25,12 @@ type target struct {
 	root    *binding
 	plan    plan
 	like    likeEvents
+	// width is the number of cells in a row of the schema.
+	width int
 
 	run Changes
+	// elements counts those of the run's lists and maps that have members of their own.
+	elements int
 	// deletedAt and deletedPosition place the last delete in Kafka and in the source's log.
 	deletedAt, deletedPosition int64
 	// deletedRows is the length of the run just after that delete, or 0.
@@ -47,8 +53,11 @@ func (t *target) use(schema *rows.Schema, shape *envelopes.Shape) {
 		fields = schema.Fields
 	}
 	t.schema, t.shape, t.columns = schema, shape, columns.Evolve(t.columns, fields, t.len())
-	t.root = t.bindRoot(fields)
+	t.root, t.width = t.bindRoot(fields), rows.Width(fields)
 }
+
+// justDeleted reports whether the run's last row is a delete.
+func (t *target) justDeleted() bool { return t.len() > 0 && t.len() == t.deletedRows }
 
 func (t *target) len() int { return len(t.run.Offsets) }
 
@@ -63,6 +72,9 @@ func (t *target) rollBack(length int) {
 	run.Offsets, run.Batch.Ops = run.Offsets[:length], run.Batch.Ops[:length]
 	for len(run.Unchanged) > 0 && int(run.Unchanged[len(run.Unchanged)-1].Row) >= length {
 		run.Unchanged = run.Unchanged[:len(run.Unchanged)-1]
+	}
+	for len(run.Unlocated) > 0 && int(run.Unlocated[len(run.Unlocated)-1]) >= length {
+		run.Unlocated = run.Unlocated[:len(run.Unlocated)-1]
 	}
 }
 
@@ -88,7 +100,7 @@ func (d *Decoder) endRun(t *target) {
 		}
 		d.result.Changes = append(d.result.Changes, done)
 	}
-	t.run.Unchanged = nil
+	t.run.Unchanged, t.run.Unlocated, t.elements = nil, nil, 0
 	t.rollBack(0)
 	t.run = Changes{Batch: rows.Batch{Ops: t.run.Batch.Ops}, Offsets: t.run.Offsets, Offset: -1}
 }

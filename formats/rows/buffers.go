@@ -50,3 +50,20 @@ func dataSize(data arrow.ArrayData) int {
 	}
 	return size
 }
+
+// LongestColumn returns the number of rows, or of the elements of some list if those are more.
+func (b *Batch) LongestColumn() int {
+	longest := b.Len
+	for _, column := range b.Columns {
+		longest = max(longest, longestData(column.Data()))
+	}
+	return longest
+}
+
+func longestData(data arrow.ArrayData) int {
+	longest := data.Len()
+	for _, child := range data.Children() {
+		longest = max(longest, longestData(child))
+	}
+	return longest
+}

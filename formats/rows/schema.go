@@ -47,3 +47,12 @@ func (s *Schema) Equal(other *Schema) bool {
 func (f Field) Equal(other Field) bool {
 	return f.ID == other.ID && f.Name == other.Name && f.Required == other.Required && f.Type.Equal(other.Type)
 }
+
+// Width counts the fields and all their members: the cells of a row whose lists each have one element.
+func Width(fields []Field) int {
+	width := len(fields)
+	for i := range fields {
+		width += Width(fields[i].Type.Fields)
+	}
+	return width
+}

@@ -2,9 +2,7 @@ package hudi
 
 import (
 	"context"
-	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"lakefeed/formats/rows"
@@ -16,35 +14,30 @@ type asked map[string][]int
 
 // Lookup implements lake.Writer.
 func (w *writer) Lookup(ctx context.Context, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error) {
+	return lake.LookupAll(ctx, w, keys, columns)
+}
+
+// LookupEach implements lake.Writer.
+func (w *writer) LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit lake.Visit) error {
 	wanted, err := w.groupsOf(ctx, keys)
 	if err != nil {
-		return rows.Batch{}, nil, w.table.wrap(err)
+		return w.table.wrap(err)
 	}
-	picks, found := slices.Repeat([]rows.Ref{{Batch: -1}}, keys.Len), make([]bool, keys.Len)
-	var parts []rows.Batch
+	// The sources are listed first, so that what visit writes is not among them.
 	view := w.table.view(ctx, w.base)
+	sources := make(map[groupID][]source, len(wanted))
+	for id := range wanted {
+		sources[id] = w.sources(view, id)
+	}
 	for id, left := range wanted {
-		err := search(w.sources(view, id), readSchema(columns), left, func(part rows.Batch, askers [][]int) {
-			for row := range askers {
-				for _, i := range askers[row] {
-					picks[i], found[i] = rows.Ref{Batch: int32(len(parts)), Row: int32(row)}, true
-				}
-			}
-			parts = append(parts, userRows(part, columns))
+		err := search(sources[id], readSchema(columns), left, func(part rows.Batch, askers []int) error {
+			return visit(userRows(part, columns), askers)
 		})
 		if err != nil {
-			return rows.Batch{}, nil, w.table.wrap(w.overtaken(ctx, err))
+			return w.table.wrap(w.overtaken(ctx, err))
 		}
 	}
-	out := rows.Batch{Schema: columns, Len: keys.Len}
-	for c, field := range columns.Fields {
-		arrays := make([]arrow.Array, len(parts))
-		for i := range parts {
-			arrays[i] = parts[i].Columns[c]
-		}
-		out.Columns = append(out.Columns, rows.GatherColumn(field.Type, arrays, picks))
-	}
-	return out, found, nil
+	return nil
 }
 
 func (w *writer) groupsOf(ctx context.Context, keys rows.Batch) (map[groupID]asked, error) {
@@ -82,7 +75,7 @@ func (w *writer) groupsOf(ctx context.Context, keys rows.Batch) (map[groupID]ask
 }
 
 // search reads sources, newest first, until it has met every key. It hands over the live rows with who asked for each.
-func search(sources []source, columns *rows.Schema, left asked, take func(rows.Batch, [][]int)) error {
+func search(sources []source, columns *rows.Schema, left asked, visit lake.Visit) error {
 	for i := range sources {
 		for batch, err := range sources[i](columns) {
 			if err != nil {
@@ -90,16 +83,24 @@ func search(sources []source, columns *rows.Schema, left asked, take func(rows.B
 			}
 			keys, deleted := lake.Bytes(batch.Column(recordKeyID)), batch.Column(deletedID).(*array.Boolean)
 			var picks []rows.Ref
-			var askers [][]int
+			var askers []int
 			for row := range batch.Len {
-				if by := left[string(keys(row))]; by != nil {
-					if delete(left, string(keys(row))); !deleted.Value(row) {
-						picks, askers = append(picks, rows.Ref{Row: int32(row)}), append(askers, by)
-					}
+				by := left[string(keys(row))]
+				if by == nil {
+					continue
+				}
+				delete(left, string(keys(row)))
+				if deleted.Value(row) {
+					continue
+				}
+				for _, asker := range by {
+					picks, askers = append(picks, rows.Ref{Row: int32(row)}), append(askers, asker)
 				}
 			}
 			if len(picks) > 0 {
-				take(rows.Gather([]rows.Batch{batch}, picks), askers)
+				if err := visit(rows.Gather([]rows.Batch{batch}, picks), askers); err != nil {
+					return err
+				}
 			}
 			if len(left) == 0 {
 				return nil

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 	"lakefeed/lake/keyindex"
@@ -21,34 +19,22 @@ type wantedRow struct {
 
 // Lookup implements lake.Writer.
 func (w *writer) Lookup(ctx context.Context, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error) {
+	return lake.LookupAll(ctx, w, keys, columns)
+}
+
+// LookupEach implements lake.Writer.
+func (w *writer) LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit lake.Visit) error {
 	wanted, err := w.locate(ctx, &keys)
 	if err != nil {
-		return rows.Batch{}, nil, w.table.wrap(w.table.asConflict(ctx, err))
+		return w.table.wrap(w.table.asConflict(ctx, err))
 	}
-	picks := slices.Repeat([]rows.Ref{{Batch: -1}}, keys.Len)
-	found := make([]bool, keys.Len)
-	var parts []rows.Batch
 	for from, asked := range wanted {
 		slices.SortFunc(asked, func(a, b wantedRow) int { return cmp.Compare(a.position, b.position) })
-		err := w.table.readRows(ctx, from, columns, asked, func(part rows.Batch, answered []wantedRow) {
-			for row, a := range answered {
-				picks[a.key], found[a.key] = rows.Ref{Batch: int32(len(parts)), Row: int32(row)}, true
-			}
-			parts = append(parts, part)
-		})
-		if err != nil {
-			return rows.Batch{}, nil, fmt.Errorf("table %s: read %s: %w", w.table.name, from.path, w.table.asConflict(ctx, err))
+		if err := w.table.readRows(ctx, from, columns, asked, visit); err != nil {
+			return fmt.Errorf("table %s: look up rows in %s: %w", w.table.name, from.path, w.table.asConflict(ctx, err))
 		}
 	}
-	out := rows.Batch{Schema: columns, Len: keys.Len}
-	for c, field := range columns.Fields {
-		arrays := make([]arrow.Array, len(parts))
-		for i := range parts {
-			arrays[i] = parts[i].Columns[c]
-		}
-		out.Columns = append(out.Columns, rows.GatherColumn(field.Type, arrays, picks))
-	}
-	return out, found, nil
+	return nil
 }
 
 // locate finds each key's row, among the pending changes or else in the table.
@@ -111,7 +97,7 @@ func (w *writer) filesByID() func(id uint32) *file {
 }
 
 // readRows hands over the wanted rows, which are in order. It reads only their row groups.
-func (t *Table) readRows(ctx context.Context, from *file, columns *rows.Schema, wanted []wantedRow, take func(rows.Batch, []wantedRow)) error {
+func (t *Table) readRows(ctx context.Context, from *file, columns *rows.Schema, wanted []wantedRow, visit lake.Visit) error {
 	reader, err := t.openParquet(ctx, from)
 	if err != nil {
 		return err
@@ -128,11 +114,15 @@ func (t *Table) readRows(ctx context.Context, from *file, columns *rows.Schema, 
 				return err
 			}
 			var picks []rows.Ref
+			var askers []int
 			for len(picks) < len(wanted) && wanted[len(picks)].position < position+int64(batch.Len) {
+				askers = append(askers, wanted[len(picks)].key)
 				picks = append(picks, rows.Ref{Row: int32(wanted[len(picks)].position - position)})
 			}
 			if len(picks) > 0 {
-				take(rows.Gather([]rows.Batch{batch}, picks), wanted[:len(picks)])
+				if err := visit(rows.Gather([]rows.Batch{batch}, picks), askers); err != nil {
+					return err
+				}
 			}
 			wanted, position = wanted[len(picks):], position+int64(batch.Len)
 			if len(wanted) == 0 || wanted[0].position >= end {

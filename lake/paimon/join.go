@@ -76,6 +76,10 @@ func (w *writer) startJoin(ctx context.Context, least int) {
 
 // joinFullGroups keeps a join going, without waiting for it.
 func (w *writer) joinFullGroups(ctx context.Context) error {
+	// A finished join removes its inputs, which a look-up may be reading.
+	if w.searching {
+		return nil
+	}
 	if j := w.pending.join; j != nil {
 		select {
 		case <-j.done:

@@ -4,47 +4,53 @@ import (
 	"context"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 )
 
 // Lookup implements lake.Writer.
 func (w *writer) Lookup(ctx context.Context, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error) {
-	out, found, err := w.lookup(ctx, keys, columns)
-	return out, found, w.table.explain(ctx, err)
+	return lake.LookupAll(ctx, w, keys, columns)
 }
 
-// search is one Lookup.
+// LookupEach implements lake.Writer.
+func (w *writer) LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit lake.Visit) error {
+	w.searching = true
+	defer func() { w.searching = false }()
+	return w.table.explain(ctx, w.lookup(ctx, keys, columns, visit))
+}
+
+// search is one look-up.
 type search struct {
 	reader
 	keys    []lake.SortKey
 	records *rows.Schema
-	// picks has, for each key, its row in parts or none.
-	picks []rows.Ref
-	parts []rows.Batch
+	visit   lake.Visit
 }
 
-func (w *writer) lookup(ctx context.Context, given rows.Batch, columns *rows.Schema) (out rows.Batch, found []bool, err error) {
+func (w *writer) lookup(ctx context.Context, given rows.Batch, columns *rows.Schema, visit lake.Visit) error {
 	if err := w.useSchema(given.Schema); err != nil {
-		return out, nil, err
+		return err
 	}
 	if err := w.awaitFlush(); err != nil {
-		return out, nil, err
+		return err
 	}
 	s, t := w.schema, w.table
 	keys, err := recast(given, s.stored)
 	if err != nil {
-		return out, nil, err
+		return err
 	}
 	partitions, err := w.partitionsOf(ctx, &keys)
 	if err != nil {
-		return out, nil, err
+		return err
 	}
-	q := &search{
-		reader: w.reader(), keys: lake.SortKeys(nil, columnsOf(&keys, s.sortKey)), records: s.stored.Project(s.storedIDs(columns)),
-		picks: slices.Repeat([]rows.Ref{{Batch: -1}}, keys.Len),
+	q := &search{reader: w.reader(), keys: lake.SortKeys(nil, columnsOf(&keys, s.sortKey)), records: s.stored.Project(s.storedIDs(columns))}
+	q.visit = func(records rows.Batch, askers []int) error {
+		shown, err := s.show(records, columns)
+		if err != nil {
+			return err
+		}
+		return visit(shown, askers)
 	}
 	pending := byPlace(w.pending.data)
 	for at, asked := range t.router.split(s, int32(w.buckets), []rows.Batch{keys}, [][]uint32{partitions}) {
@@ -54,23 +60,10 @@ func (w *writer) lookup(ctx context.Context, given rows.Batch, columns *rows.Sch
 			_, err = q.answer(ctx, t.files.places[at], asked)
 		}
 		if err != nil {
-			return out, nil, err
+			return err
 		}
 	}
-
-	out = rows.Batch{Schema: q.records, Len: keys.Len}
-	for c, f := range q.records.Fields {
-		arrays := make([]arrow.Array, len(q.parts))
-		for i := range arrays {
-			arrays[i] = q.parts[i].Columns[c]
-		}
-		out.Columns = append(out.Columns, rows.GatherColumn(f.Type, arrays, q.picks))
-	}
-	for _, pick := range q.picks {
-		found = append(found, pick.Batch >= 0)
-	}
-	out, err = s.show(out, columns)
-	return out, found, err
+	return nil
 }
 
 // partitionsOf returns the partition in which each key can have a row, or 0.
@@ -147,11 +140,18 @@ func (q *search) answer(ctx context.Context, files []*entry, asked []rows.Ref) (
 					return nil, err
 				}
 				var picks []rows.Ref
+				var askers []int
 				for ; len(indexes) > 0 && newest[indexes[0]].row < first+b.Len; indexes = indexes[1:] {
-					q.picks[asked[indexes[0]].Row] = rows.Ref{Batch: int32(len(q.parts)), Row: int32(len(picks))}
+					askers = append(askers, int(asked[indexes[0]].Row))
 					picks = append(picks, rows.Ref{Row: int32(newest[indexes[0]].row - first)})
 				}
-				if q.parts, first = append(q.parts, rows.Gather([]rows.Batch{b}, picks)), first+b.Len; len(indexes) == 0 {
+				if len(picks) > 0 {
+					if err := q.visit(rows.Gather([]rows.Batch{b}, picks), askers); err != nil {
+						return nil, err
+					}
+				}
+				first += b.Len
+				if len(indexes) == 0 {
 					break
 				}
 			}

@@ -30,6 +30,8 @@ type writer struct {
 	// sequence is the highest number that this writer has used or seen.
 	sequence int64
 	pending  pending
+	// searching is set during a look-up.
+	searching bool
 
 	compaction *compaction
 	// compacted counts the published compactions' files.

@@ -14,6 +14,7 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/formats/rows"
+	"lakefeed/lake"
 )
 
 const (
@@ -77,6 +78,12 @@ type Table struct {
 	// partial says that the table may have rows from changes that the ledger is not given.
 	partial   bool
 	truncated map[int]int64
+	// keys gives the key of each source's row, for a table whose key is not its source's.
+	keys map[lake.KeyHash]string
+	// owners is its inverse.
+	owners map[string]lake.KeyHash
+	// unlocated says that some delete named a row that the ledger does not know, which may be any.
+	unlocated bool
 }
 
 // Table opens an account. Its rows must all be Found before any is expected.
@@ -97,6 +104,10 @@ type Change struct {
 	// Unchanged lists the IDs of the columns that keep their value, which Moved says was under another key.
 	Unchanged []int
 	Moved     bool
+	// SourceKey is set where the table's key is not the source's. Unlocated says that the change removes
+	// the row with that, and has no other key.
+	SourceKey []int
+	Unlocated bool
 }
 
 // entry is a row as a file holds it.
@@ -183,6 +194,9 @@ func (t *Table) write(batch *rows.Batch, row int, flags uint32, change Change) {
 	if !keyed {
 		e.key, e.cells = fmt.Appendf(e.key, " (%016x)", whole), e.cells[:0]
 	}
+	if change.SourceKey != nil && !t.locate(batch, row, change) {
+		return
+	}
 	h := &e.header
 	h.Table, h.Partition, h.Offset = uint32(t.index), uint32(l.partitionIndex(change.Partition)), change.Offset
 	h.Flags, h.KeyBytes, h.Cells = flags, uint32(len(e.key)), uint32(len(e.cells))
@@ -191,6 +205,37 @@ func (t *Table) write(batch *rows.Batch, row int, flags uint32, change Change) {
 	encoded, _ := binary.Append(out.AvailableBuffer(), binary.LittleEndian, h)
 	encoded, _ = binary.Append(append(encoded, e.key...), binary.LittleEndian, e.cells)
 	_, _ = out.Write(encoded)
+}
+
+// locate follows which key each row of the source has, and gives the entry that of an unlocated change.
+// It reports false if there is none.
+func (t *Table) locate(batch *rows.Batch, row int, change Change) bool {
+	e := &t.ledger.entry
+	var text []byte
+	for _, id := range change.SourceKey {
+		text = lake.NewValueAppender(batch.Column(id))(text, row)
+	}
+	source := xxh3.Hash128(text)
+	if t.keys == nil {
+		t.keys, t.owners = map[lake.KeyHash]string{}, map[string]lake.KeyHash{}
+	}
+	if !change.Unlocated {
+		t.keys[source], t.owners[string(e.key)] = string(e.key), source
+		return true
+	}
+	key, known := t.keys[source]
+	t.unlocated = t.unlocated || !known
+	if !known || t.owners[key] != source {
+		return false
+	}
+	delete(t.owners, key)
+	e.key = append(e.key[:0], key...)
+	for i, f := range t.schema.Fields {
+		if slices.Contains(t.schema.Key, f.ID) {
+			e.cells[i] = unknown
+		}
+	}
+	return true
 }
 
 // read returns io.EOF at the end of the file.

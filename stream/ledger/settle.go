@@ -147,7 +147,7 @@ func (l *Ledger) settleKey(key accountKey, a *account) {
 	var problem string
 	for _, v := range a.last {
 		switch wrong := t.differingColumns(a.cells, v.cells); {
-		case a.found == 0 && v.cells != nil && v.flags&isOptional == 0 && !t.mayBeTruncated(v):
+		case a.found == 0 && v.cells != nil && v.flags&isOptional == 0 && !t.mayBeTruncated(v) && !t.unlocated:
 			problem = "is missing, and was last written by " + l.place(v)
 		case a.found == 1 && v.cells == nil:
 			problem = "is still there, and was deleted by " + l.place(v)

@@ -1,0 +1,55 @@
+package events
+
+// This file bounds the memory of decoded rows. Each row has a cell for every column, so records that each use a few
+// of very many columns grow a thousandfold.
+
+import (
+	"errors"
+	"fmt"
+
+	"lakefeed/formats/envelopes"
+	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/rows"
+)
+
+// maxRecordCells bounds the lists of one record, which cannot be decoded in parts.
+const maxRecordCells = 8 << 20
+
+// errFull ends a Decode before the present record.
+var errFull = errors.New("the result has as many cells as it may")
+
+// isFull reports whether the result should end before the present record, given that it needs some more cells.
+func (d *Decoder) isFull(t *target, more int) bool {
+	// The parts of a key change stay together.
+	continuesDelete := t.justDeleted() && (d.event.Op == envelopes.Tombstone || d.event.Op == envelopes.Insert)
+	return d.cells > 0 && more > d.config.MaxCells-d.cells && !continuesDelete
+}
+
+// widen gives the target a schema, unless the nulls for its rows so far would be too many.
+func (d *Decoder) widen(t *target, schema *rows.Schema) error {
+	if schema != nil && schema != t.schema {
+		nulls := (t.len() + t.elements) * (rows.Width(schema.Fields) - t.width)
+		if d.isFull(t, nulls) {
+			return errFull
+		}
+		d.cells += nulls
+	}
+	t.use(schema, d.event.Shape)
+	return nil
+}
+
+// countElements charges a list or a map for its cells, before they are written.
+func (d *Decoder) countElements(s *slot, v jsonscan.Value) error {
+	if s.width <= 2 {
+		d.listCells += len(v)
+		return nil
+	}
+	count := v.Len()
+	d.last.target.elements += count
+	d.listCells += count * s.width
+	if d.listCells > maxRecordCells {
+		return fmt.Errorf("column %s: its %d elements of %d columns each are over the %d cells that a record may have; "+
+			"declare it as json in columns.types", s.path, count, s.width, maxRecordCells)
+	}
+	return nil
+}

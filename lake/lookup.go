@@ -1,0 +1,39 @@
+package lake
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakefeed/formats/rows"
+)
+
+// Visit takes some rows that a look-up has found. askers has, for each, the index of its key.
+type Visit func(found rows.Batch, askers []int) error
+
+// LookupAll implements Writer.Lookup by Writer.LookupEach.
+func LookupAll(ctx context.Context, w Writer, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error) {
+	picks := slices.Repeat([]rows.Ref{{Batch: -1}}, keys.Len)
+	found := make([]bool, keys.Len)
+	var parts []rows.Batch
+	err := w.LookupEach(ctx, keys, columns, func(part rows.Batch, askers []int) error {
+		for row, asker := range askers {
+			picks[asker], found[asker] = rows.Ref{Batch: int32(len(parts)), Row: int32(row)}, true
+		}
+		parts = append(parts, part)
+		return nil
+	})
+	if err != nil {
+		return rows.Batch{}, nil, err
+	}
+	out := rows.Batch{Schema: columns, Len: keys.Len}
+	for c, field := range columns.Fields {
+		arrays := make([]arrow.Array, len(parts))
+		for i := range parts {
+			arrays[i] = parts[i].Columns[c]
+		}
+		out.Columns = append(out.Columns, rows.GatherColumn(field.Type, arrays, picks))
+	}
+	return out, found, nil
+}
