@@ -216,7 +216,7 @@ var mysqlTypes = map[string]Column{
 	"BIGINT": {Type: "long", Binary: true}, "UNSIGNED BIGINT": {Type: "decimal", Precision: 20}, "DECIMAL": {Type: "decimal"},
 	"FLOAT": {Type: "float", Binary: true}, "DOUBLE": {Type: "double", Binary: true},
 	"DATE": {Type: "date"}, "TIME": {Type: "time"}, "DATETIME": {Type: "timestamp"}, "TIMESTAMP": {Type: "timestamptz"},
-	"BINARY": {Type: "bytes", Binary: true}, "VARBINARY": {Type: "bytes", Binary: true}, "VECTOR": {Type: "bytes", Binary: true},
+	"BINARY": {Type: "bytes", Binary: true}, "VARBINARY": {Type: "bytes", Binary: true}, "VECTOR": {Type: "vector", Binary: true},
 	"TINYBLOB": {Type: "bytes", Binary: true}, "BLOB": {Type: "bytes", Binary: true}, "MEDIUMBLOB": {Type: "bytes", Binary: true}, "LONGBLOB": {Type: "bytes", Binary: true},
 	"BIT": {Type: "bits", Binary: true}, "GEOMETRY": {Type: "geometry", Binary: true},
 }
@@ -253,5 +253,8 @@ func (m *mysql) describe(ctx context.Context, statement string, from *Table) (co
 	if err != nil {
 		return nil, err
 	}
-	return columns, m.exec(ctx, "SET "+noRowLimit)
+	if err := m.exec(ctx, "SET "+noRowLimit); err != nil {
+		return nil, err
+	}
+	return columns, keepKeysApart(ctx, m, mysqlKeyProbes, from, columns)
 }

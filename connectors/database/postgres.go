@@ -86,7 +86,7 @@ func (p *postgres) inspect(ctx context.Context, t *Table) error {
 	return err
 }
 
-func (p *postgres) describe(ctx context.Context, statement string, _ *Table) ([]Column, error) {
+func (p *postgres) describe(ctx context.Context, statement string, from *Table) ([]Column, error) {
 	prepared, err := p.conn.Prepare(ctx, "", statement, nil)
 	if err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func (p *postgres) describe(ctx context.Context, statement string, _ *Table) ([]
 		}
 		columns[i].Name = field.Name
 	}
-	return columns, nil
+	return columns, keepKeysApart(ctx, p, postgresKeyProbes, from, columns)
 }
 
 // postgresTypes has the built-in types that are not kept as text.

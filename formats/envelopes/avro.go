@@ -124,12 +124,17 @@ func avroShape(t *avro.Type) (*Shape, error) {
 		}
 		return shapeOf(avroKinds[t.Kind]), nil
 	}
+	var source string
 	for _, f := range fields {
+		if f.Name.Text == "source" {
+			source = f.Type.ConnectName
+		}
 		member, err := avroShape(f.Type)
 		if err != nil {
 			return nil, err
 		}
 		s.Members = append(s.Members, Member{f.Name.Text, member})
 	}
+	refineByConnector(s, source)
 	return s, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"lakefeed/formats/jsonscan"
@@ -97,9 +98,14 @@ func connectShape(schema jsonscan.Value) (*Shape, error) {
 		s = bytesShape(Base64)
 	case "struct":
 		s = nestedShape(rows.Struct)
+		var source string
 		for field := range schema.Get("fields").Children() {
 			add(string(field.Get("field").Bytes()), field)
+			if field.Get("field").Is("source") {
+				source = string(field.Get("name").Bytes())
+			}
 		}
+		refineByConnector(s, source)
 	case "array":
 		s = nestedShape(rows.List)
 		add("element", schema.Get("items"))
@@ -115,20 +121,45 @@ func connectShape(schema jsonscan.Value) (*Shape, error) {
 	return s, err
 }
 
+var zonedTimestamp = shapeOf(rows.TimestampTZ)
+
+// zonedTimestamps has the connectors whose ZonedTimestamp differs from PostgreSQL's, by the name of their source's type.
+var zonedTimestamps = map[string]*Shape{
+	// These have digits below the microsecond.
+	"io.debezium.connector.sqlserver.Source": {Type: zonedTimestamp.Type, Wider: textType},
+	"io.debezium.connector.oracle.Source":    {Type: zonedTimestamp.Type, Wider: textType},
+	// Their TIMESTAMP starts one second after the epoch.
+	"io.debezium.connector.mysql.Source":   {Type: zonedTimestamp.Type, ZeroAtEpoch: true},
+	"io.debezium.connector.mariadb.Source": {Type: zonedTimestamp.Type, ZeroAtEpoch: true},
+}
+
+// refineByConnector corrects the rows of a Debezium envelope that is still being built.
+func refineByConnector(envelope *Shape, source string) {
+	refined, row := zonedTimestamps[source], envelope.Member("after")
+	if refined == nil || row == nil {
+		return
+	}
+	for i, member := range row.Members {
+		if member.Shape == zonedTimestamp {
+			row.Members[i].Shape = refined
+		}
+	}
+}
+
 var logicalTimes = map[string]*Shape{
 	"org.apache.kafka.connect.data.Date":      countShape(rows.Date, scalars.Day),
-	"org.apache.kafka.connect.data.Time":      countShape(rows.Time, time.Millisecond),
+	"org.apache.kafka.connect.data.Time":      clockShape(time.Millisecond),
 	"org.apache.kafka.connect.data.Timestamp": countShape(rows.Timestamp, time.Millisecond),
 	"io.debezium.time.Date":                   countShape(rows.Date, scalars.Day),
-	"io.debezium.time.Time":                   countShape(rows.Time, time.Millisecond),
-	"io.debezium.time.MicroTime":              countShape(rows.Time, time.Microsecond),
+	"io.debezium.time.Time":                   clockShape(time.Millisecond),
+	"io.debezium.time.MicroTime":              clockShape(time.Microsecond),
 	"io.debezium.time.NanoTime":               countShape(rows.Time, time.Nanosecond),
 	"io.debezium.time.Timestamp":              countShape(rows.Timestamp, time.Millisecond),
 	"io.debezium.time.MicroTimestamp":         countShape(rows.Timestamp, time.Microsecond),
 	"io.debezium.time.NanoTimestamp":          countShape(rows.Timestamp, time.Nanosecond),
-	"io.debezium.time.ZonedTimestamp":         shapeOf(rows.TimestampTZ),
+	"io.debezium.time.ZonedTimestamp":         zonedTimestamp,
 	"io.debezium.time.IsoDate":                shapeOf(rows.Date),
-	"io.debezium.time.IsoTime":                shapeOf(rows.Time),
+	"io.debezium.time.IsoTime":                clockShape(0),
 	"io.debezium.time.IsoTimestamp":           shapeOf(rows.Timestamp),
 }
 
@@ -141,11 +172,33 @@ func logicalShape(name string, parameter func(string) string, bytes Wire) (*Shap
 		if err != nil {
 			return nil, errors.New("a decimal without a scale")
 		}
-		return decimalShape(decimalWire(bytes), int(precision), int(scale)), nil
+		return connectDecimal(decimalWire(bytes), int(precision), int(scale)), nil
+	case "io.debezium.data.Enum":
+		if strings.Contains(parameter("allowed"), `\,`) {
+			return &Shape{Type: textType, Wire: EscapedCommas}, nil
+		}
+	case "":
+		// Only column.propagate.source.type tells such a column from a signed one.
+		sourceType := strings.ToUpper(parameter("__debezium.source.column.type"))
+		if strings.HasPrefix(sourceType, "BIGINT UNSIGNED") || strings.HasPrefix(sourceType, "INT8 UNSIGNED") {
+			return &Shape{Type: rows.Type{Kind: rows.Long}, Wider: UnsignedType, Wire: Unsigned}, nil
+		}
 	case "io.debezium.data.VariableScaleDecimal":
 		return &Shape{Type: rows.Type{Kind: rows.String}, Wire: ScaledDecimal, Members: []Member{{"value", bytesShape(bytes)}}}, nil
 	}
 	return logicalTimes[name], nil
+}
+
+// connectDecimal knows that Debezium reads the 11 bits of PostgreSQL's scale as unsigned, so that -3 comes as 2045.
+// The values are right at that scale.
+func connectDecimal(wire Wire, precision, scale int) *Shape {
+	const largestScale, scaleRange = 1000, 1 << 11
+	if scale <= largestScale || scale >= scaleRange {
+		return decimalShape(wire, precision, scale)
+	}
+	s := decimalShape(wire, precision, scale-scaleRange)
+	s.Scale = scale
+	return s
 }
 
 func decimalWire(bytes Wire) Wire {

@@ -12,7 +12,7 @@ import (
 var mysqlKinds = map[string]rows.Kind{
 	"tinyint": rows.Int, "smallint": rows.Int, "mediumint": rows.Int, "year": rows.Int, "bool": rows.Int, "boolean": rows.Int,
 	"int": rows.Int, "integer": rows.Int, "bigint": rows.Long, "float": rows.Float, "double": rows.Double, "real": rows.Double,
-	"date": rows.Date, "time": rows.Time, "datetime": rows.Timestamp, "timestamp": rows.Timestamp,
+	"date": rows.Date, "datetime": rows.Timestamp, "timestamp": rows.Timestamp,
 }
 
 var mysqlBinaries = []string{
@@ -50,6 +50,8 @@ func mysqlShape(declaration string) *Shape {
 		return &Shape{Type: rows.Type{Kind: rows.String}, Wire: EnumNumber, Labels: labels}
 	case name == "set" && labels != nil:
 		return &Shape{Type: rows.Type{Kind: rows.String}, Wire: SetMask, Labels: labels}
+	case name == "time":
+		return clockShape(0)
 	case slices.Contains(mysqlBinaries, name):
 		return bytesShape(Latin1)
 	case mysqlKinds[name] != 0:

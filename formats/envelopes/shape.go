@@ -12,7 +12,10 @@ import (
 type Shape struct {
 	// Type has no Fields: a nested shape has Members instead.
 	Type rows.Type
-	Wire Wire
+	// Wider, if it has a kind, is the type of a new column, because the source has values that Type cannot hold.
+	// A column that already has Type stays, and takes the values that fit.
+	Wider rows.Type
+	Wire  Wire
 	// Scale goes with the wires of decimals.
 	Scale int
 	// Unit is what a number counts, if it is a date or a time. Clock says that it counts from midnight.
@@ -20,6 +23,8 @@ type Shape struct {
 	Clock bool
 	// Labels go with EnumNumber and SetMask.
 	Labels []string
+	// ZeroAtEpoch says that the first instant of 1970 stands for MySQL's zero date.
+	ZeroAtEpoch bool
 	// Loose says that the source's own values may have more digits than Type holds.
 	Loose   bool
 	Members []Member
@@ -49,7 +54,16 @@ const (
 	// EnumNumber counts labels from 1, and SetMask has a bit for each.
 	EnumNumber
 	SetMask
+	// EscapedCommas is a label with a backslash before each comma.
+	EscapedCommas
+	// Unsigned is an unsigned 64-bit integer, sent as the signed one with the same bits.
+	Unsigned
 )
+
+// UnsignedType holds every unsigned 64-bit integer.
+var UnsignedType = rows.Type{Kind: rows.Decimal, Precision: 20}
+
+var textType = rows.Type{Kind: rows.String}
 
 func shapeOf(kind rows.Kind) *Shape { return &Shape{Type: rows.Type{Kind: kind}} }
 
@@ -74,6 +88,12 @@ func countShape(kind rows.Kind, unit time.Duration) *Shape {
 		s.Type.Kind = rows.String
 	}
 	return s
+}
+
+// clockShape is a database's time, which may be 24:00 in PostgreSQL, and any span of up to 839 hours in MySQL.
+// A time column holds neither. The unit is 0 if the values are text.
+func clockShape(unit time.Duration) *Shape {
+	return &Shape{Type: rows.Type{Kind: rows.Time}, Wider: textType, Unit: unit, Clock: true}
 }
 
 func nestedShape(kind rows.Kind, members ...Member) *Shape {

@@ -25,7 +25,7 @@ func decimal(precision, scale string) string {
 func TestDebeziumTypes(t *testing.T) {
 	for _, c := range [][4]string{
 		{logical("int32", "time.Date"), "-1", "date", "1969-12-31"},
-		{logical("int32", "time.Time"), "1500", "time", "00:00:01.500000"},
+		{logical("int32", "time.Time"), "1500", "string", "00:00:01.5"},
 		{logical("int64", "time.NanoTime"), "1", "string", "00:00:00.000000001"},
 		{logical("int64", "time.Timestamp"), "-1", "timestamp", "1969-12-31T23:59:59.999000"},
 		{logical("int64", "time.Timestamp"), "9223372036825200000", "timestamp", "9999-12-31T23:59:59.999999"},
@@ -87,7 +87,8 @@ func TestChangeEvents(t *testing.T) {
 			columns: "v list<decimal(10,2)>, _op string", rows: "[1.00]|insert; [12345678.90]|insert", halts: list{"now sends list<decimal(9,3)>"},
 		},
 		"a MySQL time beyond a day": {
-			format: "debezium", records: list{typed(logical("int64", "time.MicroTime"), "-1000000")}, rejects: list{"not within a day"},
+			format: "debezium", records: list{typed(logical("int64", "time.MicroTime"), "-1000000")},
+			columns: "v string, _op string", rows: "-00:00:01|insert",
 		},
 		"the same as text": {
 			format: "debezium", types: map[string]string{"v": "string"}, records: list{typed(logical("int64", "time.MicroTime"), "-1000000")},

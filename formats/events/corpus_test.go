@@ -55,11 +55,11 @@ var messages = map[string]string{
 var respelled = map[string]map[string]string{
 	"paimon/aliyun/table/event": {"create_time": "2024-11-15T08:58:34.000000Z"},
 	"paimon/canal/table/alltype": {
-		"_enum": "value1", "_set": "a,b", "_datetime6": "2023-03-23T14:30:05.123456", "_time": "10:13:23.000000", "_bin": "Ynl0ZXM=",
+		"_enum": "value1", "_set": "a,b", "_datetime6": "2023-03-23T14:30:05.123456", "_time": "10:13:23", "_bin": "Ynl0ZXM=",
 		"_point": "AAAAAAEBAAAAAAAAAAAA8D8AAAAAAADwPw==",
 	},
 	"paimon/debezium/table/schema/alltype": {
-		"_date": "2023-03-23", "_datetime3": "2023-03-23T14:30:05.123000", "_timestamp": "2023-03-23T22:00:10.123456Z", "_time": "10:13:23.000000",
+		"_date": "2023-03-23", "_datetime3": "2023-03-23T14:30:05.123000", "_timestamp": "2023-03-23T22:00:10.123456Z", "_time": "10:13:23",
 	},
 }
 

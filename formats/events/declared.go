@@ -8,6 +8,7 @@ import (
 	"text/scanner"
 	"time"
 
+	"lakefeed/formats/envelopes"
 	"lakefeed/formats/rows"
 )
 
@@ -19,9 +20,25 @@ type Declared struct {
 	Unit time.Duration
 	// JSON keeps each value as JSON text, so that a string keeps its quotes.
 	JSON bool
+	// Span spells a count of Unit as hours, minutes and seconds, in a string column.
+	Span bool
+	// Encoding is how text in a decimal or binary column is to be read, or empty if not said.
+	Encoding Encoding
+	// Unsigned reads a negative integer as the unsigned one with the same 64 bits.
+	Unsigned bool
 	// Members go with Type.Fields.
 	Members []Declared
 }
+
+// Encoding is a way to write a value as text.
+type Encoding string
+
+// The encodings. A decimal is Base64 or Digits, and bytes are Base64 or Hex.
+const (
+	Base64 Encoding = "base64"
+	Digits Encoding = "digits"
+	Hex    Encoding = "hex"
+)
 
 const (
 	day          = 24 * time.Hour
@@ -120,6 +137,12 @@ func (p *typeParser) parseType(depth int) Declared {
 		return Declared{}
 	}
 	word := strings.ToLower(p.advance())
+	switch word {
+	case "uint64":
+		return Declared{Type: envelopes.UnsignedType, Unsigned: true}
+	case "timespan":
+		return p.parseSpan()
+	}
 	d := Declared{Type: rows.Type{Kind: declaredKinds[word]}, JSON: word == "json" || word == "jsonb"}
 	switch d.Type.Kind {
 	case 0:
@@ -128,13 +151,16 @@ func (p *typeParser) parseType(depth int) Declared {
 	case rows.Double:
 		p.accept("precision")
 	case rows.Decimal:
-		p.parseDigits(&d.Type)
+		p.parseDecimal(&d)
 	case rows.Date, rows.Time, rows.Timestamp, rows.TimestampTZ:
 		p.parseUnit(&d)
 	case rows.String, rows.Binary:
-		// A length, as in varchar(20), limits nothing in a lake table.
 		if p.accept("(") {
-			p.number()
+			if d.Type.Kind == rows.Binary && p.accept(string(Hex)) {
+				d.Encoding = Hex
+			} else {
+				p.number() // a length, as in varchar(20), limits nothing in a lake table
+			}
 			p.expect(")")
 		}
 	case rows.List, rows.Map, rows.Struct:
@@ -143,7 +169,8 @@ func (p *typeParser) parseType(depth int) Declared {
 	return d
 }
 
-func (p *typeParser) parseDigits(t *rows.Type) {
+func (p *typeParser) parseDecimal(d *Declared) {
+	t := &d.Type
 	if !p.accept("(") {
 		p.fail("a decimal needs its precision and scale, as in decimal(10,2)")
 	}
@@ -151,10 +178,25 @@ func (p *typeParser) parseDigits(t *rows.Type) {
 	if p.accept(",") {
 		t.Scale = p.number()
 	}
+	if p.accept(",") {
+		d.Encoding = Encoding(strings.ToLower(p.advance()))
+		if d.Encoding != Base64 && d.Encoding != Digits {
+			p.fail("unknown encoding %q: use %s or %s", d.Encoding, Base64, Digits)
+		}
+	}
 	p.expect(")")
 	if t.Precision < 1 || t.Precision > maxPrecision || t.Scale > t.Precision {
 		p.fail("a decimal has 1 to %d digits, and a scale of at most that many", maxPrecision)
 	}
+}
+
+func (p *typeParser) parseSpan() Declared {
+	d := Declared{Type: rows.Type{Kind: rows.String}, Span: true}
+	p.parseUnit(&d)
+	if d.Unit == 0 || d.Unit == day {
+		p.fail("a timespan needs the unit that its numbers count, as in timespan(us): s, ms, us or ns")
+	}
+	return d
 }
 
 func (p *typeParser) parseUnit(d *Declared) {

@@ -1,13 +1,16 @@
 package events
 
 import (
+	"strconv"
+
 	"lakefeed/formats/envelopes"
 	"lakefeed/formats/rows"
 	"lakefeed/formats/scalars"
 )
 
-// follow extends the draft to hold the declared types, and rows of a shape, which may be nil.
-func (s *draft) follow(shape *envelopes.Shape, options *Options) error {
+// follow extends a draft of the target's schema to hold the declared types, and the present event's rows.
+func (d *Decoder) follow(s *draft, t *target) error {
+	shape, options := d.event.Shape, t.options
 	for i := range s.Fields {
 		f := &s.Fields[i]
 		if declared, ok := options.declared(f.Name); ok && !s.extend(&f.Type, declared.Type, isSame) {
@@ -29,26 +32,57 @@ func (s *draft) follow(shape *envelopes.Shape, options *Options) error {
 			s.add(&s.Fields, member.Name, declared.Type)
 			continue
 		}
-		wanted := typeOf(member.Shape)
+		use := columnUse{
+			ahead:       func() *guess { return d.ahead(nil).at(member.Name) },
+			isKey:       containsFold(t.plan.key, member.Name),
+			isPartition: containsFold(options.Times, member.Name),
+		}
+		wanted := typeOf(member.Shape, fieldNamed(s.Fields, member.Name), use)
 		if wanted.Kind == 0 {
 			continue
 		}
 		if f := s.add(&s.Fields, member.Name, wanted); !s.extend(&f.Type, wanted, holds) {
-			return incompatible("column %s is of type %v, and the source now sends %v. To keep the column and convert the values, declare it as %q in columns.types. "+
-				"To start a new one, rename it with another engine", f.Name, f.Type, wanted, f.Type.String())
+			return typeChanged(f, wanted)
 		}
 	}
 	return nil
 }
 
-// typeOf leaves out structs without members, which no table can hold. Then it may have no kind.
-func typeOf(shape *envelopes.Shape) rows.Type {
+func typeChanged(f *rows.Field, wanted rows.Type) error {
+	declaration := strconv.Quote(f.Type.String())
+	if f.Type.Kind == rows.Binary && wanted.Kind == rows.String {
+		declaration += ` if the text is base64, or as "binary(hex)" if it is hexadecimal,`
+	}
+	return incompatible("column %s is of type %v, and the source now sends %v. To keep the column and convert the values, "+
+		"declare it as %s in columns.types. To start a new one, rename it with another engine",
+		f.Name, f.Type, wanted, declaration)
+}
+
+// columnUse is what decides a new column's type, beside the source's schema.
+type columnUse struct {
+	// ahead is costly, and returns nil if the records ahead have no such column.
+	ahead func() *guess
+	// isPartition says that a time partition reads the column, so that it cannot be text.
+	isKey, isPartition bool
+}
+
+// typeOf returns the type that a shape needs of its column, which is nil if it is new.
+// It leaves out structs without members, which no table can hold. Then it may have no kind.
+func typeOf(shape *envelopes.Shape, column *rows.Field, use columnUse) rows.Type {
 	t := shape.Type
 	if !t.Nested() {
-		return t
+		if column != nil || use.isPartition {
+			return t
+		}
+		return newType(shape, use)
 	}
 	for _, member := range shape.Members {
-		if inner := typeOf(member.Shape); inner.Kind != 0 {
+		var stored *rows.Field
+		if column != nil {
+			stored = fieldNamed(column.Type.Fields, member.Name)
+		}
+		memberUse := columnUse{ahead: func() *guess { return use.ahead().at(member.Name) }}
+		if inner := typeOf(member.Shape, stored, memberUse); inner.Kind != 0 {
 			t.Fields = append(t.Fields, rows.Field{Name: member.Name, Type: inner})
 		}
 	}
@@ -56,6 +90,19 @@ func typeOf(shape *envelopes.Shape) rows.Type {
 		return rows.Type{}
 	}
 	return t
+}
+
+// newType returns the type of a new column that is not nested.
+func newType(shape *envelopes.Shape, use columnUse) rows.Type {
+	if shape.Wider.Kind != 0 {
+		return shape.Wider
+	}
+	if isCalendar(shape.Type.Kind) {
+		if g := use.ahead(); g != nil && (g.valueNeedsText || use.isKey && g.keyNeedsText) {
+			return rows.Type{Kind: rows.String}
+		}
+	}
+	return shape.Type
 }
 
 // extend widens a type, and adds members to it, until enough says that it will do for the wanted one.
@@ -96,6 +143,8 @@ func holds(t, wanted rows.Type) bool {
 	case rows.Decimal:
 		// An integer that is too long widens the column when it comes.
 		return isWhole || wanted.Kind == rows.Decimal && wanted.Scale <= t.Scale && wanted.Precision-wanted.Scale <= t.Precision-t.Scale
+	case rows.Int, rows.Long:
+		return wanted.Kind == rows.Boolean || isSame(t, wanted)
 	case rows.Double:
 		return wanted.Kind == rows.Int || isSame(t, wanted)
 	case rows.Timestamp:
@@ -107,6 +156,3 @@ func holds(t, wanted rows.Type) bool {
 	}
 	return isSame(t, wanted)
 }
-
-// follow extends a draft of the target's schema to hold the present event's rows.
-func (d *Decoder) follow(s *draft, t *target) error { return s.follow(d.event.Shape, t.options) }

@@ -12,8 +12,16 @@ import (
 type guess struct {
 	// kind is Null until a value is seen, and Number for all numbers.
 	kind jsonscan.Kind
-	// mixed says that another kind was seen too.
-	mixed bool
+	// mixed says that another kind was seen too, and mixedAhead that other records have one.
+	mixed, mixedAhead bool
+	// nonFinite says that a word such as "NaN" was seen, which may be text or a number.
+	nonFinite bool
+	// notScaled says that an object is not Debezium's decimal of variable scale.
+	notScaled bool
+	// texts are the strings.
+	texts textSample
+	// valueNeedsText and keyNeedsText say that a date or timestamp does not fit its type, as any value or as a key.
+	valueNeedsText, keyNeedsText bool
 
 	notLong, notDouble, fraction bool
 	wholeDigits, scale           int
@@ -36,8 +44,25 @@ func (g *guess) member(name string) *guess {
 	return g.members[lower]
 }
 
+// at returns the guess for a member, or nil. The guess itself may be nil.
+func (g *guess) at(name string) *guess {
+	if g == nil {
+		return nil
+	}
+	return g.members[strings.ToLower(name)]
+}
+
 func (g *guess) see(v jsonscan.Value) {
 	kind := v.Kind()
+	if kind == jsonscan.String {
+		if _, special := scalars.NonFinite(v[0].Raw); special {
+			g.nonFinite = true
+			return
+		}
+		if !g.texts.notBase64 {
+			g.texts.see(v.Bytes())
+		}
+	}
 	if kind.Numeric() {
 		kind = jsonscan.Number
 	}
@@ -55,6 +80,7 @@ func (g *guess) see(v jsonscan.Value) {
 			g.member(elementName).see(element)
 		}
 	case kind == jsonscan.Object:
+		g.notScaled = g.notScaled || !isScaledDecimal(v)
 		for member := range v.Children() {
 			if len(g.names) <= maxFields {
 				g.member(member.Name()).see(member)
@@ -86,9 +112,12 @@ func (g *guess) refine(other *guess) {
 	if g.kind == jsonscan.Null {
 		g.kind = other.kind
 	}
+	g.nonFinite = g.nonFinite || other.nonFinite
+	g.mixedAhead = other.mixed || g.kind != other.kind && other.kind != jsonscan.Null
 	if g.kind != other.kind {
 		return
 	}
+	g.notScaled = g.notScaled || other.notScaled
 	g.notLong, g.notDouble, g.fraction = g.notLong || other.notLong, g.notDouble || other.notDouble, g.fraction || other.fraction
 	g.wholeDigits, g.scale = max(g.wholeDigits, other.wholeDigits), max(g.scale, other.scale)
 	// Members that only later records have are added by those, if they are not rejected.
@@ -100,30 +129,58 @@ func (g *guess) refine(other *guess) {
 	}
 }
 
-// rowType has no kind while only nulls and empty containers were seen. A key must be exact.
-func (g *guess) rowType(isKey bool) (t rows.Type) {
+// typeRules say how the values' type is chosen.
+type typeRules struct {
+	// isKey asks for an exact type.
+	isKey bool
+	// holdAll is for the rows of a database, which must all fit: values of mixed or unknown kind become text.
+	holdAll bool
+	// debezium keeps decimals of variable scale as their digits, as a schema would.
+	debezium bool
+}
+
+// rowType has no kind while the values do not tell one.
+func (g *guess) rowType(rules typeRules) rows.Type {
+	text := rows.Type{Kind: rows.String}
 	switch {
-	case g.mixed || g.kind == jsonscan.String:
-		t.Kind = rows.String
-	case g.kind == jsonscan.Bool:
-		t.Kind = rows.Boolean
+	case g.mixed, g.mixedAhead && rules.holdAll, g.kind == jsonscan.String:
+		return text
 	case g.kind == jsonscan.Number:
-		return g.numberType(isKey)
+		return g.numberType(rules.isKey)
+	case g.nonFinite:
+		return text
+	case g.kind == jsonscan.Bool:
+		return rows.Type{Kind: rows.Boolean}
+	case g.kind == jsonscan.Object && rules.debezium && !g.notScaled:
+		return text
 	}
+	rules.isKey = false
+	var fields []rows.Field
 	for _, name := range g.names {
-		if inner := g.member(name).rowType(false); inner.Kind != 0 && t.Kind != rows.String {
-			t.Kind, t.Fields = rows.Struct, append(t.Fields, rows.Field{Name: name, Type: inner})
+		if inner := g.member(name).rowType(rules); inner.Kind != 0 {
+			fields = append(fields, rows.Field{Name: name, Type: inner})
 		}
 	}
-	if t.Kind == rows.Struct && g.kind == jsonscan.Array {
-		t.Kind = rows.List
+	switch {
+	case fields != nil && g.kind == jsonscan.Array:
+		return rows.Type{Kind: rows.List, Fields: fields}
+	case fields != nil:
+		return rows.Type{Kind: rows.Struct, Fields: fields}
+	case rules.holdAll && g.kind == jsonscan.Array:
+		return rows.Type{Kind: rows.List, Fields: []rows.Field{{Name: elementName, Type: text}}}
+	case rules.holdAll && g.kind == jsonscan.Object:
+		return text
 	}
-	return t
+	return rows.Type{}
 }
 
 func (g *guess) numberType(isKey bool) rows.Type {
 	const most, usualScale = scalars.MaxPrecision, 18
 	switch {
+	case g.nonFinite && (g.notDouble || isKey):
+		return rows.Type{Kind: rows.String}
+	case g.nonFinite:
+		return rows.Type{Kind: rows.Double}
 	case !g.notLong && (!g.fraction || isKey):
 		return rows.Type{Kind: rows.Long}
 	case g.fraction && !g.notDouble && !isKey:

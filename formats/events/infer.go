@@ -2,7 +2,7 @@ package events
 
 import (
 	"fmt"
-	"strings"
+	"time"
 
 	"lakefeed/formats/envelopes"
 	"lakefeed/formats/jsonscan"
@@ -20,6 +20,8 @@ type survey struct {
 	// rows has a guess for each source, from the records before end.
 	rows map[string]*guess
 	end  int
+	// texts has what is known of the text in columns that may hold encoded decimals. It outlasts the chunk.
+	texts map[columnName]*textSample
 }
 
 func (s *survey) release() {
@@ -27,8 +29,8 @@ func (s *survey) release() {
 	s.reader.Release()
 }
 
-// ahead returns the guess for the values that come for a binding, or nil.
-func (d *Decoder) ahead(b *binding) *guess {
+// ahead returns the guess for the values that come for a slot, or for whole rows if that is nil. It may be nil.
+func (d *Decoder) ahead(of *slot) *guess {
 	s := &d.survey
 	if d.index >= s.end {
 		s.rows, s.end = map[string]*guess{}, min(d.index+surveyRecords, len(d.chunk.Records))
@@ -43,20 +45,19 @@ func (d *Decoder) ahead(b *binding) *guess {
 			}
 			for _, row := range e.Rows {
 				s.rows[source].see(row.After)
+				s.rows[source].seeTimes(row.After, e.Shape)
+				s.rows[source].seeTimes(row.Before, e.Shape)
 			}
 		}
 	}
-	return guessAt(s.rows[string(d.source)], b.owner)
+	return guessAt(s.rows[string(d.source)], of)
 }
 
 func guessAt(row *guess, s *slot) *guess {
 	if s == nil {
 		return row
 	}
-	if above := guessAt(row, s.parent); above != nil {
-		return above.members[strings.ToLower(s.field.Name)]
-	}
-	return nil
+	return guessAt(row, s.parent).at(s.field.Name)
 }
 
 // proposeColumn asks for a column for a member that has none, if its type can be told.
@@ -75,12 +76,15 @@ func (d *Decoder) proposeColumn(b *binding, member jsonscan.Value) (err error) {
 		change.add.Type, err = timeType(member)
 	default:
 		var g guess
-		if g.see(member); !member.Blank() || d.event.Shape == nil {
-			if others := d.ahead(b); others != nil {
-				g.refine(others.members[strings.ToLower(member.Name())])
-			}
+		g.see(member)
+		if !member.Blank() || d.event.Shape == nil {
+			g.refine(d.ahead(b.owner).at(member.Name()))
 		}
-		change.add.Type = g.rowType(b.owner == nil && containsFold(d.last.target.plan.key, member.Name()))
+		change.add.Type = g.rowType(typeRules{
+			isKey:    b.owner == nil && containsFold(d.last.target.plan.key, member.Name()),
+			holdAll:  d.traits.Changes && d.event.Shape == nil,
+			debezium: d.isSchemaless(),
+		})
 	}
 	if change.add.Type.Kind != 0 {
 		d.growth = append(d.growth, change)
@@ -93,7 +97,14 @@ func (d *Decoder) proposeColumn(b *binding, member jsonscan.Value) (err error) {
 
 // timeType finds the type of a column that a time partition reads.
 func timeType(member jsonscan.Value) (rows.Type, error) {
-	m, ok := scalars.ParseTimestamp(member.Bytes())
+	text := member.Bytes()
+	m, ok := scalars.ParseTimestamp(text)
+	switch edge := edgeOfText(text); {
+	case edge == zeroDate:
+		m.HasClock, ok = len(text) > len(time.DateOnly), true
+	case edge != finite:
+		m.HasZone, ok = true, true // without a schema, only PostgreSQL's timestamptz comes as text
+	}
 	switch {
 	case member.Kind().Numeric():
 		return rows.Type{}, incompatible("partitionBy needs %[1]s to be a time, and it is a number of unknown unit; declare it in columns.types, as in %[1]s: timestamptz(ms)", member.Name())

@@ -3,6 +3,7 @@ package events
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"time"
 
 	"lakefeed/formats/jsonscan"
@@ -10,88 +11,189 @@ import (
 	"lakefeed/formats/scalars"
 )
 
-// Debezium sends PostgreSQL's infinite timestamps as these numbers, whatever the unit.
-const (
-	positiveInfinity = 9223372036825200000
-	negativeInfinity = -9223372036832400000
-)
-
-// They are stored as the ends of the range that every engine reads.
 var (
-	latest   = scalars.Moment{Micros: time.Date(9999, 12, 31, 23, 59, 59, 999_999_000, time.UTC).UnixMicro()}
-	earliest = scalars.Moment{Micros: time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()}
+	errNoUnit    = errors.New("a number needs its unit, declared as in timestamptz(ms)")
+	errTimeRange = errors.New("it is out of range")
+	errTimeForm  = errors.New("it is no real date or time, as 2026-01-31T08:00:00Z, 2026-01-31 and 08:00:00 are")
 )
 
-var errNoUnit = errors.New("a number needs its unit, declared as in timestamptz(ms)")
-
-func (d *Decoder) convertTime(s *slot, n *jsonscan.Node, text []byte) error {
-	kind := s.field.Type.Kind
-	// MySQL's zero date means that there is none.
-	if n.Kind == jsonscan.String && bytes.HasPrefix(text, []byte("0000-00-00")) && len(bytes.Trim(text, "0-: .TZ")) == 0 {
+// convertTime fills a date, time or timestamp column.
+func (d *Decoder) convertTime(s *slot, n *jsonscan.Node, text []byte) (err error) {
+	var value int64
+	switch kind, edge := s.field.Type.Kind, edgeOf(s.shape, s.unit, n); {
+	case kind == rows.Time:
+		value, err = readClock(s, n, text)
+	case edge == zeroDate && s.isKey && s.shape.ZeroAtEpoch:
+		value = 0 // no other key can have it
+	case edge != finite && s.isKey:
+		err = errors.New("in a key, no date can stand for it, since another row may have that date")
+	case edge == zeroDate:
 		return d.writeNull(s)
-	}
-	m, err := readMoment(s, n, text)
-	switch {
-	case err != nil:
-		return err
-	case m.Finer && s.declared == nil:
-		return errors.New("it has digits below the microsecond, which only a declared type may cut off")
-	case kind == rows.Time && (m.Micros < 0 || m.Micros >= scalars.MicrosPerDay):
-		return errors.New("it is not within a day; a string keeps any length of time")
+	case edge != finite:
+		value = endOfRange(kind, edge)
 	case kind == rows.Date:
-		days, exact := m.Days()
-		if !exact {
-			return errors.New("it has a time of day")
-		}
-		s.column.AppendInt(days)
+		value, err = readDate(s.unit, n, text)
 	default:
-		s.column.AppendInt(m.Micros)
+		value, err = readTimestamp(s, n, text)
 	}
-	return nil
+	if err == nil {
+		s.column.AppendInt(value)
+	}
+	return err
 }
 
-func readMoment(s *slot, n *jsonscan.Node, text []byte) (m scalars.Moment, err error) {
-	kind, ok := s.field.Type.Kind, false
-	isStamp := kind == rows.Timestamp || kind == rows.TimestampTZ
+// endOfRange returns the value that stands for an infinity.
+func endOfRange(kind rows.Kind, of edge) int64 {
 	switch {
-	case isStamp && (n.Kind == jsonscan.Integer && n.Int == positiveInfinity || string(text) == "infinity"):
-		return latest, nil
-	case isStamp && (n.Kind == jsonscan.Integer && n.Int == negativeInfinity || string(text) == "-infinity"):
-		return earliest, nil
-	case n.Kind == jsonscan.Integer && s.unit != 0:
-		m, ok = scalars.Count(n.Int, s.unit)
-	default:
-		if number, isNumber := scalars.ParseNumber(text); isNumber && s.unit == 0 {
-			return m, errNoUnit
-		} else if isNumber {
-			m, ok = number.Count(s.unit)
-		} else if kind == rows.Time {
-			m, ok = scalars.ParseClock(text)
-		} else if m, ok = scalars.ParseTimestamp(text); ok && isStamp && !s.typed() && m.HasClock && m.HasZone != (kind == rows.TimestampTZ) {
-			return m, errors.New("some times have a zone and some have none; declared, the latter count as UTC")
-		}
+	case kind == rows.Date && of == infinity:
+		return scalars.LastDay
+	case kind == rows.Date:
+		return scalars.FirstDay
+	case of == infinity:
+		return scalars.LastMicros
+	}
+	return scalars.FirstMicros
+}
+
+func readClock(s *slot, n *jsonscan.Node, text []byte) (int64, error) {
+	m, err := readMoment(s.unit, n, text, scalars.ParseClock)
+	if err != nil {
+		return 0, err
+	}
+	if m.Micros < 0 || m.Micros >= scalars.MicrosPerDay {
+		return 0, errors.New("it is not within a day")
+	}
+	return m.Micros, s.checkPrecision(m)
+}
+
+func readDate(unit time.Duration, n *jsonscan.Node, text []byte) (int64, error) {
+	days, ok := n.Int, n.Kind == jsonscan.Integer && unit == scalars.Day
+	if n.Kind == jsonscan.String {
+		days, ok = scalars.ParseDate(text)
 	}
 	if !ok {
-		return m, errors.New("write it as in 2026-01-31T08:00:00Z, 2026-01-31 or 08:00:00")
+		m, err := readMoment(unit, n, text, scalars.ParseTimestamp)
+		if err != nil {
+			return 0, err
+		}
+		var exact bool
+		if days, exact = m.Days(); !exact {
+			return 0, errors.New("it has a time of day")
+		}
+	}
+	if int64(int32(days)) != days {
+		return 0, errTimeRange
+	}
+	return days, nil
+}
+
+func readTimestamp(s *slot, n *jsonscan.Node, text []byte) (int64, error) {
+	if err := s.checkOverflow(n); err != nil {
+		return 0, err
+	}
+	m, err := readMoment(s.unit, n, text, scalars.ParseTimestamp)
+	if err != nil {
+		return 0, err
+	}
+	if !s.typed() && m.HasClock && m.HasZone != (s.field.Type.Kind == rows.TimestampTZ) {
+		return 0, fmt.Errorf("some times have a zone and some have none; with %s, the latter count as UTC",
+			s.setting(s.field.Type.String()))
+	}
+	return m.Micros, s.checkPrecision(m)
+}
+
+// readMoment reads a count of the unit, or else text by the parser.
+func readMoment(
+	unit time.Duration, n *jsonscan.Node, text []byte, parse func([]byte) (scalars.Moment, bool),
+) (m scalars.Moment, err error) {
+	var ok bool
+	if n.Kind == jsonscan.Integer && unit != 0 {
+		m, ok = scalars.Count(n.Int, unit)
+		err = errTimeRange
+	} else if number, isNumber := scalars.ParseNumber(text); !isNumber {
+		m, ok = parse(text)
+		err = errTimeForm
+	} else if unit != 0 {
+		m, ok = number.Count(unit)
+		err = errTimeRange
+	} else {
+		err = errNoUnit
+	}
+	if !ok {
+		return scalars.Moment{}, err
 	}
 	return m, nil
 }
 
-// convertTimeText keeps a count as ISO text, with every digit.
-func (d *Decoder) convertTimeText(s *slot, count int64) error {
-	c := &d.scratch
-	switch _, ok := scalars.Count(count, s.unit); {
-	case s.shape.Clock:
-		c.text = scalars.AppendClock(c.text[:0], count, s.unit)
-	case count == positiveInfinity:
-		c.text = append(c.text[:0], "infinity"...)
-	case count == negativeInfinity:
-		c.text = append(c.text[:0], "-infinity"...)
-	case ok:
-		c.text = scalars.AppendTimestamp(c.text[:0], count, s.unit)
-	default:
-		return errors.New("it is out of range")
+// checkPrecision lets only a declared type cut digits off, and none in a key, where two values would become one.
+func (s *slot) checkPrecision(m scalars.Moment) error {
+	switch {
+	case !m.Finer || s.declared != nil && !s.isKey:
+		return nil
+	case s.isKey:
+		return errors.New("it has digits below the microsecond, by which two keys may differ")
 	}
-	s.column.AppendBytes(c.text)
+	return fmt.Errorf("it has digits below the microsecond, which %s would cut off", s.setting(s.field.Type.String()))
+}
+
+// checkOverflow refuses the microseconds that Debezium sends for the last 30 years of PostgreSQL's range.
+// They stop at the largest 64-bit number, or wrap around from there.
+func (s *slot) checkOverflow(n *jsonscan.Node) error {
+	isCount := n.Kind == jsonscan.Integer && s.unit == time.Microsecond
+	if !isCount || jdbcMinusInfinity <= n.Int && n.Int <= jdbcInfinity {
+		return nil
+	}
+	return incompatible("column %s: the source's timestamp is after the year 294246, and its event has lost the value. "+
+		"To go on without the column, set columns.drop: [%q]", s.path, s.root().field.Name)
+}
+
+// clockText spells a time for a string column, as PostgreSQL prints it.
+// A declared string, and nanoseconds, keep every digit that the event has.
+func (d *Decoder) clockText(s *slot, n *jsonscan.Node) []byte {
+	c := &d.scratch
+	text := c.content(n)
+	if n.Kind == jsonscan.Integer && s.unit != 0 {
+		c.text = scalars.AppendClock(c.text[:0], n.Int, s.unit)
+		text = c.text
+	}
+	isPlainString := s.declared != nil && !s.declared.Span
+	if isPlainString || s.shape.Unit == time.Nanosecond {
+		return text
+	}
+	return scalars.TrimFraction(bytes.TrimSuffix(text, []byte("Z")))
+}
+
+// convertTimeText keeps a date or timestamp in a string column, as ISO text with every digit.
+func (d *Decoder) convertTimeText(s *slot, n *jsonscan.Node) error {
+	c := &d.scratch
+	text := c.content(n)
+	switch edge := edgeOf(s.shape, s.unit, n); {
+	case edge == infinity:
+		text = []byte("infinity")
+	case edge == minusInfinity:
+		text = []byte("-infinity")
+	case edge == zeroDate && s.shape.ZeroAtEpoch:
+		text = []byte("0000-00-00T00:00:00.000000Z")
+	case n.Kind == jsonscan.Integer && s.unit != 0:
+		if err := s.checkOverflow(n); err != nil {
+			return err
+		}
+		if s.unit == scalars.Day && int64(int32(n.Int)) != n.Int {
+			return errTimeRange
+		}
+		c.text = scalars.AppendTimestamp(c.text[:0], n.Int, s.unit)
+		text = c.text
+	}
+	// A snapshot, the log and a backfill spell one value in different ways, and must agree on it. Only a declared
+	// string outside the key keeps the event's own spelling.
+	kind := s.shape.Type.Kind
+	if isCalendar(kind) && (s.declared == nil || s.isKey) && scalars.HasDateForm(text) {
+		if kind != rows.TimestampTZ {
+			text = bytes.TrimSuffix(text, []byte("Z"))
+		}
+		c.bytes = scalars.AppendNormalTimestamp(c.bytes[:0], text)
+		text = c.bytes
+	}
+	s.column.AppendBytes(text)
 	return nil
 }

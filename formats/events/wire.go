@@ -1,7 +1,9 @@
 package events
 
 import (
+	"bytes"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"math/bits"
 	"strconv"
@@ -50,11 +52,32 @@ func (c *scratch) binary(v jsonscan.Value, wire envelopes.Wire) (_ []byte, err e
 			c.bytes = append(c.bytes, byte(r))
 		}
 	default:
-		if c.bytes, err = base64.StdEncoding.AppendDecode(c.bytes, content); err != nil {
+		encoding := base64.StdEncoding
+		if bytes.IndexByte(content, '-') >= 0 || bytes.IndexByte(content, '_') >= 0 {
+			encoding = base64.URLEncoding
+		}
+		if c.bytes, err = encoding.AppendDecode(c.bytes, content); err != nil {
 			return nil, errors.New("it is not base64")
 		}
 	}
 	return c.bytes, nil
+}
+
+func (c *scratch) hex(v jsonscan.Value) (_ []byte, err error) {
+	c.bytes, err = hex.AppendDecode(c.bytes[:0], c.content(&v[0]))
+	if err != nil || v.Kind() != jsonscan.String {
+		return nil, errors.New("it is not a string of hexadecimal digits")
+	}
+	return c.bytes, nil
+}
+
+// unsigned respells a negative integer as the unsigned one with the same bits.
+func (c *scratch) unsigned(v jsonscan.Value) jsonscan.Value {
+	if v.Kind() != jsonscan.Integer || v[0].Int >= 0 {
+		return v
+	}
+	c.text = strconv.AppendUint(c.text[:0], uint64(v[0].Int), 10)
+	return c.value(jsonscan.Number)
 }
 
 // plain respells a value as the JSON that a person would write for it.
@@ -66,8 +89,13 @@ func (c *scratch) plain(v jsonscan.Value, shape *envelopes.Shape) (jsonscan.Valu
 			return nil, errors.New("a decimal needs its scale")
 		}
 		return c.decimal(v.Get("value"), shape.Members[0].Shape.Wire, int(scale[0].Int))
+	case wire == envelopes.Unsigned:
+		return c.unsigned(v), nil
 	case v.Kind() != jsonscan.String:
 		return v, nil
+	case wire == envelopes.EscapedCommas:
+		c.text = bytes.ReplaceAll(c.content(&v[0]), []byte(`\,`), []byte(","))
+		return c.value(jsonscan.String), nil
 	case wire == envelopes.Base64Decimal || wire == envelopes.RawDecimal:
 		return c.decimal(v, wire, shape.Scale)
 	case wire == envelopes.EnumNumber || wire == envelopes.SetMask:

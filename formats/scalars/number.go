@@ -161,6 +161,11 @@ func Signed(bigEndian []byte) int64 {
 	return v
 }
 
+const zeros = "0000000000000000000000000000000000000000000000000000000000000000"
+
+// MaxZeros is how many zeros AppendDecimal adds. Beyond that an exponent keeps the text as short as its input.
+const MaxZeros = len(zeros)
+
 // AppendDecimal writes out a big-endian two's complement integer of at least
 // one byte, divided by 10^scale.
 func AppendDecimal(dst, bigEndian []byte, scale int) []byte {
@@ -178,10 +183,8 @@ func AppendDecimal(dst, bigEndian []byte, scale int) []byte {
 	if negative {
 		dst = append(dst, '-')
 	}
-	// Beyond this many zeros an exponent keeps the text as short as its input.
-	const zeros = "0000000000000000000000000000000000000000000000000000000000000000"
 	switch whole := len(digits) - scale; {
-	case -scale > len(zeros) || -whole > len(zeros):
+	case -scale > MaxZeros || -whole > MaxZeros:
 		return strconv.AppendInt(append(append(dst, digits...), 'E'), int64(-scale), 10)
 	case scale <= 0 && digits[0] == '0':
 		return append(dst, '0')

@@ -1,7 +1,8 @@
 package scalars
 
 import (
-	"fmt"
+	"math"
+	"strconv"
 	"time"
 )
 
@@ -11,6 +12,9 @@ const (
 	// MicrosPerDay is the end of the range of a time column.
 	MicrosPerDay = int64(Day / time.Microsecond)
 )
+
+// maxSeconds leaves room, in 64 bits of microseconds, for a time of day and a zone's offset.
+const maxSeconds = math.MaxInt64/1_000_000 - 2*86_400
 
 // Moment is a time since the epoch in UTC, or since midnight.
 type Moment struct {
@@ -67,12 +71,8 @@ func fractionDigits(unit time.Duration) int {
 // space, and an optional zone. Without a zone it counts as UTC.
 func ParseTimestamp(text []byte) (m Moment, ok bool) {
 	r := timeReader{rest: text}
-	sign := r.sign()
-	year := sign * r.number(4, 6)
-	month := r.after('-')
-	day := r.after('-')
-	date := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
-	if _, m, d := date.Date(); int64(m) != month || int64(d) != day || max(year, -year) > 290_000 {
+	date, exists := r.date(6)
+	if seconds := date.Unix(); !exists || seconds < -maxSeconds || seconds > maxSeconds {
 		return Moment{}, false
 	}
 	if r.accept('T') || r.accept(' ') || r.accept('t') {
@@ -133,6 +133,17 @@ func (r *timeReader) number(fewest, most int) (n int64) {
 	return n
 }
 
+// date reads a year, a month and a day, and reports whether the calendar has them.
+func (r *timeReader) date(yearDigits int) (date time.Time, exists bool) {
+	sign := r.sign()
+	year := sign * r.number(4, yearDigits)
+	month := r.after('-')
+	day := r.after('-')
+	date = time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
+	_, actualMonth, actualDay := date.Date()
+	return date, int64(actualMonth) == month && int64(actualDay) == day
+}
+
 // after reads a separator and two digits below 60.
 func (r *timeReader) after(separator byte) int64 {
 	r.failed = !r.accept(separator) || r.failed
@@ -182,7 +193,7 @@ func (r *timeReader) offset() int64 {
 }
 
 // AppendTimestamp writes n units since the epoch as ISO text with all of the
-// unit's digits and no zone. Count must accept them.
+// unit's digits and no zone. Days must fit 32 bits.
 func AppendTimestamp(dst []byte, n int64, unit time.Duration) []byte {
 	if unit == Day {
 		return time.Unix(n*86400, 0).UTC().AppendFormat(dst, time.DateOnly)
@@ -200,7 +211,13 @@ func AppendClock(dst []byte, n int64, unit time.Duration) []byte {
 	}
 	perSecond := uint64(time.Second / unit)
 	seconds := size / perSecond
-	dst = fmt.Appendf(dst, "%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
+	if seconds < 10*3600 {
+		dst = append(dst, '0')
+	}
+	dst = strconv.AppendUint(dst, seconds/3600, 10)
+	for _, part := range [...]uint64{seconds / 60 % 60, seconds % 60} {
+		dst = append(dst, ':', byte('0'+part/10), byte('0'+part%10))
+	}
 	return appendFraction(dst, size%perSecond, unit)
 }
 

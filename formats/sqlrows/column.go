@@ -16,6 +16,9 @@ type Column struct {
 	Offset           int
 }
 
+// Unbounded is the Precision of a date or timestamp, sent as text, that has values which only a string column keeps.
+const Unbounded = -1
+
 var (
 	wkb  = rows.Field{Name: "wkb", Type: rows.Type{Kind: rows.Binary}}
 	srid = rows.Field{Name: "srid", Type: rows.Type{Kind: rows.Int}}
@@ -27,6 +30,12 @@ func (c Column) plan() (rows.Type, decoder) {
 		c.Array = false
 		element, decode := c.plan()
 		return rows.Type{Kind: rows.List, Fields: []rows.Field{{Name: "element", Type: element}}}, arrayOf(decode)
+	}
+	if c.Precision == Unbounded && c.Type == "timestamptz" {
+		return rows.Type{Kind: rows.String}, utcText(c.Offset)
+	}
+	if c.Precision == Unbounded {
+		return rows.Type{Kind: rows.String}, isoText
 	}
 	either := func(kind rows.Kind, binary, text decoder) (rows.Type, decoder) {
 		if c.Binary {
@@ -52,13 +61,16 @@ func (c Column) plan() (rows.Type, decoder) {
 	case "date":
 		return either(rows.Date, binaryDate, textDate)
 	case "time":
-		return either(rows.Time, binaryTime, textTime)
+		return either(rows.String, binaryTime, textTime)
 	case "timetz":
-		return either(rows.String, binaryZonedTime, text)
+		return either(rows.String, binaryZonedTime, textZonedTime)
 	case "timestamp":
 		return either(rows.Timestamp, binaryTimestamp, textTimestamp(0))
 	case "timestamptz":
 		return either(rows.TimestampTZ, binaryTimestamp, textTimestamp(c.Offset))
+	case "vector":
+		element := rows.Field{Name: "element", Type: rows.Type{Kind: rows.Float}}
+		return rows.Type{Kind: rows.List, Fields: []rows.Field{element}}, binaryVector
 	case "interval":
 		return rows.Type{Kind: rows.Long}, binaryInterval
 	case "bytes":
@@ -86,7 +98,7 @@ func (c Column) planDecimal() (rows.Type, decoder) {
 	case c.Precision == 0:
 		return rows.Type{Kind: rows.String}, shortestNumber
 	case t.Precision > scalars.MaxPrecision:
-		return rows.Type{Kind: rows.String}, text
+		return rows.Type{Kind: rows.String}, longNumber
 	}
 	return t, textDecimal(t.Precision, t.Scale)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 
 	"lakefeed/formats/columns"
@@ -15,7 +16,7 @@ func arrayOf(element decoder) decoder {
 	var unquoted []byte
 	return func(to *columns.Column, value []byte) error {
 		if bytes.HasPrefix(value, []byte("{{")) || bytes.HasPrefix(value, []byte("[")) {
-			return errors.New("a list has one dimension and starts at 1; cast the column to text to keep it")
+			return errors.New("a list has one dimension and starts at 1; " + castAdvice)
 		}
 		if len(value) < 2 || value[0] != '{' || value[len(value)-1] != '}' {
 			return errMalformed
@@ -54,6 +55,18 @@ func unquote(dst, quoted []byte) (content, rest []byte) {
 		dst = append(dst, quoted[i])
 	}
 	return dst, nil
+}
+
+// binaryVector reads MySQL's little-endian floats.
+func binaryVector(to *columns.Column, value []byte) error {
+	if len(value)%4 != 0 {
+		return errMalformed
+	}
+	for element := range slices.Chunk(value, 4) {
+		to.Members[0].AppendFloat(float64(math.Float32frombits(binary.LittleEndian.Uint32(element))))
+	}
+	to.AppendNested()
+	return nil
 }
 
 // appendShape finishes a struct that ends in wkb and srid. An srid of 0 is none.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -16,9 +17,11 @@ import (
 	"lakefeed/formats/scalars"
 )
 
+const castAdvice = "cast the column to text, in column or querySql, to keep it"
+
 var (
 	errMalformed = errors.New("it is not in that type's form")
-	errRange     = errors.New("it is out of range")
+	errRange     = errors.New("it is out of range; " + castAdvice)
 )
 
 func raw(to *columns.Column, value []byte) error {
@@ -100,7 +103,7 @@ func textDecimal(precision, scale int) decoder {
 	return func(to *columns.Column, value []byte) error {
 		number, ok := scalars.ParseNumber(value)
 		if !ok {
-			return errors.New("it is not a finite number")
+			return errors.New("it is not a finite number; " + castAdvice)
 		}
 		unscaled, ok := number.Decimal(precision, scale)
 		if !ok {
@@ -113,10 +116,19 @@ func textDecimal(precision, scale int) decoder {
 
 // shortestNumber drops the zeros that end a fraction, as Debezium does, so that equal keys are equal text.
 func shortestNumber(to *columns.Column, value []byte) error {
-	if bytes.IndexByte(value, '.') >= 0 {
-		value = bytes.TrimSuffix(bytes.TrimRight(value, "0"), []byte("."))
+	return longNumber(to, scalars.TrimFraction(value))
+}
+
+// longNumber keeps a decimal as the text that the daemon makes of it, which has an exponent if it is very small.
+func longNumber(to *columns.Column, value []byte) error {
+	unsigned := bytes.TrimPrefix(value, []byte("-"))
+	fraction, isSmall := bytes.CutPrefix(unsigned, []byte("0."))
+	zeros := len(fraction) - max(1, len(bytes.TrimLeft(fraction, "0")))
+	if !isSmall || zeros <= scalars.MaxZeros {
+		return text(to, value)
 	}
-	return text(to, value)
+	sign := value[:len(value)-len(unsigned)]
+	return text(to, fmt.Appendf(nil, "%s%sE-%d", sign, fraction[zeros:], len(fraction)))
 }
 
 func binaryMoney(to *columns.Column, value []byte) error {
@@ -127,13 +139,14 @@ func binaryMoney(to *columns.Column, value []byte) error {
 	return nil
 }
 
-// binaryBits and textBits put the lowest byte first, as Debezium does.
+// binaryBits reads MySQL's bits, and puts the lowest byte first, as Debezium does.
 func binaryBits(to *columns.Column, value []byte) error {
 	reversed := append(make([]byte, 0, 8), value...)
 	slices.Reverse(reversed)
 	return raw(to, reversed)
 }
 
+// textBits reads PostgreSQL's bits. Debezium puts the lowest byte first, and leaves out high bytes that are zero.
 func textBits(to *columns.Column, value []byte) error {
 	packed := make([]byte, (len(value)+7)/8)
 	for i := range value {
@@ -143,5 +156,5 @@ func textBits(to *columns.Column, value []byte) error {
 		}
 		packed[i/8] |= bit << (i % 8)
 	}
-	return raw(to, packed)
+	return raw(to, bytes.TrimRight(packed, "\x00"))
 }

@@ -32,7 +32,7 @@ var shownAs = map[string]string{
 	"point":   `'{"srid":null,"wkb":"AQEAAAAAAAAAAAD4PwAAAAAAAADA","x":' || @[0] || ',"y":' || @[1] || '}'`,
 
 	"FLOAT": "CAST(@ AS DOUBLE)", "BIT(1)": "ELT(@ + 1, 'f', 't')", "BIT(16)": `CONCAT('\\x', LOWER(LPAD(HEX(@ & 255), 2, '0')), LOWER(LPAD(HEX(@ >> 8), 2, '0')))`,
-	"BINARY(3)": mysqlHex, "VARBINARY(9)": mysqlHex, "LONGBLOB": mysqlHex,
+	"TIME(6)": mysqlTime, "BINARY(3)": mysqlHex, "VARBINARY(9)": mysqlHex, "LONGBLOB": mysqlHex,
 	"POINT":      `CONCAT('{"srid":null,"wkb":"', TO_BASE64(ST_AsBinary(@)), '","x":', ST_X(@), ',"y":', ST_Y(@), '}')`,
 	"LINESTRING": `CONCAT('{"srid":null,"wkb":"', TO_BASE64(ST_AsBinary(@)), '"}')`,
 }
@@ -82,7 +82,7 @@ func everyMySQLType() []sourceColumn {
 		column("c_binary", "BINARY(3)", "binary", "x'00ff80'", "x'01'"), column("c_varbinary", "VARBINARY(9)", "binary", "''", "x'ff00'"),
 		column("c_blob", "LONGBLOB", "binary", "x'c328'"),
 		column("c_date", "DATE", "date32", "'1000-01-01'", "'1969-12-31'", "'9999-12-31'"),
-		column("c_time", "TIME(6)", "time64[us]", "'00:00:00'", "'23:59:59.999999'"),
+		column("c_time", "TIME(6)", "utf8", "'00:00:00'", "'23:59:59.999999'"),
 		column("c_datetime", "DATETIME", "timestamp[us]", "'2024-02-29 23:59:59'"),
 		column("c_datetime6", "DATETIME(6)", "timestamp[us]", "'1969-12-31 23:59:59.999999'", "'9999-12-31 23:59:59.999999'", "'2024-01-01'"),
 		column("c_timestamp", "TIMESTAMP(6) NULL", "timestamp[us, tz=UTC]", "'1970-01-01 00:00:01'", "'2038-01-19 03:14:07.999999'"),

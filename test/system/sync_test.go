@@ -241,9 +241,9 @@ func (d *databaseJobs) testLogins() {
 }
 
 func (d *databaseJobs) testBadInput() {
-	d.create(syncTable{name: "shifts", rows: 3, columns: []sourceColumn{column("length", "time", "", "'08:00:00'", "'24:00:00'")}})
-	process := d.expectLines(d.reader(`"table": "shifts"`), `"errorLimit": {"record": 1}`, "id,note,length", "1,row 1,08:00:00", "3,row 3,")
-	d.finish(process, 0, `column "length"`, "not within a day")
+	_, length := d.createWithMisfit("shifts", 3)
+	process := d.expectLines(d.reader(`"table": "shifts"`), `"errorLimit": {"record": 1}`, "id,note,length", "1,row 1,"+length, "3,row 3,"+length)
+	d.finish(process, 0, `column "length"`, "cast the column to text")
 
 	d.exec(map[string]string{
 		rig.PostgreSQL: "ALTER TABLE shifts OWNER TO reader; CREATE ROLE clerk LOGIN PASSWORD 'x'; GRANT SELECT (id) ON shifts TO clerk",
@@ -332,8 +332,8 @@ func (d *databaseJobs) expectStates(process *rig.Process, status int, want ...st
 
 func (d *databaseJobs) testRerun() {
 	first, last := syncTable{name: "re_a", rows: 2}, syncTable{name: "re_c", rows: 2, key: "-"}
-	faulty := syncTable{name: "re_b", rows: 2, columns: []sourceColumn{column("length", "time", "time64[us]", "'24:00:00'")}}
-	d.create(first, faulty, last)
+	faulty, _ := d.createWithMisfit("re_b", 2)
+	d.create(first, last)
 	sync := func(args ...string) *rig.Process {
 		return d.start(d.reader(`"tables": "re_*"`), lakeWriter("iceberg"), parallel, append(args, "--json", "--scheduled", "2025-01-31")...)
 	}
@@ -344,7 +344,7 @@ func (d *databaseJobs) testRerun() {
 	d.expectStates(sync(), 1, "copied", "failed", "copied")
 	d.expectStates(sync("--restart"), 1, "copied", "failed", "copied")
 	before := d.sourceRows(first)
-	d.exec("UPDATE re_b SET length = '01:00:00'; DELETE FROM re_a WHERE id = 1")
+	d.exec("UPDATE re_b SET length = NULL; DELETE FROM re_a WHERE id = 1")
 	d.expectStates(sync(), 0, "skipped", "copied", "skipped")
 	expect(first, before)
 	expect(faulty, d.sourceRows(faulty))

@@ -1,0 +1,169 @@
+package events
+
+import (
+	"bytes"
+	"math"
+	"time"
+
+	"lakefeed/formats/envelopes"
+	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/rows"
+	"lakefeed/formats/scalars"
+)
+
+// edge is a value of a database's date or timestamp type that is no point in time.
+type edge uint8
+
+const (
+	finite edge = iota
+	infinity
+	minusInfinity
+	// zeroDate is MySQL's way to say that there is no date.
+	zeroDate
+)
+
+// Debezium takes these numbers from the JDBC driver for PostgreSQL's infinities, and converts them as any other.
+const (
+	jdbcInfinity      = 9223372036825200000
+	jdbcMinusInfinity = -9223372036832400000
+)
+
+// edgeCounts has the numbers that stand for infinities, for each unit.
+var edgeCounts = [...]struct {
+	unit  time.Duration
+	count int64
+	edge  edge
+}{
+	{time.Microsecond, jdbcInfinity, infinity},
+	{time.Microsecond, jdbcMinusInfinity, minusInfinity},
+	{time.Millisecond, jdbcInfinity, infinity},
+	{time.Millisecond, jdbcMinusInfinity, minusInfinity},
+	{time.Millisecond, jdbcInfinity / 1000, infinity},
+	{time.Millisecond, jdbcMinusInfinity / 1000, minusInfinity},
+	{time.Nanosecond, math.MaxInt64, infinity},
+	{time.Nanosecond, math.MinInt64, minusInfinity},
+	{time.Nanosecond, jdbcInfinity, infinity},
+	{time.Nanosecond, jdbcMinusInfinity, minusInfinity},
+	// A thousand times the driver's numbers, wrapped around at 64 bits.
+	{time.Nanosecond, -29_575_808_000, infinity},
+	{time.Nanosecond, 22_375_808_000, minusInfinity},
+	// Dates from the log.
+	{scalars.Day, -2147472692, infinity},
+	{scalars.Day, -2147472691, minusInfinity},
+	// Dates from a snapshot or an array wrap around at 32 bits. The day depends on the connector's time zone.
+	{scalars.Day, -622191234, infinity},
+	{scalars.Day, -622191233, infinity},
+	{scalars.Day, -625821272, minusInfinity},
+	{scalars.Day, -625821271, minusInfinity},
+}
+
+// edgePrefixes has the same values as Debezium's ISO text starts them.
+var edgePrefixes = [...]struct {
+	prefix string
+	edge   edge
+}{
+	{"-5877611-06-21", infinity},
+	{"-5877611-06-22", minusInfinity},
+	{"+292278994-", infinity},
+	{"+292269055-", minusInfinity},
+	{"+294247-01-10T04:00:25.2", infinity},
+	{"-290308-12-21T19:59:27.6", minusInfinity},
+}
+
+// isCalendar reports whether a kind is a date or a timestamp.
+func isCalendar(kind rows.Kind) bool {
+	return kind == rows.Date || kind == rows.Timestamp || kind == rows.TimestampTZ
+}
+
+// edgeOf classifies a date or timestamp. A number counts the unit.
+func edgeOf(shape *envelopes.Shape, unit time.Duration, n *jsonscan.Node) edge {
+	if n.Kind == jsonscan.Integer {
+		return edgeOfCount(n.Int, unit)
+	}
+	if shape.ZeroAtEpoch && isEpoch(n.Raw) {
+		return zeroDate
+	}
+	return edgeOfText(n.Raw)
+}
+
+func edgeOfCount(count int64, unit time.Duration) edge {
+	// Most values are far from all of the table's.
+	if unit != time.Nanosecond && count > -1<<29 && count < 1<<53 {
+		return finite
+	}
+	for _, c := range &edgeCounts {
+		if c.count == count && c.unit == unit {
+			return c.edge
+		}
+	}
+	return finite
+}
+
+func edgeOfText(text []byte) edge {
+	switch {
+	case len(text) == 0 || '1' <= text[0] && text[0] <= '9':
+		return finite
+	case string(text) == "infinity":
+		return infinity
+	case string(text) == "-infinity":
+		return minusInfinity
+	case scalars.IsZeroDate(text):
+		return zeroDate
+	}
+	for _, p := range &edgePrefixes {
+		if bytes.HasPrefix(text, []byte(p.prefix)) {
+			return p.edge
+		}
+	}
+	return finite
+}
+
+func isEpoch(text []byte) bool {
+	rest, found := bytes.CutPrefix(text, []byte("1970-01-01T00:00:00"))
+	return found && string(bytes.TrimLeft(rest, ".0")) == "Z"
+}
+
+// seeTimes notes the dates and timestamps in a value that only text would keep. The shape may be nil.
+// It follows see, which has made the guesses for the value's members.
+func (g *guess) seeTimes(v jsonscan.Value, shape *envelopes.Shape) {
+	switch {
+	case g == nil || shape == nil || v.Kind() == jsonscan.Null:
+	case isCalendar(shape.Type.Kind):
+		g.seeTime(&v[0], shape)
+	case v.Kind() == jsonscan.Array:
+		for element := range v.Children() {
+			g.at(elementName).seeTimes(element, shape.Member(elementName))
+		}
+	case shape.Type.Kind == rows.Struct && v.Kind() == jsonscan.Object:
+		position := 0
+		for member := range v.Children() {
+			// Members nearly always come in the schema's order, which spares a search.
+			if position < len(shape.Members) && shape.Members[position].Name == member.Name() {
+				g.at(member.Name()).seeTimes(member, shape.Members[position].Shape)
+			} else {
+				g.at(member.Name()).seeTimes(member, shape.Member(member.Name()))
+			}
+			position++
+		}
+	}
+}
+
+func (g *guess) seeTime(n *jsonscan.Node, shape *envelopes.Shape) {
+	if edgeOf(shape, shape.Unit, n) != finite {
+		g.keyNeedsText = true
+		return
+	}
+	var days int64
+	var m scalars.Moment
+	var err error
+	if shape.Type.Kind == rows.Date {
+		days, err = readDate(shape.Unit, n, n.Raw)
+	} else {
+		m, err = readMoment(shape.Unit, n, n.Raw, scalars.ParseTimestamp)
+		days, _ = m.Days()
+	}
+	isWellFormed := n.Kind == jsonscan.Integer || scalars.HasDateForm(n.Raw)
+	g.valueNeedsText = g.valueNeedsText || m.Finer || err != nil && isWellFormed
+	// Some readers fail on a table whose smallest or largest key is outside these years.
+	g.keyNeedsText = g.keyNeedsText || days < scalars.FirstDay || days > scalars.LastDay
+}

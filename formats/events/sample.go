@@ -1,0 +1,131 @@
+package events
+
+import (
+	"encoding/base64"
+	"regexp"
+
+	"lakefeed/formats/scalars"
+)
+
+const (
+	// sampleSize is how many distinct values settle what a column holds.
+	sampleSize = 64
+	// longestDecimal is the length in base64 of MySQL's 65 digits, and usualDecimalBytes holds 38.
+	longestDecimal    = 40
+	usualDecimalBytes = 16
+	// numbersToDecide is how many distinct values show a column to hold digits, if each could be base64 too.
+	// About one in 1,700 short base64 values is all digits.
+	numbersToDecide = 3
+)
+
+// wordForm matches what people write: words in one letter case, names, codes, telephone numbers and paths.
+var wordForm = regexp.MustCompile(`^(\+?[A-Z0-9/]+|[a-z0-9/]+|[a-z]*([A-Z][a-z]+)+[0-9]*)$`)
+
+var strictBase64 = base64.StdEncoding.Strict()
+
+// decodeBase64 returns nil unless the text is base64.
+func decodeBase64(text []byte) []byte {
+	if len(text)%4 != 0 {
+		return nil
+	}
+	decoded, err := strictBase64.AppendDecode(nil, text)
+	if err != nil {
+		return nil
+	}
+	return decoded
+}
+
+// isMinimal reports whether bytes are a two's complement integer with no byte to spare, as Java writes one.
+func isMinimal(unscaled []byte) bool {
+	if len(unscaled) < 2 {
+		return len(unscaled) == 1
+	}
+	return int8(unscaled[0]) != int8(unscaled[1])>>7
+}
+
+// textSample is what a column's strings show of whether they are encoded decimals.
+type textSample struct {
+	// notBase64 says that some value cannot be an encoded decimal, which proves that the column holds none.
+	notBase64 bool
+	// encoding is that of a value that can be read as a decimal in only one way.
+	encoding Encoding
+	// values has the first distinct values that could be decimals.
+	values map[string]struct{}
+	// padded says that one of them ends in "=", and scrambled counts those that are no words.
+	padded    bool
+	scrambled int
+	// longPositive and longNegative give the signs of the scrambled values of six bytes or more.
+	longPositive, longNegative bool
+}
+
+func (t *textSample) isEmpty() bool { return !t.notBase64 && len(t.values) == 0 }
+
+func (t *textSample) isFull() bool { return len(t.values) >= sampleSize }
+
+// see adds a value. It reports whether the value is new to the sample, and could be a decimal.
+func (t *textSample) see(text []byte) bool {
+	if _, known := t.values[string(text)]; known || t.notBase64 {
+		return false
+	}
+	var unscaled []byte
+	if len(text) <= longestDecimal {
+		unscaled = decodeBase64(text)
+	}
+	_, isNumber := scalars.ParseNumber(text)
+	if !isMinimal(unscaled) {
+		t.notBase64, t.values = true, nil
+		if isNumber && t.encoding == "" {
+			t.encoding = Digits
+		}
+		return false
+	}
+	if !isNumber && t.encoding == "" {
+		t.encoding = Base64
+	}
+	isUsual := len(unscaled) <= usualDecimalBytes
+	t.padded = t.padded || isUsual && text[len(text)-1] == '='
+	if t.isFull() {
+		return false
+	}
+	if t.values == nil {
+		t.values = map[string]struct{}{}
+	}
+	t.values[string(text)] = struct{}{}
+	if isUsual && !wordForm.Match(text) {
+		t.scrambled++
+		isLong, isNegative := len(unscaled) >= 6, int8(unscaled[0]) < 0
+		t.longPositive = t.longPositive || isLong && !isNegative
+		t.longNegative = t.longNegative || isLong && isNegative
+	}
+	return true
+}
+
+func (t *textSample) merge(other *textSample) {
+	if t.encoding == "" {
+		t.encoding = other.encoding
+	}
+	t.notBase64 = t.notBase64 || other.notBase64
+	t.padded = t.padded || other.padded
+	for value := range other.values {
+		t.see([]byte(value))
+	}
+}
+
+// suggestsDecimals reports whether the values are more likely decimals than text. A column that exists needs more
+// evidence, because the values that proved it to be text may have come before the last restart.
+func (t *textSample) suggestsDecimals(isNew bool) bool {
+	const scrambledToDoubt = 3
+	switch {
+	case t.notBase64:
+		return false
+	case t.padded:
+		return true
+	case t.longPositive && t.longNegative:
+		// Random identifiers look like this. Amounts of both signs would have short ones among them.
+		return false
+	case !isNew && t.scrambled < scrambledToDoubt:
+		return false
+	}
+	// More than half of all short base64 values are scrambled.
+	return t.scrambled > 0 && 4*t.scrambled >= len(t.values)
+}
