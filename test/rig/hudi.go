@@ -65,6 +65,9 @@ func hudiSparkSettings(dir string, server *S3) map[string]string {
 	settings := newSpark(dir, server).program.settings
 	delete(settings, "spark.sql.extensions")
 	settings["spark.serializer"] = "org.apache.spark.serializer.KryoSerializer"
+	// Results come back as Parquet. How Spark reads old dates stays at its default.
+	settings["spark.sql.parquet.datetimeRebaseModeInWrite"] = "CORRECTED"
+	settings["spark.sql.parquet.int96RebaseModeInWrite"] = "CORRECTED"
 	return settings
 }
 
