@@ -99,7 +99,7 @@ func TestChanges(t *testing.T) {
 		},
 		"a time": {
 			records: []string{typed(1, `"type":"int64","name":"io.debezium.time.MicroTime"`, "1000")},
-			want:    []string{`{"id":1,"v":"00:00:00.001000"}`},
+			want:    []string{`{"id":1,"v":"00:00:00.001"}`},
 		},
 		"a column widens": {
 			records: []string{typed(1, `"type":"int32"`, "1"), restart, typed(2, `"type":"int64"`, "5000000000")},

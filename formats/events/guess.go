@@ -133,8 +133,10 @@ func (g *guess) refine(other *guess) {
 type typeRules struct {
 	// isKey asks for an exact type.
 	isKey bool
-	// holdAll is for the rows of a database, which must all fit: values of mixed or unknown kind become text.
-	holdAll bool
+	// keepEmpty makes a column for an empty object or array, which in a database's row is no null.
+	keepEmpty bool
+	// mixedIsText is for sources that send a JSON column's value as it is, so that its kind varies by right.
+	mixedIsText bool
 	// debezium keeps decimals of variable scale as their digits, as a schema would.
 	debezium bool
 }
@@ -143,7 +145,7 @@ type typeRules struct {
 func (g *guess) rowType(rules typeRules) rows.Type {
 	text := rows.Type{Kind: rows.String}
 	switch {
-	case g.mixed, g.mixedAhead && rules.holdAll, g.kind == jsonscan.String:
+	case g.mixed, g.mixedAhead && rules.mixedIsText, g.kind == jsonscan.String:
 		return text
 	case g.kind == jsonscan.Number:
 		return g.numberType(rules.isKey)
@@ -166,9 +168,9 @@ func (g *guess) rowType(rules typeRules) rows.Type {
 		return rows.Type{Kind: rows.List, Fields: fields}
 	case fields != nil:
 		return rows.Type{Kind: rows.Struct, Fields: fields}
-	case rules.holdAll && g.kind == jsonscan.Array:
+	case rules.keepEmpty && g.kind == jsonscan.Array:
 		return rows.Type{Kind: rows.List, Fields: []rows.Field{{Name: elementName, Type: text}}}
-	case rules.holdAll && g.kind == jsonscan.Object:
+	case rules.keepEmpty && g.kind == jsonscan.Object:
 		return text
 	}
 	return rows.Type{}

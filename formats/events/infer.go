@@ -81,9 +81,10 @@ func (d *Decoder) proposeColumn(b *binding, member jsonscan.Value) (err error) {
 			g.refine(d.ahead(b.owner).at(member.Name()))
 		}
 		change.add.Type = g.rowType(typeRules{
-			isKey:    b.owner == nil && containsFold(d.last.target.plan.key, member.Name()),
-			holdAll:  d.traits.Changes && d.event.Shape == nil,
-			debezium: d.isSchemaless(),
+			isKey:       b.owner == nil && containsFold(d.last.target.plan.key, member.Name()),
+			mixedIsText: d.config.Format == "maxwell",
+			keepEmpty:   d.traits.Changes && d.event.Shape == nil,
+			debezium:    d.isSchemaless(),
 		})
 	}
 	if change.add.Type.Kind != 0 {
