@@ -24,6 +24,8 @@ const (
 	textNanos = "text"
 )
 
+const nanosAdvice = `set the reader's "nanoseconds" to truncate, or to text with the column as a string`
+
 // searchesAtOnce bounds the files that are searched for such values. Each holds the pages of one column.
 const searchesAtOnce = 4
 
@@ -81,7 +83,9 @@ func (d *columnarDecoder) searchObjects(ctx context.Context, doubtful []int, isF
 	return searches.Wait()
 }
 
-func (d *columnarDecoder) searchObject(ctx context.Context, object store.Object, doubtful []int, isFine []atomic.Bool) error {
+func (d *columnarDecoder) searchObject(
+	ctx context.Context, object store.Object, doubtful []int, isFine []atomic.Bool,
+) error {
 	file, err := d.open(store.ReaderAt(ctx, d.source.store, object.Key), object.Size)
 	if err != nil || file.microsOnly || file.rows == 0 {
 		return err

@@ -42,7 +42,8 @@ func (d *columnarDecoder) plan(content io.ReaderAt, object store.Object) (*scan,
 	if err != nil {
 		return nil, err
 	}
-	s := &scan{columnarFile: file, object: object, positions: []int{}, stored: &rows.Schema{}, mapping: &mapping{to: d.fields}}
+	s := &scan{columnarFile: file, object: object, positions: []int{}, stored: &rows.Schema{}}
+	s.mapping = &mapping{to: d.fields}
 	if file.rows == 0 {
 		s.parts = 0
 		return s, nil
@@ -58,13 +59,15 @@ func (d *columnarDecoder) plan(content io.ReaderAt, object store.Object) (*scan,
 	for i, column := range d.columns {
 		source := columnSource{index: -1}
 		if column.Constant != nil {
-			source.constant, err = constant(*column.Constant, d.fields.Fields[i].Type, d.castOptions(column.Column, stringType))
+			source.constant, err = constant(*column.Constant, column.Type, d.castOptions(column.Column, stringType))
 			if err != nil {
 				return nil, err
 			}
 		} else if at := positions[i]; at >= 0 {
 			source.index = s.include(at)
 			source.options = d.castOptions(column.Column, s.stored.Fields[source.index].Type)
+			// A struct that the job declares chooses its members, as the list chooses columns.
+			source.options.DropMembers = !column.keepsStoredType()
 			if column.widened && column.keepsStoredType() {
 				s.widened = append(s.widened, i)
 			}
@@ -171,7 +174,7 @@ func (d *columnarDecoder) read(s *scan, first, end int, emit func(piece) error) 
 	for part := first; part < end; part++ {
 		for batch, err := range s.reader.Read(part, s.positions) {
 			if errors.Is(err, nanos.ErrTooFine) {
-				err = fmt.Errorf(`%w; set the reader's "nanoseconds" to truncate, or to text for a column that is a string`, err)
+				err = fmt.Errorf("%w; %s", err, nanosAdvice)
 			}
 			if err != nil {
 				return from.blame(s.object, err)

@@ -220,7 +220,7 @@ func (d *columnarDecoder) checkRelated(fields []rows.Field, known map[string]boo
 		known[strings.ToLower(field.Name)] = true
 	}
 	if len(known) > maxMergedColumns {
-		return fmt.Errorf("the objects have more than %d different columns: narrow the reader's object", maxMergedColumns)
+		return fmt.Errorf("the objects have over %d columns together: narrow the reader's object", maxMergedColumns)
 	}
 	return nil
 }
@@ -328,6 +328,7 @@ func (d *columnarDecoder) noteDifferences(files int) {
 		r.notes = append(r.notes, fmt.Sprintf("some objects lack the columns %s", fieldNames(lacking)))
 	}
 	for _, field := range widened {
-		r.notes = append(r.notes, fmt.Sprintf("the objects differ in the type of %q, which is read as %v", field.Name, field.Type))
+		note := fmt.Sprintf("the objects differ in the type of %q, which is read as %v", field.Name, field.Type)
+		r.notes = append(r.notes, note)
 	}
 }

@@ -108,6 +108,13 @@ func TestTypesThatNothingHoldsAreRefusedWithAFix(t *testing.T) {
 	})
 }
 
+func TestADeclaredStructChoosesItsMembers(t *testing.T) {
+	eachColumnarFormat(t, func(s *site, format, in string) {
+		s.putColumnar(format, "in/a", `{"name": "v", "type": "struct<a:int,b:int>"}`, `{"a":1,"b":2}`)
+		s.prints(files(in+`, "column": [{"name": "v", "type": "struct<b:long>"}]`), `{"b":2}`)
+	})
+}
+
 func TestColumnsThatSomeFilesLack(t *testing.T) {
 	eachColumnarFormat(t, func(s *site, format, in string) {
 		s.putColumnar(format, "in/a", `"id", "old"`, "1|o")
@@ -176,6 +183,8 @@ func TestNanosecondsLoseNoDigit(t *testing.T) {
 	}
 	asTimestamp := in + `, "column": [{"index": 0, "type": "timestamp"}]`
 	s.fails(job(files(asTimestamp), printer), `set the reader's "nanoseconds"`)
+	s.fails(job(files(in), files(`"object": "out/x", "fileFormat": "parquet",
+		"column": [{"name": "v", "type": "timestamp"}]`)), "microsecond")
 	s.fails(job(files(in+`, "nanoseconds": "fail"`), printer), "has digits below a microsecond")
 	s.prints(files(asTimestamp+`, "nanoseconds": "truncate"`),
 		"2025-01-30 08:00:00.123456", "null", "2025-01-30 08:00:00.500", "1969-12-31 23:59:59.999999")
@@ -195,7 +204,8 @@ func TestAnInt96WithoutAZoneInArrowsSchemaIsAClockTime(t *testing.T) {
 func (s *site) putBareInteger(key string, meant arrow.DataType, value int64) {
 	s.Helper()
 	var message, out bytes.Buffer
-	s.must(ipc.NewWriter(&message, ipc.WithSchema(arrow.NewSchema([]arrow.Field{{Name: "v", Type: meant}}, nil))).Close())
+	fields := arrow.NewSchema([]arrow.Field{{Name: "v", Type: meant}}, nil)
+	s.must(ipc.NewWriter(&message, ipc.WithSchema(fields)).Close())
 	root, err := schema.NewGroupNode("arrow_schema", parquet.Repetitions.Required,
 		schema.FieldList{schema.NewInt64Node("v", parquet.Repetitions.Required, -1)}, -1)
 	s.must(err)
@@ -278,43 +288,47 @@ func (s *site) putStoredTimes(key string, f storedTimes) {
 // The numbers are what Spark 3.5, Hive 3.1.3 and Hive 4.0.1 store in Shanghai for 1000-03-01 00:00:00.
 func TestFootersSayWhatDatesAndTimestampsMean(t *testing.T) {
 	const (
-		gregorianDay, hybridDay         = -354226, -354220
-		gregorian, sparkHybrid          = -30605155543000000, -30604636800000000
-		hiveDefault, hiveLegacy         = -30604723543000000, -30604723200000000
-		java, oldJava                   = "parquet-mr version 1.13.1", "parquet-mr version 1.8.3"
-		spark, sparkZone                = "org.apache.spark.version=", " org.apache.spark.timeZone=Asia/Shanghai"
-		legacyDateTime, legacyInt96     = " org.apache.spark.legacyDateTime", " org.apache.spark.legacyINT96"
-		hiveZone, hybridHive, proleptic = "writer.time.zone=Asia/Shanghai", " writer.date.proleptic=false", " writer.date.proleptic=true"
+		gregorianDay, hybridDay = -354226, -354220
+		gregorian, sparkHybrid  = -30605155543000000, -30604636800000000
+		hiveDefault, hiveLegacy = -30604723543000000, -30604723200000000
+
+		shanghai       = "Asia/Shanghai"
+		version        = "org.apache.spark.version="
+		inShanghai     = version + "3.5.10 org.apache.spark.timeZone=" + shanghai
+		legacyInt96    = inShanghai + " org.apache.spark.legacyINT96"
+		legacyDateTime = inShanghai + " org.apache.spark.legacyDateTime"
+		onlySchema     = "org.apache.spark.sql.parquet.row.metadata={}"
+		hive3          = "writer.time.zone=" + shanghai
+		hive4          = hive3 + " writer.date.proleptic=false"
+		proleptic      = hive3 + " writer.date.proleptic=true"
+		legacyZones    = hive4 + " writer.zone.conversion.legacy=true"
 	)
+	spark := func(footer string, day int32, micros int64) storedTimes {
+		return storedTimes{"spark_schema", "parquet-mr version 1.8.3", footer, day, micros}
+	}
+	hive := func(footer string, day int32, micros int64) storedTimes {
+		return storedTimes{"hive_schema", "parquet-mr version 1.13.1", footer, day, micros}
+	}
+	impala := storedTimes{"schema", "impala version 4.4.0", "", gregorianDay, gregorian}
 	// An instant is printed in the job's zone, and a clock time as it is.
 	const local, inUTC = "1000-03-01 00:00:00", "1000-02-28 15:54:17"
 	for name, c := range map[string]struct {
 		stored                storedTimes
 		jobZone, column, want string
 	}{
-		"Spark 3.5": {storedTimes{"spark_schema", java, spark + "3.5.10", gregorianDay, gregorian}, "UTC", "t", inUTC},
-		"Spark's legacy INT96": {
-			storedTimes{"spark_schema", java, spark + "3.5.10" + legacyInt96 + sparkZone, gregorianDay, sparkHybrid}, "UTC", "t", inUTC,
-		},
-		"Spark's legacy INT64": {
-			storedTimes{"spark_schema", java, spark + "3.5.10" + legacyDateTime + sparkZone, hybridDay, sparkHybrid}, "UTC", "i", inUTC,
-		},
-		"Spark 3.0, INT96": {storedTimes{"spark_schema", java, spark + "3.0.3", gregorianDay, sparkHybrid}, "Asia/Shanghai", "t", local},
-		"Spark 3.0, INT64": {storedTimes{"spark_schema", java, spark + "3.0.3", gregorianDay, gregorian}, "Asia/Shanghai", "i", local},
-		"Spark 2.4":        {storedTimes{"spark_schema", java, spark + "2.4.8", hybridDay, sparkHybrid}, "Asia/Shanghai", "i", local},
-		"Spark 2.3": {
-			storedTimes{"spark_schema", oldJava, "org.apache.spark.sql.parquet.row.metadata={}", hybridDay, sparkHybrid},
-			"Asia/Shanghai", "t", local,
-		},
-		"Hive 2":            {storedTimes{"hive_schema", oldJava, "", hybridDay, sparkHybrid}, "Asia/Shanghai", "t", local},
-		"Hive 3":            {storedTimes{"hive_schema", java, hiveZone, gregorianDay, gregorian}, "UTC", "t", local},
-		"Hive 4":            {storedTimes{"hive_schema", java, hiveZone + hybridHive, hybridDay, hiveDefault}, "UTC", "t", local},
-		"Hive 4, proleptic": {storedTimes{"hive_schema", java, hiveZone + proleptic, gregorianDay, hiveDefault}, "UTC", "t", local},
-		"Hive 4, legacy zones": {
-			storedTimes{"hive_schema", java, hiveZone + hybridHive + " writer.zone.conversion.legacy=true", hybridDay, hiveLegacy},
-			"UTC", "t", local,
-		},
-		"Impala": {storedTimes{"schema", "impala version 4.4.0", "", gregorianDay, gregorian}, "Asia/Shanghai", "t", inUTC},
+		"Spark 3.5":            {spark(version+"3.5.10", gregorianDay, gregorian), "UTC", "t", inUTC},
+		"Spark's legacy INT96": {spark(legacyInt96, gregorianDay, sparkHybrid), "UTC", "t", inUTC},
+		"Spark's legacy INT64": {spark(legacyDateTime, hybridDay, sparkHybrid), "UTC", "i", inUTC},
+		"Spark 3.0, INT96":     {spark(version+"3.0.3", gregorianDay, sparkHybrid), shanghai, "t", local},
+		"Spark 3.0, INT64":     {spark(version+"3.0.3", gregorianDay, gregorian), shanghai, "i", local},
+		"Spark 2.4":            {spark(version+"2.4.8", hybridDay, sparkHybrid), shanghai, "i", local},
+		"Spark 2.3":            {spark(onlySchema, hybridDay, sparkHybrid), shanghai, "t", local},
+		"Hive 2":               {hive("", hybridDay, sparkHybrid), shanghai, "t", local},
+		"Hive 3":               {hive(hive3, gregorianDay, gregorian), "UTC", "t", local},
+		"Hive 4":               {hive(hive4, hybridDay, hiveDefault), "UTC", "t", local},
+		"Hive 4, proleptic":    {hive(proleptic, gregorianDay, hiveDefault), "UTC", "t", local},
+		"Hive 4, legacy zones": {hive(legacyZones, hybridDay, hiveLegacy), "UTC", "t", local},
+		"Impala":               {impala, shanghai, "t", inUTC},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)

@@ -16,8 +16,12 @@ import (
 	"lakefeed/formats/textfile"
 )
 
-// maxFolderColumns is far above the depth of any partitioning. More names mean that = has another use.
-const maxFolderColumns = 100
+const (
+	// maxFolderColumns is far above the depth of any partitioning. More names mean that = has another use.
+	maxFolderColumns = 100
+	// sampledObjects show whether the files have a folder's column too. The first few may have no rows.
+	sampledObjects = 8
+)
 
 // folderNames gathers the names of the name=value folders that are to be columns.
 type folderNames struct {
@@ -27,8 +31,8 @@ type folderNames struct {
 	root string
 
 	names []string
-	// first is the first object with content below each name's folders.
-	first []store.Object
+	// samples are the first objects below each name's folders.
+	samples [][]store.Object
 }
 
 func (f *folderNames) add(object store.Object) error {
@@ -42,14 +46,18 @@ func (f *folderNames) add(object store.Object) error {
 	for _, partition := range objects.Partitions(path) {
 		isSame := func(name string) bool { return strings.EqualFold(name, partition.Name) }
 		isWanted := func(c textfile.Column) bool { return isByName(c) && isSame(c.Name) }
-		if slices.ContainsFunc(f.names, isSame) || len(f.wanted) > 0 && !slices.ContainsFunc(f.wanted, isWanted) {
+		if len(f.wanted) > 0 && !slices.ContainsFunc(f.wanted, isWanted) {
 			continue
 		}
-		if len(f.names) == maxFolderColumns {
-			return fmt.Errorf("name=value folders give more than %d columns: list the columns to read", maxFolderColumns)
+		switch at := slices.IndexFunc(f.names, isSame); {
+		case at < 0 && len(f.names) == maxFolderColumns:
+			return fmt.Errorf("name=value folders give more than %d columns: list the columns to read", len(f.names))
+		case at < 0:
+			f.names = append(f.names, partition.Name)
+			f.samples = append(f.samples, []store.Object{object})
+		case len(f.samples[at]) < sampledObjects:
+			f.samples[at] = append(f.samples[at], object)
 		}
-		f.names = append(f.names, partition.Name)
-		f.first = append(f.first, object)
 	}
 	return nil
 }
@@ -89,7 +97,8 @@ func (s *objectSource) pinWithFolders(ctx context.Context, folders *folderNames)
 	if len(s.wanted) == 0 {
 		for _, name := range folders.names {
 			at := findField(fields, name)
-			column := folderColumn{name: name, position: at, inFiles: at >= 0, options: textfile.CastOptions{Zone: s.run.zone}}
+			column := folderColumn{name: name, position: at, inFiles: at >= 0}
+			column.options.Zone = s.run.zone
 			if at < 0 {
 				column.position = len(fields)
 				fields = append(slices.Clip(fields), rows.Field{Name: name, Type: stringType})
@@ -110,7 +119,7 @@ func (s *objectSource) takeListedFolders(ctx context.Context, folders *folderNam
 		if at < 0 || !isByName(column) {
 			continue
 		}
-		inFiles, err := s.hasColumn(ctx, folders.first[at], column)
+		inFiles, err := s.hasColumn(ctx, folders.samples[at], column)
 		if err != nil {
 			return nil, err
 		}
@@ -123,12 +132,12 @@ func (s *objectSource) takeListedFolders(ctx context.Context, folders *folderNam
 	return taken, nil
 }
 
-// hasColumn reports whether the format can read one column from an object.
-// Whatever else is wrong with the object shows when it is read.
-func (s *objectSource) hasColumn(ctx context.Context, object store.Object, column textfile.Column) (bool, error) {
+// hasColumn reports whether the format can read one column from some objects.
+// Whatever else is wrong with them shows when they are read.
+func (s *objectSource) hasColumn(ctx context.Context, sample []store.Object, column textfile.Column) (bool, error) {
 	// The trial has its own run, so that it leaves no notes.
 	trial := &objectSource{objectReader: s.objectReader, run: s.run.newRun(nil), store: s.store}
-	trial.columns, trial.only = []textfile.Column{column}, &object
+	trial.columns, trial.only = []textfile.Column{column}, sample
 	_, err := s.format.pin(ctx, trial)
 	if errors.Is(err, store.ErrUnavailable) {
 		return false, err

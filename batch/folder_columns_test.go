@@ -29,15 +29,16 @@ func TestASparkFolderInEveryFormat(t *testing.T) {
 			as := s.putAs(format, "t/dt=2025-01-30/at=08%3A00 %2Fx%/part-0", 1)
 			s.putAs(format, "t/dt=2025-01-31/at=__HIVE_DEFAULT_PARTITION__/part-0", 2)
 			s.putAs(format, "t/dt=__HIVE_DEFAULT_PARTITION__/part-0", 3)
-			for _, uncommitted := range []string{"_temporary/0/dt=2025-01-30/part-0", ".hive-staging/part-0", "part-1._COPYING_"} {
-				s.putAs(format, "t/"+uncommitted, 9)
+			for _, key := range []string{"_temporary/0/dt=2025-01-30/part-0", ".hive-staging/part-0", "a._COPYING_"} {
+				s.putAs(format, "t/"+key, 9)
 			}
 			s.put("t/_SUCCESS", "")
 			s.put("t/dt=2025-01-31/_committed_123", `{"added": ["part-0"], "removed": []}`)
 			s.put("t/dt=2025-01-31/.part-0.crc", "crc\x00\xff\xfe")
 
 			for _, object := range []string{`"t"`, `"t/*"`, `"t/dt=*/"`, `"*part-?"`} {
-				s.prints(files(as+`, "object": `+object), "1|n1|2025-01-30|08:00 /x%", "2|n2|2025-01-31|null", "3|n3|null|null")
+				s.prints(files(as+`, "object": `+object),
+					"1|n1|2025-01-30|08:00 /x%", "2|n2|2025-01-31|null", "3|n3|null|null")
 			}
 			s.prints(files(as+`, "object": "t/dt=2025-01-30"`), "1|n1|08:00 /x%")
 			s.prints(files(as+`, "object": ["t/dt=2025-01-30", "t/dt=2025-01-31"]`),
@@ -45,6 +46,27 @@ func TestASparkFolderInEveryFormat(t *testing.T) {
 			s.prints(files(as+`, "object": "t/_temporary/*"`), "9|n9|2025-01-30")
 		})
 	}
+}
+
+func TestFolderColumnsByName(t *testing.T) {
+	for _, format := range fileFormats {
+		t.Run(format, func(t *testing.T) {
+			s := newSite(t)
+			as := s.putAs(format, "t/dt=30.01.2025/name=other/_hour=07/part-0", 1)
+			in := as + `, "object": "t/dt=30.01.2025", "column": `
+			s.prints(files(in+`[{"name": "DT", "type": "date", "format": "dd.MM.yyyy"}, {"name": "id", "type": "long"},
+				{"name": "_hour", "type": "long"}, {"name": "name"}]`), "2025-01-30 00:00:00|1|7|n1")
+			s.prints(files(in+`[{"name": "_hour"}]`), "07")
+			s.fails(job(files(in+`[{"name": "id"}, {"name": "dt", "type": "long"}]`), printer), `the folder of column "dt"`)
+		})
+	}
+}
+
+func TestAFolderColumnByNameNeedsNoHeader(t *testing.T) {
+	s := newSite(t)
+	s.put("t/dt=0/part-0.gz", gzipped(""))
+	s.put("t/dt=1/part-0", "1,a\n2,b\n")
+	s.prints(files(`"object": "t", "column": [{"index": 0}, {"name": "dt", "type": "long"}]`), "1|1", "2|1")
 }
 
 func TestAFolderFillsOnlyTheNullsOfTheFilesColumn(t *testing.T) {
@@ -101,7 +123,8 @@ func TestATransactionalHiveTableIsRefused(t *testing.T) {
 	s.put("t/dt=1/delta_0000001_0000001_0000/000000_0", "1\n")
 	s.fails(job(files(`"object": "t"`), printer), "is a transactional Hive table")
 
-	s.putColumnar("orc", "events", `"operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"`, "2|1|0|0|2|x")
+	s.putColumnar("orc", "events",
+		`"operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"`, "2|1|0|0|2|x")
 	const events = `"object": "events", "fileFormat": "orc"`
 	s.fails(job(files(events), printer), "transactional Hive table")
 	s.prints(files(events+`, "rawTableFiles": true`), "2|1|0|0|2|x")

@@ -112,7 +112,7 @@ type objectSource struct {
 	// columns is the list that the format reads, in which constants stand in for the columns of folders.
 	columns []textfile.Column
 	// only, if set, takes the place of the selection.
-	only *store.Object
+	only []store.Object
 }
 
 func (o *objectReader) open(ctx context.Context, r *run) (_ source, err error) {
@@ -140,7 +140,8 @@ func (o *objectReader) open(ctx context.Context, r *run) (_ source, err error) {
 }
 
 // tableAdvice follows the reason why some files are not the rows of their table.
-const tableAdvice = `export its rows with an engine that reads the table, or set "rawTableFiles": true to take the files as they are`
+const tableAdvice = `export its rows with an engine that reads the table, ` +
+	`or set "rawTableFiles": true to take the files as they are`
 
 // inspect lists the objects of every shard, and gathers the columns of their folders.
 func (s *objectSource) inspect(ctx context.Context) (folders *folderNames, found bool, err error) {
@@ -167,7 +168,13 @@ func (s *objectSource) inspect(ctx context.Context) (folders *folderNames, found
 // all yields the objects of every shard, so that all settle on the same schema.
 func (s *objectSource) all(ctx context.Context) iter.Seq2[store.Object, error] {
 	if s.only != nil {
-		return func(yield func(store.Object, error) bool) { yield(*s.only, nil) }
+		return func(yield func(store.Object, error) bool) {
+			for _, object := range s.only {
+				if !yield(object, nil) {
+					return
+				}
+			}
+		}
 	}
 	return s.selection.All(ctx, s.store)
 }

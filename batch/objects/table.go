@@ -36,7 +36,10 @@ var tableFormats = []tableFormat{
 		"an Iceberg table", []string{"metadata/0", "metadata/v"},
 		regexp.MustCompile(`^metadata/(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json(\.gz)?$`),
 	},
-	{"the output of a Spark stream", []string{"_spark_metadata/"}, regexp.MustCompile(`^_spark_metadata/\d+(\.compact)?$`)},
+	{
+		"the output of a Spark stream", []string{"_spark_metadata/"},
+		regexp.MustCompile(`^_spark_metadata/\d+(\.compact)?$`),
+	},
 }
 
 // hiveTransaction matches the folders of a transactional Hive table, which has no other metadata.

@@ -136,7 +136,8 @@ func TestNanosecondsAreRefusedUnlessAskedToGo(t *testing.T) {
 	if _, err := readAll(r); !errors.Is(err, nanos.ErrTooFine) || !strings.Contains(err.Error(), `row 2, column "_col0": 2003-01-01T00:00:00.000000222`) {
 		t.Fatal(err)
 	}
-	if got := lines(mustRead(t, r.WithNanos(nanos.Policies{Default: nanos.Truncate})))[2]; got != `{"_col0":"1999-01-01T00:00:00.999999"}` {
+	r = r.WithNanos(nanos.Policies{Default: nanos.Truncate})
+	if got := lines(mustRead(t, r))[2]; got != `{"_col0":"1999-01-01T00:00:00.999999"}` {
 		t.Fatal(got)
 	}
 }

@@ -78,7 +78,8 @@ func (r *Reader) Columns() []Column { return r.columns }
 // transactional Hive table, which are not its rows.
 func (r *Reader) Transactional() bool {
 	names := []string{"operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"}
-	return slices.EqualFunc(r.columns, names, func(c Column, name string) bool { return strings.EqualFold(c.Name, name) })
+	hasName := func(c Column, name string) bool { return strings.EqualFold(c.Name, name) }
+	return slices.EqualFunc(r.columns, names, hasName)
 }
 
 // Stripes counts the parts that can be read independently.

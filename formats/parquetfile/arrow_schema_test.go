@@ -27,7 +27,8 @@ func TestArrowTypes(t *testing.T) {
 	got, err := parseArrowTypes(base64.StdEncoding.EncodeToString(nestedTimestamps()), 5)
 	const utf8 = 5
 	clock := arrowType{kind: arrowTimestamp, unit: 3}
-	want := []arrowType{{kind: utf8}, clock, {kind: arrowTimestamp, unit: 3, hasZone: true}, {kind: arrowDuration, unit: 1}, clock}
+	instant := arrowType{kind: arrowTimestamp, unit: 3, hasZone: true}
+	want := []arrowType{{kind: utf8}, clock, instant, {kind: arrowDuration, unit: 1}, clock}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}

@@ -52,7 +52,8 @@ func TestNanoseconds(t *testing.T) {
 	}
 	for policy, want := range map[nanos.Policy]string{nanos.Truncate: "59.999999Z", nanos.AsText: "59.999999999Z"} {
 		first := nanos.Policies{ByPosition: map[int]nanos.Policy{0: policy}}
-		if got := readText(t, r.WithNanos(first)); !strings.Contains(got, want) || !strings.Contains(got, `00.001000Z"`) {
+		got := readText(t, r.WithNanos(first))
+		if !strings.Contains(got, want) || !strings.Contains(got, `00.001000Z"`) {
 			t.Errorf("policy %d gave %s", policy, got)
 		}
 	}

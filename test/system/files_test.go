@@ -14,12 +14,12 @@ import (
 )
 
 // convertFolder copies a folder of files with all its columns, and returns the new folder's path.
-func (j *jobs) convertFolder(folder, from, to string, args ...string) string {
+func (j *jobs) convertFolder(folder, from, to string) string {
 	j.t.Helper()
 	out := folder + "-as-" + to
-	j.expectExit(j.start(
-		step("oss", fmt.Sprintf(`"datasource": "disk", "object": %q, "fileFormat": %q, "skipHeader": true`, folder, from)),
-		step("oss", fmt.Sprintf(`"datasource": "disk", "object": "%s/part", "fileFormat": %q`, out, to)), "", args...), 0)
+	const place = `"datasource": "disk", "object": %q, "fileFormat": %q`
+	reader := step("oss", fmt.Sprintf(place+`, "skipHeader": true`, folder, from))
+	j.expectExit(j.start(reader, step("oss", fmt.Sprintf(place, out+"/part", to)), ""), 0)
 	return filepath.Join(j.dir, out)
 }
 
@@ -35,7 +35,9 @@ func TestFoldersThatSparkWrote(t *testing.T) {
 	j := newJobs(t)
 	pyarrow := rig.NewPyArrow(j.dir)
 	defer pyarrow.Stop()
-	for _, c := range []struct{ theirs, ours string }{{"parquet", "parquet"}, {"orc", "orc"}, {"csv", "csv"}, {"json", "jsonl"}} {
+	for _, c := range []struct{ theirs, ours string }{
+		{"parquet", "parquet"}, {"orc", "orc"}, {"csv", "csv"}, {"json", "jsonl"},
+	} {
 		folder := filepath.Join(j.dir, c.theirs)
 		sparkSQL(t, `CREATE TABLE %s%s USING %s OPTIONS (header 'true') PARTITIONED BY (dt) LOCATION 'file://%s' AS
 			SELECT * FROM VALUES ('a', '2025-01-30 08:00/50%%'), ('b', NULL) AS t(id, dt)`,
@@ -65,7 +67,9 @@ func TestOldDatesGoFromSparkAndBack(t *testing.T) {
 	setInSpark(t, "spark.sql.parquet.int96RebaseModeInWrite", "LEGACY")
 	setInSpark(t, "spark.sql.parquet.writeLegacyFormat", "true")
 	var values, want []string
-	for _, at := range []string{"0001-01-01 00:00:00", "1500-06-15 01:02:03.456789", "1800-01-01 00:00:00", "2025-01-30 08:00:00"} {
+	for _, at := range []string{
+		"0001-01-01 00:00:00", "1500-06-15 01:02:03.456789", "1800-01-01 00:00:00", "2025-01-30 08:00:00",
+	} {
 		values = append(values, "('"+at+"')")
 		want = append(want, fmt.Sprintf(`{"d":%q,"t":%q}`, at[:10], at))
 	}
@@ -76,7 +80,8 @@ func TestOldDatesGoFromSparkAndBack(t *testing.T) {
 			filepath.Join(j.dir, folder), format, timestamp, strings.Join(values, ", "))
 	}
 	readBack := func(format, folder string) rig.Batches {
-		return env.Spark.Query(fmt.Sprintf("SELECT string(days[0]) AS d, string(t) AS t FROM %s.`file://%s`", format, folder))
+		const query = "SELECT string(days[0]) AS d, string(t) AS t FROM %s.`file://%s`"
+		return env.Spark.Query(fmt.Sprintf(query, format, folder))
 	}
 	for _, form := range []string{"INT96", "TIMESTAMP_MICROS"} {
 		setInSpark(t, "spark.sql.parquet.outputTimestampType", form)
