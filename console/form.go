@@ -30,6 +30,7 @@ type form struct {
 	} `json:"source"`
 	Columns []struct {
 		// Index and From are the source's column, and Name and Type the destination's.
+		// Index is negative for a column that a name=value folder gives.
 		Index int    `json:"index"`
 		From  string `json:"from"`
 		Name  string `json:"name"`
@@ -92,7 +93,7 @@ func (f *form) reader(options batch.Options) step {
 	}
 	var columns []object
 	for _, c := range f.Columns {
-		if from.Format == "csv" || from.Format == "text" {
+		if (from.Format == "csv" || from.Format == "text") && c.Index >= 0 {
 			columns = append(columns, object{"index": c.Index, "type": c.Type})
 		} else {
 			columns = append(columns, object{"name": c.From, "type": c.Type})

@@ -200,6 +200,16 @@ func TestTheEditorCannotTruncateAWarehouse(t *testing.T) {
 	expectRun(t, "table cat a.b --warehouse "+s.path("files/lake"), 0, "2025-01-31")
 }
 
+func TestTheEditorReadsAFoldersColumnAndTheFilesDelimiter(t *testing.T) {
+	t.Parallel()
+	s := newServed(t)
+	s.save("files/in/dt=2025-01-31/a.csv", "n;note\n7;x\n")
+	s.streamWithJobs()
+	s.expect("/api/preview\n\n"+`{"source":{"datasource":"files","object":"in/","format":"csv","header":true},
+		"columns":[{"index":0,"name":"n","type":"long"},{"index":-1,"from":"dt","name":"day","type":"date"}],
+		"destination":{`+toEditorTable+"}}", 200, `[["7","2025-01-31"]]`)
+}
+
 func TestAnObjectThatIsAFolderGetsVisibleNames(t *testing.T) {
 	t.Parallel()
 	f := newJobFolder(t)

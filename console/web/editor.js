@@ -11,7 +11,7 @@ const types = ['string', 'long', 'int', 'double', 'float', 'boolean', 'decimal(1
 
 // The draft outlives the page, so that a job that failed can be mended.
 const draft = {
-  source: { datasource: '', object: '', format: 'csv', delimiter: ',', header: true, encoding: '' },
+  source: { datasource: '', object: '', format: 'csv', delimiter: '', header: true, encoding: '' },
   // sample is the source as it was read, and columns are chosen from it.
   sample: null,
   columns: [],
@@ -81,7 +81,7 @@ class Editor {
       field('Datasource', select(source, 'datasource', this.datasources, () => this.drawBrowser())),
       field('Format', select(source, 'format', sourceFormats, () => this.drawOptions())),
       el('label.field.wide', 'Objects', input(source, 'object', { placeholder: 'orders/2025-*.csv' })),
-      delimited && field('Delimiter', input(source, 'delimiter')),
+      delimited && field('Delimiter', input(source, 'delimiter', { placeholder: 'from the file' })),
       !['parquet', 'orc'].includes(source.format) && field('Encoding', input(source, 'encoding', { placeholder: 'UTF-8' })),
       el('div.actions.wide',
         delimited && el('label.check', checkbox(source, 'header'), 'The first row is a header'),
@@ -93,7 +93,7 @@ class Editor {
       const extension = file.toLowerCase().replace(/\.(gz|bz2|zst|zip)$/, '').split('.').at(-1);
       const format = { __proto__: null, tsv: 'csv', ndjson: 'jsonl', txt: 'text' }[extension] ?? extension;
       draft.source.object = key.replace(/[*?[\\]/g, '\\$&');
-      if (sourceFormats.includes(format)) Object.assign(draft.source, { format, delimiter: extension === 'tsv' ? '\\t' : ',' });
+      if (sourceFormats.includes(format)) Object.assign(draft.source, { format, delimiter: extension === 'tsv' ? '\\t' : '' });
       this.drawOptions();
       this.readSample().catch((error) => fill(this.sample, notice('bad', error.message)));
     }));
@@ -108,8 +108,9 @@ class Editor {
     const preview = await post('sample', { source });
     if (JSON.stringify(source) !== JSON.stringify(draft.source)) return this.readSample();
     draft.sample = { source, preview };
+    const ofFolder = (c) => preview.objects?.some((address) => address.includes(`/${c.name}=`));
     draft.columns = (preview.columns ?? []).map((c, index) => ({
-      use: true, index, from: c.name, name: c.name, key: false, type: guessType(c, preview.cells.map((row) => row[index])),
+      use: true, index: ofFolder(c) ? -1 : index, from: c.name, name: c.name, key: false, type: guessType(c, preview.cells.map((row) => row[index])),
     }));
     return this.drawSample();
   }
