@@ -38,6 +38,9 @@ func (s *tableSink) replacesData(ctx context.Context) (bool, error) {
 	if s.mode != overwrite {
 		return false, nil
 	}
+	if isNew, err := s.givesNewPartition(); isNew || err != nil {
+		return false, err
+	}
 	state, err := s.table.Load(ctx)
 	if err != nil || state.Schema == nil {
 		return false, err

@@ -91,7 +91,8 @@ func (r *run) findStoredRows(ctx context.Context, to sink) (*storedRows, error) 
 	}
 	var shared []int
 	for i, source := range s.mapping.sources {
-		if id := s.mapping.to.Fields[i].ID; source.index >= 0 && state.Schema.Index(id) >= 0 {
+		filled := source.index >= 0 || source.constant != nil
+		if id := s.mapping.to.Fields[i].ID; filled && state.Schema.Index(id) >= 0 {
 			shared = append(shared, id)
 		}
 	}

@@ -125,7 +125,7 @@ func (j *Job) Run(ctx context.Context, streams Streams) (summary Summary, err er
 	if j.sync != nil {
 		err = j.sync.copyAll(ctx, r, dirty, &summary)
 	} else {
-		err = r.copy(ctx, dirty, &summary, streams.Progress != nil)
+		err = r.load(ctx, dirty, &summary, streams.Progress != nil)
 	}
 	summary.Objects, summary.BytesRead, summary.Notes = r.objects.Load(), r.objectBytes.Load(), r.notes
 	summary.RowsRead, summary.DirtyRows = r.progress.Rows.Load(), r.progress.Dirty.Load()

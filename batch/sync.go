@@ -160,6 +160,9 @@ func (d *databaseSync) copyAll(ctx context.Context, r *run, dirty *rejects, summ
 			r.progress.Total.Add(t.Table.Rows)
 		}
 	}
+	if err := s.announce(ctx); err != nil {
+		return interruption(ctx, err)
+	}
 	err = s.each(ctx, func(one *run, t syncedTable, state *TableSummary) error {
 		var copied Summary
 		err := s.copyTable(ctx, one, t, dirty, &copied, state)
@@ -195,7 +198,7 @@ func (s *syncRun) copyTable(ctx context.Context, one *run, t syncedTable, dirty 
 	}
 	if state.State = TableSkipped; !landed {
 		one.writer = watchedWriter{t.writer, func(a attempt) error { return s.record.set(ctx, place, tableRecord{Source: state.Table, Attempt: a}) }}
-		if err := one.copy(ctx, dirty, copied, false); err != nil {
+		if err := one.load(ctx, dirty, copied, false); err != nil {
 			return err
 		}
 		state.State = TableCopied

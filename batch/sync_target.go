@@ -164,7 +164,11 @@ func (t *tableWriter) destination() string { return t.name.String() }
 func (t *tableWriter) home() (configs.Datasource, string) { return t.warehouse, "" }
 
 func (t *tableWriter) identity() string {
-	return fmt.Sprintf("%s %q %s", t.format, t.template, t.mode)
+	identity := fmt.Sprintf("%s %q %s", t.format, t.template, t.mode)
+	if len(t.partition) > 0 {
+		identity += fmt.Sprintf(" %q", t.partition)
+	}
+	return identity
 }
 
 func (t *tableWriter) watch(to sink, save func(attempt) error) (sink, error) {
