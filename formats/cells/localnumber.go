@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/width"
 
@@ -37,7 +38,10 @@ var signs = map[[2]string]string{
 }
 
 func parseLocalNumber(raw []byte) (n localNumber, ok bool) {
-	text := width.Fold.String(string(raw))
+	text := string(raw)
+	if utf8.RuneCount(raw) < len(raw) {
+		text = width.Fold.String(text)
+	}
 	start, end := strings.IndexFunc(text, isDigit), strings.LastIndexFunc(text, isDigit)+1
 	if start < 0 {
 		return n, false
@@ -85,8 +89,11 @@ func ungroup(whole, thousands string) string {
 		return whole
 	}
 	for _, separator := range [...]string{thousands, " ", "\u00a0", "\u202f", "'", "\u2019"} {
+		if !strings.Contains(whole, separator) {
+			continue
+		}
 		groups := strings.Split(whole, separator)
-		grouped := len(groups) > 1 && len(groups[0]) <= 3
+		grouped := len(groups[0]) <= 3
 		for _, group := range groups[1:] {
 			grouped = grouped && len(group) == 3
 		}

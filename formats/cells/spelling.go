@@ -47,15 +47,28 @@ func (s *Spelling) observeDate(text []byte) {
 	s.MonthFirst = s.MonthFirst || monthFirst && !dayFirst
 }
 
+func (s *Spelling) observeCurrency(sign rune) {
+	if !s.hasNumber {
+		s.hasNumber, s.currency = true, sign
+	}
+	s.mixedCurrency = s.mixedCurrency || sign != s.currency
+}
+
 func (s *Spelling) observeNumber(text []byte) {
+	if len(text) == 0 {
+		return
+	}
+	// The start of every file is observed, so the usual spelling must cost little. Only 1.234 needs more.
+	if _, scale, ok := plainNumber(text); ok && scale != 3 {
+		s.observeCurrency(0)
+		s.Point = s.Point || scale > 0
+		return
+	}
 	n, ok := parseLocalNumber(text)
 	if !ok {
 		return
 	}
-	if !s.hasNumber {
-		s.hasNumber, s.currency = true, n.currency
-	}
-	s.mixedCurrency = s.mixedCurrency || n.currency != s.currency
+	s.observeCurrency(n.currency)
 	s.Point = s.Point || n.withComma == ""
 	s.Comma = s.Comma || n.withPoint == ""
 	s.HasUnclearPoint = s.HasUnclearPoint || n.hasTwoReadings() && n.hasPoint

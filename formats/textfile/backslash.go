@@ -37,6 +37,14 @@ func usesBackslash(dialect csvscan.Dialect, text []byte, final bool) bool {
 	return csvscan.NewScanner(dialect).Strict(text, final) > doubled
 }
 
+// withEscapes returns the dialect with the escapes that a file's head shows.
+func (d *Decoder) withEscapes(dialect csvscan.Dialect, head []byte, final bool) csvscan.Dialect {
+	if d.syntax.findEscapes && usesBackslash(dialect, head, final) {
+		dialect.Backslash = true
+	}
+	return dialect
+}
+
 // beforeEscapedQuote returns the length of the records before the one with the file's first \", or -1 if the text
 // does not reach that far.
 func (r *Reader) beforeEscapedQuote(text []byte, final bool) int {

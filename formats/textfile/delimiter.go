@@ -39,9 +39,7 @@ type reading struct {
 // readAs splits the head by a delimiter, with the escapes that the head then shows.
 func (r *Reader) readAs(dialect csvscan.Dialect, delimiter string, head []byte, final bool) reading {
 	dialect.Delimiter = delimiter
-	if r.decoder.syntax.findEscapes && usesBackslash(dialect, head, final) {
-		dialect.Backslash = true
-	}
+	dialect = r.decoder.withEscapes(dialect, head, final)
 	g := reading{dialect: dialect, sample: r.sample(csvscan.NewScanner(dialect), head, final)}
 	if len(g.sample) > 0 {
 		g.width = usualWidth(g.sample, func(fields []string) int { return len(fields) })
@@ -65,6 +63,10 @@ func (r *Reader) findDialect(dialect csvscan.Dialect, isGiven bool) (csvscan.Dia
 	head, final, err := r.stream.window(headBytes)
 	if err != nil {
 		return dialect, err
+	}
+	isOther := func(other string) bool { return other != dialect.Delimiter && bytes.IndexByte(head, other[0]) >= 0 }
+	if !slices.ContainsFunc(usualDelimiters, isOther) {
+		return d.withEscapes(dialect, head, final), nil
 	}
 	usual := r.readAs(dialect, dialect.Delimiter, head, final)
 	if len(usual.sample) == 0 {

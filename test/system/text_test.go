@@ -4,9 +4,7 @@ package system
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -35,16 +33,12 @@ func TestKeysOfAllJSONFilesReachEveryFormatInTheirTypes(t *testing.T) {
 	readers := map[string]rig.Reader{"iceberg": env.PyIceberg, rig.Paimon: env.PyPaimon, "hudi": env.Hudi.Rust}
 	for format, outside := range readers {
 		table := rig.Table{Warehouse: warehouse, Name: format + ".keys", Format: format}
-		j.run(reader, step(format, fmt.Sprintf(`"warehouse": %q, "table": %q`, warehouse.URL, table.Name)))
-		records := decode[map[string]any](t, outside.Scan(table, ""))
-		var got []any
-		for _, record := range records {
-			maps.DeleteFunc(record, func(name string, _ any) bool { return strings.HasPrefix(name, "_hoodie") })
-			got = append(got, record)
+		parameters := fmt.Sprintf(`"warehouse": %q, "table": %q`, warehouse.URL, table.Name)
+		if format == "hudi" {
+			parameters += `, "hudi": {"version": 6}` // hudi-rs reads no older one
 		}
-		if lines := canonical(t, got); !slices.Equal(lines, want) {
-			t.Errorf("%s gave\n%s, want\n%s", outside.Name(), lines, want)
-		}
+		j.run(reader, step(format, parameters))
+		expectFileRows(t, format, outside.Scan(table, ""), want...)
 	}
 }
 
