@@ -189,14 +189,15 @@ func withAllKeys(ctx context.Context, from *objectSource, d *textfile.Decoder) (
 	return keyed, nil
 }
 
-// asideFile is an object that is read beside the run, and does not count as its progress.
-type asideFile struct{ *objects.File }
-
-func openAside(ctx context.Context, from *objectSource, object store.Object) asideFile {
-	return asideFile{objects.Open(ctx, from.store, object, new(atomic.Int64))}
+// openAside opens an object for a pass that does not count as the run's progress.
+func openAside(ctx context.Context, from *objectSource, object store.Object) *objects.File {
+	return objects.Open(ctx, from.store, object, new(atomic.Int64))
 }
 
-func (f asideFile) Close() error {
+// closingFile makes a File an io.ReadCloser.
+type closingFile struct{ *objects.File }
+
+func (f closingFile) Close() error {
 	f.File.Close()
 	return nil
 }
@@ -219,7 +220,8 @@ func (t *textInput) read(ctx context.Context, object store.Object, emit func(pie
 	from := t.source
 	file := objects.Open(ctx, from.store, object, &from.run.progress.Done)
 	defer file.Close()
-	text, err := t.decoder.OpenRepeatable(file, func() io.ReadCloser { return openAside(ctx, from, object) })
+	reopen := func() io.ReadCloser { return closingFile{openAside(ctx, from, object)} }
+	text, err := t.decoder.OpenRepeatable(file, reopen)
 	if err != nil {
 		return from.blame(object, err)
 	}

@@ -57,6 +57,8 @@ func TestEachAmbiguityNamesASettingThatWorks(t *testing.T) {
 			`"column": [{"index": 1, "type": "long"}], "decimalMark": ","`, "1234"},
 		{"01/02/2024\n", `"column": [{"index": 0, "type": "date"}]`, "such as dd/MM/yyyy",
 			`"column": [{"index": 0, "type": "date", "format": "dd/MM/yyyy"}]`, "2024-02-01 00:00:00"},
+		{"1/2/2024 3:04 PM\n", `"column": [{"index": 0, "type": "date"}]`, "or MM/dd/yyyy h:mm a",
+			`"column": [{"index": 0, "type": "date", "format": "MM/dd/yyyy h:mm a"}]`, "2024-01-02 15:04:00"},
 		{`"5\"",C:\x` + "\n", ``, "or to 3", `"csvReaderConfig": {"escapeMode": 3}`, `5"|C:\x`},
 		{"03:04:05.1234567\n", `"column": [{"index": 0, "type": "time"}]`, "set nanoseconds to truncate",
 			`"column": [{"index": 0, "type": "time"}], "nanoseconds": "truncate"`, "03:04:05.123456"},

@@ -147,6 +147,6 @@ func (p *Parser) chooseReading(n localNumber) (plain, why string) {
 	case p.Survey == nil:
 		return "", "its decimal mark is not certain; give the reader's column a type of number"
 	}
-	return "", fmt.Sprintf(`it could be %s or %s, and no number in the column shows which; set decimalMark to "." or ","`,
-		n.withPoint, n.withComma)
+	return "", fmt.Sprintf(`it could be %s or %s, and no number in the column shows which; `+
+		`set decimalMark to "." or ","`, n.withPoint, n.withComma)
 }

@@ -3,6 +3,7 @@ package cells
 import (
 	"bytes"
 	"fmt"
+	"strings"
 
 	"lakefeed/formats/javatime"
 )
@@ -52,7 +53,7 @@ func (p *Parser) yearFirst(d yearLastDate) (text []byte, why string) {
 	if dayFirst && monthFirst && d.first != d.second {
 		proven := p.spelling()
 		if proven.DayFirst == proven.MonthFirst {
-			return nil, p.unknownOrder(d.separator, proven)
+			return nil, p.unknownOrder(d, proven)
 		}
 		dayFirst = proven.DayFirst
 	}
@@ -64,8 +65,17 @@ func (p *Parser) yearFirst(d yearLastDate) (text []byte, why string) {
 	return p.respelt, ""
 }
 
-func (p *Parser) unknownOrder(separator byte, proven Spelling) string {
-	formats := fmt.Sprintf("dd%[1]cMM%[1]cyyyy or MM%[1]cdd%[1]cyyyy", separator)
+// clockFormat returns the pattern of the usual times of day.
+func (d yearLastDate) clockFormat() string {
+	format := [...]string{"", " H:mm", " H:mm:ss"}[min(2, bytes.Count(d.clock, []byte(":")))]
+	if bytes.HasSuffix(d.clock, []byte("M")) {
+		return strings.ToLower(format) + " a"
+	}
+	return format
+}
+
+func (p *Parser) unknownOrder(d yearLastDate, proven Spelling) string {
+	formats := fmt.Sprintf("dd%[1]cMM%[1]cyyyy%[2]s or MM%[1]cdd%[1]cyyyy%[2]s", d.separator, d.clockFormat())
 	switch {
 	case p.Survey == nil:
 		return "the day or the month could come first; give the reader's column the type date, and a format such as " +

@@ -89,7 +89,8 @@ func (w *worker) checkShape(s *csvscan.Scanner) error {
 	case n < w.fewest:
 		return fmt.Errorf("the record has no field at index %d: delimiter %q splits it into %d", w.fewest-1, s.Delimiter, n)
 	case !s.Ended && n < w.wholeWidth():
-		return fmt.Errorf("the last record has %d of %d fields and no line end; the file may be cut off", n, w.wholeWidth())
+		return fmt.Errorf("the last record has %d of %d fields and no line end; the file may be cut off",
+			n, w.wholeWidth())
 	case n < w.named && w.hasTitle:
 		return fmt.Errorf("the record has %d of %d fields, and may be a footer, as the file has a title; "+
 			"set skipLines to %d to read it as a row, or errorLimit to leave it out", n, w.named, w.headerLine-1)

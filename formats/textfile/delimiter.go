@@ -86,7 +86,8 @@ func (r *Reader) findDialect(dialect csvscan.Dialect, isGiven bool) (csvscan.Dia
 		return usual.dialect, nil
 	case onlyCheck:
 		return dialect, atLine(usual.sample[0].line, fmt.Errorf(
-			"the fields are separated by %q, not %q; set fieldDelimiter, or read whole lines with fileFormat text and index 0",
+			"the fields are separated by %q, not %q; "+
+				"set fieldDelimiter, or read whole lines with fileFormat text and index 0",
 			others[0].dialect.Delimiter, dialect.Delimiter))
 	}
 	return d.chooseDialect(usual, others, head)
@@ -134,7 +135,8 @@ func (d *Decoder) chooseDialect(comma reading, tables []reading, head []byte) (c
 		return best.dialect, nil
 	}
 	return best.dialect, atLine(comma.sample[0].line, fmt.Errorf(
-		"the fields could be separated by %q or by %q; set fieldDelimiter", best.dialect.Delimiter, other.dialect.Delimiter))
+		"the fields could be separated by %q or by %q; set fieldDelimiter",
+		best.dialect.Delimiter, other.dialect.Delimiter))
 }
 
 // prefer keeps the readings that pass a test, unless none does.

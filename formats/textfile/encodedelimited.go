@@ -108,7 +108,8 @@ func (e *Encoder) checkUnquoted(value []byte, index int) error {
 	case startsInValue(o.LineDelimiter):
 		return errLineEnd
 	case startsInValue(o.FieldDelimiter):
-		return fmt.Errorf("the value holds the delimiter %q%s, or set another fieldDelimiter", o.FieldDelimiter, textRemedy)
+		return fmt.Errorf("the value holds the delimiter %q%s, or set another fieldDelimiter",
+			o.FieldDelimiter, textRemedy)
 	}
 	return nil
 }

@@ -130,14 +130,6 @@ func rowsOf(b rows.Batch) (lines []string) {
 	return lines
 }
 
-func (c content) names() string {
-	var names []string
-	for _, f := range c.schema.Fields {
-		names = append(names, f.Name)
-	}
-	return strings.Join(names, "|")
-}
-
 // readCase expects rows joined by " / ", and a part of each "line: reason" or of the error.
 type readCase struct {
 	name    string

@@ -69,7 +69,8 @@ func (d *Decoder) lacksKeys(record jsonscan.Value) error {
 		names = append(names, member.Name())
 	}
 	wanted := d.options.Columns[slices.IndexFunc(d.options.Columns, Column.byName)]
-	return fmt.Errorf("no record has the key %q, nor any other column's; this one's keys are %s", wanted.Name, listed(names))
+	return fmt.Errorf("no record has the key %q, nor any other column's; this one's keys are %s",
+		wanted.Name, listed(names))
 }
 
 // needsNames reports whether the script lists columns by name.

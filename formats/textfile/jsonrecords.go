@@ -106,7 +106,8 @@ func (w *worker) findMembers(object jsonscan.Value) error {
 		}
 		if all {
 			if len(key.exact) == 0 && object[at].Kind != jsonscan.Null {
-				return fmt.Errorf("the key %.64q was not there when the columns were found; the file has changed", key.name.Text)
+				return fmt.Errorf("the key %.64q was not there when the columns were found; the file has changed",
+					key.name.Text)
 			}
 			continue
 		}

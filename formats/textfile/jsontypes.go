@@ -57,8 +57,8 @@ func (k *Keys) Merge(other *Keys) error {
 
 func (k *Keys) checkCount() error {
 	if k.root.isMap {
-		return fmt.Errorf("the records have more than %d different keys; list the columns, or read whole records with index 0",
-			mostKeys)
+		return fmt.Errorf("the records have more than %d different keys; "+
+			"list the columns, or read whole records with index 0", mostKeys)
 	}
 	return nil
 }

@@ -47,7 +47,8 @@ func (l *layout) conclude(seen spellings) error {
 		s.PointInDoubt = true
 		if s.HasUnclearPoint && !s.Point && !l.wary[i] {
 			return inEntry(l.entry, inColumn(l.schema.Fields[i].Name, errors.New(
-				`it has numbers like 1.234, and the file has decimal commas further down; set decimalMark to "." or ","`)))
+				`it has numbers like 1.234, and the file has decimal commas further down; `+
+					`set decimalMark to "." or ","`)))
 		}
 	}
 	return nil
