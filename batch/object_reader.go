@@ -100,7 +100,8 @@ func (j *Job) readTime(v script.Value) time.Time {
 		v.Fail("expected a time as yyyyMMddHHmmss, found %q", v.Text())
 		return time.Time{}
 	}
-	return javatime.InZone(t, j.zone)
+	// Scheduling parameters usually fill these bounds, so they are in that zone.
+	return javatime.InZone(t, j.scheduled.Location())
 }
 
 // objectSource is the objects of one run.

@@ -78,6 +78,7 @@ func TestABadFileFailsTheJobAndIsNamed(t *testing.T) {
 
 func TestNoObjectAndTimeFilters(t *testing.T) {
 	s := newSite(t)
+	s.options.Zone = time.UTC
 	for day, key := range []string{"in/a", "in/b", "in/c"} {
 		s.put(key, key+"\n")
 		at := time.Date(2025, 1, 1+day, 0, 0, 0, 0, time.UTC)

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// jobOutput matches the names that a writer gives below a folder, as with "object": "out/".
+// jobOutput matches the names that DataWorks and our first release give the output of "object": "out/".
 var jobOutput = regexp.MustCompile(`^__([0-9a-f]{32}|[0-9a-f]{8}(_[0-9a-f]{4}){3}_[0-9a-f]{12})`)
 
 // isHidden reports whether a file or folder has a name that Hadoop's tools give to
