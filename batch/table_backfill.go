@@ -30,7 +30,9 @@ type announcement struct {
 }
 
 // announce tells the daemon of a run's tables, which are all like this one. It lasts until the run ends.
-func (t *tableWriter) announce(ctx context.Context, r *run, tables []lake.Name, overwrites bool) (*announcement, error) {
+func (t *tableWriter) announce(
+	ctx context.Context, r *run, tables []lake.Name, overwrites bool,
+) (*announcement, error) {
 	warehouse, err := r.options.OpenStore(ctx, t.warehouse)
 	if err != nil {
 		return nil, fmt.Errorf("the warehouse: %w", err)

@@ -82,6 +82,12 @@ func (o *partitionOverwrite) noteRows(writer lake.Writer, batches []rows.Batch) 
 	return nil
 }
 
+func (o *partitionOverwrite) note(count int, fate string) {
+	if count > 0 {
+		o.notes = append(o.notes, fmt.Sprintf("%d of the table's %d partitions were %s", count, len(o.stored), fate))
+	}
+}
+
 // fieldScope is what an overwrite replaces, by one partition field.
 type fieldScope struct {
 	// values are those that the job loads.
@@ -118,13 +124,8 @@ func (s *tableSink) clearPartitions() ([]lake.Partition, error) {
 			`they should stay: give the writer "replace": "partitions" to replace only those that it has rows for, `+
 			`"replace": "table" to remove the others, or a "partition"`, len(doubted), len(o.stored), doubted[0])
 	}
-	if kept > 0 {
-		o.notes = append(o.notes, fmt.Sprintf("%d of the table's %d partitions were left as they are", kept, len(o.stored)))
-	}
-	if removed > 0 {
-		o.notes = append(o.notes, fmt.Sprintf("%d of the table's %d partitions were removed, since the job has no rows for them",
-			removed, len(o.stored)))
-	}
+	o.note(kept, "left as they are")
+	o.note(removed, "removed, since the job has no rows for them")
 	partitions := cleared.Sorted()
 	s.writer.ClearPartitions(partitions)
 	return partitions, nil

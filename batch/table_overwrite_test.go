@@ -22,8 +22,8 @@ func overwriteBy(partitionBy, more string) string {
 func TestOverwritingOneDayKeepsTheOthers(t *testing.T) {
 	withValue := func(s *site, day, id string) string {
 		s.put("in.csv", id+"\n")
-		return job(files(`"object": "in.csv", "column": [{"index": 0, "name": "id"}, {"name": "dt", "value": "`+day+`"}]`),
-			overwriteBy(`"dt"`, ""))
+		columns := `[{"index": 0, "name": "id"}, {"name": "dt", "value": "` + day + `"}]`
+		return job(files(`"object": "in.csv", "column": `+columns), overwriteBy(`"dt"`, ""))
 	}
 	for name, c := range map[string]struct {
 		first, second string
@@ -93,6 +93,7 @@ func TestOverwritingADayOfSeveralRegions(t *testing.T) {
 	load := func(day, text, more string) string {
 		return job(s.fromCSV(text), overwriteBy(`"dt", "region"`, `, "partition": {"dt": "`+day+`"}`+more))
 	}
+	s.run(load("1", "id,region\n", ""))
 	s.run(load("1", "id,region\na,east\nb,west\n", ""))
 	s.run(load("2", "id,region\nc,east\nd,west\n", ""))
 	s.run(load("2", "id,region\ne,east\n", `, "replace": "partitions"`))
@@ -100,6 +101,8 @@ func TestOverwritingADayOfSeveralRegions(t *testing.T) {
 	s.expectTableRows("{id:f,region:east,dt:1}", "{id:e,region:east,dt:2}", "{id:d,region:west,dt:2}")
 
 	s.fails(load("1", "id,region,dt\ng,east,1\nh,east,2\n", ""), "the job loads only the partition dt=1")
+	s.run(load("3", "id,region\n", ""))
+	s.fails(load("2", "id,region\n", ""), "gives no rows")
 	s.run(load("2", "id,region\n", `, "allowEmpty": true`))
 	s.expectTableRows("{id:f,region:east,dt:1}")
 }
@@ -141,7 +144,7 @@ func TestSelectedConstants(t *testing.T) {
 	}{
 		{false, `SELECT "id", '20250301' AS dt FROM "t"`, "-c"},
 		{false, `select *, 'a,''b' dt, 20250301 n from t`, "---cc"},
-		{false, `SELECT '2025-03-01'::date AS dt, CAST('1' AS double precision), DATE '2025-03-01', t.* FROM t`, "ccc--"},
+		{false, `SELECT 'x'::date AS dt, CAST('1' AS double precision), DATE 'x', t.* FROM t`, "ccc--"},
 		{false, `SELECT to_char(now() - interval '1 day', 'YYYYMMDD') AS dt, current_date dt FROM t`, "cc"},
 		{false, `SELECT date(created) AS dt, day AS dt, "date", day, extract(day from at) FROM t`, "-----"},
 		{false, `SELECT created::date, 'x' || id AS dt, 1 + day FROM t`, "---"},

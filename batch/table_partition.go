@@ -110,7 +110,7 @@ func (s *tableSink) rejectOtherPartitions(c *chunk) {
 		}
 		want := lake.NewValueAppender(s.given.Columns[at])(nil, 0)
 		appendValue := lake.NewValueAppender(c.batch.Columns[at])
-		reason := fmt.Sprintf("column %q: the job loads only the partition %s=%s", given.column, given.column, given.text)
+		reason := fmt.Sprintf("column %q: the job loads only the partition %[1]s=%s", given.column, given.text)
 		var value []byte
 		for row := range c.batch.Len {
 			value = appendValue(value[:0], row)

@@ -39,6 +39,7 @@ type tableSink struct {
 	distinctKeys bool
 
 	writer      lake.Writer
+	flushed     bool
 	filling     []rows.Batch
 	fillingSize int64
 	// writing gives the outcome of the group being written while the next fills.
@@ -104,6 +105,7 @@ func (s *tableSink) flush() error {
 	if err := s.wait(); err != nil {
 		return err
 	}
+	s.flushed = true
 	group, outcome := s.filling, make(chan error, 1)
 	s.filling, s.fillingSize, s.writing = nil, 0, outcome
 	go func() {
@@ -113,6 +115,10 @@ func (s *tableSink) flush() error {
 		}
 		if err == nil {
 			err = s.writer.Shrink(openFileMemory)
+		}
+		// No commit has been tried, so the job can begin again.
+		if errors.Is(err, lake.ErrConflict) {
+			err = fmt.Errorf("%w: %w", errTableChanged, err)
 		}
 		outcome <- err
 	}()
@@ -131,7 +137,7 @@ func (s *tableSink) wait() error {
 }
 
 func (s *tableSink) commit() (out Output, err error) {
-	if s.writer == nil && len(s.filling) == 0 {
+	if !s.flushed && len(s.filling) == 0 {
 		if s.stored != nil && s.mode != overwrite || s.mapping.to == nil {
 			return out, nil
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"lakefeed/batch/objects"
@@ -126,4 +127,26 @@ func TestAFailedBackfillCommitsAndLeavesNothing(t *testing.T) {
 	s.fails(job(s.fromCSV("id,text\n2,new\n"), table(`"writeMode": "overwrite"`)), "the store broke")
 	s.equal(s.keys("lake"), before)
 	s.expectTable(1, "{id:1,text:old}")
+}
+
+// Through a catalog a job can reach a pipeline's table from a warehouse in which no daemon looks for jobs.
+func TestAJobOutsideThePipelinesWarehouseUndoesNoChange(t *testing.T) {
+	s := newSite(t)
+	s.run(job(s.fromCSV("id,note\n1,old\n"), table(`"key": "id"`)))
+	var once sync.Once
+	s.hook = func(op, key string, call func() error) error {
+		if op == "Create" && strings.Contains(key, "/data/") {
+			once.Do(func() {
+				orders, _ := s.loadTable()
+				writer, err := orders.NewWriter(s.ctx, lake.Layout{})
+				s.must(err)
+				moved := map[checkpoint.Partition]checkpoint.Position{{Topic: "orders"}: {Next: 1}}
+				s.must(writer.Commit(s.ctx, checkpoint.NewMove(nil, moved)))
+			})
+		}
+		return call()
+	}
+	inCatalog := table(`"catalog": {"type": "rest", "uri": "http://127.0.0.1:1"}`)
+	s.fails(job(s.fromCSV("id,note\n1,job\n"), inCatalog), "give the writer the pipeline's warehouse")
+	s.expectTable(2, "{id:1,note:old}")
 }

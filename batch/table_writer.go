@@ -144,11 +144,6 @@ func (t *tableWriter) open(ctx context.Context, r *run, from *rows.Schema) (sink
 	if r.previewing {
 		return s, nil
 	}
-	if t.announced == nil {
-		if t.announced, err = t.announce(ctx, r, []lake.Name{t.name}, t.mode == overwrite); err != nil {
-			return nil, err
-		}
-	}
 	return s, s.joinStream(state)
 }
 

@@ -29,9 +29,10 @@ type fieldJSON struct {
 }
 
 var kindNames = []string{
-	rows.Boolean: "boolean", rows.Int: "int", rows.Long: "long", rows.Float: "float", rows.Double: "double", rows.Decimal: "decimal",
-	rows.Date: "date", rows.Time: "time", rows.Timestamp: "timestamp", rows.TimestampTZ: "timestamptz", rows.String: "string",
-	rows.Binary: "binary", rows.UUID: "uuid", rows.Fixed: "fixed", rows.Struct: "struct", rows.List: "list", rows.Map: "map",
+	rows.Boolean: "boolean", rows.Int: "int", rows.Long: "long", rows.Float: "float", rows.Double: "double",
+	rows.Decimal: "decimal", rows.Date: "date", rows.Time: "time", rows.Timestamp: "timestamp",
+	rows.TimestampTZ: "timestamptz", rows.String: "string", rows.Binary: "binary", rows.UUID: "uuid",
+	rows.Fixed: "fixed", rows.Struct: "struct", rows.List: "list", rows.Map: "map",
 }
 
 // KindName returns the name under which a kind is stored.
@@ -45,7 +46,10 @@ func (s SchemaJSON) MarshalJSON() ([]byte, error) {
 func fieldsToJSON(fields []rows.Field) (out []fieldJSON) {
 	for _, f := range fields {
 		t := f.Type
-		out = append(out, fieldJSON{f.ID, f.Name, kindNames[t.Kind], f.Required, t.Precision, t.Scale, t.Length, fieldsToJSON(t.Fields)})
+		out = append(out, fieldJSON{
+			ID: f.ID, Name: f.Name, Kind: kindNames[t.Kind], Required: f.Required,
+			Precision: t.Precision, Scale: t.Scale, Length: t.Length, Fields: fieldsToJSON(t.Fields),
+		})
 	}
 	return out
 }
@@ -68,12 +72,15 @@ func (s *SchemaJSON) UnmarshalJSON(text []byte) error {
 
 func fieldsFromJSON(stored []fieldJSON) (fields []rows.Field, err error) {
 	for _, f := range stored {
-		t := rows.Type{Kind: rows.Kind(max(0, slices.Index(kindNames, f.Kind))), Precision: f.Precision, Scale: f.Scale, Length: f.Length}
+		kind := rows.Kind(max(0, slices.Index(kindNames, f.Kind)))
+		t := rows.Type{Kind: kind, Precision: f.Precision, Scale: f.Scale, Length: f.Length}
 		if t.Fields, err = fieldsFromJSON(f.Fields); err != nil {
 			return nil, err
 		}
 		members := len(t.Fields)
-		if t.Kind == 0 || t.Nested() != (members > 0) || t.Kind == rows.List && members != 1 || t.Kind == rows.Map && members != 2 || t.Length < 0 {
+		wrongMembers := t.Nested() != (members > 0) || kind == rows.List && members != 1 ||
+			kind == rows.Map && members != 2
+		if kind == 0 || wrongMembers || t.Length < 0 {
 			return nil, fmt.Errorf("column %s has no valid type", f.Name)
 		}
 		fields = append(fields, rows.Field{ID: f.ID, Name: f.Name, Type: t, Required: f.Required})

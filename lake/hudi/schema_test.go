@@ -129,7 +129,8 @@ func FuzzAvroBlock(f *testing.F) {
 
 func FuzzRecord(f *testing.F) {
 	seed, err := (&record{
-		Format: recordFormat, Number: 1, Lineage: []string{"a"}, Schema: lake.SchemaJSON{Schema: &rows.Schema{Fields: allTypes, Key: []int{1}}},
+		Format: recordFormat, Number: 1, Lineage: []string{"a"},
+		Schema: lake.SchemaJSON{Schema: &rows.Schema{Fields: allTypes, Key: []int{1}}},
 		Spec:   spec{Buckets: 1, Partitions: []partitionField{{Source: 11, Transform: lake.Day, Name: "at_day", Derived: true}}},
 		Groups: []group{{Logs: [][]block{{{AvroFields: 3}}}}}, Timeline: []instant{{Time: "20260101000000000"}},
 	}).encode()

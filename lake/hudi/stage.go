@@ -15,6 +15,7 @@ import (
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/backfill"
 )
 
 const (
@@ -195,7 +196,11 @@ func (s *stage) remove() {
 // sweepStages deletes what dead writers staged. The head must be published.
 func (t *Table) sweepStages(ctx context.Context) error {
 	paths, err := t.deadStages(ctx, orphanAge)
-	if err != nil {
+	if err != nil || len(paths) == 0 {
+		return err
+	}
+	// A job stages its rows for hours, while a daemon's commits take the numbers.
+	if loading, err := backfill.NewWatcher(t.store, "hudi", nil).Loading(ctx, t.name); err != nil || loading {
 		return err
 	}
 	return t.deleteFiles(ctx, paths)

@@ -164,7 +164,8 @@ func (v versions) checkNotMoved(ctx context.Context, head version) error {
 	if err != nil || key == "" {
 		return err
 	}
-	return fmt.Errorf("it has moved into a catalog, which wrote %s; name that catalog under lake.catalog", v.store.URL(key))
+	return fmt.Errorf("it has moved into a catalog, which wrote %s; name that catalog under lake.catalog",
+		v.store.URL(key))
 }
 
 // catalogFile returns the key of a catalog's metadata file from a time or later, or nothing. Those are named

@@ -58,7 +58,7 @@ func clearsPartitionsOfKeyOrLog(t *testing.T, f Format) {
 		f.Expect(t, s, []int64{3}, Order(1, "east", "new"), Order(1, "west", "old"))
 
 		p := f.Start(t, s, 0)
-		west, _, err := p.PartitionsOf(Batch(t, schema, Order(9, "west", "")))
+		west, _, err := p.PartitionsOf(Batch(t, schema, `{"region":"west"}`))
 		must(t, err)
 		p.ClearPartitions(west)
 		p.CommitAt(4)
@@ -87,7 +87,8 @@ func PartitionsAreRecognised(t *testing.T, f Format, typ rows.Type, transform la
 	must(t, err)
 	stored, err := table.Partitions(t.Context())
 	must(t, err)
-	if want := lake.NewPartitionSet(written).Sorted(); len(want) != len(values) || fmt.Sprint(stored) != fmt.Sprint(want) {
+	want := lake.NewPartitionSet(written).Sorted()
+	if len(want) != len(values) || fmt.Sprint(stored) != fmt.Sprint(want) {
 		t.Errorf("%s of %v: the table has the partitions %v, and the rows %v", transform, typ, stored, want)
 	}
 }

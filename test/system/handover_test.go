@@ -13,13 +13,20 @@ import (
 // This follows the steps in docs/databases.md, with changes before, during and after the backfill.
 func TestBackfillHandsOverToTheDaemon(t *testing.T) {
 	onlyInFullRun(t)
-	for _, product := range []string{rig.PostgreSQL, rig.MySQL} {
-		t.Run(product, func(t *testing.T) {
+	for name, c := range map[string]struct {
+		product string
+		// beside starts the daemon with the backfill, and not after it.
+		beside bool
+	}{
+		"postgresql": {rig.PostgreSQL, false}, "mysql": {rig.MySQL, false},
+		"postgresql beside": {rig.PostgreSQL, true}, "mysql beside": {rig.MySQL, true},
+	} {
+		t.Run(name, func(t *testing.T) {
 			m := newDatabaseMirror(t, 1)
 			delete(m.Kafka, "topics")
 			m.Kafka["topicPattern"] = m.Name + `\..*`
 			m.Commit["interval"] = "2s"
-			d := newDatabaseJobs(t, product, m.Name)
+			d := newDatabaseJobs(t, c.product, m.Name)
 			tables := append(d.typeTables(), syncTable{name: "orders", rows: 200})
 			d.create(tables...)
 			m.Lake["warehouse"] = d.lakeTable("iceberg", tables[0]).Warehouse.URL
@@ -41,6 +48,11 @@ func TestBackfillHandsOverToTheDaemon(t *testing.T) {
 			change()
 			change()
 			backfill := d.start(d.reader(`"tables": "*"`), lakeWriter("iceberg"), strict+`, "speed": {"concurrent": 2, "record": 100}`)
+			var daemon *rig.Process
+			if c.beside {
+				m.Commit["interval"] = "300ms"
+				daemon = m.start()
+			}
 			for backfill.Running() && round < 12 {
 				change()
 				time.Sleep(200 * time.Millisecond)
@@ -48,7 +60,9 @@ func TestBackfillHandsOverToTheDaemon(t *testing.T) {
 			d.expectExit(backfill, 0)
 			change()
 
-			daemon := m.start()
+			if daemon == nil {
+				daemon = m.start()
+			}
 			change()
 			for _, table := range tables {
 				d.exec(fmt.Sprintf("INSERT INTO %s (id, note) VALUES (0, 'last')", table.name))
