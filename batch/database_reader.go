@@ -73,7 +73,9 @@ func (j *Job) newDatabaseReader(step script.Step) reader {
 			return entry.Get(name)
 		}
 		table, query := get("table"), get("querySql")
-		input := databaseInput{addresses: j.readAddresses(step, get), tables: table.Texts(), queries: readSQLList(query)}
+		input := databaseInput{
+			addresses: j.readAddresses(step, get), tables: table.Texts(), queries: readSQLList(query),
+		}
 		switch {
 		case !whole.Blank() && (!table.Blank() || !query.Blank() || len(entries) > 1):
 			whole.Fail("it chooses among the tables of one database, so it goes with no table, no querySql and no second connection")
@@ -109,7 +111,9 @@ func (d *databaseReader) readIncremental(j *Job, v script.Value) {
 		from.Required(`from, to or both, as in "from": "${yyyy-mm-dd}", "to": "$[yyyy-mm-dd]"`)
 	}
 	d.windowColumns = column.Required("the column that tells when a row changed").Texts()
-	d.selection.Window = database.Window{From: strings.TrimSpace(from.Text()), To: strings.TrimSpace(to.Text()), Zone: j.scheduled.Location()}
+	d.selection.Window = database.Window{
+		From: strings.TrimSpace(from.Text()), To: strings.TrimSpace(to.Text()), Zone: j.scheduled.Location(),
+	}
 }
 
 func (j *Job) readAddresses(step script.Step, get func(name string) script.Value) (addresses []databaseAddress) {
@@ -122,7 +126,8 @@ func (j *Job) readAddresses(step script.Step, get func(name string) script.Value
 		}
 		d := j.namedDatasource(name, step.Type)
 		a := databaseAddress{tls: d.TLS, Config: database.Config{
-			Kind: step.Type, Host: d.Host, Port: d.Port, Database: d.Database, Username: d.Username, Password: string(d.Password), Now: j.scheduled,
+			Kind: step.Type, Host: d.Host, Port: d.Port, Database: d.Database,
+			Username: d.Username, Password: string(d.Password), Now: j.scheduled,
 		}}
 		if d.TLS == nil && !d.NoTLS {
 			a.tls = &configs.TLS{InsecureSkipVerify: true}
@@ -140,11 +145,13 @@ func (j *Job) readAddresses(step script.Step, get func(name string) script.Value
 		if a.Ignored {
 			j.notef("the options in the jdbcUrl of %s have no effect, other than those for the login, the schema and TLS", a.Config)
 		}
-		a.Username, a.Password, a.Now = cmp.Or(username.Text(), a.Username), cmp.Or(password.Text(), a.Password), j.scheduled
+		a.Username, a.Password = cmp.Or(username.Text(), a.Username), cmp.Or(password.Text(), a.Password)
+		a.Now = j.scheduled
 		address := databaseAddress{Config: a.Config}
 		if a.TLS != nil {
 			address.tls = &configs.TLS{
-				CAFile: a.CAFile, CertFile: a.CertFile, KeyFile: a.KeyFile, InsecureSkipVerify: a.TLS.InsecureSkipVerify,
+				CAFile: a.CAFile, CertFile: a.CertFile, KeyFile: a.KeyFile,
+				InsecureSkipVerify: a.TLS.InsecureSkipVerify,
 			}
 		}
 		addresses = append(addresses, address)
@@ -169,8 +176,9 @@ func (in databaseInput) connect(ctx context.Context) (*database.Conn, error) {
 }
 
 // selectionOf fits the step to an inspected table.
-func (d *databaseReader) selectionOf(t *database.Table, dialect database.Dialect) (wanted database.Selection, err error) {
-	wanted = d.selection
+func (d *databaseReader) selectionOf(t *database.Table, dialect database.Dialect) (database.Selection, error) {
+	var err error
+	wanted := d.selection
 	wanted.Table = t
 	if wanted.Where, err = d.where.spell(dialect); err != nil {
 		return wanted, err

@@ -35,7 +35,8 @@ type databaseResult struct {
 
 func (s *databaseSource) add(ctx context.Context, at database.Config, snapshot *database.Snapshot, wanted database.Selection) (err error) {
 	t := wanted.Table
-	result := databaseResult{name: fmt.Sprintf("%s, query %d", at, len(s.results)+1), wanted: wanted, snapshot: snapshot}
+	result := databaseResult{wanted: wanted, snapshot: snapshot}
+	result.name = fmt.Sprintf("%s, query %d", at, len(s.results)+1)
 	if t != nil {
 		result.name = fmt.Sprintf("%s, table %s", at, t)
 		if wanted.Where == "" && wanted.Window.Column == "" {

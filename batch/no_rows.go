@@ -5,8 +5,8 @@ import (
 	"fmt"
 )
 
-// checkNoRows is for a run that has no row to write. An empty or wholly dirty input is most often a failed export, so it
-// must not replace anything. Only a database can vouch that it has no rows.
+// checkNoRows is for a run that has no row to write. An empty or wholly dirty input is most often a failed export, so
+// it must not replace anything. Only a database can vouch that it has no rows.
 func (r *run) checkNoRows(ctx context.Context, from source, to sink, dirty int64) error {
 	if r.allowEmpty || r.fromDatabase && dirty == 0 {
 		return nil
@@ -19,7 +19,8 @@ func (r *run) checkNoRows(ctx context.Context, from source, to sink, dirty int64
 	if dirty > 0 {
 		gives = fmt.Sprintf("%d dirty rows and no others", dirty)
 	}
-	return fmt.Errorf(`%v gives %s, so %v is left as it is; to empty it, give the writer "allowEmpty": true`, from, gives, to)
+	return fmt.Errorf(`%v gives %s, so %v is left as it is; to empty it, give the writer "allowEmpty": true`,
+		from, gives, to)
 }
 
 func (s *objectSink) replacesData(ctx context.Context) (bool, error) {

@@ -25,7 +25,8 @@ import (
 // windowed returns the input if all of it is an incremental window, and else nil.
 func (r *run) windowed() *databaseSource {
 	from, ok := untransformed(r.input).(*databaseSource)
-	if !ok || slices.ContainsFunc(from.results, func(result databaseResult) bool { return result.wanted.Window.Column == "" }) {
+	isWhole := func(result databaseResult) bool { return result.wanted.Window.Column == "" }
+	if !ok || slices.ContainsFunc(from.results, isWhole) {
 		return nil
 	}
 	return from

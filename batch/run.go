@@ -133,7 +133,8 @@ func (j *Job) Run(ctx context.Context, streams Streams) (summary Summary, err er
 	return summary, errors.Join(err, dirty.close())
 }
 
-const dirtyRemedy = `correct the input or the job, or leave such rows out with "setting": {"errorLimit": {"record": COUNT}}`
+const dirtyRemedy = `correct the input or the job, or leave such rows out with ` +
+	`"setting": {"errorLimit": {"record": COUNT}}`
 
 // copy takes the reader's rows to the writer, and publishes them if the error limit holds.
 func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measured bool) error {
@@ -201,7 +202,8 @@ func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measur
 	}
 	if err == nil && stored != nil && stored.dropped > 0 {
 		summary.RowsWritten -= stored.dropped
-		r.notes = append(r.notes, fmt.Sprintf("the table has %d of the window's rows already, and they are not added again", stored.dropped))
+		note := fmt.Sprintf("the table has %d of the window's rows already, which are not added again", stored.dropped)
+		r.notes = append(r.notes, note)
 	}
 	if err != nil {
 		err = errors.Join(interruption(ctx, err), to.abort())

@@ -180,7 +180,8 @@ func (d *databaseSync) copyAll(ctx context.Context, r *run, dirty *rejects, summ
 			left++
 		}
 	}
-	return fmt.Errorf("%w\n%d of %d tables are not finished; running the job again with --scheduled %s copies only those",
+	return fmt.Errorf("%w\n%d of %d tables are not finished; "+
+		"running the job again with --scheduled %s copies only those",
 		err, left, len(s.states), r.scheduled.Format(time.RFC3339))
 }
 

@@ -107,7 +107,8 @@ func readSyncRecord(ctx context.Context, home store.Store, key string) (*syncRec
 	}
 	record := &syncRecord{store: home, key: key}
 	if json.Unmarshal(text, record) != nil || record.Version != syncRecordVersion || record.Tables == nil {
-		return nil, fmt.Errorf("the job's progress in %s is %w (this one reads version %d); --restart copies every table again",
+		return nil, fmt.Errorf("the job's progress in %s is %w (this one reads version %d); "+
+			"--restart copies every table again",
 			home.URL(key), errUnusableRecord, syncRecordVersion)
 	}
 	return record, nil

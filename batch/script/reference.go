@@ -72,7 +72,7 @@ func (v Value) RefuseEmptyParameters(names ...string) {
 		member := Value{v.doc, name, node, node.StartOffset}
 		for _, r := range member.references() {
 			if strings.TrimSpace(r.value) == "" {
-				member.Fail("%s is empty, which would make this name another place; give it a value with -p", r.spelling)
+				member.Fail("%s is empty, so this would name another place; give it a value with -p", r.spelling)
 			}
 		}
 	}

@@ -38,8 +38,10 @@ type jobFlags struct {
 
 func (f *jobFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.parameters, "parameter", "p", nil, "give a job's ${name} a value, as `name=value`; may be repeated")
-	cmd.Flags().StringVar(&f.zone, "timezone", "", "the `ZONE` of a job that names none (default: the host's for scheduling, UTC for values)")
-	cmd.Flags().StringVar(&f.scheduled, "scheduled", "", "a job's scheduled `TIME`, as 2025-01-31, 2025-01-31T02:00:00 or with Z or an offset (default now)")
+	cmd.Flags().StringVar(&f.zone, "timezone", "",
+		"the `ZONE` of a job that names none (default: the host's for scheduling, UTC for values)")
+	cmd.Flags().StringVar(&f.scheduled, "scheduled", "",
+		"a job's scheduled `TIME`, as 2025-01-31, 2025-01-31T02:00:00 or with Z or an offset (default now)")
 	cmd.Flags().StringVar(&f.shard, "shard", "", "read only share `i/n` of a job's input, with i from 0")
 }
 
@@ -89,7 +91,8 @@ func (f *jobFlags) load(file, configFile string) (_ *batch.Job, err error) {
 // Schedulers spell times in all the forms of ISO 8601. Any layout with seconds takes a fraction too.
 var (
 	scheduledLayouts = []string{
-		"2006-01-02", "2006-01-02T15", "2006-01-02T15:04", "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02 15:04:05",
+		"2006-01-02", "2006-01-02T15", "2006-01-02T15:04", "2006-01-02T15:04:05",
+		"2006-01-02 15:04", "2006-01-02 15:04:05",
 		"20060102", "20060102T1504", "20060102T150405", "20060102150405",
 	}
 	offsetLayouts = []string{"", "Z07:00", "Z0700", "Z07"}
@@ -110,7 +113,8 @@ func parseScheduled(text string) (at time.Time, hasZone bool, err error) {
 			}
 		}
 	}
-	return at, false, usagef("--scheduled: expected a time such as 2025-01-31, 2025-01-31T02:00:00 or 2025-01-31T02:00:00+08:00, not %q", text)
+	return at, false, usagef("--scheduled: expected a time such as "+
+		"2025-01-31, 2025-01-31T02:00:00 or 2025-01-31T02:00:00+08:00, not %q", text)
 }
 
 func batchCommand() *cobra.Command {

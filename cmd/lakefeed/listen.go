@@ -29,7 +29,8 @@ func (l *listening) addFlags(cmd *cobra.Command, defaultAddress string) {
 	l.cmd = cmd
 	flags := cmd.Flags()
 	flags.StringVar(&l.address, "listen", defaultAddress, "serve the console, metrics and health routes at this `ADDR`; a bare port is on loopback")
-	flags.StringVar(&l.tokenFile, "token-file", "", "read the console's token from this `FILE` (default $"+console.TokenVariable+", else a new one)")
+	flags.StringVar(&l.tokenFile, "token-file", "",
+		"read the console's token from this `FILE` (default $"+console.TokenVariable+", else a new one)")
 	flags.StringSliceVar(&l.hosts, "allow-host", nil, "a host `NAME` by which the console is reached, beside localhost; may be repeated")
 	flags.BoolVar(&l.jobs, "allow-jobs", false, "let the console browse the datasources and run jobs on them; needs a token")
 }

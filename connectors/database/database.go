@@ -60,9 +60,10 @@ func (c Config) String() string { return c.Kind + "://" + c.address() + "/" + c.
 type Column struct {
 	Name string
 	// Type is boolean, int, long, float, double, decimal, money, date, time, timetz,
-	// timestamp, timestamptz, interval, bytes, bits, point, geometry or text.
+	// timestamp, timestamptz, interval, bytes, bits, point, geometry, vector or text.
 	Type string
 	// Precision counts a decimal's digits or a bit string's bits, and is 0 if that varies.
+	// A date or timestamp that is kept as text has sqlrows.Unbounded.
 	Precision, Scale int
 	// Array values are PostgreSQL's text of a list of Type. Binary values are in PostgreSQL's
 	// binary form, or for bits and shapes in MySQL's. All others are text.

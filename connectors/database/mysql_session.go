@@ -48,7 +48,8 @@ func connectMySQL(ctx context.Context, c Config, dial dialFunc) (session, error)
 
 func (m *mysql) configure(ctx context.Context) error {
 	// The snapshot's transaction may inherit this one's isolation level, or take the session's, so both are set.
-	if err := m.exec(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"); err != nil {
+	err := m.exec(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY")
+	if err != nil {
 		return err
 	}
 	variables, err := m.texts(ctx, showChangedVariables)

@@ -21,7 +21,10 @@ var (
 	numberBound = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 	// These characters need no escape in any dialect or mode.
 	textBound   = regexp.MustCompile(`^[\pL\pN :._+/-]+$`)
-	timeLayouts = []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "20060102", "2006010215", "200601021504", "20060102150405"}
+	timeLayouts = []string{
+		time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04",
+		"20060102", "2006010215", "200601021504", "20060102150405",
+	}
 )
 
 const microsLayout = "2006-01-02 15:04:05.999999"

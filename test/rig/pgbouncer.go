@@ -38,7 +38,8 @@ func (d *Database) StartPgBouncer(dir string, sessions int) (*Database, error) {
 	}
 	behind := d.server.(*Postgres)
 	p := &Postgres{Database: d.Name, port: FreePort(), home: home, programs: behind.programs, account: behind.account}
-	if err := p.startPgBouncer(tool, dir, fmt.Sprintf(pgBouncerSettings, d.Name, d.Port, postgresUser, p.port, sessions)); err != nil {
+	settings := fmt.Sprintf(pgBouncerSettings, d.Name, d.Port, postgresUser, p.port, sessions)
+	if err := p.startPgBouncer(tool, dir, settings); err != nil {
 		return nil, errors.Join(err, p.Stop())
 	}
 	return &Database{server: p, Kind: PostgreSQL, Name: d.Name, Port: p.port, process: p.process}, nil
