@@ -34,6 +34,8 @@ func TestEdgeValuesEqualTheSource(t *testing.T) {
 			for _, format := range []string{"iceberg", rig.Paimon, "hudi"} {
 				d.part(format, func(d *databaseJobs) { d.testEdges(format, tables) })
 			}
+			d.part("keys that Debezium merges", (*databaseJobs).testKeysOfTheReader)
+			d.part("a time column", (*databaseJobs).testStoredTimeColumn)
 			d.part("without schemas", (*databaseJobs).testSchemalessDecimals)
 		})
 	}
@@ -127,6 +129,45 @@ func (d *databaseJobs) testEdges(format string, tables []edgeTable) {
 	}
 	d.edgePipeline(d.Name, format, backfilled).catchUp()
 	expect("both", backfilled)
+}
+
+// Debezium sends these keys alike, so only a backfill can keep them apart.
+func (d *databaseJobs) testKeysOfTheReader() {
+	keys := []edgeColumn{
+		edges("interval", "utf8", "@", "'1 mon'", "'30 days 10:30'"),
+		edges("interval", "int64", postgresInterval, "'1 year'", "'1 day'"),
+		edges("timetz", "utf8", "@", "'10:00+01'", "'09:00+00'"),
+		edges("varbit", "utf8", "@", "B'01'", "B'1'"),
+	}
+	if d.Kind == rig.MySQL {
+		keys = []edgeColumn{edges("DATE", "utf8", "@", "'0000-00-00'", "'2024-00-10'", "'1970-01-01'")}
+	}
+	var tables []edgeTable
+	for i, key := range keys {
+		t := edgeTable{fmt.Sprint("apart", i), "c0", []edgeColumn{key}}
+		d.execLax(t.create() + t.insert(0, t.rowCount()))
+		tables = append(tables, t)
+	}
+	d.finish(d.start(d.reader(`"tables": "apart*"`), lakeWriter("iceberg"), strict), 0)
+	for _, t := range tables {
+		d.expectEdges(env.PyIceberg, t, d.lakeTable("iceberg", syncTable{name: t.name}))
+	}
+}
+
+// A table that has a time column takes the times within a day, and fails the job at any other.
+func (d *databaseJobs) testStoredTimeColumn() {
+	t := edgeTable{"shifts", "id", []edgeColumn{edges("time", "time64[us]", "@", "'08:00:00'", "'23:59:59'", "'24:00:00'")}}
+	load := func(writerKeys string) *rig.Process {
+		keys := fmt.Sprintf(`"datasource": "bucket", "warehouse": "iceberg", "table": "%s.shifts"`, d.Name)
+		return d.start(d.reader(`"table": "shifts"`), step("iceberg", keys+writerKeys), strict)
+	}
+	d.exec(t.create() + t.insert(0, 1))
+	d.finish(load(`, "column": ["id", "note", {"name": "c0", "type": "time"}]`), 0)
+	d.exec(t.insert(1, 2))
+	d.finish(load(""), 0)
+	d.expectEdges(env.PyIceberg, t, d.lakeTable("iceberg", syncTable{name: t.name}))
+	d.exec(t.insert(2, 3))
+	d.finish(load(""), 1, "24:00:00")
 }
 
 func (d *databaseJobs) testSchemalessDecimals() {
