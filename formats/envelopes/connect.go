@@ -123,7 +123,7 @@ func connectShape(schema jsonscan.Value) (*Shape, error) {
 
 var zonedTimestamp = shapeOf(rows.TimestampTZ)
 
-// zonedTimestamps has the connectors whose ZonedTimestamp differs from PostgreSQL's, by the name of their source's type.
+// zonedTimestamps has the connectors whose ZonedTimestamp differs from PostgreSQL's, by their source's type name.
 var zonedTimestamps = map[string]*Shape{
 	// These have digits below the microsecond.
 	"io.debezium.connector.sqlserver.Source": {Type: zonedTimestamp.Type, Wider: textType},

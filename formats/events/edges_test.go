@@ -87,11 +87,18 @@ func TestEdgeValuesAndKeys(t *testing.T) {
 	const sevenDigits = `"2026-01-31T08:00:00.1234567Z"`
 	for name, e := range map[string]expectation{
 		"infinite dates stay apart from the last day": {
-			records: list{keyedBy(debeziumDate, "2932896"), keyedBy(debeziumDate, "-622191234"), keyedBy(debeziumDate, "-2147472692")},
+			records: list{
+				keyedBy(debeziumDate, "2932896"),
+				keyedBy(debeziumDate, "-622191234"),
+				keyedBy(debeziumDate, "-2147472692"),
+			},
 			columns: "v string", rows: "9999-12-31; infinity",
 		},
 		"so do infinite timestamps": {
-			records: list{keyedBy(debeziumMicros, "-62135596800000000"), keyedBy(debeziumMicros, "-9223372036832400000")},
+			records: list{
+				keyedBy(debeziumMicros, "-62135596800000000"),
+				keyedBy(debeziumMicros, "-9223372036832400000"),
+			},
 			columns: "v string", rows: "-infinity; 0001-01-01T00:00:00.000000",
 		},
 		"ordinary dates in a key stay dates": {
@@ -99,8 +106,11 @@ func TestEdgeValuesAndKeys(t *testing.T) {
 			columns: "v date", rows: "1970-01-01; 9999-12-31",
 		},
 		"a snapshot and the log spell one key differently": {
-			types:   map[string]string{"v": "string"},
-			records: list{keyedBy(debeziumZoned, `"2024-01-01T01:02:03.5Z"`), keyedBy(debeziumZoned, `"2024-01-01T01:02:03.500Z"`)},
+			types: map[string]string{"v": "string"},
+			records: list{
+				keyedBy(debeziumZoned, `"2024-01-01T01:02:03.5Z"`),
+				keyedBy(debeziumZoned, `"2024-01-01T01:02:03.500Z"`),
+			},
 			columns: "v string", rows: "2024-01-01T01:02:03.500000Z",
 		},
 		"keys that differ in the seventh digit": {
@@ -112,7 +122,8 @@ func TestEdgeValuesAndKeys(t *testing.T) {
 				fromConnector("sqlserver", debeziumZoned, `"2026-01-31T08:00:00Z"`), nextChunk,
 				fromConnector("sqlserver", debeziumZoned, sevenDigits),
 			},
-			columns: "v string, _op string", rows: "2026-01-31T08:00:00.000000Z|insert; 2026-01-31T08:00:00.1234567Z|insert",
+			columns: "v string, _op string",
+			rows:    "2026-01-31T08:00:00.000000Z|insert; 2026-01-31T08:00:00.1234567Z|insert",
 		},
 		"a declared type cuts it off": {
 			types: map[string]string{"v": "timestamptz"}, records: list{typed(debeziumZoned, sevenDigits)},
@@ -139,13 +150,19 @@ func TestEdgeValuesAndKeys(t *testing.T) {
 			columns: "v binary, _op string", rows: "+/8=|insert",
 		},
 		"Canal's times": {
-			format:  "canal",
-			records: list{canalValue("id", "time", "30:00:00"), nextChunk, canalValue("id", "time(3)", "-01:00:00.500")},
+			format: "canal",
+			records: list{
+				canalValue("id", "time", "30:00:00"),
+				nextChunk, canalValue("id", "time(3)", "-01:00:00.500"),
+			},
 			columns: "id string", rows: "-01:00:00.5; 30:00:00",
 		},
 		"Canal's zero date as a key": {
-			format:  "canal",
-			records: list{canalValue("id", "datetime", "1970-01-01 00:00:00"), canalValue("id", "datetime", "0000-00-00 00:00:00")},
+			format: "canal",
+			records: list{
+				canalValue("id", "datetime", "1970-01-01 00:00:00"),
+				canalValue("id", "datetime", "0000-00-00 00:00:00"),
+			},
 			columns: "id string", rows: "0000-00-00T00:00:00.000000; 1970-01-01T00:00:00.000000",
 		},
 		"Canal's date without a month": {
@@ -159,7 +176,8 @@ func TestEdgeValuesAndKeys(t *testing.T) {
 				`{"table":"t","type":"insert","primary_key_columns":["id"],"data":{"id":2,"j":[1]}}`, nextChunk,
 				`{"table":"t","type":"insert","primary_key_columns":["id"],"data":{"id":3,"s":["a"],"e":{"b":2}}}`,
 			},
-			columns: "id long, s list<string>, j string, e string", rows: `1|[]|{"a":1}|{}; 2|-|[1]|-; 3|["a"]|-|{"b":2}`,
+			columns: "id long, s list<string>, j string, e string",
+			rows:    `1|[]|{"a":1}|{}; 2|-|[1]|-; 3|["a"]|-|{"b":2}`,
 		},
 		"a double that starts with NaN": {
 			records: list{debezium("c", "null", `{"v":"NaN"}`), debezium("c", "null", `{"v":1}`)},
@@ -206,7 +224,8 @@ func TestEdgeKeysInColumnsThatExist(t *testing.T) {
 		{column: "date", record: keyedBy(debeziumDate, "-2147472692"), refusal: "another row may have that date"},
 		{column: "timestamp", record: keyedBy(debeziumMicros, "-9223372036853775810"), refusal: "columns.drop"},
 		{
-			column: "timestamptz", declared: "timestamptz", record: keyedBy(debeziumZoned, `"2026-01-31T08:00:00.1234567Z"`),
+			column: "timestamptz", declared: "timestamptz",
+			record:  keyedBy(debeziumZoned, `"2026-01-31T08:00:00.1234567Z"`),
 			refusal: "two keys may differ",
 		},
 		{column: "decimal(20,0)", record: keyedBy(`"type":"int64"`, "-1"), refusal: `{"v": "uint64"}`},

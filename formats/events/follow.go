@@ -53,8 +53,9 @@ func typeChanged(f *rows.Field, wanted rows.Type) error {
 	if f.Type.Kind == rows.Binary && wanted.Kind == rows.String {
 		declaration += ` if the text is base64, or as "binary(hex)" if it is hexadecimal,`
 	}
-	return incompatible("column %s is of type %v, and the source now sends %v. To keep the column and convert the values, "+
-		"declare it as %s in columns.types. To start a new one, rename it with another engine",
+	return incompatible("column %s is of type %v, and the source now sends %v. "+
+		"To keep the column and convert the values, declare it as %s in columns.types. "+
+		"To start a new one, rename it with another engine",
 		f.Name, f.Type, wanted, declaration)
 }
 

@@ -26,8 +26,10 @@ func isScaledDecimal(v jsonscan.Value) bool {
 	return isMinimal(decodeBase64(v.Get("value").Bytes()))
 }
 
-// isSchemaless reports whether the present event is Debezium's, without a schema.
-func (d *Decoder) isSchemaless() bool { return d.event.Shape == nil && d.config.Format == "debezium" }
+// isSchemaless reports whether the present event is Debezium's, in its envelope or unwrapped, without a schema.
+func (d *Decoder) isSchemaless() bool {
+	return d.event.Shape == nil && (d.event.Unwrapped || d.config.Format == "debezium")
+}
 
 // columnName is a column of one table.
 type columnName struct{ table, path string }
@@ -108,8 +110,9 @@ func (s *slot) isScaledValue() bool {
 }
 
 func encodedDecimals(s *slot, isNew bool) error {
-	message := fmt.Sprintf("column %s seems to hold decimals, which Debezium sends as base64 text, and without a schema "+
-		"nothing gives their scale. Set %s with the source's own precision and scale, or set %s if the column is text",
+	message := fmt.Sprintf("column %s seems to hold decimals, which Debezium sends as base64 text, "+
+		"and without a schema nothing gives their scale. "+
+		"Set %s with the source's own precision and scale, or set %s if the column is text",
 		s.path, s.setting("decimal(10,2)"), s.setting("string"))
 	if !isNew && s.field.Type.Kind == rows.String {
 		message += ". The table has the column as a string, so for a decimal also remove the table to build it again"
@@ -123,9 +126,9 @@ func (d *Decoder) decimalText(s *slot, v jsonscan.Value) (jsonscan.Value, error)
 	if s.declared != nil {
 		encoding = s.declared.Encoding
 	}
-	if encoding == "" && d.isSchemaless() {
+	if encoding == "" {
 		var err error
-		if encoding, err = d.detectEncoding(s, d.scratch.content(&v[0])); err != nil {
+		if encoding, err = d.findEncoding(s, d.scratch.content(&v[0])); err != nil {
 			return nil, err
 		}
 	}
@@ -134,10 +137,32 @@ func (d *Decoder) decimalText(s *slot, v jsonscan.Value) (jsonscan.Value, error)
 		return v, nil
 	case s.declared == nil:
 		// The column's scale need not be the source's.
-		return nil, incompatible("column %s gets decimals as base64 text, and without a schema nothing gives their scale. "+
-			"If the source's scale is %d, set %s", s.path, s.field.Type.Scale, s.setting(s.field.Type.String()))
+		return nil, incompatible("column %s gets decimals as base64 text, "+
+			"and without a schema nothing gives their scale. If the source's scale is %d, set %s",
+			s.path, s.field.Type.Scale, s.setting(s.field.Type.String()))
 	}
 	return d.scratch.decimal(v, envelopes.Base64Decimal, s.field.Type.Scale)
+}
+
+// findEncoding returns the encoding of text for a decimal column whose type does not give one.
+func (d *Decoder) findEncoding(s *slot, text []byte) (Encoding, error) {
+	if d.isSchemaless() {
+		return d.detectEncoding(s, text)
+	}
+	if d.event.Op == envelopes.Tombstone {
+		// A tombstone does not show that its topic is Debezium's, as the rows before it did.
+		return d.sampleOf(s).encoding, nil
+	}
+	if bytes.HasSuffix(text, []byte("=")) && decodeBase64(text) != nil {
+		return "", fmt.Errorf("if it is Kafka Connect's base64, %s reads it", s.encodedSetting(Base64))
+	}
+	return Digits, nil
+}
+
+// encodedSetting spells the configuration that gives a decimal column an encoding.
+func (s *slot) encodedSetting(encoding Encoding) string {
+	t := s.field.Type
+	return s.setting(fmt.Sprintf("decimal(%d,%d,%s)", t.Precision, t.Scale, encoding))
 }
 
 // detectEncoding tells base64 from digits. Text such as "1234" is both, and the column's other values decide it.
@@ -182,8 +207,7 @@ func (d *Decoder) detectEncoding(s *slot, text []byte) (Encoding, error) {
 	case !fitsAsDigits, !isUsualNumber:
 		return Base64, nil
 	}
-	declare := func(e Encoding) string { return s.setting(fmt.Sprintf("decimal(%d,%d,%s)", t.Precision, t.Scale, e)) }
 	return "", incompatible("column %s: %q is that number, or base64 for %s, and no other record at hand says which. "+
 		"With Debezium's decimal.handling.mode=string, set %s, and else set %s",
-		s.path, text, decoded, declare(Digits), declare(Base64))
+		s.path, text, decoded, s.encodedSetting(Digits), s.encodedSetting(Base64))
 }

@@ -86,6 +86,31 @@ func TestADecimalKeyWithoutASchema(t *testing.T) {
 	}.check(t, "t")
 }
 
+func TestDecimalsInPlainRows(t *testing.T) {
+	row := func(id, more string) string { return `{"id":` + id + `} => {"id":` + id + more + `}` }
+	const unwrapped = `,"__deleted":"false"`
+	declared := map[string]string{"id": "decimal(10,2)"}
+	for name, e := range map[string]expectation{
+		"unwrapped": {
+			types: declared, records: list{row(`"BNI="`, unwrapped), row(`"1234"`, unwrapped), `{"id":"1234"} =>`},
+			columns: "id decimal(10,2), __deleted string", rows: "12.34|false",
+		},
+		"unwrapped and undeclared": {records: list{row(`"BNI="`, unwrapped)}, halts: list{"seems to hold decimals"}},
+		"of no known producer": {
+			types: declared, records: list{row(`"1234"`, "")}, columns: "id decimal(10,2)", rows: "1234.00",
+		},
+		"said to be base64": {
+			types: map[string]string{"id": "decimal(10,2,base64)"}, records: list{row(`"BNI="`, "")},
+			columns: "id decimal(10,2)", rows: "12.34",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e.format, e.key = "json", list{"id"}
+			e.check(t, "")
+		})
+	}
+}
+
 func quotedEach(words []string) (values list) {
 	for _, word := range words {
 		values = append(values, `"`+word+`"`)
@@ -153,7 +178,8 @@ func FuzzDecimalsWithoutASchema(f *testing.F) {
 			want = append(want, fmt.Sprintf("%d|%d", i, unscaled))
 		}
 		expectation{
-			format: "debezium", types: map[string]string{"v": "decimal(19,0)"}, records: schemaless(quotedEach(values)...),
+			format: "debezium", types: map[string]string{"v": "decimal(19,0)"},
+			records: schemaless(quotedEach(values)...),
 			columns: "id long, v decimal(19,0)", rows: strings.Join(want, "; "),
 		}.check(t, "t")
 	})

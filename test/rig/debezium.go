@@ -89,7 +89,8 @@ func startWorker(
 		os.WriteFile(worker, fmt.Appendf(nil, debeziumWorker, kafka.Plaintext, Loopback(FreePort()), plugins, filepath.Join(dir, "offsets")), 0o600),
 	)
 	args := []string{
-		"-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "org.apache.kafka.connect.cli.ConnectStandalone", worker,
+		"-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
+		"org.apache.kafka.connect.cli.ConnectStandalone", worker,
 	}
 	for i, text := range settings {
 		path := filepath.Join(dir, fmt.Sprintf("connector-%d.properties", i))

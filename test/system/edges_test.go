@@ -156,7 +156,8 @@ func (d *databaseJobs) testKeysOfTheReader() {
 
 // A table that has a time column takes the times within a day, and fails the job at any other.
 func (d *databaseJobs) testStoredTimeColumn() {
-	t := edgeTable{"shifts", "id", []edgeColumn{edges("time", "time64[us]", "@", "'08:00:00'", "'23:59:59'", "'24:00:00'")}}
+	times := edges("time", "time64[us]", "@", "'08:00:00'", "'23:59:59'", "'24:00:00'")
+	t := edgeTable{"shifts", "id", []edgeColumn{times}}
 	load := func(writerKeys string) *rig.Process {
 		keys := fmt.Sprintf(`"datasource": "bucket", "warehouse": "iceberg", "table": "%s.shifts"`, d.Name)
 		return d.start(d.reader(`"table": "shifts"`), step("iceberg", keys+writerKeys), strict)

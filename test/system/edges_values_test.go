@@ -57,8 +57,8 @@ func postgresEdgeValues() []edgeColumn {
 		"'10000-01-01'", "'294246-01-01'",
 	}
 	return []edgeColumn{
-		edges("date", "date32", postgresDays, infinity, minusInfinity, "'4713-11-24 BC'", "'0001-12-31 BC'", "'1582-10-10'",
-			"'9999-12-31'", "'5874897-12-31'"),
+		edges("date", "date32", postgresDays, infinity, minusInfinity, "'4713-11-24 BC'", "'0001-12-31 BC'",
+			"'1582-10-10'", "'9999-12-31'", "'5874897-12-31'"),
 		edges("timestamp", naiveType, postgresMicros, moments...),
 		edges("timestamp(3)", naiveType, postgresMicros, moments...),
 		edges("timestamptz", zonedType, postgresMicros, moments...),
@@ -96,7 +96,9 @@ func postgresEdgeValues() []edgeColumn {
 
 // postgresEdgeKeys has pairs of keys that a careless conversion would merge.
 func postgresEdgeKeys() []edgeColumn {
-	moments := []string{"'9999-12-31 23:59:59.999'", "'infinity'", "'9999-12-31 23:59:59.999999'", "'-infinity'", "'0001-01-01'"}
+	moments := []string{
+		"'9999-12-31 23:59:59.999'", "'infinity'", "'9999-12-31 23:59:59.999999'", "'-infinity'", "'0001-01-01'",
+	}
 	return []edgeColumn{
 		edges("date", "utf8", "@", "'9999-12-31'", "'infinity'", "'-infinity'", "'0001-01-01'", "'10000-01-01'"),
 		edges("date", "date32", postgresDays, "'9999-12-31'", "'1970-01-01'", "'0001-01-01'"),
@@ -128,7 +130,8 @@ func mysqlEdgeValues() []edgeColumn {
 		edges("DECIMAL(38,0)", "decimal(38, 0)", "@", strings.Repeat("9", 38), "-"+strings.Repeat("9", 38)),
 		edges("DECIMAL(65,30)", "utf8", "@", strings.Repeat("9", 35)+"."+strings.Repeat("9", 30), "-0.5", "0"),
 		edges("DOUBLE", "float64", "@", "-1.7976931348623157e308", "2.2250738585072014e-308"),
-		edges("BIT(64)", "binary", `CONCAT('\\x', LOWER(HEX(REVERSE(CAST(@ AS BINARY)))))`, "18446744073709551615", "1", "0"),
+		edges("BIT(64)", "binary", `CONCAT('\\x', LOWER(HEX(REVERSE(CAST(@ AS BINARY)))))`,
+			"18446744073709551615", "1", "0"),
 		edges("BINARY(3)", "binary", mysqlHex, "x'01'", "''"),
 		edges("ENUM('a,b', 'c')", "utf8", "@", "'a,b'", "'no label'", "'c'"),
 		edges("SET('a', 'b')", "utf8", "@", "''", "'a,b'"),
