@@ -17,6 +17,7 @@ import (
 	"lakefeed/connectors/store"
 	"lakefeed/connectors/store/storetest"
 	"lakefeed/lake"
+	"lakefeed/stream"
 )
 
 // backfillJob loads a JSONL file into shop.orders of a world's warehouse.
@@ -316,5 +317,16 @@ func TestAnOldExportLeavesTheStreamsRows(t *testing.T) {
 		w.expect("shop.orders", noted(1, "stream"), noted(2, "export"), noted(3, "fresh"))
 		job.run(`"writeMode": "overwrite", "streamedRows": "replace"`)
 		w.expect("shop.orders", notedRange(1, 3, "export")...)
+	})
+}
+
+func TestRewindingRemovesWhatAnOldExportBroughtBack(t *testing.T) {
+	inEachFormat(t, "debezium", 1, func(w *world) {
+		w.streams(putNote(1, "stream"), deleteNote(2))()
+		w.newBackfill(notedRange(1, 4, "export")...).run(backfillUpsert)
+		_, _, err := w.connect().Reset(w.Context(), stream.Reset{Rewind: true})
+		w.must(err)
+		w.catchUp()
+		w.expect("shop.orders", noted(1, "stream"), noted(3, "export"))
 	})
 }
