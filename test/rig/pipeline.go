@@ -15,13 +15,17 @@ type Section = map[string]any
 // Pipeline is a configuration with one pipeline. It is spelled out here, not taken from the product's types, so that
 // renaming a key breaks the tests as it would break users.
 type Pipeline struct {
-	Name        string  `yaml:"name"`
-	Format      string  `yaml:"format"`
-	Kafka       Section `yaml:"kafka"`
-	Lake        Section `yaml:"lake"`
-	Commit      Section `yaml:"commit"`
-	Columns     Section `yaml:"columns,omitempty"`
-	Maintenance Section `yaml:"maintenance,omitempty"`
+	Name          string  `yaml:"name"`
+	Format        string  `yaml:"format"`
+	Kafka         Section `yaml:"kafka"`
+	Lake          Section `yaml:"lake"`
+	Commit        Section `yaml:"commit"`
+	Columns       Section `yaml:"columns,omitempty"`
+	Maintenance   Section `yaml:"maintenance,omitempty"`
+	Tables        Section `yaml:"tables,omitempty"`
+	Mode          string  `yaml:"mode,omitempty"`
+	OnError       string  `yaml:"onError,omitempty"`
+	MaxRecordSize string  `yaml:"maxRecordSize,omitempty"`
 	// Memory is the budget of the process, if not the default.
 	Memory string `yaml:"-"`
 }

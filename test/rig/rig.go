@@ -69,6 +69,11 @@ func (r *Rig) Lakefeed(stdout *os.File, args ...string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	return r.StartBinary(binary, stdout, args...)
+}
+
+// StartBinary is Lakefeed for another build.
+func (r *Rig) StartBinary(binary string, stdout *os.File, args ...string) (*Process, error) {
 	command := exec.Command(binary, args...)
 	command.Dir = r.Dir
 	if stdout != nil {

@@ -3,11 +3,8 @@
 package system
 
 import (
-	"context"
 	"syscall"
 	"testing"
-
-	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 const resetCommand = "lakefeed offsets reset"
@@ -43,11 +40,7 @@ func TestDeletedRecordsStopThePipeline(t *testing.T) {
 	m.sendIDs(idRange(0, 10)...)
 	m.catchUp()
 	m.sendIDs(idRange(10, 30)...)
-	var below kadm.Offsets
-	below.AddOffset(m.topic.Name, 0, 20, -1)
-	deleted, err := env.Kafka.Admin.DeleteRecords(context.Background(), below)
-	check(t, err)
-	check(t, deleted.Error())
+	m.expireBelow(20)
 
 	m.expectFailure(m.start(), `\b10[-–]19\b`, resetCommand)
 	m.expectIDs(env.PyIceberg, "", idRange(0, 10))
