@@ -48,7 +48,7 @@ type outcome struct {
 	letters []DeadLetter
 	// firstTimestamp and lastTimestamp are those of the records, if there are any.
 	firstTimestamp, lastTimestamp int64
-	// partial holds, by offset, the records that left cells unchanged, and the deletes that those took their rows from.
+	// partial holds, by offset, the records whose rows need a stored one, and the deletes with which their key changes begin.
 	partial map[int64]*partialRecord
 	// carried is the chunk's tail that was left undecoded, to go before the next one.
 	carried []events.Record
@@ -200,6 +200,9 @@ func (o *outcome) keepRecords(p checkpoint.Partition, records []events.Record) {
 		return o.partial[offset]
 	}
 	for _, changes := range o.Changes {
+		for _, row := range changes.Unlocated {
+			keep(changes.Offsets[row])
+		}
 		for _, cell := range changes.Unchanged {
 			record := keep(changes.Offsets[cell.Row])
 			if cell.Moved && cell.Row > 0 {

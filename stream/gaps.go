@@ -41,8 +41,8 @@ type unfilledRow struct {
 	cause  error
 	// last says that no later change of its key makes up for it.
 	last bool
-	// softDelete says that the row only marks one as deleted, which is not there.
-	softDelete bool
+	// deletesNothing says that the row deletes one, or marks it as deleted, that is not there.
+	deletesNothing bool
 }
 
 // The origin of a value is a row of the buffer, or else has one of these as its batch.
@@ -283,8 +283,8 @@ func (f *gapFiller) unfilled(absent map[rows.Ref]bool) (all []unfilledRow) {
 		}
 		all = append(all, unfilledRow{
 			record: g.record, cause: fmt.Errorf("column %s: %w", f.schema.Fields[f.schema.Index(g.Field)].Name, cause),
-			last:       isLast[g.at],
-			softDelete: g.record.afterLoss == nil && events.IsSoftDelete(&f.batches[g.at.Batch], int(g.at.Row)),
+			last:           isLast[g.at],
+			deletesNothing: g.record.afterLoss == nil && events.IsSoftDelete(&f.batches[g.at.Batch], int(g.at.Row)),
 		})
 	}
 	return all

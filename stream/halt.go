@@ -78,13 +78,13 @@ func (s *session) onlyTableHalted() bool {
 // settleUnfilled deals with the rows that a flush left out. Rows after them are written already, so for a table to halt
 // at the first, the session must start again.
 func (s *session) settleUnfilled(k *sink, unfilled []unfilledRow) error {
-	// Marking a row as deleted that is not there is nothing to do, unless a job is about to bring it.
-	if slices.ContainsFunc(unfilled, func(row unfilledRow) bool { return row.softDelete }) {
+	// Deleting a row that is not there is nothing to do, unless a job is about to bring it.
+	if slices.ContainsFunc(unfilled, func(row unfilledRow) bool { return row.deletesNothing }) {
 		loading, err := s.backfills.loading(s.work, k.name)
 		if err != nil {
 			return err
 		}
-		unfilled = slices.DeleteFunc(unfilled, func(row unfilledRow) bool { return row.softDelete && !loading })
+		unfilled = slices.DeleteFunc(unfilled, func(row unfilledRow) bool { return row.deletesNothing && !loading })
 	}
 	if s.OnError != "" {
 		for _, row := range unfilled {

@@ -5,6 +5,7 @@ package stream
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,6 +19,7 @@ import (
 type unlocated struct {
 	at        rows.Ref
 	sourceKey []int
+	record    *partialRecord
 }
 
 // locate gives each unlocated delete the key of its row, and returns those that have none.
@@ -40,6 +42,17 @@ func (k *sink) locate(ctx context.Context, from lake.Warehouse, b buffer) (absen
 		copyKeys(b.batches, stored, matchRows(b.batches, stored, wanted, sourceKey, absent))
 	}
 	return absent, nil
+}
+
+// absentRows lists the deletes for which locate found no row.
+func (b *buffer) absentRows(absent map[rows.Ref]bool) (all []unfilledRow) {
+	for _, u := range b.unlocated {
+		if absent[u.at] {
+			cause := fmt.Errorf("the row's earlier key: %w", events.ErrNoStoredValue)
+			all = append(all, unfilledRow{record: u.record, cause: cause, last: true, deletesNothing: true})
+		}
+	}
+	return all
 }
 
 // findStored returns the key columns of the table's rows that share their source's key with a wanted row.

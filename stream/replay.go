@@ -210,7 +210,7 @@ func (r *replay) applyLetters(k *sink, runs []letterRun, later *laterRecords) er
 		return err
 	}
 	for _, row := range unfilled {
-		if !row.softDelete {
+		if !row.deletesNothing {
 			r.letter(row.record.source(), row.record.Offset).keep(row.cause.Error())
 		}
 	}

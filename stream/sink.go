@@ -66,8 +66,9 @@ func (k *sink) add(p checkpoint.Partition, changes events.Changes, records map[i
 		}
 	}
 	for _, row := range changes.Unlocated {
-		b.unlocated = append(b.unlocated, unlocated{rows.Ref{Batch: batch, Row: row}, changes.SourceKey})
-		size += gapBytes
+		record := records[changes.Offsets[row]]
+		b.unlocated = append(b.unlocated, unlocated{rows.Ref{Batch: batch, Row: row}, changes.SourceKey, record})
+		size += gapBytes + record.size()
 	}
 	b.batches = append(b.batches, changes.Batch)
 	k.buffered += size
@@ -103,7 +104,7 @@ func (k *sink) flush(ctx context.Context, from lake.Warehouse, limits limits) (u
 	}
 	k.flushed = k.flushed || len(b.batches) > 0
 	k.usage = k.writer.Usage()
-	return unfilled, err
+	return append(unfilled, b.absentRows(absent)...), err
 }
 
 // move returns the commit that takes the table to the session's positions. A

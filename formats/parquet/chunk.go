@@ -79,8 +79,9 @@ func (e *encoder) writePages(batches []rows.Batch, withDictionary bool) bool {
 	e.dictionary.reset(e.leaf.width)
 	for i := range batches {
 		e.start(batches[i].Columns[e.leaf.steps[0].index].Data())
-		for from := 0; from < batches[i].Len; from += stripRows {
-			v := e.shred(from, min(from+stripRows, batches[i].Len))
+		strip := e.stripLength(batches[i].Len)
+		for from := 0; from < batches[i].Len; from += strip {
+			v := e.shred(from, min(from+strip, batches[i].Len))
 			e.chunk.present, e.chunk.nans = e.chunk.present+int64(v.count), e.chunk.nans+countNaNs(e.leaf, v)
 			if withDictionary {
 				var pays bool
@@ -100,6 +101,15 @@ func (e *encoder) writePages(batches []rows.Batch, withDictionary bool) bool {
 		e.endPage(withDictionary)
 	}
 	return true
+}
+
+// stripLength is shorter where values are long, because a page ends only with a strip and is held whole by its reader.
+func (e *encoder) stripLength(count int) int {
+	if e.leaf.width > 0 {
+		return stripRows
+	}
+	size := len(rows.Bytes(e.arrays[len(e.arrays)-1].data, 2))
+	return min(max(count*pageBytes/max(size, 1), 1), stripRows)
 }
 
 func appendPlain(out []byte, v values) []byte {

@@ -109,7 +109,9 @@ func (r *Reader) Read(schema *rows.Schema, rowGroups []int) iter.Seq2[rows.Batch
 func (r *Reader) readGroup(schema *rows.Schema, group int, yield func(rows.Batch, error) bool) (more bool, err error) {
 	metadata := r.file.MetaData().RowGroup(group)
 	left := metadata.NumRows()
-	batchRows := min(max(batchBytes*left/max(metadata.TotalByteSize(), 1), 1), maxBatchRows)
+	// A null takes no room in the file, and as much as a number in a batch.
+	rowBytes := max(metadata.TotalByteSize()/max(left, 1), 8*int64(rows.Width(schema.Fields)), 1)
+	batchRows := min(max(batchBytes/rowBytes, 1), maxBatchRows)
 	reader, err := pqarrow.NewFileReader(r.file, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
 	if err != nil {
 		return false, err

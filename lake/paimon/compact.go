@@ -29,7 +29,7 @@ type rewrite struct {
 
 func (c *compaction) pick(files []*entry) merge {
 	if c.current.keyed() {
-		return c.pickRuns(files)
+		return c.pickRuns(files, c.fanInFor(files))
 	}
 	return c.pickSmall(files)
 }

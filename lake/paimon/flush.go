@@ -47,7 +47,11 @@ func (w *writer) startFlush(ctx context.Context, batches []rows.Batch, groups ma
 	f := w.newFlush(w.changelog)
 	f.busy = w.busyPlaces()
 	for i := range batches {
-		f.memory += batches[i].Size()
+		size := batches[i].Size()
+		f.memory += size
+		if batches[i].Len > 0 && size/int64(batches[i].Len) > f.folder.longestRows.Load() {
+			f.folder.longestRows.Store(size / int64(batches[i].Len))
+		}
 	}
 	w.pending.flush = f
 	go func() { f.done <- f.write(ctx, batches, groups) }()

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -28,8 +29,10 @@ const (
 
 // folder is a table's place in the store, whose paths are relative to it. Any goroutine may use it.
 type folder struct {
-	store store.Store
-	root  string
+	// longestRows is the highest mean size of the rows in a batch that this process has written.
+	longestRows atomic.Int64
+	store       store.Store
+	root        string
 	// schemas holds each *schema that has been read, by its id.
 	schemas sync.Map
 }

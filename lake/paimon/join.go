@@ -48,7 +48,7 @@ func (w *writer) startJoin(ctx context.Context, least int) {
 		if !slices.ContainsFunc(places[at], standsIn) {
 			continue
 		}
-		for group := range slices.Chunk(places[at], fanIn) {
+		for group := range slices.Chunk(places[at], w.table.fanInFor(w.pending.data)) {
 			if len(group) >= least {
 				j.groups = append(j.groups, group)
 			}
@@ -89,7 +89,7 @@ func (w *writer) joinFullGroups(ctx context.Context) error {
 	}
 	err := w.awaitJoin(ctx)
 	if err == nil {
-		w.startJoin(ctx, fanIn)
+		w.startJoin(ctx, w.table.fanInFor(w.pending.data))
 	}
 	return err
 }

@@ -8,6 +8,8 @@ import (
 const (
 	// fanIn is the most runs that one merge reads, which bounds its memory.
 	fanIn = 16
+	// mergedRowBytes is how much of that memory one row of each run may take. A reader holds a row about four times.
+	mergedRowBytes = 24 << 20
 	// smallFiles is how many of an append table's files are worth joining.
 	smallFiles = 10
 )
@@ -19,10 +21,19 @@ type merge struct {
 	mode  deletes
 }
 
+// fanInFor returns how many runs to merge at once, which is fewer where rows are very long.
+func (f *folder) fanInFor(files []*entry) int {
+	rowBytes := max(1, f.longestRows.Load())
+	for _, e := range files {
+		rowBytes = max(rowBytes, e.File.Size/max(1, e.File.Rows))
+	}
+	return int(min(max(mergedRowBytes/rowBytes, 2), fanIn))
+}
+
 // pickRuns chooses the next merge of a bucket, if it needs one. Older runs have
 // higher levels, so the oldest runs of level 0 go to the highest free level,
 // with those above that are no larger than they, or that leave no level free.
-func (s *settings) pickRuns(files []*entry) merge {
+func (s *settings) pickRuns(files []*entry, most int) merge {
 	runs := runsOf(files)
 	if int64(len(runs)) < s.compactAt {
 		return merge{}
@@ -31,10 +42,10 @@ func (s *settings) pickRuns(files []*entry) merge {
 	for end < len(runs) && runs[end].level() == 0 {
 		end++
 	}
-	start := func() int { return max(0, end-fanIn) }
+	start := func() int { return max(0, end-most) }
 	for ; end < len(runs); end++ {
 		crowded := end < 2 || runs[end].level() <= 1 || int64(1+len(runs)-end) >= s.compactAt
-		if !crowded && (end >= fanIn || totalSize(slices.Concat(runs[:end]...)) < totalSize(runs[end])) {
+		if !crowded && (end >= most || totalSize(slices.Concat(runs[:end]...)) < totalSize(runs[end])) {
 			break
 		}
 	}
