@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -37,8 +38,20 @@ func (b *bounds) add(l *leaf, v values) {
 		}
 	}
 	if least >= 0 {
-		b.widen(l, bounds{true, v.at(least), v.at(greatest)})
+		b.widen(l, bounds{true, startOf(v.at(least)), startOf(v.at(greatest))})
 	}
+}
+
+// startOf cuts a long value, between characters if it is text. The rest is still too long for a footer.
+func startOf(value []byte) []byte {
+	end := 2 * maxStatisticBytes
+	if len(value) <= end {
+		return value
+	}
+	for back := 1; back < utf8.UTFMax && !utf8.RuneStart(value[end]); back++ {
+		end--
+	}
+	return value[:end]
 }
 
 func (b *bounds) widen(l *leaf, other bounds) {

@@ -50,7 +50,8 @@ type ColumnSummary struct {
 	// Values counts nulls and NaNs too.
 	Size, Values, Nulls, NaNs int64
 	// Min and Max are a bool, int32, int64, float32, float64, decimal128.Num or
-	// []byte. They are nil when every value is null or NaN.
+	// []byte. They are nil when every value is null or NaN. Of a value over 8 KiB
+	// they have only the start, so the caller must shorten Max to a true bound.
 	Min, Max any
 }
 

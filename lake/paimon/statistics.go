@@ -42,7 +42,7 @@ func (s *schema) fileStatistics(fields []rows.Field, summaries map[int]parquet.C
 			least, greatest = shortBounds(f.Type.Kind, least.([]byte), greatest.([]byte))
 		}
 		if isPrimitive {
-			nulls[i] = &summary.Nulls
+			nulls[i] = new(summary.Nulls)
 		}
 		bounds.add(arrayOf(f.Type, least, greatest), f.Type, s.forms[f.ID])
 	}
