@@ -201,7 +201,7 @@ func (o *outcome) keepRecords(p checkpoint.Partition, records []events.Record) {
 	}
 	for _, changes := range o.Changes {
 		for _, row := range changes.Unlocated {
-			keep(changes.Offsets[row])
+			keep(changes.Offsets[row]).relocated = true
 		}
 		for _, cell := range changes.Unchanged {
 			record := keep(changes.Offsets[cell.Row])

@@ -31,6 +31,8 @@ type partialRecord struct {
 	DeadLetter
 	// stopAt is its offset or, if it ends a key change, that of the delete with which the change begins.
 	stopAt int64
+	// relocated says that its row's earlier key is found by the source's. The new one may then be another row's still.
+	relocated bool
 	// afterLoss is set if an earlier change of its row is a dead letter, so that the stored values may be stale.
 	afterLoss error
 }
@@ -68,6 +70,8 @@ type gapFiller struct {
 	last, newest map[lake.KeyHash]rows.Ref
 	// needs gives the index in asked of each row that needs a stored one.
 	needs map[rows.Ref]int32
+	// movedAlready holds the rows that end a key change, and whose new key the table has.
+	movedAlready map[rows.Ref]bool
 	// found and storedNulls are what the look-up has shown.
 	found       []bool
 	storedNulls map[cell]bool
@@ -79,7 +83,10 @@ func writeFilled(ctx context.Context, table lake.Writer, b buffer, absent map[ro
 	f := &gapFiller{
 		buffer: b, schema: b.batches[0].Schema, origins: make(map[cell]rows.Ref, len(b.gaps)),
 		last: map[lake.KeyHash]rows.Ref{}, newest: map[lake.KeyHash]rows.Ref{},
-		needs: map[rows.Ref]int32{}, storedNulls: map[cell]bool{},
+		needs: map[rows.Ref]int32{}, movedAlready: map[rows.Ref]bool{}, storedNulls: map[cell]bool{},
+	}
+	if err := f.findMovedAlready(ctx, table); err != nil {
+		return nil, err
 	}
 	f.trace(absent)
 	var ready []rows.Ref
@@ -130,6 +137,27 @@ func (f *gapFiller) gapColumns() *rows.Schema {
 	return f.schema.Project(slices.Sorted(maps.Keys(fields)))
 }
 
+// findMovedAlready looks for key changes that the table is ahead of, as it is after a backfill or when a connector
+// sends events again. Their values are under the new key, and the old one may be gone or another row's.
+func (f *gapFiller) findMovedAlready(ctx context.Context, table lake.Writer) error {
+	var moved []rows.Ref
+	for _, g := range f.gaps {
+		if g.Moved && !g.record.relocated {
+			moved = append(moved, g.at)
+		}
+	}
+	if len(moved) == 0 {
+		return nil
+	}
+	moved = slices.Compact(moved)
+	return table.LookupEach(ctx, rows.Gather(f.batches, moved), f.schema.Project(f.schema.Key), func(_ rows.Batch, asks []int) error {
+		for _, ask := range asks {
+			f.movedAlready[moved[ask]] = true
+		}
+		return nil
+	})
+}
+
 // trace finds the row that each gap's value comes from.
 func (f *gapFiller) trace(absent map[rows.Ref]bool) {
 	// previous is the row that a key had before some row of the buffer replaced it.
@@ -154,7 +182,7 @@ func (f *gapFiller) trace(absent map[rows.Ref]bool) {
 			fillable := true
 			for ; len(gaps) > 0 && gaps[0].at == at; gaps = gaps[1:] {
 				g, from := &gaps[0], &own
-				if g.Moved {
+				if g.Moved && (!f.movedAlready[at] || own.known && own.row.Batch != storedRow) {
 					from = &before
 				}
 				if !from.known {

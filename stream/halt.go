@@ -97,8 +97,8 @@ func (s *session) settleUnfilled(k *sink, unfilled []unfilledRow) error {
 		}
 		return nil
 	}
-	if !slices.ContainsFunc(unfilled, func(row unfilledRow) bool { return row.last }) {
-		return nil
+	if replaced, err := s.replacedLater(unfilled); replaced || err != nil {
+		return err
 	}
 	stops := s.await(k.name).stops
 	for _, row := range unfilled {
@@ -112,6 +112,50 @@ func (s *session) settleUnfilled(k *sink, unfilled []unfilledRow) error {
 		}
 	}
 	return fmt.Errorf("table %s lacks a value: %w", k.name, errReplan)
+}
+
+// replacedLater reports whether Kafka has, for each unfilled row, a later event that deletes it or gives all of it.
+// A backfill lacks the rows that were deleted before it, so their earlier updates must not wait for it.
+func (s *session) replacedLater(unfilled []unfilledRow) (bool, error) {
+	wanted, from := map[checkpoint.Partition]map[rowID]int64{}, map[checkpoint.Partition]int64{}
+	for _, row := range unfilled {
+		if !row.last {
+			continue
+		}
+		p := row.record.source()
+		ids, _ := s.identify(p.Topic, row.record.record())
+		if len(ids) == 0 {
+			return false, nil
+		}
+		if wanted[p] == nil {
+			wanted[p], from[p] = map[rowID]int64{}, row.record.Offset
+		}
+		wanted[p][ids[0]], from[p] = row.record.Offset, min(from[p], row.record.Offset)
+	}
+	if len(wanted) == 0 {
+		return true, nil
+	}
+	bounds, err := s.kafka.Bounds(s.work, checkpoint.Sorted(wanted))
+	if err != nil {
+		return false, err
+	}
+	for p, left := range wanted {
+		err := s.survey.reread(s.work, p, from[p], bounds[p].Stable, func(chunk events.Chunk) error {
+			for _, record := range chunk.Records {
+				if ids, whole := s.identify(p.Topic, record); whole && len(ids) > 0 && record.Offset > left[ids[0]] {
+					delete(left, ids[0])
+				}
+			}
+			if len(left) == 0 {
+				return errReadEnough
+			}
+			return nil
+		})
+		if err != nil || len(left) > 0 {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // retryAwaited returns errReplan if a table that waits for rows may have got them.

@@ -120,6 +120,36 @@ func TestGapThatALaterChangeMakesUpForHaltsNothing(t *testing.T) {
 	w.expect("shop.t", `{"id":1,"text":"old","n":0}`, `{"id":3,"text":"old","n":0}`)
 }
 
+func TestUpdateOfARowThatWasDeletedBeforeTheBackfillHaltsNothing(t *testing.T) {
+	w := newWorld(t, "debezium", 1)
+	// Each chunk is flushed by itself, and these are several.
+	w.more = "commit: {size: 1KiB}"
+	w.send(first(1), leavesOutText(2, 1))
+	for range 5 {
+		w.send(update(1, `{"id":1,"text":"`+strings.Repeat("long ", 150_000)+`"}`))
+	}
+	w.send(change("t", "d", 2, `{"id":2}`, "null"), first(1))
+	w.catchUp()
+	w.expect("shop.t", `{"id":1,"text":"old","n":0}`)
+}
+
+func TestKeyChangeThatTheTableAlreadyHasKeepsItsValues(t *testing.T) {
+	inEachFormat(t, "debezium", 1, func(w *world) {
+		w.send(first(9))
+		w.catchUp()
+		// A backfill saw the row under its third key, and another row under its first.
+		w.tamper("shop.t", true, false, `{"id":3,"text":"moved","n":0}`, `{"id":1,"text":"other","n":0}`)
+		move := func(from, to int) []string {
+			return []string{
+				change("t", "d", from, fmt.Sprintf(`{"id":%d}`, from), "null"), insert(to, fmt.Sprintf(`{"id":%d,"text":%s,"n":0}`, to, unavailable)),
+			}
+		}
+		w.send(slices.Concat(move(1, 2), move(2, 3), []string{insert(1, `{"id":1,"text":"other","n":0}`)})...)
+		w.catchUp()
+		w.expect("shop.t", `{"id":1,"text":"other","n":0}`, `{"id":3,"text":"moved","n":0}`, `{"id":9,"text":"old","n":0}`)
+	})
+}
+
 // The values are more than a row group, so rows are written while others are still being looked up.
 func TestManyLongValuesAreFilled(t *testing.T) {
 	inEachFormat(t, "debezium", 1, func(w *world) {

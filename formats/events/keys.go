@@ -42,51 +42,6 @@ func (d *Decoder) sourceKey(t *target) ([]string, error) {
 	return run.names, run.err
 }
 
-// keyRun is a stretch of records whose Kafka keys have the same columns.
-type keyRun struct {
-	names []string
-	err   error
-	end   int
-}
-
-// startKeyRun reads the present record's Kafka key, and finds how far the next ones are like it.
-func (d *Decoder) startKeyRun() {
-	key, err := d.kafkaKey(d.record())
-	run := keyRun{err: err, end: d.index + 1}
-	for column := range key.Children() {
-		run.names = append(run.names, column.Name())
-	}
-	for ; run.end < len(d.chunk.Records); run.end++ {
-		key, err := d.kafkaKey(&d.chunk.Records[run.end])
-		if (err == nil) != (run.err == nil) || !hasMembers(key, run.names) {
-			break
-		}
-	}
-	d.lookahead.keys = run
-}
-
-// kafkaKey returns a record's key if that is an object.
-func (d *Decoder) kafkaKey(record *Record) (jsonscan.Value, error) {
-	if len(record.Key) == 0 {
-		return nil, nil
-	}
-	key, _, err := d.reader.Key(record.Key)
-	if key.Kind() != jsonscan.Object {
-		return nil, err
-	}
-	return key, err
-}
-
-func hasMembers(object jsonscan.Value, names []string) bool {
-	for member := range object.Children() {
-		if len(names) == 0 || member.Name() != names[0] {
-			return false
-		}
-		names = names[1:]
-	}
-	return len(names) == 0
-}
-
 // KeyNames returns the names of a schema's key columns.
 func KeyNames(schema *rows.Schema) (names []string) {
 	for _, id := range schema.Key {
