@@ -38,6 +38,9 @@ func columnType(v script.Value) rows.Type {
 	if err == nil && declared.Unit != 0 {
 		err = errors.New("a job's types take no unit: a number counts milliseconds")
 	}
+	if err == nil && (declared.Encoding != "" || declared.Unsigned) {
+		err = errors.New("a job's types do not say how values are encoded: use decimal(p,s) or binary")
+	}
 	if err != nil {
 		v.Fail("%v", err)
 		return stringType

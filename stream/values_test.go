@@ -281,8 +281,13 @@ func TestSparseRowsAreDecodedInParts(t *testing.T) {
 		if v := w.expectDifferences(); v.Rows != 1500 {
 			w.Errorf("got %+v", v)
 		}
-		if got := w.rows(plainTable, 1); !slices.Equal(got, slices.Sorted(slices.Values(numbered(0, 1500)))) {
-			w.Errorf("got %d ids", len(got))
+		for _, line := range w.rows(plainTable) {
+			var id int
+			_, err := fmt.Sscanf(line, `{"id":%d`, &id)
+			w.must(err)
+			if !strings.Contains(line, fmt.Sprintf(`"k%d":1`, id%300)) || strings.Count(line, ":null") != strings.Count(line, `"k`)-1 {
+				w.Fatalf("got %s", line)
+			}
 		}
 	})
 }

@@ -41,6 +41,9 @@ func (c *Column) data(t arrow.DataType) arrow.ArrayData {
 	case rows.Decimal, rows.UUID, rows.Fixed:
 		add(slices.Clip(bytes.Clone(c.bytes)))
 	case rows.Struct:
+		for i := range c.Members {
+			c.Members[i].PadNulls(c.Len())
+		}
 		children = c.memberData(t)
 	case rows.List:
 		add(c.narrowed(1))
@@ -77,6 +80,9 @@ func (c *Column) validity() *memory.Buffer {
 		return nil
 	}
 	bits := make([]byte, (c.Len()+7)/8)
+	if len(c.nulls) == c.Len() {
+		return memory.NewBufferBytes(bits)
+	}
 	bitutil.SetBitsTo(bits, 0, int64(c.Len()), true)
 	for _, row := range c.nulls {
 		bitutil.ClearBit(bits, int(row))

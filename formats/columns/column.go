@@ -51,9 +51,7 @@ func Evolve(old []Column, fields []rows.Field, length int) []Column {
 		if f.Type.Nested() {
 			c.Members = Evolve(c.Members, f.Type.Fields, c.memberLen())
 		}
-		for c.Len() < length {
-			c.AppendNull()
-		}
+		c.PadNulls(length)
 	}
 	return evolved
 }
@@ -131,9 +129,28 @@ func (c *Column) AppendNull() {
 	c.AppendNested()
 }
 
+// PadNulls appends nulls until the column has so many rows. A struct's members may fall behind it, if each is padded
+// before its next value.
+func (c *Column) PadNulls(length int) {
+	from := c.Len()
+	if from >= length {
+		return
+	}
+	if c.kind >= rows.Struct || c.width > 0 {
+		for range length - from {
+			c.AppendNull()
+		}
+		return
+	}
+	c.words, c.nulls = slices.Grow(c.words, length-from), slices.Grow(c.nulls, length-from)
+	for row := from; row < length; row++ {
+		c.words, c.nulls = append(c.words, int64(len(c.bytes))), append(c.nulls, int32(row))
+	}
+}
+
 // Truncate keeps the first rows, and drops the rest with any unfinished one.
 func (c *Column) Truncate(length int) {
-	c.words = c.words[:length]
+	c.words = c.words[:min(length, len(c.words))]
 	for len(c.nulls) > 0 && int(c.nulls[len(c.nulls)-1]) >= length {
 		c.nulls = c.nulls[:len(c.nulls)-1]
 	}

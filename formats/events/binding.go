@@ -16,7 +16,9 @@ type binding struct {
 	slots []slot
 	// owner is the nested column, or nil for a row.
 	owner *slot
-	keys  []*slot
+	// sparse is set for a struct of many optional members. Their nulls are written in runs, when a value comes.
+	sparse bool
+	keys   []*slot
 	// options is set for a row only.
 	options *Options
 	// byName has lower-case names. order remembers what each member was last time.
@@ -59,6 +61,8 @@ type slot struct {
 	metadata          metadata
 }
 
+const sparseMembers = 64
+
 var noShape = &envelopes.Shape{}
 
 func (t *target) bindRoot(fields []rows.Field) *binding {
@@ -75,6 +79,9 @@ func (t *target) bindRoot(fields []rows.Field) *binding {
 
 func bind(fields []rows.Field, to []columns.Column, owner *slot, shape *envelopes.Shape, options *Options) *binding {
 	b := &binding{slots: make([]slot, len(fields)), owner: owner, byName: make(map[string]*slot, len(fields))}
+	if owner != nil && owner.field.Type.Kind == rows.Struct && len(fields) >= sparseMembers {
+		b.sparse = !slices.ContainsFunc(fields, func(f rows.Field) bool { return f.Required })
+	}
 	shapes := map[string]*envelopes.Shape{}
 	for i := 0; shape != nil && i < len(shape.Members); i++ {
 		shapes[strings.ToLower(shape.Members[i].Name)] = shape.Members[i].Shape

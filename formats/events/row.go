@@ -85,6 +85,9 @@ func (d *Decoder) writeMembers(b *binding, object jsonscan.Value, keeper *target
 		}
 		s.stamp = b.stamp
 		filled++
+		if b.sparse {
+			s.column.PadNulls(b.owner.column.Len())
+		}
 		switch {
 		case keeper != nil && n.Kind >= jsonscan.String && !s.isKey && envelopes.IsPlaceholder(object.At(i)):
 			keeper.keep(s, true)
@@ -146,7 +149,7 @@ func (d *Decoder) write(s *slot, v jsonscan.Value) error {
 
 func (d *Decoder) writeStruct(b *binding, v jsonscan.Value) error {
 	filled, err := d.writeMembers(b, v, nil)
-	for i := 0; err == nil && filled < len(b.slots) && i < len(b.slots); i++ {
+	for i := 0; err == nil && !b.sparse && filled < len(b.slots) && i < len(b.slots); i++ {
 		if s := &b.slots[i]; s.stamp != b.stamp {
 			err = d.writeNull(s)
 		}

@@ -94,10 +94,27 @@ func (s *shredder) shred(from, to int) values {
 		s.pickValid(from, to)
 		return s.picked()
 	}
+	if def, known := s.levelOfNulls(); known {
+		s.def = slices.Grow(s.def, to-from)
+		for range to - from {
+			s.def = append(s.def, def)
+		}
+		return s.picked()
+	}
 	for row := from; row < to; row++ {
 		s.descend(0, row, 0, 0, 0)
 	}
 	return s.picked()
+}
+
+// levelOfNulls returns the definition level of every row, if the leaf is null in each and no struct above it is.
+func (s *shredder) levelOfNulls() (uint8, bool) {
+	last := len(s.arrays) - 1
+	column := s.arrays[last].data
+	if s.leaf.maxRep > 0 || s.leaf.field().Required || column.NullN() != column.Len() {
+		return 0, false
+	}
+	return s.leaf.maxDef - 1, !slices.ContainsFunc(s.arrays[:last], func(above level) bool { return len(above.validity) > 0 })
 }
 
 // pickValid is descend for the rows of an optional top-level column, without a branch on the nulls.
