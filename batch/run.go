@@ -205,6 +205,9 @@ func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measur
 		note := fmt.Sprintf("the table has %d of the window's rows already, which are not added again", stored.dropped)
 		r.notes = append(r.notes, note)
 	}
+	if table, ok := to.(lakeSink); ok && err == nil && table.lakeTable().kept != nil {
+		summary.RowsWritten -= table.lakeTable().kept.count
+	}
 	if err != nil {
 		err = errors.Join(interruption(ctx, err), to.abort())
 	}

@@ -3,7 +3,7 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: lakefeed
     scrape_interval: 15s
-    # Leave this line out if lakefeed has no token.
+    # Leave this line out if lakefeed was given no token.
     authorization: {credentials_file: token}
     static_configs:
       - targets: ["127.0.0.1:8080"]
