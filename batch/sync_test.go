@@ -98,6 +98,11 @@ func (s *site) syncOrders(writer string) (syncTarget, error) {
 		return nil, err
 	}
 	r, state := j.newRun(io.Discard), &TableSummary{Table: "orders", Destination: target.destination()}
+	defer r.end()
+	if table, isTable := target.(*tableWriter); isTable {
+		table.announced, err = table.announce(s.ctx, r, []lake.Name{table.name}, false)
+		s.must(err)
+	}
 	return target, (&syncRun{run: r, record: record}).copyTable(s.ctx, r, syncedTable{writer: target}, &rejects{}, &Summary{}, state)
 }
 
