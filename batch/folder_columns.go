@@ -71,6 +71,15 @@ type folderColumn struct {
 	options  textfile.CastOptions
 	// inFiles says that the files have the column too. The folder then fills only its nulls.
 	inFiles bool
+	// isKey marks a listed key of JSON, which the records may all lack. The folder must fit where it fills one.
+	isKey bool
+}
+
+// folderValue is what an object's folder gives a column.
+type folderValue struct {
+	// value has one row. It is null where there is no such folder, or fault is set.
+	value arrow.Array
+	fault error
 }
 
 // folderDecoder adds the values of folders to the rows of any format.
@@ -89,6 +98,11 @@ func (s *objectSource) pinWithFolders(ctx context.Context, folders *folderNames)
 	}
 	if d.files, err = s.format.pin(ctx, s); err != nil {
 		return nil, err
+	}
+	if s.keys != nil {
+		for _, column := range d.columns {
+			s.keys.hasValue[column.position].Store(true)
+		}
 	}
 	fields := d.files.schema().Fields
 	if len(folders.names) == 0 || len(fields) == 0 {
@@ -119,17 +133,33 @@ func (s *objectSource) takeListedFolders(ctx context.Context, folders *folderNam
 		if at < 0 || !isByName(column) {
 			continue
 		}
-		inFiles, err := s.hasColumn(ctx, folders.samples[at], column)
-		if err != nil {
-			return nil, err
+		// Any record of JSON may have the key, so no sample can rule that out.
+		isKey := s.readsOtherKeys(folders)
+		inFiles := isKey
+		if !inFiles {
+			var err error
+			if inFiles, err = s.hasColumn(ctx, folders.samples[at], column); err != nil {
+				return nil, err
+			}
 		}
 		if !inFiles {
 			s.columns[i].Constant = new("")
 		}
 		options := textfile.CastOptions{Pattern: column.Pattern, Zone: s.run.zone}
-		taken = append(taken, folderColumn{name: column.Name, position: i, options: options, inFiles: inFiles})
+		taken = append(taken, folderColumn{
+			name: column.Name, position: i, options: options, inFiles: inFiles, isKey: isKey,
+		})
 	}
 	return taken, nil
+}
+
+// readsOtherKeys reports whether the job lists a key of JSON records that no folder gives.
+func (s *objectSource) readsOtherKeys(folders *folderNames) bool {
+	text, isText := s.format.(*textInput)
+	return isText && text.isJSON() && slices.ContainsFunc(s.wanted, func(c textfile.Column) bool {
+		isFolder := func(name string) bool { return strings.EqualFold(name, c.Name) }
+		return isByName(c) && !slices.ContainsFunc(folders.names, isFolder)
+	})
 }
 
 // hasColumn reports whether the format can read one column from some objects.
@@ -165,13 +195,13 @@ func (d *folderDecoder) splits(ctx context.Context, object store.Object) iter.Se
 	}
 }
 
-// valuesOf returns an array of one value for each column. It is null where the key has no such folder.
-func (d *folderDecoder) valuesOf(key string) ([]arrow.Array, error) {
+// valuesOf returns a value for each column.
+func (d *folderDecoder) valuesOf(key string) ([]folderValue, error) {
 	partitions := objects.Partitions(key)
-	values := make([]arrow.Array, len(d.columns))
+	values := make([]folderValue, len(d.columns))
 	for i, column := range d.columns {
 		t := d.fields.Fields[column.position].Type
-		values[i] = rows.Nulls(t, 1)
+		values[i].value = rows.Nulls(t, 1)
 		// Of two folders with one name, the inner one counts.
 		for _, partition := range slices.Backward(partitions) {
 			if !strings.EqualFold(partition.Name, column.name) {
@@ -182,9 +212,12 @@ func (d *folderDecoder) valuesOf(key string) ([]arrow.Array, error) {
 			}
 			value, err := constant(partition.Value, t, column.options)
 			if err == nil {
-				values[i] = value
-			} else if !column.inFiles {
-				return nil, fmt.Errorf("the folder of column %q: %w", column.name, err)
+				values[i].value = value
+				break
+			}
+			values[i].fault = fmt.Errorf("the folder of column %q: %w", column.name, err)
+			if !column.inFiles {
+				return nil, values[i].fault
 			}
 			break
 		}
@@ -193,23 +226,26 @@ func (d *folderDecoder) valuesOf(key string) ([]arrow.Array, error) {
 }
 
 // extend makes a split's chunks take the values of their folders.
-func (d *folderDecoder) extend(part split, values []arrow.Array) split {
+func (d *folderDecoder) extend(part split, values []folderValue) split {
 	read := part.read
 	part.read = func(ctx context.Context, emit func(piece) error) error {
 		return read(ctx, func(decode piece) error {
 			return emit(func() (*chunk, error) {
 				c, err := decode()
-				if err == nil {
-					c.batch = d.fill(c.batch, values)
+				if err != nil {
+					return nil, err
 				}
-				return c, err
+				if c.batch, err = d.fill(c.batch, values); err != nil {
+					return nil, fmt.Errorf("reading %s: %w", c.object, err)
+				}
+				return c, nil
 			})
 		})
 	}
 	return part
 }
 
-func (d *folderDecoder) fill(batch rows.Batch, values []arrow.Array) rows.Batch {
+func (d *folderDecoder) fill(batch rows.Batch, values []folderValue) (rows.Batch, error) {
 	filled := rows.Batch{Schema: d.fields, Columns: make([]arrow.Array, len(d.fields.Fields)), Len: batch.Len}
 	copy(filled.Columns, batch.Columns)
 	for i, column := range d.columns {
@@ -217,8 +253,11 @@ func (d *folderDecoder) fill(batch rows.Batch, values []arrow.Array) rows.Batch 
 		if column.inFiles && own.NullN() == 0 {
 			continue
 		}
+		if column.isKey && values[i].fault != nil {
+			return filled, values[i].fault
+		}
 		// The zero Ref picks the folder's value.
-		sources, picks := []arrow.Array{values[i]}, make([]rows.Ref, batch.Len)
+		sources, picks := []arrow.Array{values[i].value}, make([]rows.Ref, batch.Len)
 		if column.inFiles {
 			sources = append(sources, own)
 			for row := range picks {
@@ -229,5 +268,5 @@ func (d *folderDecoder) fill(batch rows.Batch, values []arrow.Array) rows.Batch 
 		}
 		filled.Columns[column.position] = rows.GatherColumn(d.fields.Fields[column.position].Type, sources, picks)
 	}
-	return filled
+	return filled, nil
 }

@@ -209,7 +209,7 @@ func TestPreviewAndCheckLeaveNothing(t *testing.T) {
 	}
 	before := s.keys(".")
 	for _, writer := range []string{files(`"object": "out/", "writeMode": "truncate"`), step("iceberg", `"datasource": "files", "table": "t"`)} {
-		j, err := Load("job.json", []byte(job(files(`"object": "in", "skipHeader": true, "column": [{"index": 0, "type": "long"}]`), writer)), s.options)
+		j, err := Load("job.json", []byte(job(files(`"object": "in", "skipHeader": true, "column": [{"index": 0, "type": "long"}]`), writer, anyDirtyRows)), s.options)
 		s.must(err)
 		for _, look := range []func(context.Context) (Preview, error){j.Preview, j.Check} {
 			p, err := look(s.ctx)

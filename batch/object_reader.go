@@ -114,6 +114,10 @@ type objectSource struct {
 	columns []textfile.Column
 	// only, if set, takes the place of the selection.
 	only []store.Object
+	// spareFolders name the columns of folders that the writer's list has no place for.
+	spareFolders []string
+	// keys is set for JSON with a column list.
+	keys *listedKeys
 }
 
 func (o *objectReader) open(ctx context.Context, r *run) (_ source, err error) {

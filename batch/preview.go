@@ -87,9 +87,10 @@ func (j *Job) preview(ctx context.Context, probe bool) (p Preview, err error) {
 		}
 	}
 
-	records := 0
+	records, dirty := 0, 0
 	first := pipeline{threads: 1, cores: 1, ordered: true, prepare: to.prepare, consume: func(_ context.Context, c *chunk) error {
 		p.add(c)
+		dirty += len(c.rejects)
 		if records += c.batch.Len + len(c.rejects); len(p.Rows) == previewRows || records >= previewRecords {
 			return errEnough
 		}
@@ -98,8 +99,22 @@ func (j *Job) preview(ctx context.Context, probe bool) (p Preview, err error) {
 	if err := first.run(ctx, from.splits); err != nil && !errors.Is(err, errEnough) {
 		return p, err
 	}
-	if probe {
+	// A later record may have the key, so only a run can fail for it.
+	if err := checkListedKeys(ctx, from); err != nil {
+		r.notes = append(r.notes, err.Error())
+	}
+	p.Notes = r.notes
+	var failure error
+	if dirty > 0 {
+		failure = j.checkDirtyCount(int64(dirty), p.Dirty[0])
+	}
+	switch {
+	case probe && failure != nil:
+		return p, failure
+	case probe:
 		return p, to.probe(ctx)
+	case failure != nil:
+		p.Notes = append(p.Notes, "the job would fail: "+failure.Error())
 	}
 	return p, nil
 }

@@ -93,6 +93,9 @@ func (r *run) connect(ctx context.Context) (source, sink, error) {
 		return from, nil, nil
 	}
 	r.input = from
+	if files, isFiles := from.(*objectSource); isFiles {
+		files.leaveOutFolders(listedWidth(r.writer))
+	}
 	to, err := r.writer.open(ctx, r, from.schema())
 	return from, to, err
 }
@@ -136,6 +139,14 @@ func (j *Job) Run(ctx context.Context, streams Streams) (summary Summary, err er
 const dirtyRemedy = `correct the input or the job, or leave such rows out with ` +
 	`"setting": {"errorLimit": {"record": COUNT}}`
 
+func (j *Job) checkDirtyCount(count int64, first Reject) error {
+	if limit := j.settings.maxDirty; limit != unlimited && count > limit {
+		return fmt.Errorf("errorLimit allows %d dirty rows, and there are at least %d; the first is %v\n%s",
+			limit, count, first, dirtyRemedy)
+	}
+	return nil
+}
+
 // copy takes the reader's rows to the writer, and publishes them if the error limit holds.
 func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measured bool) error {
 	start := time.Now()
@@ -167,9 +178,8 @@ func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measur
 		if err := dirty.add(c.rejects); err != nil {
 			return err
 		}
-		if limit := r.settings.maxDirty; limit != unlimited && count > limit {
-			return fmt.Errorf("errorLimit allows %d dirty rows, and there are at least %d; the first is %v\n%s",
-				limit, count, first, dirtyRemedy)
+		if err := r.checkDirtyCount(count, first); err != nil {
+			return err
 		}
 		err := r.settings.pace(ctx, start, bytes, read)
 		if err == nil && stored != nil {
@@ -184,6 +194,9 @@ func (r *run) copy(ctx context.Context, dirty *rejects, summary *Summary, measur
 
 	if share := r.settings.maxDirtyShare; err == nil && share != unlimited && float64(count)/float64(read) > share {
 		err = fmt.Errorf("errorLimit allows %.4g%% of dirty rows, and %d of %d are; the first is %v", 100*share, count, read, first)
+	}
+	if err == nil {
+		err = checkListedKeys(ctx, from)
 	}
 	if err == nil && read == count {
 		err = r.checkNoRows(ctx, from, to, count)

@@ -134,6 +134,7 @@ func (t *tableWriter) open(ctx context.Context, r *run, from *rows.Schema) (sink
 		return nil, fmt.Errorf("table %s: %w", t.name, state.Lost)
 	}
 	t = t.settled(r, from, state.Schema)
+	from = t.takeFolders(r, from, state.Schema)
 	if err := table.Accepts(ctx, t.layout); err != nil {
 		return nil, err
 	}

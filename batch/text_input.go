@@ -122,11 +122,30 @@ func (t *textInput) pin(ctx context.Context, from *objectSource) (decoder, error
 			return nil, err
 		}
 		isEmpty, err := pinned.pinOn(ctx, d, object)
-		if err != nil || !isEmpty {
-			return pinned, from.blame(object, err)
+		if err != nil {
+			return nil, from.blame(object, err)
 		}
+		if isEmpty {
+			continue
+		}
+		if t.isJSON() {
+			pinned.watchKeys(object)
+		}
+		break
 	}
 	return pinned, nil
+}
+
+func (t *textInput) isJSON() bool {
+	return t.options.Format == textfile.JSON || t.options.Format == textfile.JSONL
+}
+
+// watchKeys has the source note which of the listed keys have values.
+func (t *textInput) watchKeys(first store.Object) {
+	if listed := len(t.source.columns); listed > 0 {
+		hasValue := make([]atomic.Bool, listed)
+		t.source.keys = &listedKeys{source: t.source, decoder: t.decoder, first: first, hasValue: hasValue}
+	}
 }
 
 // pinOn takes the columns from the start of an object, and notes what that shows where the script is silent.
@@ -245,6 +264,9 @@ func (t *textInput) parse(object store.Object, block *textfile.Block) (*chunk, e
 	parsed, err := block.Parse()
 	if err != nil {
 		return nil, t.source.blame(object, err)
+	}
+	if t.source.keys != nil {
+		t.source.keys.observe(parsed.Batch)
 	}
 	c := &chunk{batch: parsed.Batch, object: t.source.store.URL(object.Key), blank: parsed.Blank, bytes: int64(size)}
 	c.place = func(row int) (string, int64) { return parsed.Entry, parsed.Lines[row] }

@@ -48,6 +48,32 @@ func (d *Decoder) ScanKeys(input io.Reader) (*Keys, error) {
 	return k, err
 }
 
+// FirstKeys returns the keys of the records in a file's first block.
+func (d *Decoder) FirstKeys(input io.Reader) (names []string, err error) {
+	r, err := d.Open(input)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, r.Close()) }()
+	block, err := r.Next()
+	if err == io.EOF {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var k Keys
+	block.eachValue(new(jsonscan.Parser), func(record jsonscan.Value) {
+		if record.Kind() == jsonscan.Object {
+			k.observeObject(&k.root, record, nil)
+		}
+	})
+	for _, member := range k.root.members {
+		names = append(names, member.name)
+	}
+	return names, nil
+}
+
 // Merge adds the keys of a later file.
 func (k *Keys) Merge(other *Keys) error {
 	k.hasRecords = k.hasRecords || other.hasRecords
