@@ -19,9 +19,9 @@ var flatWidths = map[arrow.Type]int{
 }
 
 // flatColumns fetches the chunks that a flatColumn can read. The others' entries are nil.
-func (r *Reader) flatColumns(group *metadata.RowGroupMetaData, columns []pqarrow.SchemaField) ([]*flatColumn, error) {
+func (r *Reader) flatColumns(writer string, group *metadata.RowGroupMetaData, columns []pqarrow.SchemaField) ([]*flatColumn, error) {
 	flat := make([]*flatColumn, len(columns))
-	if r.file.MetaData().GetCreatedBy() != createdBy || group.TotalCompressedSize() > streamedBytes {
+	if writer != createdBy || group.TotalCompressedSize() > streamedBytes {
 		return flat, nil
 	}
 	var spans []chunkSpan

@@ -125,8 +125,10 @@ func relabel(data arrow.ArrayData, to arrow.DataType) arrow.ArrayData {
 		return widened(data, to)
 	}
 	var children []arrow.ArrayData
-	for i, child := range data.Children() {
-		children = append(children, relabel(child, to.(arrow.NestedType).Fields()[i].Type))
+	if nested, ok := to.(arrow.NestedType); ok {
+		for i, field := range nested.Fields() {
+			children = append(children, relabel(data.Children()[i], field.Type))
+		}
 	}
 	return array.NewData(to, data.Len(), data.Buffers(), children, data.NullN(), 0)
 }

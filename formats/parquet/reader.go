@@ -30,7 +30,7 @@ const (
 
 // Reader reads a file whose columns have field IDs, whoever wrote it.
 type Reader struct {
-	file   *file.Reader
+	footer *footer
 	source *watchedSource
 	size   int64
 	byName bool
@@ -67,31 +67,36 @@ func Open(source io.ReaderAt, size int64) (*Reader, error) {
 		source = bytes.NewReader(whole)
 	}
 	watched := &watchedSource{ReaderAt: source}
-	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
-	opened, err := file.NewParquetReader(io.NewSectionReader(watched, 0, size), file.WithReadProps(properties))
+	footer, err := readFooter(watched, size)
 	if err != nil {
 		return nil, watched.explain(err)
 	}
-	if size/int64(max(1, opened.NumRowGroups())) > streamedBytes {
-		properties.BufferedStreamEnabled, properties.BufferSize = true, 512<<10
-	}
-	return &Reader{file: opened, source: watched, size: size}, nil
+	return &Reader{footer: footer, source: watched, size: size}, nil
 }
 
 // RowGroups returns the number of rows in each.
-func (r *Reader) RowGroups() []int64 {
-	counts := make([]int64, r.file.NumRowGroups())
-	for i := range counts {
-		counts[i] = r.file.MetaData().RowGroup(i).NumRows()
+func (r *Reader) RowGroups() []int64 { return r.footer.counts }
+
+// openGroup returns Arrow's reader for a row group, and the group's index in it.
+func (r *Reader) openGroup(group int) (*file.Reader, int, error) {
+	metadata, index, err := r.footer.metadataOf(group)
+	if err != nil {
+		return nil, 0, err
 	}
-	return counts
+	metadata.SetSourceFileSize(r.size)
+	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
+	if r.size/int64(len(r.footer.counts)) > streamedBytes {
+		properties.BufferedStreamEnabled, properties.BufferSize = true, 512<<10
+	}
+	opened, err := file.NewParquetReader(io.NewSectionReader(r.source, 0, r.size), file.WithReadProps(properties), file.WithMetadata(metadata))
+	return opened, index, err
 }
 
 // Read yields the given row groups, or all for nil, as columns of the schema.
 // What the file lacks is null. No batch spans two row groups.
 func (r *Reader) Read(schema *rows.Schema, rowGroups []int) iter.Seq2[rows.Batch, error] {
 	return func(yield func(rows.Batch, error) bool) {
-		for group := range r.file.NumRowGroups() {
+		for group := range r.footer.counts {
 			if rowGroups != nil && !slices.Contains(rowGroups, group) {
 				continue
 			}
@@ -107,12 +112,16 @@ func (r *Reader) Read(schema *rows.Schema, rowGroups []int) iter.Seq2[rows.Batch
 }
 
 func (r *Reader) readGroup(schema *rows.Schema, group int, yield func(rows.Batch, error) bool) (more bool, err error) {
-	metadata := r.file.MetaData().RowGroup(group)
+	opened, index, err := r.openGroup(group)
+	if err != nil {
+		return false, err
+	}
+	metadata := opened.MetaData().RowGroup(index)
 	left := metadata.NumRows()
 	// A null takes no room in the file, and as much as a number in a batch.
 	rowBytes := max(metadata.TotalByteSize()/max(left, 1), 8*int64(rows.Width(schema.Fields)), 1)
 	batchRows := min(max(batchBytes/rowBytes, 1), maxBatchRows)
-	reader, err := pqarrow.NewFileReader(r.file, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
+	reader, err := pqarrow.NewFileReader(opened, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
 	if err != nil {
 		return false, err
 	}
@@ -124,7 +133,7 @@ func (r *Reader) readGroup(schema *rows.Schema, group int, yield func(rows.Batch
 	if err != nil {
 		return false, err
 	}
-	flat, err := r.flatColumns(metadata, columns)
+	flat, err := r.flatColumns(opened.MetaData().GetCreatedBy(), metadata, columns)
 	if err != nil {
 		return false, err
 	}
@@ -136,7 +145,7 @@ func (r *Reader) readGroup(schema *rows.Schema, group int, yield func(rows.Batch
 	}
 	var records pqarrow.RecordReader
 	if len(leaves) > 0 {
-		if records, err = reader.GetRecordReader(context.Background(), leaves, []int{group}); err != nil {
+		if records, err = reader.GetRecordReader(context.Background(), leaves, []int{index}); err != nil {
 			return false, err
 		}
 	}

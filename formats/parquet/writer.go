@@ -64,7 +64,7 @@ type Writer struct {
 	bounds  []bounds
 	summary Summary
 	// rowGroups is the footer's list of them, already encoded.
-	rowGroups thrift
+	rowGroups [][]byte
 	metadata  map[string]string
 	err       error
 }
@@ -131,7 +131,7 @@ func (w *Writer) encodeAll(batches []rows.Batch, encoded []chan chunk) {
 
 // addRowGroup writes each chunk while later ones are still being encoded.
 func (w *Writer) addRowGroup(encoded []chan chunk, count int64) {
-	start, t := w.Size(), &w.rowGroups
+	start, t := w.Size(), &thrift{}
 	var uncompressed int64
 	t.element(func() {
 		t.list(1, thriftStruct, len(encoded))
@@ -153,6 +153,7 @@ func (w *Writer) addRowGroup(encoded []chan chunk, count int64) {
 		t.i64(5, start)
 		t.i64(6, w.Size()-start)
 	})
+	w.rowGroups = append(w.rowGroups, slices.Clone(t.out))
 	w.summary.Rows, w.summary.RowGroupOffsets = w.summary.Rows+count, append(w.summary.RowGroupOffsets, start)
 }
 
@@ -192,6 +193,7 @@ func columnMetadata(t *thrift, l *leaf, c *chunk, offset int64) {
 // Close writes the footer. It does not close the output.
 func (w *Writer) Close() (Summary, error) {
 	var elements, t thrift
+	start := w.Size()
 	elements.element(func() {
 		elements.binary(4, []byte("table"))
 		elements.i32(5, len(w.schema.Fields))
@@ -203,7 +205,11 @@ func (w *Writer) Close() (Summary, error) {
 		t.out = append(t.out, elements.out...)
 		t.i64(3, w.summary.Rows)
 		t.list(4, thriftStruct, len(w.summary.RowGroupOffsets))
-		t.out = append(t.out, w.rowGroups.out...)
+		w.write(t.out)
+		for _, group := range w.rowGroups {
+			w.write(group)
+		}
+		t.out = nil
 		keyValues(&t, 5, w.metadata)
 		// parquet-java ignores the bounds of strings unless it can parse this.
 		t.binary(6, []byte(createdBy))
@@ -212,7 +218,8 @@ func (w *Writer) Close() (Summary, error) {
 			t.element(func() { t.member(1, noFields) }) // the type's own order
 		}
 	})
-	w.write(append(binary.LittleEndian.AppendUint32(t.out, uint32(len(t.out))), magic...))
+	w.write(t.out)
+	w.write(append(binary.LittleEndian.AppendUint32(nil, uint32(w.Size()-start)), magic...))
 	for i, b := range w.bounds {
 		if column := &w.summary.Columns[i]; b.known {
 			column.Min, column.Max = w.leaves[i].value(b.min), w.leaves[i].value(b.max)

@@ -14,6 +14,9 @@ const (
 	groupBytes = 128 << 20
 	// Copy-on-write adds to a stored file only while it is cheap to write again.
 	smallFileBytes = 16 << 20
+	// groupChunks bounds the columns of all row groups in a file. A table with thousands of columns, mostly null,
+	// reaches it long before groupBytes, and costs as much to write again as if they had values.
+	groupChunks = 50_000
 )
 
 // located is rows with their record keys and file groups.
@@ -176,15 +179,18 @@ func (w *writer) groupWithRoom(partition string) groupID {
 		}
 	}
 	id := groupID{partition, w.pending.newest[partition]}
-	var stored, staged int64
+	var stored, staged, count int64
 	if g := w.committed(id); g != nil {
-		_, logged := g.logged()
-		stored = g.Base.Size + logged
+		loggedRows, logged := g.logged()
+		stored, count = g.Base.Size+logged, g.Base.Rows+loggedRows
 	}
 	if p := w.pending.groups[id]; p != nil {
-		staged = p.size
+		staged, count = p.size, count+p.rows
 	}
-	if stored+staged >= groupBytes || w.spec.Type == CopyOnWrite && stored >= smallFileBytes {
+	const cellBytes = 8
+	width := int64(rows.Width(w.schema.Fields))
+	chunks := count * width * cellBytes / rowGroupBytes * width
+	if stored+staged >= groupBytes || chunks >= groupChunks || w.spec.Type == CopyOnWrite && stored >= smallFileBytes {
 		id.Bucket++
 		w.pending.newest[partition] = id.Bucket
 	}

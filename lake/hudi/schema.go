@@ -148,8 +148,10 @@ func relabel(column arrow.Array, to rows.Type) arrow.Array {
 
 func relabelData(data arrow.ArrayData, to arrow.DataType) arrow.ArrayData {
 	var children []arrow.ArrayData
-	for i, child := range data.Children() {
-		children = append(children, relabelData(child, to.(arrow.NestedType).Fields()[i].Type))
+	if nested, ok := to.(arrow.NestedType); ok {
+		for i, field := range nested.Fields() {
+			children = append(children, relabelData(data.Children()[i], field.Type))
+		}
 	}
 	return array.NewData(to, data.Len(), data.Buffers(), children, data.NullN(), 0)
 }
