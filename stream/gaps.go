@@ -72,6 +72,8 @@ type gapFiller struct {
 	needs map[rows.Ref]int32
 	// movedAlready holds the rows that end a key change, and whose new key the table has.
 	movedAlready map[rows.Ref]bool
+	// needsLive says, for each of asked, that a row which is marked as deleted will not do.
+	needsLive []bool
 	// found and storedNulls are what the look-up has shown.
 	found       []bool
 	storedNulls map[cell]bool
@@ -134,7 +136,17 @@ func (f *gapFiller) gapColumns() *rows.Schema {
 	for _, g := range f.gaps {
 		fields[g.Field] = true
 	}
-	return f.schema.Project(slices.Sorted(maps.Keys(fields)))
+	return f.withDeletedMark(slices.Collect(maps.Keys(fields)))
+}
+
+// withDeletedMark returns the schema of some fields, and of the one that marks soft deletes if the table has it.
+func (f *gapFiller) withDeletedMark(fields []int) *rows.Schema {
+	fields = slices.Clone(fields)
+	if id := events.SoftDeleteColumn(f.schema); id != 0 {
+		fields = append(fields, id)
+	}
+	slices.Sort(fields)
+	return f.schema.Project(slices.Compact(fields))
 }
 
 // findMovedAlready looks for key changes that the table is ahead of, as it is after a backfill or when a connector
@@ -150,9 +162,10 @@ func (f *gapFiller) findMovedAlready(ctx context.Context, table lake.Writer) err
 		return nil
 	}
 	moved = slices.Compact(moved)
-	return table.LookupEach(ctx, rows.Gather(f.batches, moved), f.schema.Project(f.schema.Key), func(_ rows.Batch, asks []int) error {
-		for _, ask := range asks {
-			f.movedAlready[moved[ask]] = true
+	columns := f.withDeletedMark(f.schema.Key)
+	return table.LookupEach(ctx, rows.Gather(f.batches, moved), columns, func(stored rows.Batch, asks []int) error {
+		for row, ask := range asks {
+			f.movedAlready[moved[ask]] = !events.IsSoftDelete(&stored, row)
 		}
 		return nil
 	})
@@ -168,6 +181,7 @@ func (f *gapFiller) trace(absent map[rows.Ref]bool) {
 	none := rows.Ref{Batch: noRow}
 	current := map[lake.KeyHash]rows.Ref{}
 	gaps := f.gaps
+	marksDeletes := events.SoftDeleteColumn(f.schema) != 0
 	var keys []lake.KeyHash
 	var before previous
 	for b := range f.batches {
@@ -185,8 +199,11 @@ func (f *gapFiller) trace(absent map[rows.Ref]bool) {
 				if g.Moved && (!f.movedAlready[at] || own.known && own.row.Batch != storedRow) {
 					from = &before
 				}
+				// A soft-deleted row that had the key is another row, whose values this one never had.
+				needsLive := marksDeletes && g.NotNull && !g.Moved
 				if !from.known {
 					from.row, from.known = rows.Ref{Batch: storedRow, Row: int32(len(f.asked))}, true
+					f.needsLive = append(f.needsLive, needsLive)
 					f.asked = append(f.asked, from.keyAt)
 				}
 				origin, chained := f.origins[cell{from.row, g.Field}]
@@ -194,6 +211,9 @@ func (f *gapFiller) trace(absent map[rows.Ref]bool) {
 					origin = from.row
 				}
 				if g.record.afterLoss != nil || g.NotNull && origin.Batch >= 0 && f.isNull(origin, g.Field) {
+					origin = none
+				}
+				if needsLive && from.row.Batch >= 0 && events.IsSoftDelete(&f.batches[from.row.Batch], int(from.row.Row)) {
 					origin = none
 				}
 				f.origins[cell{at, g.Field}] = origin
@@ -245,6 +265,9 @@ func (f *gapFiller) fillFromStored(stored rows.Batch, asks []int, waiting map[in
 	var picks []rows.Ref
 	var storedRows []int32
 	for row, ask := range asks {
+		if f.needsLive[ask] && events.IsSoftDelete(&stored, row) {
+			continue
+		}
 		f.found[ask] = true
 		for c, field := range stored.Schema.Fields {
 			if stored.Columns[c].IsNull(row) {

@@ -291,3 +291,51 @@ func TestSparseRowsAreDecodedInParts(t *testing.T) {
 		}
 	})
 }
+
+func TestPathsReachIntoJSONTextThatStartsWithALineBreak(t *testing.T) {
+	w := newWorld(t, "debezium", 1)
+	w.more = "columns: {drop: [doc.b]}"
+	w.send(insert(1, `{"id":1,"doc":"\n\t{\"a\":1,\"b\":\"secret\"}"}`))
+	w.catchUp()
+	w.expect("shop.t", `{"id":1,"doc":"{\"a\":1}"}`)
+}
+
+func TestKeyChangeOntoASoftDeletedRowKeepsItsOwnValues(t *testing.T) {
+	w := newWorld(t, "debezium", 1)
+	w.more = "mode: softDelete"
+	w.send(first(1), insert(2, `{"id":2,"text":"gone","n":0}`), change("t", "d", 2, `{"id":2}`, "null"))
+	w.catchUp()
+	w.send(change("t", "d", 1, `{"id":1}`, "null"), insert(2, `{"id":2,"text":`+unavailable+`,"n":0}`))
+	w.catchUp()
+	if got := w.rows("shop.t")[1]; !strings.Contains(got, `"text":"old"`) {
+		t.Fatalf("got %s", got)
+	}
+}
+
+func TestReplayedUnwrappedDeleteStaysADelete(t *testing.T) {
+	w := newWorld(t, "json", 1)
+	w.more = chosenLetters + ", maxRecordSize: 1KiB, columns: {keep: [id]}"
+	w.send(`{"id":1} => {"id":1,"__deleted":"false"}`, `{"id":2} => {"id":2,"__deleted":"false"}`,
+		`{"id":1} => {"id":1,"text":"`+strings.Repeat("long ", 300)+`","__deleted":"true"}`)
+	w.catchUp()
+	w.more = "columns: {keep: [id]}"
+	w.expectReplay("[applied]")
+	w.expect(plainTable, `{"id":2}`)
+}
+
+func TestGapIsNeverFilledFromASoftDeletedRow(t *testing.T) {
+	for _, restarts := range []bool{false, true} {
+		t.Run(fmt.Sprint("restarts ", restarts), func(t *testing.T) {
+			inEachFormat(t, "debezium", 2, func(w *world) {
+				w.more = "mode: softDelete"
+				w.send(first(2), change("t", "d", 2, `{"id":2}`, "null"), first(4))
+				if restarts {
+					w.catchUp()
+				}
+				// A key change ends here, and its delete is in the other partition.
+				w.send(insert(2, `{"id":2,"text":`+unavailable+`,"n":1}`))
+				w.mustFail(w.run(), "stopped at offset 3", "no earlier value")
+			})
+		})
+	}
+}

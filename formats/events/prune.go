@@ -45,7 +45,8 @@ func (p *pruner) prune(v jsonscan.Value, path string) jsonscan.Value {
 			return p.prune(child, path)
 		}
 		inner := memberPath(path, rows.Struct, child.Name())
-		if p.drops(inner) {
+		// Without its mark, a dead letter's delete would be replayed as an insert.
+		if p.drops(inner) && inner != envelopes.DeletedColumn {
 			return nil
 		}
 		return p.prune(child, inner)
@@ -76,8 +77,14 @@ func (p *pruner) pruneScalar(v jsonscan.Value, path string) jsonscan.Value {
 }
 
 func looksLikeJSON(v jsonscan.Value) bool {
+	if v.Kind() != jsonscan.String {
+		return false
+	}
 	text := bytes.TrimSpace(v[0].Raw)
-	return v.Kind() == jsonscan.String && len(text) > 0 && (text[0] == '{' || text[0] == '[')
+	if bytes.HasPrefix(text, []byte(`\`)) {
+		text = bytes.TrimSpace(v.Bytes())
+	}
+	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
 }
 
 // parseEmbedded returns the object or array that a string spells, or nil.

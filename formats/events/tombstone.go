@@ -47,7 +47,9 @@ func (d *Decoder) followsItsDelete() bool {
 		return false
 	}
 	before := &d.chunk.Records[d.index-1]
-	return d.last.target.deletedAt == before.Offset && bytes.Equal(before.Key, d.record().Key)
+	// An update that changes the key deletes a row too, but then writes one.
+	t := d.last.target
+	return t.justDeleted() && t.deletedAt == before.Offset && bytes.Equal(before.Key, d.record().Key)
 }
 
 func (d *Decoder) followsGap() bool {
