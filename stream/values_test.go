@@ -339,3 +339,23 @@ func TestGapIsNeverFilledFromASoftDeletedRow(t *testing.T) {
 		})
 	}
 }
+
+func TestHaltWithinAKeyChangeKeepsTheOldRow(t *testing.T) {
+	for _, restarts := range []bool{false, true} {
+		t.Run(fmt.Sprint("restarts ", restarts), func(t *testing.T) {
+			inEachFormat(t, "debezium", 1, func(w *world) {
+				w.send(first(1))
+				if restarts {
+					w.catchUp()
+				}
+				w.send(change("t", "d", 1, `{"id":1}`, "null"), `{"id":1} =>`,
+					insert(2, `{"id":2,"text":`+unavailable+`,"n":"x"}`))
+				w.mustFail(w.run(), "stopped at offset 1", "column n")
+				w.expect("shop.t", `{"id":1,"text":"old","n":0}`)
+				w.more = "columns: {drop: [n]}"
+				w.catchUp()
+				w.expect("shop.t", `{"id":2,"text":"old","n":null}`)
+			})
+		})
+	}
+}

@@ -214,7 +214,7 @@ func (d *Decoder) writePut(t *target, row envelopes.Images) error {
 			return err
 		}
 		keeps = keepsDeleted
-	} else if d.traits.Changes && e.Op == envelopes.Insert && t.justDeleted() && e.Position == t.deletedPosition {
+	} else if d.endsKeyChange(t) {
 		// Only the second half of a key change is an insert that leaves values out.
 		keeps = keepsDeleted
 	}
@@ -225,6 +225,12 @@ func (d *Decoder) writePut(t *target, row envelopes.Images) error {
 		return missingKey(t)
 	}
 	return nil
+}
+
+// endsKeyChange reports whether the event may be the insert that belongs to the delete before it.
+func (d *Decoder) endsKeyChange(t *target) bool {
+	e := &d.event
+	return d.traits.Changes && e.Op == envelopes.Insert && t.justDeleted() && e.Position == t.deletedPosition
 }
 
 func missingKey(t *target) error {

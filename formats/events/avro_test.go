@@ -1,13 +1,16 @@
 package events_test
 
 import (
+	"maps"
 	"math/big"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/twmb/avro"
 
 	"lakefeed/formats/envelopes"
+	"lakefeed/formats/events"
 )
 
 var registered = map[uint32]string{
@@ -61,6 +64,19 @@ func TestAvro(t *testing.T) {
 		rows:    `-7|0.1|é|AP8=|-12.34|2023-11-14T22:13:20.123000Z|B|["A","B"]|{"k":0.1}|{"member0":true,"member1":null}`,
 		rejects: list{"ends early", "1 bytes follow", "not Avro", "schema 9", "contains itself"},
 	}.check(t, "")
+}
+
+func TestPathsReachIntoAnAvroMap(t *testing.T) {
+	for want, options := range map[string]events.Options{
+		`{}`:        {Drop: list{"m.k"}},
+		`{"k":0.1}`: {Keep: list{"m.k"}},
+	} {
+		m := newMirror(options)
+		m.feed(t, newDecoder(t, events.Config{Format: "avro", Schemas: avroSchemas}), avroRow(t))
+		if len(m.rows[""]) != 1 || !slices.Contains(slices.Collect(maps.Values(m.rows[""][0])), want) {
+			t.Errorf("got %v and the rejects %q, want the map %s", m.rows, m.rejects, want)
+		}
+	}
 }
 
 func TestDebeziumAvro(t *testing.T) {

@@ -253,6 +253,11 @@ func (d *Decoder) mirrors(t *target) bool {
 
 func (d *Decoder) halt(t *target, halt Halt) {
 	halt.Table, halt.Offset = t.table, d.record().Offset
+	if d.endsKeyChange(t) && !IsWhole(&d.event, d.traits) {
+		// The old row must stay, because the insert will need its values.
+		halt.Offset = t.run.Offsets[t.len()-1]
+		t.rollBack(t.len() - 1)
+	}
 	t.halted = true
 	d.result.Halts = append(d.result.Halts, halt)
 }

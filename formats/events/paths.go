@@ -179,18 +179,24 @@ func hasPath(v jsonscan.Value, path string) bool {
 		v = parseEmbedded(v)
 	}
 	for child := range v.Children() {
+		var found bool
 		switch {
-		case v.Kind() == jsonscan.Array:
-			if hasPath(child, path) {
-				return true
-			}
-		case strings.EqualFold(child.Name(), path):
-			return true
-		case isBelow(path, child.Name()) && hasPath(child, path[len(child.Name())+1:]):
+		case v.Kind() != jsonscan.Array:
+			found = memberHasPath(child.Name(), child, path)
+		case isAvroEntry(child):
+			found = memberHasPath(string(child.At(1).Bytes()), child.At(2), path)
+		default:
+			found = hasPath(child, path)
+		}
+		if found {
 			return true
 		}
 	}
 	return false
+}
+
+func memberHasPath(name string, value jsonscan.Value, path string) bool {
+	return strings.EqualFold(name, path) || isBelow(path, name) && hasPath(value, path[len(name)+1:])
 }
 
 // HasPath reports whether a table has a column, or a member of one, of this name.

@@ -41,6 +41,9 @@ func (p *pruner) prune(v jsonscan.Value, path string) jsonscan.Value {
 		return p.pruneScalar(v, path)
 	}
 	return rebuild(v, func(child jsonscan.Value) jsonscan.Value {
+		if v.Kind() == jsonscan.Array && isAvroEntry(child) {
+			return p.pruneEntry(child, path)
+		}
 		if v.Kind() == jsonscan.Array {
 			return p.prune(child, path)
 		}
@@ -51,6 +54,22 @@ func (p *pruner) prune(v jsonscan.Value, path string) jsonscan.Value {
 		}
 		return p.prune(child, inner)
 	})
+}
+
+// isAvroEntry reports whether an element is the [key, value] pair that an entry of an Avro map is read as.
+func isAvroEntry(v jsonscan.Value) bool {
+	return v.Kind() == jsonscan.Array && v[0].Raw == nil && v.Len() == 2 && v[1].Kind == jsonscan.String
+}
+
+// pruneEntry treats a map's entry as a member that is named by its key.
+func (p *pruner) pruneEntry(entry jsonscan.Value, above string) jsonscan.Value {
+	path := memberPath(above, rows.Struct, string(entry.At(1).Bytes()))
+	if p.drops(path) {
+		return nil
+	}
+	pruned := slices.Concat(entry[:2], p.prune(entry.At(2), path))
+	pruned[0].Inner = int32(len(pruned) - 1)
+	return pruned
 }
 
 // pruneScalar reaches into JSON that comes as text, as a database's JSON column does.
