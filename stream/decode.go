@@ -166,7 +166,9 @@ func (d *chunkDecoder) decode(s *session, chunk *kafka.Chunk, from, below int64,
 	if halfChange && below == math.MaxInt64 && s.survey.topics[p.Topic].Partitions == 1 && strings.HasPrefix(s.Format, "debezium") {
 		records, out.carried = cutLastDelete(records)
 	}
-	records = slices.DeleteFunc(records, func(r events.Record) bool { return r.Offset >= below })
+	for len(records) > 0 && records[len(records)-1].Offset >= below {
+		records = records[:len(records)-1]
+	}
 
 	input := events.Chunk{Topic: p.Topic, Partition: p.ID, Records: records, From: from}
 	input.Sources, out.sources = s.knownSources(p.Topic)

@@ -1,7 +1,6 @@
 package envelopes
 
 import (
-	"bytes"
 	"encoding/base64"
 
 	"lakefeed/formats/jsonscan"
@@ -42,12 +41,4 @@ func IsPlaceholder(v jsonscan.Value) bool {
 		return true
 	}
 	return false
-}
-
-// placeholderParts each start with a letter that is rare in JSON, which makes the search for them quick.
-var placeholderParts = [][]byte{[]byte("zium_unavailable_value"), []byte(placeholderBase64)}
-
-// MayHavePlaceholder reports whether a record's text has one of the PlainPlaceholders.
-func MayHavePlaceholder(record []byte) bool {
-	return bytes.Contains(record, placeholderParts[0]) || bytes.Contains(record, placeholderParts[1])
 }

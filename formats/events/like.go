@@ -65,9 +65,17 @@ func (d *Decoder) cutPlainRows(*target) {
 	l.grid.BeginJSON(&l.stencil)
 	for i := d.index + 1; i < len(d.chunk.Records); i++ {
 		if r := &d.chunk.Records[i]; len(r.Key)+len(r.Value) > d.config.MaxRecordBytes || !l.grid.AddJSON(&l.stencil, r.Value) {
-			return
+			break
 		}
 		l.rows = append(l.rows, likeRow{i, envelopes.Insert})
+	}
+	l.singleOutPlaceholders()
+}
+
+// singleOutPlaceholders keeps the grid from storing them as text.
+func (l *likeRecords) singleOutPlaceholders() {
+	for _, text := range envelopes.PlainPlaceholders() {
+		l.grid.Single(text)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 func FuzzLikeRecordsDecodeAsOneByOne(f *testing.F) {
 	for seed := range uint64(400) {
-		f.Add(seed, "null")
+		f.Add(seed, list{"null", "null", `"__debezium_unavailable_value"`}[seed%3])
 	}
 	f.Fuzz(func(t *testing.T, seed uint64, extra string) {
 		r := rand.New(rand.NewPCG(seed, 1))

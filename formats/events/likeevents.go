@@ -131,9 +131,7 @@ func (d *Decoder) cutEvents(t *target) {
 		}
 		l.rows = append(l.rows, likeRow{i, op})
 	}
-	for _, text := range envelopes.PlainPlaceholders() {
-		l.grid.Single(text)
-	}
+	l.singleOutPlaceholders()
 }
 
 // addEvent returns None for a record that is left to the general path.

@@ -11,8 +11,8 @@ import (
 // lookahead remembers how far the next records were found to be ordinary, so that each is looked at once.
 type lookahead struct {
 	keys keyRun
-	// whole and live are where the next plain row is that may have a placeholder, or be deleted.
-	whole, live int
+	// deleted is the index of the next unwrapped row that may be deleted.
+	deleted int
 }
 
 var notDeleted = []byte(`"` + envelopes.DeletedColumn + `":"false"`)
@@ -31,11 +31,8 @@ func (d *Decoder) applyFastPath(t *target) {
 	if d.isChange(t) && t.options.Mode != ChangeLog {
 		end = min(end, d.lookahead.keys.end)
 	}
-	if d.config.Format == "json" {
-		end = min(end, d.scan(&d.lookahead.whole, func(value []byte) bool { return !envelopes.MayHavePlaceholder(value) }))
-	}
 	if e.Unwrapped {
-		end = min(end, d.scan(&d.lookahead.live, func(value []byte) bool { return bytes.Contains(value, notDeleted) }))
+		end = min(end, d.nextDeleted())
 	}
 	if stop := t.table.Stop; stop != nil {
 		first, _ := slices.BinarySearchFunc(all, stop.Offset, func(r Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
@@ -46,13 +43,14 @@ func (d *Decoder) applyFastPath(t *target) {
 	d.chunk.Records = all
 }
 
-// scan moves end to the first record after the present one that is not ordinary, and returns it.
-func (d *Decoder) scan(end *int, ordinary func(value []byte) bool) int {
-	if *end <= d.index {
-		*end = d.index + 1
-		for *end < len(d.chunk.Records) && ordinary(d.chunk.Records[*end].Value) {
-			*end++
+// nextDeleted returns the index of the first record after the present one that does not say that it is not deleted.
+func (d *Decoder) nextDeleted() int {
+	records, next := d.chunk.Records, &d.lookahead.deleted
+	if *next <= d.index {
+		*next = d.index + 1
+		for *next < len(records) && bytes.Contains(records[*next].Value, notDeleted) {
+			*next++
 		}
 	}
-	return *end
+	return *next
 }
