@@ -74,7 +74,7 @@ func TestAnOperatorsDay(t *testing.T) {
 
 func TestMistakesExitWithTwo(t *testing.T) {
 	config := writeConfig(t, t.TempDir(), "127.0.0.1:1", "columns: {types: {n: numbr}}")
-	expectRun(t, "stream"+config, exitUsage, "line 6", `unknown type "numbr"`)
+	expectRun(t, "stream"+config, exitUsage, "line 7", `unknown type "numbr"`)
 	expectRun(t, "stream -c missing.yaml", exitUsage, "missing.yaml")
 	expectRun(t, "stream", exitUsage, "-c FILE")
 	expectRun(t, "stream --fast", exitUsage, "--fast")
