@@ -37,6 +37,7 @@ func TestAppendsSurviveKills(t *testing.T) {
 // surviveKills gives each of several daemons a share of the events, and kills it while they are still arriving.
 func surviveKills(m *mirror, events, kills int) {
 	t := m.t
+	m.OnError = "deadLetter" // some of the malformed records would halt a keyed table
 	const bursts, burstGap = 50, 25 * time.Millisecond
 	burst := events / kills / bursts
 	random := rand.New(rand.NewPCG(*seed, 2))
