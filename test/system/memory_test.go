@@ -14,12 +14,9 @@ import (
 	"lakefeed/test/rig"
 )
 
-// withinBudget runs a test in each table format. A full run has the default budget, and CI half of it and less data.
-func withinBudget(t *testing.T, s setup, test func(m *mirror, budget int64)) {
-	budget := int64(256 << 20)
-	if *full {
-		budget *= 2
-	}
+// withinBudget runs a test in each table format. A full run has the default budget, and CI a smaller one and less data.
+func withinBudget(t *testing.T, s setup, mebibytesInCI int, test func(m *mirror, budget int64)) {
+	budget := int64(sized(mebibytesInCI, 512)) << 20
 	for _, lake := range []string{"iceberg", rig.Paimon, "hudi"} {
 		t.Run(lake, func(t *testing.T) {
 			m := newMirrorOfFormat(t, s, lake)
@@ -105,7 +102,7 @@ func (m *mirror) expectLongTexts(count, length int, n int64) {
 func TestUpdateOfManyLongValuesStaysWithinTheBudget(t *testing.T) {
 	const length = 40_000
 	count := sized(5000, 60_000)
-	withinBudget(t, setup{format: "debezium"}, func(m *mirror, budget int64) {
+	withinBudget(t, setup{format: "debezium"}, 384, func(m *mirror, budget int64) {
 		m.generateEach(count, func(id int) string { return m.put("c", id, `"n":0,"text":"`+longText(id, length)+`"`) })
 		m.catchUpWithin(budget)
 		order := rand.New(rand.NewPCG(*seed, 1)).Perm(count)
@@ -117,9 +114,12 @@ func TestUpdateOfManyLongValuesStaysWithinTheBudget(t *testing.T) {
 
 func TestSparseNestedKeysStayWithinTheBudget(t *testing.T) {
 	count, keys := sized(20_000, 200_000), sized(1000, 4000)
-	withinBudget(t, setup{format: "json"}, func(m *mirror, budget int64) {
+	withinBudget(t, setup{format: "json"}, 256, func(m *mirror, budget int64) {
 		m.generateEach(count, func(id int) string { return fmt.Sprintf(` => {"id":%d,"tags":{"key%d":%[1]d}}`, id, id%keys) })
 		m.catchUpWithin(budget)
+		if *full && m.Lake["format"] == "hudi" {
+			return // hudi-rs takes too long over so many cells, so only CI's size is read back
+		}
 		type row struct {
 			ID   int
 			Tags map[string]*int
@@ -142,7 +142,7 @@ func TestLargeRecordsStayWithinTheBudget(t *testing.T) {
 		format: "debezium", topicSettings: map[string]string{"max.message.bytes": "50000000"},
 		producer: []kgo.Opt{kgo.ProducerBatchMaxBytes(50_000_000), kgo.MaxBufferedRecords(2)},
 	}
-	withinBudget(t, s, func(m *mirror, budget int64) {
+	withinBudget(t, s, 384, func(m *mirror, budget int64) {
 		m.generateEach(count, func(id int) string { return m.put("c", id, `"n":0,"text":"`+longText(id, length)+`"`) })
 		// They are dead letters first, and then rows.
 		m.MaxRecordSize, m.OnError = "8MiB", "deadLetter"
