@@ -71,10 +71,8 @@ func (s *session) identify(topic string, record events.Record) (ids []rowID, who
 	return ids, whole
 }
 
-func (s *session) keyNames(topic string, e *envelopes.Event) (names []string) {
-	for name := range e.KeyNames.Children() {
-		names = append(names, string(name.Bytes()))
-	}
+func (s *session) keyNames(topic string, e *envelopes.Event) []string {
+	names := e.KeyColumns()
 	to, _ := s.routes.route(topic, events.SourceOf(e))
 	switch schema := s.survey.states[to.name.String()].Schema; {
 	case names != nil || to.rules == nil:

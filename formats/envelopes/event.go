@@ -117,6 +117,14 @@ func NewReader(format string, schemas SchemaSource) (Reader, error) {
 	return nil, fmt.Errorf("unknown format %q", format)
 }
 
+// KeyColumns returns the names in KeyNames, or nil.
+func (e *Event) KeyColumns() (names []string) {
+	for name := range e.KeyNames.Children() {
+		names = append(names, string(name.Bytes()))
+	}
+	return names
+}
+
 // Reset empties the event and keeps its memory.
 func (e *Event) Reset() { *e = Event{Rows: e.Rows[:0]} }
 

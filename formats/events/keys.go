@@ -28,11 +28,7 @@ func (d *Decoder) sourceKey(t *target) ([]string, error) {
 	if !d.isChange(t) || t.options.Mode == ChangeLog {
 		return nil, nil
 	}
-	if d.event.KeyNames.Len() > 0 {
-		var names []string
-		for name := range d.event.KeyNames.Children() {
-			names = append(names, string(name.Bytes()))
-		}
+	if names := d.event.KeyColumns(); names != nil {
 		return names, nil
 	}
 	run := &d.lookahead.keys
