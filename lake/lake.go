@@ -98,13 +98,10 @@ type Writer interface {
 	// that list. The batch has no deletes, and a schema that Write would take.
 	PartitionsOf(batch rows.Batch) (partitions []Partition, positions []int32, err error)
 	// ClearPartitions has the next commit remove the committed rows of these partitions. Pending rows
-	// stay. No Lookup may come between it and the commit.
+	// stay. No LookupEach may come between it and the commit.
 	ClearPartitions(partitions []Partition)
-	// Lookup finds the current row of each key, pending changes included. It
-	// returns the asked columns, a row per key, and which keys have a row.
-	Lookup(ctx context.Context, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error)
-	// LookupEach is Lookup for rows that may not fit in memory. It visits them a few at a time, in no order, with
-	// the index in keys of each. They are the rows as of the call, so visit may Write and Shrink.
+	// LookupEach finds the asked columns of each key's current row, pending changes included. It visits them a few at a
+	// time, in no order. They are the rows as of the call, so visit may Write and Shrink.
 	LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit Visit) error
 	// Shrink finishes open files until they hold at most this much memory.
 	Shrink(memory int64) error
@@ -116,6 +113,9 @@ type Writer interface {
 	// Discard ends the writer and removes the files that no commit can refer to.
 	Discard()
 }
+
+// Visit takes some rows that a look-up has found. askers has, for each, the index of its key.
+type Visit func(found rows.Batch, askers []int) error
 
 // Usage is what a writer holds.
 type Usage struct {

@@ -12,11 +12,6 @@ import (
 // asked holds, for each record key, the rows that ask for it.
 type asked map[string][]int
 
-// Lookup implements lake.Writer.
-func (w *writer) Lookup(ctx context.Context, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error) {
-	return lake.LookupAll(ctx, w, keys, columns)
-}
-
 // LookupEach implements lake.Writer.
 func (w *writer) LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit lake.Visit) error {
 	wanted, err := w.groupsOf(ctx, keys)

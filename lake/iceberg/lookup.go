@@ -17,11 +17,6 @@ type wantedRow struct {
 	key      int
 }
 
-// Lookup implements lake.Writer.
-func (w *writer) Lookup(ctx context.Context, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error) {
-	return lake.LookupAll(ctx, w, keys, columns)
-}
-
 // LookupEach implements lake.Writer.
 func (w *writer) LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit lake.Visit) error {
 	wanted, err := w.locate(ctx, &keys)

@@ -61,7 +61,7 @@ func expectLookup(t *testing.T, p *Process, model map[int]string) {
 	for id := range 60 {
 		keys = append(keys, fmt.Sprintf(`{"id":%d}`, id))
 	}
-	got, found, err := p.Lookup(t.Context(), Batch(t, Orders, keys...), Orders.Project([]int{1, 2, 3}))
+	got, found, err := Lookup(t.Context(), p.Writer, Batch(t, Orders, keys...), Orders.Project([]int{1, 2, 3}))
 	must(t, err)
 	for id := range keys {
 		want, exists := model[id]

@@ -155,7 +155,7 @@ func FuzzJoinedRunsMatchAModel(f *testing.F) {
 				}
 				p.Put(changes...)
 				id, got := random.IntN(60), ""
-				row, found, err := p.Lookup(t.Context(), laketest.Batch(t, laketest.Orders, order(id, "", "")), laketest.Orders)
+				row, found, err := laketest.Lookup(t.Context(), p.Writer, laketest.Batch(t, laketest.Orders, order(id, "", "")), laketest.Orders)
 				if must(t, err); found[0] {
 					got = string(rows.AppendJSON(nil, &row, 0))
 				}

@@ -8,11 +8,6 @@ import (
 	"lakefeed/lake"
 )
 
-// Lookup implements lake.Writer.
-func (w *writer) Lookup(ctx context.Context, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error) {
-	return lake.LookupAll(ctx, w, keys, columns)
-}
-
 // LookupEach implements lake.Writer.
 func (w *writer) LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit lake.Visit) error {
 	w.searching = true

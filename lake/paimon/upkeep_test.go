@@ -193,7 +193,7 @@ func TestALargeWriteEndsInTheBackground(t *testing.T) {
 	if open := p.Usage().Open; open < backgroundBytes {
 		t.Fatalf("the writer owns up to %d bytes", open)
 	}
-	_, found, err := p.Lookup(t.Context(), laketest.Batch(t, laketest.Orders, `{"id":1}`), laketest.Orders.Project([]int{1}))
+	_, found, err := laketest.Lookup(t.Context(), p.Writer, laketest.Batch(t, laketest.Orders, `{"id":1}`), laketest.Orders.Project([]int{1}))
 	must(t, err)
 	equal(t, "found", found, []bool{true})
 	p.Put(large).Discard()

@@ -1,4 +1,4 @@
-package lake
+package laketest
 
 import (
 	"context"
@@ -7,13 +7,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakefeed/formats/rows"
+	"lakefeed/lake"
 )
 
-// Visit takes some rows that a look-up has found. askers has, for each, the index of its key.
-type Visit func(found rows.Batch, askers []int) error
-
-// LookupAll implements Writer.Lookup by Writer.LookupEach.
-func LookupAll(ctx context.Context, w Writer, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error) {
+// Lookup collects what LookupEach finds. It returns a row for each key, and which keys have one.
+func Lookup(ctx context.Context, w lake.Writer, keys rows.Batch, columns *rows.Schema) (rows.Batch, []bool, error) {
 	picks := slices.Repeat([]rows.Ref{{Batch: -1}}, keys.Len)
 	found := make([]bool, keys.Len)
 	var parts []rows.Batch
