@@ -5,7 +5,11 @@ run:
 
 linters:
   default: standard
+  enable: [lll]
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     errcheck:
       exclude-functions:
         # A failed write to the terminal has nowhere to be reported.
@@ -19,6 +23,10 @@ linters:
         - (net.Listener).Close
   exclusions:
     rules:
+      # A struct tag cannot be broken.
+      - path: ^configs/
+        linters: [lll]
+        source: '`yaml:'
       - path: _test\.go
         linters: [errcheck]
         source: '^\s*defer '

@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 )
 
 // chunk is a run of one object's records on its way to the writer.
@@ -24,7 +24,7 @@ type chunk struct {
 	// bytes is what the records count against a rate limit.
 	bytes int64
 	// text is the batch as a text writer prepared it.
-	text textfile.Encoded
+	text text.Encoded
 }
 
 // numbered places rows by their number in the object, where there are no lines.
@@ -34,13 +34,13 @@ func numbered(before int64) func(int) (string, int64) {
 
 // reject records faulty rows as dirty, each once, and removes them from next,
 // which is the batch converted and takes its place.
-func (c *chunk) reject(faults []textfile.Fault, next rows.Batch) {
+func (c *chunk) reject(faults []text.Fault, next rows.Batch) {
 	before, place := c.batch, c.place
 	if c.batch = next; len(faults) == 0 {
 		return
 	}
-	slices.SortStableFunc(faults, func(a, b textfile.Fault) int { return cmp.Compare(a.Row, b.Row) })
-	faults = slices.CompactFunc(faults, func(a, b textfile.Fault) bool { return a.Row == b.Row })
+	slices.SortStableFunc(faults, func(a, b text.Fault) int { return cmp.Compare(a.Row, b.Row) })
+	faults = slices.CompactFunc(faults, func(a, b text.Fault) bool { return a.Row == b.Row })
 	kept := make([]rows.Ref, 0, next.Len-len(faults))
 	for row := range next.Len {
 		if len(faults) == 0 || faults[0].Row != row {
@@ -68,7 +68,7 @@ type columnSource struct {
 	index int
 	// constant holds the one value of every row. Nil means null.
 	constant arrow.Array
-	options  textfile.CastOptions
+	options  text.CastOptions
 }
 
 // check says why batches of this schema can never be mapped.
@@ -78,7 +78,7 @@ func (m *mapping) check(from *rows.Schema) error {
 			continue
 		}
 		have, want := from.Fields[source.index], m.to.Fields[i]
-		if _, _, err := textfile.Cast(rows.Nulls(have.Type, 0), have.Type, want.Type, source.options); err != nil {
+		if _, _, err := text.Cast(rows.Nulls(have.Type, 0), have.Type, want.Type, source.options); err != nil {
 			return fmt.Errorf("column %q: %w", want.Name, err)
 		}
 	}
@@ -88,16 +88,16 @@ func (m *mapping) check(from *rows.Schema) error {
 // apply converts the chunk, and rejects the rows that do not fit.
 func (m *mapping) apply(c *chunk) error {
 	out := rows.Batch{Schema: m.to, Columns: make([]arrow.Array, len(m.sources)), Len: c.batch.Len}
-	var all []textfile.Fault
+	var all []text.Fault
 	for i, source := range m.sources {
-		var faults []textfile.Fault
+		var faults []text.Fault
 		var err error
 		want := m.to.Fields[i]
 		switch {
 		case source.index >= 0 && c.batch.Schema.Fields[source.index].Type.Equal(want.Type) && source.options.NullFormat == nil:
 			out.Columns[i] = c.batch.Columns[source.index]
 		case source.index >= 0:
-			out.Columns[i], faults, err = textfile.Cast(c.batch.Columns[source.index], c.batch.Schema.Fields[source.index].Type, want.Type, source.options)
+			out.Columns[i], faults, err = text.Cast(c.batch.Columns[source.index], c.batch.Schema.Fields[source.index].Type, want.Type, source.options)
 		case source.constant != nil:
 			out.Columns[i] = rows.GatherColumn(want.Type, []arrow.Array{source.constant}, make([]rows.Ref, out.Len))
 		default:
@@ -109,11 +109,11 @@ func (m *mapping) apply(c *chunk) error {
 		required := want.Required || slices.Contains(m.required, want.ID)
 		for row := 0; required && out.Columns[i].NullN() > 0 && row < out.Len; row++ {
 			if out.Columns[i].IsNull(row) {
-				faults = append(faults, textfile.Fault{Row: row, Reason: "it is required, but null"})
+				faults = append(faults, text.Fault{Row: row, Reason: "it is required, but null"})
 			}
 		}
 		for _, fault := range faults {
-			all = append(all, textfile.Fault{Row: fault.Row, Reason: fmt.Sprintf("column %q: %s", want.Name, fault.Reason)})
+			all = append(all, text.Fault{Row: fault.Row, Reason: fmt.Sprintf("column %q: %s", want.Name, fault.Reason)})
 		}
 	}
 	c.reject(all, out)

@@ -4,7 +4,7 @@ import (
 	"io"
 	"iter"
 
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/nanos"
 	"lakefeed/formats/orc"
 	"lakefeed/formats/parquetfile"
 	"lakefeed/formats/rows"

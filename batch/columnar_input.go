@@ -11,7 +11,7 @@ import (
 	"lakefeed/batch/script"
 	"lakefeed/formats/parquetfile"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 )
 
 // columnarInput reads Parquet and ORC.
@@ -25,7 +25,7 @@ type columnarInput struct {
 	zone        *time.Location
 }
 
-func (j *Job) newColumnarInput(p script.Value, format string, wanted []textfile.Column) inputFormat {
+func (j *Job) newColumnarInput(p script.Value, format string, wanted []text.Column) inputFormat {
 	p.Unused("fieldDelimiter", "lineDelimiter", "useMultiCharDelimiter", "skipHeader", "skipLines", "encoding", "compress",
 		"csvReaderConfig", "maxRecordBytes", "maxExpansion")
 	c := &columnarInput{
@@ -50,7 +50,7 @@ func (j *Job) newColumnarInput(p script.Value, format string, wanted []textfile.
 }
 
 // declare makes indexes count the fields of a parquetSchema, which are found in each file by name.
-func (c *columnarInput) declare(message string, wanted []textfile.Column) error {
+func (c *columnarInput) declare(message string, wanted []text.Column) error {
 	schema, err := parquetfile.ParseSchema(message)
 	if err != nil {
 		return err
@@ -64,8 +64,8 @@ func (c *columnarInput) declare(message string, wanted []textfile.Column) error 
 	return nil
 }
 
-func (c *columnarInput) castOptions(column textfile.Column, from rows.Type) textfile.CastOptions {
-	options := textfile.CastOptions{Pattern: column.Pattern, Zone: c.zone}
+func (c *columnarInput) castOptions(column text.Column, from rows.Type) text.CastOptions {
+	options := text.CastOptions{Pattern: column.Pattern, Zone: c.zone}
 	if from.Kind == rows.String {
 		options.NullFormat = c.nullFormat
 	}
@@ -103,10 +103,10 @@ func (c *columnarInput) pin(ctx context.Context, from *objectSource) (decoder, e
 	return d, nil
 }
 
-func (d *columnarDecoder) listColumns(wanted []textfile.Column) {
+func (d *columnarDecoder) listColumns(wanted []text.Column) {
 	if len(wanted) == 0 {
 		for i, field := range d.declared {
-			wanted = append(wanted, textfile.Column{Index: i, Type: field.Type})
+			wanted = append(wanted, text.Column{Index: i, Type: field.Type})
 		}
 	}
 	d.all = len(wanted) == 0
@@ -114,7 +114,7 @@ func (d *columnarDecoder) listColumns(wanted []textfile.Column) {
 		listed := &inputColumn{Column: column}
 		switch {
 		case column.Constant != nil:
-		case column.Index == textfile.ByName:
+		case column.Index == text.ByName:
 			listed.key = column.Name
 		case d.declared != nil:
 			listed.key = d.declared[column.Index].Name

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/connectors/store"
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/nanos"
 	"lakefeed/formats/rows"
 )
 

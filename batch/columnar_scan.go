@@ -11,7 +11,7 @@ import (
 
 	"lakefeed/batch/objects"
 	"lakefeed/connectors/store"
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/nanos"
 	"lakefeed/formats/rows"
 )
 

@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"lakefeed/connectors/store"
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/nanos"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 
 // inputColumn is a column of the job, with what the footers say about it.
 type inputColumn struct {
-	textfile.Column
+	text.Column
 	// key is the name to look for in each file, unless the column is a constant or byIndex.
 	key     string
 	byIndex bool
@@ -235,7 +235,7 @@ func (d *columnarDecoder) addColumns(fields []rows.Field) error {
 		seen[field.Name] = true
 	}
 	for _, field := range unpaired(fields, pairByName(d.allColumns(), fields)) {
-		column := textfile.Column{Name: field.Name, Index: textfile.ByName}
+		column := text.Column{Name: field.Name, Index: text.ByName}
 		d.columns = append(d.columns, &inputColumn{Column: column, key: field.Name})
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/nanos"
 	"lakefeed/formats/rows"
 )
 

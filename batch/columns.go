@@ -11,10 +11,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakefeed/batch/script"
-	"lakefeed/formats/columns"
 	"lakefeed/formats/events"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/rows/columns"
+	"lakefeed/formats/text"
 )
 
 var stringType = rows.Type{Kind: rows.String}
@@ -59,7 +59,7 @@ func isAll(list script.Value) bool {
 }
 
 // readColumns reads an object reader's column list, which is empty for all columns.
-func readColumns(list script.Value) (wanted []textfile.Column) {
+func readColumns(list script.Value) (wanted []text.Column) {
 	if isAll(list) {
 		return nil
 	}
@@ -69,8 +69,8 @@ func readColumns(list script.Value) (wanted []textfile.Column) {
 			continue
 		}
 		index, value := item.Get("index"), item.Get("value")
-		column := textfile.Column{
-			Name: item.Get("name").Text(), Index: int(index.Int(textfile.ByName, 0, 1<<20)),
+		column := text.Column{
+			Name: item.Get("name").Text(), Index: int(index.Int(text.ByName, 0, 1<<20)),
 			Type: readerType(item.Get("type")), Pattern: item.Get("format").Text(),
 		}
 		switch {
@@ -137,10 +137,10 @@ func completeFields(fields []rows.Field, from *rows.Schema) ([]rows.Field, error
 }
 
 // constant converts text to an array of one value.
-func constant(text string, to rows.Type, options textfile.CastOptions) (arrow.Array, error) {
+func constant(written string, to rows.Type, options text.CastOptions) (arrow.Array, error) {
 	column := columns.New([]rows.Field{{Type: stringType}})[0]
-	column.AppendString(text)
-	value, faults, err := textfile.Cast(column.Array(stringType), stringType, to, options)
+	column.AppendString(written)
+	value, faults, err := text.Cast(column.Array(stringType), stringType, to, options)
 	if len(faults) > 0 {
 		err = errors.New(faults[0].Reason)
 	}
@@ -216,11 +216,11 @@ func byPosition(from, to *rows.Schema, pattern string, zone *time.Location) (*ma
 
 // castOptions applies a writer's dateFormat only where a time becomes text. The script has declared the new type,
 // so a struct takes only the members that it names.
-func castOptions(from, to rows.Type, pattern string, zone *time.Location) textfile.CastOptions {
+func castOptions(from, to rows.Type, pattern string, zone *time.Location) text.CastOptions {
 	if to.Kind != rows.String && to.Kind != rows.Binary || !isTime(from) {
 		pattern = ""
 	}
-	return textfile.CastOptions{Pattern: pattern, Zone: zone, DropMembers: true}
+	return text.CastOptions{Pattern: pattern, Zone: zone, DropMembers: true}
 }
 
 func isTime(t rows.Type) bool {

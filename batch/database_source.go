@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"lakefeed/connectors/database"
+	"lakefeed/formats/convert/sqlrows"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/sqlrows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 )
 
 const databaseChunkBytes = 512 << 10
@@ -131,9 +131,9 @@ func (s *databaseSource) read(ctx context.Context, lease database.Lease, result 
 		return emit(func() (*chunk, error) {
 			c := &chunk{batch: batch, object: result.name, bytes: size}
 			c.place = func(row int) (string, int64) { return part.Range, before + int64(row) + 1 }
-			faults := make([]textfile.Fault, len(misfits))
+			faults := make([]text.Fault, len(misfits))
 			for i, misfit := range misfits {
-				faults[i] = textfile.Fault(misfit)
+				faults[i] = text.Fault(misfit)
 			}
 			c.reject(faults, batch)
 			return c, nil

@@ -16,10 +16,10 @@ import (
 
 	"lakefeed/batch/script"
 	"lakefeed/connectors/embeddings"
-	"lakefeed/formats/cells"
-	"lakefeed/formats/columns"
+	"lakefeed/formats/convert"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/rows/columns"
+	"lakefeed/formats/text"
 )
 
 const (
@@ -187,10 +187,10 @@ func (c *chunk) part(start, end int) *chunk {
 
 func (s *embeddingStage) apply(ctx context.Context, c *chunk) error {
 	next := rows.Batch{Schema: s.to, Columns: slices.Clone(c.batch.Columns), Len: c.batch.Len}
-	var faults []textfile.Fault
+	var faults []text.Fault
 	for _, column := range s.columns {
 		fault := func(row int, err error) {
-			faults = append(faults, textfile.Fault{Row: row, Reason: fmt.Sprintf("column %q: %v", column.name, err)})
+			faults = append(faults, text.Fault{Row: row, Reason: fmt.Sprintf("column %q: %v", column.name, err)})
 		}
 		var texts []string
 		var textRows []int
@@ -221,11 +221,11 @@ func (s *embeddingStage) apply(ctx context.Context, c *chunk) error {
 // joiner returns the maker of each row's text.
 func (e embedding) joiner(batch *rows.Batch, zone *time.Location) func(row int) (string, error) {
 	var sources []arrow.Array
-	var printers []cells.Printer
+	var printers []convert.Printer
 	for _, name := range e.sources {
 		at := findField(batch.Schema.Fields, name)
 		sources = append(sources, batch.Columns[at])
-		printers = append(printers, cells.Rules{Zone: zone}.Printer(batch.Schema.Fields[at].Type, batch.Columns[at]))
+		printers = append(printers, convert.Rules{Zone: zone}.Printer(batch.Schema.Fields[at].Type, batch.Columns[at]))
 	}
 	return func(row int) (string, error) {
 		var parts []string

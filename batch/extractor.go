@@ -11,12 +11,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakefeed/batch/script"
-	"lakefeed/formats/cells"
-	"lakefeed/formats/columns"
-	"lakefeed/formats/jsonquery"
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/convert"
+	"lakefeed/formats/json/jsonquery"
+	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/rows/columns"
+	"lakefeed/formats/text"
 )
 
 const (
@@ -38,7 +38,7 @@ type extraction struct {
 	query      *jsonquery.Query
 	// asJSON keeps a string's quotes, so that every value is JSON.
 	asJSON       bool
-	rules        cells.Rules
+	rules        convert.Rules
 	action       string
 	defaultValue []byte
 }
@@ -57,7 +57,7 @@ func (j *Job) newExtractor(p script.Value) transformer {
 		if x.query, err = jsonquery.Parse(x.path); err != nil && !path.Blank() {
 			path.Fail("%v; paths follow RFC 9535, as in $.a[0] or $['a-b']", err)
 		}
-		if x.rules, err = cells.NewRules(format.Text(), j.zone); err != nil {
+		if x.rules, err = convert.NewRules(format.Text(), j.zone); err != nil {
 			format.Fail("%v", err)
 		}
 		if value := item.Get("defaultValue"); x.action != useDefault {
@@ -66,7 +66,7 @@ func (j *Job) newExtractor(p script.Value) transformer {
 			value.Fail("missing; %s needs one", useDefault)
 		} else {
 			x.defaultValue = []byte(value.JSON())
-			parser := cells.Parser{Rules: x.rules}
+			parser := convert.Parser{Rules: x.rules}
 			if err := parser.Append(&columns.New([]rows.Field{x.field})[0], &x.field.Type, x.defaultValue); err != nil {
 				value.Fail("%v", err)
 			}
@@ -104,11 +104,11 @@ func (e *extractor) open(_ context.Context, _ *run, from *rows.Schema) (stage, e
 // apply parses each source value once, however many columns come out of it.
 func (e *extractor) apply(c *chunk, sources []int, to *rows.Schema) {
 	added := to.Fields[len(c.batch.Columns):]
-	built, parsers := columns.New(added), make([]cells.Parser, len(added))
+	built, parsers := columns.New(added), make([]convert.Parser, len(added))
 	for i, x := range e.columns {
 		parsers[i].Rules = x.rules
 	}
-	var faults []textfile.Fault
+	var faults []text.Fault
 	for _, source := range slices.Compact(slices.Sorted(slices.Values(sources))) {
 		read := documents(c.batch.Schema.Fields[source], c.batch.Columns[source], e.zone)
 		for row := range c.batch.Len {
@@ -130,7 +130,7 @@ func (e *extractor) apply(c *chunk, sources []int, to *rows.Schema) {
 					continue
 				}
 				if built[i].AppendNull(); x.action == markDirty {
-					faults = append(faults, textfile.Fault{Row: row, Reason: fmt.Sprintf("column %q from %s: %v", x.field.Name, x.path, err)})
+					faults = append(faults, text.Fault{Row: row, Reason: fmt.Sprintf("column %q from %s: %v", x.field.Name, x.path, err)})
 				}
 			}
 		}
@@ -146,7 +146,7 @@ func (e *extractor) apply(c *chunk, sources []int, to *rows.Schema) {
 func documents(field rows.Field, column arrow.Array, zone *time.Location) func(row int) (jsonscan.Value, error) {
 	var parser jsonscan.Parser
 	var text []byte
-	printer := cells.Rules{Zone: zone}.Printer(field.Type, column)
+	printer := convert.Rules{Zone: zone}.Printer(field.Type, column)
 	return func(row int) (jsonscan.Value, error) {
 		if column.IsNull(row) {
 			return nil, fmt.Errorf("%q is null", field.Name)
@@ -165,7 +165,7 @@ var (
 	errNull    = errors.New("the value is null")
 )
 
-func (x *extraction) extract(parser *cells.Parser, to *columns.Column, document jsonscan.Value) error {
+func (x *extraction) extract(parser *convert.Parser, to *columns.Column, document jsonscan.Value) error {
 	found, err := x.query.Select(document)
 	if err != nil {
 		return err

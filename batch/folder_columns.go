@@ -13,7 +13,7 @@ import (
 	"lakefeed/batch/objects"
 	"lakefeed/connectors/store"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 // folderNames gathers the names of the name=value folders that are to be columns.
 type folderNames struct {
 	// wanted is the reader's column list, or empty for all columns.
-	wanted []textfile.Column
+	wanted []text.Column
 	// root is spelt out by the job. As in Spark, its own folders are not among all columns.
 	root string
 
@@ -45,7 +45,7 @@ func (f *folderNames) add(object store.Object) error {
 	}
 	for _, partition := range objects.Partitions(path) {
 		isSame := func(name string) bool { return strings.EqualFold(name, partition.Name) }
-		isWanted := func(c textfile.Column) bool { return isByName(c) && isSame(c.Name) }
+		isWanted := func(c text.Column) bool { return isByName(c) && isSame(c.Name) }
 		if len(f.wanted) > 0 && !slices.ContainsFunc(f.wanted, isWanted) {
 			continue
 		}
@@ -62,13 +62,13 @@ func (f *folderNames) add(object store.Object) error {
 	return nil
 }
 
-func isByName(c textfile.Column) bool { return c.Constant == nil && c.Index == textfile.ByName }
+func isByName(c text.Column) bool { return c.Constant == nil && c.Index == text.ByName }
 
 // folderColumn is a column that name=value folders give.
 type folderColumn struct {
 	name     string
 	position int
-	options  textfile.CastOptions
+	options  text.CastOptions
 	// inFiles says that the files have the column too. The folder then fills only its nulls.
 	inFiles bool
 	// isKey marks a listed key of JSON, which the records may all lack. The folder must fit where it fills one.
@@ -145,7 +145,7 @@ func (s *objectSource) takeListedFolders(ctx context.Context, folders *folderNam
 		if !inFiles {
 			s.columns[i].Constant = new("")
 		}
-		options := textfile.CastOptions{Pattern: column.Pattern, Zone: s.run.zone}
+		options := text.CastOptions{Pattern: column.Pattern, Zone: s.run.zone}
 		taken = append(taken, folderColumn{
 			name: column.Name, position: i, options: options, inFiles: inFiles, isKey: isKey,
 		})
@@ -155,8 +155,8 @@ func (s *objectSource) takeListedFolders(ctx context.Context, folders *folderNam
 
 // readsOtherKeys reports whether the job lists a key of JSON records that no folder gives.
 func (s *objectSource) readsOtherKeys(folders *folderNames) bool {
-	text, isText := s.format.(*textInput)
-	return isText && text.isJSON() && slices.ContainsFunc(s.wanted, func(c textfile.Column) bool {
+	input, isText := s.format.(*textInput)
+	return isText && input.isJSON() && slices.ContainsFunc(s.wanted, func(c text.Column) bool {
 		isFolder := func(name string) bool { return strings.EqualFold(name, c.Name) }
 		return isByName(c) && !slices.ContainsFunc(folders.names, isFolder)
 	})
@@ -164,10 +164,10 @@ func (s *objectSource) readsOtherKeys(folders *folderNames) bool {
 
 // hasColumn reports whether the format can read one column from some objects.
 // Whatever else is wrong with them shows when they are read.
-func (s *objectSource) hasColumn(ctx context.Context, sample []store.Object, column textfile.Column) (bool, error) {
+func (s *objectSource) hasColumn(ctx context.Context, sample []store.Object, column text.Column) (bool, error) {
 	// The trial has its own run, so that it leaves no notes.
 	trial := &objectSource{objectReader: s.objectReader, run: s.run.newRun(nil), store: s.store}
-	trial.columns, trial.only = []textfile.Column{column}, sample
+	trial.columns, trial.only = []text.Column{column}, sample
 	_, err := s.format.pin(ctx, trial)
 	if errors.Is(err, store.ErrUnavailable) {
 		return false, err

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"lakefeed/configs"
-	"lakefeed/connectors/local"
 	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/local"
 	"lakefeed/connectors/store/storetest"
 	"lakefeed/lake"
 	"lakefeed/lake/iceberg"

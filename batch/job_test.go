@@ -12,8 +12,8 @@ import (
 	"lakefeed/batch/objects"
 	"lakefeed/batch/script"
 	"lakefeed/configs"
-	"lakefeed/connectors/local"
 	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/local"
 	"lakefeed/lake"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"lakefeed/batch/schedule"
-	"lakefeed/formats/javatime"
+	"lakefeed/formats/convert/javatime"
 )
 
 // setZone takes the zone that the script or the options name, or nil. Without one, scheduling follows the host's

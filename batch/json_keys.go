@@ -9,13 +9,13 @@ import (
 
 	"lakefeed/connectors/store"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 )
 
 // listedKeys finds the keys of a JSON column list that give nothing but nulls.
 type listedKeys struct {
 	source  *objectSource
-	decoder *textfile.Decoder
+	decoder *text.Decoder
 	// first is the first object with records. Its keys show what a misspelt one stands for.
 	first store.Object
 	// hasValue goes with the source's columns.
@@ -71,7 +71,7 @@ func (k *listedKeys) check(ctx context.Context) error {
 // meantBy returns the unlisted key of which name is a misspelling, or "".
 func (k *listedKeys) meantBy(name string, present []string) string {
 	for _, key := range present {
-		isListed := func(c textfile.Column) bool { return strings.EqualFold(c.Name, key) }
+		isListed := func(c text.Column) bool { return strings.EqualFold(c.Name, key) }
 		if isSlip(name, key) && !slices.ContainsFunc(k.source.wanted, isListed) {
 			return key
 		}

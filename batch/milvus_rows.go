@@ -10,9 +10,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"lakefeed/connectors/milvus"
-	"lakefeed/formats/columns"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/rows/columns"
+	"lakefeed/formats/text"
 )
 
 // milvusRows makes a collection's rows out of the job's.
@@ -94,7 +94,7 @@ func (w *milvusWriter) fit(r *run, from *rows.Schema, schema *milvus.Schema) (*m
 			return nil, err
 		}
 		converted = append(converted, rows.Field{Name: field.Name, Type: milvusColumnType(field, from.Fields[at].Type)})
-		m.mapping.sources = append(m.mapping.sources, columnSource{index: at, options: textfile.CastOptions{Zone: r.zone}})
+		m.mapping.sources = append(m.mapping.sources, columnSource{index: at, options: text.CastOptions{Zone: r.zone}})
 	}
 	for _, field := range schema.Fields {
 		if !slices.Contains(m.own, field) && !field.TakesNull() && !field.AutoID && !field.Computed {
@@ -155,7 +155,7 @@ func (m *milvusRows) apply(c *chunk) (misfit, err error) {
 	if err := m.mapping.apply(c); err != nil {
 		return nil, err
 	}
-	var faults []textfile.Fault
+	var faults []text.Fault
 	check := func(field milvus.Field, values arrow.Array) {
 		column := milvus.Column{Field: field, Values: values}
 		for row := 0; field.Type != "" && row < c.batch.Len; row++ {
@@ -163,7 +163,7 @@ func (m *milvusRows) apply(c *chunk) (misfit, err error) {
 				if err = fmt.Errorf("field %q: %w", field.Name, err); errors.Is(err, milvus.ErrDimension) {
 					misfit = err
 				}
-				faults = append(faults, textfile.Fault{Row: row, Reason: err.Error()})
+				faults = append(faults, text.Fault{Row: row, Reason: err.Error()})
 			}
 		}
 	}

@@ -13,9 +13,9 @@ import (
 	"lakefeed/batch/script"
 	"lakefeed/configs"
 	"lakefeed/connectors/store"
-	"lakefeed/formats/javatime"
+	"lakefeed/formats/convert/javatime"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 )
 
 // objectSteps all do the same: the datasource alone says which store is meant.
@@ -27,7 +27,7 @@ type objectReader struct {
 	selection  objects.Selection
 	format     inputFormat
 	// wanted is the column list, or empty for all columns.
-	wanted []textfile.Column
+	wanted []text.Column
 	// rawTableFiles lets the job read a lake table's files as if they were plain ones.
 	rawTableFiles bool
 }
@@ -111,7 +111,7 @@ type objectSource struct {
 	store   store.Store
 	decoder decoder // nil when no object matches
 	// columns is the list that the format reads, in which constants stand in for the columns of folders.
-	columns []textfile.Column
+	columns []text.Column
 	// only, if set, takes the place of the selection.
 	only []store.Object
 	// spareFolders name the columns of folders that the writer's list has no place for.

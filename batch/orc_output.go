@@ -7,7 +7,7 @@ import (
 	"lakefeed/batch/script"
 	"lakefeed/formats/orc"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 )
 
 // orcGroupBytes is small, because an ORC file gathers a stripe of its own.
@@ -81,9 +81,9 @@ func (e *orcEncoder) prepare(c *chunk) error {
 	if err := e.mapping.apply(c); err != nil {
 		return err
 	}
-	var faults []textfile.Fault
+	var faults []text.Fault
 	for misfit := range orc.Misfits(e.columns, c.batch) {
-		faults = append(faults, textfile.Fault{Row: misfit.Row, Reason: misfit.Error()})
+		faults = append(faults, text.Fault{Row: misfit.Row, Reason: misfit.Error()})
 	}
 	c.reject(faults, c.batch)
 	return nil

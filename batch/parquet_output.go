@@ -13,7 +13,7 @@ import (
 	"lakefeed/formats/parquet"
 	"lakefeed/formats/parquetfile"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 )
 
 // rowGroupBytes is the memory of the rows that become one row group.
@@ -158,9 +158,9 @@ func (e *parquetEncoder) prepare(c *chunk) error {
 	if err := e.mapping.apply(c); err != nil {
 		return err
 	}
-	var faults []textfile.Fault
+	var faults []text.Fault
 	for row, err := range e.options.Misfits(c.batch) {
-		faults = append(faults, textfile.Fault{Row: row, Reason: err.Error()})
+		faults = append(faults, text.Fault{Row: row, Reason: err.Error()})
 	}
 	c.reject(faults, c.batch)
 	return nil

@@ -11,9 +11,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakefeed/batch/script"
-	"lakefeed/formats/columns"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/rows/columns"
+	"lakefeed/formats/text"
 )
 
 const (
@@ -48,7 +48,7 @@ func (j *Job) newStreamReader(p script.Value) reader {
 			field.Name = fmt.Sprintf("col%d", i)
 		}
 		var column madeColumn
-		options := textfile.CastOptions{Pattern: item.Get("dateFormat").Text(), Zone: j.zone}
+		options := text.CastOptions{Pattern: item.Get("dateFormat").Text(), Zone: j.zone}
 		switch value, random := item.Get("value"), item.Get("random"); {
 		case value.Given():
 			var err error
@@ -71,7 +71,7 @@ func (j *Job) newStreamReader(p script.Value) reader {
 	return s
 }
 
-func randomColumn(v script.Value, t rows.Type, options textfile.CastOptions) madeColumn {
+func randomColumn(v script.Value, t rows.Type, options text.CastOptions) madeColumn {
 	bound := func(text string) (int64, error) {
 		if text = strings.TrimSpace(text); t.Kind != rows.TimestampTZ {
 			return strconv.ParseInt(text, 10, 62)

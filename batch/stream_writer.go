@@ -9,7 +9,7 @@ import (
 	"lakefeed/batch/script"
 	"lakefeed/configs"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 )
 
 // streamWriter prints rows, or only counts them.
@@ -20,8 +20,8 @@ type streamWriter struct {
 
 func (j *Job) newStreamWriter(p script.Value) writer {
 	p.Unused("envType")
-	w := &streamWriter{print: p.Get("print").Bool(true), format: &textOutput{options: textfile.WriteOptions{
-		Format: textfile.Text, FieldDelimiter: cmp.Or(p.Get("fieldDelimiter").Text(), "\t"),
+	w := &streamWriter{print: p.Get("print").Bool(true), format: &textOutput{options: text.WriteOptions{
+		Format: text.Text, FieldDelimiter: cmp.Or(p.Get("fieldDelimiter").Text(), "\t"),
 		Encoding: p.Get("encoding").Text(), NullFormat: "null", Zone: j.zone,
 	}}}
 	if _, err := w.format.bind(&rows.Schema{}); err != nil {

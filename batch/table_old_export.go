@@ -7,7 +7,7 @@ import (
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
-	"lakefeed/lake/keyindex"
+	"lakefeed/lake/keys"
 )
 
 // The values of streamedRows.
@@ -83,7 +83,7 @@ func (s *tableSink) whyInputIsOld() (string, error) {
 
 // keptRows are the keys of a table whose rows a job must not replace.
 type keptRows struct {
-	keys   keyindex.Index
+	keys   keys.Index
 	reason string
 	// count is that of the job's rows that were left out.
 	count int64
@@ -94,10 +94,10 @@ func (k *keptRows) readKeys(ctx context.Context, table lake.Table, schema *rows.
 		if err != nil {
 			return err
 		}
-		entries := make([]keyindex.Entry, batch.Len)
+		entries := make([]keys.Entry, batch.Len)
 		for row, key := range lake.HashKeys(nil, &batch, schema.Key) {
 			// Any location but the zero one marks a key as present.
-			entries[row] = keyindex.Entry{Key: key, Location: keyindex.Location{File: 1}}
+			entries[row] = keys.Entry{Key: key, Location: keys.Location{File: 1}}
 		}
 		k.keys.Exchange(entries)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"lakefeed/batch/script"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 	"lakefeed/lake"
 )
 
@@ -83,7 +83,7 @@ func (s *tableSink) givenPartition() (rows.Batch, error) {
 			return row, fmt.Errorf("partition names %q, and the table is partitioned by %v: name one of those "+
 				"that has no transform, or leave partition out", given.column, s.partitionBy)
 		}
-		value, err := constant(given.text, to.Fields[at].Type, textfile.CastOptions{Zone: s.run.zone})
+		value, err := constant(given.text, to.Fields[at].Type, text.CastOptions{Zone: s.run.zone})
 		if err != nil {
 			return row, fmt.Errorf("partition: column %q: %w", given.column, err)
 		}
@@ -102,7 +102,7 @@ func (t *tableWriter) givesPartition(column string) bool {
 
 // rejectOtherPartitions makes dirty the rows whose own values differ from those of partition.
 func (s *tableSink) rejectOtherPartitions(c *chunk) {
-	var faults []textfile.Fault
+	var faults []text.Fault
 	for _, given := range s.partition {
 		at := findField(s.mapping.to.Fields, given.column)
 		if s.mapping.sources[at].index < 0 {
@@ -115,7 +115,7 @@ func (s *tableSink) rejectOtherPartitions(c *chunk) {
 		for row := range c.batch.Len {
 			value = appendValue(value[:0], row)
 			if !bytes.Equal(value, want) {
-				faults = append(faults, textfile.Fault{Row: row, Reason: reason})
+				faults = append(faults, text.Fault{Row: row, Reason: reason})
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"lakefeed/batch/objects"
 	"lakefeed/checkpoint"
-	"lakefeed/connectors/local"
+	"lakefeed/connectors/store/local"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 	"lakefeed/lake/iceberg"

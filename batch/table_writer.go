@@ -11,7 +11,7 @@ import (
 	"lakefeed/batch/script"
 	"lakefeed/configs"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 	"lakefeed/lake"
 )
 
@@ -287,7 +287,7 @@ func byName(r *run, from *rows.Schema, names []rows.Field, to *rows.Schema) (*ma
 		if at >= len(from.Fields) {
 			at = -1 // partition gives the value
 		}
-		m.sources = append(m.sources, columnSource{index: at, options: textfile.CastOptions{Zone: r.zone}})
+		m.sources = append(m.sources, columnSource{index: at, options: text.CastOptions{Zone: r.zone}})
 	}
 	if len(absent) > 0 {
 		r.notes = append(r.notes, fmt.Sprintf("the job has no %s, which will be null in its rows", fieldNames(absent)))

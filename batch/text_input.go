@@ -16,7 +16,7 @@ import (
 	"lakefeed/batch/script"
 	"lakefeed/connectors/store"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
 )
 
 const (
@@ -32,15 +32,15 @@ const (
 
 // textInput reads CSV, text, JSON and JSONL.
 type textInput struct {
-	options textfile.ReadOptions
-	decoder *textfile.Decoder
+	options text.ReadOptions
+	decoder *text.Decoder
 	fields  *rows.Schema
 	source  *objectSource
 }
 
 func (j *Job) newTextInput(p script.Value, format string) inputFormat {
-	options := textfile.ReadOptions{
-		Format: textfile.Format(format), Columns: readColumns(p.Get("column")), Zone: j.zone,
+	options := text.ReadOptions{
+		Format: text.Format(format), Columns: readColumns(p.Get("column")), Zone: j.zone,
 		NullFormat: readNullFormat(p), Encoding: p.Get("encoding").Text(), Compression: p.Get("compress").Text(),
 		SkipLines:      int(p.Get("skipLines").Int(0, 0, 1<<30)),
 		SkipLinesGiven: !p.Get("skipLines").Blank(),
@@ -79,7 +79,7 @@ func (j *Job) newTextInput(p script.Value, format string) inputFormat {
 		options.LineDelimiter = p.Get("lineDelimiter").Text()
 	}
 	options.CSVConfig = readCSVConfig(p.Get("csvReaderConfig"), format)
-	if _, err := textfile.NewDecoder(options); err != nil {
+	if _, err := text.NewDecoder(options); err != nil {
 		p.Fail("%v", err)
 	}
 	return &textInput{options: options}
@@ -87,7 +87,7 @@ func (j *Job) newTextInput(p script.Value, format string) inputFormat {
 
 func readCSVConfig(v script.Value, format string) map[string]any {
 	config := map[string]any{}
-	for _, key := range textfile.CSVConfigKeys {
+	for _, key := range text.CSVConfigKeys {
 		general := key == "caseSensitive" || key == "captureRawRecord" || key == "recordDelimiter" && format == "jsonl"
 		if value := v.Get(key); !general && (format == "json" || format == "jsonl") {
 			v.Unused(key)
@@ -109,7 +109,7 @@ func readNullFormat(p script.Value) *string {
 func (t *textInput) pin(ctx context.Context, from *objectSource) (decoder, error) {
 	options := t.options
 	options.Columns = from.columns
-	d, err := textfile.NewDecoder(options)
+	d, err := text.NewDecoder(options)
 	if err == nil && d.NeedsKeys() {
 		d, err = withAllKeys(ctx, from, d)
 	}
@@ -137,7 +137,7 @@ func (t *textInput) pin(ctx context.Context, from *objectSource) (decoder, error
 }
 
 func (t *textInput) isJSON() bool {
-	return t.options.Format == textfile.JSON || t.options.Format == textfile.JSONL
+	return t.options.Format == text.JSON || t.options.Format == text.JSONL
 }
 
 // watchKeys has the source note which of the listed keys have values.
@@ -149,7 +149,7 @@ func (t *textInput) watchKeys(first store.Object) {
 }
 
 // pinOn takes the columns from the start of an object, and notes what that shows where the script is silent.
-func (t *textInput) pinOn(ctx context.Context, d *textfile.Decoder, object store.Object) (isEmpty bool, err error) {
+func (t *textInput) pinOn(ctx context.Context, d *text.Decoder, object store.Object) (isEmpty bool, err error) {
 	file := openAside(ctx, t.source, object)
 	defer file.Close()
 	text, err := d.Open(file)
@@ -165,10 +165,10 @@ func (t *textInput) pinOn(ctx context.Context, d *textfile.Decoder, object store
 }
 
 // withAllKeys reads every object of JSON for its keys. Their order is that of the objects, so all shards agree.
-func withAllKeys(ctx context.Context, from *objectSource, d *textfile.Decoder) (*textfile.Decoder, error) {
+func withAllKeys(ctx context.Context, from *objectSource, d *text.Decoder) (*text.Decoder, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(min(scannedAtOnce, from.run.settings.threads()))
-	var all textfile.Keys
+	var all text.Keys
 	turn := make(chan struct{})
 	close(turn)
 	for object, err := range from.all(ctx) {
@@ -259,7 +259,7 @@ func (t *textInput) read(ctx context.Context, object store.Object, emit func(pie
 	}
 }
 
-func (t *textInput) parse(object store.Object, block *textfile.Block) (*chunk, error) {
+func (t *textInput) parse(object store.Object, block *text.Block) (*chunk, error) {
 	size := block.Size()
 	parsed, err := block.Parse()
 	if err != nil {

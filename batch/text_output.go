@@ -8,16 +8,16 @@ import (
 	"strings"
 
 	"lakefeed/batch/script"
-	"lakefeed/formats/charset"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/textfile"
+	"lakefeed/formats/text"
+	"lakefeed/formats/text/charset"
 )
 
 const textGroupBytes = 8 << 20
 
 // textOutput writes CSV, text, JSON and JSONL.
 type textOutput struct {
-	options textfile.WriteOptions
+	options text.WriteOptions
 	fields  []rows.Field
 	// ownHeader makes a header of the columns' names.
 	ownHeader bool
@@ -27,8 +27,8 @@ func (j *Job) newTextOutput(p script.Value, format string) outputFormat {
 	if p.Get("fileFormat").Blank() && namesCSV(p) {
 		format = "csv"
 	}
-	t := &textOutput{options: textfile.WriteOptions{
-		Format: textfile.Format(format), Header: p.Get("header").Texts(), Zone: j.zone,
+	t := &textOutput{options: text.WriteOptions{
+		Format: text.Format(format), Header: p.Get("header").Texts(), Zone: j.zone,
 		DateFormat: p.Get("dateFormat").Text(), Encoding: p.Get("encoding").Text(), Compression: p.Get("compress").Text(),
 		Base64: p.Get("byteEncoding").Choice("", "base64") != "",
 	}}
@@ -68,7 +68,7 @@ func isForSpreadsheets(encoding string) bool {
 
 type textEncoder struct {
 	mapping *mapping
-	encoder *textfile.Encoder
+	encoder *text.Encoder
 }
 
 func (t *textOutput) bind(from *rows.Schema) (_ encoder, err error) {
@@ -87,7 +87,7 @@ func (t *textOutput) bind(from *rows.Schema) (_ encoder, err error) {
 	for i := 0; t.ownHeader && i < len(fields); i++ {
 		options.Header = append(options.Header, fields[i].Name)
 	}
-	e.encoder, err = textfile.NewEncoder(e.mapping.to, options)
+	e.encoder, err = text.NewEncoder(e.mapping.to, options)
 	return e, err
 }
 
@@ -95,7 +95,7 @@ func (e *textEncoder) prepare(c *chunk) error {
 	if err := e.mapping.apply(c); err != nil {
 		return err
 	}
-	var faults []textfile.Fault
+	var faults []text.Fault
 	c.text, faults = e.encoder.Encode(c.batch)
 	c.reject(faults, c.batch)
 	return nil
@@ -112,7 +112,7 @@ func (e *textEncoder) newFile(out io.Writer, name string) (file, error) {
 }
 
 type textFile struct {
-	writer *textfile.Writer
+	writer *text.Writer
 	empty  bool
 }
 

@@ -42,8 +42,8 @@ type Table interface {
 	Partitions(ctx context.Context) ([]Partition, error)
 	// Accepts says why the table cannot be written with this layout. It writes nothing.
 	Accepts(ctx context.Context, layout Layout) error
-	// Mend finishes what a writer that died just after its commit left undone.
-	Mend(ctx context.Context) error
+	// Repair finishes what a writer that died just after its commit left undone.
+	Repair(ctx context.Context) error
 	// NewWriter starts writing on the loaded state, if it Accepts the layout. A
 	// table has one Writer at a time; what is costly to learn, such as a key
 	// index, passes from each to the next.

@@ -18,7 +18,7 @@ var ErrForeign = errors.New("lakefeed did not create it; set maintenance.adopt t
 type Maintainer interface {
 	// Maintain makes one pass. ErrConflict means that a part of it lost to
 	// another writer and may be tried again.
-	Maintain(ctx context.Context, policy Policy) (Upkeep, error)
+	Maintain(ctx context.Context, policy Policy) (MaintenanceReport, error)
 }
 
 // Policy governs a pass.
@@ -40,8 +40,8 @@ type Policy struct {
 	DryRun bool
 }
 
-// Upkeep is what a pass did.
-type Upkeep struct {
+// MaintenanceReport is what a pass did.
+type MaintenanceReport struct {
 	// FilesCompacted counts data and delete files, and FilesWritten those that replace them.
 	FilesCompacted   int `json:"filesCompacted"`
 	FilesWritten     int `json:"filesWritten"`
@@ -53,7 +53,7 @@ type Upkeep struct {
 }
 
 // AbortUploads ends the uploads that dead writers left in a table's folder. Other tools' lack the mark in their names.
-func (u *Upkeep) AbortUploads(ctx context.Context, s store.Store, folder, mark string, policy Policy) error {
+func (u *MaintenanceReport) AbortUploads(ctx context.Context, s store.Store, folder, mark string, policy Policy) error {
 	return s.AbortUploads(ctx, folder, func(key string, started time.Time) bool {
 		if time.Since(started) < policy.OrphanAge || !strings.Contains(path.Base(key), mark) {
 			return false

@@ -157,7 +157,7 @@ func (s *session) addChanges(p checkpoint.Partition, out *outcome) {
 }
 
 func stoppedAt(bad DeadLetter) error {
-	return fmt.Errorf("stopped at offset %d of partition %s/%d, as onError asks: %s. Mend the cause, or set onError: deadLetter to go past it",
+	return fmt.Errorf("stopped at offset %d of partition %s/%d, as onError asks: %s. Repair the cause, or set onError: deadLetter to go past it",
 		bad.Offset, bad.Topic, bad.Partition, bad.Reason)
 }
 

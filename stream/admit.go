@@ -81,7 +81,7 @@ func (s *session) openWriter(to destination, table lake.Table, state lake.State)
 	if err := s.checkOffsets(to.name.String()); err != nil {
 		return nil, nil, err
 	}
-	if err := table.Mend(s.work); err != nil {
+	if err := table.Repair(s.work); err != nil {
 		return nil, nil, err
 	}
 	return s.backfills.openWriter(s.run, to, state.Schema)

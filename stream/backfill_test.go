@@ -13,8 +13,8 @@ import (
 
 	"lakefeed/batch"
 	"lakefeed/configs"
-	"lakefeed/connectors/local"
 	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/local"
 	"lakefeed/connectors/store/storetest"
 	"lakefeed/lake"
 	"lakefeed/stream"

@@ -13,8 +13,8 @@ import (
 
 	"lakefeed/configs"
 	"lakefeed/connectors/kafka/kafkatest"
-	"lakefeed/connectors/local"
 	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/local"
 	"lakefeed/connectors/store/storetest"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"lakefeed/configs"
-	"lakefeed/connectors/credential"
+	"lakefeed/connectors/auth"
 	"lakefeed/connectors/kafka"
 )
 
@@ -41,9 +41,9 @@ func kafkaLogin(config *configs.Config, path string, wanted *configs.SASL, at bl
 }
 
 func awsIdentity(wanted configs.AWSIdentity) kafka.AWSIdentity {
-	who := kafka.AWSIdentity{Region: wanted.Region, AssumeRole: (*credential.Role)(wanted.AssumeRole)}
+	who := kafka.AWSIdentity{Region: wanted.Region, AssumeRole: (*auth.Role)(wanted.AssumeRole)}
 	if bare := func(s configs.Secret) string { return strings.TrimSpace(string(s)) }; wanted.AccessKeyID != "" {
-		who.Key = &credential.Key{ID: bare(wanted.AccessKeyID), Secret: bare(wanted.SecretAccessKey), Token: bare(wanted.SessionToken)}
+		who.Key = &auth.Key{ID: bare(wanted.AccessKeyID), Secret: bare(wanted.SecretAccessKey), Token: bare(wanted.SessionToken)}
 	}
 	return who
 }

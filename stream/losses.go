@@ -13,8 +13,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefeed/checkpoint"
-	"lakefeed/formats/envelopes"
 	"lakefeed/formats/events"
+	"lakefeed/formats/events/envelopes"
 )
 
 // rowID stands for one row of a source.

@@ -19,9 +19,9 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/kafka"
-	"lakefeed/connectors/registry"
+	"lakefeed/connectors/schemaregistry"
 	"lakefeed/connectors/store"
-	"lakefeed/internal/pause"
+	"lakefeed/internal/retry"
 	"lakefeed/lake"
 )
 
@@ -208,9 +208,9 @@ func (r *run) serve(ctx context.Context) error {
 		if r.Status().Commits > commits {
 			backoff = minBackoff
 		}
-		r.status.update(func(status *Status) { status.Trouble, status.Restarts = err, status.Restarts+1 })
+		r.status.update(func(status *Status) { status.LastError, status.Restarts = err, status.Restarts+1 })
 		r.log.Warn("starting again from the stored offsets", zap.Duration("after", backoff), zap.Error(err))
-		if err := pause.For(ctx, backoff); err != nil {
+		if err := retry.Sleep(ctx, backoff); err != nil {
 			return err
 		}
 		backoff = min(2*backoff, maxBackoff)
@@ -229,7 +229,7 @@ func Transient(err error) bool { return mayPass(err) }
 // a changed log stops with the details.
 func mayPass(err error) bool {
 	var outOfRange *kafka.OutOfRangeError
-	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, kafka.ErrUnavailable) || errors.Is(err, registry.ErrUnavailable) ||
+	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, kafka.ErrUnavailable) || errors.Is(err, schemaregistry.ErrUnavailable) ||
 		errors.Is(err, kafka.ErrTopicChanged) || errors.As(err, &outOfRange)
 }
 
@@ -237,8 +237,8 @@ func (r *run) takeTurn(ctx context.Context, member *membership) error {
 	topics, err := r.findTopics(ctx)
 	for err == nil && len(topics) == 0 {
 		member.leave()
-		r.status.update(func(status *Status) { status.Trouble, r.status.partitions, r.status.unreachable = nil, nil, nil })
-		if err = pause.For(ctx, time.Second); err == nil {
+		r.status.update(func(status *Status) { status.LastError, r.status.partitions, r.status.unreachable = nil, nil, nil })
+		if err = retry.Sleep(ctx, time.Second); err == nil {
 			topics, err = r.findTopics(ctx)
 		}
 	}

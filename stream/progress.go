@@ -10,7 +10,7 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/kafka"
-	"lakefeed/internal/pause"
+	"lakefeed/internal/retry"
 	"lakefeed/lake"
 )
 
@@ -29,7 +29,7 @@ func (p *PartitionStatus) seeEnd(end int64) {
 func (s *session) reportOpened() {
 	board := &s.status
 	board.update(func(status *Status) {
-		status.Trouble, board.unreachable = nil, nil
+		status.LastError, board.unreachable = nil, nil
 		earlier := board.partitions
 		board.partitions = map[checkpoint.Partition]*PartitionStatus{}
 		for p, at := range s.started {
@@ -104,7 +104,7 @@ func (s *session) reportCommitted(low map[checkpoint.Partition]checkpoint.Positi
 // watchEnds keeps the lag true while nothing is fetched, as when the store is down or slow.
 func (r *run) watchEnds(ctx context.Context) {
 	board := &r.status
-	for pause.For(ctx, endsInterval) == nil {
+	for retry.Sleep(ctx, endsInterval) == nil {
 		var partitions []checkpoint.Partition
 		board.update(func(*Status) { partitions = slices.Collect(maps.Keys(board.partitions)) })
 		if len(partitions) == 0 {

@@ -6,8 +6,8 @@ import (
 	"context"
 	"strings"
 
-	"lakefeed/formats/envelopes"
 	"lakefeed/formats/events"
+	"lakefeed/formats/events/envelopes"
 )
 
 // withheld ends the reason of a letter whose value is left empty.

@@ -14,8 +14,8 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/kafka"
-	"lakefeed/formats/envelopes"
 	"lakefeed/formats/events"
+	"lakefeed/formats/events/envelopes"
 	"lakefeed/lake"
 )
 
@@ -138,7 +138,7 @@ func (s *session) begin() (err error) {
 		if s.dead, err = s.openDeadLetters(s.work, letters); err != nil {
 			return err
 		}
-		return letters.Mend(s.work)
+		return letters.Repair(s.work)
 	})
 	defer func() { err = cmp.Or(dead.Wait(), err) }()
 
@@ -162,7 +162,7 @@ func (s *session) begin() (err error) {
 	group, work := atOnce(s.work)
 	for _, table := range s.tables {
 		if table != letters {
-			group.Go(func() error { return table.Mend(work) })
+			group.Go(func() error { return table.Repair(work) })
 		}
 	}
 	return group.Wait()

@@ -12,9 +12,9 @@ import (
 
 	"lakefeed/configs"
 	"lakefeed/connectors/kafka"
-	"lakefeed/connectors/registry"
-	"lakefeed/formats/envelopes"
+	"lakefeed/connectors/schemaregistry"
 	"lakefeed/formats/events"
+	"lakefeed/formats/events/envelopes"
 	"lakefeed/lake"
 )
 
@@ -24,7 +24,7 @@ type Settings struct {
 	configFile   string
 	kafkaConfig  kafka.Config
 	topicPattern *regexp.Regexp
-	registry     *registry.Client
+	registry     *schemaregistry.Client
 	routes       *routes
 	stopOnError  bool
 }
@@ -87,7 +87,7 @@ func (s *Settings) prepareRegistry(at blame) error {
 	if err != nil {
 		return at("tls", err)
 	}
-	s.registry = registry.New(registry.Config{URL: wanted.URL, Username: wanted.Username, Password: string(wanted.Password), TLS: secure})
+	s.registry = schemaregistry.New(schemaregistry.Config{URL: wanted.URL, Username: wanted.Username, Password: string(wanted.Password), TLS: secure})
 	return nil
 }
 
@@ -103,7 +103,7 @@ func (s *Settings) Layouts() (layouts []lake.Layout) {
 func (s *Settings) decoding(ctx context.Context) events.Config {
 	schemas := func(id uint32) ([]string, error) {
 		schemas, err := s.registry.Schemas(ctx, id)
-		if errors.Is(err, registry.ErrNotFound) {
+		if errors.Is(err, schemaregistry.ErrNotFound) {
 			err = fmt.Errorf("%w (%w)", envelopes.ErrUnknownSchema, err)
 		}
 		return schemas, err

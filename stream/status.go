@@ -15,8 +15,8 @@ import (
 type Status struct {
 	// Started is set once the run has reached its warehouse and its brokers.
 	Started bool
-	// Trouble is the failure that the run is waiting out, if any.
-	Trouble error
+	// LastError is the failure that the run is waiting out, if any.
+	LastError error
 	// Restarts counts the sessions that a failure ended.
 	Restarts int64
 	// Read counts records as they are decoded; some may be read again after a failure.
@@ -113,7 +113,7 @@ func (b *statusBoard) update(change func(*Status)) {
 func (p *Pipeline) Status() (status Status) {
 	p.status.update(func(s *Status) {
 		status = *s
-		status.Halted, status.Trouble = slices.Clone(s.Halted), cmp.Or(s.Trouble, p.status.unreachable)
+		status.Halted, status.LastError = slices.Clone(s.Halted), cmp.Or(s.LastError, p.status.unreachable)
 		for _, partition := range p.status.partitions {
 			status.Lag, status.Freshness = status.Lag+partition.Lag(), max(status.Freshness, partition.Freshness())
 		}

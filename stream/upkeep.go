@@ -103,7 +103,7 @@ func (r *run) maintainTables(ctx context.Context) {
 			r.log.Info("table not maintained", zap.Error(err))
 		case err != nil:
 			r.log.Warn("maintenance failed, and will be tried again", zap.Error(err))
-		case done != lake.Upkeep{}:
+		case done != lake.MaintenanceReport{}:
 			r.log.Info("maintained", zap.Stringer("table", name), zap.Any("did", done))
 		}
 	}
@@ -112,7 +112,7 @@ func (r *run) maintainTables(ctx context.Context) {
 // Maintained is one table's pass.
 type Maintained struct {
 	Table lake.Name
-	lake.Upkeep
+	lake.MaintenanceReport
 	Err error
 }
 
@@ -165,7 +165,7 @@ func (s *Settings) Maintain(ctx context.Context, in Lake, memory int64, dryRun b
 			table.load(ctx, in, m.Table)
 		}
 		if m.Err = table.err; table.exists {
-			m.Upkeep, m.Err = table.Maintain(ctx, policy)
+			m.MaintenanceReport, m.Err = table.Maintain(ctx, policy)
 		}
 		if m.Err != nil || table.exists {
 			all = append(all, m)

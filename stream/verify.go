@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"lakefeed/checkpoint"
-	"lakefeed/formats/envelopes"
 	"lakefeed/formats/events"
+	"lakefeed/formats/events/envelopes"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 	"lakefeed/stream/ledger"

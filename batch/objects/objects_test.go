@@ -13,8 +13,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"lakefeed/connectors/local"
 	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/local"
 	"lakefeed/connectors/store/storetest"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"lakefeed/formats/javatime"
+	"lakefeed/formats/convert/javatime"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"lakefeed/configs"
-	"lakefeed/connectors/s3"
 	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/s3"
 	"lakefeed/lake"
 	"lakefeed/lake/iceberg"
 	"lakefeed/lake/iceberg/catalogs"

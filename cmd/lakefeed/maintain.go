@@ -10,7 +10,7 @@ import (
 
 type maintainResult struct {
 	Table string `json:"table"`
-	lake.Upkeep
+	lake.MaintenanceReport
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -37,7 +37,7 @@ func maintainCommand() *cobra.Command {
 				passes, err := settings.Maintain(cmd.Context(), in, int64(config.Memory), dryRun)
 				failures = append(failures, err)
 				for _, pass := range passes {
-					result := maintainResult{Table: pass.Table.String(), Upkeep: pass.Upkeep}
+					result := maintainResult{Table: pass.Table.String(), MaintenanceReport: pass.MaintenanceReport}
 					if errors.Is(pass.Err, lake.ErrForeign) {
 						result.Problem = lake.ErrForeign.Error()
 					} else if pass.Err != nil {

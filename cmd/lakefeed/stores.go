@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"lakefeed/configs"
-	"lakefeed/connectors/cos"
-	"lakefeed/connectors/credential"
-	"lakefeed/connectors/local"
-	"lakefeed/connectors/oss"
-	"lakefeed/connectors/s3"
+	"lakefeed/connectors/auth"
 	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/cos"
+	"lakefeed/connectors/store/local"
+	"lakefeed/connectors/store/oss"
+	"lakefeed/connectors/store/s3"
 	"lakefeed/stream"
 )
 
@@ -53,14 +53,14 @@ func s3Config(bucket, prefix string, config configs.Store) s3.Config {
 	return wanted
 }
 
-func credentials(given *configs.Credentials) credential.Config {
+func credentials(given *configs.Credentials) auth.Config {
 	if given == nil {
-		return credential.Config{}
+		return auth.Config{}
 	}
-	keys := credential.Config{InstanceRole: given.InstanceRole, MetadataEndpoint: given.MetadataEndpoint, AssumeRole: (*credential.Role)(given.AssumeRole)}
+	keys := auth.Config{InstanceRole: given.InstanceRole, MetadataEndpoint: given.MetadataEndpoint, AssumeRole: (*auth.Role)(given.AssumeRole)}
 	// Credentials that name no role are a key, even an empty one, which must fail rather than fall back on the environment.
 	if given.AccessKeyID != "" || !given.InstanceRole && given.AssumeRole == nil {
-		keys.Key = &credential.Key{ID: string(given.AccessKeyID), Secret: string(given.SecretAccessKey), Token: string(given.SessionToken)}
+		keys.Key = &auth.Key{ID: string(given.AccessKeyID), Secret: string(given.SecretAccessKey), Token: string(given.SessionToken)}
 	}
 	return keys
 }

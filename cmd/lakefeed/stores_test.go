@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"lakefeed/connectors/bucket/buckettest"
-	"lakefeed/connectors/cos/costest"
 	"lakefeed/connectors/kafka/kafkatest"
-	"lakefeed/connectors/oss/osstest"
+	"lakefeed/connectors/store/bucket/buckettest"
+	"lakefeed/connectors/store/cos/costest"
+	"lakefeed/connectors/store/oss/osstest"
 )
 
 // cloudLake is a pipeline into a stand-in, with a role that is assumed with the instance's own.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakefeed/formats/sqlrows"
+	"lakefeed/formats/convert/sqlrows"
 )
 
 // Some types have values that share one value in a column, as infinity and 9999-12-31 do. In a key that would merge

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"lakefeed/formats/javatime"
+	"lakefeed/formats/convert/javatime"
 )
 
 // Window is the rows whose Column is in [From, To). One of the bounds may be empty.

@@ -54,7 +54,7 @@ func askLeaders[T any](ctx context.Context, c *Client, partitions []checkpoint.P
 	question func(ctx context.Context, address string, led []checkpoint.Partition) (map[checkpoint.Partition]T, error),
 ) (map[checkpoint.Partition]T, error) {
 	partitions = slices.Compact(slices.SortedFunc(slices.Values(partitions), checkpoint.Partition.Compare))
-	return retry(ctx, queryPatience, func() (map[checkpoint.Partition]T, error) {
+	return retryWhileUnavailable(ctx, queryPatience, func() (map[checkpoint.Partition]T, error) {
 		cluster, err := c.layout(ctx, topicsOf(partitions))
 		if err != nil {
 			return nil, err

@@ -30,7 +30,7 @@ func (c *Client) CheckGroup(ctx context.Context, id string) error {
 	if id == "" {
 		return errNoGroupID
 	}
-	_, err := retry(ctx, coordinatorPatience, func() (struct{}, error) {
+	_, err := retryWhileUnavailable(ctx, coordinatorPatience, func() (struct{}, error) {
 		// A heartbeat needs the same permission as joining, which is checked before the member is looked up.
 		err := c.heartbeat(ctx, member{group: id, id: clientID + "-check"})
 		if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.GroupIDNotFound) {
@@ -46,7 +46,7 @@ func (c *Client) SetGroupOffsets(ctx context.Context, id string, offsets map[che
 	if id == "" {
 		return errNoGroupID
 	}
-	_, err := retry(ctx, coordinatorPatience, func() (struct{}, error) {
+	_, err := retryWhileUnavailable(ctx, coordinatorPatience, func() (struct{}, error) {
 		err := c.commitOffsets(ctx, member{group: id, generation: -1}, offsets)
 		if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress) {
 			err = fmt.Errorf("group %s has running members: stop them first", id)

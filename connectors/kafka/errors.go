@@ -16,11 +16,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"lakefeed/checkpoint"
+	"lakefeed/internal/retry"
 )
 
 var (
 	// ErrUnavailable marks a failure that may pass: no connection, a time-out, a leader election.
-	ErrUnavailable = errors.New("cannot reach Kafka")
+	ErrUnavailable = retry.Transient(errors.New("cannot reach Kafka"))
 	// ErrTopicChanged marks a topic that was deleted, recreated or cut short, so that its offsets mean something else.
 	ErrTopicChanged = errors.New("the topic has changed")
 )

@@ -13,7 +13,7 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 
-	"lakefeed/internal/pause"
+	"lakefeed/internal/retry"
 )
 
 const (
@@ -221,7 +221,7 @@ func (g *Group) serve(ctx context.Context, assignment *Assignment, topics map[st
 
 // watchTopics revokes an assignment when topics or partitions come or go.
 func (g *Group) watchTopics(ctx context.Context, assignment *Assignment, topics map[string]Topic) {
-	for pause.For(ctx, 3*g.pulse()) == nil {
+	for retry.Sleep(ctx, 3*g.pulse()) == nil {
 		fresh, err := g.client.Topics(ctx, g.config.Topics)
 		if err == nil && !maps.EqualFunc(topics, fresh, func(a, b Topic) bool { return a.Partitions == b.Partitions }) {
 			assignment.revoke()
@@ -237,7 +237,7 @@ func (g *Group) keepAlive(ctx context.Context, assignment *Assignment) {
 	case <-assignment.revoked:
 	case <-ctx.Done():
 	}
-	for pause.For(ctx, g.pulse()) == nil {
+	for retry.Sleep(ctx, g.pulse()) == nil {
 		_ = g.client.heartbeat(ctx, assignment.member) // it is answered with "rebalance in progress", yet counts
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	franzaws "github.com/twmb/franz-go/pkg/sasl/aws"
 
-	"lakefeed/connectors/credential"
+	"lakefeed/connectors/auth"
 	"lakefeed/connectors/kafka/kafkatest"
 )
 
@@ -116,7 +116,7 @@ func TestTokenIsKeptRenewedAndOutlastsItsServer(t *testing.T) {
 }
 
 // checkMSKSignature follows the README of aws-msk-iam-auth, without the SDK that signs.
-func checkMSKSignature(message []byte, host, region string, keys ...credential.Key) error {
+func checkMSKSignature(message []byte, host, region string, keys ...auth.Key) error {
 	var got map[string]string
 	if err := json.Unmarshal(message, &got); err != nil {
 		return err
@@ -157,7 +157,7 @@ func TestMSKIAM(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	const region = "eu-west-1"
-	user, role := credential.Key{ID: "USER", Secret: "s/+", Token: "a+b/c= d"}, credential.Key{ID: "ROLE", Secret: "r", Token: "t"}
+	user, role := auth.Key{ID: "USER", Secret: "s/+", Token: "a+b/c= d"}, auth.Key{ID: "ROLE", Secret: "r", Token: "t"}
 
 	// The stand-in must agree with another client, and the region come from a real broker's name.
 	for _, host := range []string{"b-1.shop.abc123.c2.kafka.eu-west-1.amazonaws.com", "boot-abc.c1.kafka-serverless.eu-west-1.amazonaws.com"} {
@@ -175,13 +175,13 @@ func TestMSKIAM(t *testing.T) {
 			<SessionToken>t</SessionToken><Expiration>%s</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`, time.Now().Add(time.Minute).UTC().Format(time.RFC3339))
 	}))
 	defer sts.Close()
-	msk := func(allowed credential.Key) *kafkatest.Broker {
+	msk := func(allowed auth.Key) *kafkatest.Broker {
 		return gate(t, "AWS_MSK_IAM", 0, func(message []byte) error { return checkMSKSignature(message, "127.0.0.1", region, allowed) })
 	}
-	for allowed, who := range map[credential.Key]AWSIdentity{
+	for allowed, who := range map[auth.Key]AWSIdentity{
 		user:                       {Region: region, Key: &user},
 		{ID: "ENV", Secret: "env"}: {Region: region},
-		role:                       {Region: region, Key: &user, AssumeRole: &credential.Role{ARN: "arn:aws:iam::111111111111:role/reader", Endpoint: sts.URL}},
+		role:                       {Region: region, Key: &user, AssumeRole: &auth.Role{ARN: "arn:aws:iam::111111111111:role/reader", Endpoint: sts.URL}},
 	} {
 		broker := msk(allowed)
 		broker.CreateTopic(orders.Topic, 1)
@@ -193,7 +193,7 @@ func TestMSKIAM(t *testing.T) {
 		t.Errorf("the role's key was not renewed")
 	}
 	for want, who := range map[string]AWSIdentity{
-		"access denied":         {Region: region, Key: &credential.Key{ID: user.ID, Secret: "wrong", Token: user.Token}},
+		"access denied":         {Region: region, Key: &auth.Key{ID: user.ID, Secret: "wrong", Token: user.Token}},
 		"kafka-cluster:Connect": {Region: "us-east-1", Key: &user},
 		"set sasl.aws.region":   {Key: &user},
 	} {

@@ -22,7 +22,7 @@ type Topic struct {
 
 // Topics describes the named topics, or all but Kafka's own if names is nil. A topic that does not exist is left out.
 func (c *Client) Topics(ctx context.Context, names []string) (map[string]Topic, error) {
-	return retry(ctx, queryPatience, func() (map[string]Topic, error) {
+	return retryWhileUnavailable(ctx, queryPatience, func() (map[string]Topic, error) {
 		cluster, err := c.layout(ctx, names)
 		if err != nil {
 			return nil, err

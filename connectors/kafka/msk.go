@@ -22,7 +22,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 
-	"lakefeed/connectors/credential"
+	"lakefeed/connectors/auth"
 )
 
 // mskRegion finds the region in b-1.shop.abc123.c2.kafka.eu-west-1.amazonaws.com and its serverless and Chinese kin.
@@ -32,9 +32,9 @@ var mskRegion = regexp.MustCompile(`\.kafka(?:-serverless)?\.([a-z]+(?:-[a-z]+)+
 type AWSIdentity struct {
 	// Region defaults to the one in the broker's name, and then to the SDK's.
 	Region string
-	Key    *credential.Key
+	Key    *auth.Key
 	// AssumeRole is assumed with the credentials that the rest gives.
-	AssumeRole *credential.Role
+	AssumeRole *auth.Role
 }
 
 // MSKIAM logs in with Amazon MSK's mechanism AWS_MSK_IAM, whose one message is a presigned request.

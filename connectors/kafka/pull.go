@@ -132,7 +132,7 @@ func (c *Client) Recognises(ctx context.Context, p checkpoint.Partition, known c
 	if known == (checkpoint.Fingerprint{}) {
 		return true, nil
 	}
-	return retry(ctx, queryPatience, func() (same bool, err error) {
+	return retryWhileUnavailable(ctx, queryPatience, func() (same bool, err error) {
 		cluster, err := c.layout(ctx, []string{p.Topic})
 		if err != nil {
 			return false, err

@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"lakefeed/internal/pause"
+	"lakefeed/internal/retry"
 )
 
 // queryPatience covers a stale connection or a leader election. Longer outages are the caller's to wait out.
@@ -21,11 +21,11 @@ func backOff(ctx context.Context, failures int) error {
 		return ctx.Err()
 	}
 	limit := 20 * time.Millisecond << min(failures, 7)
-	return pause.For(ctx, limit/2+rand.N(limit/2))
+	return retry.Sleep(ctx, limit/2+rand.N(limit/2))
 }
 
-// retry repeats an attempt that fails with ErrUnavailable, starting none after patience has run out.
-func retry[T any](ctx context.Context, patience time.Duration, attempt func() (T, error)) (T, error) {
+// retryWhileUnavailable repeats an attempt that fails with ErrUnavailable, starting none after patience has run out.
+func retryWhileUnavailable[T any](ctx context.Context, patience time.Duration, attempt func() (T, error)) (T, error) {
 	deadline := time.Now().Add(patience)
 	for failures := 1; ; failures++ {
 		value, err := attempt()

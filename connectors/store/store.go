@@ -8,6 +8,8 @@ import (
 	"io"
 	"iter"
 	"time"
+
+	"lakefeed/internal/retry"
 )
 
 var (
@@ -17,7 +19,7 @@ var (
 	ErrExists = errors.New("the object already exists")
 	// ErrUnavailable marks a failure that may pass: no connection, a time-out,
 	// throttling, a server error or a full disk, still there after a few retries.
-	ErrUnavailable = errors.New("the store is unavailable")
+	ErrUnavailable = retry.Transient(errors.New("the store is unavailable"))
 )
 
 // Object describes a stored object, or a folder in a shallow listing.

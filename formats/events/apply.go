@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"lakefeed/formats/envelopes"
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/events/envelopes"
+	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/avro"
 
-	"lakefeed/formats/envelopes"
 	"lakefeed/formats/events"
+	"lakefeed/formats/events/envelopes"
 )
 
 var registered = map[uint32]string{

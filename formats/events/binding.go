@@ -5,10 +5,10 @@ import (
 	"strings"
 	"time"
 
-	"lakefeed/formats/columns"
-	"lakefeed/formats/envelopes"
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/events/envelopes"
+	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 )
 
 // binding leads the members of a row, or of a value inside it, to their columns.

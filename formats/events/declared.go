@@ -8,7 +8,7 @@ import (
 	"text/scanner"
 	"time"
 
-	"lakefeed/formats/envelopes"
+	"lakefeed/formats/events/envelopes"
 	"lakefeed/formats/rows"
 )
 

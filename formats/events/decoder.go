@@ -8,8 +8,8 @@ import (
 	"math"
 	"slices"
 
-	"lakefeed/formats/envelopes"
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/events/envelopes"
+	"lakefeed/formats/json/jsonscan"
 )
 
 // keptColumnBytes is how much memory the columns of idle tables may hold between chunks.

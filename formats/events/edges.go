@@ -5,10 +5,10 @@ import (
 	"math"
 	"time"
 
-	"lakefeed/formats/envelopes"
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/convert/scalars"
+	"lakefeed/formats/events/envelopes"
+	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/scalars"
 )
 
 // edge is a value of a database's date or timestamp type that is no point in time.

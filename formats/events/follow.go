@@ -3,9 +3,9 @@ package events
 import (
 	"strconv"
 
-	"lakefeed/formats/envelopes"
+	"lakefeed/formats/convert/scalars"
+	"lakefeed/formats/events/envelopes"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/scalars"
 )
 
 // follow extends a draft of the target's schema to hold the declared types, and the present event's rows.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"lakefeed/formats/avro"
 	"lakefeed/formats/events"
+	"lakefeed/formats/events/avro"
 )
 
 var formats = list{"json", "debezium", "canal", "maxwell", "ogg", "dataworks", "avro", "debezium-avro"}

@@ -3,9 +3,9 @@ package events
 import (
 	"strings"
 
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/convert/scalars"
+	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/scalars"
 )
 
 // guess is what the values at one place show of their type. The first kind of value decides.

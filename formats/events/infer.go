@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
-	"lakefeed/formats/envelopes"
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/convert/scalars"
+	"lakefeed/formats/events/envelopes"
+	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/scalars"
 )
 
 // surveyRecords is how far ahead a new column's type is looked for.

@@ -6,7 +6,7 @@ package events
 import (
 	"bytes"
 
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/json/jsonscan"
 )
 
 // keyRun is a stretch of records whose Kafka keys have the same columns.

@@ -1,9 +1,9 @@
 package events
 
 import (
-	"lakefeed/formats/envelopes"
-	"lakefeed/formats/grid"
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/events/envelopes"
+	"lakefeed/formats/internal/grid"
+	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
 )
 

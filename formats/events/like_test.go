@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"lakefeed/formats/events"
-	"lakefeed/formats/grid/gridtest"
+	"lakefeed/formats/internal/grid/gridtest"
 )
 
 func FuzzLikeRecordsDecodeAsOneByOne(f *testing.F) {

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"slices"
 
-	"lakefeed/formats/envelopes"
-	"lakefeed/formats/grid"
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/events/envelopes"
+	"lakefeed/formats/internal/grid"
+	"lakefeed/formats/json/jsonscan"
 )
 
 // maxEventForms is more than a table's inserts, updates and deletes need, each within a transaction and without.

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"slices"
 
-	"lakefeed/formats/envelopes"
+	"lakefeed/formats/events/envelopes"
 )
 
 // lookahead remembers how far the next records were found to be ordinary, so that each is looked at once.

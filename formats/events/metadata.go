@@ -5,9 +5,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"lakefeed/formats/envelopes"
+	"lakefeed/formats/convert/scalars"
+	"lakefeed/formats/events/envelopes"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/scalars"
 )
 
 // metadata names a column that the decoder fills itself.

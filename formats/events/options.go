@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakefeed/formats/envelopes"
+	"lakefeed/formats/events/envelopes"
 	"lakefeed/formats/rows"
 )
 

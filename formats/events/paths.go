@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"lakefeed/formats/envelopes"
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/events/envelopes"
+	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
 )
 

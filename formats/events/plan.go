@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"lakefeed/formats/envelopes"
+	"lakefeed/formats/events/envelopes"
 	"lakefeed/formats/rows"
 )
 

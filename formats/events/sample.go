@@ -4,7 +4,7 @@ import (
 	"encoding/base64"
 	"regexp"
 
-	"lakefeed/formats/scalars"
+	"lakefeed/formats/convert/scalars"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 
 	"github.com/google/uuid"
 
-	"lakefeed/formats/envelopes"
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/convert/scalars"
+	"lakefeed/formats/events/envelopes"
+	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/scalars"
 )
 
 // errMisfit is a conversion's answer when the value's text says enough.

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"fmt"
 
-	"lakefeed/formats/envelopes"
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/convert/scalars"
+	"lakefeed/formats/events/envelopes"
+	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/scalars"
 )
 
 // This file reads the encoded values of Debezium events that come without a schema. A decimal is then its unscaled

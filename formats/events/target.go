@@ -5,9 +5,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"lakefeed/formats/columns"
-	"lakefeed/formats/envelopes"
+	"lakefeed/formats/events/envelopes"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 )
 
 // target collects one table's rows. When the schema grows, the rows so far grow with it.

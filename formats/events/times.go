@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"lakefeed/formats/jsonscan"
+	"lakefeed/formats/convert/scalars"
+	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/scalars"
 )
 
 var (

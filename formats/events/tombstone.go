@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakefeed/formats/envelopes"
+	"lakefeed/formats/events/envelopes"
 )
 
 // adoptTombstone gives a Debezium tombstone its source, and reports whether it is to be applied. It usually follows

@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"lakefeed/formats/envelopes"
-	"lakefeed/formats/jsonscan"
-	"lakefeed/formats/scalars"
+	"lakefeed/formats/convert/scalars"
+	"lakefeed/formats/events/envelopes"
+	"lakefeed/formats/json/jsonscan"
 )
 
 // maxDecimalBytes holds PostgreSQL's longest numeric. Printing takes more than linear time.

@@ -14,7 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
-	"lakefeed/formats/zstdpage"
+	"lakefeed/formats/internal/zstdpage"
 )
 
 // codec is a kind of compression, numbered as files number it.

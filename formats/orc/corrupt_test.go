@@ -13,7 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/nanos"
 )
 
 func TestCutOffFiles(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
-	"lakefeed/formats/columns"
+	"lakefeed/formats/rows/columns"
 )
 
 func (d *decoder) decimal(t Type, id int, to *columns.Column) func() {

@@ -8,9 +8,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"lakefeed/formats/columns"
-	"lakefeed/formats/legacytime"
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/legacytime"
+	"lakefeed/formats/convert/nanos"
+	"lakefeed/formats/rows/columns"
 )
 
 // slotBytes is what any value takes in a builder, besides its text.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"lakefeed/formats/columns"
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/nanos"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 )
 
 // A batch ends at whichever of its limits comes first. A single row may pass

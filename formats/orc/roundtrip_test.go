@@ -9,8 +9,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
-	"lakefeed/formats/columns"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 )
 
 func TestRoundTrip(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"lakefeed/formats/columns"
-	"lakefeed/formats/legacytime"
+	"lakefeed/formats/convert/legacytime"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 )
 
 const (

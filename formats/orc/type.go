@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/nanos"
 	"lakefeed/formats/rows"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 
+	"lakefeed/formats/internal/zstdpage"
 	"lakefeed/formats/rows"
-	"lakefeed/formats/zstdpage"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/parquet/file"
 
-	"lakefeed/formats/columns"
 	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 )
 
 // wideFile has a footer of several megabytes. Row group n has n+1 rows, and each value is n.

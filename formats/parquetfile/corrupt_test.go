@@ -19,7 +19,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/nanos"
 )
 
 func TestCutOffFiles(t *testing.T) {

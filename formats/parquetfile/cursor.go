@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 
-	"lakefeed/formats/columns"
+	"lakefeed/formats/rows/columns"
 )
 
 // A cursor decodes this many entries at once, or fewer if their values could

@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
-	"lakefeed/formats/columns"
+	"lakefeed/formats/rows/columns"
 )
 
 // readAsVariable presents a chunk of fixed-length values as one of variable

@@ -7,7 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/parquet"
 
-	"lakefeed/formats/columns"
+	"lakefeed/formats/rows/columns"
 )
 
 // Where no column is nested, rows are read column by column, which takes half the time of going row by row.

@@ -13,8 +13,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
-	"lakefeed/formats/columns"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
-	"lakefeed/formats/columns"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
-	"lakefeed/formats/legacytime"
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/legacytime"
+	"lakefeed/formats/convert/nanos"
 	"lakefeed/formats/rows"
 )
 

@@ -9,10 +9,10 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
-	"lakefeed/formats/columns"
-	"lakefeed/formats/legacytime"
-	"lakefeed/formats/nanos"
+	"lakefeed/formats/convert/legacytime"
+	"lakefeed/formats/convert/nanos"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 )
 
 const (

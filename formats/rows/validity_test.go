@@ -5,8 +5,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"lakefeed/formats/columns"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 )
 
 func FuzzGatheredColumnsKeepTheirOwnNulls(f *testing.F) {

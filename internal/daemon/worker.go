@@ -102,7 +102,7 @@ func (w *worker) report() Pipeline {
 		p.Status = w.pipeline.Status()
 	}
 	if p.Status.Started && !w.ended {
-		p.Problem = p.Status.Trouble
+		p.Problem = p.Status.LastError
 	}
 	switch {
 	case w.ended && p.Problem != nil:

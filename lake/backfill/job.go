@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"lakefeed/connectors/store"
-	"lakefeed/internal/pause"
+	"lakefeed/internal/retry"
 	"lakefeed/lake"
 )
 
@@ -42,7 +42,7 @@ func Announce(ctx context.Context, warehouse store.Store, what Announcement) (*J
 	beating, stop := context.WithCancel(context.WithoutCancel(ctx))
 	j.stopHeartbeat = stop
 	j.heartbeat.Go(func() {
-		for pause.For(beating, heartbeatInterval) == nil {
+		for retry.Sleep(beating, heartbeatInterval) == nil {
 			_ = j.update(beating, func(*status) {}) // the next beat tries again
 		}
 	})

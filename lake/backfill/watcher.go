@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"lakefeed/connectors/store"
-	"lakefeed/internal/pause"
+	"lakefeed/internal/retry"
 	"lakefeed/lake"
 )
 
@@ -201,7 +201,7 @@ func (w *Watcher) await(ctx context.Context, l loader, wanted func(status) bool)
 		if time.Since(heard) > silenceLimit {
 			return revoke(ctx, w.store, id)
 		}
-		if err := pause.For(ctx, pollInterval); err != nil {
+		if err := retry.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 		if announced, err := isAnnounced(ctx, w.store, id); err != nil || !announced {

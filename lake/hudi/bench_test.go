@@ -7,8 +7,8 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/store/storetest"
-	"lakefeed/formats/columns"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 	"lakefeed/lake"
 	"lakefeed/lake/laketest"
 )

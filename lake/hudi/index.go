@@ -7,7 +7,7 @@ import (
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
-	"lakefeed/lake/keyindex"
+	keyindex "lakefeed/lake/keys"
 )
 
 // partitionIndex maps each key to its file group. Hudi keeps a key unique only within

@@ -13,7 +13,7 @@ import (
 )
 
 // Maintain implements lake.Maintainer. Only tables that lakefeed created can be loaded at all.
-func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.Upkeep, err error) {
+func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.MaintenanceReport, err error) {
 	if policy.BesideWriter && policy.OrphanAge == 0 {
 		return done, nil
 	}
@@ -34,7 +34,7 @@ func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.Upk
 }
 
 // compactAndTrim makes commits without rows until no log that it found is left.
-func (t *Table) compactAndTrim(ctx context.Context, dryRun bool) (done lake.Upkeep, err error) {
+func (t *Table) compactAndTrim(ctx context.Context, dryRun bool) (done lake.MaintenanceReport, err error) {
 	w := &writer{table: t, schema: t.head.Schema.Schema, compactUpTo: t.head.instant()}
 	w.buildOn(t.head)
 	defer w.Discard()
@@ -48,10 +48,10 @@ func (t *Table) compactAndTrim(ctx context.Context, dryRun bool) (done lake.Upke
 	if done.SnapshotsExpired, done.FilesDeleted = len(t.head.Timeline)-len(kept), len(expired); dryRun {
 		return done, nil
 	}
-	if err := t.Mend(ctx); err != nil {
+	if err := t.Repair(ctx); err != nil {
 		return done, err
 	}
-	for more := done != (lake.Upkeep{}); more; more = slices.ContainsFunc(t.head.Groups, due) {
+	for more := done != (lake.MaintenanceReport{}); more; more = slices.ContainsFunc(t.head.Groups, due) {
 		if err := w.Commit(ctx, checkpoint.NewMove(t.head.Offsets, nil)); err != nil {
 			return done, err
 		}
@@ -61,7 +61,7 @@ func (t *Table) compactAndTrim(ctx context.Context, dryRun bool) (done lake.Upke
 
 // removeStrays deletes dead stages, and what a stalled process placed after its commit had been cleaned
 // away. A file is placed only once its record is decided, so a record read after the listing knows all that count.
-func (t *Table) removeStrays(ctx context.Context, policy lake.Policy, done *lake.Upkeep) error {
+func (t *Table) removeStrays(ctx context.Context, policy lake.Policy, done *lake.MaintenanceReport) error {
 	var strays []string
 	for object, err := range t.store.List(ctx, t.root) {
 		if err != nil {

@@ -20,8 +20,8 @@ func TestMaintainCompactsEveryLogAndRemovesStrays(t *testing.T) {
 	if err := s.Put(t.Context(), "shop/orders/00000000-dead-0_0-0-0_20200101000000.parquet", nil); err != nil {
 		t.Fatal(err)
 	}
-	want := lake.Upkeep{FilesCompacted: 4, FilesWritten: 1, OrphansDeleted: 1}
-	for pass, want := range []lake.Upkeep{want, want, {}} {
+	want := lake.MaintenanceReport{FilesCompacted: 4, FilesWritten: 1, OrphansDeleted: 1}
+	for pass, want := range []lake.MaintenanceReport{want, want, {}} {
 		if done := f.Maintain(t, s, lake.Policy{OrphanAge: time.Nanosecond, DryRun: pass == 0}); done != want {
 			t.Fatalf("pass %d did %+v, want %+v", pass, done, want)
 		}

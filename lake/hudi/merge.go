@@ -15,7 +15,7 @@ import (
 	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
-	"lakefeed/lake/keyindex"
+	keyindex "lakefeed/lake/keys"
 )
 
 // wholeBlockBytes is the largest Parquet block that is fetched in one request.

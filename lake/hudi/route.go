@@ -6,7 +6,7 @@ import (
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
-	"lakefeed/lake/keyindex"
+	"lakefeed/lake/keys"
 )
 
 const (
@@ -150,9 +150,9 @@ func (w *writer) moveKeys(ctx context.Context, l *located) ([]int32, error) {
 		numbers[i] = index.number(l.groups[i])
 		positions[numbers[i]] = int32(i)
 	}
-	entries := make([]keyindex.Entry, len(l.picks))
+	entries := make([]keys.Entry, len(l.picks))
 	for i := range entries {
-		entries[i] = keyindex.Entry{Key: hashKey(l.key(i)), Location: keyindex.Location{File: numbers[l.group[i]]}}
+		entries[i] = keys.Entry{Key: hashKey(l.key(i)), Location: keys.Location{File: numbers[l.group[i]]}}
 	}
 	index.keys.Exchange(entries)
 	from, changed := make([]int32, len(entries)), entries[:0]

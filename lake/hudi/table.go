@@ -156,8 +156,8 @@ func (t *Table) checkSpec(layout lake.Layout) error {
 		t.Describe().PartitionBy, layout.PartitionBy)
 }
 
-// Mend implements lake.Table.
-func (t *Table) Mend(ctx context.Context) error {
+// Repair implements lake.Table.
+func (t *Table) Repair(ctx context.Context) error {
 	if !t.head.exists() {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
-	"lakefeed/lake/keyindex"
+	"lakefeed/lake/keys"
 )
 
 const (
@@ -55,7 +55,7 @@ type pending struct {
 	newest map[string]int
 	// index is borrowed from the table, and undo takes the pending changes out of it.
 	index *partitionIndex
-	undo  [][]keyindex.Entry
+	undo  [][]keys.Entry
 	// offered is set while a record that refers to the stage may land.
 	offered bool
 }
@@ -186,7 +186,7 @@ func (w *writer) Usage() (usage lake.Usage) {
 		usage.Pending += (p.puts + p.deletes) * mergeBytes
 	}
 	for _, entries := range p.undo {
-		usage.Pending += int64(cap(entries)) * keyindex.EntryBytes
+		usage.Pending += int64(cap(entries)) * keys.EntryBytes
 	}
 	for _, index := range []*partitionIndex{w.table.index, p.index} {
 		if index != nil {

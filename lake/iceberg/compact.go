@@ -45,7 +45,7 @@ type fileCopy struct {
 	to   iceberg.DataFile
 }
 
-func (t *Table) compact(ctx context.Context, policy lake.Policy, done *lake.Upkeep) error {
+func (t *Table) compact(ctx context.Context, policy lake.Policy, done *lake.MaintenanceReport) error {
 	// Each partition is looked at once, so a pass ends however fast files arrive.
 	finished := map[string]bool{}
 	for {

@@ -19,7 +19,7 @@ import (
 // orphansKey holds a time in milliseconds. Files from before it that no snapshot listed may be gone.
 const orphansKey = "lakefeed.orphans-removed-before"
 
-func (t *Table) expire(ctx context.Context, policy lake.Policy, done *lake.Upkeep) error {
+func (t *Table) expire(ctx context.Context, policy lake.Policy, done *lake.MaintenanceReport) error {
 	before := t.head.metadata
 	expired, kept := splitSnapshots(before, policy, time.Now())
 	if len(expired) == 0 {
@@ -168,7 +168,7 @@ func (t *Table) eachReference(ctx context.Context, snapshots []*table.Snapshot, 
 
 // removeOrphans deletes lakefeed's own old files that no snapshot lists. It first
 // records their age in the table, which stops a stalled writer from committing them.
-func (t *Table) removeOrphans(ctx context.Context, policy lake.Policy, done *lake.Upkeep) error {
+func (t *Table) removeOrphans(ctx context.Context, policy lake.Policy, done *lake.MaintenanceReport) error {
 	cutoff, orphans := time.Now().Add(-policy.OrphanAge), map[string]bool{}
 	for object, err := range t.store.List(ctx, t.folder) {
 		if err != nil {

@@ -11,17 +11,17 @@ import (
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
-	"lakefeed/lake/keyindex"
+	"lakefeed/lake/keys"
 )
 
 // keyIndex knows the live row of each key, as of the files that it has seen.
 // It is never stored: follow derives it from the table.
 type keyIndex struct {
 	key   []int
-	index keyindex.Index
+	index keys.Index
 	// twins holds the further rows of keys that another engine wrote twice. A
 	// change to such a key replaces all of its rows.
-	twins map[lake.KeyHash][]keyindex.Location
+	twins map[lake.KeyHash][]keys.Location
 
 	lastID  uint32
 	data    map[uint32]*file
@@ -38,8 +38,8 @@ func newKeyIndex(key []int) *keyIndex {
 
 // clear forgets every file. Ids are not reused, because pending files hold some.
 func (k *keyIndex) clear() {
-	k.index = keyindex.Index{}
-	k.twins, k.data, k.deletes = map[lake.KeyHash][]keyindex.Location{}, map[uint32]*file{}, map[fileID]*file{}
+	k.index = keys.Index{}
+	k.twins, k.data, k.deletes = map[lake.KeyHash][]keys.Location{}, map[uint32]*file{}, map[fileID]*file{}
 }
 
 func (k *keyIndex) newFileID() uint32 {
@@ -48,7 +48,7 @@ func (k *keyIndex) newFileID() uint32 {
 }
 
 // get returns the location of a key's row, or the zero Location.
-func (k *keyIndex) get(key lake.KeyHash) keyindex.Location {
+func (k *keyIndex) get(key lake.KeyHash) keys.Location {
 	at := k.index.Get(key)
 	if twins := k.twins[key]; at.File == 0 && len(twins) > 0 {
 		return twins[0]
@@ -135,7 +135,7 @@ func (k *keyIndex) followDeletes(live []*file) (added []*file, doubt func(*file)
 
 // sweep removes the keys whose file has left the index, or whose row is deleted.
 func (k *keyIndex) sweep(deleted deletedRows) {
-	gone := func(at keyindex.Location) bool {
+	gone := func(at keys.Location) bool {
 		f := k.data[at.File]
 		return f == nil || deleted[f.path] != nil && deleted[f.path].Contains(uint64(at.Row))
 	}
@@ -157,11 +157,11 @@ func (k *keyIndex) add(ctx context.Context, t *Table, keyColumns *rows.Schema, d
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(min(requestsAtOnce, 2*runtime.GOMAXPROCS(0)))
 	for _, f := range data {
-		at, dead := keyindex.Location{File: k.newFileID()}, deleted[f.path]
+		at, dead := keys.Location{File: k.newFileID()}, deleted[f.path]
 		k.data[at.File] = f
 		group.Go(func() error {
 			var hashes []lake.KeyHash
-			var entries []keyindex.Entry
+			var entries []keys.Entry
 			for batch, err := range t.allRows(ctx, f, keyColumns) {
 				if err != nil {
 					return err
@@ -169,7 +169,7 @@ func (k *keyIndex) add(ctx context.Context, t *Table, keyColumns *rows.Schema, d
 				hashes, entries = lake.HashKeys(hashes[:0], &batch, k.key), entries[:0]
 				for _, key := range hashes {
 					if dead == nil || !dead.Contains(uint64(at.Row)) {
-						entries = append(entries, keyindex.Entry{Key: key, Location: at})
+						entries = append(entries, keys.Entry{Key: key, Location: at})
 					}
 					at.Row++
 				}
@@ -190,7 +190,7 @@ func (k *keyIndex) add(ctx context.Context, t *Table, keyColumns *rows.Schema, d
 
 // apply enters the changes, and returns the rows that they replace, by file id
 // and in order. It must be followed by undo or by confirm.
-func (k *keyIndex) apply(changes [][]keyindex.Entry) map[uint32][]uint32 {
+func (k *keyIndex) apply(changes [][]keys.Entry) map[uint32][]uint32 {
 	replaced := map[uint32][]uint32{}
 	for _, entries := range changes {
 		k.index.Exchange(entries)
@@ -212,7 +212,7 @@ func (k *keyIndex) apply(changes [][]keyindex.Entry) map[uint32][]uint32 {
 	return replaced
 }
 
-func (k *keyIndex) undo(changes [][]keyindex.Entry) {
+func (k *keyIndex) undo(changes [][]keys.Entry) {
 	for _, entries := range slices.Backward(changes) {
 		k.index.Undo(entries)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
-	"lakefeed/lake/keyindex"
+	keyindex "lakefeed/lake/keys"
 )
 
 // wantedRow is a row of a data file, and the key that asks for it.

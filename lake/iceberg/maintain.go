@@ -20,7 +20,7 @@ import (
 const createdKey = "lakefeed.created"
 
 // Maintain implements lake.Maintainer. Manifests need no pass: each commit merges them.
-func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.Upkeep, err error) {
+func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.MaintenanceReport, err error) {
 	if err := t.refresh(ctx); err != nil || t.head.metadata == nil {
 		return done, t.wrap(err)
 	}

@@ -20,11 +20,11 @@ import (
 
 var briefly = lake.Policy{Retention: time.Nanosecond, KeepSnapshots: 2}
 
-func maintain(t *testing.T, s store.Store, policy lake.Policy) (lake.Upkeep, error) {
+func maintain(t *testing.T, s store.Store, policy lake.Policy) (lake.MaintenanceReport, error) {
 	return format(lake.Layout{}).Open(s).Table(laketest.Name).Maintain(t.Context(), policy)
 }
 
-func mustMaintain(t *testing.T, s store.Store, policy lake.Policy) lake.Upkeep {
+func mustMaintain(t *testing.T, s store.Store, policy lake.Policy) lake.MaintenanceReport {
 	t.Helper()
 	done, err := maintain(t, s, policy)
 	must(t, err)

@@ -101,8 +101,8 @@ func (t *Table) checkVacant(ctx context.Context) error {
 	return cmp.Or(hudi, <-vacant)
 }
 
-// Mend implements lake.Table.
-func (t *Table) Mend(ctx context.Context) error {
+// Repair implements lake.Table.
+func (t *Table) Repair(ctx context.Context) error {
 	if t.head.metadata == nil {
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
-	"lakefeed/lake/keyindex"
+	"lakefeed/lake/keys"
 )
 
 const (
@@ -65,7 +65,7 @@ type pending struct {
 	open     map[string]*pendingFile // by partition key
 	finished []*pendingFile
 	// changes lists each key's new location, or none for a delete, in order.
-	changes [][]keyindex.Entry
+	changes [][]keys.Entry
 	// compaction is set instead of changes when the files are copies.
 	compaction *compaction
 	// began is when the first file was started.
@@ -129,11 +129,11 @@ func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
 	}
 	keyed = keyed && !w.skipsIndex()
 	var puts []rows.Ref
-	var changes []keyindex.Entry
+	var changes []keys.Entry
 	if keyed {
 		collapsed := lake.Collapse(batches)
 		puts = collapsed.Puts
-		changes = make([]keyindex.Entry, len(puts)+len(collapsed.Deletes))
+		changes = make([]keys.Entry, len(puts)+len(collapsed.Deletes))
 		for i, key := range collapsed.PutKeys {
 			changes[i].Key = key
 		}
@@ -152,7 +152,7 @@ func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
 		}
 		first, err := w.writeRowGroup(ctx, &partitionRows{}, batches)
 		for i := range puts {
-			changes[i].Location = keyindex.Location{File: first.File, Row: first.Row + uint32(i)}
+			changes[i].Location = keys.Location{File: first.File, Row: first.Row + uint32(i)}
 		}
 		return err
 	}
@@ -174,7 +174,7 @@ func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
 			return err
 		}
 		for i := 0; keyed && i < len(group.picks); i++ {
-			changes[group.picks[i]].Location = keyindex.Location{File: first.File, Row: first.Row + uint32(i)}
+			changes[group.picks[i]].Location = keys.Location{File: first.File, Row: first.Row + uint32(i)}
 		}
 	}
 	return nil
@@ -192,14 +192,14 @@ func (w *writer) indexPendingFiles(ctx context.Context) error {
 	}
 	keyColumns := w.schema.Project(w.schema.Key)
 	for _, f := range w.pending.finished {
-		at := keyindex.Location{File: f.id}
+		at := keys.Location{File: f.id}
 		for batch, err := range w.table.allRows(ctx, newFile(f.entry), keyColumns) {
 			if err != nil {
 				return err
 			}
-			changes := make([]keyindex.Entry, batch.Len)
+			changes := make([]keys.Entry, batch.Len)
 			for row, key := range lake.HashKeys(nil, &batch, w.schema.Key) {
-				changes[row] = keyindex.Entry{Key: key, Location: at}
+				changes[row] = keys.Entry{Key: key, Location: at}
 				at.Row++
 			}
 			w.pending.changes = append(w.pending.changes, changes)
@@ -267,18 +267,18 @@ func (w *writer) useSchema(schema *rows.Schema) error {
 }
 
 // writeRowGroup adds rows to the partition's open file, and returns where the first one is.
-func (w *writer) writeRowGroup(ctx context.Context, to *partitionRows, batches []rows.Batch) (keyindex.Location, error) {
+func (w *writer) writeRowGroup(ctx context.Context, to *partitionRows, batches []rows.Batch) (keys.Location, error) {
 	key := to.partition.key()
 	f := w.pending.open[key]
 	if f == nil {
 		if len(w.pending.open) >= maxOpenFiles {
 			if err := w.finishFiles(maxOpenFiles/2, w.Usage().Open); err != nil {
-				return keyindex.Location{}, err
+				return keys.Location{}, err
 			}
 		}
 		open, err := w.table.createFile(ctx, w.newKey("data/"+to.folder, ".parquet"), iceberg.EntryContentData, w.schema, *w.spec, to.partition.values)
 		if err != nil {
-			return keyindex.Location{}, err
+			return keys.Location{}, err
 		}
 		f = &pendingFile{open: open}
 		if len(w.schema.Key) > 0 {
@@ -286,7 +286,7 @@ func (w *writer) writeRowGroup(ctx context.Context, to *partitionRows, batches [
 		}
 		w.pending.open[key] = f
 	}
-	first := keyindex.Location{File: f.id, Row: uint32(f.open.rows)}
+	first := keys.Location{File: f.id, Row: uint32(f.open.rows)}
 	err := f.open.writeRowGroup(batches)
 	if err == nil && (f.open.parquet.Size() >= w.fileBytes || f.open.rows >= maxFileRows) {
 		err = w.finish([]string{key})
@@ -364,7 +364,7 @@ func (w *writer) Usage() (usage lake.Usage) {
 		}
 	}
 	for _, changes := range w.pending.changes {
-		usage.Pending += int64(len(changes)) * keyindex.EntryBytes
+		usage.Pending += int64(len(changes)) * keys.EntryBytes
 	}
 	if keys := w.table.keys; keys != nil {
 		usage.IndexKeys, usage.IndexBytes = keys.index.Len(), keys.index.Bytes()

@@ -12,8 +12,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"lakefeed/checkpoint"
-	"lakefeed/connectors/local"
 	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/local"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 )
@@ -99,7 +99,7 @@ func (f Format) start(t *testing.T, s store.Store, partition int32) (*Process, e
 	table := f.Open(s).Table(Name)
 	state, err := table.Load(t.Context())
 	if err == nil {
-		err = table.Mend(t.Context())
+		err = table.Repair(t.Context())
 	}
 	if err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 )
 
 // Maintain makes a pass as a new process would.
-func (f Format) Maintain(t *testing.T, s store.Store, policy lake.Policy) lake.Upkeep {
+func (f Format) Maintain(t *testing.T, s store.Store, policy lake.Policy) lake.MaintenanceReport {
 	t.Helper()
 	done, err := f.Open(s).Table(Name).Maintain(t.Context(), policy)
 	must(t, err)

@@ -190,7 +190,7 @@ func (s *simulation) write(p *process, id int32) error {
 	if p.writer == nil {
 		state, err := p.table.Load(ctx)
 		if err == nil {
-			err = errors.Join(state.Lost, p.table.Mend(ctx))
+			err = errors.Join(state.Lost, p.table.Repair(ctx))
 		}
 		if err == nil {
 			p.writer, err = p.table.NewWriter(ctx, s.format.Layout)

@@ -11,9 +11,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/twmb/murmur3"
 
-	"lakefeed/formats/columns"
 	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 	"lakefeed/lake"
 )
 

@@ -21,7 +21,7 @@ func (w *writer) expireIfDue(ctx context.Context) error {
 	if w.untilExpiry--; w.untilExpiry > 0 {
 		return nil
 	}
-	var done lake.Upkeep
+	var done lake.MaintenanceReport
 	err := w.table.expire(ctx, &w.settings, false, &done)
 	if int64(done.SnapshotsExpired) < w.expireAtATime {
 		w.untilExpiry = commitsPerExpiry
@@ -31,7 +31,7 @@ func (w *writer) expireIfDue(ctx context.Context) error {
 
 // expire removes the snapshots that the settings no longer retain, and the
 // files that only they use. It can be cut off and run again at any point.
-func (t *Table) expire(ctx context.Context, set *settings, dryRun bool, done *lake.Upkeep) error {
+func (t *Table) expire(ctx context.Context, set *settings, dryRun bool, done *lake.MaintenanceReport) error {
 	history, err := t.history(ctx)
 	if err != nil || t.head == nil || int64(len(history)) <= set.retainMin {
 		return err

@@ -14,7 +14,7 @@ import (
 const createdOption = "lakefeed.created"
 
 // Maintain implements lake.Maintainer. The table's own options say when to compact and what to retain.
-func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.Upkeep, err error) {
+func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.MaintenanceReport, err error) {
 	if policy.BesideWriter && policy.OrphanAge == 0 {
 		return done, nil
 	}
@@ -46,7 +46,7 @@ func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.Upk
 }
 
 // compactAndExpire is the job to which the option write-only leaves both.
-func (w *writer) compactAndExpire(ctx context.Context, dryRun bool) (done lake.Upkeep, err error) {
+func (w *writer) compactAndExpire(ctx context.Context, dryRun bool) (done lake.MaintenanceReport, err error) {
 	t := w.table
 	w.writeOnly, w.expireAtATime = false, math.MaxInt32
 	if !dryRun {

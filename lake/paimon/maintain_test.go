@@ -22,7 +22,7 @@ func TestMaintainCompactsAndExpiresAWriteOnlyTable(t *testing.T) {
 			t.Fatalf("got %+v", done)
 		}
 	}
-	if done := f.Maintain(t, s, lake.Policy{OrphanAge: time.Nanosecond}); done != (lake.Upkeep{}) {
+	if done := f.Maintain(t, s, lake.Policy{OrphanAge: time.Nanosecond}); done != (lake.MaintenanceReport{}) {
 		t.Errorf("a second pass did %+v", done)
 	}
 	f.Expect(t, s, []int64{12}, laketest.Order(1, "east", "11"))

@@ -6,7 +6,7 @@ import (
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
-	"lakefeed/lake/keyindex"
+	"lakefeed/lake/keys"
 )
 
 // Paimon merges records only within a partition. Where the key does not decide
@@ -15,7 +15,7 @@ import (
 // keyIndex knows the partition of each key, as a Location whose File is the
 // router's number. It may still have keys that are gone, which costs a needless delete.
 type keyIndex struct {
-	index keyindex.Index
+	index keys.Index
 	// seen has the names of the files that the index reflects.
 	seen map[string]bool
 }
@@ -23,19 +23,19 @@ type keyIndex struct {
 // keyChanges are the keys of a batch, each with its new partition or none.
 type keyChanges struct {
 	keys    rows.Batch
-	changes []keyindex.Entry
+	changes []keys.Entry
 }
 
 func newKeyChanges(b *rows.Batch, partitions []uint32) keyChanges {
 	key := b.Schema.Key
-	c := keyChanges{rows.Batch{Schema: b.Schema.Project(key), Columns: columnsOf(b, key), Len: b.Len}, make([]keyindex.Entry, b.Len)}
+	c := keyChanges{rows.Batch{Schema: b.Schema.Project(key), Columns: columnsOf(b, key), Len: b.Len}, make([]keys.Entry, b.Len)}
 	for row, hash := range lake.HashKeys(nil, b, key) {
-		c.changes[row] = keyindex.Entry{Key: hash, Location: keyindex.Location{File: partitions[row]}}
+		c.changes[row] = keys.Entry{Key: hash, Location: keys.Location{File: partitions[row]}}
 	}
 	return c
 }
 
-func (c *keyChanges) size() int64 { return c.keys.Size() + int64(len(c.changes))*keyindex.EntryBytes }
+func (c *keyChanges) size() int64 { return c.keys.Size() + int64(len(c.changes))*keys.EntryBytes }
 
 // followKeys brings the index to the table's files, or empties it under a truncate.
 func (w *writer) followKeys(ctx context.Context) error {
@@ -73,7 +73,7 @@ func (w *writer) followKeys(ctx context.Context) error {
 func (x *keyIndex) learn(ctx context.Context, r reader, files []*entry, partition uint32) error {
 	key := r.current.stored.Key
 	var hashes []lake.KeyHash
-	var changes []keyindex.Entry
+	var changes []keys.Entry
 	for b, err := range r.merged(ctx, files, r.current.withKey(key), keepDeletes) {
 		if err != nil {
 			return err
@@ -81,9 +81,9 @@ func (x *keyIndex) learn(ctx context.Context, r reader, files []*entry, partitio
 		hashes, changes = lake.HashKeys(hashes[:0], &b, key), changes[:0]
 		for row, kind := range kindsOf(&b) {
 			if !removes(kind) {
-				changes = append(changes, keyindex.Entry{Key: hashes[row], Location: keyindex.Location{File: partition}})
+				changes = append(changes, keys.Entry{Key: hashes[row], Location: keys.Location{File: partition}})
 			} else if x.index.Get(hashes[row]).File == partition {
-				changes = append(changes, keyindex.Entry{Key: hashes[row]})
+				changes = append(changes, keys.Entry{Key: hashes[row]})
 			}
 		}
 		x.index.Exchange(changes)

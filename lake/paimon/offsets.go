@@ -140,8 +140,8 @@ func (t *Table) announce(ctx context.Context) error {
 	return errContended
 }
 
-// Mend implements lake.Table.
-func (t *Table) Mend(ctx context.Context) error {
+// Repair implements lake.Table.
+func (t *Table) Repair(ctx context.Context) error {
 	if t.head == nil {
 		return nil
 	}

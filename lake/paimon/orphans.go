@@ -15,7 +15,7 @@ import (
 
 // removeOrphans deletes lakefeed's own old files that no snapshot or tag lists. It first
 // records their age in a snapshot, which stops a stalled writer from committing them.
-func (w *writer) removeOrphans(ctx context.Context, policy lake.Policy, done *lake.Upkeep) error {
+func (w *writer) removeOrphans(ctx context.Context, policy lake.Policy, done *lake.MaintenanceReport) error {
 	t := w.table
 	if shared, err := t.sharesFiles(ctx); shared || err != nil || t.progress.Offsets == nil {
 		return err

@@ -10,8 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/google/uuid"
 
-	"lakefeed/formats/columns"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 	"lakefeed/lake"
 )
 

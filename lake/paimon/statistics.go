@@ -9,9 +9,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
-	"lakefeed/formats/columns"
 	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 	"lakefeed/lake"
 )
 

@@ -35,7 +35,7 @@ type writer struct {
 
 	compaction *compaction
 	// compacted counts the published compactions' files.
-	compacted lake.Upkeep
+	compacted lake.MaintenanceReport
 	// untilExpiry counts down the commits before the next one that expires snapshots.
 	untilExpiry int
 	// trouble is the failure of the upkeep after the last commit, which the next one reports.

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"lakefeed/checkpoint"
-	"lakefeed/connectors/local"
 	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/local"
 	"lakefeed/connectors/store/storetest"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"

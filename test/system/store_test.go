@@ -6,8 +6,8 @@ import (
 	"crypto/rand"
 	"testing"
 
-	"lakefeed/connectors/s3"
 	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/s3"
 	"lakefeed/connectors/store/storetest"
 	"lakefeed/test/rig"
 )

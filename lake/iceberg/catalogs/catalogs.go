@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"lakefeed/connectors/store"
-	"lakefeed/internal/pause"
+	"lakefeed/internal/retry"
 	"lakefeed/lake"
 )
 
@@ -45,7 +45,7 @@ func reading(ctx context.Context, request func() error) error {
 			return err
 		}
 		backoff := firstBackoff << (attempt - 1)
-		if err := pause.For(ctx, backoff/2+rand.N(backoff)); err != nil {
+		if err := retry.Sleep(ctx, backoff/2+rand.N(backoff)); err != nil {
 			return err
 		}
 	}

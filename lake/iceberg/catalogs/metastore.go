@@ -11,7 +11,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
-	"lakefeed/internal/pause"
+	"lakefeed/internal/retry"
 )
 
 // lockWait is how long a commit waits for the table's lock before it counts as an outage.
@@ -108,7 +108,7 @@ func (m *metastore) lock(ctx context.Context, database, table, user, host string
 		} else if state != waiting || time.Now().After(deadline) {
 			return id, unavailable(ctx, errors.New("another writer holds the table's lock; that of a dead one ends after the metastore's hive.txn.timeout"))
 		}
-		if err = pause.For(ctx, delay); err == nil {
+		if err = retry.Sleep(ctx, delay); err == nil {
 			result, err = m.call(ctx, "check_lock", record{1: record{1: id}})
 		}
 	}

@@ -1,0 +1,102 @@
+package auth_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"lakefeed/connectors/auth"
+	"lakefeed/connectors/store/bucket"
+)
+
+// issuer numbers its keys, which last an hour.
+type issuer struct {
+	asked       atomic.Int32
+	down, stuck atomic.Bool
+	*auth.Session[string]
+}
+
+func start(t *testing.T) *issuer {
+	i := &issuer{}
+	var err error
+	i.Session, err = auth.Start(t.Context(), func(ctx context.Context) (auth.Key, error) {
+		n := i.asked.Add(1)
+		if i.stuck.Load() {
+			<-ctx.Done()
+		}
+		if i.down.Load() || ctx.Err() != nil {
+			return auth.Key{}, errors.New("down")
+		}
+		return auth.Key{ID: fmt.Sprint(n), Secret: "s", Expires: time.Now().Add(time.Hour)}, nil
+	}, func(key auth.Key) (string, error) { return key.ID, nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	return i
+}
+
+func (i *issuer) expect(t *testing.T, after time.Duration, want string, asked int32) {
+	t.Helper()
+	time.Sleep(after)
+	var got string
+	if err := i.Do(t.Context(), func(id string) error { got = id; return nil }); err != nil {
+		got = err.Error()
+	}
+	if got != want || i.asked.Load() != asked {
+		t.Errorf("got %q after %d fetches, want %q after %d", got, i.asked.Load(), want, asked)
+	}
+}
+
+func TestKeyIsRenewedEarlyAndOutlastsAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i := start(t)
+		i.expect(t, 29*time.Minute, "1", 1)
+		i.expect(t, 2*time.Minute, "2", 2)
+		i.down.Store(true)
+		i.expect(t, 31*time.Minute, "2", 3)
+		i.expect(t, time.Second, "2", 3)
+		i.expect(t, 30*time.Minute, "down", 4)
+		i.down.Store(false)
+		i.expect(t, 0, "5", 5)
+	})
+}
+
+func TestSlowRenewalHoldsUpOneRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i := start(t)
+		i.stuck.Store(true)
+		time.Sleep(31 * time.Minute)
+		go i.expect(t, 0, "1", 2)
+		synctest.Wait()
+		before := time.Now()
+		if i.expect(t, 0, "1", 2); time.Since(before) != 0 {
+			t.Errorf("waited %s", time.Since(before))
+		}
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestLastingRefusalDoesNotFloodTheTokenService(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		i := start(t)
+		for range 20 {
+			if i.Do(t.Context(), func(string) error { return &bucket.Reply{Status: http.StatusForbidden} }) == nil {
+				t.Fatal("the refusal was lost")
+			}
+		}
+		i.expect(t, 0, "2", 2)
+	})
+}
+
+func TestKeyIsNeverPrinted(t *testing.T) {
+	key := auth.Key{ID: "id", Secret: "hush", Token: "hush"}
+	if text := fmt.Sprintf("%v %+v %#v", key, auth.Config{Key: &key}, &key); strings.Contains(text, "hush") {
+		t.Fatal(text)
+	}
+}

@@ -1,0 +1,107 @@
+// Package oss is the store on Alibaba Cloud's Object Storage Service.
+package oss
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+
+	sdk "github.com/aliyun/aliyun-oss-go-sdk/oss"
+
+	"lakefeed/connectors/auth"
+	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/bucket"
+)
+
+// Config names a bucket and the way to it.
+type Config struct {
+	Bucket, Prefix string
+	// Either of these gives the other, where the endpoint is a region's.
+	Endpoint, Region string
+	// CNAME says that Endpoint is a domain of the bucket's own.
+	CNAME bool
+	// Proxy replaces the environment's for requests to the bucket.
+	Proxy       *url.URL
+	Credentials auth.Config
+}
+
+var (
+	regionalHost = regexp.MustCompile(`^(?:oss-([a-z0-9-]+?)(?:-internal)?|([a-z0-9-]+)\.oss)\.aliyuncs\.com$`)
+	regionName   = regexp.MustCompile(`^[a-z0-9-]+$`)
+)
+
+// Open makes no request to the bucket.
+func Open(ctx context.Context, c Config) (store.Store, error) {
+	session, err := c.start(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("oss://%s: %w", c.Bucket, err)
+	}
+	return bucket.New(&service{session}, []string{"oss"}, c.Bucket, c.Prefix), nil
+}
+
+func (c Config) start(ctx context.Context) (*auth.Session[*sdk.Bucket], error) {
+	endpoint, region, err := c.locate()
+	if err != nil {
+		return nil, err
+	}
+	source, err := alibaba.Source(c.Credentials)
+	if err != nil {
+		return nil, err
+	}
+	connections := bucket.NewClient(c.Proxy)
+	return auth.Start(ctx, source, func(key auth.Key) (*sdk.Bucket, error) {
+		// The service checks sums itself, as the SDK does not when it reads.
+		client, err := sdk.New(endpoint, key.ID, key.Secret, sdk.SecurityToken(key.Token), sdk.HTTPClient(connections),
+			sdk.AuthVersion(sdk.AuthV4), sdk.Region(region), sdk.UseCname(c.CNAME), sdk.EnableCRC(false))
+		if err != nil {
+			return nil, err
+		}
+		return client.Bucket(c.Bucket)
+	})
+}
+
+// locate returns the endpoint without the bucket's name, and the region that signatures name.
+func (c Config) locate() (endpoint, region string, err error) {
+	if sdk.CheckBucketName(c.Bucket) != nil {
+		return "", "", errors.New("a bucket's name has 3 to 63 small letters, digits and inner hyphens")
+	}
+	if c.Endpoint == "" && c.Region == "" {
+		c.Region = os.Getenv("OSS_REGION")
+	}
+	// The console shows a region both as cn-hangzhou and as oss-cn-hangzhou.
+	region = strings.TrimPrefix(c.Region, "oss-")
+	switch {
+	case region != "" && !regionName.MatchString(region):
+		return "", "", fmt.Errorf("%q is not a region like cn-hangzhou", c.Region)
+	case c.Endpoint == "" && c.CNAME:
+		return "", "", errors.New("set endpoint to the bucket's own domain")
+	case c.Endpoint == "" && region == "":
+		return "", "", errors.New("set region, such as cn-hangzhou, or endpoint, or OSS_REGION")
+	}
+	u, err := bucket.ParseEndpoint(cmp.Or(c.Endpoint, "oss-"+region+".aliyuncs.com"))
+	if err != nil {
+		return "", "", err
+	}
+	if rest, named := strings.CutPrefix(u.Hostname(), c.Bucket+"."); named && regionalHost.MatchString(rest) {
+		if region = cmp.Or(region, regionOf(rest)); !c.CNAME {
+			u.Host = strings.TrimPrefix(u.Host, c.Bucket+".")
+		}
+	}
+	if region = cmp.Or(region, regionOf(u.Hostname())); region == "" {
+		return "", "", fmt.Errorf("set region, such as cn-hangzhou: requests are signed for one, and the endpoint %s names none", u.Host)
+	}
+	return u.String(), region, nil
+}
+
+func regionOf(host string) string {
+	match := regionalHost.FindStringSubmatch(host)
+	if match == nil || strings.HasPrefix(match[1], "accelerate") {
+		return ""
+	}
+	return match[1] + match[2]
+}

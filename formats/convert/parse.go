@@ -1,0 +1,272 @@
+// Package convert converts single values between text, JSON and column types by
+// the rules of batch jobs. A conversion that would change a value is refused;
+// only floats round.
+package convert
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"lakefeed/formats/convert/javatime"
+	"lakefeed/formats/convert/scalars"
+	"lakefeed/formats/json/jsonscan"
+	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
+)
+
+// Rules are the options of a conversion.
+type Rules struct {
+	Pattern *javatime.Pattern // for dates and times; may be nil
+	Zone    *time.Location
+	Null    *string // the text that is read as null
+	Base64  bool    // how bytes are spelt
+	// DecimalMark is a point or a comma. With 0, numbers and their column must show it.
+	DecimalMark byte
+	// TruncateNanos drops the digits of a time below a microsecond, which are otherwise refused.
+	TruncateNanos bool
+	// KeepMembers refuses a value under a name that a struct lacks, which is otherwise left out.
+	KeepMembers bool
+}
+
+// NewRules compiles a date pattern, which may be empty. A nil zone is UTC.
+func NewRules(pattern string, zone *time.Location) (r Rules, err error) {
+	if r.Zone = zone; zone == nil {
+		r.Zone = time.UTC
+	}
+	if pattern != "" {
+		r.Pattern, err = javatime.Compile(pattern)
+	}
+	return r, err
+}
+
+// Parser appends values to columns. It belongs to one goroutine. After an error
+// the caller truncates the column, which may hold part of a nested value.
+type Parser struct {
+	Rules
+	// Survey, if set, returns what the whole column proves. It is called only for a value that needs the proof.
+	Survey func() Spelling
+	// Wary says that the point in a number such as 1.234 may separate thousands.
+	Wary bool
+
+	json                        jsonscan.Parser
+	unescaped, decoded, respelt []byte
+	lastPattern                 int // the last of usualPatterns that fitted
+	inner                       *Parser
+}
+
+// Append converts UTF-8 text. Blank text is null, except as a string or binary.
+func (p *Parser) Append(c *columns.Column, t *rows.Type, text []byte) error {
+	if p.Null != nil && string(text) == *p.Null {
+		c.AppendNull()
+		return nil
+	}
+	if t.Kind == rows.String {
+		c.AppendBytes(text)
+		return nil
+	}
+	if !isNumber(t.Kind) {
+		return p.appendTyped(c, t, text)
+	}
+	if !p.Wary && p.appendTyped(c, t, text) == nil {
+		return nil
+	}
+	return p.appendLocalNumber(c, t, text)
+}
+
+func (p *Parser) appendTyped(c *columns.Column, t *rows.Type, text []byte) error {
+	if t.Kind == rows.Binary || t.Kind == rows.Fixed {
+		return p.appendBytes(c, t, text)
+	}
+	if len(text) == 0 || text[0] <= ' ' || text[len(text)-1] <= ' ' {
+		if text = bytes.TrimSpace(text); len(text) == 0 {
+			c.AppendNull()
+			return nil
+		}
+	}
+	switch t.Kind {
+	case rows.Long, rows.Int:
+		if n, scale, ok := plainNumber(text); ok && scale == 0 && (t.Kind == rows.Long || n == int64(int32(n))) {
+			c.AppendInt(n)
+			return nil
+		}
+		return appendInteger(c, t, text)
+	case rows.Double, rows.Float:
+		// Both operands are exact, so the division rounds only once.
+		if n, scale, ok := plainNumber(text); ok && t.Kind == rows.Double && max(n, -n) < 1<<53 && (n != 0 || text[0] != '-') {
+			c.AppendFloat(float64(n) / math.Pow10(scale))
+			return nil
+		}
+		return appendFloat(c, t, text)
+	case rows.Decimal:
+		return appendDecimal(c, t, text)
+	case rows.Boolean:
+		return appendBoolean(c, t, text)
+	case rows.Date, rows.Time, rows.Timestamp, rows.TimestampTZ:
+		return p.appendTime(c, t, text)
+	case rows.UUID:
+		return appendUUID(c, t, text)
+	}
+	value, err := p.json.Parse(text)
+	if err != nil {
+		return refuse(text, t, "it is not JSON: "+err.Error())
+	}
+	if value.Kind() == jsonscan.Null {
+		c.AppendNull()
+		return nil
+	}
+	return p.appendNested(c, t, value)
+}
+
+func refuse(text []byte, t *rows.Type, why string) error {
+	shown := fmt.Sprintf("%.64q", text)
+	if utf8.RuneCount(text) > 64 {
+		shown += "..."
+	}
+	return fmt.Errorf("cannot read %s as %v: %s", shown, *t, why)
+}
+
+// plainNumber reads the usual spelling, of at most 18 digits, as n / 10^scale.
+func plainNumber(text []byte) (n int64, scale int, ok bool) {
+	negative := text[0] == '-'
+	if negative {
+		text = text[1:]
+	}
+	point := -1
+	for i, c := range text {
+		switch {
+		case c-'0' <= 9:
+			n = n*10 + int64(c-'0')
+		case c == '.' && point < 0 && i > 0:
+			point, scale = i, len(text)-i-1
+		default:
+			return 0, 0, false
+		}
+	}
+	if negative {
+		n = -n
+	}
+	return n, scale, len(text) > 0 && len(text) <= 18
+}
+
+var withUnit = regexp.MustCompile(`^[-+]?\d[\d.,]* ?(%|\pL+)$`)
+
+func notNumber(text []byte, t *rows.Type) error {
+	if withUnit.Match(text) {
+		return refuse(text, t, "it has a unit, which may change its value; read it as a string")
+	}
+	return refuse(text, t, "it is not a number")
+}
+
+func appendInteger(c *columns.Column, t *rows.Type, text []byte) error {
+	number, ok := scalars.ParseNumber(text)
+	if !ok {
+		return notNumber(text, t)
+	}
+	n, exact, fits := number.Floor(0)
+	if !fits || t.Kind == rows.Int && n != int64(int32(n)) {
+		return refuse(text, t, "it is out of range")
+	}
+	if !exact {
+		return refuse(text, t, "it has a fraction")
+	}
+	c.AppendInt(n)
+	return nil
+}
+
+func appendFloat(c *columns.Column, t *rows.Type, text []byte) error {
+	size := 64
+	if t.Kind == rows.Float {
+		size = 32
+	}
+	v, err := strconv.ParseFloat(string(text), size)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return refuse(text, t, "it is out of range")
+	case err != nil || bytes.IndexByte(text, '_') >= 0 || bytes.IndexByte(text, 'x') >= 0 || bytes.IndexByte(text, 'X') >= 0:
+		return notNumber(text, t) // Go's own spellings are not numbers in a data file
+	}
+	c.AppendFloat(v)
+	return nil
+}
+
+func appendDecimal(c *columns.Column, t *rows.Type, text []byte) error {
+	if n, scale, ok := plainNumber(text); ok {
+		if v, ok := scalars.Rescale(n, scale, t.Precision, t.Scale); ok {
+			c.AppendDecimal(v)
+			return nil
+		}
+	}
+	number, ok := scalars.ParseNumber(text)
+	if !ok {
+		return notNumber(text, t)
+	}
+	v, ok := number.Decimal(t.Precision, t.Scale)
+	if !ok {
+		return refuse(text, t, "it has too many digits")
+	}
+	c.AppendDecimal(v)
+	return nil
+}
+
+func appendBoolean(c *columns.Column, t *rows.Type, text []byte) error {
+	switch {
+	case string(text) == "true":
+		c.AppendInt(1)
+	case string(text) == "false", string(text) == "0", bytes.EqualFold(text, []byte("false")):
+		c.AppendInt(0)
+	case string(text) == "1", bytes.EqualFold(text, []byte("true")):
+		c.AppendInt(1)
+	default:
+		return refuse(text, t, "it is none of true, false, 1 and 0")
+	}
+	return nil
+}
+
+func (p *Parser) appendBytes(c *columns.Column, t *rows.Type, text []byte) error {
+	if len(text) == 0 && t.Kind == rows.Fixed {
+		c.AppendNull()
+		return nil
+	}
+	if !p.Base64 {
+		return appendRaw(c, t, text)
+	}
+	var err error
+	if p.decoded, err = base64.StdEncoding.AppendDecode(p.decoded[:0], text); err != nil {
+		return refuse(text, t, "it is not base64")
+	}
+	return appendRaw(c, t, p.decoded)
+}
+
+func appendRaw(c *columns.Column, t *rows.Type, raw []byte) error {
+	if t.Kind == rows.Fixed && len(raw) != t.Length || t.Kind == rows.UUID && len(raw) != 16 {
+		return refuse(raw, t, fmt.Sprintf("it has %d bytes", len(raw)))
+	}
+	c.AppendBytes(raw)
+	return nil
+}
+
+func appendUUID(c *columns.Column, t *rows.Type, text []byte) error {
+	digits := text
+	if len(text) == 36 && text[8] == '-' && text[13] == '-' && text[18] == '-' && text[23] == '-' {
+		digits = make([]byte, 0, 32)
+		for _, group := range [...][]byte{text[:8], text[9:13], text[14:18], text[19:23], text[24:]} {
+			digits = append(digits, group...)
+		}
+	}
+	var id [16]byte
+	if len(digits) == 32 {
+		if _, err := hex.Decode(id[:], digits); err == nil {
+			c.AppendBytes(id[:])
+			return nil
+		}
+	}
+	return refuse(text, t, "it is not 32 hexadecimal digits")
+}

@@ -1,0 +1,54 @@
+package text
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakefeed/formats/convert"
+	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
+)
+
+// Cast converts a column. Dirty rows are null in the result, and listed in
+// order. The error is for a bad pattern, or types that never convert.
+//
+// Beyond what holds for text: integers and times convert as milliseconds since
+// 1970, unless a pattern spells the date in digits; a number other than 0 is
+// true; structs match their members by name.
+func Cast(column arrow.Array, from, to rows.Type, options CastOptions) (arrow.Array, []Fault, error) {
+	rules, err := convert.NewRules(options.Pattern, options.Zone)
+	if err != nil {
+		return nil, nil, err
+	}
+	rules.Null, rules.Base64, rules.KeepMembers = options.NullFormat, options.Base64, !options.DropMembers
+	if unchanged(from, to, rules.Null != nil) {
+		return column, nil, nil
+	}
+	parser := convert.Parser{Rules: rules}
+	cast, err := parser.Caster(column, from, to)
+	if err != nil {
+		return nil, nil, err
+	}
+	var faults []Fault
+	out := &columns.New([]rows.Field{{Type: to}})[0]
+	for row := range column.Len() {
+		if err := cast(out, row); err != nil {
+			out.Truncate(row)
+			out.AppendNull()
+			faults = append(faults, Fault{row, err.Error()})
+		}
+	}
+	return out.Array(to), faults, nil
+}
+
+// unchanged reports whether every value stays as it is. IDs do not matter.
+func unchanged(from, to rows.Type, hasNullFormat bool) bool {
+	if hasNullFormat && (from.Kind == rows.String || from.Kind == rows.Binary) {
+		return false
+	}
+	return from.Kind == to.Kind && from.Precision == to.Precision && from.Scale == to.Scale && from.Length == to.Length &&
+		slices.EqualFunc(from.Fields, to.Fields, func(a, b rows.Field) bool {
+			return a.Name == b.Name && (a.Required || !b.Required) && unchanged(a.Type, b.Type, hasNullFormat)
+		})
+}

@@ -1,0 +1,85 @@
+package text
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakefeed/formats/rows"
+)
+
+// prepareJSON returns what surrounds the rows of JSON or JSONL.
+func (e *Encoder) prepareJSON() (opening, closing []byte, err error) {
+	o := &e.options
+	if o.GuardFormulas {
+		return nil, nil, errors.New("the guard against formulas is for csv and text only")
+	}
+	if o.FieldDelimiter, o.LineDelimiter, err = delimiters("", o.LineDelimiter, 0); err != nil || strings.Trim(o.LineDelimiter, "\r\n") != "" {
+		return nil, nil, fmt.Errorf(`lineDelimiter must be \n or \r\n in %s`, o.Format)
+	}
+	var names []string
+	for i, f := range e.schema.Fields {
+		if len(o.Header) > 0 {
+			f.Name = o.Header[i]
+		}
+		if slices.Contains(names, f.Name) {
+			return nil, nil, fmt.Errorf("two columns would have the key %q; name them in header", f.Name)
+		}
+		key := append(appendJSONString([]byte(","), []byte(f.Name)), ':')
+		if i == 0 {
+			key = key[1:]
+		}
+		names, e.keys = append(names, f.Name), append(e.keys, key)
+	}
+	if o.Format == JSON {
+		return []byte("["), []byte(o.LineDelimiter + "]" + o.LineDelimiter), nil
+	}
+	return nil, nil, nil
+}
+
+func (e *Encoder) jsonValue(index int, column arrow.Array) valueWriter {
+	t, key := e.schema.Fields[index].Type, e.keys[index]
+	printer, hasNulls := e.rules.Printer(t, column), column.NullN() > 0
+	var text []byte
+	return func(dst []byte, row int) ([]byte, error) {
+		if dst = append(dst, key...); hasNulls && column.IsNull(row) {
+			return append(dst, "null"...), nil
+		}
+		if t.Kind > rows.Decimal && !t.Nested() {
+			if text = printer(text[:0], row); !utf8.Valid(text) {
+				return dst, errNotText
+			}
+			return appendJSONString(dst, text), nil
+		}
+		start := len(dst)
+		dst = printer(dst, row)
+		// JSON has no numbers for NaN and Infinity.
+		if (t.Kind == rows.Float || t.Kind == rows.Double) && dst[len(dst)-1] > '9' {
+			dst = quoteTail(dst, start)
+		}
+		return dst, nil
+	}
+}
+
+var jsonEscapes = func() (escapes [256]string) {
+	for c := range 0x20 {
+		escapes[c] = fmt.Sprintf(`\u%04x`, c)
+	}
+	escapes['"'], escapes['\\'], escapes['\n'], escapes['\r'], escapes['\t'] = `\"`, `\\`, `\n`, `\r`, `\t`
+	return escapes
+}()
+
+func appendJSONString(dst, text []byte) []byte {
+	dst = append(dst, '"')
+	plain := 0
+	for i, c := range text {
+		if escape := jsonEscapes[c]; escape != "" {
+			dst, plain = append(append(dst, text[plain:i]...), escape...), i+1
+		}
+	}
+	return append(append(dst, text[plain:]...), '"')
+}

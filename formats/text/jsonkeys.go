@@ -1,0 +1,152 @@
+package text
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"lakefeed/formats/json/jsonscan"
+)
+
+var (
+	// indented starts a JSON document of several lines, and objectArray one that may be a single line.
+	indented    = regexp.MustCompile(`^\s*[\[{][ \t]*[\r\n]`)
+	objectArray = regexp.MustCompile(`^\s*\[\s*\{`)
+)
+
+// startJSON looks at the first records of JSON or JSONL.
+func (r *Reader) startJSON(l *layout) error {
+	d := r.decoder
+	if r.format == JSONL {
+		head, _, err := r.stream.window(4 << 10)
+		if err != nil {
+			return err
+		}
+		if indented.Match(head) || (d.all || d.needsNames()) && objectArray.Match(head) {
+			r.format, l.format = JSON, JSON
+		}
+	}
+	records, err := r.firstRecords()
+	if err != nil || len(records) == 0 {
+		return err
+	}
+	l.Decoder = d.settle(nil)
+	var parser jsonscan.Parser
+	seen, hasKey := l.newSpellings(), !d.needsNames()
+	for i, s := range records {
+		record, _, _ := parseRecord(&parser, r.stream.text[s.start:s.end])
+		if record.Kind() != jsonscan.Object {
+			continue
+		}
+		if i < sampleRecords && !d.all {
+			l.observeMembers(seen, record)
+		}
+		hasKey = hasKey || l.hasKey(record)
+		if hasKey && i >= sampleRecords {
+			break
+		}
+		if !hasKey && r.missingKeys == nil && record.Len() > 0 {
+			r.missingKeys = r.stream.errorAt(s.start, l.lacksKeys(record))
+		}
+	}
+	l.setWary(seen)
+	if hasKey {
+		r.missingKeys = nil
+	}
+	// The head's last record is the file's if nothing but closing brackets follows it.
+	rest := r.stream.text[records[len(records)-1].end:]
+	if r.stream.ended && len(bytes.Trim(rest, jsonSpace+"]")) == 0 {
+		return r.missingKeys
+	}
+	return nil
+}
+
+func (d *Decoder) lacksKeys(record jsonscan.Value) error {
+	var names []string
+	for member := range record.Children() {
+		names = append(names, member.Name())
+	}
+	wanted := d.options.Columns[slices.IndexFunc(d.options.Columns, Column.byName)]
+	return fmt.Errorf("no record has the key %q, nor any other column's; this one's keys are %s",
+		wanted.Name, listed(names))
+}
+
+// needsNames reports whether the script lists columns by name.
+func (d *Decoder) needsNames() bool {
+	return !d.all && slices.ContainsFunc(d.options.Columns, Column.byName)
+}
+
+// hasKey reports whether an object has the key of any column.
+func (d *Decoder) hasKey(record jsonscan.Value) bool {
+	for member := range record.Children() {
+		isColumn := func(c Column) bool { return c.byName() && d.matches(c.Name, member.Name()) }
+		if slices.ContainsFunc(d.options.Columns, isColumn) {
+			return true
+		}
+	}
+	return false
+}
+
+// lookForKeys clears the fault of a file in which every column would be null, if this block shows otherwise.
+func (r *Reader) lookForKeys(b *Block) {
+	if r.missingKeys == nil {
+		return
+	}
+	b.eachValue(new(jsonscan.Parser), func(record jsonscan.Value) {
+		if record.Kind() == jsonscan.Object && r.decoder.hasKey(record) {
+			r.missingKeys = nil
+		}
+	})
+}
+
+func (d *Decoder) matches(column, key string) bool {
+	return column == key || !d.syntax.exactNames && strings.EqualFold(column, key)
+}
+
+// firstRecords returns where records lie in the stream's text, skipping only what has none.
+func (r *Reader) firstRecords() ([]span, error) {
+	for {
+		array := r.array
+		head, spans, err := r.peekHead(&array)
+		if err != nil || len(head) == 0 {
+			return nil, err
+		}
+		if r.format == JSONL {
+			eachLine(head, r.stream.lineEnd, func(start int, line []byte, next int) int {
+				spans = append(spans, span{start, start + len(line)})
+				return next
+			})
+		}
+		if len(spans) > 0 {
+			return spans, nil
+		}
+		r.array = array
+		r.stream.skip(len(head))
+	}
+}
+
+func isComment(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("//")) || bytes.HasPrefix(line, []byte(codeFence))
+}
+
+// eachLine visits the lines that are neither blank nor comments, without the space around them. A visit is told
+// where the next line starts, and returns where to go on.
+func eachLine(text, lineEnd []byte, visit func(start int, line []byte, next int) int) {
+	for start := 0; start < len(text); {
+		line, _, _ := bytes.Cut(text[start:], lineEnd)
+		first, end := 0, len(line)
+		for first < end && line[first] <= ' ' && line[first] != 0 {
+			first++
+		}
+		for first < end && line[end-1] <= ' ' && line[end-1] != 0 {
+			end--
+		}
+		next := start + len(line) + len(lineEnd)
+		if first < end && (line[first] == '{' || !isComment(line[first:])) {
+			next = visit(start+first, line[first:end], next)
+		}
+		start = next
+	}
+}

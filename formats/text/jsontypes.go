@@ -1,0 +1,291 @@
+package text
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"lakefeed/formats/convert/scalars"
+	"lakefeed/formats/json/jsonscan"
+	"lakefeed/formats/rows"
+)
+
+const (
+	// mostKeys bounds the columns of a job that has no column list.
+	mostKeys = 10_000
+	// A nested object stays JSON text if it has more names than mostMembers, or if all objects together have more than
+	// mostShapes. It does so too if it has over sparseness names for each that is present in the usual record: a struct
+	// holds every member in every row. Such objects are maps, whose names are data.
+	mostMembers, mostShapes, sparseness = 256, 20_000, 32
+)
+
+// Keys are the keys of JSON records, with what their values show of their types. The zero value has none.
+type Keys struct {
+	root       shape
+	shapes     int
+	hasRecords bool
+}
+
+// NeedsKeys reports whether the columns are the keys of JSON records. Every file then goes through ScanKeys, and the
+// Decoder that WithKeys returns reads them.
+func (d *Decoder) NeedsKeys() bool { return d.all && d.schema == nil && d.options.Format.isJSON() }
+
+// ScanKeys reads a whole file for its keys.
+func (d *Decoder) ScanKeys(input io.Reader) (*Keys, error) {
+	k := &Keys{}
+	var parser jsonscan.Parser
+	err := d.eachBlock(input, func(b *Block) error {
+		k.hasRecords = true
+		b.eachValue(&parser, func(record jsonscan.Value) {
+			if record.Kind() == jsonscan.Object {
+				k.observeObject(&k.root, record, d.options.NullFormat)
+			}
+		})
+		return k.checkCount()
+	})
+	return k, err
+}
+
+// FirstKeys returns the keys of the records in a file's first block.
+func (d *Decoder) FirstKeys(input io.Reader) (names []string, err error) {
+	r, err := d.Open(input)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, r.Close()) }()
+	block, err := r.Next()
+	if err == io.EOF {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var k Keys
+	block.eachValue(new(jsonscan.Parser), func(record jsonscan.Value) {
+		if record.Kind() == jsonscan.Object {
+			k.observeObject(&k.root, record, nil)
+		}
+	})
+	for _, member := range k.root.members {
+		names = append(names, member.name)
+	}
+	return names, nil
+}
+
+// Merge adds the keys of a later file.
+func (k *Keys) Merge(other *Keys) error {
+	k.hasRecords = k.hasRecords || other.hasRecords
+	k.merge(&k.root, &other.root)
+	return k.checkCount()
+}
+
+func (k *Keys) checkCount() error {
+	if k.root.isMap {
+		return fmt.Errorf("the records have more than %d different keys; "+
+			"list the columns, or read whole records with index 0", mostKeys)
+	}
+	return nil
+}
+
+// WithKeys returns a Decoder with a column for each key, in a type that holds all its values exactly.
+func (d *Decoder) WithKeys(k *Keys) (*Decoder, error) {
+	if k.hasRecords && len(k.root.members) == 0 {
+		return nil, errors.New("the records are not JSON objects with keys; read whole records with index 0")
+	}
+	keyed := *d
+	keyed.options.Columns = make([]Column, len(k.root.members))
+	for i, m := range k.root.members {
+		keyed.options.Columns[i] = Column{Name: m.name, Index: ByName, Type: m.rowType()}
+	}
+	return keyed.settle(nil), nil
+}
+
+// kinds is a set of the kinds of JSON value.
+type kinds uint8
+
+const (
+	booleans kinds = 1 << iota
+	numbers
+	// nonFiniteWords are the strings "NaN", "Infinity" and "-Infinity", which stand for numbers among numbers.
+	nonFiniteWords
+	texts
+	arrays
+	objects
+)
+
+// shape is what the values at one place in the records have been.
+type shape struct {
+	name  string
+	kinds kinds
+
+	// Of numbers: which types fail to hold one, and the most digits before and after the point.
+	notLong, notDouble bool
+	whole, scale       int
+
+	element *shape
+
+	members []*shape
+	byName  map[string]*shape
+	isMap   bool
+	// objects counts the objects, and present the members that they had.
+	objects, present int64
+}
+
+func (k *Keys) observe(s *shape, v jsonscan.Value, null *string) {
+	switch n := &v[0]; n.Kind {
+	case jsonscan.Null:
+	case jsonscan.Bool:
+		s.kinds |= booleans
+	case jsonscan.String:
+		switch {
+		case null != nil && v.Is(*null):
+		case len(n.Raw) > 0 && nonFiniteSize(n.Raw) == len(n.Raw):
+			s.kinds |= nonFiniteWords
+		default:
+			s.kinds |= texts
+		}
+	case jsonscan.Array:
+		s.kinds |= arrays
+		for element := range v.Children() {
+			k.observe(k.elementOf(s), element, null)
+		}
+	case jsonscan.Object:
+		k.observeObject(s, v, null)
+	default:
+		s.observeNumber(n)
+	}
+}
+
+func (k *Keys) observeObject(s *shape, object jsonscan.Value, null *string) {
+	s.kinds |= objects
+	s.objects++
+	place := 0
+	for value := range object.Children() {
+		member := k.memberOf(s, value.Name(), place)
+		if member == nil {
+			return
+		}
+		k.observe(member, value, null)
+		s.present++
+		place++
+	}
+}
+
+func (s *shape) observeNumber(n *jsonscan.Node) {
+	s.kinds |= numbers
+	// A double keeps any 15 digits.
+	if n.Kind == jsonscan.Integer && len(n.Raw) <= 15 {
+		s.whole = max(s.whole, len(n.Raw))
+		return
+	}
+	number, _ := scalars.ParseNumber(n.Raw)
+	whole, scale := number.Extent()
+	s.whole, s.scale = max(s.whole, whole), max(s.scale, scale)
+	s.notLong = s.notLong || n.Kind != jsonscan.Integer && string(n.Raw) != "-0"
+	if n.Kind != jsonscan.Fraction && !s.notDouble {
+		v, exact, ok := scalars.ParseFloat(n.Raw, 64)
+		printed, _ := scalars.ParseNumber(strconv.AppendFloat(nil, v, 'e', -1, 64))
+		s.notDouble = !ok || !exact || printed.Digits() != number.Digits()
+	}
+}
+
+func (k *Keys) elementOf(s *shape) *shape {
+	if s.element == nil {
+		s.element = &shape{name: "element"}
+		k.shapes++
+	}
+	return s.element
+}
+
+// memberOf returns the shape of an object's member, which is likely at this place. It returns nil for a map.
+func (k *Keys) memberOf(s *shape, name string, place int) *shape {
+	if place < len(s.members) && s.members[place].name == name {
+		return s.members[place]
+	}
+	if member := s.byName[name]; member != nil || s.isMap {
+		return member
+	}
+	isFull := len(s.members) == mostMembers || k.shapes >= mostShapes
+	if s == &k.root {
+		isFull = len(s.members) == mostKeys
+	}
+	if isFull {
+		s.becomeMap()
+		return nil
+	}
+	if s.byName == nil {
+		s.byName = map[string]*shape{}
+	}
+	member := &shape{name: name}
+	s.members = append(s.members, member)
+	s.byName[name] = member
+	k.shapes++
+	return member
+}
+
+func (s *shape) becomeMap() { s.isMap, s.members, s.byName = true, nil, nil }
+
+func (k *Keys) merge(s, other *shape) {
+	s.kinds |= other.kinds
+	s.notLong, s.notDouble = s.notLong || other.notLong, s.notDouble || other.notDouble
+	s.whole, s.scale = max(s.whole, other.whole), max(s.scale, other.scale)
+	s.objects, s.present = s.objects+other.objects, s.present+other.present
+	if other.element != nil {
+		k.merge(k.elementOf(s), other.element)
+	}
+	if other.isMap {
+		s.becomeMap()
+	}
+	for place, theirs := range other.members {
+		if ours := k.memberOf(s, theirs.name, place); ours != nil {
+			k.merge(ours, theirs)
+		}
+	}
+}
+
+// rowType returns the type that holds every value exactly. Where there is none, values are kept as text.
+func (s *shape) rowType() rows.Type {
+	switch {
+	case s.kinds == booleans:
+		return rows.Type{Kind: rows.Boolean}
+	case s.kinds == numbers && !s.notLong:
+		return rows.Type{Kind: rows.Long}
+	case s.kinds&^nonFiniteWords == numbers && !s.notDouble:
+		return rows.Type{Kind: rows.Double}
+	case s.kinds == numbers && s.whole+s.scale <= scalars.MaxPrecision:
+		return rows.Type{Kind: rows.Decimal, Precision: scalars.MaxPrecision, Scale: s.scale}
+	case s.kinds == arrays:
+		return s.listType()
+	case s.kinds == objects && s.isStruct():
+		t := rows.Type{Kind: rows.Struct}
+		for _, m := range s.members {
+			t.Fields = append(t.Fields, rows.Field{Name: m.name, Type: m.rowType()})
+		}
+		return t
+	}
+	return rows.Type{Kind: rows.String}
+}
+
+func (s *shape) listType() rows.Type {
+	element := rows.Field{Name: "element", Type: rows.Type{Kind: rows.String}}
+	if s.element != nil {
+		element.Type = s.element.rowType()
+		// As text, the whole array keeps the difference between 1 and "1".
+		if element.Type.Kind == rows.String && s.element.kinds&^(texts|nonFiniteWords) != 0 {
+			return element.Type
+		}
+	}
+	return rows.Type{Kind: rows.List, Fields: []rows.Field{element}}
+}
+
+// isStruct reports whether the objects' names can be those of a struct's members in every engine.
+func (s *shape) isStruct() bool {
+	names := map[string]bool{}
+	for _, m := range s.members {
+		names[strings.ToLower(m.name)] = true
+	}
+	isSparse := int64(len(s.members))*s.objects > sparseness*(s.present+s.objects)
+	return len(names) > 0 && len(names) == len(s.members) && !names[""] && !isSparse
+}
