@@ -6,7 +6,7 @@ import (
 
 	"lakefeed/formats/convert/nanos"
 	"lakefeed/formats/orc"
-	"lakefeed/formats/parquetfile"
+	"lakefeed/formats/parquet/external"
 	"lakefeed/formats/rows"
 )
 
@@ -53,7 +53,7 @@ func (c *columnarInput) open(content io.ReaderAt, size int64) (*columnarFile, er
 		file.withNanos = func(p nanos.Policies) columnarReader { return r.WithZone(c.zone).WithNanos(p) }
 		return file, nil
 	}
-	r, err := parquetfile.Open(content, size)
+	r, err := external.Open(content, size)
 	if err != nil {
 		return nil, err
 	}

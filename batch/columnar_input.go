@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"lakefeed/batch/script"
-	"lakefeed/formats/parquetfile"
+	"lakefeed/formats/parquet/external"
 	"lakefeed/formats/rows"
 	"lakefeed/formats/text"
 )
@@ -51,7 +51,7 @@ func (j *Job) newColumnarInput(p script.Value, format string, wanted []text.Colu
 
 // declare makes indexes count the fields of a parquetSchema, which are found in each file by name.
 func (c *columnarInput) declare(message string, wanted []text.Column) error {
-	schema, err := parquetfile.ParseSchema(message)
+	schema, err := external.ParseSchema(message)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"lakefeed/batch/script"
 	"lakefeed/formats/parquet"
-	"lakefeed/formats/parquetfile"
+	"lakefeed/formats/parquet/external"
 	"lakefeed/formats/rows"
 	"lakefeed/formats/text"
 )
@@ -38,7 +38,7 @@ type parquetOutput struct {
 func (j *Job) newParquetOutput(p script.Value) (_ outputFormat, extension string) {
 	codec := p.Get("compress").Choice("none", "none", "snappy", "gzip", "zstd")
 	o := &parquetOutput{zone: j.zone, exactTimes: j.fromDatabase, pattern: p.Get("dateFormat").Text(), options: parquet.Options{Codec: parquetCodecs[codec]}}
-	o.options.Metadata = parquetfile.ProlepticMetadata()
+	o.options.Metadata = external.ProlepticMetadata()
 	// DataWorks has no zstd for Parquet, so no script written for it meets a new encoding.
 	o.options.Deltas = codec == "zstd"
 	message, list := p.Get("parquetSchema"), p.Get("column")
@@ -67,10 +67,10 @@ func (j *Job) newParquetOutput(p script.Value) (_ outputFormat, extension string
 }
 
 func (o *parquetOutput) readMessage(text string) (err error) {
-	if o.message, err = parquetfile.ParseSchema(text); err != nil {
+	if o.message, err = external.ParseSchema(text); err != nil {
 		return err
 	}
-	stored, err := parquetfile.StoredAs(text)
+	stored, err := external.StoredAs(text)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/formats/parquet"
-	"lakefeed/formats/parquetfile"
+	"lakefeed/formats/parquet/external"
 	"lakefeed/formats/rows"
 )
 
@@ -82,7 +82,7 @@ func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
 // stageBase merges sources into g's base file. Rows keep their commit time, and tombstones go.
 func (w *writer) stageBase(g *group, sources []source) (base block, err error) {
 	// Spark refuses a file with a date before 1582 unless its footer names the calendar.
-	footer := parquetfile.ProlepticMetadata()
+	footer := external.ProlepticMetadata()
 	footer["parquet.avro.schema"] = w.shape.avro
 	// Decimals are stored as Avro's fixed, which is what the table's schema says.
 	options := parquet.Options{Forms: map[int]parquet.Form{}, Metadata: footer}

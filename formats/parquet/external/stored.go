@@ -1,4 +1,4 @@
-package parquetfile
+package external
 
 import (
 	"github.com/apache/arrow-go/v18/parquet/schema"

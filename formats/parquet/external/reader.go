@@ -1,4 +1,4 @@
-// Package parquetfile reads Parquet files that other programs wrote, as batches
+// Package external reads Parquet files that other programs wrote, as batches
 // of rows, and parses the text form of their schemas.
 //
 // Most types have a rows.Kind of their own. The others arrive as follows.
@@ -15,7 +15,7 @@
 //
 // Dates and timestamps arrive as their writer meant them, by the calendar and
 // the time zone that the footer names. See dialect.go.
-package parquetfile
+package external
 
 import (
 	"errors"
