@@ -43,8 +43,7 @@ func (e *OutOfRangeError) Error() string {
 // passing marks an error as ErrUnavailable without adding to its text.
 type passing struct{ error }
 
-func (p passing) Is(target error) bool { return target == ErrUnavailable }
-func (p passing) Unwrap() error        { return p.error }
+func (p passing) Unwrap() []error { return []error{p.error, ErrUnavailable} }
 
 func unavailable(format string, args ...any) error { return passing{fmt.Errorf(format, args...)} }
 

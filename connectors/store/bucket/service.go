@@ -5,6 +5,7 @@ package bucket
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -90,12 +91,11 @@ func (r *Reply) Is(target error) bool {
 	switch target {
 	case store.ErrNotFound:
 		return r.Status == http.StatusNotFound && r.Code == "NoSuchKey"
-	case store.ErrUnavailable:
-		return r.Code == "NoSuchUpload" // it was aborted as abandoned, or lost in the server's restart
 	case store.ErrExists:
 		return r.Status == http.StatusPreconditionFailed || r.Code == "FileAlreadyExists"
 	}
-	return false
+	// The upload was aborted as abandoned, or lost in the server's restart. Writing the object again can succeed.
+	return r.Code == "NoSuchUpload" && errors.Is(store.ErrUnavailable, target)
 }
 
 // mayPass reports whether the same request could succeed later.
