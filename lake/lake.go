@@ -48,6 +48,8 @@ type Table interface {
 	// table has one Writer at a time; what is costly to learn, such as a key
 	// index, passes from each to the next.
 	NewWriter(ctx context.Context, layout Layout) (Writer, error)
+	// Close frees the key index. The caller has discarded any Writer, and does not use the handle again.
+	Close()
 }
 
 // State is what a writer must know to go on.

@@ -188,6 +188,9 @@ func (t *Table) Describe() lake.Description {
 	return out
 }
 
+// Close implements lake.Table.
+func (t *Table) Close() { t.index = nil }
+
 func (t *Table) wrap(err error) error {
 	if err == nil {
 		return nil

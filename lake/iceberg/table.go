@@ -109,6 +109,9 @@ func (t *Table) Repair(ctx context.Context) error {
 	return t.wrap(t.catalog.mend(ctx, t.head))
 }
 
+// Close implements lake.Table.
+func (t *Table) Close() { t.keys = nil }
+
 func (t *Table) wrap(err error) error {
 	if err == nil {
 		return nil

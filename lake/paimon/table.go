@@ -137,6 +137,9 @@ func (t *Table) Accepts(_ context.Context, layout lake.Layout) error {
 	return t.wrap(err)
 }
 
+// Close implements lake.Table.
+func (t *Table) Close() { t.keys = nil }
+
 func (t *Table) wrap(err error) error {
 	if err == nil {
 		return nil
