@@ -98,3 +98,23 @@ func (x *partitionIndex) follow(ctx context.Context, t *Table, r *record, groups
 	x.followed = groups
 	return nil
 }
+
+// closeIndex frees the table's key index. The next writer that needs one reads it from the table again.
+func (t *Table) closeIndex() error {
+	t.index = nil
+	return nil
+}
+
+// rollBackKeyChanges takes the pending changes out of the key index.
+func (w *writer) rollBackKeyChanges() { w.returnIndex() }
+
+// confirmKeyChanges records that the pending changes were committed in this record.
+func (w *writer) confirmKeyChanges(committed *record) {
+	p := &w.pending
+	// After cleared partitions the index has keys that are gone, so it is built again.
+	if p.index != nil && len(p.cleared) == 0 {
+		p.index.followed = committed.groupsByID()
+		w.table.index = p.index
+	}
+	p.index, p.undo = nil, nil
+}

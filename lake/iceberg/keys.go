@@ -241,3 +241,34 @@ func (k *keyIndex) confirm(p *pending, edit *edit, sequence int64) {
 		}
 	}
 }
+
+// closeIndex frees the table's key index. The next writer that needs one reads it from the table again.
+func (t *Table) closeIndex() error {
+	t.keys = nil
+	return nil
+}
+
+// applyKeyChanges enters the pending changes in the key index, and returns the rows that they replace.
+func (w *writer) applyKeyChanges(context.Context) ([]removal, error) {
+	if len(w.pending.changes) == 0 {
+		return nil, nil
+	}
+	w.pending.applied = true
+	return w.removalsOf(w.table.keys.apply(w.pending.changes)), nil
+}
+
+// rollBackKeyChanges takes the pending changes out of the key index, unless they are confirmed.
+func (w *writer) rollBackKeyChanges() {
+	if w.pending.applied {
+		w.table.keys.undo(w.pending.changes)
+	}
+	w.pending.applied = false
+}
+
+// confirmKeyChanges records that the applied changes were committed with this edit.
+func (w *writer) confirmKeyChanges(edit *edit, sequence int64) {
+	if w.pending.applied {
+		w.table.keys.confirm(&w.pending, edit, sequence)
+	}
+	w.pending.applied = false
+}

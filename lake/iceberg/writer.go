@@ -66,6 +66,8 @@ type pending struct {
 	finished []*pendingFile
 	// changes lists each key's new location, or none for a delete, in order.
 	changes [][]keys.Entry
+	// applied is set while the changes are in the key index and not committed.
+	applied bool
 	// compaction is set instead of changes when the files are copies.
 	compaction *compaction
 	// began is when the first file was started.
@@ -391,4 +393,21 @@ func (w *writer) Discard() {
 	}
 	w.home.removeUnlisted(urls)
 	w.pending = newPending()
+}
+
+// finishOpenFiles gives every open file its manifest entry, and leaves storing it to uploads.
+func (w *writer) finishOpenFiles(uploads *errgroup.Group) error {
+	return w.startFinishing(slices.Sorted(maps.Keys(w.pending.open)), uploads)
+}
+
+// copyForCompaction adds the live rows of files of one partition to the pending files, as one file that uploads
+// stores. It returns that file's entry, or nil if no row is left.
+func (w *writer) copyForCompaction(
+	ctx context.Context, sources []removal, uploads *errgroup.Group,
+) (iceberg.DataFile, error) {
+	entry, err := w.copyLiveRows(ctx, sources, uploads)
+	if entry != nil {
+		w.pending.finished = append(w.pending.finished, &pendingFile{entry: entry})
+	}
+	return entry, err
 }

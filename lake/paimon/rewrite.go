@@ -68,3 +68,23 @@ func (g *rowGroup) finish(file *openFile) error {
 	}
 	return file.finish()
 }
+
+// copyWithSequence writes a pending file again, with one new sequence number for all its records.
+func (w *writer) copyWithSequence(ctx context.Context, e *entry, sequence int64) (*entry, error) {
+	file, err := w.table.createFile(ctx, w.spec(e.place(), noChangelog))
+	if err != nil {
+		return nil, err
+	}
+	defer file.abort()
+	var group rowGroup
+	for b, err := range w.reader().concatenated(ctx, []*entry{e}, w.schema.recordsOf(w.schema.stored)) {
+		if err != nil {
+			return nil, err
+		}
+		b.Columns[0] = sequenceColumn(sequence, b.Len)
+		if err := group.add(file, b); err != nil {
+			return nil, err
+		}
+	}
+	return file.entry, group.finish(file)
+}

@@ -57,7 +57,9 @@ type pending struct {
 	join   *join
 	joined []*entry
 	// moves is for a table whose keys can change their partition.
-	moves []keyChanges
+	moves   []keyChanges
+	applied bool
+	deletes additions
 	// mayBeListed is set once an attempt to commit the files has an unknown outcome.
 	mayBeListed bool
 }
