@@ -249,9 +249,16 @@ func (t *Table) closeIndex() error {
 }
 
 // applyKeyChanges enters the pending changes in the key index, and returns the rows that they replace.
-func (w *writer) applyKeyChanges(context.Context) ([]removal, error) {
+func (w *writer) applyKeyChanges(ctx context.Context) ([]removal, error) {
 	if len(w.pending.changes) == 0 {
 		return nil, nil
+	}
+	if w.pending.truncate {
+		w.table.keys.clear()
+	} else if len(w.pending.cleared) == 0 {
+		if err := w.table.keys.follow(ctx, w.table, w.schema); err != nil {
+			return nil, err
+		}
 	}
 	w.pending.applied = true
 	return w.removalsOf(w.table.keys.apply(w.pending.changes)), nil
