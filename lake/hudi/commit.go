@@ -57,13 +57,10 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move) (landed bool
 	if landed, err = w.decide(ctx, next, move); !landed {
 		return false, err
 	}
+	w.confirmKeyChanges(next)
 	done := w.pending
 	w.pending = pending{}
 	w.buildOn(next)
-	// After cleared partitions the index has keys that are gone, so it is built again.
-	if done.index != nil && len(done.cleared) == 0 {
-		done.index.followed, t.index = w.groups, done.index
-	}
 	if t.head.id() != next.id() {
 		return true, nil // whoever came after has published it
 	}
@@ -125,7 +122,7 @@ func (w *writer) follow(ctx context.Context) error {
 		if err := w.table.checkSpec(w.layout); err != nil {
 			return fmt.Errorf("%w: %w", lake.ErrConflict, err)
 		}
-		w.returnIndex()
+		w.rollBackKeyChanges()
 		w.buildOn(head)
 	}
 	if w.begin(ctx); old.stage == nil {

@@ -35,7 +35,8 @@ func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.Mai
 
 // compactAndTrim makes commits without rows until no log that it found is left.
 func (t *Table) compactAndTrim(ctx context.Context, dryRun bool) (done lake.MaintenanceReport, err error) {
-	w := &writer{table: t, schema: t.head.Schema.Schema, compactUpTo: t.head.instant()}
+	w := &writer{table: t, schema: t.head.Schema.Schema}
+	w.compactUpTo = t.head.instant()
 	w.buildOn(t.head)
 	defer w.Discard()
 	due := func(g group) bool { return len(g.Logs) > 0 && g.Instant <= w.compactUpTo }
@@ -87,4 +88,15 @@ func (t *Table) removeStrays(ctx context.Context, policy lake.Policy, done *lake
 		return nil
 	}
 	return t.deleteFiles(ctx, strays)
+}
+
+// maintenanceState is what a writer keeps for the compaction and expiry that are part of its commits.
+type maintenanceState struct {
+	// compactUpTo makes the logs of slices up to this instant due, however small they are.
+	compactUpTo string
+}
+
+// expireInstants drops the instants that are no longer retained, and returns the files that only they read.
+func (w *writer) expireInstants(timeline []instant, now time.Time) (kept []instant, expired []string) {
+	return trim(timeline, now.Add(-cmp.Or(w.table.options.Retain, defaultRetain)))
 }

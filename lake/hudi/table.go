@@ -189,7 +189,9 @@ func (t *Table) Describe() lake.Description {
 }
 
 // Close implements lake.Table.
-func (t *Table) Close() { t.index = nil }
+func (t *Table) Close() {
+	_ = t.closeIndex() // the index is derived from the table, so nothing is lost
+}
 
 func (t *Table) wrap(err error) error {
 	if err == nil {

@@ -6,10 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 
 	"github.com/apache/iceberg-go"
@@ -43,7 +41,7 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move, data *errgrou
 	if w.schema == nil {
 		return errors.New("it does not exist, and no row has given it a schema")
 	}
-	if err := w.startFinishing(slices.Collect(maps.Keys(w.pending.open)), data); err != nil {
+	if err := w.finishOpenFiles(data); err != nil {
 		return err
 	}
 	t := w.table
@@ -115,16 +113,13 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID i
 	if err := w.prepareRemovals(ctx, edit); err != nil {
 		return err
 	}
-	if len(w.pending.changes) > 0 {
-		removals := w.removalsOf(t.keys.apply(w.pending.changes))
-		defer func() {
-			if err != nil {
-				t.keys.undo(w.pending.changes)
-			}
-		}()
-		if err := w.removeRows(ctx, removals, edit); err != nil {
-			return err
-		}
+	defer w.rollBackKeyChanges()
+	removals, err := w.applyKeyChanges(ctx)
+	if err != nil {
+		return err
+	}
+	if err := w.removeRows(ctx, removals, edit); err != nil {
+		return err
 	}
 	snapshot, err := w.writeSnapshot(ctx, edit)
 	if err != nil {
@@ -151,9 +146,7 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID i
 	if err := t.adopt(ctx, head); err != nil {
 		return err
 	}
-	if len(w.pending.changes) > 0 {
-		t.keys.confirm(&w.pending, edit, snapshot.SequenceNumber)
-	}
+	w.confirmKeyChanges(edit, snapshot.SequenceNumber)
 	t.removeUnlisted(edit.superseded)
 	return nil
 }

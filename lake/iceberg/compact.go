@@ -165,10 +165,8 @@ func (w *writer) runCompaction(ctx context.Context, c *compaction, policy lake.P
 	data.SetLimit(1)
 	for i := range c.copies {
 		made := &c.copies[i]
-		if made.to, err = w.copyLiveRows(ctx, made.from, data); err != nil {
+		if made.to, err = w.copyForCompaction(ctx, made.from, data); err != nil {
 			return cmp.Or(data.Wait(), err)
-		} else if made.to != nil {
-			w.pending.finished = append(w.pending.finished, &pendingFile{entry: made.to})
 		}
 	}
 	// A commit takes the table's turn, for which the writer must not wait long.

@@ -110,7 +110,9 @@ func (t *Table) Repair(ctx context.Context) error {
 }
 
 // Close implements lake.Table.
-func (t *Table) Close() { t.keys = nil }
+func (t *Table) Close() {
+	_ = t.closeIndex() // the index is derived from the table, so nothing is lost
+}
 
 func (t *Table) wrap(err error) error {
 	if err == nil {

@@ -128,26 +128,17 @@ func (w *writer) attempt(ctx context.Context, move checkpoint.Move, pin func(nex
 	}
 	c.add(w.pending.additions)
 
-	if len(w.pending.moves) > 0 {
-		if err := w.followKeys(ctx); err != nil {
-			return err
-		}
-		var deletes additions
-		deletes, err = w.writeDepartures(ctx, t.keys.apply(w.pending.moves))
-		c.add(deletes)
-		defer func() {
-			if err == nil {
-				t.keys.replace(nil, c.data)
-			} else if t.keys.undo(w.pending.moves); !c.mayBeListed {
-				t.removeFiles(w.schema, deletes.all())
-			}
-		}()
-	}
+	defer func() { w.rollBackKeyChanges(c.mayBeListed) }()
+	deletes, err := w.applyKeyChanges(ctx)
+	c.add(deletes)
 	if err == nil {
 		err = pin(t.nextID())
 	}
 	if err == nil {
 		err = w.publish(ctx, c)
+	}
+	if err == nil {
+		w.confirmKeyChanges(c.data)
 	}
 	w.pending.mayBeListed = w.pending.mayBeListed || c.mayBeListed
 	return err
@@ -226,7 +217,7 @@ func (w *writer) overtake(ctx context.Context, removed []*entry) error {
 	w.sequence = first + int64(len(late))
 	copies := make([]*entry, len(late))
 	err := inParallel(len(late), func(i int) (err error) {
-		copies[i], err = w.renumber(ctx, w.pending.data[late[i]], first+int64(i))
+		copies[i], err = w.copyWithSequence(ctx, w.pending.data[late[i]], first+int64(i))
 		return err
 	})
 	// All or none are replaced, since a bucket's files must keep their order.
@@ -239,23 +230,4 @@ func (w *writer) overtake(ctx context.Context, removed []*entry) error {
 		w.table.removeFiles(w.schema, slices.DeleteFunc(copies, func(e *entry) bool { return e == nil }))
 	}
 	return err
-}
-
-func (w *writer) renumber(ctx context.Context, e *entry, sequence int64) (*entry, error) {
-	file, err := w.table.createFile(ctx, w.spec(e.place(), noChangelog))
-	if err != nil {
-		return nil, err
-	}
-	defer file.abort()
-	var group rowGroup
-	for b, err := range w.reader().concatenated(ctx, []*entry{e}, w.schema.recordsOf(w.schema.stored)) {
-		if err == nil {
-			b.Columns[0] = sequenceColumn(sequence, b.Len)
-			err = group.add(file, b)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return file.entry, group.finish(file)
 }

@@ -77,3 +77,14 @@ func (w *writer) compactAndExpire(ctx context.Context, dryRun bool) (done lake.M
 	}
 	return done, err
 }
+
+// maintenanceState is what a writer keeps for the compaction and expiry that follow its commits.
+type maintenanceState struct {
+	compaction *compaction
+	// compacted counts the published compactions' files.
+	compacted lake.MaintenanceReport
+	// untilExpiry counts down the commits before the next one that expires snapshots.
+	untilExpiry int
+	// trouble is the failure of the maintenance after the last commit, which the next one reports.
+	trouble error
+}

@@ -54,9 +54,9 @@ func (t *Table) refresh(ctx context.Context) error {
 	case err != nil:
 		return err
 	case len(ids) == 0:
-		t.latest, t.keys = nil, nil
+		t.latest = nil
 		t.schemas.Clear()
-		return nil
+		return t.closeIndex()
 	case t.latest != nil && t.latest.ID == ids[len(ids)-1] && t.head != nil && t.head == before:
 		return nil
 	}
@@ -138,7 +138,9 @@ func (t *Table) Accepts(_ context.Context, layout lake.Layout) error {
 }
 
 // Close implements lake.Table.
-func (t *Table) Close() { t.keys = nil }
+func (t *Table) Close() {
+	_ = t.closeIndex() // the index is derived from the table, so nothing is lost
+}
 
 func (t *Table) wrap(err error) error {
 	if err == nil {
