@@ -21,6 +21,11 @@ type storedTopic struct {
 	Partitions []storedPartition `json:"partitions"`
 }
 
+// describes reports whether an entry can be listed under this topic, which states its origin and source once.
+func (t *storedTopic) describes(p Partition, e Entry) bool {
+	return t.Topic == p.Topic && Origin{t.ClusterID, t.TopicID} == e.Origin && t.Source == e.Source
+}
+
 type storedPartition struct {
 	Partition  int32  `json:"partition"`
 	Next       int64  `json:"next"`
@@ -35,13 +40,15 @@ func (o Offsets) MarshalJSON() ([]byte, error) {
 	var topic *storedTopic
 	for _, p := range Sorted(o) {
 		e := o[p]
-		if topic == nil || topic.Topic != p.Topic || (Origin{topic.ClusterID, topic.TopicID}) != e.Origin || topic.Source != e.Source {
+		if topic == nil || !topic.describes(p, e) {
 			stored.Topics = append(stored.Topics, storedTopic{
 				Topic: p.Topic, ClusterID: e.Origin.ClusterID, TopicID: e.Origin.TopicID, Source: e.Source,
 			})
 			topic = &stored.Topics[len(stored.Topics)-1]
 		}
-		topic.Partitions = append(topic.Partitions, storedPartition{p.ID, e.Next, e.Last.Offset, e.Last.Sum, e.Commit})
+		topic.Partitions = append(topic.Partitions, storedPartition{
+			Partition: p.ID, Next: e.Next, LastOffset: e.Last.Offset, LastSum: e.Last.Sum, Commit: e.Commit,
+		})
 	}
 	return json.Marshal(stored)
 }
@@ -67,8 +74,8 @@ func (o *Offsets) UnmarshalJSON(text []byte) error {
 
 func checkVersion(version int) error {
 	if version != storedVersion {
-		return fmt.Errorf("the stored offsets have version %d, and this lakefeed reads version %d; use the release that wrote them, or a later one",
-			version, storedVersion)
+		return fmt.Errorf("the stored offsets have version %d, and this lakefeed reads version %d; "+
+			"use the release that wrote them, or a later one", version, storedVersion)
 	}
 	return nil
 }

@@ -17,11 +17,11 @@ type Mark struct {
 	// Topics gives the sources that each topic has carried, as their events name them.
 	Topics map[string][]Source
 	// Sources gives the name of each table's source, or *, for tables whose offsets
-	// were stored without it. No entry is added.
+	// were stored without it. Its entries are only carried along: new commits name their source themselves.
 	Sources map[string]string
 }
 
-// Cover is what a partition's low mark rests on.
+// Cover lists the tables that hold the records below a partition's low mark.
 type Cover struct {
 	// Start is the offset at which the pipeline began.
 	Start int64 `json:"start"`
@@ -50,7 +50,30 @@ func (m Mark) Advance(move Move, covers map[Partition]Cover, topics map[string][
 	return next, nil
 }
 
-// AddSources returns a list with those of more that it lacks. It does not change the list.
+// Differs reports whether a partition's position or cover is other than the mark has it.
+func (m Mark) Differs(p Partition, at Position, cover Cover) bool {
+	marked, exists := m.Offsets[p]
+	old := m.Covers[p]
+	return !exists || marked.Position != at || old.Routing != cover.Routing || !maps.Equal(old.Tables, cover.Tables)
+}
+
+// Lists reports whether the cover of any partition names the table.
+func (m Mark) Lists(table string) bool {
+	for _, cover := range m.Covers {
+		if cover.Lists(table) {
+			return true
+		}
+	}
+	return false
+}
+
+// Lists reports whether the cover names the table.
+func (c Cover) Lists(table string) bool {
+	_, listed := c.Tables[table]
+	return listed
+}
+
+// AddSources returns the list followed by the sources in more that it lacks. It does not change the list.
 func AddSources(list, more []Source) []Source {
 	known := make(map[Source]bool, len(list))
 	for _, source := range list {

@@ -40,8 +40,8 @@ func (m Move) Apply(current Offsets) (Offsets, error) {
 	if m.Pinned && !maps.Equal(current, m.From) {
 		return nil, ErrFenced
 	}
-	if now := current.Source(); m.Source != (Source{}) && now.Join(m.Source) != m.Source && now != m.From.Source() {
-		return nil, fmt.Errorf("%w: the table has rows of %s, and this commit those of %s", ErrFenced, now, m.Source)
+	if err := m.checkSource(current.Source()); err != nil {
+		return nil, err
 	}
 	next := make(Offsets, len(current)+len(m.To))
 	maps.Copy(next, current)
@@ -53,6 +53,16 @@ func (m Move) Apply(current Offsets) (Offsets, error) {
 		next[p] = Entry{Position: m.To[p], Commit: m.ID, Source: cmp.Or(m.Source, current[p].Source)}
 	}
 	return next, nil
+}
+
+// checkSource refuses the move if another writer has fed the table from a different source since From.
+func (m Move) checkSource(current Source) error {
+	unchanged := current == m.From.Source()
+	compatible := m.Source == Source{} || current.Join(m.Source) == m.Source
+	if unchanged || compatible {
+		return nil
+	}
+	return fmt.Errorf("%w: the table has rows of %s, and this commit those of %s", ErrFenced, current, m.Source)
 }
 
 // LandedIn reports whether the checkpoint shows this very move.

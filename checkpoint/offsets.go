@@ -1,5 +1,3 @@
-// Package checkpoint holds the source offsets that travel with a table's data,
-// and the rule by which a commit may move them. It does no I/O.
 package checkpoint
 
 import (
@@ -9,7 +7,7 @@ import (
 	"slices"
 )
 
-// Partition names a Kafka partition.
+// Partition names one ordered log of a source, such as a Kafka partition.
 type Partition struct {
 	Topic string
 	ID    int32
@@ -27,8 +25,8 @@ func Sorted[V any](m map[Partition]V) []Partition {
 	return slices.SortedFunc(maps.Keys(m), Partition.Compare)
 }
 
-// Origin tells a topic from another of the same name. A part is empty where
-// the broker is too old to give it.
+// Origin tells a topic from an earlier one of the same name. A field is empty where
+// the broker is too old to report it.
 type Origin struct {
 	ClusterID string
 	TopicID   string
@@ -61,7 +59,7 @@ type Entry struct {
 	Position
 	// Commit is the id of the Move that wrote the entry.
 	Commit string
-	// Source is where the table's rows came from, as that writer knew it.
+	// Source is where the table's rows came from, as far as that commit knew.
 	Source Source
 }
 

@@ -1,53 +1,178 @@
 package checkpoint
 
-import "fmt"
+import (
+	"maps"
+	"slices"
+)
 
-// Log is a partition as the broker has it now.
-type Log struct {
-	Origin Origin
-	// The log holds [Start, End). From Stable on, transactions are still open.
-	Start, Stable, End int64
+// Resumption says how to go on in one partition.
+type Resumption struct {
+	// At is the position below which no table needs a record, and Cover is the cover of a low mark there.
+	At    Position
+	Cover Cover
+	// BuildsOn is the stored position that the tables go on from. The caller must check that the log still has
+	// its last record. It is the zero value when all tables start again.
+	BuildsOn Position
+	// Rebuilt names the tables that are gone or were rolled back to their start, and are built again.
+	Rebuilt []string
+	// Incomplete lists the tables that need records which the log has deleted. They must not be written.
+	Incomplete []Incomplete
 }
 
-// Break says why a partition cannot be read on from a stored position. Only an
-// operator's reset gets past it.
-type Break struct {
-	Partition Partition
-	Cause     string
-	// ResumeAt is the offset from which reading on loses the least.
-	ResumeAt int64
+// Incomplete is a table that cannot be built, because the log has deleted the offsets in [From, To).
+type Incomplete struct {
+	Table string
+	// NewlyRouted says that changed rules lead records to it. Otherwise it was removed or rolled back.
+	NewlyRouted bool
+	From, To    int64
 }
 
-func (b *Break) Error() string { return fmt.Sprintf("partition %s: %s", b.Partition, b.Cause) }
+// LostOffsetsError is the reason why a table has no offsets to resume from.
+type LostOffsetsError struct{ Cause error }
 
-// CheckSame returns a *Break unless the log is the one that the position was taken from.
-func (l Log) CheckSame(p Partition, at Position) error {
+func (e *LostOffsetsError) Error() string { return e.Cause.Error() }
+
+func (e *LostOffsetsError) Unwrap() error { return e.Cause }
+
+// resumer works out one Resumption.
+type resumer struct {
+	Resumption
+	state     *State
+	partition Partition
+	log       Log
+	// marked is the cover of the stored low mark.
+	marked Cover
+	// readAgain is set when some table needs the pipeline's records from the first on.
+	readAgain bool
+	// headDeleted says that the log no longer has the pipeline's first records.
+	headDeleted bool
+}
+
+// Resume works out where to read a partition from, so that no table misses a record. Its error is a *Break or
+// a *LostOffsetsError, and the result then shows how far it got.
+func (s *State) Resume(p Partition) (Resumption, error) {
+	r := s.startAtMark(p)
+	expected := r.marked.Tables
+	if s.Routing.OnlyTable != "" {
+		expected = r.followOnlyTable()
+	}
+	if r.readAgain && r.headDeleted {
+		r.blockNewTables()
+	}
+	for _, name := range slices.Sorted(maps.Keys(expected)) {
+		if err := r.followTable(name, expected[name]); err != nil {
+			return r.Resumption, err
+		}
+	}
+
+	// Reading again must not hide a gap from the tables that carry on.
+	if !r.readAgain || len(r.Cover.Tables) > 0 {
+		if err := r.log.CheckResume(p, r.At); err != nil {
+			return r.Resumption, err
+		}
+		r.BuildsOn = r.At
+	}
+	if r.readAgain {
+		r.goBackToStart()
+	}
+	r.At.Origin = r.log.Origin
+	return r.Resumption, nil
+}
+
+// startAtMark begins with the low mark, or with the configured first offset where there is no mark to keep to.
+func (s *State) startAtMark(p Partition) *resumer {
+	r := &resumer{state: s, partition: p, log: s.Logs[p], marked: s.Mark.Covers[p]}
+	entry, hasMark := s.Mark.Offsets[p]
+	r.At = entry.Position
+
+	// A topic may be recreated before the pipeline has read anything from it.
+	unread := r.At.Next == r.marked.Start && len(r.marked.Tables) == 0
+	if !hasMark || unread && !r.log.Origin.Matches(r.At.Origin) {
+		r.At = Position{Origin: r.log.Origin, Next: s.FirstOffsets[p]}
+		r.marked = Cover{Start: r.At.Next, Routing: s.Routing.Fingerprint}
+	}
+	r.Cover = Cover{Start: r.marked.Start, Routing: s.Routing.Fingerprint, Tables: map[string]int64{}}
+	// New rules may lead old records to a table that does not have them.
+	r.readAgain = r.marked.Routing != s.Routing.Fingerprint
+	r.headDeleted = r.log.Start > r.marked.Start && r.log.Origin.Matches(r.At.Origin)
+	return r
+}
+
+// followOnlyTable treats a pipeline's single table as its checkpoint. The mark can only add the records after
+// the table's last commit that made no row. It returns the offset at which the table is expected, if any.
+func (r *resumer) followOnlyTable() map[string]int64 {
+	name := r.state.Routing.OnlyTable
+	stored, hasOffset := r.state.Tables[name].Offsets[r.partition]
+	expected, listed := r.marked.Tables[name]
+	if hasOffset && (!listed || r.readAgain || stored.Next > r.At.Next) {
+		r.At = stored.Position
+		r.readAgain = false
+		expected = stored.Next
+	}
+	if hasOffset || listed || r.state.LostOffsets(name) != nil {
+		return map[string]int64{name: expected}
+	}
+	return nil
+}
+
+// followTable goes back as far as one table needs, given the offset at which the mark expects it.
+func (r *resumer) followTable(name string, expected int64) error {
+	if lost := r.state.LostOffsets(name); lost != nil {
+		return &LostOffsetsError{Cause: lost}
+	}
+	stored, hasOffset := r.state.Tables[name].Offsets[r.partition]
 	switch {
-	case !l.Origin.Matches(Origin{ClusterID: at.Origin.ClusterID}):
-		return &Break{p, fmt.Sprintf("the stored offset %d is from Kafka cluster %s, and this is cluster %s",
-			at.Next, at.Origin.ClusterID, l.Origin.ClusterID), l.Start}
-	case !l.Origin.Matches(at.Origin):
-		return &Break{p, fmt.Sprintf("the topic was recreated: the stored offset %d is from topic id %s, and it now has id %s with offsets [%d, %d)",
-			at.Next, at.Origin.TopicID, l.Origin.TopicID, l.Start, l.End), l.Start}
-	case at.Next > l.End:
-		return &Break{p, fmt.Sprintf("the topic was truncated or recreated: the stored offset is %d, and the log ends at %d",
-			at.Next, l.End), l.Start}
+	case hasOffset:
+		rolledBack := stored.Next < expected
+		if rolledBack && stored.Next < r.At.Next {
+			r.At = stored.Position
+		}
+		r.Cover.Tables[name] = stored.Next
+	case !r.headDeleted:
+		r.Rebuilt = append(r.Rebuilt, name)
+		r.readAgain = true
+	case r.isStillFed(name):
+		r.block(Incomplete{Table: name}, expected)
 	}
 	return nil
 }
 
-// CheckResume is CheckSame, and also that the log still has the next record.
-func (l Log) CheckResume(p Partition, at Position) error {
-	if err := l.CheckSame(p, at); err != nil {
-		return err
+// isStillFed reports whether the present rules may lead a record of the partition to the table.
+func (r *resumer) isStillFed(name string) bool {
+	topic := r.partition.Topic
+	sources := r.state.Mark.Topics[topic]
+	if len(sources) == 0 {
+		return true
 	}
-	if at.Next < l.Start {
-		return &Break{p, fmt.Sprintf("offsets %d-%d are lost: Kafka deleted them before they were applied", at.Next, l.Start-1), l.Start}
-	}
-	return nil
+	return slices.ContainsFunc(sources, func(source Source) bool {
+		return r.state.Routing.TableOf(topic, source) == name
+	})
 }
 
-// Rewritten is the Break for a log that holds another record where the position's last one was.
-func (l Log) Rewritten(p Partition, at Position) error {
-	return &Break{p, fmt.Sprintf("the topic was truncated or recreated: the record at offset %d is not the one that was applied", at.Last.Offset), l.Start}
+// blockNewTables finds the tables that changed rules lead the topic's sources to, and that were never fed.
+func (r *resumer) blockNewTables() {
+	topic := r.partition.Topic
+	for _, source := range r.state.Mark.Topics[topic] {
+		name := r.state.Routing.TableOf(topic, source)
+		wasFed := r.state.Tables[name].Offsets != nil || r.state.Mark.Lists(name)
+		if name != "" && !wasFed {
+			r.block(Incomplete{Table: name, NewlyRouted: true}, r.At.Next)
+		}
+	}
+}
+
+// block keeps a table from being built from a part of its records. It stays in the cover, so that every later
+// start finds it incomplete too, until a reset.
+func (r *resumer) block(table Incomplete, offset int64) {
+	table.From, table.To = r.marked.Start, r.log.Start
+	r.Incomplete = append(r.Incomplete, table)
+	r.Cover.Tables[table.Table] = offset
+}
+
+// goBackToStart resumes at the pipeline's first record, or at the first that the log still has.
+func (r *resumer) goBackToStart() {
+	if !r.log.Origin.Matches(r.At.Origin) || r.Cover.Start > r.log.End {
+		r.Cover.Start = r.log.Start
+	}
+	r.At = Position{Next: max(r.Cover.Start, r.log.Start)}
 }

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -27,6 +28,11 @@ func (s Source) String() string {
 		return s.Name()
 	}
 	return s.Server + "/" + s.Name()
+}
+
+// HasTopicName reports whether a topic has the name that Debezium gives the topic of this source.
+func (s Source) HasTopicName(topic string) bool {
+	return strings.HasSuffix(topic, "."+cmp.Or(s.Schema, s.Database)+"."+s.Table)
 }
 
 // Join returns the source of a table that has rows of both. A server that is not known may be any.

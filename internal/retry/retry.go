@@ -24,6 +24,9 @@ type Policy struct {
 	Retryable func(error) bool
 	// OnRetry, if set, hears of each failure that is about to be retried.
 	OnRetry func(err error, wait time.Duration)
+	// MadeProgress, if set, is asked after each failure. An attempt that got some work done before it failed
+	// starts the waits at FirstWait again.
+	MadeProgress func() bool
 }
 
 // Do calls attempt until it succeeds, fails with an error that is not retryable, or reaches a limit.
@@ -35,13 +38,17 @@ func (p Policy) Do(ctx context.Context, attempt func() error) error {
 		retryable = IsTransient
 	}
 	began := time.Now()
-	backoff := p.FirstWait
+	failures := 0
 	for attempts := 1; ; attempts++ {
 		err := attempt()
 		if err == nil || !retryable(err) || attempts == p.MaxAttempts {
 			return err
 		}
-		wait := max(jitter(backoff), minWait(err))
+		if p.MadeProgress != nil && p.MadeProgress() {
+			failures = 0
+		}
+		failures++
+		wait := max(p.Backoff(failures), minWait(err))
 		if p.MaxElapsed > 0 && time.Since(began)+wait > p.MaxElapsed {
 			return err
 		}
@@ -51,8 +58,19 @@ func (p Policy) Do(ctx context.Context, attempt func() error) error {
 		if Sleep(ctx, wait) != nil {
 			return fmt.Errorf("%w, after: %v", context.Cause(ctx), err)
 		}
-		backoff = min(2*backoff, max(p.MaxWait, p.FirstWait))
 	}
+}
+
+// Backoff returns the wait after so many failures in a row.
+func (p Policy) Backoff(failures int) time.Duration {
+	if failures == 0 {
+		return 0
+	}
+	wait := p.FirstWait
+	for doublings := 1; doublings < failures && 0 < wait && wait < p.MaxWait; doublings++ {
+		wait = min(2*wait, p.MaxWait)
+	}
+	return jitter(wait)
 }
 
 // Get is Do for an attempt that returns a value.
