@@ -17,20 +17,18 @@ import (
 // TokenVariable is the environment variable that messages suggest for the token.
 const TokenVariable = "LAKEFEED_TOKEN"
 
-// tokenForm is what fits in a header unchanged, and is too long to guess.
-var tokenForm = regexp.MustCompile(`^[!-~]{16,512}$`)
+// tokenPattern matches a token that fits in a header unchanged, and is too long to guess.
+var tokenPattern = regexp.MustCompile(`^[!-~]{16,512}$`)
 
 // SetupError is a mistake in Options.
 type SetupError struct{ error }
 
 func setupErrorf(format string, args ...any) error { return &SetupError{fmt.Errorf(format, args...)} }
 
-// resolve returns the address to bind, if the options may be served there.
+// resolve checks that the options are safe to serve, and returns the address to bind.
+// It adds the default names to Hosts.
 func (o *Options) resolve() (*net.TCPAddr, error) {
-	host, port, err := net.SplitHostPort(o.Address)
-	if !strings.Contains(o.Address, ":") {
-		host, port, err = "", o.Address, nil
-	}
+	host, port, err := splitAddress(o.Address)
 	var address *net.TCPAddr
 	if err == nil {
 		address, err = net.ResolveTCPAddr("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
@@ -39,7 +37,7 @@ func (o *Options) resolve() (*net.TCPAddr, error) {
 	switch {
 	case err != nil || port == "":
 		return nil, setupErrorf("--listen takes a port or host:port, as in 8080 or 0.0.0.0:8080, not %q", o.Address)
-	case o.Token != "" && !tokenForm.MatchString(o.Token):
+	case o.Token != "" && !tokenPattern.MatchString(o.Token):
 		return nil, setupErrorf("the token needs 16 to 512 ASCII characters and no spaces; %s", remedy)
 	case o.Token == "" && !address.IP.IsLoopback():
 		return nil, setupErrorf("%s is not on loopback, so it needs a token; %s", o.Address, remedy)
@@ -48,15 +46,24 @@ func (o *Options) resolve() (*net.TCPAddr, error) {
 	}
 	for _, name := range o.Hosts {
 		if name == "" || strings.ContainsAny(name, ":/*") {
-			return nil, setupErrorf("--allow-host takes a whole name without a port, as in lakefeed.example.com, not %q", name)
+			return nil, setupErrorf(
+				"--allow-host takes a whole name without a port, as in lakefeed.example.com, not %q", name)
 		}
 	}
 	o.Hosts = append([]string{"localhost", cmp.Or(host, "localhost")}, o.Hosts...)
 	return address, nil
 }
 
-// knowsHost stops DNS rebinding, in which another site points its own name at this server.
-func (s *Server) knowsHost(hostPort string) bool {
+// splitAddress is net.SplitHostPort that also takes a bare port.
+func splitAddress(address string) (host, port string, err error) {
+	if !strings.Contains(address, ":") {
+		return "", address, nil
+	}
+	return net.SplitHostPort(address)
+}
+
+// isAllowedHost stops DNS rebinding, in which another site points its own name at this server.
+func (s *Server) isAllowedHost(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return ip.IsLoopback() || !s.address.IP.IsLoopback()
@@ -64,54 +71,74 @@ func (s *Server) knowsHost(hostPort string) bool {
 	return slices.ContainsFunc(s.options.Hosts, func(name string) bool { return strings.EqualFold(name, host) })
 }
 
-func (s *Server) fromOwnOrigin(next http.Handler) http.Handler {
+// requireSameOrigin refuses requests that another web site makes a browser send.
+func (s *Server) requireSameOrigin(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		origin := r.Header.Get("Origin")
-		switch {
-		// A scraper comes by whichever name it has discovered, and a rebinding page has no token.
-		case !s.knowsHost(r.Host) && (r.URL.Path != "/metrics" || s.options.Token == ""):
-			reply(w, nil, refuse(http.StatusForbidden, "the console does not answer to this host name; allow it with --allow-host"))
-		// A proxy in front may have added TLS.
-		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host) && !strings.EqualFold(origin, "https://"+r.Host):
-			reply(w, nil, refuse(http.StatusForbidden, "the request comes from another origin"))
-		// Another site may link to the console, but not make it work.
-		case r.URL.Path != "/" && strings.HasSuffix(r.Header.Get("Sec-Fetch-Site"), "-site"):
-			reply(w, nil, refuse(http.StatusForbidden, "the request comes from another site"))
-		default:
-			next.ServeHTTP(w, r)
-		}
-	})
-}
-
-// withToken takes the token only from a header, which no browser sends by itself.
-func (s *Server) withToken(next http.Handler) http.Handler {
-	want := sha256.Sum256([]byte(s.token))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if got := sha256.Sum256([]byte(token)); !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			reply(w, nil, refuse(http.StatusUnauthorized, "the token is missing or wrong; send it as Authorization: Bearer TOKEN"))
+		if err := s.checkOrigin(r); err != nil {
+			reply(w, nil, err)
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
-func (s *Server) withJobs(next http.Handler) http.Handler {
+func (s *Server) checkOrigin(r *http.Request) error {
+	// A scraper uses whichever name it has discovered. That is safe with a token, which a rebinding page lacks.
+	isScrapeWithToken := r.URL.Path == "/metrics" && s.options.Token != ""
+	if !s.isAllowedHost(r.Host) && !isScrapeWithToken {
+		return statusErrorf(http.StatusForbidden,
+			"the console does not answer to this host name; allow it with --allow-host")
+	}
+	// The origin is https if a proxy in front has added TLS.
+	origin := r.Header.Get("Origin")
+	isOwnOrigin := strings.EqualFold(origin, "http://"+r.Host) || strings.EqualFold(origin, "https://"+r.Host)
+	if origin != "" && !isOwnOrigin {
+		return statusErrorf(http.StatusForbidden, "the request comes from another origin")
+	}
+	// Another site may link to the console's front page, and to nothing else.
+	if r.URL.Path != "/" && strings.HasSuffix(r.Header.Get("Sec-Fetch-Site"), "-site") {
+		return statusErrorf(http.StatusForbidden, "the request comes from another site")
+	}
+	return nil
+}
+
+// requireToken takes the token only from a header, which no browser sends by itself.
+func (s *Server) requireToken(next http.Handler) http.Handler {
+	want := sha256.Sum256([]byte(s.token))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		got := sha256.Sum256([]byte(token))
+		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			const message = "the token is missing or wrong; send it as Authorization: Bearer TOKEN"
+			reply(w, nil, statusErrorf(http.StatusUnauthorized, message))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// requireJobs refuses the job editor's routes unless Options.Jobs is set.
+func (s *Server) requireJobs(next http.Handler) http.Handler {
 	if s.options.Jobs != nil {
 		return next
 	}
 	return api(func(*http.Request) (any, error) {
-		return nil, refuse(http.StatusForbidden, "the console is read-only; start lakefeed with --allow-jobs and a token")
+		return nil, statusErrorf(http.StatusForbidden,
+			"the console is read-only; start lakefeed with --allow-jobs and a token")
 	})
 }
 
-// withPolicy has the browser run only the console's own files. Trusted Types makes it refuse any text as markup.
-func withPolicy(next http.Handler) http.Handler {
+// contentSecurityPolicy has the browser run only the console's own files. With Trusted Types it also refuses to
+// take any text as markup.
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
+
+func withSecurityHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
-		header.Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "+
-			"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'")
+		header.Set("Content-Security-Policy", contentSecurityPolicy)
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("Referrer-Policy", "same-origin")

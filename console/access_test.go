@@ -46,7 +46,7 @@ func TestAnOpenServerAnswersToAddressesButNotToUnknownNames(t *testing.T) {
 		"192.0.2.1:8080": true, "[2001:db8::1]:8080": true, "LAKE.example": true,
 		"lake.example.test": false, "192.0.2.1.example:8080": false, "": false,
 	} {
-		if got := s.knowsHost(host); got != want {
+		if got := s.isAllowedHost(host); got != want {
 			t.Errorf("%q: got %v", host, got)
 		}
 	}

@@ -24,8 +24,11 @@ var storeTypes = []string{"local", "s3", "oss", "cos"}
 
 // jobOptions gives a job the configured stores and no others, whatever its script says.
 func (s *Server) jobOptions() batch.Options {
-	given, datasources := *s.options.Jobs, maps.Clone(s.options.Report().Datasources)
-	maps.DeleteFunc(datasources, func(_ string, d configs.Datasource) bool { return !slices.Contains(storeTypes, d.Type) })
+	given := *s.options.Jobs
+	datasources := maps.Clone(s.options.Report().Datasources)
+	maps.DeleteFunc(datasources, func(_ string, d configs.Datasource) bool {
+		return !slices.Contains(storeTypes, d.Type)
+	})
 	options := given
 	options.Datasources = datasources
 	options.OpenStore = func(ctx context.Context, wanted configs.Datasource) (store.Store, error) {
@@ -43,26 +46,31 @@ func (s *Server) jobOptions() batch.Options {
 func within(wanted, d configs.Datasource) bool {
 	below, inside := strings.CutPrefix(wanted.Root+"/", strings.TrimSuffix(d.Root, "/")+"/")
 	wanted.Root = d.Root
-	return inside && !climbs(below) && reflect.DeepEqual(wanted, d)
+	return inside && !hasDotDot(below) && reflect.DeepEqual(wanted, d)
 }
 
-// climbs is needed on buckets too, since some servers and proxies resolve "..".
-func climbs(key string) bool {
+// hasDotDot reports whether a key has a ".." step. That is dangerous in buckets too, since some servers and proxies
+// resolve it.
+func hasDotDot(key string) bool {
 	return slices.Contains(strings.FieldsFunc(key, func(r rune) bool { return r == '/' || r == '\\' }), "..")
 }
 
-// confined is a store whose keys cannot lead out of a datasource.
-type confined struct {
+// confinedStore is a store whose keys cannot lead out of a datasource.
+type confinedStore struct {
 	inner store.Store
-	// In a local store, keys start at folder and must resolve to somewhere below fence.
-	folder, fence string
+	// folder and root are set for a local store. Keys start at folder, and must resolve to a path below root.
+	folder, root string
 }
 
-func confine(ctx context.Context, wanted, d configs.Datasource, open func(context.Context, configs.Datasource) (store.Store, error)) (_ store.Store, err error) {
-	c := &confined{}
-	if d.Type == "local" {
+type storeOpener func(context.Context, configs.Datasource) (store.Store, error)
+
+// confine opens wanted as a store that cannot reach outside the datasource allowed.
+func confine(ctx context.Context, wanted, allowed configs.Datasource, open storeOpener) (_ store.Store, err error) {
+	c := &confinedStore{}
+	if allowed.Type == "local" {
 		c.folder = wanted.Root
-		if c.fence, err = resolveLinks(d.Root); err != nil {
+		c.root, err = resolveLinks(allowed.Root)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -84,14 +92,14 @@ func resolveLinks(path string) (string, error) {
 	return resolved, err
 }
 
-func (c *confined) check(key string) error {
-	outside := climbs(key)
-	if c.fence != "" && !outside {
+func (c *confinedStore) check(key string) error {
+	outside := hasDotDot(key)
+	if c.root != "" && !outside {
 		path, err := resolveLinks(filepath.Join(c.folder, key))
 		if err != nil {
 			return err
 		}
-		below, err := filepath.Rel(c.fence, path)
+		below, err := filepath.Rel(c.root, path)
 		outside = err != nil || !filepath.IsLocal(below)
 	}
 	if outside {
@@ -100,84 +108,89 @@ func (c *confined) check(key string) error {
 	return nil
 }
 
-// list leaves out what a link brings in from outside.
-func (c *confined) list(prefix string, objects iter.Seq2[store.Object, error]) iter.Seq2[store.Object, error] {
+// list filters a listing, leaving out the objects that a symbolic link brings in from outside.
+func (c *confinedStore) list(prefix string, objects iter.Seq2[store.Object, error]) iter.Seq2[store.Object, error] {
 	return func(yield func(store.Object, error) bool) {
 		if err := c.check(prefix[:strings.LastIndexByte(prefix, '/')+1]); err != nil {
 			yield(store.Object{}, err)
 			return
 		}
 		for object, err := range objects {
-			if (err != nil || c.check(object.Key) == nil) && !yield(object, err) {
+			if err == nil && c.check(object.Key) != nil {
+				continue
+			}
+			if !yield(object, err) {
 				return
 			}
 		}
 	}
 }
 
-func (c *confined) URL(key string) string         { return c.inner.URL(key) }
-func (c *confined) Key(url string) (string, bool) { return c.inner.Key(url) }
+func (c *confinedStore) URL(key string) string         { return c.inner.URL(key) }
+func (c *confinedStore) Key(url string) (string, bool) { return c.inner.Key(url) }
 
-func (c *confined) List(ctx context.Context, prefix string) iter.Seq2[store.Object, error] {
+func (c *confinedStore) List(ctx context.Context, prefix string) iter.Seq2[store.Object, error] {
 	return c.list(prefix, c.inner.List(ctx, prefix))
 }
 
-func (c *confined) ListShallow(ctx context.Context, prefix string) iter.Seq2[store.Object, error] {
+func (c *confinedStore) ListShallow(ctx context.Context, prefix string) iter.Seq2[store.Object, error] {
 	return c.list(prefix, c.inner.ListShallow(ctx, prefix))
 }
 
-func (c *confined) Stat(ctx context.Context, key string) (store.Object, error) {
+func (c *confinedStore) Stat(ctx context.Context, key string) (store.Object, error) {
 	if err := c.check(key); err != nil {
 		return store.Object{}, err
 	}
 	return c.inner.Stat(ctx, key)
 }
 
-func (c *confined) Get(ctx context.Context, key string) ([]byte, error) {
+func (c *confinedStore) Get(ctx context.Context, key string) ([]byte, error) {
 	if err := c.check(key); err != nil {
 		return nil, err
 	}
 	return c.inner.Get(ctx, key)
 }
 
-func (c *confined) ReadAt(ctx context.Context, key string, p []byte, offset int64) (int, error) {
+func (c *confinedStore) ReadAt(ctx context.Context, key string, p []byte, offset int64) (int, error) {
 	if err := c.check(key); err != nil {
 		return 0, err
 	}
 	return c.inner.ReadAt(ctx, key, p, offset)
 }
 
-func (c *confined) Put(ctx context.Context, key string, data []byte) error {
+func (c *confinedStore) Put(ctx context.Context, key string, data []byte) error {
 	if err := c.check(key); err != nil {
 		return err
 	}
 	return c.inner.Put(ctx, key, data)
 }
 
-func (c *confined) PutIfAbsent(ctx context.Context, key string, data []byte) error {
+func (c *confinedStore) PutIfAbsent(ctx context.Context, key string, data []byte) error {
 	if err := c.check(key); err != nil {
 		return err
 	}
 	return c.inner.PutIfAbsent(ctx, key, data)
 }
 
-func (c *confined) Create(ctx context.Context, key string) (store.Upload, error) {
+func (c *confinedStore) Create(ctx context.Context, key string) (store.Upload, error) {
 	if err := c.check(key); err != nil {
 		return nil, err
 	}
 	return c.inner.Create(ctx, key)
 }
 
-func (c *confined) Delete(ctx context.Context, key string) error {
+func (c *confinedStore) Delete(ctx context.Context, key string) error {
 	if err := c.check(key); err != nil {
 		return err
 	}
 	return c.inner.Delete(ctx, key)
 }
 
-func (c *confined) AbortUploads(ctx context.Context, folder string, choose func(string, time.Time) bool) error {
+func (c *confinedStore) AbortUploads(ctx context.Context, folder string, choose func(string, time.Time) bool) error {
 	if err := c.check(folder); err != nil {
 		return err
 	}
-	return c.inner.AbortUploads(ctx, folder, func(key string, started time.Time) bool { return c.check(key) == nil && choose(key, started) })
+	return c.inner.AbortUploads(ctx, folder, func(key string, started time.Time) bool {
+		return c.check(key) == nil && choose(key, started)
+	})
 }

@@ -13,7 +13,9 @@ import (
 
 func openOnly(allowed configs.Datasource) func(context.Context, configs.Datasource) (store.Store, error) {
 	s := &Server{options: Options{
-		Jobs:   &batch.Options{OpenStore: func(context.Context, configs.Datasource) (store.Store, error) { return storetest.NewMemory(), nil }},
+		Jobs: &batch.Options{OpenStore: func(context.Context, configs.Datasource) (store.Store, error) {
+			return storetest.NewMemory(), nil
+		}},
 		Report: func() daemon.Report { return daemon.Report{Datasources: map[string]configs.Datasource{"a": allowed}} },
 	}}
 	return s.jobOptions().OpenStore

@@ -16,12 +16,13 @@ import (
 const shownObjects = 500
 
 func (s *Server) datasources(*http.Request) (any, error) {
-	options, all := s.jobOptions(), []object{}
+	options := s.jobOptions()
+	all := []jsonObject{}
 	for _, name := range slices.Sorted(maps.Keys(options.Datasources)) {
 		d := options.Datasources[name]
-		all = append(all, object{"name": name, "type": d.Type, "address": d.Address()})
+		all = append(all, jsonObject{"name": name, "type": d.Type, "address": d.Address()})
 	}
-	return object{"datasources": all, "tableFormats": slices.Sorted(maps.Keys(options.OpenWarehouse))}, nil
+	return jsonObject{"datasources": all, "tableFormats": slices.Sorted(maps.Keys(options.OpenWarehouse))}, nil
 }
 
 type objectView struct {
@@ -30,23 +31,27 @@ type objectView struct {
 	Modified time.Time `json:"modified,omitzero"`
 }
 
-// objects lists the start of one folder.
+// objects lists the first entries of one folder.
 func (s *Server) objects(r *http.Request) (any, error) {
-	options, name, prefix := s.jobOptions(), r.URL.Query().Get("datasource"), r.URL.Query().Get("prefix")
+	options := s.jobOptions()
+	name := r.URL.Query().Get("datasource")
+	prefix := r.URL.Query().Get("prefix")
 	d, found := options.Datasources[name]
 	if !found {
-		return nil, refuse(http.StatusNotFound, "there is no datasource %q", name)
+		return nil, statusErrorf(http.StatusNotFound, "there is no datasource %q", name)
 	}
 	from, err := options.OpenStore(r.Context(), d)
 	if err != nil {
 		return nil, err
 	}
-	all, more := []objectView{}, false
+	all := []objectView{}
+	more := false
 	for o, err := range from.ListShallow(r.Context(), prefix) {
 		if err != nil {
 			return nil, err
 		}
-		if more = len(all) == shownObjects; more {
+		if len(all) == shownObjects {
+			more = true
 			break
 		}
 		// A bucket may hold an empty object that stands for the folder itself.
@@ -54,20 +59,24 @@ func (s *Server) objects(r *http.Request) (any, error) {
 			all = append(all, objectView(o))
 		}
 	}
-	return object{"objects": all, "more": more}, nil
+	return jsonObject{"objects": all, "more": more}, nil
 }
 
-// scriptPlace starts each fault of a script, which the editor's user has not seen.
+// scriptPlace matches the position at the start of a script's fault. It means nothing to the editor's user, who has
+// not seen the script.
 var scriptPlace = regexp.MustCompile(`^job\.json[^:]*(:\d+)*: `)
 
-// loadJob checks the request's form, by way of the script that write makes of it.
-func (s *Server) loadJob(r *http.Request, write func(*form, batch.Options) ([]byte, error)) (*batch.Job, *form, []byte, error) {
+// scriptWriter turns a form into a job's script.
+type scriptWriter func(*form, batch.Options) ([]byte, error)
+
+// loadJob turns the request's form into a script, and loads that. It returns the job, the form and the script.
+func (s *Server) loadJob(r *http.Request, writeScript scriptWriter) (*batch.Job, *form, []byte, error) {
 	f, err := readForm(r)
 	if err != nil {
 		return nil, nil, nil, err
 	}
 	options := s.jobOptions()
-	text, err := write(f, options)
+	text, err := writeScript(f, options)
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -76,7 +85,7 @@ func (s *Server) loadJob(r *http.Request, write func(*form, batch.Options) ([]by
 		for i, fault := range bad.Faults {
 			bad.Faults[i] = scriptPlace.ReplaceAllString(fault, "")
 		}
-		// Both steps spell each type.
+		// The reader and the writer both list each column's type, so a bad one is reported twice.
 		bad.Faults = slices.Compact(slices.Sorted(slices.Values(bad.Faults)))
 	}
 	return job, f, text, err
@@ -84,34 +93,35 @@ func (s *Server) loadJob(r *http.Request, write func(*form, batch.Options) ([]by
 
 func (s *Server) script(r *http.Request) (any, error) {
 	_, _, text, err := s.loadJob(r, (*form).script)
-	return object{"script": string(text)}, err
+	return jsonObject{"script": string(text)}, err
 }
 
 // sample shows the first rows as they are read, and preview as they would be written.
 func (s *Server) sample(r *http.Request) (any, error)  { return s.firstRows(r, (*form).sampleScript) }
 func (s *Server) preview(r *http.Request) (any, error) { return s.firstRows(r, (*form).script) }
 
-func (s *Server) firstRows(r *http.Request, write func(*form, batch.Options) ([]byte, error)) (any, error) {
-	job, _, _, err := s.loadJob(r, write)
+func (s *Server) firstRows(r *http.Request, writeScript scriptWriter) (any, error) {
+	job, _, _, err := s.loadJob(r, writeScript)
 	if err != nil {
 		return nil, err
 	}
 	preview, err := job.Preview(r.Context())
-	// The cells stand in for the rows, whose large numbers a browser would round.
-	preview.Rows, preview.Notes = nil, slices.Concat(job.Notes, preview.Notes)
+	// The browser gets the rows as cells of text, since it would round large JSON numbers.
+	preview.Rows = nil
+	preview.Notes = slices.Concat(job.Notes, preview.Notes)
 	for _, row := range preview.Cells {
 		for i, cell := range row {
 			row[i] = excerpt([]byte(cell))
 		}
 	}
-	shorten(preview.Dirty)
+	truncateRecords(preview.Dirty)
 	return struct {
 		batch.Preview
 		Cells [][]string `json:"cells"`
 	}{preview, preview.Cells}, err
 }
 
-func shorten(dirty []batch.Reject) {
+func truncateRecords(dirty []batch.Reject) {
 	for i := range dirty {
 		dirty[i].Record = excerpt([]byte(dirty[i].Record))
 	}

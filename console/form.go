@@ -17,8 +17,8 @@ const (
 	maxThreads = 6
 )
 
-// form is a job as the editor has it. The server takes no scripts: it writes
-// them from this, which has no place for an endpoint, a key or a path of the machine.
+// form is a job as the editor sends it. The server accepts no scripts. It writes them from a form, which has no field
+// for an endpoint, a credential or a local path.
 type form struct {
 	Source struct {
 		Datasource string `json:"datasource"`
@@ -51,26 +51,27 @@ type form struct {
 }
 
 func readForm(r *http.Request) (*form, error) {
-	f, decoder := &form{}, json.NewDecoder(r.Body)
+	f := &form{}
+	decoder := json.NewDecoder(r.Body)
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(f); err != nil {
-		return nil, refuse(http.StatusBadRequest, "the request is not the editor's form: %w", err)
+		return nil, statusErrorf(http.StatusBadRequest, "the request is not the editor's form: %w", err)
 	}
 	if f.Threads < 0 || f.Threads > maxThreads {
-		return nil, refuse(http.StatusBadRequest, "use from 1 to %d threads", maxThreads)
+		return nil, statusErrorf(http.StatusBadRequest, "use from 1 to %d threads", maxThreads)
 	}
 	return f, nil
 }
 
-type object = map[string]any
+type jsonObject = map[string]any
 
 type step struct {
-	Type      string `json:"stepType"`
-	Category  string `json:"category"`
-	Parameter object `json:"parameter"`
+	Type      string     `json:"stepType"`
+	Category  string     `json:"category"`
+	Parameter jsonObject `json:"parameter"`
 }
 
-// stepType is the datasource's own, though any of the three would do.
+// stepType names an object step after its datasource's type. The steps oss, s3 and cos all behave the same.
 func stepType(options batch.Options, datasource string) string {
 	if kind := options.Datasources[datasource].Type; kind != "" && kind != "local" {
 		return kind
@@ -78,10 +79,10 @@ func stepType(options batch.Options, datasource string) string {
 	return "oss"
 }
 
-// reader reads every column if the form has none.
+// reader returns the reader step. It reads every column if the form lists none.
 func (f *form) reader(options batch.Options) step {
 	from := f.Source
-	p := object{"datasource": from.Datasource, "object": []string{from.Object}, "fileFormat": from.Format}
+	p := jsonObject{"datasource": from.Datasource, "object": []string{from.Object}, "fileFormat": from.Format}
 	if from.Format == "csv" || from.Format == "text" {
 		p["skipHeader"] = from.Header
 		if from.Delimiter != "" {
@@ -91,12 +92,12 @@ func (f *form) reader(options batch.Options) step {
 	if from.Encoding != "" && from.Format != "parquet" && from.Format != "orc" {
 		p["encoding"] = from.Encoding
 	}
-	var columns []object
+	var columns []jsonObject
 	for _, c := range f.Columns {
 		if (from.Format == "csv" || from.Format == "text") && c.Index >= 0 {
-			columns = append(columns, object{"index": c.Index, "type": c.Type})
+			columns = append(columns, jsonObject{"index": c.Index, "type": c.Type})
 		} else {
-			columns = append(columns, object{"name": c.From, "type": c.Type})
+			columns = append(columns, jsonObject{"name": c.From, "type": c.Type})
 		}
 	}
 	if columns != nil {
@@ -107,14 +108,16 @@ func (f *form) reader(options batch.Options) step {
 
 func (f *form) writer(options batch.Options) step {
 	to := f.Destination
-	var columns []object
+	var columns []jsonObject
 	var names, key []string
 	for _, c := range f.Columns {
-		if columns, names = append(columns, object{"name": c.Name, "type": c.Type}), append(names, c.Name); c.Key {
+		columns = append(columns, jsonObject{"name": c.Name, "type": c.Type})
+		names = append(names, c.Name)
+		if c.Key {
 			key = append(key, c.Name)
 		}
 	}
-	p := object{"datasource": to.Datasource, "writeMode": to.Mode, "column": columns}
+	p := jsonObject{"datasource": to.Datasource, "writeMode": to.Mode, "column": columns}
 	if options.OpenWarehouse[to.Format] != nil {
 		p["table"] = to.Table
 		if to.Path != "" {
@@ -128,11 +131,13 @@ func (f *form) writer(options batch.Options) step {
 		}
 		return step{to.Format, "writer", p}
 	}
-	p["object"], p["fileFormat"] = to.Path, to.Format
+	p["object"] = to.Path
+	p["fileFormat"] = to.Format
 	if slices.Contains([]string{"parquet", "orc"}, to.Format) {
 		p["compress"] = "snappy"
 	} else {
-		p["header"], p["suffix"] = names, "."+to.Format
+		p["header"] = names
+		p["suffix"] = "." + to.Format
 	}
 	return step{stepType(options, to.Datasource), "writer", p}
 }
@@ -148,25 +153,29 @@ func (f *form) script(options batch.Options) ([]byte, error) {
 	case options.OpenWarehouse[to.Format] == nil && (to.Table != "" || len(to.PartitionBy) > 0):
 		return nil, errors.New("only a table format takes a table and partitions")
 	}
-	return f.spell(f.reader(options), f.writer(options))
+	return f.encode(f.reader(options), f.writer(options))
 }
 
-// sampleScript reads the source into nowhere.
+// sampleScript returns a script that reads the source and discards the rows.
 func (f *form) sampleScript(options batch.Options) ([]byte, error) {
-	return f.spell(f.reader(options), step{"stream", "writer", object{"print": false}})
+	return f.encode(f.reader(options), step{"stream", "writer", jsonObject{"print": false}})
 }
 
-func (f *form) spell(steps ...step) ([]byte, error) {
+func (f *form) encode(steps ...step) ([]byte, error) {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
+	setting := jsonObject{
+		"errorLimit": jsonObject{"record": f.DirtyLimit},
+		"speed":      jsonObject{"concurrent": cmp.Or(f.Threads, 2)},
+	}
 	err := encoder.Encode(struct {
-		Type    string `json:"type"`
-		Version string `json:"version"`
-		Steps   []step `json:"steps"`
-		Setting object `json:"setting"`
-	}{"job", "2.0", steps, object{"errorLimit": object{"record": f.DirtyLimit}, "speed": object{"concurrent": cmp.Or(f.Threads, 2)}}})
+		Type    string     `json:"type"`
+		Version string     `json:"version"`
+		Steps   []step     `json:"steps"`
+		Setting jsonObject `json:"setting"`
+	}{"job", "2.0", steps, setting})
 	// A column named ${bizdate} must stay that text, and not become a scheduling parameter.
 	return bytes.ReplaceAll(text.Bytes(), []byte("$"), []byte(`\u0024`)), err
 }

@@ -22,6 +22,7 @@ type sample struct {
 	Lag       int64   `json:"lag"`
 	Freshness float64 `json:"freshness"`
 
+	// read is the pipeline's count of records, from which the next sample's rate is computed.
 	read int64
 }
 
@@ -33,7 +34,8 @@ type history struct {
 }
 
 func (h *history) record(ctx context.Context, report func() daemon.Report) {
-	for ticks := time.Tick(sampleInterval); ; {
+	ticks := time.Tick(sampleInterval)
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -49,14 +51,22 @@ func (h *history) add(now time.Time, report daemon.Report) {
 	next := map[string][]sample{}
 	for _, p := range report.Pipelines {
 		samples := h.samples[p.Settings.Name]
-		point := sample{Time: now.UnixMilli(), Lag: p.Status.Lag, Freshness: p.Status.Freshness.Round(time.Millisecond).Seconds(), read: p.Status.Read}
+		point := sample{
+			Time:      now.UnixMilli(),
+			Lag:       p.Status.Lag,
+			Freshness: p.Status.Freshness.Round(time.Millisecond).Seconds(),
+			read:      p.Status.Read,
+		}
 		last := sample{Time: now.Add(-sampleInterval).UnixMilli()}
 		if len(samples) > 0 {
 			last = samples[len(samples)-1]
 		}
 		// The count starts again when a reload replaces the pipeline.
-		point.Rate = math.Round(float64(max(0, point.read-last.read)) * 1000 / float64(max(1, point.Time-last.Time)))
-		next[p.Settings.Name] = append(samples[max(0, len(samples)+1-samplesKept):], point)
+		records := max(0, point.read-last.read)
+		milliseconds := max(1, point.Time-last.Time)
+		point.Rate = math.Round(float64(records) * 1000 / float64(milliseconds))
+		dropped := max(0, len(samples)+1-samplesKept)
+		next[p.Settings.Name] = append(samples[dropped:], point)
 	}
 	h.samples = next
 }

@@ -11,7 +11,8 @@ import (
 func TestHistoryIsBoundedAndOutlivesAReload(t *testing.T) {
 	var h history
 	add := func(second, read int64) {
-		h.add(time.Unix(second, 0), daemon.Report{Pipelines: []daemon.Pipeline{{Settings: &stream.Settings{}, Status: stream.Status{Read: read}}}})
+		pipeline := daemon.Pipeline{Settings: &stream.Settings{}, Status: stream.Status{Read: read}}
+		h.add(time.Unix(second, 0), daemon.Report{Pipelines: []daemon.Pipeline{pipeline}})
 	}
 	for n := range int64(1000) {
 		add(2*n, 100*n)

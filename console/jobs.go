@@ -33,7 +33,7 @@ type jobs struct {
 type job struct {
 	cancel   context.CancelFunc
 	progress batch.Progress
-	// view needs the lock of jobs, and rejects may be read once the job has ended.
+	// view is guarded by jobs.lock. rejects may be read only once the job has ended.
 	view    jobView
 	rejects rejects
 }
@@ -60,7 +60,11 @@ type rejects struct {
 }
 
 func (r *rejects) Write(p []byte) (int, error) {
-	if r.full = r.full || len(r.text)+len(p) > maxRejectBytes; r.full {
+	if len(r.text)+len(p) > maxRejectBytes {
+		r.full = true
+	}
+	if r.full {
+		// Only whole lines are kept.
 		r.text = r.text[:bytes.LastIndexByte(r.text, '\n')+1]
 	} else {
 		r.text = append(r.text, p...)
@@ -70,7 +74,8 @@ func (r *rejects) Write(p []byte) (int, error) {
 
 func (r *rejects) Close() error {
 	if r.full {
-		return errors.New("the console keeps only the first 1 MiB of them; to keep all, download the script and run it with `lakefeed batch`")
+		return errors.New("the console keeps only the first 1 MiB of them; " +
+			"to keep all, download the script and run it with `lakefeed batch`")
 	}
 	return nil
 }
@@ -82,23 +87,28 @@ func (s *Server) startJob(r *http.Request) (any, error) {
 	}
 	from, to := f.Source, f.Destination
 	j := &job{view: jobView{
-		ID: 1, State: "running", Started: time.Now(),
-		Source: from.Datasource + ": " + from.Object, Destination: to.Datasource + ": " + cmp.Or(to.Table, to.Path) + " (" + to.Format + ")",
+		ID:          1,
+		State:       "running",
+		Started:     time.Now(),
+		Source:      from.Datasource + ": " + from.Object,
+		Destination: to.Datasource + ": " + cmp.Or(to.Table, to.Path) + " (" + to.Format + ")",
 	}}
 	s.jobs.lock.Lock()
 	defer s.jobs.lock.Unlock()
 	switch all := s.jobs.all; {
 	case s.jobs.closed:
-		return nil, refuse(http.StatusServiceUnavailable, "lakefeed is stopping")
+		return nil, statusErrorf(http.StatusServiceUnavailable, "lakefeed is stopping")
 	case len(all) > 0 && all[0].view.Summary == nil:
-		return nil, refuse(http.StatusConflict, "job %d is still running; wait for it or cancel it", all[0].view.ID)
+		return nil, statusErrorf(http.StatusConflict,
+			"job %d is still running; wait for it or cancel it", all[0].view.ID)
 	case len(all) > 0:
 		j.view.ID = all[0].view.ID + 1
 	}
 	s.jobs.all = append([]*job{j}, s.jobs.all[:min(len(s.jobs.all), jobsKept-1)]...)
 	var ctx context.Context
-	ctx, j.cancel = context.WithCancel(s.life)
-	log := s.options.Log.With(zap.Int("job", j.view.ID), zap.String("source", j.view.Source), zap.String("destination", j.view.Destination))
+	ctx, j.cancel = context.WithCancel(s.ctx)
+	log := s.options.Log.With(zap.Int("job", j.view.ID),
+		zap.String("source", j.view.Source), zap.String("destination", j.view.Destination))
 	log.Info("the console has started a job", zap.String("mode", to.Mode), zap.String("client", r.RemoteAddr))
 	s.jobs.running.Go(func() { s.jobs.run(ctx, j, loaded, log) })
 	return j.view, nil
@@ -111,7 +121,7 @@ func (all *jobs) run(ctx context.Context, j *job, loaded *batch.Job, log *zap.Lo
 		Rejects: func() (io.WriteCloser, string, error) { return &j.rejects, "", nil },
 	})
 	summary.Notes = slices.Concat(loaded.Notes, summary.Notes)
-	shorten(summary.FirstDirty)
+	truncateRecords(summary.FirstDirty)
 	state := "done"
 	if err != nil && ctx.Err() != nil {
 		state = "cancelled"
@@ -119,10 +129,13 @@ func (all *jobs) run(ctx context.Context, j *job, loaded *batch.Job, log *zap.Lo
 		state = "failed"
 	}
 	// The error can quote a dirty row, so it goes only to those who have the token.
-	log.Info("the console's job has ended", zap.String("state", state), zap.Int64("rows", summary.RowsWritten), zap.Int64("dirtyRows", summary.DirtyRows))
+	log.Info("the console's job has ended", zap.String("state", state),
+		zap.Int64("rows", summary.RowsWritten), zap.Int64("dirtyRows", summary.DirtyRows))
 	all.lock.Lock()
 	defer all.lock.Unlock()
-	j.view.State, j.view.Error, j.view.Summary = state, errorText(err), &summary
+	j.view.State = state
+	j.view.Error = errorText(err)
+	j.view.Summary = &summary
 }
 
 func (all *jobs) close() {
@@ -137,8 +150,11 @@ func (s *Server) listJobs(*http.Request) (any, error) {
 	defer s.jobs.lock.Unlock()
 	views := []jobView{}
 	for _, j := range s.jobs.all {
-		view, p := j.view, &j.progress
-		view.Done, view.Total, view.Rows, view.Dirty = p.Done.Load(), p.Total.Load(), p.Rows.Load(), p.Dirty.Load()
+		view := j.view
+		view.Done = j.progress.Done.Load()
+		view.Total = j.progress.Total.Load()
+		view.Rows = j.progress.Rows.Load()
+		view.Dirty = j.progress.Dirty.Load()
 		views = append(views, view)
 	}
 	return views, nil
@@ -153,21 +169,22 @@ func (s *Server) withJob(r *http.Request, use func(*job) (any, error)) (any, err
 			return use(j)
 		}
 	}
-	return nil, refuse(http.StatusNotFound, "there is no job %q; the console keeps the last %d", r.PathValue("job"), jobsKept)
+	return nil, statusErrorf(http.StatusNotFound,
+		"there is no job %q; the console keeps the last %d", r.PathValue("job"), jobsKept)
 }
 
 func (s *Server) cancelJob(r *http.Request) (any, error) {
 	return s.withJob(r, func(j *job) (any, error) {
 		j.cancel()
-		return object{}, nil
+		return jsonObject{}, nil
 	})
 }
 
 func (s *Server) jobRejects(r *http.Request) (any, error) {
 	return s.withJob(r, func(j *job) (any, error) {
 		if j.view.Summary == nil {
-			return nil, refuse(http.StatusConflict, "job %d is still running", j.view.ID)
+			return nil, statusErrorf(http.StatusConflict, "job %d is still running", j.view.ID)
 		}
-		return object{"rejects": string(j.rejects.text)}, nil
+		return jsonObject{"rejects": string(j.rejects.text)}, nil
 	})
 }

@@ -36,12 +36,16 @@ type pipelineView struct {
 	Samples       []sample     `json:"samples,omitempty"`
 }
 
-// status gives the samples after the time in the query's since.
+// status describes every pipeline, with its samples after the time in the query parameter "since".
 func (s *Server) status(r *http.Request) (any, error) {
 	since, _ := strconv.ParseInt(r.URL.Query().Get("since"), 10, 64)
 	report := s.options.Report()
 	view := statusView{
-		Now: time.Now(), Jobs: s.options.Jobs != nil, MemoryBudget: report.Memory, MemoryUsed: usedMemory(), ReloadRefused: errorText(report.ReloadRefused),
+		Now:           time.Now(),
+		Jobs:          s.options.Jobs != nil,
+		MemoryBudget:  report.Memory,
+		MemoryUsed:    usedMemory(),
+		ReloadRefused: errorText(report.ReloadRefused),
 	}
 	for _, p := range report.Pipelines {
 		settings, status := p.Settings, p.Status
@@ -50,11 +54,22 @@ func (s *Server) status(r *http.Request) (any, error) {
 			topics = []string{settings.Kafka.TopicPattern}
 		}
 		view.Pipelines = append(view.Pipelines, pipelineView{
-			Name: settings.Name, State: p.State, Problem: errorText(p.Problem),
-			Format: settings.Format, Topics: topics, TableFormat: settings.Lake.Format, Warehouse: settings.Lake.Warehouse,
-			Rows: status.Rows, DeadLetters: status.DeadLetters, Commits: status.Commits, LastCommit: status.LastCommit,
-			CommitSeconds: status.CommitTimes.Last.Seconds(), Lag: status.Lag, Freshness: status.Freshness.Seconds(),
-			HaltedTables: len(status.Halted), Samples: s.history.since(settings.Name, since),
+			Name:          settings.Name,
+			State:         p.State,
+			Problem:       errorText(p.Problem),
+			Format:        settings.Format,
+			Topics:        topics,
+			TableFormat:   settings.Lake.Format,
+			Warehouse:     settings.Lake.Warehouse,
+			Rows:          status.Rows,
+			DeadLetters:   status.DeadLetters,
+			Commits:       status.Commits,
+			LastCommit:    status.LastCommit,
+			CommitSeconds: status.CommitTimes.Last.Seconds(),
+			Lag:           status.Lag,
+			Freshness:     status.Freshness.Seconds(),
+			HaltedTables:  len(status.Halted),
+			Samples:       s.history.since(settings.Name, since),
 		})
 	}
 	return view, nil
@@ -82,7 +97,10 @@ func (s *Server) pipeline(r *http.Request) (any, error) {
 	partitions, tables := []partitionView{}, []tableSummary{}
 	if p.Connected != nil {
 		for _, at := range p.Connected.PartitionStatuses() {
-			partitions = append(partitions, partitionView{at.Topic, at.ID, at.Committed, at.End, at.Lag(), at.Freshness().Seconds()})
+			partitions = append(partitions, partitionView{
+				Topic: at.Topic, Partition: at.ID, Committed: at.Committed, End: at.End,
+				Lag: at.Lag(), Freshness: at.Freshness().Seconds(),
+			})
 		}
 		for _, t := range p.Connected.TableStatuses() {
 			tables = append(tables, tableSummary{t.Name.String(), t.Rows, t.Commits, t.LastCommit, errorText(t.Halt)})
@@ -98,5 +116,5 @@ func (s *Server) findPipeline(r *http.Request) (daemon.Pipeline, error) {
 			return p, nil
 		}
 	}
-	return daemon.Pipeline{}, refuse(http.StatusNotFound, "there is no pipeline %q", name)
+	return daemon.Pipeline{}, statusErrorf(http.StatusNotFound, "there is no pipeline %q", name)
 }

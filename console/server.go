@@ -1,5 +1,8 @@
-// Package console is the daemon's HTTP server: health routes, metrics, and a web
-// console with a job editor. Start at Listen.
+// Package console is the daemon's HTTP server: health routes, metrics, and a web console with a job editor.
+//
+// Start at Listen and Server.routes. The page under web/ is static, and calls the JSON routes under /api.
+// access.go decides who may call them. The editor sends a form, not a script: form.go writes the script,
+// confine.go keeps the job inside the configured datasources, and jobs.go runs it.
 package console
 
 import (
@@ -26,10 +29,10 @@ import (
 var embedded embed.FS
 
 const (
-	// requestPatience bounds the work behind one request, such as listing a bucket.
-	requestPatience = 30 * time.Second
-	// storeRequests is how many requests may read from stores at once. They take the pipelines' memory.
-	storeRequests = 2
+	// requestTimeout bounds the work behind one request, such as listing a bucket.
+	requestTimeout = 30 * time.Second
+	// maxStoreRequests is how many requests may read from stores at once. They take the pipelines' memory.
+	maxStoreRequests = 2
 )
 
 // Options say where a server listens and what it allows.
@@ -52,17 +55,18 @@ type Options struct {
 type Server struct {
 	options Options
 	// token is the given one, or one made at the start.
-	token    string
-	address  *net.TCPAddr
-	http     *http.Server
-	history  history
-	jobs     jobs
-	readings chan struct{}
+	token   string
+	address *net.TCPAddr
+	http    *http.Server
+	history history
+	jobs    jobs
+	// storeSlots is a semaphore for the requests that read from stores.
+	storeSlots chan struct{}
 
-	// life ends at Close, and with it the tasks.
-	life  context.Context
-	end   context.CancelFunc
-	tasks sync.WaitGroup
+	// ctx is cancelled by Close, which ends the tasks and any job.
+	ctx    context.Context
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
 }
 
 // Listen starts serving. A mistake in the options is a *SetupError.
@@ -75,14 +79,18 @@ func Listen(options Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the console: %w", err)
 	}
-	s := &Server{options: options, address: listener.Addr().(*net.TCPAddr), readings: make(chan struct{}, storeRequests)}
-	s.token = cmp.Or(options.Token, rand.Text())
-	s.life, s.end = context.WithCancel(context.Background())
+	s := &Server{
+		options:    options,
+		token:      cmp.Or(options.Token, rand.Text()),
+		address:    listener.Addr().(*net.TCPAddr),
+		storeSlots: make(chan struct{}, maxStoreRequests),
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler: s.routes(), ErrorLog: zap.NewStdLog(options.Log), MaxHeaderBytes: 32 << 10,
-		ReadTimeout: 10 * time.Second, WriteTimeout: 2 * requestPatience, IdleTimeout: 2 * time.Minute,
+		ReadTimeout: 10 * time.Second, WriteTimeout: 2 * requestTimeout, IdleTimeout: 2 * time.Minute,
 	}
-	s.tasks.Go(func() { s.history.record(s.life, options.Report) })
+	s.tasks.Go(func() { s.history.record(s.ctx, options.Report) })
 	s.tasks.Go(func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			options.Log.Error("the console has stopped", zap.Error(err))
@@ -105,7 +113,7 @@ func (s *Server) Link() string {
 // Close stops serving, and waits for a running job to undo its work.
 func (s *Server) Close() {
 	_ = s.http.Close() // it only reports on the listener
-	s.end()
+	s.cancel()
 	s.jobs.close()
 	s.tasks.Wait()
 }
@@ -116,30 +124,30 @@ func (s *Server) routes() http.Handler {
 	site.Handle("GET /", http.FileServerFS(files))
 	metrics := s.metrics()
 	if s.options.Token != "" {
-		metrics = s.withToken(metrics)
+		metrics = s.requireToken(metrics)
 	}
 	site.Handle("GET /metrics", metrics)
 	for pattern, handler := range map[string]http.Handler{
 		"GET /api/status":                            api(s.status),
 		"GET /api/pipelines/{pipeline}":              api(s.pipeline),
-		"GET /api/pipelines/{pipeline}/table":        s.reading(s.table),
-		"GET /api/pipelines/{pipeline}/dead-letters": s.reading(s.deadLetters),
-		"GET /api/datasources":                       s.withJobs(api(s.datasources)),
-		"GET /api/objects":                           s.withJobs(s.reading(s.objects)),
-		"POST /api/sample":                           s.withJobs(s.reading(s.sample)),
-		"POST /api/preview":                          s.withJobs(s.reading(s.preview)),
-		"POST /api/script":                           s.withJobs(api(s.script)),
-		"GET /api/jobs":                              s.withJobs(api(s.listJobs)),
-		"POST /api/jobs":                             s.withJobs(api(s.startJob)),
-		"POST /api/jobs/{job}/cancel":                s.withJobs(api(s.cancelJob)),
-		"GET /api/jobs/{job}/rejects":                s.withJobs(api(s.jobRejects)),
+		"GET /api/pipelines/{pipeline}/table":        s.readsStore(s.table),
+		"GET /api/pipelines/{pipeline}/dead-letters": s.readsStore(s.deadLetters),
+		"GET /api/datasources":                       s.requireJobs(api(s.datasources)),
+		"GET /api/objects":                           s.requireJobs(s.readsStore(s.objects)),
+		"POST /api/sample":                           s.requireJobs(s.readsStore(s.sample)),
+		"POST /api/preview":                          s.requireJobs(s.readsStore(s.preview)),
+		"POST /api/script":                           s.requireJobs(api(s.script)),
+		"GET /api/jobs":                              s.requireJobs(api(s.listJobs)),
+		"POST /api/jobs":                             s.requireJobs(api(s.startJob)),
+		"POST /api/jobs/{job}/cancel":                s.requireJobs(api(s.cancelJob)),
+		"GET /api/jobs/{job}/rejects":                s.requireJobs(api(s.jobRejects)),
 	} {
-		site.Handle(pattern, s.withToken(handler))
+		site.Handle(pattern, s.requireToken(handler))
 	}
 
-	// Probes come by any name and with no token, so these two tell nothing but their status.
+	// Health probes use any host name and have no token, so these two routes reveal only their status.
 	root := http.NewServeMux()
-	root.Handle("/", s.fromOwnOrigin(site))
+	root.Handle("/", s.requireSameOrigin(site))
 	root.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		s.options.Report() // blocks if a pipeline's status is deadlocked
 		fmt.Fprintln(w, "ok")
@@ -151,17 +159,17 @@ func (s *Server) routes() http.Handler {
 			http.Error(w, "not ready", http.StatusServiceUnavailable)
 		}
 	})
-	return withPolicy(root)
+	return withSecurityHeaders(root)
 }
 
-// refusal is an error with its HTTP status.
-type refusal struct {
+// statusError is an error with its HTTP status.
+type statusError struct {
 	status int
 	error
 }
 
-func refuse(status int, format string, args ...any) error {
-	return refusal{status, fmt.Errorf(format, args...)}
+func statusErrorf(status int, format string, args ...any) error {
+	return statusError{status, fmt.Errorf(format, args...)}
 }
 
 // api is a route that answers in JSON.
@@ -176,7 +184,7 @@ func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func reply(w http.ResponseWriter, value any, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	if err != nil {
-		refused := refusal{status: http.StatusUnprocessableEntity}
+		refused := statusError{status: http.StatusUnprocessableEntity}
 		errors.As(err, &refused)
 		w.WriteHeader(refused.status)
 		value = map[string]string{"error": err.Error()}
@@ -184,20 +192,22 @@ func reply(w http.ResponseWriter, value any, err error) {
 	_ = json.NewEncoder(w).Encode(value) // the client has gone
 }
 
-// reading makes a route that reads from a store wait its turn, and end in time.
-func (s *Server) reading(route api) api {
+// readsStore wraps a route that reads from a store, to bound how many run at once and for how long.
+func (s *Server) readsStore(route api) api {
 	return func(r *http.Request) (any, error) {
-		ctx, cancel := context.WithTimeout(r.Context(), requestPatience)
+		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 		defer cancel()
 		select {
-		case s.readings <- struct{}{}:
-			defer func() { <-s.readings }()
+		case s.storeSlots <- struct{}{}:
+			defer func() { <-s.storeSlots }()
 		case <-ctx.Done():
-			return nil, refuse(http.StatusServiceUnavailable, "the console is busy with other requests; try again")
+			return nil, statusErrorf(http.StatusServiceUnavailable,
+				"the console is busy with other requests; try again")
 		}
 		value, err := route(r.WithContext(ctx))
 		if err != nil && ctx.Err() != nil {
-			err = refuse(http.StatusGatewayTimeout, "the store gave no full answer within %v: %w", requestPatience, err)
+			err = statusErrorf(http.StatusGatewayTimeout,
+				"the store gave no full answer within %v: %w", requestTimeout, err)
 		}
 		return value, err
 	}

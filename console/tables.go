@@ -41,7 +41,7 @@ type columnView struct {
 func (s *Server) findConnected(r *http.Request) (*stream.Pipeline, error) {
 	p, err := s.findPipeline(r)
 	if err == nil && p.Connected == nil {
-		err = refuse(http.StatusServiceUnavailable, "pipeline %s has not connected yet", p.Settings.Name)
+		err = statusErrorf(http.StatusServiceUnavailable, "pipeline %s has not connected yet", p.Settings.Name)
 	}
 	return p.Connected, err
 }
@@ -52,10 +52,11 @@ func (s *Server) table(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	name, tables := r.URL.Query().Get("name"), pipeline.TableStatuses()
+	name := r.URL.Query().Get("name")
+	tables := pipeline.TableStatuses()
 	i := slices.IndexFunc(tables, func(t stream.TableStatus) bool { return t.Name.String() == name })
 	if i < 0 {
-		return nil, refuse(http.StatusNotFound, "pipeline %s has no table %q", pipeline.Name, name)
+		return nil, statusErrorf(http.StatusNotFound, "pipeline %s has no table %q", pipeline.Name, name)
 	}
 	table := pipeline.Destination().Warehouse.Table(tables[i].Name)
 	state, err := table.Load(r.Context())
@@ -64,13 +65,18 @@ func (s *Server) table(r *http.Request) (any, error) {
 	}
 	about := table.Describe()
 	view := tableView{
-		Format: about.Format, Location: about.Location, PartitionBy: about.PartitionBy, Columns: []columnView{},
-		Snapshots: about.Snapshots[max(0, len(about.Snapshots)-shownSnapshots):], SnapshotCount: len(about.Snapshots),
-		Problem: errorText(cmp.Or(tables[i].Halt, state.Lost)),
+		Format:        about.Format,
+		Location:      about.Location,
+		PartitionBy:   about.PartitionBy,
+		Columns:       []columnView{},
+		Snapshots:     about.Snapshots[max(0, len(about.Snapshots)-shownSnapshots):],
+		SnapshotCount: len(about.Snapshots),
+		Problem:       errorText(cmp.Or(tables[i].Halt, state.Lost)),
 	}
 	if schema := state.Schema; schema != nil {
 		for _, f := range schema.Fields {
-			view.Columns = append(view.Columns, columnView{f.Name, f.Type.String(), f.Required, slices.Contains(schema.Key, f.ID)})
+			isKey := slices.Contains(schema.Key, f.ID)
+			view.Columns = append(view.Columns, columnView{f.Name, f.Type.String(), f.Required, isKey})
 		}
 	}
 	return view, nil
@@ -86,13 +92,15 @@ type letterView struct {
 	Value     string    `json:"value"`
 }
 
-// deadLetters gives the newest of those that it scans.
+// deadLetters scans up to scannedLetters of a pipeline's dead letters, and returns the newest.
 func (s *Server) deadLetters(r *http.Request) (any, error) {
 	pipeline, err := s.findConnected(r)
 	if err != nil {
 		return nil, err
 	}
-	newest, count, more := []letterView{}, 0, false
+	newest := []letterView{}
+	count := 0
+	more := false
 	trim := func() {
 		slices.SortFunc(newest, func(a, b letterView) int {
 			return cmp.Or(b.Timestamp.Compare(a.Timestamp), cmp.Compare(b.Offset, a.Offset))
@@ -103,11 +111,16 @@ func (s *Server) deadLetters(r *http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if more = count == scannedLetters; more {
+		if count == scannedLetters {
+			more = true
 			break
 		}
-		newest = append(newest, letterView{l.Topic, l.Partition, l.Offset, l.Timestamp, excerpt([]byte(l.Reason)), excerpt(l.Key), excerpt(l.Value)})
-		if count++; len(newest) == 2*shownLetters {
+		newest = append(newest, letterView{
+			Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: l.Timestamp,
+			Reason: excerpt([]byte(l.Reason)), Key: excerpt(l.Key), Value: excerpt(l.Value),
+		})
+		count++
+		if len(newest) == 2*shownLetters {
 			trim()
 		}
 	}
