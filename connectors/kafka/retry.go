@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -24,21 +23,13 @@ func backOff(ctx context.Context, failures int) error {
 	return retry.Sleep(ctx, limit/2+rand.N(limit/2))
 }
 
-// retryWhileUnavailable repeats an attempt that fails with ErrUnavailable, starting none after patience has run out.
+// retryPolicy retries transient failures, and starts no attempt after patience has run out. Zero means no limit.
+func retryPolicy(patience time.Duration) retry.Policy {
+	return retry.Policy{FirstWait: 30 * time.Millisecond, MaxWait: 2 * time.Second, MaxElapsed: patience}
+}
+
 func retryWhileUnavailable[T any](ctx context.Context, patience time.Duration, attempt func() (T, error)) (T, error) {
-	deadline := time.Now().Add(patience)
-	for failures := 1; ; failures++ {
-		value, err := attempt()
-		if !errors.Is(err, ErrUnavailable) {
-			return value, err
-		}
-		if ended := backOff(ctx, failures); ended != nil {
-			return value, errors.Join(ended, err)
-		}
-		if time.Now().After(deadline) {
-			return value, err
-		}
-	}
+	return retry.Get(ctx, retryPolicy(patience), attempt)
 }
 
 // outageLog warns of a lasting failure twice a minute, however often it is retried.
