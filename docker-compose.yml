@@ -6,7 +6,7 @@ x-s3-account: &s3-account
   AWS_ACCESS_KEY_ID: lakefeed
   AWS_SECRET_ACCESS_KEY: lakefeed-example
 
-x-patience: &patience {interval: 3s, timeout: 20s, retries: 40}
+x-health-check: &health-check {interval: 3s, timeout: 20s, retries: 40}
 
 services:
   kafka:
@@ -26,7 +26,7 @@ services:
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
     ports: ["127.0.0.1:9092:9092"]
     healthcheck:
-      <<: *patience
+      <<: *health-check
       test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:19092", --list]
       interval: 10s
 
@@ -44,7 +44,7 @@ services:
     environment: *s3-account
     ports: ["127.0.0.1:8333:8333"]
     healthcheck:
-      <<: *patience
+      <<: *health-check
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
 
   bucket:
@@ -59,7 +59,7 @@ services:
     environment: {POSTGRES_DB: shop, POSTGRES_PASSWORD: lakefeed-example}
     volumes: ["./deploy/compose/shop.sql:/docker-entrypoint-initdb.d/shop.sql:ro"]
     healthcheck:
-      <<: *patience
+      <<: *health-check
       # By TCP, which is closed while shop.sql runs.
       test: [CMD, pg_isready, -h, 127.0.0.1, -U, postgres]
 

@@ -34,8 +34,8 @@ pipelines:
 )
 
 var (
-	demoTable   = lake.Name{Database: demo.Database, Table: demo.Table}
-	demoLetters = lake.Name{Database: "dead_letters", Table: demoPipeline}
+	demoTable       = lake.Name{Database: demo.Database, Table: demo.Table}
+	demoDeadLetters = lake.Name{Database: "dead_letters", Table: demoPipeline}
 )
 
 func demoCommand() *cobra.Command {
@@ -46,8 +46,9 @@ func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Mirror a generated change stream through an embedded broker",
-		Long:  "Runs the real daemon on a generated Debezium stream, and shows the table.\nIt replaces the tables of an earlier demo, and touches no other.",
-		Args:  cobra.NoArgs,
+		Long: "Runs the real daemon on a generated Debezium stream, and shows the table.\n" +
+			"It replaces the tables of an earlier demo, and touches no other.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if changes == 0 {
 				return usagef("--changes must be at least 1")
@@ -57,7 +58,8 @@ func demoCommand() *cobra.Command {
 			}
 			if serve && cmd.Flags().Changed("changes") {
 				return usagef("--serve makes changes until it is stopped; leave out --changes")
-			} else if serve {
+			}
+			if serve {
 				return serveDemo(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), warehouse, format, listen)
 			}
 			if err := refuseWithout(cmd, "--serve"); err != nil {
@@ -74,6 +76,7 @@ func demoCommand() *cobra.Command {
 	return cmd
 }
 
+// runDemo mirrors a fixed number of changes, and then prints the table.
 func runDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format string, changes int) error {
 	shop, err := demo.OpenShop()
 	if err != nil {
@@ -89,11 +92,12 @@ func runDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format st
 	}
 	d := daemon.New(plan, daemon.Options{Connect: connect, Log: newLogger(stderr, zap.WarnLevel)})
 
-	fmt.Fprintf(stderr, "Mirroring %s inserts, updates and deletes from an embedded broker into %s\n", humanize.Comma(int64(changes)), warehouse)
+	fmt.Fprintf(stderr, "Mirroring %s inserts, updates and deletes from an embedded broker into %s\n",
+		humanize.Comma(int64(changes)), warehouse)
 	tasks, running := errgroup.WithContext(ctx)
 	mirroring, stop := context.WithCancel(running)
 	defer stop()
-	tasks.Go(func() error { return shop.Trade(running, changes) })
+	tasks.Go(func() error { return shop.Generate(running, changes) })
 	tasks.Go(func() error { return d.Run(mirroring) })
 	showProgress(running, stderr, d, int64(changes))
 	stop()
@@ -103,9 +107,10 @@ func runDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format st
 	return showDemoTable(ctx, stdout, warehouse, format, shop.Orders())
 }
 
-// planDemo returns the demo's pipeline, with some more lines of configuration.
-func planDemo(shop *demo.Shop, warehouse, format, more string) (daemon.Plan, error) {
-	config, err := configs.Parse("demo", append(fmt.Appendf(nil, demoConfig, shop.Broker(), format, warehouse), more...))
+// planDemo returns the demo's pipeline, with extraYAML added to its configuration.
+func planDemo(shop *demo.Shop, warehouse, format, extraYAML string) (daemon.Plan, error) {
+	text := fmt.Sprintf(demoConfig, shop.Broker(), format, warehouse) + extraYAML
+	config, err := configs.Parse("demo", []byte(text))
 	if err != nil {
 		return daemon.Plan{}, err
 	}
@@ -119,7 +124,7 @@ func clearDemo(ctx context.Context, plan daemon.Plan) error {
 	if err != nil {
 		return err
 	}
-	// Formats can share a table's folder, so the earlier demo's may be in the way.
+	// The earlier demo may have used another format, whose table has the same folder.
 	for _, open := range lakeFormats {
 		if err := dropDemoTable(ctx, open(from.Store, configs.Lake{})); err != nil {
 			return err
@@ -128,35 +133,38 @@ func clearDemo(ctx context.Context, plan daemon.Plan) error {
 	return stream.Forget(ctx, from.Store, demoPipeline)
 }
 
+// dropDemoTable drops the demo's tables. It refuses a table whose offsets are not those of the demo's broker.
 func dropDemoTable(ctx context.Context, from lake.Warehouse) error {
 	state, err := from.Table(demoTable).Load(ctx)
 	if err != nil {
 		return err
 	}
-	ours := state.Schema == nil || len(state.Offsets) > 0
+	fromDemo := state.Schema == nil || len(state.Offsets) > 0
 	for _, entry := range state.Offsets {
-		ours = ours && entry.Origin.ClusterID == demo.ClusterID
+		fromDemo = fromDemo && entry.Origin.ClusterID == demo.ClusterID
 	}
-	if !ours {
+	if !fromDemo {
 		return fmt.Errorf("table %s is not from a demo; choose another folder with --warehouse", demoTable)
 	}
 	if state.Schema == nil {
 		return nil
 	}
-	if letters, err := from.Table(demoLetters).Load(ctx); err != nil {
+	deadLetters, err := from.Table(demoDeadLetters).Load(ctx)
+	if err != nil {
 		return err
-	} else if letters.Schema != nil {
-		if err := from.Drop(ctx, demoLetters); err != nil {
+	}
+	if deadLetters.Schema != nil {
+		if err := from.Drop(ctx, demoDeadLetters); err != nil {
 			return err
 		}
 	}
 	return from.Drop(ctx, demoTable)
 }
 
-// showProgress returns once every change is committed.
+// showProgress prints a progress bar until every change is committed.
 func showProgress(ctx context.Context, w io.Writer, d *daemon.Daemon, changes int64) {
-	const width = 30
-	live, shownCommits := isTerminal(w), int64(0)
+	live := isTerminal(w)
+	shownCommits := int64(0)
 	for status := (stream.Status{}); status.Records < changes; {
 		select {
 		case <-ctx.Done():
@@ -164,9 +172,7 @@ func showProgress(ctx context.Context, w io.Writer, d *daemon.Daemon, changes in
 		case <-time.After(100 * time.Millisecond):
 		}
 		status = d.Report().Pipelines[0].Status
-		committed, read := int(status.Records*width/changes), int(min(status.Read, changes)*width/changes)
-		line := fmt.Sprintf("[%s%s%s] %s read, %s committed, commit %d", strings.Repeat("#", committed), strings.Repeat("-", read-committed),
-			strings.Repeat(" ", width-read), humanize.Comma(status.Read), humanize.Comma(status.Records), status.Commits)
+		line := demoProgressLine(status, changes)
 		if live {
 			fmt.Fprint(w, "\r", line)
 		} else if status.Commits > shownCommits {
@@ -179,6 +185,17 @@ func showProgress(ctx context.Context, w io.Writer, d *daemon.Daemon, changes in
 	}
 }
 
+// demoProgressLine draws committed changes as "#", and those that are only read as "-".
+func demoProgressLine(status stream.Status, changes int64) string {
+	const width = 30
+	committed := int(status.Records * width / changes)
+	read := int(min(status.Read, changes) * width / changes)
+	bar := strings.Repeat("#", committed) + strings.Repeat("-", read-committed) + strings.Repeat(" ", width-read)
+	return fmt.Sprintf("[%s] %s read, %s committed, commit %d",
+		bar, humanize.Comma(status.Read), humanize.Comma(status.Records), status.Commits)
+}
+
+// showDemoTable prints the table, and fails unless it has as many rows as the source has orders.
 func showDemoTable(ctx context.Context, w io.Writer, warehouse, format string, orders int) error {
 	table, err := (&warehouses{address: warehouse, format: format}).find(ctx, demoTable.String())
 	if err != nil {
@@ -193,13 +210,18 @@ func showDemoTable(ctx context.Context, w io.Writer, warehouse, format string, o
 		return err
 	}
 	count := 0
-	if err := eachRow(ctx, table, 0, func(*rows.Batch, int) error { count++; return nil }); err != nil {
+	countRow := func(*rows.Batch, int) error {
+		count++
+		return nil
+	}
+	if err := eachRow(ctx, table, 0, countRow); err != nil {
 		return err
 	}
 	if count != orders {
 		return fmt.Errorf("the table has %d rows, and the source has %d", count, orders)
 	}
-	_, err = fmt.Fprintf(w, "\nThe table has %s rows, as many as the source. Read them with: lakefeed table cat %s --warehouse %s --format %s\n",
+	_, err = fmt.Fprintf(w, "\nThe table has %s rows, as many as the source. "+
+		"Read them with: lakefeed table cat %s --warehouse %s --format %s\n",
 		humanize.Comma(int64(count)), demoTable, warehouse, format)
 	return err
 }

@@ -17,13 +17,13 @@ import (
 	"lakefeed/internal/demo"
 )
 
-// serveDemo keeps the shop trading, and the console open, until ctx ends.
+// serveDemo generates changes, mirrors them and serves the console until ctx ends.
 func serveDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format string, listen listening) error {
 	token, err := listen.token()
 	if err != nil {
 		return err
 	}
-	// Only a token made up here may be printed.
+	// A token that the user gave is a secret. Only one that is generated here goes into the printed link.
 	login := ""
 	if token == "" && listen.jobs {
 		token = rand.Text()
@@ -34,11 +34,11 @@ func serveDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format 
 		return err
 	}
 	defer shop.Close()
-	more := "    commit: {interval: 3s}\n"
+	extraYAML := "    commit: {interval: 3s}\n"
 	if format == "iceberg" {
-		more += "    maintenance: {retention: 5m}\n"
+		extraYAML += "    maintenance: {retention: 5m}\n"
 	}
-	plan, err := planDemo(shop, warehouse, format, more)
+	plan, err := planDemo(shop, warehouse, format, extraYAML)
 	if err != nil {
 		return err
 	}
@@ -51,12 +51,15 @@ func serveDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format 
 		if err := demo.WriteExports(files); err != nil {
 			return err
 		}
-		plan.Datasources = map[string]configs.Datasource{"exports": {Type: "local", Root: files}, "lake": {Type: "local", Root: warehouse}}
+		plan.Datasources = map[string]configs.Datasource{
+			"exports": {Type: "local", Root: files},
+			"lake":    {Type: "local", Root: warehouse},
+		}
 	}
 
 	log := newLogger(stderr, zap.WarnLevel)
 	d := daemon.New(plan, daemon.Options{Connect: connect, WatchLag: true, Log: log})
-	// A port in use may be another demo's, whose table must not be cleared.
+	// Listen before clearing: if the port is in use, another demo may be writing the table.
 	server, err := listen.start(d, token, log)
 	if err != nil {
 		return err
@@ -71,7 +74,7 @@ func serveDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format 
 	tasks, running := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return d.Run(running) })
 	tasks.Go(func() error {
-		if err := shop.TradeOn(running); !errors.Is(err, context.Canceled) {
+		if err := shop.GenerateForever(running); !errors.Is(err, context.Canceled) {
 			return err
 		}
 		return nil

@@ -26,7 +26,7 @@ lakefeed demo --changes 10000 --format paimon --warehouse /tmp/lake`,
 lakefeed stream -c lakefeed.yaml
 # The same, with the console, metrics and health routes on loopback
 lakefeed stream -c lakefeed.yaml --listen 8080
-# Land what one pipeline's topics hold now, and exit
+# Load what one pipeline's topics hold now, and exit
 lakefeed stream -c lakefeed.yaml --pipeline shop --until-caught-up`,
 	"lakefeed batch": `
 # Show what a job would read and write
@@ -66,7 +66,7 @@ lakefeed offsets reset -c lakefeed.yaml --pipeline shop --topic shop.orders --pa
 # Apply everything since a time again
 lakefeed offsets reset -c lakefeed.yaml --pipeline shop --to 2026-01-31T08:00:00Z --rewind`,
 	"lakefeed dead-letters": `
-# Read the reasons, mend the configuration, then apply the records
+# Read the reasons, fix the configuration, then apply the records
 lakefeed dead-letters ls -c lakefeed.yaml
 lakefeed dead-letters replay -c lakefeed.yaml`,
 	"lakefeed dead-letters ls": `
@@ -96,7 +96,7 @@ lakefeed completion bash > ~/.local/share/bash-completion/completions/lakefeed
 lakefeed completion fish > ~/.config/fish/completions/lakefeed.fish`,
 }
 
-// addExamples leaves a command that has no entry with its own.
+// addExamples sets a command's examples. A command without an entry keeps those that cobra gave it.
 func addExamples(cmd *cobra.Command) {
 	if text, known := examples[cmd.CommandPath()]; known {
 		cmd.Example = strings.ReplaceAll(text, "\n", "\n  ")[1:]

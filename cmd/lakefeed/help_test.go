@@ -14,7 +14,8 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	eachCommand(rootCommand(io.Discard, io.Discard), func(cmd *cobra.Command) {
 		path := cmd.CommandPath()
 		// The help of each shell has cobra's own instructions.
-		if paths[path] = true; !strings.Contains(cmd.Example, path+" ") && !strings.HasPrefix(path, "lakefeed completion ") {
+		paths[path] = true
+		if !strings.Contains(cmd.Example, path+" ") && !strings.HasPrefix(path, "lakefeed completion ") {
 			t.Errorf("%s has no example in examples.go", path)
 		}
 		for line := range strings.Lines(cmd.Example) {
@@ -25,7 +26,8 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 			}
 			shown, rest, err := rootCommand(io.Discard, io.Discard).Find(words[1:])
 			if err == nil {
-				err = errors.Join(shown.ParseFlags(rest), shown.ValidateArgs(shown.Flags().Args()), shown.ValidateRequiredFlags())
+				err = errors.Join(shown.ParseFlags(rest), shown.ValidateArgs(shown.Flags().Args()),
+					shown.ValidateRequiredFlags())
 			}
 			if err != nil || words[0] != "lakefeed" || shown.HasSubCommands() {
 				t.Errorf("%s: %v", line, err)

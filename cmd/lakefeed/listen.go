@@ -17,25 +17,29 @@ import (
 	"lakefeed/internal/daemon"
 )
 
-// listening is the flags of the HTTP server.
+// listening holds the flags of the HTTP server, which serves the console, the metrics and the health routes.
 type listening struct {
-	address, tokenFile string
-	hosts              []string
-	jobs               bool
-	cmd                *cobra.Command
+	address   string   // --listen
+	tokenFile string   // --token-file
+	hosts     []string // --allow-host
+	jobs      bool     // --allow-jobs
+	cmd       *cobra.Command
 }
 
 func (l *listening) addFlags(cmd *cobra.Command, defaultAddress string) {
 	l.cmd = cmd
 	flags := cmd.Flags()
-	flags.StringVar(&l.address, "listen", defaultAddress, "serve the console, metrics and health routes at this `ADDR`; a bare port is on loopback")
+	flags.StringVar(&l.address, "listen", defaultAddress,
+		"serve the console, metrics and health routes at this `ADDR`; a bare port is on loopback")
 	flags.StringVar(&l.tokenFile, "token-file", "",
 		"read the console's token from this `FILE` (default $"+console.TokenVariable+", else a new one)")
-	flags.StringSliceVar(&l.hosts, "allow-host", nil, "a host `NAME` by which the console is reached, beside localhost; may be repeated")
-	flags.BoolVar(&l.jobs, "allow-jobs", false, "let the console browse the datasources and run jobs on them; needs a token")
+	flags.StringSliceVar(&l.hosts, "allow-host", nil,
+		"a host `NAME` by which the console is reached, beside localhost; may be repeated")
+	flags.BoolVar(&l.jobs, "allow-jobs", false,
+		"let the console browse the datasources and run jobs on them; needs a token")
 }
 
-// refuseWithout stops the server's flags from being ignored when it does not run.
+// refuseWithout reports a server flag that was given without the needed flag, which starts the server.
 func refuseWithout(cmd *cobra.Command, needed string) error {
 	for _, name := range []string{"listen", "token-file", "allow-host", "allow-jobs"} {
 		if cmd.Flags().Changed(name) && "--"+name != needed {
@@ -45,6 +49,7 @@ func refuseWithout(cmd *cobra.Command, needed string) error {
 	return nil
 }
 
+// token returns the console's token from --token-file or the environment, or "" if there is none.
 func (l *listening) token() (string, error) {
 	if l.tokenFile == "" {
 		return strings.TrimSpace(os.Getenv(console.TokenVariable)), nil
@@ -60,7 +65,8 @@ func (l *listening) token() (string, error) {
 	return token, nil
 }
 
-// serve starts the server. A token that it makes goes to standard output, apart from the log and whatever its level.
+// serve starts the server. If the server generates a token, the link with it is printed to standard output, so that
+// the token stays out of the log and shows at any log level.
 func (l *listening) serve(d *daemon.Daemon, token string, log *zap.Logger) (*console.Server, error) {
 	server, err := l.start(d, token, log)
 	if err == nil && server.Link() != "" {
@@ -69,6 +75,7 @@ func (l *listening) serve(d *daemon.Daemon, token string, log *zap.Logger) (*con
 	return server, err
 }
 
+// start starts the server and prints nothing.
 func (l *listening) start(d *daemon.Daemon, token string, log *zap.Logger) (*console.Server, error) {
 	options := console.Options{Address: l.address, Token: token, Hosts: l.hosts, Report: d.Report, Log: log}
 	if l.jobs {
@@ -80,7 +87,7 @@ func (l *listening) start(d *daemon.Daemon, token string, log *zap.Logger) (*con
 		}
 	}
 	server, err := console.Listen(options)
-	if _, mistake := errors.AsType[*console.SetupError](err); mistake {
+	if _, badSetup := errors.AsType[*console.SetupError](err); badSetup {
 		err = usageError{err}
 	}
 	return server, err

@@ -13,7 +13,8 @@ import (
 // editorForm reads two columns of a CSV object, in the other order.
 func editorForm(object, destination, more string) string {
 	return fmt.Sprintf("\n\n"+`{"source":{"datasource":"files","object":%q,"format":"csv","header":true},%s
-		"columns":[{"index":1,"name":"${day}","type":"date"},{"index":0,"name":"id","type":"long"}],"destination":{%s}}`, object, more, destination)
+		"columns":[{"index":1,"name":"${day}","type":"date"},{"index":0,"name":"id","type":"long"}],
+		"destination":{%s}}`, object, more, destination)
 }
 
 const toEditorTable = `"datasource":"files","format":"iceberg","path":"lake","table":"a.b","mode":"append"`
@@ -25,8 +26,10 @@ func TestTheEditorsJobRunsHereAndFromItsScript(t *testing.T) {
 	s.streamWithJobs()
 	s.expect("/api/objects?datasource=files", 200, `"key":"in/"`)
 	s.expect("/api/objects?datasource=files&prefix=in/", 200, `"key":"in/a.csv","size":51`)
-	s.expect("/api/sample\n\n"+`{"source":{"datasource":"files","object":"in/","format":"csv","header":true}}`, 200, `"name":"when"`, `["x","2025-02-01"]`)
-	strict, lenient := editorForm("in/*", toEditorTable, ""), editorForm("in/*", toEditorTable, `"dirtyLimit":1,`)
+	s.expect("/api/sample\n\n"+`{"source":{"datasource":"files","object":"in/","format":"csv","header":true}}`,
+		200, `"name":"when"`, `["x","2025-02-01"]`)
+	strict := editorForm("in/*", toEditorTable, "")
+	lenient := editorForm("in/*", toEditorTable, `"dirtyLimit":1,`)
 	s.expect("/api/preview"+strict, 200, `["2025-01-31","9007199254740993"]`, `"line":3`)
 
 	s.expect("/api/jobs"+strict, 200, `"id":1`)
@@ -39,7 +42,8 @@ func TestTheEditorsJobRunsHereAndFromItsScript(t *testing.T) {
 	var answer struct{ Script string }
 	s.must(json.Unmarshal([]byte(s.expect("/api/script"+lenient, 200)), &answer))
 	s.save("job.json", answer.Script)
-	expectRun(t, fmt.Sprintf("batch %s -c %s --rejects %s", s.path("job.json"), s.path("lakefeed.yaml"), s.path("rejects")), 0)
+	expectRun(t, fmt.Sprintf("batch %s -c %s --rejects %s",
+		s.path("job.json"), s.path("lakefeed.yaml"), s.path("rejects")), 0)
 	const rows = `{"${day}":"2025-01-31","id":9007199254740993}` + "\n" + `{"${day}":null,"id":3}` + "\n"
 	if got := expectRun(t, "table cat a.b --json --warehouse "+s.path("files/lake"), 0); got != rows+rows {
 		t.Errorf("got %s", got)
@@ -52,14 +56,16 @@ func TestTheEditorWritesAndReadsEachFileFormat(t *testing.T) {
 	s.save("files/a.csv", "n,when\n7,2025-01-31\n")
 	s.streamWithJobs()
 	for i, format := range []string{"parquet", "orc", "csv", "jsonl"} {
-		s.expect("/api/jobs"+editorForm("a.csv", fmt.Sprintf(`"datasource":"files","format":%q,"path":"%[1]s/out","mode":"append"`, format), ""), 200)
+		destination := fmt.Sprintf(`"datasource":"files","format":%q,"path":"%[1]s/out","mode":"append"`, format)
+		s.expect("/api/jobs"+editorForm("a.csv", destination, ""), 200)
 		s.until(func() (string, bool) {
 			jobs := s.expect("/api/jobs", 200)
 			return jobs, strings.Count(jobs, `"state":"done"`) == i+1
 		})
 		source := fmt.Sprintf(`"source":{"datasource":"files","object":"%s/","format":%[1]q,"header":true}`, format)
 		s.expect("/api/sample\n\n{"+source+"}", 200, `"name":"${day}"`, `[["2025-01-31","7"]]`)
-		s.expect("/api/preview\n\n{"+source+`,"columns":[{"index":1,"from":"id","name":"n","type":"long"},{"index":0,"from":"${day}","name":"d","type":"date"}],
+		s.expect("/api/preview\n\n{"+source+`,"columns":[
+			{"index":1,"from":"id","name":"n","type":"long"},{"index":0,"from":"${day}","name":"d","type":"date"}],
 			"destination":{`+toEditorTable+"}}", 200, `[["7","2025-01-31"]]`)
 	}
 }
@@ -79,14 +85,18 @@ func TestTheEditorStaysInsideItsDatasources(t *testing.T) {
 	s.expect("/api/objects?datasource=files&prefix=../outside/", 422, "leads outside")
 	s.expect("/api/objects?datasource=files&prefix=folder/", 422, "leads outside")
 	s.expect("/api/objects?datasource=other", 404)
-	for _, object := range []string{"../outside/private.csv", s.path("outside/private.csv"), "folder/*", "file.csv", "f*"} {
+	for _, object := range []string{
+		"../outside/private.csv", s.path("outside/private.csv"), "folder/*", "file.csv", "f*",
+	} {
 		s.expect("/api/preview"+editorForm(object, toEditorTable, ""), 422)
 	}
 
 	for _, to := range []string{
-		`"format":"csv","path":"../outside/x","mode":"truncate"`, `"format":"csv","path":"folder/private","mode":"truncate"`,
+		`"format":"csv","path":"../outside/x","mode":"truncate"`,
+		`"format":"csv","path":"folder/private","mode":"truncate"`,
 		`"format":"iceberg","path":"../outside","table":"a.b"`, `"format":"iceberg","path":"folder","table":"a.b"`,
-		`"format":"iceberg","table":"folder.b"`, fmt.Sprintf(`"format":"iceberg","path":"file://%s","table":"a.b"`, s.path("outside")),
+		`"format":"iceberg","table":"folder.b"`,
+		fmt.Sprintf(`"format":"iceberg","path":"file://%s","table":"a.b"`, s.path("outside")),
 	} {
 		// Some are refused at once, and the others when they reach the store.
 		s.ask("/api/jobs" + editorForm("a.csv", `"datasource":"files",`+to, ""))
@@ -95,7 +105,8 @@ func TestTheEditorStaysInsideItsDatasources(t *testing.T) {
 			return jobs, strings.Count(jobs, `"state"`) == strings.Count(jobs, `"state":"failed"`)
 		})
 	}
-	s.expect("/api/jobs"+editorForm("a.csv", fmt.Sprintf(`"format":"iceberg","path":%q,"table":"a.b"`, s.path("outside")), ""), 422, "choose a datasource")
+	noDatasource := fmt.Sprintf(`"format":"iceberg","path":%q,"table":"a.b"`, s.path("outside"))
+	s.expect("/api/jobs"+editorForm("a.csv", noDatasource, ""), 422, "choose a datasource")
 	s.expect("/api/jobs"+editorForm("a.csv", toEditorTable+`,"bucket":"other"`, ""), 400, "bucket")
 	s.expect("/api/jobs"+editorForm("a.csv", toEditorTable, `"threads":7,`), 400, "threads")
 	s.expect("/api/jobs"+editorForm(strings.Repeat("a", 1<<20), toEditorTable, ""), 400, "too large")
@@ -117,14 +128,18 @@ func TestAJobPublishesNothingIfItsDirtyRowsCannotBeKept(t *testing.T) {
 
 func TestOneJobRunsAtATimeAndCanBeCancelled(t *testing.T) {
 	t.Parallel()
-	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		<-r.Context().Done()
+	}))
 	t.Cleanup(silent.Close)
 	s := newServed(t)
-	s.save("lakefeed.yaml", fmt.Sprintf("datasources: {files: {type: s3, bucket: data, endpoint: %q, region: us-east-1, credentials: {accessKeyId: key-id, secretAccessKey: key-secret}}}\npipelines:\n%s",
+	s.save("lakefeed.yaml", fmt.Sprintf("datasources: {files: {type: s3, bucket: data, endpoint: %q, "+
+		"region: us-east-1, credentials: {accessKeyId: key-id, secretAccessKey: key-secret}}}\npipelines:\n%s",
 		silent.URL, s.pipeline("shop", "orders", "", "")))
 	s.streamWithJobs()
 	form := editorForm("a.csv", toEditorTable, "")
-	if shown := s.expect("/api/datasources", 200, "s3://data/") + s.expect("/api/script"+form, 200); strings.Contains(shown, "key-") {
+	shown := s.expect("/api/datasources", 200, "s3://data/") + s.expect("/api/script"+form, 200)
+	if strings.Contains(shown, "key-") {
 		t.Errorf("credentials are shown: %s", shown)
 	}
 	s.expect("/api/jobs"+form, 200, `"state":"running"`)

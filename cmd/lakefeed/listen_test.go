@@ -21,14 +21,16 @@ func TestTheServerReportsWhatIsCommitted(t *testing.T) {
 			s.configure(s.pipeline("shop", "orders", "key: [id], format: "+format+",", ""))
 			s.send("orders", `{"id":1,"n":1}`, `{"id":2,"n":2}`, "\xff<b>")
 			s.stream()
-			s.awaitMetrics(`pipeline_up{pipeline="shop"} 1`, `records_committed_total{pipeline="shop"} 3`, `dead_letters_total{pipeline="shop"} 1`,
+			s.awaitMetrics(`pipeline_up{pipeline="shop"} 1`, `records_committed_total{pipeline="shop"} 3`,
+				`dead_letters_total{pipeline="shop"} 1`,
 				`table_rows_committed_total{pipeline="shop",table="default.orders"} 2`,
 				`lag_records{partition="0",pipeline="shop",topic="orders"} 0`, `freshness_seconds{pipeline="shop"} 0`)
 			s.expect("/healthz", 200, "ok")
 			s.expect("/readyz", 200, "ok")
 			s.expect("/api/status", 200, `"state":"running"`, `"rows":2`, `"deadLetters":1`, `"jobs":false`)
 			s.expect("/api/pipelines/shop", 200, `"committed":3,"end":3,"lag":0`, `"name":"default.orders","rows":2`)
-			s.expect("/api/pipelines/shop/table?name=default.orders", 200, `"format":"`+format, `{"name":"id","type":"long","required":true,"key":true}`, `"current":true`)
+			s.expect("/api/pipelines/shop/table?name=default.orders", 200, `"format":"`+format,
+				`{"name":"id","type":"long","required":true,"key":true}`, `"current":true`)
 			s.expect("/api/pipelines/shop/table?name=default.other", 404, "has no table")
 			s.expect("/api/pipelines/other", 404, "no pipeline")
 			s.expect("/api/pipelines/shop/dead-letters", 200, `"count":1`, `"offset":2`, `\\xff\u003cb\u003e`)
@@ -41,7 +43,8 @@ func TestTheServerReportsWhatIsCommitted(t *testing.T) {
 				return nil
 			}))
 			s.until(func() (string, bool) {
-				return "fewer bytes are counted than the table has", s.metric(`files_written_bytes_total{pipeline="shop"}`) > float64(stored)
+				counted := s.metric(`files_written_bytes_total{pipeline="shop"}`)
+				return "fewer bytes are counted than the table has", counted > float64(stored)
 			})
 		})
 	}
@@ -54,7 +57,8 @@ func TestLagAndFreshnessCountWhatIsNotCommitted(t *testing.T) {
 	s.broker.Produce("orders", 0, kafkatest.Record{Value: []byte(`{"id":1}`), Time: time.Now().Add(-time.Hour)})
 	s.stream()
 	s.send("orders", `{"id":2}`)
-	s.awaitMetrics(`records_read_total{pipeline="shop"} 2`, `records_committed_total{pipeline="shop"} 0`, `lag_records{partition="0",pipeline="shop",topic="orders"} 2`)
+	s.awaitMetrics(`records_read_total{pipeline="shop"} 2`, `records_committed_total{pipeline="shop"} 0`,
+		`lag_records{partition="0",pipeline="shop",topic="orders"} 2`)
 	if age := s.metric(`freshness_seconds{pipeline="shop"}`); age < 3600 || age > 3900 {
 		t.Errorf("freshness is %v s, with a record of an hour ago", age)
 	}
@@ -75,7 +79,10 @@ func TestTheServerIsReadOnlyAndChecksHostAndOrigin(t *testing.T) {
 	t.Parallel()
 	s := newServed(t)
 	s.stream("--allow-host=lake.example")
-	for _, request := range []string{"/api/datasources", "/api/objects?datasource=files", "/api/jobs", "/api/jobs\n\n{}", "/api/sample\n\n{}", "/api/preview\n\n{}", "/api/script\n\n{}"} {
+	for _, request := range []string{
+		"/api/datasources", "/api/objects?datasource=files", "/api/jobs", "/api/jobs\n\n{}", "/api/sample\n\n{}",
+		"/api/preview\n\n{}", "/api/script\n\n{}",
+	} {
 		s.expect(request, 403, "read-only")
 	}
 	for _, path := range []string{"/", "/metrics", "/api/status"} {
@@ -103,7 +110,10 @@ func TestATokenGuardsAllButTheHealthRoutes(t *testing.T) {
 	t.Parallel()
 	s := newServed(t)
 	s.streamWithJobs()
-	for _, path := range []string{"/metrics", "/api/status", "/api/pipelines/shop", "/api/datasources", "/api/objects?datasource=files", "/api/jobs"} {
+	for _, path := range []string{
+		"/metrics", "/api/status", "/api/pipelines/shop", "/api/datasources", "/api/objects?datasource=files",
+		"/api/jobs",
+	} {
 		s.expect(path, 200)
 		for _, wrong := range []string{"", "Bearer", "Bearer " + servedToken + "x", "Basic " + servedToken} {
 			s.expect(path+"\nAuthorization: "+wrong, 401, "token")
@@ -118,7 +128,8 @@ func TestATokenGuardsAllButTheHealthRoutes(t *testing.T) {
 	s.expect("/", 200)
 	s.expect("/healthz", 200)
 	s.await("/readyz", 200)
-	if s.stop(); strings.Contains(s.output(), servedToken) {
+	s.stop()
+	if strings.Contains(s.output(), servedToken) {
 		t.Error("the token is in the log")
 	}
 }
@@ -129,7 +140,8 @@ func TestWithoutATokenTheConsoleMakesOne(t *testing.T) {
 	s.send("orders", "a private misfit")
 	s.stream()
 	s.await("/api/pipelines/shop/dead-letters", 200, "a private misfit")
-	if link := s.url + "/#token=" + s.token + "\n"; strings.Count(s.output(), s.token) != 1 || !strings.Contains(s.output(), link) {
+	link := s.url + "/#token=" + s.token + "\n"
+	if strings.Count(s.output(), s.token) != 1 || !strings.Contains(s.output(), link) {
 		t.Errorf("want the token once, in the link %q:\n%s", link, s.output())
 	}
 	s.token = ""

@@ -1,4 +1,8 @@
-// Command lakefeed mirrors Kafka change streams, exactly once, into lake tables.
+// Command lakefeed mirrors Kafka change streams, exactly once, into lake tables, and runs batch jobs.
+//
+// This package holds only flags, wiring and terminal output. Each command has a file of its name, with a function such
+// as streamCommand that builds it. Start reading at run, which executes a command line and chooses the exit status.
+// The files stores.go, catalogs.go and formats.go connect names in the configuration to their implementations.
 package main
 
 import (
@@ -28,16 +32,17 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	// A second signal ends the process at once, which loses nothing either.
+	// After the first signal, restore the default handler: a second one ends the process at once, which is safe too.
 	context.AfterFunc(ctx, stop)
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
 func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root := group("lakefeed", "Mirror Kafka change streams, exactly once, into lake tables",
-		demoCommand(), streamCommand(), batchCommand(), checkCommand(), tableCommand(), offsetsCommand(), deadLettersCommand(), maintainCommand(), verifyCommand())
-	root.AddCommand(schemaCommand(), versionCommand())
-	root.SilenceErrors, root.SilenceUsage = true, true
+		demoCommand(), streamCommand(), batchCommand(), checkCommand(), tableCommand(), offsetsCommand(),
+		deadLettersCommand(), maintainCommand(), verifyCommand(), schemaCommand(), versionCommand())
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	root.Version = thisBuild().String()
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetOut(stdout)
@@ -45,7 +50,7 @@ func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root.InitDefaultCompletionCmd()
 	eachCommand(root, func(cmd *cobra.Command) {
 		if cmd.RunE == nil && cmd.HasSubCommands() {
-			cmd.RunE = wantCommand
+			cmd.RunE = requireSubcommand
 		}
 		addExamples(cmd)
 		addCompletions(cmd)
@@ -55,11 +60,12 @@ func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 
 func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
 	visit(cmd)
-	for _, below := range cmd.Commands() {
-		eachCommand(below, visit)
+	for _, subcommand := range cmd.Commands() {
+		eachCommand(subcommand, visit)
 	}
 }
 
+// run executes a command line and returns the exit status.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := rootCommand(stdout, stderr)
 	root.SetArgs(args)
@@ -96,6 +102,7 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func wantCommand(cmd *cobra.Command, _ []string) error {
+// requireSubcommand is the action of a command that only groups others.
+func requireSubcommand(cmd *cobra.Command, _ []string) error {
 	return errors.Join(cmd.Usage(), usagef("name a command"))
 }

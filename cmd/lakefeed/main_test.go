@@ -27,10 +27,23 @@ func expectRun(t *testing.T, commandLine string, status int, parts ...string) st
 	return printed
 }
 
+// writeConfig saves a configuration of one pipeline, with one more line, and returns the flag that names it.
 func writeConfig(t *testing.T, dir, broker, more string) string {
+	return writeConfigWithLake(t, dir, broker, "", more)
+}
+
+// writeConfigWithLake is writeConfig with further keys for the lake section.
+func writeConfigWithLake(t *testing.T, dir, broker, lake, more string) string {
+	const layout = `pipelines:
+  - name: shop
+    kafka: {brokers: [%q], topics: [orders]}
+    format: json
+    onError: deadLetter
+    lake: {warehouse: %q, key: [id], %s}
+    %s
+`
 	file := filepath.Join(dir, "lakefeed.yaml")
-	text := fmt.Sprintf("pipelines:\n  - name: shop\n    kafka: {brokers: [%q], topics: [orders]}\n    format: json\n    onError: deadLetter\n    lake: {warehouse: %q, key: [id]}\n    %s\n",
-		broker, filepath.Join(dir, "lake"), more)
+	text := fmt.Sprintf(layout, broker, filepath.Join(dir, "lake"), lake, more)
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -46,7 +59,8 @@ func TestDemoRunsTwice(t *testing.T) {
 }
 
 func TestAnOperatorsDay(t *testing.T) {
-	broker, dir := kafkatest.Start(t), t.TempDir()
+	broker := kafkatest.Start(t)
+	dir := t.TempDir()
 	broker.CreateTopic("orders", 1)
 	for _, value := range []string{`{"id":1,"n":1}`, `{"id":2,"n":"\u001b[31m"}`} {
 		broker.Produce("orders", 0, kafkatest.Record{Value: []byte(value)})

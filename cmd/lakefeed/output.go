@@ -23,7 +23,8 @@ func isTerminal(w io.Writer) bool {
 // newLogger writes lines for people to a terminal, and JSON to anything else.
 func newLogger(w io.Writer, level zapcore.Level) *zap.Logger {
 	format := zap.NewProductionEncoderConfig()
-	format.EncodeTime, format.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	format.EncodeTime = zapcore.ISO8601TimeEncoder
+	format.EncodeDuration = zapcore.StringDurationEncoder
 	encoder := zapcore.NewJSONEncoder(format)
 	if isTerminal(w) {
 		encoder = zapcore.NewConsoleEncoder(format)
@@ -57,7 +58,7 @@ func (g grid) row(cells ...any) {
 	fmt.Fprintln(g, strings.Join(shown, "\t"))
 }
 
-// inert quotes text that would otherwise steer the terminal or break the grid.
+// inert quotes text that has control characters, which a terminal would interpret and which would break a grid.
 func inert(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }) {
 		return strconv.Quote(text)

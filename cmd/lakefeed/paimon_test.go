@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -9,18 +8,9 @@ import (
 	"lakefeed/connectors/kafka/kafkatest"
 )
 
-func writePaimonConfig(t *testing.T, dir, broker, lake, more string) string {
-	file := filepath.Join(dir, "lakefeed.yaml")
-	text := fmt.Sprintf("pipelines:\n  - name: shop\n    kafka: {brokers: [%q], topics: [orders]}\n    format: json\n    onError: deadLetter\n    lake: {warehouse: %q, key: [id], %s}\n    %s\n",
-		broker, filepath.Join(dir, "lake"), lake, more)
-	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return " -c " + file
-}
-
 func TestDemosOfTwoFormatsShareAWarehouse(t *testing.T) {
-	dir, saved := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
+	saved := t.TempDir()
 	warehouse := " --warehouse " + dir
 	for range 2 {
 		expectRun(t, "demo --format paimon --changes 3000"+warehouse, 0, "as many as the source", "(paimon)")
@@ -40,25 +30,26 @@ func TestDemosOfTwoFormatsShareAWarehouse(t *testing.T) {
 }
 
 func TestAnOperatorsDayWithPaimon(t *testing.T) {
-	broker, dir := kafkatest.Start(t), t.TempDir()
+	broker := kafkatest.Start(t)
+	dir := t.TempDir()
 	broker.CreateTopic("orders", 1)
 	for _, value := range []string{`{"id":1,"n":1}`, `{"id":2,"n":"x"}`} {
 		broker.Produce("orders", 0, kafkatest.Record{Value: []byte(value)})
 	}
 	const lake = "format: paimon, paimon: {bucket: 2}"
-	config := writePaimonConfig(t, dir, broker.Addrs()[0], lake, "")
+	config := writeConfigWithLake(t, dir, broker.Addrs()[0], lake, "")
 	expectRun(t, "stream --until-caught-up"+config, 0)
 	expectRun(t, "offsets show --json"+config, 0, `"next": 2`, `"lag": 0`)
 	expectRun(t, "dead-letters ls"+config, 0, "column n")
 	expectRun(t, "verify"+config, 0, "1 applied", "1 dead-lettered", "are no differences")
 
-	writePaimonConfig(t, dir, broker.Addrs()[0], lake, "columns: {drop: [n]}")
+	writeConfigWithLake(t, dir, broker.Addrs()[0], lake, "columns: {drop: [n]}")
 	expectRun(t, "dead-letters replay"+config, 0, "1 applied", "0 kept")
 	expectRun(t, "table cat default.orders --json"+config, 0, `{"id":1,"n":1}`, `{"id":2,"n":null}`)
 	expectRun(t, "offsets reset --to earliest --rewind"+config, 0)
 	expectRun(t, "offsets show --json"+config, 0, `"lag": 2`)
 
-	writePaimonConfig(t, dir, broker.Addrs()[0], "format: paimon, paimon: {bucket: 3}", "")
+	writeConfigWithLake(t, dir, broker.Addrs()[0], "format: paimon, paimon: {bucket: 3}", "")
 	expectRun(t, "stream --until-caught-up"+config, exitFailed, "option bucket is 2")
 }
 
@@ -70,6 +61,6 @@ func TestPaimonMistakesAreFoundAtStart(t *testing.T) {
 		"time-retained":    {"format: paimon", "maintenance: {retention: 2h}"},
 		"needs format":     {"paimon: {bucket: 2}", ""},
 	} {
-		expectRun(t, "stream"+writePaimonConfig(t, t.TempDir(), "127.0.0.1:1", c[0], c[1]), exitUsage, "line", want)
+		expectRun(t, "stream"+writeConfigWithLake(t, t.TempDir(), "127.0.0.1:1", c[0], c[1]), exitUsage, "line", want)
 	}
 }

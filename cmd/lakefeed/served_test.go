@@ -55,17 +55,19 @@ func (s *served) save(name, text string) {
 	s.must(os.WriteFile(s.path(name), []byte(text), 0o600))
 }
 
-// pipeline spells one, with more keys for its lake and for itself.
+// pipeline returns a pipeline's YAML, with further keys for its lake section and for itself.
 func (s *served) pipeline(name, topic, lake, more string) string {
 	if !strings.Contains(more, "commit") {
 		more += "commit: {interval: 50ms}"
 	}
-	return fmt.Sprintf("  - {name: %s, format: json, kafka: {brokers: [%q], topics: [%s]}, lake: {%s warehouse: %q}, %s}\n",
+	return fmt.Sprintf(
+		"  - {name: %s, format: json, kafka: {brokers: [%q], topics: [%s]}, lake: {%s warehouse: %q}, %s}\n",
 		name, s.broker.Addrs()[0], topic, lake, s.path("lake"), more)
 }
 
 func (s *served) configure(lines ...string) {
-	s.save("lakefeed.yaml", fmt.Sprintf("datasources: {files: {type: local, root: %q}}\npipelines:\n%s", s.path("files"), strings.Join(lines, "")))
+	s.save("lakefeed.yaml", fmt.Sprintf("datasources: {files: {type: local, root: %q}}\npipelines:\n%s",
+		s.path("files"), strings.Join(lines, "")))
 }
 
 func (s *served) send(topic string, values ...string) {
@@ -100,7 +102,10 @@ func (s *served) start(args ...string) {
 	ctx, cancel := context.WithCancel(context.Background())
 	status := make(chan int, 1)
 	go func() { status <- run(ctx, append(args, "--listen", "0"), s, s) }()
-	s.stop = sync.OnceValue(func() int { cancel(); return <-status })
+	s.stop = sync.OnceValue(func() int {
+		cancel()
+		return <-status
+	})
 	s.Cleanup(func() { s.stop() })
 	address := regexp.MustCompile(`(?:"url": ?"|\n)(http://127\.0\.0\.1:\d+)`)
 	s.until(func() (string, bool) {
@@ -115,14 +120,19 @@ func (s *served) start(args ...string) {
 	}
 }
 
+// until polls try for up to a minute, and then fails with its last complaint.
 func (s *served) until(try func() (complaint string, done bool)) {
 	s.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		if complaint, done := try(); done {
+	deadline := time.Now().Add(time.Minute)
+	for {
+		complaint, done := try()
+		if done {
 			return
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			s.Fatalf("%s\n%s", complaint, s.output())
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
@@ -130,7 +140,8 @@ func (s *served) until(try func() (complaint string, done bool)) {
 func (s *served) ask(text string) (status int, answer string) {
 	s.Helper()
 	head, body, posted := strings.Cut(text, "\n\n")
-	lines, method := strings.Split(head, "\n"), http.MethodGet
+	lines := strings.Split(head, "\n")
+	method := http.MethodGet
 	if posted {
 		method = http.MethodPost
 	}

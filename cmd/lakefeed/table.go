@@ -19,7 +19,7 @@ func tableCommand() *cobra.Command {
 	return group("table", "List, describe and read tables", tableListCommand(), tableShowCommand(), tableCatCommand())
 }
 
-// warehouses is the flags that say where to look for tables.
+// warehouses holds the flags that say where to look for tables: a configuration, or --warehouse.
 type warehouses struct {
 	selection
 	address, format string
@@ -27,7 +27,8 @@ type warehouses struct {
 
 func (w *warehouses) addFlags(cmd *cobra.Command) {
 	w.selection.addFlags(cmd)
-	cmd.Flags().StringVar(&w.address, "warehouse", "", "a folder, or s3://, oss:// or cos:// and bucket/prefix, instead of -c (default "+defaultWarehouse+")")
+	cmd.Flags().StringVar(&w.address, "warehouse", "",
+		"a folder, or s3://, oss:// or cos:// and bucket/prefix, instead of -c (default "+defaultWarehouse+")")
 	cmd.Flags().StringVar(&w.format, "format", "", "only tables of this `FORMAT`: "+strings.Join(formatNames(), ", "))
 }
 
@@ -38,29 +39,37 @@ func (w *warehouses) formats() []string {
 	return formatNames()
 }
 
+// lakes returns the lake settings that the flags select.
+func (w *warehouses) lakes() (lakes []configs.Lake, err error) {
+	if err := checkFormats(w.formats()...); err != nil {
+		return nil, err
+	}
+	if w.file == "" && w.pipeline == "" {
+		for _, format := range w.formats() {
+			lakes = append(lakes, configs.Lake{Format: format, Warehouse: cmp.Or(w.address, defaultWarehouse)})
+		}
+		return lakes, nil
+	}
+	if w.address != "" {
+		return nil, usagef("give either --warehouse or a configuration")
+	}
+	_, pipelines, err := w.load()
+	if err != nil {
+		return nil, err
+	}
+	for _, pipeline := range pipelines {
+		if slices.Contains(w.formats(), pipeline.Lake.Format) {
+			lakes = append(lakes, pipeline.Lake)
+		}
+	}
+	return lakes, nil
+}
+
 // each visits every distinct warehouse.
 func (w *warehouses) each(ctx context.Context, visit func(address string, warehouse lake.Warehouse) error) error {
-	if err := checkFormats(w.formats()...); err != nil {
+	lakes, err := w.lakes()
+	if err != nil {
 		return err
-	}
-	var lakes []configs.Lake
-	for _, format := range w.formats() {
-		lakes = append(lakes, configs.Lake{Format: format, Warehouse: cmp.Or(w.address, defaultWarehouse)})
-	}
-	if w.file != "" || w.pipeline != "" {
-		if w.address != "" {
-			return usagef("give either --warehouse or a configuration")
-		}
-		_, all, err := w.load()
-		if err != nil {
-			return err
-		}
-		lakes = nil
-		for _, settings := range all {
-			if slices.Contains(w.formats(), settings.Lake.Format) {
-				lakes = append(lakes, settings.Lake)
-			}
-		}
 	}
 	seen := map[string]bool{}
 	for _, config := range lakes {
@@ -68,14 +77,15 @@ func (w *warehouses) each(ctx context.Context, visit func(address string, wareho
 		if err != nil {
 			return err
 		}
-		address, place := config.Warehouse, config.Format+config.Store.Endpoint+opened.Store.URL("")
+		address := config.Warehouse
+		identity := config.Format + config.Store.Endpoint + opened.Store.URL("")
 		if config.Catalog != nil {
 			// Pipelines with different warehouses see the same tables in one catalog.
 			address = config.Catalog.String()
-			place = address
+			identity = address
 		}
-		if !seen[place] {
-			seen[place] = true
+		if !seen[identity] {
+			seen[identity] = true
 			if err := visit(address, opened.Warehouse); err != nil {
 				return err
 			}
@@ -91,6 +101,7 @@ type loadedTable struct {
 	state lake.State
 }
 
+// find loads the one table of this name in the selected warehouses.
 func (w *warehouses) find(ctx context.Context, text string) (loadedTable, error) {
 	name, err := lake.ParseName(text)
 	if err != nil {
@@ -98,23 +109,27 @@ func (w *warehouses) find(ctx context.Context, text string) (loadedTable, error)
 	}
 	var found []loadedTable
 	var searched []string
-	if err := w.each(ctx, func(address string, warehouse lake.Warehouse) error {
+	err = w.each(ctx, func(address string, warehouse lake.Warehouse) error {
 		table := warehouse.Table(name)
 		state, err := table.Load(ctx)
-		if searched = append(searched, address); state.Schema != nil {
+		searched = append(searched, address)
+		if state.Schema != nil {
 			found = append(found, loadedTable{table, name, state})
 		}
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return loadedTable{}, err
 	}
 	switch len(found) {
 	case 0:
-		return loadedTable{}, fmt.Errorf("there is no table %s in %s; `lakefeed table ls` lists them", name, strings.Join(slices.Compact(searched), " or "))
+		return loadedTable{}, fmt.Errorf("there is no table %s in %s; `lakefeed table ls` lists them",
+			name, strings.Join(slices.Compact(searched), " or "))
 	case 1:
 		return found[0], nil
 	default:
-		return loadedTable{}, usagef("several warehouses or formats have a table %s; pick one with --pipeline or --format", name)
+		return loadedTable{}, usagef(
+			"several warehouses or formats have a table %s; pick one with --pipeline or --format", name)
 	}
 }
 
@@ -132,13 +147,14 @@ func tableListCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			entries := []tableEntry{}
-			if err := where.each(cmd.Context(), func(address string, warehouse lake.Warehouse) error {
+			err := where.each(cmd.Context(), func(address string, warehouse lake.Warehouse) error {
 				names, err := warehouse.List(cmd.Context())
 				for _, name := range names {
 					entries = append(entries, tableEntry{name.String(), address})
 				}
 				return err
-			}); err != nil {
+			})
+			if err != nil {
 				return err
 			}
 			slices.SortStableFunc(entries, func(a, b tableEntry) int { return cmp.Compare(a.Name, b.Name) })

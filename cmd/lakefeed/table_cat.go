@@ -40,6 +40,7 @@ func tableCatCommand() *cobra.Command {
 
 // eachRow visits at most limit rows, or all when that is 0.
 func eachRow(ctx context.Context, table loadedTable, limit uint64, visit func(batch *rows.Batch, row int) error) error {
+	var visited uint64
 	for batch, err := range table.Scan(ctx, table.state.Schema) {
 		if err != nil {
 			return err
@@ -48,7 +49,8 @@ func eachRow(ctx context.Context, table loadedTable, limit uint64, visit func(ba
 			if err := visit(&batch, row); err != nil {
 				return err
 			}
-			if limit--; limit == 0 {
+			visited++
+			if visited == limit {
 				return nil
 			}
 		}
@@ -58,10 +60,11 @@ func eachRow(ctx context.Context, table loadedTable, limit uint64, visit func(ba
 
 func printJSONRows(ctx context.Context, w io.Writer, table loadedTable, limit uint64) error {
 	out := bufio.NewWriter(w)
-	if err := eachRow(ctx, table, limit, func(batch *rows.Batch, row int) error {
+	err := eachRow(ctx, table, limit, func(batch *rows.Batch, row int) error {
 		_, err := out.Write(append(rows.AppendJSON(out.AvailableBuffer(), batch, row), '\n'))
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	return out.Flush()
@@ -74,17 +77,20 @@ func printRows(ctx context.Context, w io.Writer, table loadedTable, limit uint64
 		cells[i] = f.Name
 	}
 	buffered := bufio.NewWriter(w)
-	out, count := newGrid(buffered, cells...), 0
-	if err := eachRow(ctx, table, limit, func(batch *rows.Batch, row int) error {
+	out := newGrid(buffered, cells...)
+	count := 0
+	err := eachRow(ctx, table, limit, func(batch *rows.Batch, row int) error {
 		for i, f := range fields {
 			cells[i] = string(rows.AppendText(nil, f.Type, batch.Columns[i], row))
 		}
 		out.row(cells...)
-		if count++; count%gridRows == 0 {
+		count++
+		if count%gridRows == 0 {
 			return out.Flush()
 		}
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	if err := out.Flush(); err != nil {

@@ -16,6 +16,7 @@ import (
 // shownSnapshots is how many of the newest snapshots the text form lists.
 const shownSnapshots = 10
 
+// tableReport is the output of `table show`.
 type tableReport struct {
 	Name        string          `json:"name"`
 	Format      string          `json:"format"`
@@ -65,13 +66,19 @@ func tableShowCommand() *cobra.Command {
 
 func reportOn(table loadedTable) tableReport {
 	about := table.Describe()
+	// The slices are never nil, so that JSON shows empty ones as [].
 	report := tableReport{
-		Name: table.name.String(), Format: about.Format, Location: about.Location, Offsets: []offsetReport{},
-		PartitionBy: append([]string{}, about.PartitionBy...), Snapshots: append([]lake.Snapshot{}, about.Snapshots...),
+		Name:        table.name.String(),
+		Format:      about.Format,
+		Location:    about.Location,
+		PartitionBy: append([]string{}, about.PartitionBy...),
+		Snapshots:   append([]lake.Snapshot{}, about.Snapshots...),
+		Offsets:     []offsetReport{},
 	}
 	schema := table.state.Schema
 	for _, f := range schema.Fields {
-		report.Columns = append(report.Columns, columnReport{f.Name, f.Type.String(), f.Required, slices.Contains(schema.Key, f.ID)})
+		report.Columns = append(report.Columns,
+			columnReport{f.Name, f.Type.String(), f.Required, slices.Contains(schema.Key, f.ID)})
 	}
 	for _, p := range checkpoint.Sorted(table.state.Offsets) {
 		report.Offsets = append(report.Offsets, offsetReport{p.Topic, p.ID, table.state.Offsets[p].Next})

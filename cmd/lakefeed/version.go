@@ -13,6 +13,7 @@ import (
 // version is set by make.
 var version string
 
+// build describes this binary.
 type build struct {
 	Version  string `json:"version"`
 	Commit   string `json:"commit,omitempty"`

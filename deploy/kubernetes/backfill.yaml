@@ -28,7 +28,7 @@ spec:
   backoffLimitPerIndex: 2
   podFailurePolicy:
     rules:
-      # Status 2 is a bad script or configuration, which no retry mends.
+      # Status 2 is a bad script or configuration, which no retry fixes.
       - action: FailJob
         onExitCodes: {containerName: lakefeed, operator: In, values: [2]}
   template:

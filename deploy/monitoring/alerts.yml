@@ -16,7 +16,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Pipeline {{ $labels.pipeline }} is not running
-          description: The console and the log give the cause. A retrying pipeline mends itself, and a failed one waits for SIGHUP.
+          description: The console and the log give the cause. A retrying pipeline recovers by itself, and a failed one waits for SIGHUP.
 
       - alert: LakefeedTableHalted
         expr: lakefeed_tables_halted > 0
@@ -24,7 +24,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A table of pipeline {{ $labels.pipeline }} has stopped at a record
-          description: The other tables go on. Mend the cause before Kafka's retention removes that record.
+          description: The other tables go on. Fix the cause before Kafka's retention removes that record.
 
       - alert: LakefeedLakeIsStale
         expr: lakefeed_freshness_seconds > 300

@@ -13,25 +13,28 @@ import (
 const (
 	// maxOrders keeps the table, and its key index, from growing without end.
 	maxOrders = 200_000
-	beat      = 100 * time.Millisecond
-	// A record that cannot be applied comes after this many beats.
-	beatsPerMistake = 150
+	tick      = 100 * time.Millisecond
+	// A record that cannot be applied comes after this many ticks.
+	ticksPerBadRecord = 150
 )
 
-// TradeOn makes changes until ctx ends, at a rate that rises and falls, with a bad record now and then.
-func (s *Shop) TradeOn(ctx context.Context) error {
-	for n, beats := 0, time.Tick(beat); ; n++ {
-		seconds := float64(n) * beat.Seconds()
+// GenerateForever makes changes until ctx ends, at a rate that rises and falls, with a bad record now and then.
+func (s *Shop) GenerateForever(ctx context.Context) error {
+	ticks := time.Tick(tick)
+	for n := 0; ; n++ {
+		seconds := float64(n) * tick.Seconds()
 		rate := 2400 + 900*math.Sin(seconds/9) + 400*math.Sin(seconds/2.7)
-		records := make([]*kgo.Record, int(rate*beat.Seconds()))
+		records := make([]*kgo.Record, int(rate*tick.Seconds()))
 		for i := range records {
 			records[i] = s.change()
 		}
-		for ; len(s.orders) > maxOrders; s.orders = slices.Delete(s.orders, 0, 1) {
-			records = append(records, event("d", s.orders[0], fmt.Sprintf(`{"id":%d}`, s.orders[0]), "null"))
+		for len(s.orders) > maxOrders {
+			oldest := s.orders[0]
+			records = append(records, event("d", oldest, fmt.Sprintf(`{"id":%d}`, oldest), "null"))
+			s.orders = slices.Delete(s.orders, 0, 1)
 		}
-		if n%beatsPerMistake == 10 {
-			records = append(records, s.mistake(n/beatsPerMistake))
+		if n%ticksPerBadRecord == 10 {
+			records = append(records, s.badRecord(n/ticksPerBadRecord))
 			s.cluster.ApplyRetention()
 		}
 		if err := s.producer.ProduceSync(ctx, records...).FirstErr(); err != nil {
@@ -40,13 +43,15 @@ func (s *Shop) TradeOn(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-beats:
+		case <-ticks:
 		}
 	}
 }
 
-func (s *Shop) mistake(n int) *kgo.Record {
+// badRecord returns an insert with a value that does not fit its column's type.
+func (s *Shop) badRecord(n int) *kgo.Record {
 	s.lastID++
 	values := []string{`"total":"twelve euros"`, `"updated_at":"yesterday"`, `"quantity":"a few"`}
-	return event("c", s.lastID, "null", fmt.Sprintf(`{"id":%d,"region":"europe",%s}`, s.lastID, values[n%len(values)]))
+	after := fmt.Sprintf(`{"id":%d,"region":"europe",%s}`, s.lastID, values[n%len(values)])
+	return event("c", s.lastID, "null", after)
 }

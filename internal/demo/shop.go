@@ -1,5 +1,5 @@
-// Package demo is a made-up shop whose orders table is captured, as Debezium
-// would, into an embedded Kafka broker.
+// Package demo is the data source of `lakefeed demo`: a made-up shop whose orders table is captured, as Debezium
+// would capture it, into an embedded Kafka broker. Start reading at OpenShop and Shop.Generate.
 package demo
 
 import (
@@ -25,8 +25,9 @@ const (
 	partitions = 4
 	// changesPerSecond is slow enough to watch.
 	changesPerSecond = 100_000
-	burst            = 2_000
-	// retainedBytes bounds each partition, which is in memory, when TradeOn applies it.
+	// changesPerBatch is how many changes are produced at a time.
+	changesPerBatch = 2_000
+	// retainedBytes is the retention of each partition, which the broker keeps in memory.
 	retainedBytes = "4000000"
 )
 
@@ -41,13 +42,15 @@ type Shop struct {
 	cluster  *kfake.Cluster
 	producer *kgo.Client
 	random   *rand.Rand
-	orders   []int
-	lastID   int
+	// orders holds the ids of the rows in the source table, oldest first.
+	orders []int
+	lastID int
 }
 
 // OpenShop starts the broker on loopback.
 func OpenShop() (*Shop, error) {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.ClusterID(ClusterID), kfake.SeedTopics(partitions, Topic),
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.ClusterID(ClusterID),
+		kfake.SeedTopics(partitions, Topic),
 		kfake.BrokerConfigs(map[string]string{"log.retention.bytes": retainedBytes}))
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded broker: %w", err)
@@ -63,7 +66,7 @@ func OpenShop() (*Shop, error) {
 // Broker returns the broker's address.
 func (s *Shop) Broker() string { return s.cluster.ListenAddrs()[0] }
 
-// Orders returns how many rows the source table has, once Trade has returned.
+// Orders returns how many rows the source table has, once Generate has returned.
 func (s *Shop) Orders() int { return len(s.orders) }
 
 // Close stops the broker.
@@ -72,12 +75,12 @@ func (s *Shop) Close() {
 	s.cluster.Close()
 }
 
-// Trade makes this many changes, one record each.
-func (s *Shop) Trade(ctx context.Context, changes int) error {
-	pace := time.NewTicker(time.Second * burst / changesPerSecond)
+// Generate makes this many changes, one record each.
+func (s *Shop) Generate(ctx context.Context, changes int) error {
+	pace := time.NewTicker(time.Second * changesPerBatch / changesPerSecond)
 	defer pace.Stop()
-	for ; changes > 0; changes -= burst {
-		records := make([]*kgo.Record, min(changes, burst))
+	for ; changes > 0; changes -= changesPerBatch {
+		records := make([]*kgo.Record, min(changes, changesPerBatch))
 		for i := range records {
 			records[i] = s.change()
 		}
@@ -89,6 +92,7 @@ func (s *Shop) Trade(ctx context.Context, changes int) error {
 	return nil
 }
 
+// change makes one change at random: 60% are inserts, 30% updates and 10% deletes.
 func (s *Shop) change() *kgo.Record {
 	roll := s.random.IntN(10)
 	if roll < 6 || len(s.orders) < 10 {

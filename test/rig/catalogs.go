@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
+
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"time"
 )
 
 // Catalog is a catalog's server, and PyIceberg as its client. It is a Reader.
@@ -20,13 +19,16 @@ type Catalog struct {
 	// Config returns lake.catalog for the server, or a relay to it, at an address.
 	Config func(address string) Section
 
-	client pythonReader
+	client clientProgram
 	stop   func() error
 }
 
 func (r *Rig) newCatalog(dir, tool string, port int, properties map[string]string) *Catalog {
 	maps.Copy(properties, r.PyIceberg.program.settings)
-	return &Catalog{Address: Loopback(port), client: pythonReader{dir: dir, script: "pyiceberg_catalog", tool: tool, settings: properties}}
+	return &Catalog{
+		Address: Loopback(port),
+		client:  clientProgram{dir: dir, script: "pyiceberg_catalog", tool: tool, settings: properties},
+	}
 }
 
 func (c *Catalog) serve(dir, name string, command *exec.Cmd) (*Catalog, error) {
@@ -35,14 +37,11 @@ func (c *Catalog) serve(dir, name string, command *exec.Cmd) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.stop = func() error { server.Kill(); return nil }
-	if err := Eventually(5*time.Minute, func() error {
-		conn, err := net.Dial("tcp", c.Address)
-		if err == nil {
-			conn.Close()
-		}
-		return err
-	}, server); err != nil {
+	c.stop = func() error {
+		server.Kill()
+		return nil
+	}
+	if err := awaitListening(server, c.Address); err != nil {
 		return nil, errors.Join(err, c.stop())
 	}
 	return c, nil
@@ -50,7 +49,8 @@ func (c *Catalog) serve(dir, name string, command *exec.Cmd) (*Catalog, error) {
 
 func javaProgram(dir, classPath string, args ...string) *exec.Cmd {
 	return exec.Command("java", append([]string{
-		"-cp", classPath, "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.io.tmpdir=" + dir,
+		"-cp", classPath, "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+		"-Djava.io.tmpdir=" + dir,
 	}, args...)...)
 }
 
@@ -63,7 +63,8 @@ func (r *Rig) StartRESTCatalog(dir, folder string) (*Catalog, error) {
 	port := FreePort()
 	c := r.newCatalog(dir, "readers", port, map[string]string{"type": "rest", "uri": "http://" + Loopback(port)})
 	c.Config = func(address string) Section { return Section{"type": "rest", "uri": "http://" + address} }
-	return c.serve(dir, "iceberg-rest", javaProgram(dir, jars+"/*", Source("rig", "readers", "RestCatalog.java"), strconv.Itoa(port), "s3://"+S3Bucket+"/"+folder))
+	return c.serve(dir, "iceberg-rest", javaProgram(dir, jars+"/*", Source("rig", "readers", "RestCatalog.java"),
+		strconv.Itoa(port), "s3://"+S3Bucket+"/"+folder))
 }
 
 // StartSQLCatalog starts PostgreSQL, without the catalog's tables.
@@ -83,7 +84,7 @@ func (r *Rig) StartSQLCatalog(dir string) (*Catalog, error) {
 	return c, nil
 }
 
-// StartGlue starts moto.
+// StartGlue starts moto, a mock of AWS, as a Glue catalog.
 func (r *Rig) StartGlue(dir string) (*Catalog, error) {
 	tool, err := Tool("catalog-clients")
 	if err != nil {
@@ -95,10 +96,12 @@ func (r *Rig) StartGlue(dir string) (*Catalog, error) {
 		"glue.access-key-id": S3AccessKey, "glue.secret-access-key": S3SecretKey,
 	})
 	c.Config = func(address string) Section { return Section{"type": "glue", "endpoint": "http://" + address} }
-	return c.serve(dir, "moto", exec.Command(filepath.Join(tool, "bin", "python"), Source("rig", "readers", "moto_glue.py"), strconv.Itoa(port)))
+	return c.serve(dir, "moto", exec.Command(filepath.Join(tool, "bin", "python"),
+		Source("rig", "readers", "moto_glue.py"), strconv.Itoa(port)))
 }
 
-// StartHiveMetastore starts Hive 2.3.10 on Derby, or else PySpark's 2.3.9, which has no conditional alter. Its tables must be on disk.
+// StartHiveMetastore starts Hive 2.3.10 on Derby, or else PySpark's 2.3.9, which has no conditional alter.
+// Its tables must be on disk.
 func (r *Rig) StartHiveMetastore(dir string, conditional bool) (*Catalog, error) {
 	newer, err := Tool("hive-metastore")
 	if err != nil {
@@ -113,10 +116,13 @@ func (r *Rig) StartHiveMetastore(dir string, conditional bool) (*Catalog, error)
 		classPath = newer + "/*:" + classPath
 	}
 	port := FreePort()
-	c := r.newCatalog(dir, "catalog-clients", port, map[string]string{"type": "hive", "uri": "thrift://" + Loopback(port), "hive.hive2-compatible": "true"})
+	c := r.newCatalog(dir, "catalog-clients", port, map[string]string{
+		"type": "hive", "uri": "thrift://" + Loopback(port), "hive.hive2-compatible": "true",
+	})
 	c.Config = func(address string) Section { return Section{"type": "hive", "uri": "thrift://" + address} }
 	return c.serve(dir, "metastore", javaProgram(dir, classPath,
-		"-Djavax.jdo.option.ConnectionURL=jdbc:derby:memory:metastore;create=true", "-Ddatanucleus.schema.autoCreateAll=true",
+		"-Djavax.jdo.option.ConnectionURL=jdbc:derby:memory:metastore;create=true",
+		"-Ddatanucleus.schema.autoCreateAll=true",
 		"-Dhive.metastore.schema.verification=false", "-Dhive.metastore.warehouse.dir=file://"+dir+"/hive",
 		Source("rig", "readers", "Metastore.java"), strconv.Itoa(port)))
 }

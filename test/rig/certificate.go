@@ -25,17 +25,17 @@ type Authority struct {
 	key         *ecdsa.PrivateKey
 }
 
-// infallible is for cryptography on fixed inputs, which fails only through a mistake in this package.
-func infallible[T any](value T, err error) T {
+// must is for cryptography on fixed inputs, which fails only through a mistake in this package.
+func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
 	}
 	return value
 }
 
-func newKey() *ecdsa.PrivateKey { return infallible(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
+func newKey() *ecdsa.PrivateKey { return must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
 
-// NewAuthority makes one that nobody trusts yet.
+// NewAuthority creates a self-signed certificate authority.
 func NewAuthority() *Authority {
 	key := newKey()
 	template := &x509.Certificate{
@@ -43,20 +43,27 @@ func NewAuthority() *Authority {
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(48 * time.Hour),
 		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true,
 	}
-	signed := infallible(x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key))
-	return &Authority{PEM: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), certificate: infallible(x509.ParseCertificate(signed)), key: key}
+	signed := must(x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key))
+	return &Authority{
+		PEM:         pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}),
+		certificate: must(x509.ParseCertificate(signed)),
+		key:         key,
+	}
 }
 
 // Issue returns a certificate for a server or a client, and its key.
 func (a *Authority) Issue(life time.Duration) (certificatePEM, keyPEM []byte) {
 	key := newKey()
 	template := &x509.Certificate{
-		Subject:  pkix.Name{CommonName: CertificateName},
-		DNSNames: []string{CertificateName}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(life),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		Subject:     pkix.Name{CommonName: CertificateName},
+		DNSNames:    []string{CertificateName},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotBefore:   time.Now().Add(-time.Hour),
+		NotAfter:    time.Now().Add(life),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
-	signed := infallible(x509.CreateCertificate(rand.Reader, template, a.certificate, &key.PublicKey, a.key))
+	signed := must(x509.CreateCertificate(rand.Reader, template, a.certificate, &key.PublicKey, a.key))
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: infallible(x509.MarshalPKCS8PrivateKey(key))})
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})
 }

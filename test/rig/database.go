@@ -59,12 +59,16 @@ func StartDatabase(product, dir, name string, keyPair []byte) (*Database, error)
 		return nil, err
 	}
 	const access = "host all " + postgresUser + " 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
-	script := fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s' IN ROLE pg_read_all_data;", DatabaseUser, DatabasePassword)
+	script := fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s' IN ROLE pg_read_all_data;",
+		DatabaseUser, DatabasePassword)
 	err = os.WriteFile(filepath.Join(p.home, "data", "pg_hba.conf"), []byte(access), 0o600)
-	if path := filepath.Join(p.home, "server.pem"); keyPair != nil {
-		script += fmt.Sprintf("ALTER SYSTEM SET ssl = on; ALTER SYSTEM SET ssl_cert_file = '%[1]s'; ALTER SYSTEM SET ssl_key_file = '%[1]s';", path)
+	path := filepath.Join(p.home, "server.pem")
+	if keyPair != nil {
+		script += fmt.Sprintf("ALTER SYSTEM SET ssl = on; ALTER SYSTEM SET ssl_cert_file = '%[1]s'; "+
+			"ALTER SYSTEM SET ssl_key_file = '%[1]s';", path)
 		script += fmt.Sprintf("ALTER SYSTEM SET ssl_ca_file = '%s';", path)
-		if err = errors.Join(err, os.WriteFile(path, keyPair, 0o600)); p.account != nil {
+		err = errors.Join(err, os.WriteFile(path, keyPair, 0o600))
+		if p.account != nil {
 			err = errors.Join(err, os.Chown(path, int(p.account.Uid), int(p.account.Gid)))
 		}
 	}
@@ -75,9 +79,10 @@ func StartDatabase(product, dir, name string, keyPair []byte) (*Database, error)
 	return &Database{server: p, Kind: PostgreSQL, Name: name, Port: p.port, Files: p.home, process: p.process}, nil
 }
 
-// Datasource spells the database as a configuration's entry, with any further keys.
+// Datasource returns the database as an entry of datasources, with any further keys.
 func (d *Database) Datasource(password string, more ...string) string {
-	keys := fmt.Sprintf("type: %s, host: 127.0.0.1, port: %d, database: %s, username: %s, password: %q", d.Kind, d.Port, d.Name, DatabaseUser, password)
+	keys := fmt.Sprintf("type: %s, host: 127.0.0.1, port: %d, database: %s, username: %s, password: %q",
+		d.Kind, d.Port, d.Name, DatabaseUser, password)
 	return "{" + strings.Join(append([]string{keys}, more...), ", ") + "}"
 }
 

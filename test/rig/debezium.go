@@ -86,7 +86,8 @@ func startWorker(
 	err = errors.Join(
 		os.Mkdir(plugins, 0o700),
 		os.Symlink(plugin, filepath.Join(plugins, "debezium")),
-		os.WriteFile(worker, fmt.Appendf(nil, debeziumWorker, kafka.Plaintext, Loopback(FreePort()), plugins, filepath.Join(dir, "offsets")), 0o600),
+		os.WriteFile(worker, fmt.Appendf(nil, debeziumWorker, kafka.Plaintext, Loopback(FreePort()),
+			plugins, filepath.Join(dir, "offsets")), 0o600),
 	)
 	args := []string{
 		"-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",

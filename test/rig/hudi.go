@@ -12,7 +12,7 @@ import (
 // HudiReader is one of Hudi's own readers. It leaves out the columns that are Hudi's or lakefeed's.
 type HudiReader struct {
 	name    string
-	program pythonReader
+	program clientProgram
 }
 
 // Hudi is the readers of Hudi tables.
@@ -24,31 +24,43 @@ func newHudi(dir string, server *S3) *Hudi {
 		"aws_access_key_id": S3AccessKey, "aws_secret_access_key": S3SecretKey,
 	}
 	return &Hudi{
-		Rust: &HudiReader{"hudi-rs", pythonReader{dir: dir, tool: "hudi-readers", script: "hudi_rs", settings: storage}},
-		OldSpark: &HudiReader{"Hudi 0.12", pythonReader{
+		Rust: &HudiReader{
+			"hudi-rs", clientProgram{dir: dir, tool: "hudi-readers", script: "hudi_rs", settings: storage},
+		},
+		OldSpark: &HudiReader{"Hudi 0.12", clientProgram{
 			dir: dir, tool: "hudi-readers", script: "hudi_spark", settings: hudiSparkSettings(dir, server),
 			env: append(sparkEnvironment("hudi-0.12"), "JAVA_HOME="+toolPath("java-11")+"/lib/jvm"),
 		}},
-		Spark: &HudiReader{"Hudi 1", pythonReader{
-			dir: dir, script: "hudi_spark", settings: hudiSparkSettings(dir, server), env: sparkEnvironment("hudi", "spark-jars"),
+		Spark: &HudiReader{"Hudi 1", clientProgram{
+			dir:      dir,
+			script:   "hudi_spark",
+			settings: hudiSparkSettings(dir, server),
+			env:      sparkEnvironment("hudi", "spark-jars"),
 		}},
 	}
 }
 
 // HudiWriter is Hudi's own writer, in Spark Structured Streaming with a task for each core.
 type HudiWriter struct {
-	program pythonReader
+	program clientProgram
 	brokers string
 }
 
 // NewHudiWriter returns a writer that starts at its first use.
 func (r *Rig) NewHudiWriter() *HudiWriter {
 	settings := hudiSparkSettings(r.Dir, r.S3)
-	settings["spark.master"], settings["spark.sql.shuffle.partitions"] = "local[*]", fmt.Sprint(runtime.NumCPU())
-	settings["spark.driver.memory"], settings["spark.driver.extraJavaOptions"] = "4g", "-XX:+UseParallelGC"
+	settings["spark.master"] = "local[*]"
+	settings["spark.sql.shuffle.partitions"] = fmt.Sprint(runtime.NumCPU())
+	settings["spark.driver.memory"] = "4g"
+	settings["spark.driver.extraJavaOptions"] = "-XX:+UseParallelGC"
 	settings["spark.hadoop.parquet.compression.codec.zstd.level"] = "1"
 	return &HudiWriter{
-		pythonReader{dir: r.Dir, script: "hudi_writer", settings: settings, env: sparkEnvironment("hudi", "spark-jars", "spark-kafka")}, r.Kafka.Plaintext,
+		clientProgram{
+			dir:      r.Dir,
+			script:   "hudi_writer",
+			settings: settings,
+			env:      sparkEnvironment("hudi", "spark-jars", "spark-kafka"),
+		}, r.Kafka.Plaintext,
 	}
 }
 

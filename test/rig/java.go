@@ -26,6 +26,8 @@ func StartJava(dir, tool string, args ...string) (*Process, error) {
 	if err := os.WriteFile(logging, []byte(log4jToConsole), 0o600); err != nil {
 		return nil, err
 	}
-	common := []string{"-cp", jars + "/*", "-Dlog4j2.configurationFile=" + logging, "-Djava.io.tmpdir=" + dir, "-XX:-UsePerfData"}
+	common := []string{
+		"-cp", jars + "/*", "-Dlog4j2.configurationFile=" + logging, "-Djava.io.tmpdir=" + dir, "-XX:-UsePerfData",
+	}
 	return Start(dir, tool, exec.Command("java", append(common, args...)...))
 }

@@ -49,13 +49,17 @@ node.id=1
 log.dirs={{.Dir}}/data
 controller.quorum.voters=1@{{.Controller}}
 controller.listener.names=CONTROLLER
-listeners=CONTROLLER://{{.Controller}},PLAINTEXT://{{.Plaintext}},SSL://{{.TLS}},SASL_PLAINTEXT://{{.SASL}},SASL_SSL://{{.SASLOverTLS}},MUTUAL://{{.MutualTLS}},EXPIRING://{{.Expiring}}
-listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL,MUTUAL:SSL,EXPIRING:SASL_SSL
+listeners=CONTROLLER://{{.Controller}},PLAINTEXT://{{.Plaintext}},SSL://{{.TLS}},\
+  SASL_PLAINTEXT://{{.SASL}},SASL_SSL://{{.SASLOverTLS}},\
+  MUTUAL://{{.MutualTLS}},EXPIRING://{{.Expiring}}
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,\
+  SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL,MUTUAL:SSL,EXPIRING:SASL_SSL
 ssl.keystore.type=PEM
 ssl.keystore.location={{.Dir}}/keystore.pem
 sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
 {{range .SASLListeners}}
-listener.name.{{.}}.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_{{$.User}}="{{$.Password}}";
+listener.name.{{.}}.plain.sasl.jaas.config=\
+  org.apache.kafka.common.security.plain.PlainLoginModule required user_{{$.User}}="{{$.Password}}";
 listener.name.{{.}}.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.{{.}}.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 {{end}}
@@ -65,8 +69,10 @@ listener.name.mutual.ssl.truststore.location={{.Dir}}/client-ca.pem
 listener.name.expiring.sasl.enabled.mechanisms=OAUTHBEARER,SCRAM-SHA-256
 listener.name.expiring.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.expiring.scram-sha-256.connections.max.reauth.ms={{.SessionLife.Milliseconds}}
-listener.name.expiring.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;
-listener.name.expiring.oauthbearer.sasl.server.callback.handler.class=org.apache.kafka.common.security.oauthbearer.OAuthBearerValidatorCallbackHandler
+listener.name.expiring.oauthbearer.sasl.jaas.config=\
+  org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;
+listener.name.expiring.oauthbearer.sasl.server.callback.handler.class=\
+  org.apache.kafka.common.security.oauthbearer.OAuthBearerValidatorCallbackHandler
 listener.name.expiring.oauthbearer.connections.max.reauth.ms={{.SessionLife.Milliseconds}}
 sasl.oauthbearer.jwks.endpoint.url=file://{{.Dir}}/jwks.json
 sasl.oauthbearer.expected.issuer=rig
@@ -119,10 +125,14 @@ func (k *Kafka) configure() error {
 		return err
 	}
 	brokerCA := NewAuthority()
-	k.ClientCA, k.Issuer = NewAuthority(), NewIssuer()
+	k.ClientCA = NewAuthority()
+	k.Issuer = NewIssuer()
 	certificate, key := brokerCA.Issue(48 * time.Hour)
 	for name, content := range map[string][]byte{
-		"ca.pem": brokerCA.PEM, "keystore.pem": append(key, certificate...), "client-ca.pem": k.ClientCA.PEM, "jwks.json": k.Issuer.keySet(),
+		"ca.pem":        brokerCA.PEM,
+		"keystore.pem":  append(key, certificate...),
+		"client-ca.pem": k.ClientCA.PEM,
+		"jwks.json":     k.Issuer.keySet(),
 	} {
 		if err := os.WriteFile(filepath.Join(k.dir, name), content, 0o600); err != nil {
 			return err
@@ -159,7 +169,8 @@ func (k *Kafka) format() error {
 func (k *Kafka) Start() (err error) {
 	// The optimising compiler would take more of the shared cores than it gives back in a run this short.
 	k.process, err = StartJava(k.dir, "kafka", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
-		"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls=file://"+k.dir+"/jwks.json", "kafka.Kafka", k.propertiesPath())
+		"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls=file://"+k.dir+"/jwks.json", "kafka.Kafka",
+		k.propertiesPath())
 	if err != nil {
 		return err
 	}

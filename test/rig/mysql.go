@@ -51,12 +51,18 @@ type mysqlServer struct {
 
 func startMySQL(product, dir, name string, keyPair []byte) (_ *Database, err error) {
 	m := &mysqlServer{name: name, port: FreePort()}
-	if m.home, err = os.MkdirTemp("", "lakefeed-"+product+"-"); err != nil {
+	m.home, err = os.MkdirTemp("", "lakefeed-"+product+"-")
+	if err != nil {
 		return nil, err
 	}
 	config := mysqldriver.NewConfig()
-	config.Net, config.Addr, config.User, config.DBName, config.MultiStatements = "tcp", Loopback(m.port), "admin", name, true
-	config.Params, config.Logger = map[string]string{"time_zone": "'+00:00'"}, &mysqldriver.NopLogger{}
+	config.Net = "tcp"
+	config.Addr = Loopback(m.port)
+	config.User = "admin"
+	config.DBName = name
+	config.MultiStatements = true
+	config.Params = map[string]string{"time_zone": "'+00:00'"}
+	config.Logger = &mysqldriver.NopLogger{}
 	connector, err := mysqldriver.NewConnector(config)
 	if err != nil {
 		return nil, err
@@ -79,15 +85,21 @@ func (m *mysqlServer) start(product, dir string, keyPair []byte) error {
 	if err != nil {
 		return err
 	}
-	program, messages := filepath.Join(tool, "bin", "mysqld"), filepath.Join(tool, "usr", "share", "mysql")
-	common := []string{"--no-defaults", "--user=" + account.Username, "--datadir=" + m.home + "/data", "--tmpdir=" + m.home, "--innodb-flush-log-at-trx-commit=0"}
+	program := filepath.Join(tool, "bin", "mysqld")
+	messages := filepath.Join(tool, "usr", "share", "mysql")
+	common := []string{
+		"--no-defaults", "--user=" + account.Username, "--datadir=" + m.home + "/data", "--tmpdir=" + m.home,
+		"--innodb-flush-log-at-trx-commit=0",
+	}
 	if product == MariaDB {
-		program, common = filepath.Join(tool, "usr", "sbin", "mariadbd"), append(common, "--lc-messages-dir="+messages)
+		program = filepath.Join(tool, "usr", "sbin", "mariadbd")
+		common = append(common, "--lc-messages-dir="+messages)
 	}
 	libraries, _ := filepath.Glob(filepath.Join(tool, "usr", "lib", "*-linux-gnu"))
 	command := func(args ...string) *exec.Cmd {
 		c := exec.Command(program, append(common[:len(common):len(common)], args...)...)
-		c.Dir, c.Env = m.home, []string{"LD_LIBRARY_PATH=" + strings.Join(libraries, ":")}
+		c.Dir = m.home
+		c.Env = []string{"LD_LIBRARY_PATH=" + strings.Join(libraries, ":")}
 		return c
 	}
 
@@ -102,7 +114,8 @@ func (m *mysqlServer) start(product, dir string, keyPair []byte) error {
 	}
 	if err := errors.Join(
 		os.Mkdir(m.home+"/data", 0o700), os.WriteFile(m.home+"/server.pem", keyPair, 0o600),
-		os.WriteFile(m.home+"/logins.sql", fmt.Appendf(nil, mysqlLogins, m.name, DatabaseUser, DatabasePassword), 0o600),
+		os.WriteFile(m.home+"/logins.sql",
+			fmt.Appendf(nil, mysqlLogins, m.name, DatabaseUser, DatabasePassword), 0o600),
 	); err != nil {
 		return err
 	}
@@ -114,13 +127,16 @@ func (m *mysqlServer) start(product, dir string, keyPair []byte) error {
 		return fmt.Errorf("create the server's storage: %s", first)
 	}
 
-	serve := command(fmt.Sprint("--port=", m.port), "--bind-address=127.0.0.1", "--skip-name-resolve", "--socket="+m.home+"/socket",
-		"--loose-mysqlx=OFF", "--secure-file-priv="+m.home, "--init-file="+m.home+"/logins.sql", "--default-time-zone=-03:00")
+	serve := command(fmt.Sprint("--port=", m.port), "--bind-address=127.0.0.1", "--skip-name-resolve",
+		"--socket="+m.home+"/socket",
+		"--loose-mysqlx=OFF", "--secure-file-priv="+m.home, "--init-file="+m.home+"/logins.sql",
+		"--default-time-zone=-03:00")
 	if keyPair != nil {
 		path := m.home + "/server.pem"
 		serve.Args = append(serve.Args, "--ssl-cert="+path, "--ssl-key="+path, "--ssl-ca="+path)
 	}
-	if m.process, err = Start(dir, product, serve); err != nil {
+	m.process, err = Start(dir, product, serve)
+	if err != nil {
 		return err
 	}
 	return Eventually(2*time.Minute, m.admin.Ping, m.process)

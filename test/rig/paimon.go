@@ -25,13 +25,22 @@ const Paimon = "paimon"
 type Request = map[string]string
 
 // PaimonJava reads and changes tables with Paimon's Java library. A filter is one "column operator value".
-type PaimonJava struct{ program pythonReader }
+type PaimonJava struct{ program clientProgram }
 
 func newPaimonJava(dir string, server *S3) *PaimonJava {
-	return &PaimonJava{pythonReader{dir: dir, script: "PaimonTables", tool: "paimon", settings: server.HadoopSettings(), command: func(jars, settings string) *exec.Cmd {
-		return exec.Command("java", "-cp", jars+"/*", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
-			"-Djava.io.tmpdir="+dir, Source("rig", "readers", "PaimonTables.java"), settings)
-	}}}
+	return &PaimonJava{
+		clientProgram{
+			dir:      dir,
+			script:   "PaimonTables",
+			tool:     "paimon",
+			settings: server.HadoopSettings(),
+			command: func(jars, settings string) *exec.Cmd {
+				return exec.Command("java", "-cp", jars+"/*", "-Xmx1g", "-XX:TieredStopAtLevel=1",
+					"-XX:+UseSerialGC", "-XX:-UsePerfData",
+					"-Djava.io.tmpdir="+dir, Source("rig", "readers", "PaimonTables.java"), settings)
+			},
+		},
+	}
 }
 
 // Source returns the path of a file below the folder test.
@@ -50,7 +59,8 @@ func (p *PaimonJava) Scan(table Table, filter string) Batches {
 // Do runs an action that returns no rows.
 func (p *PaimonJava) Do(table Table, request Request) error {
 	request = maps.Clone(request)
-	request["warehouse"], request["table"] = table.Warehouse.URL, table.Name
+	request["warehouse"] = table.Warehouse.URL
+	request["table"] = table.Name
 	return p.program.call(request)
 }
 
@@ -78,7 +88,8 @@ func eachParquetBatch(path string, use func(arrow.RecordBatch) bool) error {
 		return err
 	}
 	defer func() { _ = opened.Close() }()
-	reader, err := pqarrow.NewFileReader(opened, pqarrow.ArrowReadProperties{BatchSize: 1 << 16}, memory.DefaultAllocator)
+	reader, err := pqarrow.NewFileReader(opened, pqarrow.ArrowReadProperties{BatchSize: 1 << 16},
+		memory.DefaultAllocator)
 	if err != nil {
 		return err
 	}
@@ -95,10 +106,10 @@ func eachParquetBatch(path string, use func(arrow.RecordBatch) bool) error {
 func (p *PaimonJava) Stop() { p.program.stop() }
 
 // PyPaimon reads tables with pypaimon. Its filters are those of PaimonJava.
-type PyPaimon struct{ program pythonReader }
+type PyPaimon struct{ program clientProgram }
 
 func newPyPaimon(dir string, server *S3) *PyPaimon {
-	return &PyPaimon{pythonReader{dir: dir, script: "pypaimon_scan", tool: "pypaimon", settings: map[string]string{
+	return &PyPaimon{clientProgram{dir: dir, script: "pypaimon_scan", tool: "pypaimon", settings: map[string]string{
 		"fs.s3.endpoint":        server.Endpoint,
 		"fs.s3.region":          S3Region, // without it, PyArrow asks AWS for the bucket's region
 		"fs.s3.accessKeyId":     S3AccessKey,

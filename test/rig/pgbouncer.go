@@ -59,7 +59,8 @@ func (p *Postgres) startPgBouncer(tool, dir, settings string) (err error) {
 	command.Dir = p.home
 	command.Env = []string{"LD_LIBRARY_PATH=" + strings.Join(libraries, ":")}
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: p.account}
-	if p.process, err = Start(dir, "pgbouncer", command); err != nil {
+	p.process, err = Start(dir, "pgbouncer", command)
+	if err != nil {
 		return err
 	}
 	return Eventually(time.Minute, func() error { return p.Exec("SELECT") }, p.process)

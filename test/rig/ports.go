@@ -9,7 +9,8 @@ import (
 	"sync/atomic"
 )
 
-// Ports come from below the kernel's ephemeral range, so that no outgoing connection takes one while its server is down.
+// Ports come from below the kernel's ephemeral range, so that no outgoing connection takes one while its server is
+// down.
 const firstPort, portCount = 20000, 12000
 
 var (

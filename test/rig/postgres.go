@@ -41,7 +41,8 @@ func StartPostgres(dir, database string) (*Postgres, error) {
 		return nil, err
 	}
 	// For root this is a link, from a folder that the server's account cannot enter.
-	if programs, err = filepath.EvalSymlinks(programs); err != nil {
+	programs, err = filepath.EvalSymlinks(programs)
+	if err != nil {
 		return nil, err
 	}
 	home, err := os.MkdirTemp("", "lakefeed-postgres-")
@@ -67,7 +68,8 @@ func (p *Postgres) start(dir string) error {
 			return err
 		}
 	}
-	initdb, err := p.launch(dir, "initdb", "--username", postgresUser, "--auth", "trust", "--encoding", "UTF8", "--no-locale", "--no-sync")
+	initdb, err := p.launch(dir, "initdb", "--username", postgresUser, "--auth", "trust", "--encoding",
+		"UTF8", "--no-locale", "--no-sync")
 	if err != nil {
 		return err
 	}
@@ -83,7 +85,8 @@ func (p *Postgres) start(dir string) error {
 }
 
 func (p *Postgres) launch(dir, program string, args ...string) (*Process, error) {
-	command := exec.Command(filepath.Join(p.programs, "bin", program), append([]string{"-D", filepath.Join(p.home, "data")}, args...)...)
+	command := exec.Command(filepath.Join(p.programs, "bin", program),
+		append([]string{"-D", filepath.Join(p.home, "data")}, args...)...)
 	command.Dir = p.home
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: p.account}
 	return Start(dir, program, command)

@@ -9,11 +9,11 @@ import (
 )
 
 // PyArrowWriter writes files with pyarrow, as pandas does.
-type PyArrowWriter struct{ program pythonReader }
+type PyArrowWriter struct{ program clientProgram }
 
 // NewPyArrowWriter returns a writer that starts at its first use, and logs to dir.
 func NewPyArrowWriter(dir string) *PyArrowWriter {
-	return &PyArrowWriter{pythonReader{dir: dir, script: "pyarrow_write"}}
+	return &PyArrowWriter{clientProgram{dir: dir, script: "pyarrow_write"}}
 }
 
 // Write saves values as the column v, of a type such as timestamp[ns]. The format

@@ -3,10 +3,10 @@
 package rig
 
 // PyIceberg reads tables with PyIceberg.
-type PyIceberg struct{ program pythonReader }
+type PyIceberg struct{ program clientProgram }
 
 func newPyIceberg(dir string, server *S3) *PyIceberg {
-	return &PyIceberg{pythonReader{dir: dir, script: "pyiceberg_scan", settings: map[string]string{
+	return &PyIceberg{clientProgram{dir: dir, script: "pyiceberg_scan", settings: map[string]string{
 		"s3.endpoint":          server.Endpoint,
 		"s3.region":            S3Region, // without it, PyArrow asks AWS for the bucket's region
 		"s3.access-key-id":     S3AccessKey,

@@ -30,8 +30,9 @@ type Reader interface {
 	Scan(table Table, filter string) Batches
 }
 
-// pythonReader is a program of the readers folder. It starts at the first request and then stays up.
-type pythonReader struct {
+// clientProgram is a program of the readers folder, which takes requests as lines of JSON. It starts at the first
+// request and then stays up.
+type clientProgram struct {
 	dir, script string
 	settings    map[string]string
 	env         []string
@@ -46,7 +47,7 @@ type pythonReader struct {
 	replies  *os.File
 }
 
-func (p *pythonReader) start() error {
+func (p *clientProgram) start() error {
 	tool, err := Tool(cmp.Or(p.tool, "readers"))
 	if err != nil {
 		return err
@@ -56,31 +57,33 @@ func (p *pythonReader) start() error {
 		return err
 	}
 	python := filepath.Join(tool, "bin", "python")
-	command := exec.Command(python, filepath.Join(repositoryRoot(), "test", "rig", "readers", p.script+".py"), string(settings))
+	command := exec.Command(python, Source("rig", "readers", p.script+".py"), string(settings))
 	if p.command != nil {
 		command = p.command(tool, string(settings))
 	}
 	command.Dir = p.dir
 	command.Env = append([]string{"PYSPARK_PYTHON=" + python, "TZ=UTC"}, p.env...)
-	if p.requests, err = command.StdinPipe(); err != nil {
+	p.requests, err = command.StdinPipe()
+	if err != nil {
 		return err
 	}
 	replies, childEnd, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	p.replies, command.ExtraFiles = replies, []*os.File{childEnd}
+	p.replies = replies
+	command.ExtraFiles = []*os.File{childEnd}
 	p.process, err = Start(p.dir, p.script, command)
 	return errors.Join(err, childEnd.Close())
 }
 
-func (p *pythonReader) stop() {
+func (p *clientProgram) stop() {
 	if p.process != nil {
 		p.process.Kill()
 	}
 }
 
-func (p *pythonReader) call(request map[string]string) error {
+func (p *clientProgram) call(request map[string]string) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.process == nil || !p.process.Running() {
@@ -104,7 +107,7 @@ func (p *pythonReader) call(request map[string]string) error {
 	return nil
 }
 
-func (p *pythonReader) batches(request map[string]string) Batches {
+func (p *clientProgram) batches(request map[string]string) Batches {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		if err := p.each(request, func(batch arrow.RecordBatch) bool { return yield(batch, nil) }); err != nil {
 			yield(nil, err)
@@ -112,7 +115,7 @@ func (p *pythonReader) batches(request map[string]string) Batches {
 	}
 }
 
-func (p *pythonReader) each(request map[string]string, use func(arrow.RecordBatch) bool) error {
+func (p *clientProgram) each(request map[string]string, use func(arrow.RecordBatch) bool) error {
 	scratch, err := os.MkdirTemp(p.dir, "result-")
 	if err != nil {
 		return err

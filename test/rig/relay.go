@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// Relay passes connections on to a server, and can meddle with one request.
+// Relay is a TCP proxy that can delay one request, or drop its reply.
 type Relay struct {
 	net.Listener
 	trap atomic.Pointer[trap]
@@ -38,14 +38,14 @@ func StartRelay(server string) (*Relay, error) {
 	return r, nil
 }
 
-// Trap holds back the next request that matches while before runs. If that says so, the client's connection
-// then breaks in place of the server's reply.
+// Trap holds back the next request that matches until before returns. If before returns true, the request is sent
+// and the client's connection is closed in place of the reply.
 func (r *Relay) Trap(matches func(request []byte) bool, before func() (loseReply bool)) {
 	r.trap.Store(&trap{matches, before})
 }
 
-// Sprung reports whether the last trap has caught its request.
-func (r *Relay) Sprung() bool { return r.trap.Load() == nil }
+// Triggered reports whether the last trap has caught its request.
+func (r *Relay) Triggered() bool { return r.trap.Load() == nil }
 
 func (r *Relay) pass(client net.Conn, address string) {
 	defer client.Close()
@@ -68,7 +68,8 @@ func (r *Relay) pass(client net.Conn, address string) {
 }
 
 func forward(to io.Writer, from io.Reader, allow func([]byte) bool) {
-	for buffer := make([]byte, 64<<10); ; {
+	buffer := make([]byte, 64<<10)
+	for {
 		n, err := from.Read(buffer)
 		if err != nil || !allow(buffer[:n]) {
 			return

@@ -15,16 +15,19 @@ func BuildRelease(dir, commit string) (string, error) {
 	if err := os.MkdirAll(source, 0o700); err != nil {
 		return "", err
 	}
-	archive, binary := filepath.Join(source, "source.tar"), filepath.Join(source, "lakefeed")
+	archive := filepath.Join(source, "source.tar")
+	binary := filepath.Join(source, "lakefeed")
 	for _, args := range [][]string{
 		{"git", "-C", repositoryRoot(), "archive", "--output", archive, commit},
 		{"tar", "-xf", archive},
 		{"go", "build", "-buildvcs=false", "-o", binary, "./cmd/lakefeed"},
 	} {
 		command := exec.Command(args[0], args[1:]...)
-		command.Dir, command.Env = source, append(os.Environ(), "CGO_ENABLED=0")
+		command.Dir = source
+		command.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if output, err := command.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("build release %s, which needs the repository's history: %v: %w\n%s", commit, args, err, output)
+			return "", fmt.Errorf("build release %s, which needs the repository's history: %v: %w\n%s",
+				commit, args, err, output)
 		}
 	}
 	return binary, nil

@@ -46,7 +46,8 @@ func New(dir string) (*Rig, error) {
 	r.OnDisk = &Warehouse{Catalog: "disk", URL: "file://" + filepath.Join(dir, "warehouse")}
 	r.PyIceberg = newPyIceberg(dir, r.S3)
 	r.Spark = newSpark(dir, r.S3, r.OnS3, r.OnDisk)
-	r.PaimonJava, r.PyPaimon = newPaimonJava(dir, r.S3), newPyPaimon(dir, r.S3)
+	r.PaimonJava = newPaimonJava(dir, r.S3)
+	r.PyPaimon = newPyPaimon(dir, r.S3)
 	r.Hudi = newHudi(dir, r.S3)
 	return r, nil
 }

@@ -59,10 +59,12 @@ func StartS3(dir string) (*S3, error) {
 		"-logtostderr", "server", "-dir=data", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
 		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=1024",
 		"-volume.max=200", "-volume.minFreeSpace=200MiB", "-filer.localSocket=filer.sock",
-		"-s3", "-s3.config=accounts.json", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0", fmt.Sprint("-s3.port=", port),
+		"-s3", "-s3.config=accounts.json", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0",
+		fmt.Sprint("-s3.port=", port),
 	}
 	for _, flag := range []string{
-		"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc",
+		"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc",
+		"s3.port.grpc",
 	} {
 		s.args = append(s.args, fmt.Sprintf("-%s=%d", flag, FreePort()))
 	}
@@ -80,7 +82,8 @@ func StartS3(dir string) (*S3, error) {
 func (s *S3) Start() (err error) {
 	command := exec.Command(s.program, s.args...)
 	command.Dir = s.dir
-	if s.process, err = Start(s.dir, "seaweedfs", command); err != nil {
+	s.process, err = Start(s.dir, "seaweedfs", command)
+	if err != nil {
 		return err
 	}
 	return Eventually(2*time.Minute, func() error {
@@ -103,7 +106,10 @@ func (s *S3) proveConditionalPut() error {
 	const key = "put-if-absent"
 	putIfAbsent := func(content string) error {
 		_, err := s.Client.PutObject(context.Background(), &s3.PutObjectInput{
-			Bucket: aws.String(S3Bucket), Key: aws.String(key), Body: strings.NewReader(content), IfNoneMatch: aws.String("*"),
+			Bucket:      aws.String(S3Bucket),
+			Key:         aws.String(key),
+			Body:        strings.NewReader(content),
+			IfNoneMatch: aws.String("*"),
 		})
 		return err
 	}
@@ -111,7 +117,8 @@ func (s *S3) proveConditionalPut() error {
 		return err
 	}
 	var refusal interface{ HTTPStatusCode() int }
-	if err := putIfAbsent("second"); !errors.As(err, &refusal) || refusal.HTTPStatusCode() != http.StatusPreconditionFailed {
+	err := putIfAbsent("second")
+	if !errors.As(err, &refusal) || refusal.HTTPStatusCode() != http.StatusPreconditionFailed {
 		return fmt.Errorf("the S3 server answered a second put-if-absent with %v, want status 412", err)
 	}
 	if content, err := s.Get(key); err != nil || content != "first" {
@@ -142,7 +149,8 @@ func (s *S3) Get(key string) (string, error) {
 // List returns the size of each object of S3Bucket under a prefix, by key.
 func (s *S3) List(prefix string) (map[string]int64, error) {
 	sizes := map[string]int64{}
-	pages := s3.NewListObjectsV2Paginator(s.Client, &s3.ListObjectsV2Input{Bucket: aws.String(S3Bucket), Prefix: &prefix})
+	pages := s3.NewListObjectsV2Paginator(s.Client,
+		&s3.ListObjectsV2Input{Bucket: aws.String(S3Bucket), Prefix: &prefix})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(context.Background())
 		if err != nil {

@@ -8,13 +8,14 @@ import (
 )
 
 // Spark runs SQL in one local Spark session with the Iceberg runtime.
-type Spark struct{ program pythonReader }
+type Spark struct{ program clientProgram }
 
 func newSpark(dir string, server *S3, warehouses ...*Warehouse) *Spark {
+	const javaOptions = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseParallelGC"
 	settings := map[string]string{
 		"spark.master":                          "local[2]",
 		"spark.driver.memory":                   "2g",
-		"spark.driver.extraJavaOptions":         "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseParallelGC",
+		"spark.driver.extraJavaOptions":         javaOptions,
 		"spark.driver.host":                     "127.0.0.1",
 		"spark.local.dir":                       dir,
 		"spark.ui.enabled":                      "false",
@@ -35,7 +36,7 @@ func newSpark(dir string, server *S3, warehouses ...*Warehouse) *Spark {
 		settings[catalog+".warehouse"] = warehouse.URL
 		settings[catalog+".cache-enabled"] = "false" // lakefeed commits between statements
 	}
-	return &Spark{pythonReader{dir: dir, script: "spark_sql", settings: settings, env: []string{
+	return &Spark{clientProgram{dir: dir, script: "spark_sql", settings: settings, env: []string{
 		"SPARK_LOCAL_IP=127.0.0.1", "SPARK_DIST_CLASSPATH=" + toolPath("spark-jars") + "/*",
 	}}}
 }

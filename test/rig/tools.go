@@ -1,7 +1,10 @@
 //go:build linux
 
 // Package rig runs real servers, outside readers and the lakefeed binary on loopback, for the real-system tests and
-// the benchmark. test/tools/install installs what it starts.
+// the benchmark. test/tools/install installs what it starts, each in a folder that is called a tool.
+//
+// An outside reader is another project's engine, such as PyIceberg or Spark, that reads what lakefeed wrote. Start
+// reading at New, which starts Kafka and S3, and then at Reader. Every child is a Process, which logs to a file.
 package rig
 
 import (

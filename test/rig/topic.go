@@ -22,7 +22,9 @@ type Topic struct {
 }
 
 // CreateTopic creates a topic and waits until it is served. Its producer uses lz4 unless the options say otherwise.
-func (k *Kafka) CreateTopic(name string, partitions int32, settings map[string]string, options ...kgo.Opt) (*Topic, error) {
+func (k *Kafka) CreateTopic(
+	name string, partitions int32, settings map[string]string, options ...kgo.Opt,
+) (*Topic, error) {
 	configs := map[string]*string{}
 	for key, value := range settings {
 		configs[key] = &value

@@ -4,11 +4,10 @@ package rig
 
 import (
 	"encoding/json"
-	"net"
+
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"time"
 )
 
 // What the embedding server takes and gives.
@@ -22,15 +21,18 @@ const (
 type Milvus struct {
 	Endpoint string
 	server   *Process
-	client   pythonReader
+	client   clientProgram
 }
 
 // StartMilvus keeps its files in dir.
 func StartMilvus(dir string) (*Milvus, error) {
 	port := FreePort()
-	server, err := startVectorTool(dir, port, "milvus-lite", "server", "--data-dir", filepath.Join(dir, "milvus"), "--host", "127.0.0.1", "--port", strconv.Itoa(port))
+	server, err := startVectorTool(dir, port, "milvus-lite", "server", "--data-dir", filepath.Join(dir, "milvus"),
+		"--host", "127.0.0.1", "--port", strconv.Itoa(port))
 	endpoint := "http://" + Loopback(port)
-	return &Milvus{endpoint, server, pythonReader{dir: dir, script: "pymilvus_call", tool: "vectors", settings: map[string]string{"uri": endpoint}}}, err
+	return &Milvus{Endpoint: endpoint, server: server, client: clientProgram{
+		dir: dir, script: "pymilvus_call", tool: "vectors", settings: map[string]string{"uri": endpoint},
+	}}, err
 }
 
 // Call runs a method of MilvusClient. The one row has the outcome as JSON in its column "result".
@@ -59,16 +61,11 @@ func startVectorTool(dir string, port int, program string, args ...string) (*Pro
 		return nil, err
 	}
 	command := exec.Command(filepath.Join(tool, "bin", program), args...)
-	command.Dir, command.Env = dir, []string{"HF_HUB_DISABLE_TELEMETRY=1", "ORT_DISABLE_TELEMETRY=1"}
+	command.Dir = dir
+	command.Env = []string{"HF_HUB_DISABLE_TELEMETRY=1", "ORT_DISABLE_TELEMETRY=1"}
 	process, err := Start(dir, program, command)
 	if err != nil {
 		return nil, err
 	}
-	return process, Eventually(5*time.Minute, func() error {
-		connection, err := net.Dial("tcp", Loopback(port))
-		if err == nil {
-			connection.Close()
-		}
-		return err
-	}, process)
+	return process, awaitListening(process, Loopback(port))
 }

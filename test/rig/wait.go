@@ -4,6 +4,7 @@ package rig
 
 import (
 	"fmt"
+	"net"
 	"time"
 )
 
@@ -26,4 +27,15 @@ func Eventually(timeout time.Duration, try func() error, needed ...*Process) err
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+// awaitListening waits until a server that has just started accepts connections.
+func awaitListening(server *Process, address string) error {
+	return Eventually(5*time.Minute, func() error {
+		connection, err := net.Dial("tcp", address)
+		if err == nil {
+			connection.Close()
+		}
+		return err
+	}, server)
 }

@@ -4,9 +4,8 @@ package system
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
+
 	"strings"
 	"testing"
 	"time"
@@ -16,9 +15,7 @@ import (
 
 func (j *jobs) get(name string) string {
 	j.t.Helper()
-	content, err := os.ReadFile(filepath.Join(j.dir, name))
-	check(j.t, err)
-	return string(content)
+	return readText(j.t, j.dir, name)
 }
 
 func TestJobsThatWouldLoseRowsLeaveTheTableWhole(t *testing.T) {
@@ -26,18 +23,24 @@ func TestJobsThatWouldLoseRowsLeaveTheTableWhole(t *testing.T) {
 	j := newJobs(t)
 	reading := func(name, content string) string {
 		j.put(name, content)
-		return step("oss", fmt.Sprintf(`"datasource": "disk", "object": %q, "column": [{"index": 0, "name": "id", "type": "long"}]`, name))
+		return step("oss", fmt.Sprintf(
+			`"datasource": "disk", "object": %q, "column": [{"index": 0, "name": "id", "type": "long"}]`, name))
 	}
-	good, empty, dirty := reading("good.csv", "1\n2\n"), reading("empty.csv", ""), reading("dirty.csv", "3\nx\n")
+	good := reading("good.csv", "1\n2\n")
+	empty := reading("empty.csv", "")
+	dirty := reading("dirty.csv", "3\nx\n")
 	for format, reader := range tableReaders() {
-		overwriting := strings.Replace(lakeWriter(format), `"warehouse"`, `"table": "shop.orders", "writeMode": "overwrite", "warehouse"`, 1)
+		overwriting := strings.Replace(lakeWriter(format), `"warehouse"`,
+			`"table": "shop.orders", "writeMode": "overwrite", "warehouse"`, 1)
 		j.run(good, overwriting)
 		j.expectExit(j.start(empty, overwriting, ""), 1)
 		j.expectExit(j.start(dirty, overwriting, ""), 1)
-		j.expectExit(j.start(good, step("s3", `"datasource": "bucket", "writeMode": "truncate", "object": "`+format+`"`), ""), 1)
+		truncating := step("s3", `"datasource": "bucket", "writeMode": "truncate", "object": "`+format+`"`)
+		j.expectExit(j.start(good, truncating, ""), 1)
 
 		warehouse := &rig.Warehouse{URL: "s3://" + rig.S3Bucket + "/" + j.prefix + "/" + format}
-		got := decode[struct{ ID int }](t, reader.Scan(rig.Table{Warehouse: warehouse, Name: "shop.orders", Format: format}, ""))
+		table := rig.Table{Warehouse: warehouse, Name: "shop.orders", Format: format}
+		got := decode[struct{ ID int }](t, reader.Scan(table, ""))
 		if len(got) != 2 || got[0].ID*got[1].ID != 2 {
 			t.Errorf("%s has %v", format, got)
 		}
@@ -46,10 +49,12 @@ func TestJobsThatWouldLoseRowsLeaveTheTableWhole(t *testing.T) {
 	// The step's type and the datasource's name say nothing about which objects are meant.
 	toBucket := step("s3", `"datasource": "bucket", "writeMode": "truncate", "object": "own/part"`)
 	j.run(good, toBucket)
-	inline := fmt.Sprintf(`"bucket": %q, "endpoint": %q, "region": %q, "accessId": %q, "accessKey": %q, "object": "%s/own/"`,
+	inline := fmt.Sprintf(
+		`"bucket": %q, "endpoint": %q, "region": %q, "accessId": %q, "accessKey": %q, "object": "%s/own/"`,
 		rig.S3Bucket, env.S3.Endpoint, rig.S3Region, rig.S3AccessKey, rig.S3SecretKey, j.prefix)
 	refused := j.start(step("s3", inline), toBucket, "")
-	if j.expectExit(refused, 1); !strings.Contains(refused.Log(), "own input") {
+	j.expectExit(refused, 1)
+	if !strings.Contains(refused.Log(), "own input") {
 		t.Error(refused)
 	}
 }
@@ -57,7 +62,8 @@ func TestJobsThatWouldLoseRowsLeaveTheTableWhole(t *testing.T) {
 func TestSchedulingFollowsTheHostsZoneAndValuesDoNot(t *testing.T) {
 	t.Parallel()
 	script := newJobs(t).put("job.json", `{"steps": [{"stepType": "stream", "parameter": {"sliceRecordCount": 1,
-		"column": [{"value": "$bizdate"}, {"type": "date", "value": "2025-01-01T00:00:00Z"}]}}, {"stepType": "stream"}]}`)
+		"column": [{"value": "$bizdate"}, {"type": "date", "value": "2025-01-01T00:00:00Z"}]}},
+		{"stepType": "stream"}]}`)
 	binary, err := env.Binary()
 	check(t, err)
 	printed := func(zone string, args ...string) string {
@@ -77,7 +83,8 @@ func TestSchedulingFollowsTheHostsZoneAndValuesDoNot(t *testing.T) {
 			t.Errorf("in %s: got %q, want %q", zone, got, before)
 		}
 	}
-	if got := printed("Asia/Shanghai", "--scheduled", "2025-01-30T18:00:00Z"); got != "20250130\t2025-01-01 00:00:00\n" {
+	got := printed("Asia/Shanghai", "--scheduled", "2025-01-30T18:00:00Z")
+	if got != "20250130\t2025-01-01 00:00:00\n" {
 		t.Errorf("at 02:00 in Shanghai: got %q", got)
 	}
 }

@@ -23,14 +23,18 @@ import (
 	"lakefeed/test/rig"
 )
 
-// gateway adds to a server what it lacks. admit may answer a request itself, and then returns false.
-func gateway(t *testing.T, server string, admit func(http.ResponseWriter, *http.Request) bool, amend func(*http.Response) error) string {
+// gateway starts a proxy that adds a feature to a server. allow may answer a request itself, and then returns false.
+// rewrite may change the server's response.
+func gateway(
+	t *testing.T, server string,
+	allow func(http.ResponseWriter, *http.Request) bool, rewrite func(*http.Response) error,
+) string {
 	target, err := url.Parse(server)
 	check(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ModifyResponse = amend
+	proxy.ModifyResponse = rewrite
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if admit(w, r) {
+		if allow(w, r) {
 			proxy.ServeHTTP(w, r)
 		}
 	}))
@@ -38,7 +42,7 @@ func gateway(t *testing.T, server string, admit func(http.ResponseWriter, *http.
 	return front.URL
 }
 
-// vendedCredentials gives the pipeline no key of its own. Each lent key has expired when it arrives, and works once.
+// vendedCredentials gives the pipeline no key of its own. Each vended key has expired when it arrives, and works once.
 func (c catalogUnderTest) vendedCredentials(t *testing.T) {
 	var unused sync.Map
 	bucket := gateway(t, env.S3.Endpoint, func(w http.ResponseWriter, r *http.Request) bool {
@@ -49,11 +53,13 @@ func (c catalogUnderTest) vendedCredentials(t *testing.T) {
 		}
 		r.Header.Del("X-Amz-Security-Token")
 		key := aws.Credentials{AccessKeyID: rig.S3AccessKey, SecretAccessKey: rig.S3SecretKey}
-		return v4.NewSigner().SignHTTP(r.Context(), key, r, r.Header.Get("X-Amz-Content-Sha256"), "s3", rig.S3Region, time.Now()) == nil
+		return v4.NewSigner().SignHTTP(r.Context(), key, r, r.Header.Get("X-Amz-Content-Sha256"),
+			"s3", rig.S3Region, time.Now()) == nil
 	}, nil)
 	catalog := gateway(t, "http://"+c.Address, func(w http.ResponseWriter, r *http.Request) bool {
 		// Iceberg's server issues this token, and does not ask for it.
-		known := r.URL.Path == "/v1/oauth/tokens" || r.Header.Get("Authorization") == "Bearer client-credentials-token:sub=lakefeed"
+		known := r.URL.Path == "/v1/oauth/tokens" ||
+			r.Header.Get("Authorization") == "Bearer client-credentials-token:sub=lakefeed"
 		if !known {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
@@ -65,17 +71,23 @@ func (c catalogUnderTest) vendedCredentials(t *testing.T) {
 		if err := decoder.Decode(&reply); err != nil {
 			return err
 		}
-		if reply["metadata"] != nil && response.Request.Header.Get("X-Iceberg-Access-Delegation") == "vended-credentials" {
+		if reply["metadata"] != nil &&
+			response.Request.Header.Get("X-Iceberg-Access-Delegation") == "vended-credentials" {
 			token := rand.Text()
 			unused.Store(token, true)
-			reply["config"] = rig.Section{"s3.endpoint": bucket, "s3.path-style-access": "true", "client.region": rig.S3Region}
-			reply["storage-credentials"] = []rig.Section{{"prefix": "s3://" + rig.S3Bucket + "/served/", "config": rig.Section{
-				"s3.access-key-id": "lent", "s3.secret-access-key": "lent", "s3.session-token": token,
-				"s3.session-token-expires-at-ms": fmt.Sprint(time.Now().UnixMilli()),
-			}}}
+			reply["config"] = rig.Section{
+				"s3.endpoint": bucket, "s3.path-style-access": "true", "client.region": rig.S3Region,
+			}
+			reply["storage-credentials"] = []rig.Section{
+				{"prefix": "s3://" + rig.S3Bucket + "/served/", "config": rig.Section{
+					"s3.access-key-id": "vended", "s3.secret-access-key": "vended", "s3.session-token": token,
+					"s3.session-token-expires-at-ms": fmt.Sprint(time.Now().UnixMilli()),
+				}},
+			}
 		}
 		body, err := json.Marshal(reply)
-		response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		response.Body = io.NopCloser(bytes.NewReader(body))
+		response.ContentLength = int64(len(body))
 		response.Header.Del("Content-Length")
 		return err
 	})

@@ -20,7 +20,7 @@ import (
 type catalogUnderTest struct {
 	*rig.Catalog
 	warehouse *rig.Warehouse
-	// commitMark is in the request that commits to a table that exists.
+	// commitMark is text that identifies the request that commits to an existing table.
 	commitMark string
 	// whileFrozen is what happens to a catalog when a writer stops in the middle of a commit.
 	whileFrozen rig.Request
@@ -49,7 +49,9 @@ func TestRESTCatalog(t *testing.T) {
 func TestSQLCatalog(t *testing.T) {
 	onlyInFullRun(t)
 	t.Parallel()
-	c := catalogUnderTest{Catalog: startCatalog(t, env.StartSQLCatalog), warehouse: env.OnS3, commitMark: "UPDATE iceberg_tables"}
+	c := catalogUnderTest{
+		Catalog: startCatalog(t, env.StartSQLCatalog), warehouse: env.OnS3, commitMark: "UPDATE iceberg_tables",
+	}
 	c.run(t)
 	t.Run("registered table", c.registeredTable)
 }
@@ -93,7 +95,8 @@ func (c catalogUnderTest) run(t *testing.T) {
 func (c catalogUnderTest) mirror(t *testing.T, s setup) *mirror {
 	s.warehouse = c.warehouse
 	m := newMirror(t, s)
-	m.Lake["catalog"], m.readers = c.Config(c.Address), []rig.Reader{c}
+	m.Lake["catalog"] = c.Config(c.Address)
+	m.readers = []rig.Reader{c}
 	return m
 }
 
@@ -102,9 +105,12 @@ func (c catalogUnderTest) relayed(m *mirror) (*mirror, *rig.Relay) {
 	relay, err := rig.StartRelay(c.Address)
 	check(m.t, err)
 	m.t.Cleanup(func() { _ = relay.Close() })
-	through, pipeline := *m, *m.Pipeline
-	pipeline.Lake, pipeline.Kafka = maps.Clone(m.Lake), maps.Clone(m.Kafka)
-	pipeline.Lake["catalog"], through.Pipeline = c.Config(relay.Addr().String()), &pipeline
+	through := *m
+	pipeline := *m.Pipeline
+	pipeline.Lake = maps.Clone(m.Lake)
+	pipeline.Kafka = maps.Clone(m.Kafka)
+	pipeline.Lake["catalog"] = c.Config(relay.Addr().String())
+	through.Pipeline = &pipeline
 	return &through, relay
 }
 
@@ -122,7 +128,8 @@ func (m *mirror) snapshotIDs() (ids []string) {
 	return ids
 }
 
-// staleWriter holds a commit on the wire, after the writer's last look at the table, so that only the server can refuse it.
+// staleWriter delays a commit in the network, after the writer has last read the table.
+// Only the server can then refuse it.
 func (c catalogUnderTest) staleWriter(t *testing.T) {
 	m := c.mirror(t, setup{})
 	m.generate(100)
@@ -131,10 +138,13 @@ func (c catalogUnderTest) staleWriter(t *testing.T) {
 	stale, relay := c.relayed(m)
 	stale.Kafka["group"] = m.Name + "-stale"
 	thaw := make(chan struct{})
-	relay.Trap(c.isCommit, func() bool { <-thaw; return false })
+	relay.Trap(c.isCommit, func() bool {
+		<-thaw
+		return false
+	})
 	frozen := stale.launch(nil, "stream", "--until-caught-up")
-	check(t, rig.Eventually(patience, func() error {
-		if !relay.Sprung() {
+	check(t, rig.Eventually(waitLimit, func() error {
+		if !relay.Triggered() {
 			return errors.New("no commit yet")
 		}
 		return nil
@@ -147,23 +157,29 @@ func (c catalogUnderTest) staleWriter(t *testing.T) {
 	want := m.snapshotIDs()
 	close(thaw)
 	m.expectExit(frozen, 0)
-	if got := m.snapshotIDs(); !slices.Equal(got, want) || !strings.Contains(frozen.Log(), "another writer has moved the offsets") {
+	got := m.snapshotIDs()
+	if !slices.Equal(got, want) || !strings.Contains(frozen.Log(), "another writer has moved the offsets") {
 		t.Errorf("want a refusal and the snapshots %v, got %v; %s", want, got, frozen)
 	}
 	m.expectModel(c)
 }
 
-// lostReply has a table without a key, in which a repeated commit would show. A job's has no offsets to go by either.
+// lostReply drops the reply to a commit. The table has no key, so a repeated commit would show as duplicate rows.
+// A batch job must recognise its own commit without offsets.
 func (c catalogUnderTest) lostReply(t *testing.T) {
 	m, relay := c.relayed(c.mirror(t, setup{}))
 	j := newJobs(t)
 	j.run(j.orders(m.stream, 100), m.backfill("append"))
 	for _, write := range []func(){
-		func() { m.generate(100); m.catchUp() },
+		func() {
+			m.generate(100)
+			m.catchUp()
+		},
 		func() { j.run(j.orders(m.stream, 100), m.backfill("append")) },
 	} {
 		relay.Trap(c.isCommit, func() bool { return true })
-		if write(); !relay.Sprung() {
+		write()
+		if !relay.Triggered() {
 			t.Fatal("no reply was lost")
 		}
 	}
@@ -173,8 +189,11 @@ func (c catalogUnderTest) lostReply(t *testing.T) {
 func (c catalogUnderTest) commands(t *testing.T) {
 	onlyInFullRun(t)
 	m := c.mirror(t, setup{format: "debezium", partitions: 2})
-	m.Lake["key"], m.Lake["partitionBy"], m.Lake["iceberg"] = []string{"id"}, []string{"bucket(2, id)"}, rig.Section{"deletes": "vectors"}
-	m.Commit["interval"], m.Maintenance = "10ms", rig.Section{"enabled": false}
+	m.Lake["key"] = []string{"id"}
+	m.Lake["partitionBy"] = []string{"bucket(2, id)"}
+	m.Lake["iceberg"] = rig.Section{"deletes": "vectors"}
+	m.Commit["interval"] = "10ms"
+	m.Maintenance = rig.Section{"enabled": false}
 	expect := func(want string, args ...string) {
 		t.Helper()
 		if got := m.run(args...); !strings.Contains(got, want) {
@@ -198,7 +217,8 @@ func (c catalogUnderTest) commands(t *testing.T) {
 	m.Maintenance = rig.Section{"retention": "1ms", "orphanAge": "1ms"}
 	var passes []struct{ FilesCompacted, SnapshotsExpired, OrphansDeleted int }
 	check(t, json.Unmarshal([]byte(m.run("maintain", "--json")), &passes))
-	if len(passes) != 1 || passes[0].FilesCompacted == 0 || passes[0].SnapshotsExpired == 0 || passes[0].OrphansDeleted == 0 ||
+	if len(passes) != 1 || passes[0].FilesCompacted == 0 || passes[0].SnapshotsExpired == 0 ||
+		passes[0].OrphansDeleted == 0 ||
 		slices.ContainsFunc(files(), func(file string) bool { return strings.Contains(file, orphanMark) }) {
 		t.Errorf("maintenance did %+v, and left %v", passes, files())
 	}
@@ -213,7 +233,8 @@ func (c catalogUnderTest) commands(t *testing.T) {
 
 const orphanMark = "-orphan"
 
-// leaveOrphan adds a file whose name starts like one of the table's own, and returns a function that lists the table's files.
+// leaveOrphan adds a file whose name starts like one of the table's own, and returns a function that lists the table's
+// files.
 func leaveOrphan(t *testing.T, location string) (files func() []string) {
 	folder, onDisk := strings.CutPrefix(location+"/metadata/", "file://")
 	if !onDisk {
@@ -233,7 +254,8 @@ func leaveOrphan(t *testing.T, location string) (files func() []string) {
 		return names
 	}
 	all := files()
-	orphan := all[slices.IndexFunc(all, func(file string) bool { return strings.HasSuffix(file, ".avro") })] + orphanMark
+	isManifest := func(file string) bool { return strings.HasSuffix(file, ".avro") }
+	orphan := all[slices.IndexFunc(all, isManifest)] + orphanMark
 	if onDisk {
 		check(t, os.WriteFile(orphan, []byte("orphan"), 0o600))
 	} else {
@@ -256,7 +278,9 @@ func (c catalogUnderTest) newColumns(t *testing.T) {
 func (c catalogUnderTest) foreignTable(t *testing.T) {
 	onlyInFullRun(t)
 	m := c.mirror(t, setup{})
-	check(t, c.Do(rig.Request{"action": "create", "table": m.table.Name, "location": c.warehouse.URL + "-elsewhere/" + m.Name}))
+	check(t, c.Do(rig.Request{
+		"action": "create", "table": m.table.Name, "location": c.warehouse.URL + "-elsewhere/" + m.Name,
+	}))
 	for _, id := range []int64{1, 3} {
 		m.sendIDs(id)
 		m.catchUp()
@@ -284,7 +308,9 @@ func (c catalogUnderTest) registeredTable(t *testing.T) {
 	m.sendIDs(2)
 	m.Lake["catalog"] = c.Config(c.Address)
 	m.expectFailure(m.launch(nil, "stream", "--until-caught-up"), `register \S+/v1.metadata.json`)
-	check(t, c.Do(rig.Request{"action": "register", "table": m.table.Name, "file": m.table.Location() + "/metadata/v1.metadata.json"}))
+	check(t, c.Do(rig.Request{
+		"action": "register", "table": m.table.Name, "file": m.table.Location() + "/metadata/v1.metadata.json",
+	}))
 	m.catchUp()
 	m.expectIDs(c, "", []int64{1, 2})
 }

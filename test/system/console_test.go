@@ -26,8 +26,15 @@ func (s *served) browse(scenario string) *rig.Process {
 	chromium, err := exec.LookPath("chromium")
 	check(s.t, err)
 	given, err := json.Marshal(map[string]string{
-		"scenario": scenario, "playwright": playwright, "chromium": chromium, "url": "http://" + s.address, "token": consoleToken,
-		"pipeline": s.Name, "table": s.table.Name, "markup": markup, "folder": s.dir,
+		"scenario":   scenario,
+		"playwright": playwright,
+		"chromium":   chromium,
+		"url":        "http://" + s.address,
+		"token":      consoleToken,
+		"pipeline":   s.Name,
+		"table":      s.table.Name,
+		"markup":     markup,
+		"folder":     s.dir,
 	})
 	check(s.t, err)
 	browser, err := rig.Start(env.Dir, "browser", exec.Command("node", "testdata/console.mjs", string(given)))
@@ -42,7 +49,7 @@ func TestConsoleShowsLiveNumbersAndDataAsText(t *testing.T) {
 	m.send(fmt.Sprintf(`{"id":1,%q:1}`, markup), fmt.Sprintf(`{"id":2,%[1]q:%[1]q}`, markup))
 	s := m.serve()
 	browser := s.browse("pipelines")
-	check(t, rig.Eventually(patience, func() error {
+	check(t, rig.Eventually(waitLimit, func() error {
 		if !strings.Contains(browser.Log(), "waiting for more records") {
 			return errors.New("the page has not shown the first records")
 		}
@@ -55,11 +62,14 @@ func TestConsoleShowsLiveNumbersAndDataAsText(t *testing.T) {
 func TestConsoleBuildsAndRunsAJob(t *testing.T) {
 	onlyInFullRun(t)
 	s := newMirror(t, setup{}).serve("--allow-jobs")
-	s.save("files/in/"+markup+".csv", fmt.Sprintf("id,%[1]s,unwanted,joined\n1,%[1]s,a,2025-01-31\n2,old,b,2025-02-01\n2,new,c,2025-02-02\n", markup)+
-		strings.Repeat("3,same,d,2025-02-03\n", 10)+markup+",dirty,e,2025-02-04\n")
+	s.save("files/in/"+markup+".csv",
+		fmt.Sprintf("id,%[1]s,unwanted,joined\n1,%[1]s,a,2025-01-31\n2,old,b,2025-02-01\n2,new,c,2025-02-02\n", markup)+
+			strings.Repeat("3,same,d,2025-02-03\n", 10)+markup+",dirty,e,2025-02-04\n")
 	s.expectExit(s.browse("editor"), 0)
 
-	table := rig.Table{Warehouse: &rig.Warehouse{URL: "file://" + filepath.Join(s.dir, "files/lake")}, Name: "shop.customers"}
+	table := rig.Table{
+		Warehouse: &rig.Warehouse{URL: "file://" + filepath.Join(s.dir, "files/lake")}, Name: "shop.customers",
+	}
 	want := canonical(t, []any{
 		map[string]any{"customer": 1, markup: markup, "joined": "2025-01-31"},
 		map[string]any{"customer": 2, markup: "new", "joined": "2025-02-02"},

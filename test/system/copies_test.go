@@ -57,23 +57,24 @@ func surviveDisturbances(t *testing.T, m *mirror) {
 	}
 	m.awaitCommitted(copies[0])
 	// Any one copy may have the whole table, so all three are killed.
-	heir := m.start()
-	m.awaitStarted(heir)
+	successor := m.start()
+	m.awaitStarted(successor)
 	for _, daemon := range copies {
 		daemon.Kill()
 	}
 	killed := time.Now()
 	flow(5)
-	m.awaitCommitted(heir)
-	t.Logf("the killed copies' partitions were taken over and committed after %v", time.Since(killed).Round(100*time.Millisecond))
-	m.terminate(heir)
+	m.awaitCommitted(successor)
+	t.Logf("the killed copies' partitions were taken over and committed after %v",
+		time.Since(killed).Round(100*time.Millisecond))
+	m.terminate(successor)
 	m.expectModel(m.readers...)
 	m.run("verify")
 }
 
 func (m *mirror) awaitStarted(daemon *rig.Process) {
 	m.t.Helper()
-	check(m.t, rig.Eventually(patience, func() error {
+	check(m.t, rig.Eventually(waitLimit, func() error {
 		if !strings.Contains(daemon.Log(), `"msg":"reading"`) {
 			return errors.New("it is not reading yet")
 		}

@@ -29,7 +29,8 @@ func TestTwoServersStayApart(t *testing.T) {
 func TestKeyThatChangesBeforeTheFirstCommitMergesNoRows(t *testing.T) {
 	t.Parallel()
 	onEachFormat(t, "debezium", func(m *mirror) {
-		m.sendKeyed(m.put("c", 1, `"zone":"a"`), m.put("c", 2, `"zone":"a"`), m.event(`{"id":2}`, "d", `{"id":2,"zone":""}`, "null"),
+		m.sendKeyed(m.put("c", 1, `"zone":"a"`), m.put("c", 2, `"zone":"a"`),
+			m.event(`{"id":2}`, "d", `{"id":2,"zone":""}`, "null"),
 			m.event(`{"id":1,"zone":"b"}`, "c", "null", `{"id":1,"zone":"b"}`))
 		m.expectHalt(`set key: \[id, zone\] and remove the table`)
 		m.Lake["key"] = []string{"id", "zone"}
@@ -54,7 +55,8 @@ func TestDeleteWithBlanksRemovesItsOwnRow(t *testing.T) {
 func TestKeyDroppedAtTheSourceMergesNoRows(t *testing.T) {
 	t.Parallel()
 	onEachFormat(t, "debezium", func(m *mirror) {
-		m.sendKeyed(m.put("c", 1, `"v":1`), m.event("", "c", "null", `{"id":1,"v":2}`), m.event("", "c", "null", `{"id":1,"v":3}`))
+		m.sendKeyed(m.put("c", 1, `"v":1`), m.event("", "c", "null", `{"id":1,"v":2}`),
+			m.event("", "c", "null", `{"id":1,"v":3}`))
 		m.expectHalt("set mode: changeLog and remove the table")
 		m.Mode = "changeLog"
 		m.removeTable()
@@ -105,7 +107,8 @@ func TestChangeThatDoesNotFitLeavesNoMadeUpRow(t *testing.T) {
 	onEachFormat(t, "debezium", func(m *mirror) {
 		m.sendKeyed(m.put("c", 1, `"text":"old text","n":1,"v":1`))
 		m.catchUp()
-		m.sendKeyed(m.put("u", 1, `"text":"new text","n":"many","v":2`), m.put("u", 1, `"text":`+leftOut+`,"n":3,"v":3`))
+		m.sendKeyed(m.put("u", 1, `"text":"new text","n":"many","v":2`),
+			m.put("u", 1, `"text":`+toastPlaceholder+`,"n":3,"v":3`))
 		m.expectHalt("offset 1", "onError: deadLetter")
 		m.expectFailure(m.launch(nil, "verify"), "stopped at offset 1")
 		m.OnError = "deadLetter"
@@ -124,7 +127,8 @@ func TestUnwrappedEventsAreApplied(t *testing.T) {
 		row := func(id int, text, deleted string) string {
 			return fmt.Sprintf(`{"id":%d} => {"id":%[1]d,"text":%s,"__deleted":%q}`, id, text, deleted)
 		}
-		m.sendKeyed(row(1, `"long"`, "false"), row(2, `"b"`, "false"), row(1, leftOut, "false"), row(2, `""`, "true"))
+		m.sendKeyed(row(1, `"long"`, "false"), row(2, `"b"`, "false"), row(1, toastPlaceholder, "false"),
+			row(2, `""`, "true"))
 		m.catchUp()
 		m.expectRows(`{"id":1,"text":"long","__deleted":"false"}`)
 	})
@@ -134,7 +138,7 @@ func TestChangeLogStoresNoPlaceholder(t *testing.T) {
 	t.Parallel()
 	onEachFormat(t, "debezium", func(m *mirror) {
 		m.Mode = "changeLog"
-		m.sendKeyed(m.put("c", 1, `"text":"long text"`), m.put("u", 1, `"text":`+leftOut))
+		m.sendKeyed(m.put("c", 1, `"text":"long text"`), m.put("u", 1, `"text":`+toastPlaceholder))
 		m.catchUp()
 		m.expectRows(`{"id":1,"text":"long text","_op":"insert","_unchanged":null}`,
 			`{"id":1,"text":null,"_op":"update","_unchanged":["text"]}`)
@@ -145,7 +149,8 @@ func TestDroppedValuesAreNowhere(t *testing.T) {
 	t.Parallel()
 	onEachFormat(t, "json", func(m *mirror) {
 		m.Columns = rig.Section{"drop": []string{"user.email", "crad"}, "types": rig.Section{"user.age": "long"}}
-		m.send(`{"n":1,"user":{"email":"secret","age":"7"}}`, `{"n":"x","user":{"email":"secret"}}`, `{"user":{"email":"secret`)
+		m.send(`{"n":1,"user":{"email":"secret","age":"7"}}`, `{"n":"x","user":{"email":"secret"}}`,
+			`{"user":{"email":"secret`)
 		m.expectFailure(m.launch(nil, "check"), "no record has crad,")
 		daemon := m.launch(nil, "stream", "--until-caught-up")
 		m.expectExit(daemon, 0)

@@ -33,7 +33,8 @@ func TestReadersReadEveryDeleteMode(t *testing.T) {
 				m.expectModel(bothReaders()...)
 
 				var got []string
-				for _, row := range sparkSQL(t, "SELECT DISTINCT concat(content, ' ', file_format) AS kind FROM %s.files ORDER BY kind", m.table.SQLName()) {
+				const kinds = "SELECT DISTINCT concat(content, ' ', file_format) AS kind FROM %s.files ORDER BY kind"
+				for _, row := range sparkSQL(t, kinds, m.table.SQLName()) {
 					got = append(got, row["kind"].(string))
 				}
 				if !slices.Equal(got, want) {

@@ -82,7 +82,7 @@ func (d *databaseJobs) captureEdges(tables []edgeTable) {
 		kgo.MetadataMinAge(100*time.Millisecond), kgo.MetadataMaxAge(time.Second))
 	check(d.t, err)
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	for ended := 0; ended < len(tables)+1; {
 		client.PollFetches(ctx).EachRecord(func(r *kgo.Record) { ended += bytes.Count(r.Value, []byte(lastNote)) })
@@ -107,7 +107,7 @@ func (d *databaseJobs) edgePipeline(connector, format string, warehouse *rig.War
 func (d *databaseJobs) testEdges(format string, tables []edgeTable) {
 	backfilled := d.lakeTable(format, syncTable{}).Warehouse
 	streamed := &rig.Warehouse{URL: backfilled.URL + "-streamed"}
-	reader := map[string]rig.Reader{"iceberg": env.PyIceberg, rig.Paimon: env.PyPaimon, "hudi": env.Hudi.Rust}[format]
+	reader := tableReaders()[format]
 	expect := func(name string, warehouse *rig.Warehouse) {
 		d.part(name, func(d *databaseJobs) {
 			for _, t := range tables {
@@ -198,7 +198,8 @@ func (d *databaseJobs) expectEdges(reader rig.Reader, t edgeTable, lake rig.Tabl
 	for batch, err := range reader.Scan(lake, "") {
 		check(d.t, err)
 		for _, field := range batch.Schema().Fields() {
-			gotType, wantType := typeName(field.Type), columns[field.Name].lakeType
+			gotType := typeName(field.Type)
+			wantType := columns[field.Name].lakeType
 			if lake.Format == "iceberg" && wantType != "" && gotType != wantType {
 				d.t.Errorf("%s.%s is of type %s, want %s", t.name, field.Name, gotType, wantType)
 			}
@@ -214,7 +215,7 @@ func (d *databaseJobs) expectEdges(reader rig.Reader, t edgeTable, lake rig.Tabl
 	d.t.Run(t.name, func(t *testing.T) { expectSameRows(t, got, want) })
 }
 
-// plainNumber gives a float the spelling that Go has for it.
+// plainNumber formats a float as Go does.
 func (c sourceColumn) plainNumber(text string) string {
 	if strings.HasPrefix(c.lakeType, "float") {
 		return c.plain(text)
@@ -242,16 +243,22 @@ func countText(values arrow.Array, i int) string {
 	return postgresText(values, i)
 }
 
-// createWithMisfit makes a table with the column length, whose value in row 2 no lake column of its type holds.
+// createWithUnconvertible makes a table with the column length, whose value in row 2 no lake column of its type holds.
 // It returns the table, and the value in the other rows.
-func (d *databaseJobs) createWithMisfit(name string, rows int) (syncTable, string) {
-	definition, lakeType, fit, misfit := "numeric(5,2)", "decimal(5, 2)", "8.00", "NaN"
+func (d *databaseJobs) createWithUnconvertible(name string, rows int) (syncTable, string) {
+	definition := "numeric(5,2)"
+	lakeType := "decimal(5, 2)"
+	fit := "8.00"
+	unconvertible := "NaN"
 	if d.Kind == rig.MySQL {
-		definition, lakeType, fit, misfit = "date", "date32", "2024-01-10", "2024-00-10"
+		definition = "date"
+		lakeType = "date32"
+		fit = "2024-01-10"
+		unconvertible = "2024-00-10"
 	}
 	length := sourceColumn{"length", definition, lakeType, []string{"'" + fit + "'"}}
 	t := syncTable{name: name, rows: rows, columns: []sourceColumn{length}}
 	d.create(t)
-	d.execLax(fmt.Sprintf("UPDATE %s SET length = '%s' WHERE id = 2", name, misfit))
+	d.execLax(fmt.Sprintf("UPDATE %s SET length = '%s' WHERE id = 2", name, unconvertible))
 	return t, fit
 }

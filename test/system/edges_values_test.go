@@ -14,7 +14,7 @@ type edgeColumn struct {
 	definition string
 	// lakeType is the Arrow type that PyIceberg must give.
 	lakeType string
-	// shown is the SQL by which the source spells what the lake must hold, with @ for the column.
+	// shown is a SQL expression that gives the text that the lake must hold, with @ for the column.
 	shown  string
 	values []string
 }
@@ -53,7 +53,8 @@ func postgresEach(shown string) string {
 func postgresEdgeValues() []edgeColumn {
 	const infinity, minusInfinity = "'infinity'", "'-infinity'"
 	moments := []string{
-		infinity, minusInfinity, "'4713-11-24 BC'", "'0001-01-01'", "'1582-10-10 01:02:03'", "'1969-12-31 23:59:59.999'",
+		infinity, minusInfinity, "'4713-11-24 BC'", "'0001-01-01'", "'1582-10-10 01:02:03'",
+		"'1969-12-31 23:59:59.999'",
 		"'10000-01-01'", "'294246-01-01'",
 	}
 	return []edgeColumn{
@@ -85,7 +86,8 @@ func postgresEdgeValues() []edgeColumn {
 		edges("daterange", "utf8", "@", "'[-infinity,infinity]'", "'empty'"),
 		edges("date[]", "list<date32>", postgresEach(postgresDays), "'{infinity,-infinity,NULL,10000-01-01}'", "'{}'"),
 		edges("timestamp[]", "list<"+naiveType+">", postgresEach(postgresMicros), "'{infinity,-infinity}'"),
-		edges("timestamptz[]", "list<"+zonedType+">", postgresEach(postgresMicros), "'{infinity,-infinity,2024-01-01}'"),
+		edges("timestamptz[]", "list<"+zonedType+">", postgresEach(postgresMicros),
+			"'{infinity,-infinity,2024-01-01}'"),
 		edges("time[]", "list<utf8>", "@", "'{23:59:59,NULL}'"),
 		edges("numeric[]", "list<utf8>", "@", "'{1.5,1e50}'"),
 		// A null must not become the default.
@@ -157,9 +159,11 @@ type edgeTable struct {
 }
 
 func edgeTables(kind string) []edgeTable {
-	values, keys := postgresEdgeValues(), postgresEdgeKeys()
+	values := postgresEdgeValues()
+	keys := postgresEdgeKeys()
 	if kind == rig.MySQL {
-		values, keys = mysqlEdgeValues(), mysqlEdgeKeys()
+		values = mysqlEdgeValues()
+		keys = mysqlEdgeKeys()
 	}
 	tables := []edgeTable{{"edge_values", "id", values}}
 	for i, key := range keys {

@@ -15,7 +15,8 @@ import (
 )
 
 var (
-	commits       = flag.Int("commits", 0, "commits of the endurance run, which logs how cost and files grow; 0 skips it")
+	commits = flag.Int("commits", 0,
+		"commits of the endurance run, which logs how cost and files grow; 0 skips it")
 	enduranceRows = flag.Int("endurance-rows", 200_000, "rows of the endurance run's table")
 )
 
@@ -42,15 +43,18 @@ func endure(t *testing.T, m *mirror) {
 		check(t, err)
 		files, err := m.table.Files("")
 		check(t, err)
-		t.Logf("commits %d-%d: a median of %v, %v of CPU each with maintenance, %d MiB, %d files of which %d are manifests or their lists",
-			from, to, median(commitTimes(t, daemon)[from:to]), (after-before)/time.Duration(to-from), resident>>20, len(files), countManifests(files))
+		t.Logf("commits %d-%d: a median of %v, %v of CPU each with maintenance, %d MiB, "+
+			"%d files of which %d are manifests or their lists",
+			from, to, median(commitTimes(t, daemon)[from:to]), (after-before)/time.Duration(to-from),
+			resident>>20, len(files), countManifests(files))
 	}
 	m.awaitCommitted(daemon)
 	m.terminate(daemon)
 	m.run("verify")
 	streamed := m.table
 
-	m.Name, m.table.Name = m.Name+"_fresh", m.table.Name+"_fresh"
+	m.Name += "_fresh"
+	m.table.Name += "_fresh"
 	m.Lake["table"], m.Commit["interval"] = m.table.Name, "1h"
 	m.catchUp()
 	for _, reader := range m.readers {
@@ -62,7 +66,8 @@ func endure(t *testing.T, m *mirror) {
 				times[i] = append(times[i], time.Since(began))
 			}
 		}
-		t.Logf("%s reads the streamed table in %v, and a freshly written one in %v", reader.Name(), median(times[0]), median(times[1]))
+		t.Logf("%s reads the streamed table in %v, and a freshly written one in %v",
+			reader.Name(), median(times[0]), median(times[1]))
 	}
 }
 
@@ -83,7 +88,8 @@ func (m *mirror) commitUntil(daemon *rig.Process, count int) (reached int, cpu t
 }
 
 func commitTimes(t *testing.T, daemon *rig.Process) (times []time.Duration) {
-	for _, match := range regexp.MustCompile(`"msg":"committed".*"took":"(.*?)"`).FindAllStringSubmatch(daemon.Log(), -1) {
+	committed := regexp.MustCompile(`"msg":"committed".*"took":"(.*?)"`)
+	for _, match := range committed.FindAllStringSubmatch(daemon.Log(), -1) {
 		took, err := time.ParseDuration(match[1])
 		check(t, err)
 		times = append(times, took)

@@ -15,7 +15,7 @@ import (
 	"lakefeed/test/rig"
 )
 
-const leftOut = `"__debezium_unavailable_value"`
+const toastPlaceholder = `"__debezium_unavailable_value"`
 
 // onEachFormat runs a test in each table format, on the local disk and with a reader that needs no JVM.
 // The source table t of the test's database is mirrored as m.table.
@@ -33,7 +33,8 @@ func newMirrorOfFormat(t *testing.T, s setup, lake string) *mirror {
 	m := newMirror(t, s)
 	m.readers = m.readers[:1]
 	if lake == "hudi" {
-		m.Lake["format"], m.Lake["hudi"] = lake, rig.Section{"version": 6}
+		m.Lake["format"] = lake
+		m.Lake["hudi"] = rig.Section{"version": 6}
 		m.readers = []rig.Reader{env.Hudi.Rust}
 	}
 	if s.format != "json" {
@@ -65,7 +66,7 @@ func splitRecord(text string) (key, value []byte) {
 	return key, value
 }
 
-// sendKeyed produces records that are spelled "key => value". Either may be empty.
+// sendKeyed produces records that are formatted "key => value". Either may be empty.
 func (m *mirror) sendKeyed(texts ...string) {
 	m.t.Helper()
 	var records []*kgo.Record

@@ -45,7 +45,8 @@ func TestExamples(t *testing.T) {
 		files, err := filepath.Glob(filepath.Join(repository, pattern))
 		check(t, err)
 		for _, file := range files {
-			if file = strings.TrimPrefix(file, repository+"/"); examples[file] == nil {
+			file = strings.TrimPrefix(file, repository+"/")
+			if examples[file] == nil {
 				t.Errorf("no test runs %s; add one to examples", file)
 			}
 		}
@@ -70,9 +71,11 @@ func mirrorsOrders(s *site, text string) {
 }
 
 func takesOver(s *site, text string) {
-	check(s.t, s.topic("events").Send(kgo.StringRecord(`{"id":1}`), kgo.StringRecord(`{"id":2}`), kgo.StringRecord(`{"id":3}`)))
+	check(s.t, s.topic("events").Send(kgo.StringRecord(`{"id":1}`), kgo.StringRecord(`{"id":2}`),
+		kgo.StringRecord(`{"id":3}`)))
 	s.configure(text)
-	s.expectSuccess(s.start("offsets", "reset", "-c", siteConfig, "--topic", s.topicPrefix+"events", "--partition", "0", "--to", "1"))
+	s.expectSuccess(s.start("offsets", "reset", "-c", siteConfig, "--topic", s.topicPrefix+"events",
+		"--partition", "0", "--to", "1"))
 	s.catchUp()
 	s.expectColumns("web.events", "id", "2", "3")
 }
@@ -110,21 +113,24 @@ func signsForMSK(s *site, text string) {
 		return nil
 	})
 	broker.CreateTopic(s.topicPrefix+"shop.orders", 1)
-	orders, records := workload.Upsert(*seed), make([]kafkatest.Record, 100)
+	orders := workload.Upsert(*seed)
+	records := make([]kafkatest.Record, 100)
 	for i := range records {
 		records[i].Key, records[i].Value = orders.Next()
 	}
 	broker.Produce(s.topicPrefix+"shop.orders", 0, records...)
 
 	s.put("/ca.pem", string(authority.PEM))
-	s.broker, s.environment = broker.Addrs()[0], append(s.environment, "SSL_CERT_FILE="+s.dir+"/ca.pem")
+	s.broker = broker.Addrs()[0]
+	s.environment = append(s.environment, "SSL_CERT_FILE="+s.dir+"/ca.pem")
 	s.configure(text)
 	s.catchUp()
 	check(s.t, orders.Compare(s.scan("shop.orders")))
 	if len(logins) == 0 {
 		s.t.Fatal("there was no login")
 	}
-	if login := <-logins; !strings.Contains(login, rig.S3AccessKey+"/") || !strings.Contains(login, "/eu-west-1/kafka-cluster/") {
+	login := <-logins
+	if !strings.Contains(login, rig.S3AccessKey+"/") || !strings.Contains(login, "/eu-west-1/kafka-cluster/") {
 		s.t.Errorf("the login was %s", login)
 	}
 }
@@ -134,11 +140,13 @@ func appendsClicks(s *site, text string) {
 		value := fmt.Appendf(nil, `{"at":1769846400000,"user_id":%d,"properties":{"n":%[1]d}}`, user)
 		return &kgo.Record{Value: value, Timestamp: time.Date(year, 1, 31, 0, 0, 0, 0, time.UTC)}
 	}
-	topic, err := env.Kafka.CreateTopic(s.topicPrefix+"clicks", 1, map[string]string{"retention.ms": "-1"}, kgo.RecordDeliveryTimeout(0))
+	topic, err := env.Kafka.CreateTopic(s.topicPrefix+"clicks", 1, map[string]string{"retention.ms": "-1"},
+		kgo.RecordDeliveryTimeout(0))
 	check(s.t, err)
 	defer topic.Producer.Close()
 	check(s.t, topic.Send(click(1, 2025), click(2, 2026), click(3, 2026)))
-	s.broker, s.environment = env.Kafka.SASLOverTLS, append(s.environment, "KAFKA_PASSWORD="+rig.KafkaPassword)
+	s.broker = env.Kafka.SASLOverTLS
+	s.environment = append(s.environment, "KAFKA_PASSWORD="+rig.KafkaPassword)
 	s.configure(text)
 	s.catchUp()
 	s.expectColumns("web.clicks", "user_id properties _kafka_offset", `2 {"n":2} 1`, `3 {"n":3} 2`)
@@ -150,9 +158,11 @@ func mirrorsAvroDatabase(s *site, text string) {
 		"1": `{"type":"record","name":"Key","fields":[{"name":"id","type":"long"}]}`,
 		"2": `{"type":"record","name":"Envelope","fields":[
 			{"name":"before","type":["null",{"type":"record","name":"Value","fields":[{"name":"id","type":"long"},
-				{"name":"password_hash","type":"string"}, {"name":"paid_at","type":{"type":"long","logicalType":"timestamp-millis"}}]}]},
+				{"name":"password_hash","type":"string"}, {"name":"paid_at","type":{"type":"long",
+				"logicalType":"timestamp-millis"}}]}]},
 			{"name":"after","type":["null","Value"]}, {"name":"op","type":"string"},
-			{"name":"source","type":{"type":"record","name":"Source","fields":[{"name":"db","type":"string"},{"name":"table","type":"string"}]}}]}`,
+			{"name":"source","type":{"type":"record","name":"Source","fields":[{"name":"db","type":"string"},
+			{"name":"table","type":"string"}]}}]}`,
 	}
 	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(object{"schema": schemas[path.Base(r.URL.Path)]})
@@ -161,7 +171,9 @@ func mirrorsAvroDatabase(s *site, text string) {
 	topic := s.topic("shop.changes")
 	change := func(table, op string, id int64) {
 		event := object{"before": nil, "after": nil, "op": op, "source": object{"db": "shop", "table": table}}
-		event[map[string]string{"c": "after", "d": "before"}[op]] = object{"id": id, "password_hash": "h", "paid_at": time.UnixMilli(1769846400000)}
+		event[map[string]string{"c": "after", "d": "before"}[op]] = object{
+			"id": id, "password_hash": "h", "paid_at": time.UnixMilli(1769846400000),
+		}
 		key, err := avro.MustParse(schemas["1"]).AppendEncode([]byte{0, 0, 0, 0, 1}, object{"id": id})
 		value, valueErr := avro.MustParse(schemas["2"]).AppendEncode([]byte{0, 0, 0, 0, 2}, event)
 		check(s.t, errors.Join(err, valueErr))
@@ -174,7 +186,8 @@ func mirrorsAvroDatabase(s *site, text string) {
 	}
 	change("orders_2", "c", 3)
 
-	s.web, s.environment = registry.URL, append(s.environment, "S3_KEY="+rig.S3AccessKey, "S3_SECRET="+rig.S3SecretKey)
+	s.web = registry.URL
+	s.environment = append(s.environment, "S3_KEY="+rig.S3AccessKey, "S3_SECRET="+rig.S3SecretKey)
 	s.configure(text)
 	s.catchUp()
 	s.expectColumns("shop.orders", "id password_hash", "2 h", "3 h")

@@ -98,7 +98,8 @@ func TestOldDatesGoFromSparkAndBack(t *testing.T) {
 func TestFilesThatPyArrowWrote(t *testing.T) {
 	t.Parallel()
 	j := newJobs(t)
-	reader, writer := rig.NewPyArrow(j.dir), rig.NewPyArrowWriter(j.dir)
+	reader := rig.NewPyArrow(j.dir)
+	writer := rig.NewPyArrowWriter(j.dir)
 	defer reader.Stop()
 	defer writer.Stop()
 	const fine, coarse = "2025-01-30T08:00:00.123456789", "1960-01-01T00:00:00.000001000"

@@ -32,22 +32,24 @@ func TestBackfillHandsOverToTheDaemon(t *testing.T) {
 			m.Lake["warehouse"] = d.lakeTable("iceberg", tables[0]).Warehouse.URL
 			m.table.Warehouse = d.lakeTable("iceberg", tables[0]).Warehouse
 
-			debezium, err := d.Capture(d.dir, env.Kafka)
-			check(t, err)
-			t.Cleanup(debezium.Kill)
+			debezium := d.capture()
 			// Rows whose id is a multiple of 11 never change, so only the backfill has them.
 			round := 0
 			change := func() {
 				round++
 				for _, table := range tables {
 					added := 10_000 * round
-					d.exec(d.inserts(table, added, added+12) + fmt.Sprintf(`UPDATE %[1]s SET note = 'round %[2]d' WHERE id %% 11 <> 0 AND id %% 3 <> %[2]d %% 3;
-						UPDATE %[1]s SET id = -id WHERE id = %[3]d + 1; DELETE FROM %[1]s WHERE id %% 11 <> 0 AND id IN (%[2]d, %[3]d + 2, %[3]d - 9997)`, table.name, round, added))
+					d.exec(d.inserts(table, added, added+12) + fmt.Sprintf(`
+						UPDATE %[1]s SET note = 'round %[2]d' WHERE id %% 11 <> 0 AND id %% 3 <> %[2]d %% 3;
+						UPDATE %[1]s SET id = -id WHERE id = %[3]d + 1;
+						DELETE FROM %[1]s WHERE id %% 11 <> 0 AND id IN (%[2]d, %[3]d + 2, %[3]d - 9997)`,
+						table.name, round, added))
 				}
 			}
 			change()
 			change()
-			backfill := d.start(d.reader(`"tables": "*"`), lakeWriter("iceberg"), strict+`, "speed": {"concurrent": 2, "record": 100}`)
+			backfill := d.start(d.reader(`"tables": "*"`), lakeWriter("iceberg"),
+				strict+`, "speed": {"concurrent": 2, "record": 100}`)
 			var daemon *rig.Process
 			if c.beside {
 				m.Commit["interval"] = "300ms"
@@ -66,7 +68,7 @@ func TestBackfillHandsOverToTheDaemon(t *testing.T) {
 			change()
 			for _, table := range tables {
 				d.exec(fmt.Sprintf("INSERT INTO %s (id, note) VALUES (0, 'last')", table.name))
-				check(t, rig.Eventually(patience, func() error {
+				check(t, rig.Eventually(waitLimit, func() error {
 					time.Sleep(time.Second) // each look is a scan
 					if len(decode[struct{}](t, env.PyIceberg.Scan(d.lakeTable("iceberg", table), "id = 0"))) == 0 {
 						return fmt.Errorf("%s lacks its last row; %s", table.name, daemon)

@@ -118,29 +118,40 @@ func TestHudiHoldsEveryType(t *testing.T) {
 		"flat": {
 			[]rows.Field{
 				id, typed("b", rows.Boolean), typed("i", rows.Int), typed("f", rows.Float), typed("d", rows.Double),
-				decimalColumn("small", 5, 2), decimalColumn("medium", 12, 2), decimalColumn("large", 38, 0), typed("day", rows.Date), typed("clock", rows.Time),
-				typed("local", rows.Timestamp), typed("at", rows.TimestampTZ), typed("a b", rows.String), typed("raw", rows.Binary), typed("u", rows.UUID),
+				decimalColumn("small", 5, 2), decimalColumn("medium", 12, 2), decimalColumn("large", 38, 0),
+				typed("day", rows.Date), typed("clock", rows.Time),
+				typed("local", rows.Timestamp), typed("at", rows.TimestampTZ), typed("a b", rows.String),
+				typed("raw", rows.Binary), typed("u", rows.UUID),
 				typed("s", rows.Struct, typed("x", rows.Long)),
 			},
-			`"b":true,"i":-7,"f":1.5,"d":-0.25,"small":"-1.25","medium":"1234567.89","large":"-12345","day":"2024-02-29","clock":"00:00:01",` +
-				`"local":"2024-02-29T01:02:03.000004","at":"1969-12-31T23:59:59Z","a b":"Zoë 陈","raw":"AP8=","u":"AAECAwQFBgcICQoLDA0ODw==","s":{"x":1}`,
-			`"b":true,"i":-7,"f":1.5,"d":-0.25,"small":"-1.25","medium":"1234567.89","large":"-12345","day":"2024-02-29","clock":1000000,` +
-				`"local":"2024-02-29T01:02:03.000004Z","at":"1969-12-31T23:59:59Z","a_x20b":"Zoë 陈","raw":"AP8=","u":"AAECAwQFBgcICQoLDA0ODw==","s":{"x":1}`,
+			`"b":true,"i":-7,"f":1.5,"d":-0.25,"small":"-1.25","medium":"1234567.89","large":"-12345",` +
+				`"day":"2024-02-29","clock":"00:00:01",` +
+				`"local":"2024-02-29T01:02:03.000004","at":"1969-12-31T23:59:59Z","a b":"Zoë 陈","raw":"AP8=",` +
+				`"u":"AAECAwQFBgcICQoLDA0ODw==","s":{"x":1}`,
+			`"b":true,"i":-7,"f":1.5,"d":-0.25,"small":"-1.25","medium":"1234567.89","large":"-12345",` +
+				`"day":"2024-02-29","clock":1000000,` +
+				`"local":"2024-02-29T01:02:03.000004Z","at":"1969-12-31T23:59:59Z","a_x20b":"Zoë 陈","raw":"AP8=",` +
+				`"u":"AAECAwQFBgcICQoLDA0ODw==","s":{"x":1}`,
 		},
 		"nested": {
 			[]rows.Field{
-				id, typed("b", rows.Boolean), typed("f", rows.Float), decimalColumn("small", 5, 2), typed("day", rows.Date), typed("at", rows.TimestampTZ),
-				typed("raw", rows.Binary), typed("u", rows.UUID), typed("tags", rows.List, typed("element", rows.String)),
+				id, typed("b", rows.Boolean), typed("f", rows.Float), decimalColumn("small", 5, 2),
+				typed("day", rows.Date), typed("at", rows.TimestampTZ),
+				typed("raw", rows.Binary), typed("u", rows.UUID),
+				typed("tags", rows.List, typed("element", rows.String)),
 				typed("lines", rows.List, typed("element", rows.Struct, typed("price", rows.Double))),
 				typed("named", rows.Map, typed("key", rows.String), typed("value", rows.Long)),
 				typed("numbered", rows.Map, typed("key", rows.Int), typed("value", rows.String)),
 			},
-			`"b":true,"f":1.5,"small":"-1.25","day":"2024-02-29","at":"1969-12-31T23:59:59Z","raw":"AP8=","u":"AAECAwQFBgcICQoLDA0ODw==",` +
-				`"tags":["a",null],"lines":[{"price":1.5},null],"named":[{"key":"k","value":null}],"numbered":[{"key":1,"value":"one"}]`, "",
+			`"b":true,"f":1.5,"small":"-1.25","day":"2024-02-29","at":"1969-12-31T23:59:59Z","raw":"AP8=",` +
+				`"u":"AAECAwQFBgcICQoLDA0ODw==",` +
+				`"tags":["a",null],"lines":[{"price":1.5},null],"named":[{"key":"k","value":null}],` +
+				`"numbered":[{"key":1,"value":"one"}]`, "",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h, schema := newHudiTable(t, hudi.MergeOnRead), schemaOf(1, c.fields...)
+			h := newHudiTable(t, hudi.MergeOnRead)
+			schema := schemaOf(1, c.fields...)
 			if c.read == "" {
 				c.read = c.written
 			}
@@ -155,19 +166,26 @@ func TestHudiHoldsEveryType(t *testing.T) {
 func TestHudiSchemaChanges(t *testing.T) {
 	onEachHudiType(t, func(t *testing.T, kind hudi.Type) {
 		h := newHudiTable(t, kind, "region")
-		fields := []rows.Field{typed("id", rows.Int), typed("region", rows.String), typed("price", rows.Float), typed("note", rows.String)}
-		h.commit(schemaOf(1, fields...), `{"id":1,"region":"a"}`, `{"id":2,"region":"a","note":"base"}`, `{"id":3,"region":"b"}`)
+		fields := []rows.Field{
+			typed("id", rows.Int), typed("region", rows.String), typed("price", rows.Float), typed("note", rows.String),
+		}
+		h.commit(schemaOf(1, fields...), `{"id":1,"region":"a"}`, `{"id":2,"region":"a","note":"base"}`,
+			`{"id":3,"region":"b"}`)
 		h.commit(schemaOf(1, fields...), `{"id":1,"region":"a","price":1.5}`)
 
 		fields = append(fields, typed("paid", rows.Boolean))
 		h.commit(schemaOf(1, fields...), `{"id":4,"region":"a","paid":true}`)
 		want := []string{
-			`{"id":1,"region":"a","price":1.5,"note":null,"paid":null}`, `{"id":2,"region":"a","price":null,"note":"base","paid":null}`,
-			`{"id":3,"region":"b","price":null,"note":null,"paid":null}`, `{"id":4,"region":"a","price":null,"note":null,"paid":true}`,
+			`{"id":1,"region":"a","price":1.5,"note":null,"paid":null}`,
+			`{"id":2,"region":"a","price":null,"note":"base","paid":null}`,
+			`{"id":3,"region":"b","price":null,"note":null,"paid":null}`,
+			`{"id":4,"region":"a","price":null,"note":null,"paid":true}`,
 		}
 		h.expectRows(want...)
 
-		fields[0].Type.Kind, fields[2].Type.Kind, fields[3].Name = rows.Long, rows.Double, "remark"
+		fields[0].Type.Kind = rows.Long
+		fields[2].Type.Kind = rows.Double
+		fields[3].Name = "remark"
 		want = append(want, `{"id":9007199254740993,"region":"a","price":0.1,"remark":"new","paid":null}`)
 		h.commit(schemaOf(1, fields...), want[4])
 		for i := range want {
@@ -184,12 +202,16 @@ func TestHudiSchemaChanges(t *testing.T) {
 func TestHudiCompositeKeysAndOddPartitions(t *testing.T) {
 	t.Parallel()
 	h := newHudiTable(t, hudi.MergeOnRead, "region", "day(at)")
-	schema := schemaOf(2, typed("a", rows.String), typed("b", rows.String), typed("id", rows.Long), typed("region", rows.String), typed("at", rows.TimestampTZ))
+	schema := schemaOf(2, typed("a", rows.String), typed("b", rows.String), typed("id", rows.Long),
+		typed("region", rows.String), typed("at", rows.TimestampTZ))
 	row := func(a, b string, id int, region string) string {
 		return fmt.Sprintf(`{"a":%q,"b":%q,"id":%d,"region":%s,"at":"2024-02-29T23:00:00Z"}`, a, b, id, region)
 	}
 	h.commit(schema, row("1,b:2", "3", 0, `"x"`), row("moves", "", 0, `"x"`), row("odd", "", 4, `"a/b c=100%"`))
-	want := []string{row("1,b:2", "3", 1, `"x"`), row("1", "2,b:3", 2, `"x"`), row("moves", "", 3, "null"), row("odd", "", 4, `"a/b c=100%"`)}
+	want := []string{
+		row("1,b:2", "3", 1, `"x"`), row("1", "2,b:3", 2, `"x"`), row("moves", "", 3, "null"),
+		row("odd", "", 4, `"a/b c=100%"`),
+	}
 	h.commit(schema, want[:3]...)
 	for i := range want {
 		want[i] = strings.Replace(want[i], "}", `,"at_day":"2024-02-29"}`, 1)
@@ -203,8 +225,12 @@ func TestHudiCompositeKeysAndOddPartitions(t *testing.T) {
 func TestHudiTableWithoutAKey(t *testing.T) {
 	onEachHudiType(t, func(t *testing.T, kind hudi.Type) {
 		h := newHudiTable(t, kind, "n", "day", "paid", "city")
-		schema := schemaOf(0, typed("id", rows.Long), typed("n", rows.Int), typed("day", rows.Date), typed("paid", rows.Boolean), typed("city", rows.String))
-		objects := []string{`{"id":1,"n":-1,"day":"2024-02-29","paid":true,"city":"杭州+é"}`, `{"id":1,"n":null,"day":null,"paid":null,"city":null}`}
+		schema := schemaOf(0, typed("id", rows.Long), typed("n", rows.Int), typed("day", rows.Date),
+			typed("paid", rows.Boolean), typed("city", rows.String))
+		objects := []string{
+			`{"id":1,"n":-1,"day":"2024-02-29","paid":true,"city":"杭州+é"}`,
+			`{"id":1,"n":null,"day":null,"paid":null,"city":null}`,
+		}
 		for range 2 {
 			h.commit(schema, slices.Repeat(objects, 2)...)
 		}
@@ -214,7 +240,8 @@ func TestHudiTableWithoutAKey(t *testing.T) {
 
 func TestHudiCrashedWritesStayInvisible(t *testing.T) {
 	onEachHudiType(t, func(t *testing.T, kind hudi.Type) {
-		h, schema := newHudiTable(t, kind), schemaOf(1, typed("id", rows.Long))
+		h := newHudiTable(t, kind)
+		schema := schemaOf(1, typed("id", rows.Long))
 		crash := func(at func(op, key string) bool, objects ...string) {
 			var dead atomic.Bool
 			killed := errors.New("killed")
@@ -244,7 +271,8 @@ func TestHudiCrashedWritesStayInvisible(t *testing.T) {
 // Stores round modification times, and copying a table resets them.
 func TestHudiRowsDoNotDependOnModificationTimes(t *testing.T) {
 	t.Parallel()
-	h, schema := newHudiTable(t, hudi.MergeOnRead), schemaOf(1, typed("id", rows.Long), typed("n", rows.Long))
+	h := newHudiTable(t, hudi.MergeOnRead)
+	schema := schemaOf(1, typed("id", rows.Long), typed("n", rows.Long))
 	h.options.Retain = time.Hour
 	// The twelfth commit compacts, so two slices have logs.
 	for n := range 12 {

@@ -14,7 +14,8 @@ import (
 
 func newHudiMirror(t *testing.T, s setup, kind string, version int) *mirror {
 	m := newMirror(t, s)
-	m.Lake["format"], m.Lake["hudi"] = "hudi", rig.Section{"type": kind, "version": version, "buckets": 2, "retain": "1ms"}
+	m.Lake["format"] = "hudi"
+	m.Lake["hudi"] = rig.Section{"type": kind, "version": version, "buckets": 2, "retain": "1ms"}
 	m.readers = nil
 	for _, reader := range env.Hudi.Readers(version) {
 		m.readers = append(m.readers, reader)
@@ -55,7 +56,8 @@ func TestHudiReadersFollowTheDaemon(t *testing.T) {
 				m.awaitCommitted(daemon)
 			}
 			commit(2000)
-			first, before := m.snapshot(), m.modelRows(2000)
+			first := m.snapshot()
+			before := m.modelRows(2000)
 			commit(300)
 			commit(300)
 			m.expectModel(m.readers...)
@@ -67,7 +69,8 @@ func TestHudiReadersFollowTheDaemon(t *testing.T) {
 			}
 			m.terminate(daemon)
 			instants, err := m.table.HudiInstants()
-			if check(t, err); len(instants) > 12 || instants[0] <= fmt.Sprint(first) {
+			check(t, err)
+			if len(instants) > 12 || instants[0] <= fmt.Sprint(first) {
 				t.Errorf("the timeline was not trimmed: %v", instants)
 			}
 			m.expectModel(m.readers...)
@@ -101,8 +104,10 @@ func (m *mirror) expectChanges(version int, after int64, before, now map[int64]w
 	slices.SortFunc(want, byID)
 	for _, reader := range env.Hudi.Readers(version) {
 		got := decode[change](m.t, reader.Changes(m.table, fmt.Sprint(after)))
-		if slices.SortFunc(got, byID); !slices.Equal(got, want) {
-			m.t.Errorf("%s: an incremental read gave %d rows, which are not the %d changed ones", reader.Name(), len(got), len(want))
+		slices.SortFunc(got, byID)
+		if !slices.Equal(got, want) {
+			m.t.Errorf("%s: an incremental read gave %d rows, which are not the %d changed ones",
+				reader.Name(), len(got), len(want))
 		}
 	}
 }

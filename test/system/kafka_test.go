@@ -47,7 +47,7 @@ func TestAbortedTransactionLeavesNoRows(t *testing.T) {
 		m.sendIDs(ids...)
 		check(t, m.topic.Producer.EndTransaction(context.Background(), end))
 		// The broker writes the marker after it has replied.
-		check(t, rig.Eventually(patience, func() error {
+		check(t, rig.Eventually(waitLimit, func() error {
 			stable, err := env.Kafka.Admin.ListCommittedOffsets(context.Background(), m.topic.Name)
 			if want := ids[len(ids)-1] / 2 * 3; err == nil && stable[m.topic.Name][0].Offset != want {
 				return fmt.Errorf("the last stable offset is not yet %d", want)
@@ -71,7 +71,8 @@ func TestCompactedTopicWithOffsetGaps(t *testing.T) {
 	m := newMirror(t, setup{topicSettings: map[string]string{
 		"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0",
 	}})
-	// A record's id is its offset. Reusing keys empties some batches and thins out others, at the start, middle and end.
+	// A record's id is its offset.
+	// Reusing keys empties some batches and thins out others, at the start, middle and end.
 	next := int64(0)
 	sendBatch := func(keys ...string) {
 		var records []*kgo.Record
@@ -90,7 +91,7 @@ func TestCompactedTopicWithOffsetGaps(t *testing.T) {
 	sendBatch("last")
 
 	survivors := []int64{3, 7, 9, 10, 11, 12}
-	check(t, rig.Eventually(patience, func() error {
+	check(t, rig.Eventually(waitLimit, func() error {
 		if offsets := offsetsUpTo(t, m.topic.Name, next-1); !slices.Equal(offsets, survivors) {
 			return fmt.Errorf("the log still has offsets %v", offsets)
 		}
@@ -108,7 +109,7 @@ func offsetsUpTo(t *testing.T, topic string, last int64) (offsets []int64) {
 	consumer, err := env.Kafka.Client(kgo.ConsumeTopics(topic))
 	check(t, err)
 	defer consumer.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	for !slices.Contains(offsets, last) {
 		fetches := consumer.PollFetches(ctx)
@@ -124,15 +125,20 @@ func sasl(mechanism, password string) rig.Section {
 
 func TestSecureListeners(t *testing.T) {
 	t.Parallel()
-	k, trusted := env.Kafka, rig.Section{"caFile": env.Kafka.CAFile}
+	k := env.Kafka
+	trusted := rig.Section{"caFile": env.Kafka.CAFile}
 	for name, settings := range map[string]rig.Section{
-		"TLS":            {"brokers": []string{k.TLS}, "tls": trusted},
-		"TLS by name":    {"brokers": []string{k.TLS}, "tls": rig.Section{"caFile": k.CAFile, "serverName": rig.CertificateName}},
+		"TLS": {"brokers": []string{k.TLS}, "tls": trusted},
+		"TLS by name": {
+			"brokers": []string{k.TLS}, "tls": rig.Section{"caFile": k.CAFile, "serverName": rig.CertificateName},
+		},
 		"TLS unverified": {"brokers": []string{k.TLS}, "tls": rig.Section{"insecureSkipVerify": true}},
 		"PLAIN":          {"brokers": []string{k.SASL}, "sasl": sasl("plain", rig.KafkaPassword)},
 		"SCRAM-SHA-256":  {"brokers": []string{k.SASL}, "sasl": sasl("scram-sha-256", rig.KafkaPassword)},
 		"SCRAM-SHA-512":  {"brokers": []string{k.SASL}, "sasl": sasl("scram-sha-512", rig.KafkaPassword)},
-		"SCRAM over TLS": {"brokers": []string{k.SASLOverTLS}, "tls": trusted, "sasl": sasl("scram-sha-512", rig.KafkaPassword)},
+		"SCRAM over TLS": {
+			"brokers": []string{k.SASLOverTLS}, "tls": trusted, "sasl": sasl("scram-sha-512", rig.KafkaPassword),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMirror(t, setup{partitions: 2})

@@ -16,13 +16,18 @@ func TestKeyChangeKeepsUnchangedValuesAcrossACommit(t *testing.T) {
 	for name, kill := range map[string]bool{"running": false, "killed": true} {
 		t.Run(name, func(t *testing.T) {
 			m := newMirror(t, setup{format: "debezium"})
-			check(t, m.topic.Send(kgo.KeyStringRecord(`{"id":1}`, `{"op":"c","before":null,"after":{"id":1,"body":"long"}}`)))
+			check(t, m.topic.Send(kgo.KeyStringRecord(`{"id":1}`,
+				`{"op":"c","before":null,"after":{"id":1,"body":"long"}}`)))
 			daemon := m.start()
 			m.awaitCommitted(daemon)
 
 			newKey := []kgo.RecordHeader{{Key: "__debezium.newkey", Value: []byte(`{"id":2}`)}}
 			check(t, m.topic.Send(
-				&kgo.Record{Key: []byte(`{"id":1}`), Headers: newKey, Value: []byte(`{"op":"d","before":{"id":1,"body":null},"after":null}`)},
+				&kgo.Record{
+					Key:     []byte(`{"id":1}`),
+					Headers: newKey,
+					Value:   []byte(`{"op":"d","before":{"id":1,"body":null},"after":null}`),
+				},
 				&kgo.Record{Key: []byte(`{"id":1}`), Headers: newKey},
 			))
 			// Several commit intervals. Waiting for a commit would rule out a daemon that holds the delete back.

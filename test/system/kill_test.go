@@ -17,7 +17,8 @@ import (
 	"lakefeed/test/rig"
 )
 
-var fullKills = flag.Bool("full-kills", false, "give Paimon's and Hudi's kill tests as many events and kills as Iceberg's")
+var fullKills = flag.Bool("full-kills", false,
+	"give Paimon's and Hudi's kill tests as many events and kills as Iceberg's")
 
 func killTestSize() (events, kills int) {
 	if *fullKills {
@@ -78,10 +79,12 @@ func surviveKills(m *mirror, events, kills int) {
 			interrupted++
 		}
 		if snapshot := m.snapshot(); snapshot != lastSnapshot {
-			progressed, lastSnapshot = progressed+1, snapshot
+			progressed++
+			lastSnapshot = snapshot
 		}
 	}
-	t.Logf("seed %d: of %d killed runs, %d had committed and %d left records uncommitted", *seed, kills, progressed, interrupted)
+	t.Logf("seed %d: of %d killed runs, %d had committed and %d left records uncommitted",
+		*seed, kills, progressed, interrupted)
 	if progressed <= kills/2 || interrupted <= kills/2 {
 		t.Error("too few kills landed in the middle of work to prove anything")
 	}
@@ -93,7 +96,7 @@ func surviveKills(m *mirror, events, kills int) {
 
 func (m *mirror) awaitNewSnapshot(daemon *rig.Process, last int64) {
 	m.t.Helper()
-	check(m.t, rig.Eventually(patience, func() error {
+	check(m.t, rig.Eventually(waitLimit, func() error {
 		id, err := m.newest()
 		if err == nil && id == last {
 			return errors.New("the table has no new snapshot")
@@ -133,8 +136,10 @@ func (m *mirror) expectDeadLetters(want map[place]string) {
 	for _, reader := range m.readers {
 		missing := maps.Clone(want)
 		for _, got := range decode[letter](m.t, reader.Scan(table, "")) {
-			if content, ok := missing[got.place]; !ok || content != string(got.Key)+string(got.Value) || got.Reason == "" {
-				m.t.Fatalf("%s: dead letter %v is repeated, altered or of a good record: %.80q, because %q", reader.Name(), got.place, got.Value, got.Reason)
+			content, ok := missing[got.place]
+			if !ok || content != string(got.Key)+string(got.Value) || got.Reason == "" {
+				m.t.Fatalf("%s: dead letter %v is repeated, altered or of a good record: %.80q, because %q",
+					reader.Name(), got.place, got.Value, got.Reason)
 			}
 			delete(missing, got.place)
 		}

@@ -17,7 +17,8 @@ import (
 func liveTables() []edgeTable {
 	long := edges("text", "utf8", "@")
 	for i := range 6 {
-		long.values = append(long.values, fmt.Sprintf("(SELECT string_agg(md5(n || '-%d'), '') FROM generate_series(1, 400) n)", i))
+		long.values = append(long.values,
+			fmt.Sprintf("(SELECT string_agg(md5(n || '-%d'), '') FROM generate_series(1, 400) n)", i))
 	}
 	all := append(postgresEdgeValues(), long)
 	flat := slices.DeleteFunc(slices.Clone(all), func(c edgeColumn) bool {
@@ -32,11 +33,13 @@ func (t edgeTable) multiply(fromHundred, hundreds int) string {
 	for i := range t.columns {
 		columns += fmt.Sprint(", c", i)
 	}
-	return fmt.Sprintf("INSERT INTO %[1]s SELECT id + 100 * n, %[2]s FROM %[1]s, generate_series(%[3]d, %[4]d) n WHERE id BETWEEN 0 AND 99;",
+	return fmt.Sprintf(`INSERT INTO %[1]s SELECT id + 100 * n, %[2]s
+		FROM %[1]s, generate_series(%[3]d, %[4]d) n WHERE id BETWEEN 0 AND 99;`,
 		t.name, columns, fromHundred, fromHundred+hundreds-1)
 }
 
-// Debezium takes no snapshot, so the older rows come only from a backfill, which runs beside the daemon while they change.
+// Debezium takes no snapshot, so the older rows come only from a backfill.
+// The backfill runs beside the daemon while those rows change.
 func TestLiveDatabaseEqualsItsMirror(t *testing.T) {
 	t.Parallel()
 	d := newDatabaseJobs(t, rig.PostgreSQL, "live")
@@ -44,9 +47,7 @@ func TestLiveDatabaseEqualsItsMirror(t *testing.T) {
 	for _, table := range tables {
 		d.exec(table.create() + table.insert(0, table.rowCount()) + table.multiply(1, 30))
 	}
-	debezium, err := d.Capture(d.dir, env.Kafka)
-	check(t, err)
-	t.Cleanup(debezium.Kill)
+	debezium := d.capture()
 
 	// The updates leave the long value alone. Rows whose id ends in 00 never change.
 	round := 0
@@ -60,7 +61,7 @@ func TestLiveDatabaseEqualsItsMirror(t *testing.T) {
 		}
 	}
 	change()
-	readers := map[string]rig.Reader{"iceberg": env.PyIceberg, rig.Paimon: env.PyPaimon, "hudi": env.Hudi.Rust}
+	readers := tableReaders()
 	if *full {
 		readers[rig.Paimon], readers["hudi"] = env.PaimonJava, env.Hudi.Spark
 	} else {
@@ -68,13 +69,16 @@ func TestLiveDatabaseEqualsItsMirror(t *testing.T) {
 		delete(readers, rig.Paimon)
 		delete(readers, "hudi")
 	}
-	mirrors, daemons := map[string]*mirror{}, map[string]*rig.Process{}
+	mirrors := map[string]*mirror{}
+	daemons := map[string]*rig.Process{}
 	var backfills []*rig.Process
 	for format := range readers {
 		m := d.edgePipeline(d.Name, format, d.lakeTable(format, syncTable{}).Warehouse)
 		delete(m.Commit, "interval")
-		mirrors[format], daemons[format] = m, m.start()
-		backfills = append(backfills, d.start(d.reader(`"tables": "*"`), lakeWriter(format), strict+`, "speed": {"record": 30}`))
+		mirrors[format] = m
+		daemons[format] = m.start()
+		backfills = append(backfills,
+			d.start(d.reader(`"tables": "*"`), lakeWriter(format), strict+`, "speed": {"record": 30}`))
 	}
 	for slices.ContainsFunc(backfills, (*rig.Process).Running) && round < 20 {
 		change()
@@ -91,7 +95,7 @@ func TestLiveDatabaseEqualsItsMirror(t *testing.T) {
 	for format, reader := range readers {
 		m := mirrors[format]
 		for _, table := range tables {
-			check(t, rig.Eventually(patience, func() error {
+			check(t, rig.Eventually(waitLimit, func() error {
 				if !strings.Contains(m.run("table", "cat", d.Name+"."+table.name, "--json", "-n", "100000"), `"last"`) {
 					time.Sleep(time.Second)
 					return fmt.Errorf("%s lacks its last row; %s", table.name, daemons[format])

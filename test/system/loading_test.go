@@ -13,7 +13,7 @@ import (
 	"lakefeed/test/rig"
 )
 
-var loadedFormats = []string{"iceberg", rig.Paimon, "hudi"}
+var tableFormats = []string{"iceberg", rig.Paimon, "hudi"}
 
 // lakeWriterWith is lakeWriter with more parameters.
 func lakeWriterWith(format, parameters string) string {
@@ -50,7 +50,7 @@ func TestDailyLoadsKeepEarlierDays(t *testing.T) {
 		{"queried", `"querySql": "SELECT *, '${bizdate}' AS dt FROM orders"`, `"table": "shop.queried", ` + byDay},
 		{"orders", `"tables": "orders"`, `"partition": "dt=${bizdate}"`},
 	}
-	for _, format := range loadedFormats {
+	for _, format := range tableFormats {
 		for _, load := range loads {
 			d.part(format+" "+load.table, func(d *databaseJobs) {
 				if format != "iceberg" && load.table != "replaced" {
@@ -90,15 +90,17 @@ func TestDailyLoadsKeepEarlierDays(t *testing.T) {
 // The sync is frozen after its snapshot, while a daemon starts, applies later changes and ends.
 func TestTheStreamWinsOverASync(t *testing.T) {
 	t.Parallel()
-	for _, format := range loadedFormats {
+	for _, format := range tableFormats {
 		t.Run(format, func(t *testing.T) {
 			m := newDatabaseMirror(t, 1)
 			d := newDatabaseJobs(t, rig.PostgreSQL, m.Name)
 			// The first table's end shows that the snapshot is taken. Only the second is in the lake already.
-			first, known := syncTable{name: "a_first", rows: 1}, syncTable{name: "b_known", rows: 1200}
+			first := syncTable{name: "a_first", rows: 1}
+			known := syncTable{name: "b_known", rows: 1200}
 			fresh := syncTable{name: "c_fresh", rows: 100}
 			d.create(first, known, fresh)
-			m.Lake["format"], m.Lake["warehouse"] = format, d.lakeTable(format, first).Warehouse.URL
+			m.Lake["format"] = format
+			m.Lake["warehouse"] = d.lakeTable(format, first).Warehouse.URL
 			if format == "hudi" {
 				m.Lake["hudi"] = rig.Section{"version": 6}
 			}
@@ -126,7 +128,7 @@ func TestTheStreamWinsOverASync(t *testing.T) {
 			stream()
 
 			sync := d.start(d.reader(`"tables": "*"`), lakeWriter(format), strict+`, "speed": {"record": 600}`)
-			check(t, rig.Eventually(patience, func() error {
+			check(t, rig.Eventually(waitLimit, func() error {
 				progress, err := env.S3.List(d.prefix + "/" + format + "/_lakefeed/_sync/")
 				if err == nil && len(progress) == 0 {
 					err = errors.New("the sync has finished no table")

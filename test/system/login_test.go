@@ -30,14 +30,18 @@ func secretInFile(t *testing.T, secret string) rig.Section {
 
 func clientCertificate(t *testing.T, dir string, from *rig.Authority, life time.Duration) rig.Section {
 	certificate, key := from.Issue(life)
-	return rig.Section{"brokers": []string{env.Kafka.MutualTLS}, "tls": rig.Section{
-		"caFile":   env.Kafka.CAFile,
-		"certFile": replaceFile(t, filepath.Join(dir, "tls.crt"), certificate), "keyFile": replaceFile(t, filepath.Join(dir, "tls.key"), key),
-	}}
+	return rig.Section{"brokers": []string{env.Kafka.MutualTLS},
+		"tls": rig.Section{
+			"caFile":   env.Kafka.CAFile,
+			"certFile": replaceFile(t, filepath.Join(dir, "tls.crt"), certificate),
+			"keyFile":  replaceFile(t, filepath.Join(dir, "tls.key"), key),
+		}}
 }
 
 func expiringLogin(login rig.Section) rig.Section {
-	return rig.Section{"brokers": []string{env.Kafka.Expiring}, "tls": rig.Section{"caFile": env.Kafka.CAFile}, "sasl": login}
+	return rig.Section{
+		"brokers": []string{env.Kafka.Expiring}, "tls": rig.Section{"caFile": env.Kafka.CAFile}, "sasl": login,
+	}
 }
 
 func bearerLogin(key string, value any) rig.Section {
@@ -47,7 +51,9 @@ func bearerLogin(key string, value any) rig.Section {
 func oauthLogin(t *testing.T, secret string, life time.Duration) rig.Section {
 	server := httptest.NewServer(env.Kafka.Issuer.Endpoint(life))
 	t.Cleanup(server.Close)
-	return bearerLogin("oauth", rig.Section{"tokenUrl": server.URL, "clientId": rig.KafkaUser, "clientSecret": secretInFile(t, secret)})
+	return bearerLogin("oauth", rig.Section{
+		"tokenUrl": server.URL, "clientId": rig.KafkaUser, "clientSecret": secretInFile(t, secret),
+	})
 }
 
 func groupMember(m *mirror) string {
@@ -67,19 +73,25 @@ func TestDaemonOutlivesItsCredentials(t *testing.T) {
 	t.Parallel()
 	const life = 20 * time.Second
 	expiry := time.Now().Add(life + time.Second)
-	certificates, token := t.TempDir(), secretInFile(t, env.Kafka.Issuer.Token(life))
-	mirrors, daemons, members := map[string]*mirror{}, map[string]*rig.Process{}, map[string]string{}
+	certificates := t.TempDir()
+	token := secretInFile(t, env.Kafka.Issuer.Token(life))
+	mirrors := map[string]*mirror{}
+	daemons := map[string]*rig.Process{}
+	members := map[string]string{}
 	for name, login := range map[string]rig.Section{
 		"certificate":        clientCertificate(t, certificates, env.Kafka.ClientCA, life),
 		"token file":         bearerLogin("token", token),
 		"client credentials": oauthLogin(t, rig.KafkaPassword, life),
-		"password file":      expiringLogin(rig.Section{"mechanism": "scram-sha-256", "username": rig.KafkaUser, "password": secretInFile(t, rig.KafkaPassword)}),
+		"password file": expiringLogin(rig.Section{
+			"mechanism": "scram-sha-256", "username": rig.KafkaUser, "password": secretInFile(t, rig.KafkaPassword),
+		}),
 	} {
 		m := newMirror(t, setup{})
 		m.Kafka["sessionTimeout"] = "10s"
 		maps.Copy(m.Kafka, login)
 		m.generate(100)
-		mirrors[name], daemons[name] = m, m.start()
+		mirrors[name] = m
+		daemons[name] = m.start()
 	}
 	for name, m := range mirrors {
 		m.awaitCommitted(daemons[name])
@@ -90,7 +102,9 @@ func TestDaemonOutlivesItsCredentials(t *testing.T) {
 	time.Sleep(max(time.Until(expiry), 0) + 2*rig.SessionLife)
 
 	for name, m := range mirrors {
-		if member := groupMember(m); member != members[name] || complaints(daemons[name].Log()) > 0 || strings.Count(daemons[name].Log(), `"msg":"reading"`) > 1 {
+		member := groupMember(m)
+		if member != members[name] || countProblems(daemons[name].Log()) > 0 ||
+			strings.Count(daemons[name].Log(), `"msg":"reading"`) > 1 {
 			t.Errorf("%s: want one undisturbed membership, but %s", name, daemons[name])
 		}
 		// Rejoining the group takes new connections.
@@ -99,7 +113,7 @@ func TestDaemonOutlivesItsCredentials(t *testing.T) {
 		check(t, added.Error())
 	}
 	for name, m := range mirrors {
-		check(t, rig.Eventually(patience, func() error {
+		check(t, rig.Eventually(waitLimit, func() error {
 			groups, err := env.Kafka.Admin.DescribeGroups(context.Background(), "lakefeed-"+m.Name)
 			if assigned := groups.AssignedPartitions()[m.topic.Name]; err == nil && len(assigned) != 2 {
 				err = fmt.Errorf("%s: the group has the partitions %v", name, assigned)
@@ -121,7 +135,9 @@ func TestRefusedLoginsSayWhatToCheck(t *testing.T) {
 		kafka   rig.Section
 		message string
 	}{
-		"no certificate":      {rig.Section{"brokers": []string{k.MutualTLS}, "tls": rig.Section{"caFile": k.CAFile}}, "client certificate"},
+		"no certificate": {
+			rig.Section{"brokers": []string{k.MutualTLS}, "tls": rig.Section{"caFile": k.CAFile}}, "client certificate",
+		},
 		"foreign certificate": {clientCertificate(t, t.TempDir(), rig.NewAuthority(), time.Hour), "client certificate"},
 		"expired certificate": {clientCertificate(t, t.TempDir(), k.ClientCA, -time.Minute), "client certificate"},
 		"forged token":        {bearerLogin("token", rig.NewIssuer().Token(time.Hour)), "invalid_token"},
@@ -135,7 +151,8 @@ func TestRefusedLoginsSayWhatToCheck(t *testing.T) {
 			daemon := m.start()
 			m.expectFailure(daemon, c.message)
 			// Every JWT starts with eyJ.
-			if log := daemon.Log(); complaints(log) != 1 || strings.Contains(log, wrongSecret) || strings.Contains(log, "eyJ") {
+			log := daemon.Log()
+			if countProblems(log) != 1 || strings.Contains(log, wrongSecret) || strings.Contains(log, "eyJ") {
 				t.Errorf("want one message without secrets, but %s", daemon)
 			}
 		})

@@ -2,6 +2,10 @@
 
 // Package system tests the lakefeed binary from outside, against real Kafka, a real S3 server, PyIceberg and Spark.
 //
+// Most tests use one of three fixtures. A mirror (mirror_test.go) is a topic, a table and the pipeline between them.
+// The type jobs (batch_test.go) runs batch jobs. A site (site_test.go) stands for a user's machine, on which shipped
+// configurations and the guides run. Start reading at mirror_test.go, and then at kill_test.go for a typical test.
+//
 // Tests that stop a server, or that depend on timing, do not call t.Parallel and so run alone.
 package system
 
@@ -26,7 +30,8 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if env, err = rig.New(dir); err != nil {
+	env, err = rig.New(dir)
+	if err != nil {
 		log.Fatal(err)
 	}
 	status := m.Run()

@@ -16,12 +16,14 @@ func TestReadersAndUpsertsFollowOurMaintenance(t *testing.T) {
 	for _, deletes := range []string{"position", "vectors"} {
 		t.Run(deletes, func(t *testing.T) {
 			m := newMirror(t, setup{format: "debezium", partitions: 2})
-			m.Lake["iceberg"], m.Maintenance = map[string]any{"deletes": deletes}, map[string]any{"retention": "1ms"}
+			m.Lake["iceberg"] = map[string]any{"deletes": deletes}
+			m.Maintenance = map[string]any{"retention": "1ms"}
 			for range 14 {
 				m.generate(300)
 				m.catchUp()
 			}
-			if report := m.run("maintain", "--json"); strings.Contains(report, `"filesCompacted": 0`) || strings.Contains(report, `"snapshotsExpired": 0`) {
+			report := m.run("maintain", "--json")
+			if strings.Contains(report, `"filesCompacted": 0`) || strings.Contains(report, `"snapshotsExpired": 0`) {
 				t.Fatalf("the pass did too little: %s", report)
 			}
 			m.expectModel(bothReaders()...)
@@ -39,7 +41,9 @@ func TestReadersFollowMaintenanceOfPaimonAndHudi(t *testing.T) {
 	hudi := newHudiMirror(t, s, "mor", 6)
 	s.lake = rig.Paimon
 	paimon := newMirror(t, s)
-	paimon.Lake["paimon"] = rig.Section{"write-only": true, "snapshot.num-retained.min": 2, "snapshot.num-retained.max": 2}
+	paimon.Lake["paimon"] = rig.Section{
+		"write-only": true, "snapshot.num-retained.min": 2, "snapshot.num-retained.max": 2,
+	}
 	for _, m := range []*mirror{paimon, hudi} {
 		m.Maintenance = rig.Section{"orphanAge": "1s"}
 		for range 6 {
@@ -66,7 +70,8 @@ func TestReadersFollowMaintenanceOfPaimonAndHudi(t *testing.T) {
 func (m *mirror) leaveOrphan() string {
 	files, err := m.table.Files("")
 	check(m.t, err)
-	orphan := strings.TrimSuffix(files[slices.IndexFunc(files, func(f string) bool { return strings.HasSuffix(f, ".parquet") })], ".parquet") + "0.parquet"
+	isDataFile := func(file string) bool { return strings.HasSuffix(file, ".parquet") }
+	orphan := strings.TrimSuffix(files[slices.IndexFunc(files, isDataFile)], ".parquet") + "0.parquet"
 	check(m.t, env.S3.Put(m.table.Key(orphan), "never committed"))
 	return orphan
 }

@@ -40,23 +40,30 @@ func TestManifestsPassTheirToolsChecks(t *testing.T) {
 		{"docker-compose.yml", "read_only", []string{program("docker-compose"), "config", "--quiet"}},
 		{"deploy/kubernetes/deployment.yaml", "readinessProbe", append(kubernetes, "deployment.yaml")},
 		{"deploy/kubernetes/backfill.yaml", "completionMode", append(kubernetes, "backfill.yaml")},
-		{"deploy/systemd/lakefeed.service", "WatchdogSec", []string{"systemd-analyze", "verify", "--man=no", "--recursive-errors=no", "./lakefeed.service"}},
-		{"deploy/systemd/lakefeed.service", "CapabilityBoundingSet", []string{"systemd-analyze", "security", "--offline=true", "--threshold=20", "./lakefeed.service"}},
+		{
+			"deploy/systemd/lakefeed.service", "WatchdogSec",
+			[]string{"systemd-analyze", "verify", "--man=no", "--recursive-errors=no", "./lakefeed.service"},
+		},
+		{
+			"deploy/systemd/lakefeed.service", "CapabilityBoundingSet",
+			[]string{"systemd-analyze", "security", "--offline=true", "--threshold=20", "./lakefeed.service"},
+		},
 	} {
 		t.Run(c.file, func(t *testing.T) {
 			s := newSite(t)
 			// No check needs a Docker engine, so none may find one.
 			s.environment = []string{"DOCKER_HOST=unix://" + s.dir + "/none", "DOCKER_CONFIG=" + s.dir}
-			judge := func(text string) *rig.Process {
+			validate := func(text string) *rig.Process {
 				s.put(filepath.Base(c.file), text)
 				command := exec.Command(c.command[0], c.command[1:]...)
 				command.Dir = s.dir
 				return s.launch(command)
 			}
-			text := strings.Replace(readText(t, repository, c.file), "ExecStart=/usr/bin/lakefeed", "ExecStart="+binary, 1)
-			s.expectSuccess(judge(text))
-			misspelt := judge(strings.Replace(text, c.key, c.key+"x", 1))
-			if status, err := misspelt.Wait(patience); err != nil || status == 0 {
+			text := strings.Replace(readText(t, repository, c.file), "ExecStart=/usr/bin/lakefeed",
+				"ExecStart="+binary, 1)
+			s.expectSuccess(validate(text))
+			misspelt := validate(strings.Replace(text, c.key, c.key+"x", 1))
+			if status, err := misspelt.Wait(waitLimit); err != nil || status == 0 {
 				t.Errorf("want a refusal of %sx, but %s", c.key, misspelt)
 			}
 		})
@@ -110,21 +117,25 @@ func TestKubernetesDeploymentsCommand(t *testing.T) {
 	s.put("/run/secrets/lakefeed/kafka-password", rig.KafkaPassword)
 	pod, _ := s.apply("deployment.yaml")
 	s.environment = append(s.environment, pod.Env[0].Name+"=a-token-of-enough-characters")
-	orders, daemon := s.orders(), s.start(pod.Args...)
-	for _, path := range []string{pod.StartupProbe.HTTPGet.Path, pod.LivenessProbe.HTTPGet.Path, pod.ReadinessProbe.HTTPGet.Path} {
-		check(t, rig.Eventually(patience, func() error {
+	orders := s.orders()
+	daemon := s.start(pod.Args...)
+	for _, path := range []string{
+		pod.StartupProbe.HTTPGet.Path, pod.LivenessProbe.HTTPGet.Path, pod.ReadinessProbe.HTTPGet.Path,
+	} {
+		check(t, rig.Eventually(waitLimit, func() error {
 			reply, err := http.Get("http://" + s.listen + path)
 			if err != nil {
 				return err
 			}
 			defer reply.Body.Close()
-			if body, _ := io.ReadAll(reply.Body); reply.StatusCode != http.StatusOK || path == "" {
+			body, _ := io.ReadAll(reply.Body)
+			if reply.StatusCode != http.StatusOK || path == "" {
 				return fmt.Errorf("%q answers %s: %s", path, reply.Status, body)
 			}
 			return nil
 		}, daemon))
 	}
-	s.expectDaemonLands(daemon, orders)
+	s.expectDaemonLoads(daemon, orders)
 }
 
 func TestKubernetesBackfillsCommand(t *testing.T) {
@@ -133,7 +144,8 @@ func TestKubernetesBackfillsCommand(t *testing.T) {
 	pod, completions := s.apply("backfill.yaml")
 	var want []string
 	for id := range 12 {
-		check(t, env.S3.Put(fmt.Sprintf("%s/exports/shop/orders/20260130/%d.csv", s.name, id), fmt.Sprintf("id,status\n%d,paid\n", id)))
+		check(t, env.S3.Put(fmt.Sprintf("%s/exports/shop/orders/20260130/%d.csv", s.name, id),
+			fmt.Sprintf("id,status\n%d,paid\n", id)))
 		want = append(want, fmt.Sprint(id, " paid"))
 	}
 	shard := func(index int) *rig.Process {
@@ -172,8 +184,10 @@ func TestComposeFilesProgramsWorkTogether(t *testing.T) {
 	check(t, errors.Join(os.Mkdir(s.dir+"/plugins", 0o700), os.Symlink(plugin, s.dir+"/plugins/debezium")))
 	// Of two lines with one key, the later counts.
 	s.put("worker.properties", readText(t, repository, "deploy/compose/worker.properties")+fmt.Sprintf(
-		"bootstrap.servers=%s\nlisteners=http://%s\nplugin.path=%[3]s/plugins\noffset.storage.file.filename=%[3]s/offsets\n", s.broker, rig.Loopback(rig.FreePort()), s.dir))
-	s.put("connector.properties", readText(t, repository, "deploy/compose/connector.properties")+"database.hostname=127.0.0.1\ndatabase.port="+port[0]["port"])
+		"bootstrap.servers=%s\nlisteners=http://%s\nplugin.path=%[3]s/plugins\n"+
+			"offset.storage.file.filename=%[3]s/offsets\n", s.broker, rig.Loopback(rig.FreePort()), s.dir))
+	s.put("connector.properties", readText(t, repository, "deploy/compose/connector.properties")+
+		"database.hostname=127.0.0.1\ndatabase.port="+port[0]["port"])
 	connect, err := rig.StartJava(s.dir, "connect", "-XX:TieredStopAtLevel=1",
 		"org.apache.kafka.connect.cli.ConnectStandalone", s.dir+"/worker.properties", s.dir+"/connector.properties")
 	check(t, err)
@@ -187,14 +201,15 @@ func TestComposeFilesProgramsWorkTogether(t *testing.T) {
 			}
 		}
 	}
-	check(t, yaml.UnmarshalWithOptions([]byte(readText(t, repository, "docker-compose.yml")), &file, yaml.AllowDuplicateMapKey()))
+	check(t, yaml.UnmarshalWithOptions([]byte(readText(t, repository, "docker-compose.yml")), &file,
+		yaml.AllowDuplicateMapKey()))
 	_, token, _ := strings.Cut(strings.TrimSuffix(file.Services.Lakefeed.Environment["LAKEFEED_TOKEN"], "}"), ":-")
 	s.environment = append(s.environment, "LAKEFEED_TOKEN="+token)
 	s.configure(readText(t, repository, "deploy/compose/lakefeed.yaml"))
 	daemon := s.start(file.Services.Lakefeed.Command...)
 
 	awaitEvents := func(topic string, count int64) {
-		check(t, rig.Eventually(2*patience, func() error {
+		check(t, rig.Eventually(2*waitLimit, func() error {
 			ends, err := env.Kafka.Admin.ListEndOffsets(t.Context(), topic)
 			if err == nil && ends[topic][0].Offset < count {
 				err = fmt.Errorf("%s has too few events", topic)

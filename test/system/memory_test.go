@@ -20,7 +20,8 @@ func withinBudget(t *testing.T, s setup, mebibytesInCI int, test func(m *mirror,
 	for _, lake := range []string{"iceberg", rig.Paimon, "hudi"} {
 		t.Run(lake, func(t *testing.T) {
 			m := newMirrorOfFormat(t, s, lake)
-			m.Memory, m.Commit["interval"] = fmt.Sprint(budget>>20, "MiB"), "10s"
+			m.Memory = fmt.Sprint(budget>>20, "MiB")
+			m.Commit["interval"] = "10s"
 			t.Cleanup(func() {
 				m.removeTable()
 				check(t, m.topic.Delete())
@@ -35,7 +36,7 @@ func (m *mirror) catchUpWithin(budget int64) {
 	m.t.Helper()
 	daemon := m.launch(nil, "stream", "--until-caught-up")
 	var peak int64
-	check(m.t, rig.Eventually(5*patience, func() error {
+	check(m.t, rig.Eventually(5*waitLimit, func() error {
 		// The figure only grows, and is gone once the process has ended.
 		now, _ := daemon.PeakRSS()
 		peak = max(peak, now)
@@ -53,6 +54,7 @@ func (m *mirror) catchUpWithin(budget int64) {
 	}
 }
 
+// sized picks a test's size: a small one in CI, and a large one with -full.
 func sized(inCI, inFullRun int) int {
 	if *full {
 		return inFullRun
@@ -69,13 +71,13 @@ func longText(id, length int) string {
 	return hex.EncodeToString(raw)
 }
 
-// generateEach produces the records that a function spells as "key => value".
-func (m *mirror) generateEach(count int, spell func(id int) string) {
+// generateEach produces the records that a function formats as "key => value".
+func (m *mirror) generateEach(count int, format func(id int) string) {
 	m.t.Helper()
 	id := -1
 	check(m.t, m.topic.Generate(count, func() (key, value []byte) {
 		id++
-		return splitRecord(spell(id))
+		return splitRecord(format(id))
 	}))
 }
 
@@ -86,9 +88,11 @@ func (m *mirror) expectLongTexts(count, length int, n int64) {
 	for batch, err := range m.readers[0].Scan(m.table, "") {
 		check(m.t, err)
 		column := func(name string) int { return batch.Schema().FieldIndices(name)[0] }
-		ids, ns := batch.Column(column("id")).(*array.Int64), batch.Column(column("n")).(*array.Int64)
+		ids := batch.Column(column("id")).(*array.Int64)
+		ns := batch.Column(column("n")).(*array.Int64)
 		for row, id := range ids.Int64Values() {
-			if seen[id] || ns.Value(row) != n || batch.Column(column("text")).ValueStr(row) != longText(int(id), length) {
+			if seen[id] || ns.Value(row) != n ||
+				batch.Column(column("text")).ValueStr(row) != longText(int(id), length) {
 				m.t.Fatalf("row %d is wrong, or there twice", id)
 			}
 			seen[id] = true
@@ -106,16 +110,19 @@ func TestUpdateOfManyLongValuesStaysWithinTheBudget(t *testing.T) {
 		m.generateEach(count, func(id int) string { return m.put("c", id, `"n":0,"text":"`+longText(id, length)+`"`) })
 		m.catchUpWithin(budget)
 		order := rand.New(rand.NewPCG(*seed, 1)).Perm(count)
-		m.generateEach(count, func(i int) string { return m.put("u", order[i], `"n":1,"text":`+leftOut) })
+		m.generateEach(count, func(i int) string { return m.put("u", order[i], `"n":1,"text":`+toastPlaceholder) })
 		m.catchUpWithin(budget)
 		m.expectLongTexts(count, length, 1)
 	})
 }
 
 func TestSparseNestedKeysStayWithinTheBudget(t *testing.T) {
-	count, keys := sized(20_000, 200_000), sized(1000, 4000)
+	count := sized(20_000, 200_000)
+	keys := sized(1000, 4000)
 	withinBudget(t, setup{format: "json"}, 256, func(m *mirror, budget int64) {
-		m.generateEach(count, func(id int) string { return fmt.Sprintf(` => {"id":%d,"tags":{"key%d":%[1]d}}`, id, id%keys) })
+		m.generateEach(count, func(id int) string {
+			return fmt.Sprintf(` => {"id":%d,"tags":{"key%d":%[1]d}}`, id, id%keys)
+		})
 		m.catchUpWithin(budget)
 		if *full && m.Lake["format"] == "hudi" {
 			return // hudi-rs takes too long over so many cells, so only CI's size is read back
@@ -137,7 +144,8 @@ func TestSparseNestedKeysStayWithinTheBudget(t *testing.T) {
 }
 
 func TestLargeRecordsStayWithinTheBudget(t *testing.T) {
-	count, length := sized(16, 40), sized(10_000_000, 20_000_000)
+	count := sized(16, 40)
+	length := sized(10_000_000, 20_000_000)
 	s := setup{
 		format: "debezium", topicSettings: map[string]string{"max.message.bytes": "50000000"},
 		producer: []kgo.Opt{kgo.ProducerBatchMaxBytes(50_000_000), kgo.MaxBufferedRecords(2)},

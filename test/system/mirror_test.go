@@ -20,8 +20,8 @@ import (
 	"lakefeed/test/workload"
 )
 
-// patience bounds every wait. It is long because it only has to tell a hang from a slow machine.
-const patience = 2 * time.Minute
+// waitLimit bounds every wait. It is long because it only has to tell a hang from a slow machine.
+const waitLimit = 2 * time.Minute
 
 // setup is how a test's mirror differs from plain JSON, one partition and a table on S3.
 type setup struct {
@@ -54,8 +54,13 @@ func newMirror(t *testing.T, s setup) *mirror {
 	name := fmt.Sprintf("%.40s_%d", words, mirrors.Add(1))
 	topic, err := env.Kafka.CreateTopic(name, max(1, s.partitions), s.topicSettings, s.producer...)
 	check(t, err)
-	m := &mirror{t: t, topic: topic, table: rig.Table{Warehouse: cmp.Or(s.warehouse, env.OnS3), Name: "tests." + name, Format: s.lake}}
-	m.readers, m.newest = readersOf(s.lake), func() (int64, error) {
+	m := &mirror{
+		t:     t,
+		topic: topic,
+		table: rig.Table{Warehouse: cmp.Or(s.warehouse, env.OnS3), Name: "tests." + name, Format: s.lake},
+	}
+	m.readers = readersOf(s.lake)
+	m.newest = func() (int64, error) {
 		snapshot, err := m.table.CurrentSnapshot()
 		return snapshot.ID, err
 	}
@@ -128,7 +133,7 @@ func (m *mirror) catchUp() {
 
 func (m *mirror) expectExit(process *rig.Process, want int) {
 	m.t.Helper()
-	status, err := process.Wait(patience)
+	status, err := process.Wait(waitLimit)
 	check(m.t, err)
 	if status != want {
 		m.t.Fatalf("want exit status %d, but %s", want, process)
@@ -149,7 +154,7 @@ func (m *mirror) expectFailure(process *rig.Process, patterns ...string) {
 // awaitCommitted waits for the daemon to commit the whole topic, as a lag monitor sees it.
 func (m *mirror) awaitCommitted(daemon *rig.Process) {
 	m.t.Helper()
-	err := rig.Eventually(patience, func() error {
+	err := rig.Eventually(waitLimit, func() error {
 		lag, err := m.topic.Lag("lakefeed-" + m.Name)
 		if err == nil && lag != 0 {
 			return fmt.Errorf("the group lags by %d", lag)

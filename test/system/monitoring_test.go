@@ -36,7 +36,8 @@ func (m *mirror) serve(flags ...string) *served {
 	check(m.t, err)
 	s.save("token", consoleToken)
 	s.extendConfig(fmt.Sprintf("datasources: {files: {type: local, root: %q}}\n", filepath.Join(s.dir, "files")))
-	s.daemon, err = env.Lakefeed(nil, append([]string{"stream", "-c", s.config, "--listen", s.address, "--token-file", filepath.Join(s.dir, "token")}, flags...)...)
+	args := []string{"stream", "-c", s.config, "--listen", s.address, "--token-file", filepath.Join(s.dir, "token")}
+	s.daemon, err = env.Lakefeed(nil, append(args, flags...)...)
 	check(m.t, err)
 	m.t.Cleanup(s.daemon.Kill)
 	s.await("/readyz", "ok")
@@ -50,14 +51,8 @@ func (s *served) save(name, text string) string {
 	return path
 }
 
-func textOf(t *testing.T, path string) string {
-	text, err := os.ReadFile(path)
-	check(t, err)
-	return string(text)
-}
-
 func (s *served) extendConfig(text string) {
-	s.save(filepath.Base(s.config), textOf(s.t, s.config)+text)
+	s.save(filepath.Base(s.config), readText(s.t, s.config)+text)
 }
 
 // awaitAnswer waits until the answer at an address matches each pattern.
@@ -66,7 +61,7 @@ func awaitAnswer(t *testing.T, process *rig.Process, address string, patterns ..
 	request, err := http.NewRequest(http.MethodGet, "http://"+address, nil)
 	check(t, err)
 	request.Header.Set("Authorization", "Bearer "+consoleToken)
-	check(t, rig.Eventually(patience, func() error {
+	check(t, rig.Eventually(waitLimit, func() error {
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
 			return err
@@ -102,7 +97,8 @@ func TestReloadsLoseAndRepeatNothing(t *testing.T) {
 
 	s.extendConfig("memry: 1GiB\n")
 	check(t, s.daemon.Signal(syscall.SIGHUP))
-	s.await("/metrics", metricLine("config_reload_refused", 1), metricLine("records_read_total", 2000), metricLine("records_committed_total", 0))
+	s.await("/metrics", metricLine("config_reload_refused", 1), metricLine("records_read_total", 2000),
+		metricLine("records_committed_total", 0))
 
 	m.Commit["interval"] = "300ms"
 	_, err := m.Write(s.dir)
@@ -126,7 +122,8 @@ func TestOutagesShowInReadinessAndLag(t *testing.T) {
 	m.generate(100)
 	s.await("/readyz", "not ready")
 	m.generate(50)
-	s.await("/metrics", metricLine("lag_records", 150), metricLine("pipeline_up", 0), metricLine("freshness_seconds", `[1-9].*`))
+	s.await("/metrics", metricLine("lag_records", 150), metricLine("pipeline_up", 0),
+		metricLine("freshness_seconds", `[1-9].*`))
 	s.await("/healthz", "ok")
 	end()
 	s.await("/metrics", metricLine("lag_records", 0), metricLine("pipeline_up", 1))
@@ -149,10 +146,13 @@ func TestMonitoringExamples(t *testing.T) {
 	m.generate(100)
 	metrics := s.await("/metrics", metricLine("rows_committed_total", 100))
 
-	example := func(name string) string { return textOf(t, filepath.Join("../../deploy/monitoring", name)) }
+	example := func(name string) string { return readText(t, filepath.Join("../../deploy/monitoring", name)) }
 	s.save("alerts.yml", example("alerts.yml"))
-	config := s.save("prometheus.yml", strings.NewReplacer("127.0.0.1:8080", s.address, "15s", "1s").Replace(example("prometheus.yml")))
-	for _, args := range [][]string{{"check", "config", config}, {"test", "rules", "testdata/alerts.yml"}, {"check", "metrics"}} {
+	config := s.save("prometheus.yml",
+		strings.NewReplacer("127.0.0.1:8080", s.address, "15s", "1s").Replace(example("prometheus.yml")))
+	for _, args := range [][]string{
+		{"check", "config", config}, {"test", "rules", "testdata/alerts.yml"}, {"check", "metrics"},
+	} {
 		promtool := exec.Command(filepath.Join(tools, "usr/bin/promtool"), args...)
 		promtool.Stdin = strings.NewReader(metrics)
 		if output, err := promtool.CombinedOutput(); err != nil {
@@ -162,7 +162,8 @@ func TestMonitoringExamples(t *testing.T) {
 
 	address := rig.Loopback(rig.FreePort())
 	prometheus, err := rig.Start(env.Dir, "prometheus", exec.Command(filepath.Join(tools, "usr/bin/prometheus"),
-		"--config.file", config, "--web.listen-address", address, "--storage.tsdb.path", filepath.Join(s.dir, "series")))
+		"--config.file", config, "--web.listen-address", address, "--storage.tsdb.path",
+		filepath.Join(s.dir, "series")))
 	check(t, err)
 	defer prometheus.Kill()
 	var dashboard struct {
@@ -170,9 +171,10 @@ func TestMonitoringExamples(t *testing.T) {
 	}
 	check(t, json.Unmarshal([]byte(example("dashboard.json")), &dashboard))
 	queries := regexp.MustCompile(`lakefeed_\w+`).FindAllString(example("alerts.yml"), -1)
+	variables := strings.NewReplacer("$pipeline", m.Name, "$__rate_interval", "1m", "$__range", "1h")
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			queries = append(queries, strings.NewReplacer("$pipeline", m.Name, "$__rate_interval", "1m", "$__range", "1h").Replace(target.Expr))
+			queries = append(queries, variables.Replace(target.Expr))
 		}
 	}
 	for _, query := range queries {

@@ -15,7 +15,8 @@ func TestRecreatedTopicStopsThePipeline(t *testing.T) {
 	for name, newRecords := range map[string]int64{"shorter": 5, "longer": 150} {
 		t.Run(name, func(t *testing.T) {
 			m := newMirror(t, setup{})
-			before, after := idRange(0, 100), idRange(1000, 1000+newRecords)
+			before := idRange(0, 100)
+			after := idRange(1000, 1000+newRecords)
 			m.sendIDs(before...)
 			m.catchUp()
 

@@ -39,39 +39,42 @@ func setting(t *testing.T, text, name string) string {
 	return found[len(found)-1][1]
 }
 
-// It builds what is committed, and not the working tree.
+// TestPackages builds what is committed, and not the working tree.
 func TestPackages(t *testing.T) {
 	onlyInFullRun(t)
 	const version = "1.2.3-rc1"
 	origin, err := filepath.Abs(repository)
 	check(t, err)
-	clone, dist := filepath.Join(t.TempDir(), "clone"), filepath.Join(t.TempDir(), "dist")
+	clone := filepath.Join(t.TempDir(), "clone")
+	dist := filepath.Join(t.TempDir(), "dist")
 	output(t, env.Dir, "git", "clone", "--quiet", "file://"+origin, clone)
-	landsOrders := func(s *site, binary, example string) {
+	loadsOrders := func(s *site, binary, example string) {
 		s.binary = binary
 		s.configure(readText(s.t, example, "configs/examples/minimal.yaml"))
-		s.expectDaemonLands(s.start("stream", "-c", siteConfig), s.orders())
+		s.expectDaemonLoads(s.start("stream", "-c", siteConfig), s.orders())
 	}
 
 	t.Run("clone", func(t *testing.T) {
 		output(t, clone, "make", "build")
-		landsOrders(newSite(t), filepath.Join(clone, "bin/lakefeed"), clone)
+		loadsOrders(newSite(t), filepath.Join(clone, "bin/lakefeed"), clone)
 	})
 
 	output(t, clone, "make", "dist", "PLATFORMS=linux/"+runtime.GOARCH, "DIST_FLAGS=", "VERSION="+version)
 	check(t, os.Rename(filepath.Join(clone, "dist"), dist))
 	check(t, os.RemoveAll(clone))
 	output(t, dist, "sha256sum", "--check", "SHA256SUMS")
-	archive, deb := "lakefeed_"+version+"_linux_"+runtime.GOARCH, filepath.Join(dist, "lakefeed_"+version+"_"+runtime.GOARCH+".deb")
+	archive := "lakefeed_" + version + "_linux_" + runtime.GOARCH
+	deb := filepath.Join(dist, "lakefeed_"+version+"_"+runtime.GOARCH+".deb")
 	output(t, dist, "tar", "-xf", archive+".tar.gz")
 	unpacked := filepath.Join(dist, archive)
 
 	t.Run("archive", func(t *testing.T) {
-		if printed := output(t, unpacked, "./lakefeed", "version"); !strings.HasPrefix(printed, "lakefeed "+version+" ") {
+		printed := output(t, unpacked, "./lakefeed", "version")
+		if !strings.HasPrefix(printed, "lakefeed "+version+" ") {
 			t.Errorf("the version is %s", printed)
 		}
 		output(t, unpacked, "bash", "-n", "completions/lakefeed.bash")
-		landsOrders(newSite(t), filepath.Join(unpacked, "lakefeed"), unpacked)
+		loadsOrders(newSite(t), filepath.Join(unpacked, "lakefeed"), unpacked)
 	})
 	t.Run("deb", func(t *testing.T) {
 		if printed := output(t, dist, "dpkg-deb", "--field", deb, "Version"); printed != "1.2.3~rc1\n" {
@@ -89,16 +92,21 @@ func runsAsItsUnitSays(s *site) {
 	socket, err := net.ListenPacket("unixgram", filepath.Join(s.dir, "notify"))
 	check(s.t, err)
 	defer socket.Close()
-	command := strings.Fields(setting(s.t, readText(s.t, s.dir, "usr/lib/systemd/system/lakefeed.service"), "ExecStart"))
+	unit := readText(s.t, s.dir, "usr/lib/systemd/system/lakefeed.service")
+	command := strings.Fields(setting(s.t, unit, "ExecStart"))
 	s.binary = filepath.Join(s.dir, command[0])
 	s.environment = []string{"NOTIFY_SOCKET=" + socket.LocalAddr().String(), "WATCHDOG_USEC=3000000"}
 	s.configure(readText(s.t, s.dir, siteConfig))
-	orders, daemon := s.orders(), s.start(command[1:]...)
+	orders := s.orders()
+	daemon := s.start(command[1:]...)
 
-	check(s.t, socket.SetReadDeadline(time.Now().Add(patience)))
-	for heard, message := "", make([]byte, 4096); !strings.Contains(heard, "READY=1") || !strings.Contains(heard, "WATCHDOG=1"); {
+	check(s.t, socket.SetReadDeadline(time.Now().Add(waitLimit)))
+	heard := ""
+	message := make([]byte, 4096)
+	for !strings.Contains(heard, "READY=1") || !strings.Contains(heard, "WATCHDOG=1") {
 		n, _, err := socket.ReadFrom(message)
-		if heard += string(message[:max(n, 0)]); err != nil {
+		heard += string(message[:max(n, 0)])
+		if err != nil {
 			s.t.Fatalf("systemd has heard only %q, and %s", heard, daemon)
 		}
 	}
@@ -108,7 +116,7 @@ func runsAsItsUnitSays(s *site) {
 			_, _, err = socket.ReadFrom(make([]byte, 4096))
 		}
 	}()
-	s.expectDaemonLands(daemon, orders)
+	s.expectDaemonLoads(daemon, orders)
 }
 
 // runsAsTheDockerfileSays gives the binary the image's account and command, in a root folder with nothing else.
@@ -124,11 +132,12 @@ func runsAsTheDockerfileSays(s *site, binary string) {
 	_, err := fmt.Sscanf(setting(s.t, dockerfile, "USER"), "%d:%d", &account.Uid, &account.Gid)
 	check(s.t, err)
 	command := exec.Command(entrypoint[0], args...)
-	command.Dir, command.SysProcAttr = setting(s.t, dockerfile, "WORKDIR"), &syscall.SysProcAttr{Chroot: s.dir, Credential: &account}
+	command.Dir = setting(s.t, dockerfile, "WORKDIR")
+	command.SysProcAttr = &syscall.SysProcAttr{Chroot: s.dir, Credential: &account}
 
 	s.configure(readText(s.t, repository, "deploy/compose/lakefeed.yaml"))
 	output(s.t, s.dir, "install", "-D", binary, "."+entrypoint[0])
 	output(s.t, s.dir, "install", "-d", "."+command.Dir)
 	output(s.t, s.dir, "chmod", "-R", "a+rX", ".")
-	s.expectDaemonLands(s.launch(command), s.orders())
+	s.expectDaemonLoads(s.launch(command), s.orders())
 }

@@ -29,7 +29,9 @@ func (m *mirror) expectVersions(want []string) {
 		N int
 		V string
 	}
-	results := map[string][]row{"lakefeed": decodeLines[row](m.t, m.run("table", "cat", m.table.Name, "--json", "--limit", "0"))}
+	results := map[string][]row{
+		"lakefeed": decodeLines[row](m.t, m.run("table", "cat", m.table.Name, "--json", "--limit", "0")),
+	}
 	for _, reader := range m.readers {
 		results[reader.Name()] = decode[row](m.t, reader.Scan(m.table, ""))
 	}
@@ -52,7 +54,8 @@ func (m *mirror) takeTurns(key func(n int) string) {
 	turn := func(every int, v string) (rows []string) {
 		for n := 0; n < len(want); n += every {
 			row := fmt.Sprintf(`{%s,"n":%d,"v":%q}`, key(n), n, v)
-			if want[n] = v; v == "" {
+			want[n] = v
+			if v == "" {
 				row = fmt.Sprintf(`-{%s,"n":%d,"v":"gone"}`, key(n), n)
 			}
 			rows = append(rows, row)
@@ -77,10 +80,23 @@ func (m *mirror) takeTurns(key func(n int) string) {
 func TestPaimonSharesOurTableWithJava(t *testing.T) {
 	t.Parallel()
 	m := newKeyedPaimon(t, "debezium", "name", "id", "day", "cents", "huge", "at", "raw", "odd")
-	m.Lake["paimon"] = rig.Section{"bucket": 7, "num-sorted-run.compaction-trigger": 4, "num-sorted-run.stop-trigger": 4}
-	m.Columns = rig.Section{"types": rig.Section{"id": "int", "day": "date", "cents": "decimal(9,2)", "huge": "decimal(30,2)", "at": "timestamp", "raw": "binary"}}
+	m.Lake["paimon"] = rig.Section{
+		"bucket": 7, "num-sorted-run.compaction-trigger": 4, "num-sorted-run.stop-trigger": 4,
+	}
+	m.Columns = rig.Section{
+		"types": rig.Section{
+			"id":    "int",
+			"day":   "date",
+			"cents": "decimal(9,2)",
+			"huge":  "decimal(30,2)",
+			"at":    "timestamp",
+			"raw":   "binary",
+		},
+	}
 	m.takeTurns(func(n int) string {
-		return fmt.Sprintf(`"name":%q,"id":%d,"day":"19%d-01-01","cents":"%d.25","huge":"%d.50","at":"19%d-01-01 00:00:00.00%04d","raw":"AP%02d","odd":%v`,
+		return fmt.Sprintf(
+			`"name":%q,"id":%d,"day":"19%d-01-01","cents":"%d.25","huge":"%d.50","at":"19%d-01-01 00:00:00.00%04d",`+
+				`"raw":"AP%02d","odd":%v`,
 			strings.Repeat([]string{"z", "é", "Z"}[n%3], n%10), n%7-3, 40+n, n-30, (n-30)*128, 40+n, n*111, n, n%2 == 1)
 	})
 }
@@ -90,13 +106,19 @@ func TestPaimonTableThatJavaCreated(t *testing.T) {
 	m := newMirror(t, setup{format: "debezium", lake: rig.Paimon})
 	m.Lake["key"] = []string{"day", "tiny", "small", "id", "at"}
 	m.java(rig.Request{
-		"action": "create", "key": "day,tiny,small,id,at", "partitionBy": "day",
-		"columns": `{"day":"INT","tiny":"TINYINT","small":"SMALLINT","id":"INT","at":"TIMESTAMP(3)","clock":"TIME(3)","tags":{"type":"ARRAY","element":"STRING"},` +
+		"action":      "create",
+		"key":         "day,tiny,small,id,at",
+		"partitionBy": "day",
+		"columns": `{"day":"INT","tiny":"TINYINT","small":"SMALLINT","id":"INT","at":"TIMESTAMP(3)",` +
+			`"clock":"TIME(3)","tags":{"type":"ARRAY","element":"STRING"},` +
 			`"n":"INT NOT NULL","v":"VARCHAR(20) NOT NULL"}`,
-		"options": `{"bucket":"3","bucket-key":"small,at,tiny,id","num-sorted-run.compaction-trigger":"4","num-sorted-run.stop-trigger":"4"}`,
+		"options": `{"bucket":"3","bucket-key":"small,at,tiny,id","num-sorted-run.compaction-trigger":"4",` +
+			`"num-sorted-run.stop-trigger":"4"}`,
 	})
 	m.takeTurns(func(n int) string {
-		return fmt.Sprintf(`"day":%d,"tiny":%d,"small":%d,"id":%d,"at":"1969-01-01 00:00:00.%03d","clock":"01:02:03.004","tags":["a"]`, n%2, n%5-2, 300-n*10, -n, n)
+		return fmt.Sprintf(
+			`"day":%d,"tiny":%d,"small":%d,"id":%d,"at":"1969-01-01 00:00:00.%03d","clock":"01:02:03.004","tags":["a"]`,
+			n%2, n%5-2, 300-n*10, -n, n)
 	})
 }
 
@@ -128,18 +150,25 @@ func TestPaimonExpiryKeepsJavasTagsAndPromotedFiles(t *testing.T) {
 	t.Parallel()
 	m := newKeyedPaimon(t, "debezium", "id")
 	m.Lake["paimon"] = rig.Section{
-		"bucket": 1, "num-sorted-run.compaction-trigger": 3, "num-sorted-run.stop-trigger": 3, "snapshot.num-retained.min": 1, "snapshot.num-retained.max": 1,
+		"bucket":                            1,
+		"num-sorted-run.compaction-trigger": 3,
+		"num-sorted-run.stop-trigger":       3,
+		"snapshot.num-retained.min":         1,
+		"snapshot.num-retained.max":         1,
 	}
 	m.change(`{"id":1}`)
 	// Java moves a bucket's only file to the top level under its name.
-	m.java(rig.Request{"action": "compact", "options": `{"snapshot.num-retained.max":"9","snapshot.num-retained.min":"9"}`})
+	m.java(rig.Request{
+		"action": "compact", "options": `{"snapshot.num-retained.max":"9","snapshot.num-retained.min":"9"}`,
+	})
 	m.change(`{"id":2}`)
 	m.expectIDsOfBoth("", 1, 2)
 	m.java(rig.Request{"action": "tag", "name": "early"})
 	m.change(`-{"id":1}`, `{"id":3}`, `{"id":4}`)
 	m.expectHistory("compact", true)
 	m.expectIDsOfBoth("", 2, 3, 4)
-	tagged := decode[struct{ ID int }](t, env.PaimonJava.Query(m.table, rig.Request{"action": "scan", "options": `{"scan.tag-name":"early"}`}))
+	tagged := decode[struct{ ID int }](t, env.PaimonJava.Query(m.table,
+		rig.Request{"action": "scan", "options": `{"scan.tag-name":"early"}`}))
 	if len(tagged) != 2 || tagged[0].ID+tagged[1].ID != 3 {
 		t.Errorf("the tag has %v, want ids 1 and 2", tagged)
 	}
@@ -153,7 +182,9 @@ func TestPaimonRefusesOptionsThatItLacks(t *testing.T) {
 		"deletion-vectors.enabled=true": `{"bucket":"1","deletion-vectors.enabled":"true"}`,
 	} {
 		m := newKeyedPaimon(t, "json", "id")
-		m.java(rig.Request{"action": "create", "columns": `{"id":"BIGINT","v":"STRING"}`, "key": "id", "options": options})
+		m.java(rig.Request{
+			"action": "create", "columns": `{"id":"BIGINT","v":"STRING"}`, "key": "id", "options": options,
+		})
 		m.sendIDs(1)
 		m.expectFailure(m.launch(nil, "stream", "--until-caught-up"), option)
 	}

@@ -41,8 +41,12 @@ func TestPaimonReadersGiveTheModel(t *testing.T) {
 			c.lake = rig.Paimon
 			m := newMirror(t, c.setup)
 			m.Lake["paimon"] = rig.Section{
-				"bucket": 2, "num-sorted-run.compaction-trigger": 4, "num-sorted-run.stop-trigger": 4, "manifest.merge-min-count": 4,
-				"snapshot.num-retained.min": 2, "snapshot.num-retained.max": 20,
+				"bucket":                            2,
+				"num-sorted-run.compaction-trigger": 4,
+				"num-sorted-run.stop-trigger":       4,
+				"manifest.merge-min-count":          4,
+				"snapshot.num-retained.min":         2,
+				"snapshot.num-retained.max":         20,
 			}
 			if c.format != "" {
 				m.Lake["paimon"].(rig.Section)["snapshot.num-retained.max"] = 4
@@ -72,8 +76,10 @@ func (m *mirror) expectHistory(operation string, expired bool) {
 	m.t.Helper()
 	var shown struct{ Snapshots []lake.Snapshot }
 	check(m.t, json.Unmarshal([]byte(m.run("table", "show", m.table.Name, "--json")), &shown))
-	if !slices.ContainsFunc(shown.Snapshots, func(s lake.Snapshot) bool { return s.Operation == operation }) || (shown.Snapshots[0].ID != "1") != expired {
-		m.t.Errorf("want a snapshot of kind %s and expired=%v, but the history is %+v", operation, expired, shown.Snapshots)
+	hasOperation := func(s lake.Snapshot) bool { return s.Operation == operation }
+	if !slices.ContainsFunc(shown.Snapshots, hasOperation) || (shown.Snapshots[0].ID != "1") != expired {
+		m.t.Errorf("want a snapshot of kind %s and expired=%v, but the history is %+v",
+			operation, expired, shown.Snapshots)
 	}
 }
 
@@ -96,7 +102,8 @@ func (m *mirror) expectModelWithFilters() {
 		var want []int64
 		for id, seen := int64(1), 0; seen < m.stream.Len(); id++ {
 			if row, exists := m.stream.Row(id); exists {
-				if seen++; passes(row) {
+				seen++
+				if passes(row) {
 					want = append(want, id)
 				}
 			}
@@ -135,20 +142,35 @@ func TestPaimonTypes(t *testing.T) {
 	t.Parallel()
 	m := newKeyedPaimon(t, "json", "id")
 	m.Columns = rig.Section{"types": rig.Section{
-		"id": "int", "small": "int", "real": "float", "cents": "decimal(9,2)", "sum": "decimal(18,3)", "huge": "decimal(38,10)", "day": "date",
-		"clock": "time", "local": "timestamp", "instant": "timestamptz", "raw": "binary", "token": "uuid", "counts": "map<string, long>",
+		"id":      "int",
+		"small":   "int",
+		"real":    "float",
+		"cents":   "decimal(9,2)",
+		"sum":     "decimal(18,3)",
+		"huge":    "decimal(38,10)",
+		"day":     "date",
+		"clock":   "time",
+		"local":   "timestamp",
+		"instant": "timestamptz",
+		"raw":     "binary",
+		"token":   "uuid",
+		"counts":  "map<string, long>",
 	}}
-	full := `{"id":-1,"small":-7,"real":1.5,"cents":"-12.34","sum":"5.001","huge":"-1234567890123456789012345678.0123456789","day":"1969-12-31",` +
-		`"clock":"23:59:59.000001","local":"1969-12-31T23:59:59.999999","instant":"2024-02-29T12:00:00.000001Z","raw":"AP8=",` +
+	full := `{"id":-1,"small":-7,"real":1.5,"cents":"-12.34","sum":"5.001",` +
+		`"huge":"-1234567890123456789012345678.0123456789","day":"1969-12-31",` +
+		`"clock":"23:59:59.000001","local":"1969-12-31T23:59:59.999999","instant":"2024-02-29T12:00:00.000001Z",` +
+		`"raw":"AP8=",` +
 		`"token":"123e4567-e89b-12d3-a456-426614174000","counts":%s,"paid":true,"ratio":-0.25,"name":"Zoë 陈",` +
 		`"buyer":{"home":{"zip":10115}},"lines":[null,{"sku":"x"}],"grid":[[1],[],null]}`
 	m.send(fmt.Sprintf(full, `{"a":1}`), `{"id":2}`)
 	m.catchUp()
 	m.expectRows(fmt.Sprintf(full, `[{"key":"a","value":1}]`),
-		`{"id":2,"small":null,"real":null,"cents":null,"sum":null,"huge":null,"day":null,"clock":null,"local":null,"instant":null,"raw":null,`+
+		`{"id":2,"small":null,"real":null,"cents":null,"sum":null,"huge":null,"day":null,"clock":null,"local":null,`+
+			`"instant":null,"raw":null,`+
 			`"token":null,"counts":null,"paid":null,"ratio":null,"name":null,"buyer":null,"lines":null,"grid":null}`)
 	for _, filter := range []string{
-		"id < 0", "small = -7", "real = 1.5", "cents = -12.34", "sum = 5.001", "huge = -1234567890123456789012345678.0123456789", "day = 1969-12-31",
+		"id < 0", "small = -7", "real = 1.5", "cents = -12.34", "sum = 5.001",
+		"huge = -1234567890123456789012345678.0123456789", "day = 1969-12-31",
 		"local = 1969-12-31 23:59:59.999999", "paid = true", "ratio = -0.25", "name = Zoë 陈",
 	} {
 		m.expectIDsOfBoth(filter, -1)
@@ -159,9 +181,12 @@ func TestPaimonTypes(t *testing.T) {
 func TestPaimonSchemaEvolves(t *testing.T) {
 	t.Parallel()
 	m := newKeyedPaimon(t, "canal", "id")
-	m.Lake["paimon"] = rig.Section{"bucket": 1, "num-sorted-run.compaction-trigger": 4, "num-sorted-run.stop-trigger": 4}
+	m.Lake["paimon"] = rig.Section{
+		"bucket": 1, "num-sorted-run.compaction-trigger": 4, "num-sorted-run.stop-trigger": 4,
+	}
 	put := func(types, rows string) {
-		m.send(`{"database":"d","table":"t","type":"INSERT","isDdl":false,"pkNames":["id"],"mysqlType":` + types + `,"data":[` + rows + `]}`)
+		m.send(`{"database":"d","table":"t","type":"INSERT","isDdl":false,"pkNames":["id"],"mysqlType":` + types +
+			`,"data":[` + rows + `]}`)
 		m.catchUp()
 	}
 	put(`{"id":"int","n":"int","a":"text"}`, `{"id":"-1","n":"1","a":"x"},{"id":"-2","n":"2","a":"y"}`)
@@ -190,7 +215,8 @@ func TestPaimonSchemaEvolves(t *testing.T) {
 func TestPaimonPartitionFolders(t *testing.T) {
 	t.Parallel()
 	m := newKeyedPaimon(t, "json", "id")
-	m.Lake["partitionBy"], m.Columns = []string{"day", "place"}, rig.Section{"types": rig.Section{"day": "date"}}
+	m.Lake["partitionBy"] = []string{"day", "place"}
+	m.Columns = rig.Section{"types": rig.Section{"day": "date"}}
 	places := []string{`"plain"`, `"a/b=c%: é#"`, `""`, `" "`, `null`}
 	for id, place := range places {
 		m.send(fmt.Sprintf(`{"id":%d,"day":"2024-01-31","place":%s}`, id, place))
@@ -205,7 +231,9 @@ func TestPaimonPartitionFolders(t *testing.T) {
 func TestPaimonChangelogCanBeFollowed(t *testing.T) {
 	t.Parallel()
 	m := newKeyedPaimon(t, "debezium", "id")
-	m.Lake["paimon"] = rig.Section{"bucket": 1, "num-sorted-run.compaction-trigger": 2, "num-sorted-run.stop-trigger": 2}
+	m.Lake["paimon"] = rig.Section{
+		"bucket": 1, "num-sorted-run.compaction-trigger": 2, "num-sorted-run.stop-trigger": 2,
+	}
 	m.change(`{"id":1,"v":"a"}`, `{"id":2,"v":"b"}`)
 	m.change(`{"id":1,"v":"c"}`)
 	m.change(`-{"id":2}`)
@@ -222,7 +250,9 @@ func TestPaimonChangelogCanBeFollowed(t *testing.T) {
 
 func TestPaimonJoinsTheRunsOfALargeCommit(t *testing.T) {
 	m := newMirror(t, setup{format: "debezium", lake: rig.Paimon, partitions: 2})
-	m.Memory, m.Commit["interval"], m.Lake["paimon"] = "64MiB", "1h", rig.Section{"bucket": 1}
+	m.Memory = "64MiB"
+	m.Commit["interval"] = "1h"
+	m.Lake["paimon"] = rig.Section{"bucket": 1}
 	m.generate(2000)
 	m.catchUp()
 	m.generate(400_000)
@@ -238,11 +268,18 @@ func TestPaimonJoinsTheRunsOfALargeCommit(t *testing.T) {
 func TestPaimonBatchJobs(t *testing.T) {
 	t.Parallel()
 	j := newJobs(t)
-	m := &mirror{t: t, table: rig.Table{Warehouse: &rig.Warehouse{URL: "file://" + j.dir + "/lake"}, Name: "shop.orders", Format: rig.Paimon}}
+	m := &mirror{
+		t: t,
+		table: rig.Table{
+			Warehouse: &rig.Warehouse{URL: "file://" + j.dir + "/lake"}, Name: "shop.orders", Format: rig.Paimon,
+		},
+	}
 	load := func(mode, csv string) {
 		j.put("in.csv", csv)
-		j.run(step("oss", `"datasource": "disk", "object": "in.csv"`), step("paimon", `"datasource": "disk", "warehouse": "lake", "table": "shop.orders",
-			"writeMode": "`+mode+`", "key": ["id"], "partitionBy": ["region"], "column": [{"name": "id", "type": "long"}, "region"], "paimon": {"bucket": 2}`))
+		j.run(step("oss", `"datasource": "disk", "object": "in.csv"`),
+			step("paimon", `"datasource": "disk", "warehouse": "lake", "table": "shop.orders",
+			"writeMode": "`+mode+`", "key": ["id"], "partitionBy": ["region"],
+				 "column": [{"name": "id", "type": "long"}, "region"], "paimon": {"bucket": 2}`))
 	}
 	load("append", "1,east\n2,east\n")
 	load("upsert", "2,west\n3,west\n")

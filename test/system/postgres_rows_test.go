@@ -93,8 +93,8 @@ func arrayElement(text string) string {
 	return text
 }
 
-// respell gives a source value the spelling that the same number has in the lake.
-func (c sourceColumn) respell(text string) string {
+// normalize formats a source value as the same number is formatted in the lake.
+func (c sourceColumn) normalize(text string) string {
 	if bits, ok := map[string]int{"real": 32, "double precision": 64}[c.definition]; ok {
 		if number, err := strconv.ParseFloat(text, bits); err == nil {
 			return strconv.FormatFloat(number, 'g', -1, bits)
@@ -109,7 +109,8 @@ func (c sourceColumn) respell(text string) string {
 // expectSameRows compares two multisets of rows, and shows the columns in which rows of the same id differ.
 func expectSameRows(t *testing.T, lake, source []textRow) {
 	t.Helper()
-	missing, extra := without(source, lake), without(lake, source)
+	missing := without(source, lake)
+	extra := without(lake, source)
 	if len(missing)+len(extra) == 0 {
 		return
 	}
@@ -138,8 +139,9 @@ func without(rows, others []textRow) (rest []textRow) {
 		counts[fmt.Sprintf("%q", row)]++
 	}
 	for _, row := range rows {
-		spelled := fmt.Sprintf("%q", row)
-		if counts[spelled]--; counts[spelled] < 0 {
+		formatted := fmt.Sprintf("%q", row)
+		counts[formatted]--
+		if counts[formatted] < 0 {
 			rest = append(rest, row)
 		}
 	}

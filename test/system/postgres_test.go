@@ -25,15 +25,18 @@ var migrations = []func(*sourceDatabase){
 		d.alter("visits", "ADD COLUMN seconds real", "seconds", column("seconds", "real", "float32", "0.5"))
 	},
 	func(d *sourceDatabase) {
-		d.alter("accounts", "ALTER visits TYPE bigint", "visits", column("visits", "bigint", "int64", "random(0, 99999999999)"))
+		d.alter("accounts", "ALTER visits TYPE bigint",
+			"visits", column("visits", "bigint", "int64", "random(0, 99999999999)"))
 		d.create(&sourceTable{name: "coupons", key: "id", movesKeys: true, columns: []sourceColumn{
 			column("code", "text", "utf8", "md5(random()::text)"),
 		}})
 	},
 	func(d *sourceDatabase) { d.truncate("stock") },
 	func(d *sourceDatabase) {
-		d.alter("accounts", "ALTER balance TYPE numeric(20,2)", "balance", column("balance", "numeric(20,2)", "decimal(20, 2)", "random(0.01, 1e17)"))
-		d.alter("accounts", "ALTER owner DROP NOT NULL", "owner", column("owner", "text", "utf8", "md5(random()::text)"))
+		d.alter("accounts", "ALTER balance TYPE numeric(20,2)", "balance",
+			column("balance", "numeric(20,2)", "decimal(20, 2)", "random(0.01, 1e17)"))
+		d.alter("accounts", "ALTER owner DROP NOT NULL",
+			"owner", column("owner", "text", "utf8", "md5(random()::text)"))
 	},
 	func(d *sourceDatabase) { d.alter("accounts", "DROP COLUMN fax", "fax") },
 	func(d *sourceDatabase) {
@@ -71,7 +74,7 @@ func TestPostgresMirror(t *testing.T) {
 		source.change(100)
 		check(t, postgres.Exec(source.take()))
 		// A table created just now has a new topic, which the running daemon must find.
-		check(t, rig.Eventually(patience, func() error {
+		check(t, rig.Eventually(waitLimit, func() error {
 			_, err := m.tableOf(source.tables[len(source.tables)-1].name).CurrentSnapshot()
 			return err
 		}, daemon, debezium))
@@ -102,7 +105,7 @@ func (m *mirror) awaitCaptured(debezium *rig.Process, tables int) {
 		kgo.MetadataMinAge(100*time.Millisecond), kgo.MetadataMaxAge(time.Second))
 	check(m.t, err)
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	cases := []string{`"op":"r"`, `"op":"c"`, `"op":"u"`, `"op":"d"`, `"op":"t"`, `"note":"moved"`,
 		`"body":"__debezium_unavailable_value"`, `"scan":"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`}
@@ -134,7 +137,7 @@ func expectMirrored(t *testing.T, postgres *rig.Postgres, table *sourceTable, la
 	for _, c := range table.columns {
 		wantTypes[c.name] = c.lakeType
 		for _, row := range want {
-			row[c.name] = c.respell(row[c.name])
+			row[c.name] = c.normalize(row[c.name])
 		}
 	}
 	got, types := scanAsText(t, lake)

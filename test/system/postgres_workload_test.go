@@ -46,29 +46,40 @@ func everyType() []sourceColumn {
 	return []sourceColumn{
 		column("c_smallint", "smallint", "int32", "-32768", "32767", "random(-99, 99)"),
 		column("c_integer", "integer", "int32", "-2147483648", "2147483647", "random(-9999, 9999)"),
-		column("c_bigint", "bigint", "int64", "-9223372036854775808", "9223372036854775807", "random(0, 9007199254740993000)"),
-		column("c_price", "numeric(12,2)", "decimal(12, 2)", "0", "-0.01", "-1.28", "9999999999.99", "random(-999.99, 999.99)"),
-		column("c_wide", "numeric(38,10)", "decimal(38, 10)", "-9999999999999999999999999999.9999999999", "1e-10", "random(0, 1e27)"),
-		column("c_numeric", "numeric", "utf8", "0", "1000", "-1e-30", "1234567890123456789012345678901234567890.0123456789", "random(-9.9999, 9.9999)"),
+		column("c_bigint", "bigint", "int64", "-9223372036854775808", "9223372036854775807",
+			"random(0, 9007199254740993000)"),
+		column("c_price", "numeric(12,2)", "decimal(12, 2)", "0", "-0.01", "-1.28", "9999999999.99",
+			"random(-999.99, 999.99)"),
+		column("c_wide", "numeric(38,10)", "decimal(38, 10)", "-9999999999999999999999999999.9999999999",
+			"1e-10", "random(0, 1e27)"),
+		column("c_numeric", "numeric", "utf8",
+			"0", "1000", "-1e-30", "1234567890123456789012345678901234567890.0123456789", "random(-9.9999, 9.9999)"),
 		column("c_real", "real", "float32", "0.1", "3.4028235e38", "1e-45", "'NaN'", "'-Infinity'", "random()"),
-		column("c_double", "double precision", "float64", "0.1", "1.7976931348623157e308", "5e-324", "'NaN'", "'Infinity'", "random()"),
+		column("c_double", "double precision", "float64", "0.1", "1.7976931348623157e308", "5e-324",
+			"'NaN'", "'Infinity'", "random()"),
 		column("c_bool", "boolean", "bool", "true", "false"),
-		column("c_text", "text", "utf8", "''", "'null'", `E'a "quoted" \\ line\n\tand \x01'`, "'数据 🦆 é'", "md5(random()::text)"),
+		column("c_text", "text", "utf8", "''", "'null'", `E'a "quoted" \\ line\n\tand \x01'`, "'数据 🦆 é'",
+			"md5(random()::text)"),
 		column("c_varchar", "varchar(20)", "utf8", "' padded '", "'007'", "'2024-01-01'"),
 		column("c_char", "char(4)", "utf8", "'ab'", "'abcd'"),
 		column("c_bytea", "bytea", "binary", "''", `'\x00ff80'`, "decode(md5(random()::text), 'hex')"),
 		column("c_date", "date", "date32", "'0001-01-01'", "'1969-12-31'", "'9999-12-31'", moment),
 		column("c_time", "time", "utf8", "'00:00'", "'23:59:59.999999'", moment),
 		column("c_time3", "time(3)", "utf8", "'00:00:00.001'", "'23:59:59.999'"),
-		column("c_timestamp3", "timestamp(3)", "timestamp[us]", "'1969-12-31 23:59:59.999'", "'9999-12-31 23:59:59.999'", moment),
-		column("c_timestamp6", "timestamp(6)", "timestamp[us]", "'1969-12-31 23:59:59.999999'", "'9999-12-31 23:59:59.999999'", moment),
-		column("c_timestamptz", "timestamptz", "timestamp[us, tz=UTC]", "'1969-12-31 23:59:59.999999+00'", "'2024-03-01 01:02:03+05:45'", moment),
+		column("c_timestamp3", "timestamp(3)", "timestamp[us]", "'1969-12-31 23:59:59.999'",
+			"'9999-12-31 23:59:59.999'", moment),
+		column("c_timestamp6", "timestamp(6)", "timestamp[us]", "'1969-12-31 23:59:59.999999'",
+			"'9999-12-31 23:59:59.999999'", moment),
+		column("c_timestamptz", "timestamptz", "timestamp[us, tz=UTC]", "'1969-12-31 23:59:59.999999+00'",
+			"'2024-03-01 01:02:03+05:45'", moment),
 		column("c_uuid", "uuid", "utf8", "'00000000-0000-0000-0000-000000000000'", "md5(random()::text)::uuid"),
 		column("c_json", "json", "utf8", `'{"b": 1.10,  "a": [null]}'`, `'"text"'`, "'12345678901234567890123'"),
-		column("c_jsonb", "jsonb", "utf8", `'{"z": {"é": true}, "a": []}'`, "'null'", "jsonb_build_object('n', random())"),
+		column("c_jsonb", "jsonb", "utf8", `'{"z": {"é": true}, "a": []}'`,
+			"'null'", "jsonb_build_object('n', random())"),
 		column("c_enum", "mood", "utf8", "'sad'", "'so so'", "'glad'"),
 		column("c_integers", "integer[]", "list<int32>", "'{}'", "'{1,NULL,-3}'", "ARRAY[random(0, 99)]"),
-		column("c_texts", "text[]", "list<utf8>", "'{}'", `ARRAY['a,b', '', NULL, 'say "x"', '数']`, "ARRAY[md5(random()::text)]"),
+		column("c_texts", "text[]", "list<utf8>", "'{}'", `ARRAY['a,b', '', NULL, 'say "x"', '数']`,
+			"ARRAY[md5(random()::text)]"),
 		column("c_prices", "numeric(6,2)[]", "list<decimal(6, 2)>", "'{1.50,-0.01,NULL}'"),
 	}
 }
@@ -148,9 +159,11 @@ func (d *sourceDatabase) truncate(table string) {
 func (d *sourceDatabase) value(c sourceColumn) string { return c.values[d.random.IntN(len(c.values))] }
 
 func (d *sourceDatabase) insert(t *sourceTable, id int, note string) {
-	names, values := "id, note", fmt.Sprintf("%d, '%s'", id, note)
+	names := "id, note"
+	values := fmt.Sprintf("%d, '%s'", id, note)
 	for _, c := range t.columns {
-		names, values = names+", "+c.name, values+", "+d.value(c)
+		names += ", " + c.name
+		values += ", " + d.value(c)
 	}
 	d.add("INSERT INTO %s (%s) VALUES (%s)", t.name, names, values)
 }

@@ -14,8 +14,10 @@ func TestReadersAgreeOnTablesThatSparkWrites(t *testing.T) {
 	onEachWarehouse(t, func(t *testing.T, warehouse *rig.Warehouse) {
 		for _, formatVersion := range []int{2, 3} {
 			m := newMirror(t, setup{warehouse: warehouse})
-			sparkSQL(t, `CREATE TABLE %s USING iceberg TBLPROPERTIES ('format-version'=%d, 'write.delete.mode'='merge-on-read')
-				AS SELECT id, named_struct('tags', array('a'), 'price', 1.5d) AS item FROM range(0, 3, 1, 1)`, m.table.SQLName(), formatVersion)
+			sparkSQL(t,
+				`CREATE TABLE %s USING iceberg TBLPROPERTIES ('format-version'=%d, 'write.delete.mode'='merge-on-read')
+				AS SELECT id, named_struct('tags', array('a'), 'price', 1.5d) AS item FROM range(0, 3, 1, 1)`,
+				m.table.SQLName(), formatVersion)
 			sparkSQL(t, "DELETE FROM %s WHERE id = 1", m.table.SQLName())
 			snapshot, err := m.table.CurrentSnapshot()
 			check(t, err)

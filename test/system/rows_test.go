@@ -65,7 +65,8 @@ func (m *mirror) expectIDs(reader rig.Reader, filter string, want []int64) {
 		got = append(got, row.ID)
 	}
 	slices.Sort(got)
-	if want = slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
+	want = slices.Sorted(slices.Values(want))
+	if !slices.Equal(got, want) {
 		m.t.Errorf("%s with filter %q gave ids\n%v, want\n%v", reader.Name(), filter, got, want)
 	}
 }
@@ -81,14 +82,15 @@ func (m *mirror) expectRows(objects ...string) {
 		check(m.t, decoder.Decode(&want[len(want)-1]))
 	}
 	for _, reader := range m.readers {
-		got, want := canonical(m.t, decode[any](m.t, reader.Scan(m.table, ""))), canonical(m.t, want)
+		got := canonical(m.t, decode[any](m.t, reader.Scan(m.table, "")))
+		want := canonical(m.t, want)
 		if !slices.Equal(got, want) {
 			m.t.Errorf("%s gave\n%s, want\n%s", reader.Name(), got, want)
 		}
 	}
 }
 
-// canonical spells rows with sorted keys, and sorts them.
+// canonical formats rows with sorted keys, and sorts them.
 func canonical(t *testing.T, rows []any) (lines []string) {
 	for _, row := range rows {
 		line, err := json.Marshal(row)

@@ -13,8 +13,10 @@ func TestNestedTypes(t *testing.T) {
 	onEachWarehouse(t, func(t *testing.T, warehouse *rig.Warehouse) {
 		m := newMirror(t, setup{warehouse: warehouse})
 		rows := []string{
-			`{"id":1,"buyer":{"name":"Zoë 陈","home":{"zip":10115}},"tags":["a","b"],"lines":[{"sku":"x","price":1.5}],"grid":[[1,2],[3]]}`,
-			`{"id":2,"buyer":{"name":null,"home":null},"tags":[],"lines":[null,{"sku":null,"price":-0.25}],"grid":[[],null,[null]]}`,
+			`{"id":1,"buyer":{"name":"Zoë 陈","home":{"zip":10115}},"tags":["a","b"],` +
+				`"lines":[{"sku":"x","price":1.5}],"grid":[[1,2],[3]]}`,
+			`{"id":2,"buyer":{"name":null,"home":null},"tags":[],"lines":[null,{"sku":null,"price":-0.25}],` +
+				`"grid":[[],null,[null]]}`,
 			`{"id":9007199254740993,"buyer":null,"tags":null,"lines":[],"grid":null}`,
 		}
 		m.send(rows...)

@@ -16,7 +16,7 @@ func (m *mirror) feedUncommitted(daemon *rig.Process) {
 	m.t.Helper()
 	m.generate(2000)
 	group := "lakefeed-" + m.Name
-	check(m.t, rig.Eventually(patience, func() error {
+	check(m.t, rig.Eventually(waitLimit, func() error {
 		groups, err := env.Kafka.Admin.DescribeGroups(context.Background(), group)
 		if err == nil && groups[group].State != "Stable" {
 			return errors.New("the daemon has not joined its group")

@@ -45,10 +45,18 @@ func newSite(t *testing.T) *site {
 	dir, err := os.MkdirTemp(env.Dir, "site")
 	check(t, err)
 	name := filepath.Base(dir)
-	return &site{t: t, dir: dir, name: name, topicPrefix: name + "-", broker: env.Kafka.Plaintext, environment: []string{
-		"AWS_ENDPOINT_URL=" + env.S3.Endpoint, "AWS_ACCESS_KEY_ID=" + rig.S3AccessKey, "AWS_SECRET_ACCESS_KEY=" + rig.S3SecretKey,
-		"SSL_CERT_FILE=" + env.Kafka.CAFile,
-	}}
+	return &site{
+		t:           t,
+		dir:         dir,
+		name:        name,
+		topicPrefix: name + "-",
+		broker:      env.Kafka.Plaintext,
+		environment: []string{
+			"AWS_ENDPOINT_URL=" + env.S3.Endpoint, "AWS_ACCESS_KEY_ID=" + rig.S3AccessKey,
+			"AWS_SECRET_ACCESS_KEY=" + rig.S3SecretKey,
+			"SSL_CERT_FILE=" + env.Kafka.CAFile,
+		},
+	}
 }
 
 func readText(t *testing.T, path ...string) string {
@@ -65,6 +73,7 @@ func (s *site) put(path, content string) {
 	check(s.t, os.WriteFile(path, []byte(content), 0o644))
 }
 
+// configure saves a shipped configuration, adapted to the rig, as siteConfig.
 func (s *site) configure(text string) {
 	s.t.Helper()
 	var tree any
@@ -74,6 +83,7 @@ func (s *site) configure(text string) {
 	s.put(siteConfig, string(adapted))
 }
 
+// adapt replaces the addresses and names in a YAML value, which is found under key.
 func (s *site) adapt(key string, value any) any {
 	switch value := value.(type) {
 	case []any:
@@ -150,7 +160,7 @@ func (s *site) launch(command *exec.Cmd) *rig.Process {
 
 func (s *site) expectSuccess(process *rig.Process) {
 	s.t.Helper()
-	if status, err := process.Wait(patience); err != nil || status != 0 {
+	if status, err := process.Wait(waitLimit); err != nil || status != 0 {
 		s.t.Fatalf("want success, but %s", process)
 	}
 }
@@ -191,7 +201,8 @@ func (s *site) expectColumns(table, columns string, want ...string) {
 		}
 		got = append(got, strings.TrimSpace(fmt.Sprintln(values...)))
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		s.t.Errorf("%s has the %s %q, want %q", table, columns, got, want)
 	}
 }
@@ -199,10 +210,11 @@ func (s *site) expectColumns(table, columns string, want ...string) {
 // awaitCommitted waits until the site's group has committed the whole of a topic.
 func (s *site) awaitCommitted(daemon *rig.Process, topic string) {
 	s.t.Helper()
-	check(s.t, rig.Eventually(patience, func() error {
+	check(s.t, rig.Eventually(waitLimit, func() error {
 		ends, err := env.Kafka.Admin.ListEndOffsets(s.t.Context(), s.topicPrefix+topic)
 		committed, fetchErr := env.Kafka.Admin.FetchOffsets(s.t.Context(), s.name)
-		end, at := ends[s.topicPrefix+topic][0].Offset, committed[s.topicPrefix+topic][0].At
+		end := ends[s.topicPrefix+topic][0].Offset
+		at := committed[s.topicPrefix+topic][0].At
 		if err = errors.Join(err, fetchErr); err == nil && (end <= 0 || at != end) {
 			err = fmt.Errorf("%s is committed up to %d of %d", topic, at, end)
 		}
@@ -210,8 +222,8 @@ func (s *site) awaitCommitted(daemon *rig.Process, topic string) {
 	}, daemon))
 }
 
-// expectDaemonLands waits for a daemon to land the orders, and stops it as a service manager does.
-func (s *site) expectDaemonLands(daemon *rig.Process, orders *workload.Stream) {
+// expectDaemonLoads waits for a daemon to load the orders, and stops it as a service manager does.
+func (s *site) expectDaemonLoads(daemon *rig.Process, orders *workload.Stream) {
 	s.t.Helper()
 	s.awaitCommitted(daemon, "shop.orders")
 	check(s.t, daemon.Signal(syscall.SIGTERM))

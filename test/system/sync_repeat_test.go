@@ -17,7 +17,8 @@ func (d *databaseJobs) testPeriodic() {
 	d.create(good, syncTable{name: "cron_b", rows: 1})
 	// The second table lacks the column that where names.
 	sync := func(args ...string) *rig.Process {
-		return d.start(d.reader(`"tables": "cron_*", "where": "n > 0"`), lakeWriter("iceberg"), strict, append(args, "--json")...)
+		return d.start(d.reader(`"tables": "cron_*", "where": "n > 0"`), lakeWriter("iceberg"),
+			strict, append(args, "--json")...)
 	}
 	d.expectStates(sync(), 1, "copied", "failed")
 	d.exec("UPDATE cron_a SET n = 2")
@@ -43,13 +44,17 @@ func (d *databaseJobs) testRepeatedWindow() {
 	}
 	d.create(log)
 	const window = `"incremental": {"column": "at", "from": "${yyyy-mm-dd}", "to": "$[yyyy-mm-dd]"}`
-	writers := map[string]string{"parquet": parquetWriter("disk", "windows/{table}/part", ""), "iceberg": lakeWriter("iceberg")}
+	writers := map[string]string{
+		"parquet": parquetWriter("disk", "windows/{table}/part", ""), "iceberg": lakeWriter("iceberg"),
+	}
 	if *full {
-		writers[rig.Paimon], writers["hudi"] = lakeWriter(rig.Paimon), lakeWriter("hudi")
+		writers[rig.Paimon] = lakeWriter(rig.Paimon)
+		writers["hudi"] = lakeWriter("hudi")
 	}
 	load := func(day string) {
 		for _, writer := range writers {
-			d.finish(d.start(d.reader(`"tables": "win_*", `+window), writer, strict, "--timezone", "GMT+8", "--scheduled", day), 0)
+			reader := d.reader(`"tables": "win_*", ` + window)
+			d.finish(d.start(reader, writer, strict, "--timezone", "GMT+8", "--scheduled", day), 0)
 		}
 	}
 	load("2025-01-30")
@@ -68,10 +73,13 @@ func (d *databaseJobs) testRepeatedWindow() {
 	// A job of one table, whose window is on text, overlaps the last one.
 	toTable := step("iceberg", `"datasource": "bucket", "warehouse": "iceberg", "table": "shop.win_notes"`)
 	for _, from := range []string{"row 1", "a"} {
-		d.finish(d.start(d.reader(fmt.Sprintf(`"table": "win_log", "incremental": {"column": "note", "from": %q}`, from)), toTable, strict), 0)
+		reader := d.reader(fmt.Sprintf(`"table": "win_log", "incremental": {"column": "note", "from": %q}`, from))
+		d.finish(d.start(reader, toTable, strict), 0)
 	}
-	log.expect(d.t, "iceberg", env.PyIceberg.Scan(d.lakeTable("iceberg", syncTable{name: "win_notes"}), ""), d.sourceRows(log))
-	d.finish(d.start(d.reader(`"table": "win_log", "column": ["id"], `+window), toTable, strict), 1, "add it to the reader's column list")
+	log.expect(d.t, "iceberg", env.PyIceberg.Scan(d.lakeTable("iceberg", syncTable{name: "win_notes"}), ""),
+		d.sourceRows(log))
+	d.finish(d.start(d.reader(`"table": "win_log", "column": ["id"], `+window), toTable, strict),
+		1, "add it to the reader's column list")
 }
 
 func tableReaders() map[string]rig.Reader {
@@ -79,7 +87,8 @@ func tableReaders() map[string]rig.Reader {
 }
 
 func (d *databaseJobs) testQuotedParameters() {
-	d.exec("CREATE TABLE quoted (id integer, name varchar(40)); INSERT INTO quoted VALUES (1, 'O''Brien'), (2, 'other')")
+	d.exec("CREATE TABLE quoted (id integer, name varchar(40));" +
+		"INSERT INTO quoted VALUES (1, 'O''Brien'), (2, 'other')")
 	printed := func(parameters, value string) []string {
 		writer := step("stream", fmt.Sprintf(`"path": %q, "fileName": "quoted.txt"`, d.dir))
 		d.finish(d.start(d.reader(parameters), writer, strict, "-p", "v="+value, "-p", "all=1 = 1"), 0)

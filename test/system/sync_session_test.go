@@ -53,7 +53,7 @@ func (d *databaseJobs) testSharedSession() {
 	spread := func(row int) int64 { return int64(row) * 1000 }
 	d.create(syncTable{name: "pooled", rows: 30, id: spread})
 	if d.Kind == rig.MySQL {
-		d.testHandedOnSession()
+		d.testReusedSession()
 	} else {
 		d.testPgBouncer()
 	}
@@ -94,8 +94,9 @@ func (d *databaseJobs) testPgBouncer() {
 		}
 	}
 
-	slow := d.start(step(d.Kind, `"datasource": "narrow", "table": "pooled"`), step("stream", ""), `"speed": {"record": 1}`)
-	check(d.t, rig.Eventually(patience, func() error {
+	slow := d.start(step(d.Kind, `"datasource": "narrow", "table": "pooled"`), step("stream", ""),
+		`"speed": {"record": 1}`)
+	check(d.t, rig.Eventually(waitLimit, func() error {
 		locks, err := d.Query("SELECT pid FROM pg_locks WHERE relation = 'pooled'::regclass")
 		if err == nil && len(locks) == 0 {
 			return fmt.Errorf("the job has not begun")
@@ -110,11 +111,12 @@ func (d *databaseJobs) testPgBouncer() {
 	for row := range 30 {
 		ids = append(ids, fmt.Sprint(row*1000))
 	}
-	d.expectLines(step(d.Kind, `"datasource": "wide", "table": "pooled", "column": ["id"], "splitPk": "id"`), parallel, ids...)
+	d.expectLines(step(d.Kind, `"datasource": "wide", "table": "pooled", "column": ["id"], "splitPk": "id"`),
+		parallel, ids...)
 }
 
-// testHandedOnSession stands in for a MySQL pooler that resets nothing, since none is packaged.
-func (d *databaseJobs) testHandedOnSession() {
+// testReusedSession stands in for a MySQL pooler that resets nothing, since none is packaged.
+func (d *databaseJobs) testReusedSession() {
 	const changed = `CONCAT_WS(',', @@time_zone = @@global.time_zone, @@sql_select_limit = @@global.sql_select_limit,
 		@@wait_timeout = @@global.wait_timeout, @@net_write_timeout = @@global.net_write_timeout,
 		@@lock_wait_timeout = @@global.lock_wait_timeout, @@autocommit = 1)`
@@ -144,7 +146,7 @@ func (d *databaseJobs) testHandedOnSession() {
 		case session := <-kept:
 			askMySQL(d.t, session, "INSERT INTO handed_on SELECT "+changed)
 			check(d.t, session.Close())
-		case <-time.After(patience):
+		case <-time.After(waitLimit):
 			d.t.Fatalf("the job used fewer than %d sessions", sessions)
 		}
 	}
@@ -193,7 +195,7 @@ func keepMySQLSession(client net.Conn, address string) net.Conn {
 func askMySQL(t *testing.T, session net.Conn, statement string) {
 	t.Helper()
 	const query, ok = "\x03", 0
-	check(t, session.SetDeadline(time.Now().Add(patience)))
+	check(t, session.SetDeadline(time.Now().Add(waitLimit)))
 	header := binary.LittleEndian.AppendUint32(nil, uint32(len(query+statement)))
 	_, err := session.Write(append(header, query+statement...))
 	check(t, err)

@@ -24,16 +24,24 @@ type syncTable struct {
 	id func(row int) int64
 }
 
-// shownAs has the SQL that spells a type's value as a lake reader's is spelled, where its own text differs.
+// shownAs has, for each type whose own text differs from a lake reader's, SQL that gives the reader's text.
 var shownAs = map[string]string{
-	"interval": "(extract(epoch FROM @) * 1e6)::bigint", "money": "@::numeric", "bit(1)": "@ = B'1'",
-	"bit(16)": `'\x' || substr(lpad(to_hex(@::int), 4, '0'), 3) || left(lpad(to_hex(@::int), 4, '0'), 2)`,
-	"timetz":  "(@ AT TIME ZONE 'UTC')::time || 'Z'",
-	"point":   `'{"srid":null,"wkb":"AQEAAAAAAAAAAAD4PwAAAAAAAADA","x":' || @[0] || ',"y":' || @[1] || '}'`,
+	"interval": "(extract(epoch FROM @) * 1e6)::bigint",
+	"money":    "@::numeric",
+	"bit(1)":   "@ = B'1'",
+	"bit(16)":  `'\x' || substr(lpad(to_hex(@::int), 4, '0'), 3) || left(lpad(to_hex(@::int), 4, '0'), 2)`,
+	"timetz":   "(@ AT TIME ZONE 'UTC')::time || 'Z'",
+	"point":    `'{"srid":null,"wkb":"AQEAAAAAAAAAAAD4PwAAAAAAAADA","x":' || @[0] || ',"y":' || @[1] || '}'`,
 
-	"FLOAT": "CAST(@ AS DOUBLE)", "BIT(1)": "ELT(@ + 1, 'f', 't')", "BIT(16)": `CONCAT('\\x', LOWER(LPAD(HEX(@ & 255), 2, '0')), LOWER(LPAD(HEX(@ >> 8), 2, '0')))`,
-	"TIME(6)": mysqlTime, "BINARY(3)": mysqlHex, "VARBINARY(9)": mysqlHex, "LONGBLOB": mysqlHex,
-	"POINT":      `CONCAT('{"srid":null,"wkb":"', TO_BASE64(ST_AsBinary(@)), '","x":', ST_X(@), ',"y":', ST_Y(@), '}')`,
+	"FLOAT":        "CAST(@ AS DOUBLE)",
+	"BIT(1)":       "ELT(@ + 1, 'f', 't')",
+	"BIT(16)":      `CONCAT('\\x', LOWER(LPAD(HEX(@ & 255), 2, '0')), LOWER(LPAD(HEX(@ >> 8), 2, '0')))`,
+	"TIME(6)":      mysqlTime,
+	"BINARY(3)":    mysqlHex,
+	"VARBINARY(9)": mysqlHex,
+	"LONGBLOB":     mysqlHex,
+	"POINT": `CONCAT('{"srid":null,"wkb":"', TO_BASE64(ST_AsBinary(@)), ` +
+		`'","x":',  ST_X(@), ',"y":', ST_Y(@), '}')`,
 	"LINESTRING": `CONCAT('{"srid":null,"wkb":"', TO_BASE64(ST_AsBinary(@)), '"}')`,
 }
 
@@ -66,28 +74,37 @@ func everyMySQLType() []sourceColumn {
 		column("c_tiny", "TINYINT", "int32", "-128", "127"), column("c_flag", "TINYINT(1)", "int32", "0", "1", "5"),
 		column("c_utiny", "TINYINT UNSIGNED", "int32", "255"), column("c_small", "SMALLINT", "int32", "-32768"),
 		column("c_usmall", "SMALLINT UNSIGNED", "int32", "65535"), column("c_medium", "MEDIUMINT", "int32", "-8388608"),
-		column("c_umedium", "MEDIUMINT UNSIGNED", "int32", "16777215"), column("c_int", "INT", "int32", "-2147483648", "2147483647"),
+		column("c_umedium", "MEDIUMINT UNSIGNED", "int32", "16777215"),
+		column("c_int", "INT", "int32", "-2147483648", "2147483647"),
 		column("c_uint", "INT UNSIGNED", "int64", "4294967295"),
 		column("c_big", "BIGINT", "int64", "-9223372036854775808", "9223372036854775807"),
 		column("c_ubig", "BIGINT UNSIGNED", "decimal(20, 0)", "0", "18446744073709551615"),
 		column("c_price", "DECIMAL(12,2)", "decimal(12, 2)", "0", "-0.01", "9999999999.99"),
-		column("c_uprice", "DECIMAL(5,2) UNSIGNED", "decimal(5, 2)", "999.99"), column("c_whole", "DECIMAL(4,0) UNSIGNED", "decimal(4, 0)", "9999"),
-		column("c_wide", "DECIMAL(38,10)", "decimal(38, 10)", "-9999999999999999999999999999.9999999999", "0.0000000001"),
+		column("c_uprice", "DECIMAL(5,2) UNSIGNED", "decimal(5, 2)", "999.99"),
+		column("c_whole", "DECIMAL(4,0) UNSIGNED", "decimal(4, 0)", "9999"),
+		column("c_wide", "DECIMAL(38,10)", "decimal(38, 10)", "-9999999999999999999999999999.9999999999",
+			"0.0000000001"),
 		column("c_float", "FLOAT", "float32", "0.1", "1.2345678", "3.4e38"),
 		column("c_double", "DOUBLE", "float64", "0.1", "1.7976931348623157e308", "0.30000000000000004"),
-		column("c_char", "CHAR(4)", "utf8", "'ab'", "''"), column("c_varchar", "VARCHAR(20)", "utf8", "' padded '", "'数据 🦆 é'", "'null'"),
+		column("c_char", "CHAR(4)", "utf8", "'ab'", "''"),
+		column("c_varchar", "VARCHAR(20)", "utf8", "' padded '", "'数据 🦆 é'", "'null'"),
 		column("c_text", "TEXT", "utf8", `'a "quoted" \\ line\n\tand \0'`, "''"),
-		column("c_exact", "VARCHAR(9) COLLATE utf8mb4_bin", "utf8", "'É'"), column("c_latin", "VARCHAR(9) CHARACTER SET latin1", "utf8", "'café'"),
+		column("c_exact", "VARCHAR(9) COLLATE utf8mb4_bin", "utf8", "'É'"),
+		column("c_latin", "VARCHAR(9) CHARACTER SET latin1", "utf8", "'café'"),
 		column("c_gbk", "VARCHAR(9) CHARACTER SET gbk", "utf8", "'深圳'"),
-		column("c_binary", "BINARY(3)", "binary", "x'00ff80'", "x'01'"), column("c_varbinary", "VARBINARY(9)", "binary", "''", "x'ff00'"),
+		column("c_binary", "BINARY(3)", "binary", "x'00ff80'", "x'01'"),
+		column("c_varbinary", "VARBINARY(9)", "binary", "''", "x'ff00'"),
 		column("c_blob", "LONGBLOB", "binary", "x'c328'"),
 		column("c_date", "DATE", "date32", "'1000-01-01'", "'1969-12-31'", "'9999-12-31'"),
 		column("c_time", "TIME(6)", "utf8", "'00:00:00'", "'23:59:59.999999'"),
 		column("c_datetime", "DATETIME", "timestamp[us]", "'2024-02-29 23:59:59'"),
-		column("c_datetime6", "DATETIME(6)", "timestamp[us]", "'1969-12-31 23:59:59.999999'", "'9999-12-31 23:59:59.999999'", "'2024-01-01'"),
-		column("c_timestamp", "TIMESTAMP(6) NULL", "timestamp[us, tz=UTC]", "'1970-01-01 00:00:01'", "'2038-01-19 03:14:07.999999'"),
+		column("c_datetime6", "DATETIME(6)", "timestamp[us]", "'1969-12-31 23:59:59.999999'",
+			"'9999-12-31 23:59:59.999999'", "'2024-01-01'"),
+		column("c_timestamp", "TIMESTAMP(6) NULL", "timestamp[us, tz=UTC]", "'1970-01-01 00:00:01'",
+			"'2038-01-19 03:14:07.999999'"),
 		column("c_year", "YEAR", "int32", "1901", "2155"),
-		column("c_enum", "ENUM('sad', 'so so')", "utf8", "'so so'", "'sad'"), column("c_set", "SET('a', 'b')", "utf8", "'a,b'", "''"),
+		column("c_enum", "ENUM('sad', 'so so')", "utf8", "'so so'", "'sad'"),
+		column("c_set", "SET('a', 'b')", "utf8", "'a,b'", "''"),
 		column("c_json", "JSON", "utf8", `'["é"]'`, "'null'"),
 	}
 }
@@ -103,32 +120,50 @@ func rareMySQLTypes() []sourceColumn {
 
 // typeTables have every common type of the database, and the rarer ones.
 func (d *databaseJobs) typeTables() []syncTable {
-	common, rare := everyMySQLType(), rareMySQLTypes()
+	common := everyMySQLType()
+	rare := rareMySQLTypes()
 	if d.Kind == rig.PostgreSQL {
-		d.exec("CREATE TYPE mood AS ENUM ('sad', 'so so', 'glad'); CREATE DOMAIN percent AS integer CHECK (VALUE <= 100)")
-		common, rare = everyType(), rarePostgresTypes()
+		d.exec("CREATE TYPE mood AS ENUM ('sad', 'so so', 'glad'); " +
+			"CREATE DOMAIN percent AS integer CHECK (VALUE <= 100)")
+		common = everyType()
+		rare = rarePostgresTypes()
 	}
 	return []syncTable{{name: "every_type", rows: 60, columns: common}, {name: "rare_types", rows: 12, columns: rare}}
 }
 
 func (d *databaseJobs) twentyTables() []syncTable {
 	var awkward []sourceColumn
-	for _, name := range []string{"select", "Mixed Case", "金额", `qu"ote`, "back`tick", "it's", "a.b", "1st", "x; -- y", "?"} {
+	for _, name := range []string{
+		"select", "Mixed Case", "金额", `qu"ote`, "back`tick", "it's", "a.b", "1st", "x; -- y", "?",
+	} {
 		awkward = append(awkward, column(name, "integer", "int32", "1", "2", "3"))
 	}
 	longText := map[string]string{rig.MySQL: "LONGTEXT", rig.PostgreSQL: "text"}[d.Kind]
 	tables := append(d.typeTables(),
 		syncTable{name: "awkward_columns", rows: 5, columns: awkward},
 		syncTable{name: "order_items", rows: 9000},
-		syncTable{name: "sparse", rows: 7, id: func(row int) int64 { return []int64{-1 << 63, -1, 0, 1, 1 << 40, 1<<63 - 2, 1<<63 - 1}[row] }},
+		syncTable{name: "sparse", rows: 7, id: func(row int) int64 {
+			return []int64{-1 << 63, -1, 0, 1, 1 << 40, 1<<63 - 2, 1<<63 - 1}[row]
+		}},
 		syncTable{name: "two_part_key", rows: 6, key: "depot, id", id: func(row int) int64 { return int64(row / 2) },
 			columns: []sourceColumn{column("depot", "varchar(9) NOT NULL", "utf8", "'north'", "''")}},
-		syncTable{name: "text_key", rows: 3, key: "code", columns: []sourceColumn{column("code", "varchar(9) NOT NULL", "utf8", "'a:b,c'", "'é'", "'b'")}},
+		syncTable{
+			name:    "text_key",
+			rows:    3,
+			key:     "code",
+			columns: []sourceColumn{column("code", "varchar(9) NOT NULL", "utf8", "'a:b,c'", "'é'", "'b'")},
+		},
 		syncTable{name: "no_key", rows: 6, key: "-", id: func(row int) int64 { return int64(row % 2) }},
 		syncTable{name: "no_rows"},
-		syncTable{name: "long_values", rows: 3, columns: []sourceColumn{column("body", longText, "utf8", "repeat('long é ', 200000)")}},
+		syncTable{
+			name:    "long_values",
+			rows:    3,
+			columns: []sourceColumn{column("body", longText, "utf8", "repeat('long é ', 200000)")},
+		},
 	)
-	for _, name := range []string{"order", "Mixed Case", "订单", `qu"ote`, "back`tick", "it's", "dot.ted", "x; -- y", "100%", "../up"} {
+	for _, name := range []string{
+		"order", "Mixed Case", "订单", `qu"ote`, "back`tick", "it's", "dot.ted", "x; -- y", "100%", "../up",
+	} {
 		tables = append(tables, syncTable{name: name, rows: len(tables)})
 	}
 	return tables
@@ -143,7 +178,8 @@ func (t syncTable) folder() string {
 }
 
 func (t syncTable) allColumns() []sourceColumn {
-	return append([]sourceColumn{column("id", "bigint NOT NULL", "int64"), column("note", "varchar(40)", "utf8")}, t.columns...)
+	return append([]sourceColumn{column("id", "bigint NOT NULL", "int64"), column("note", "varchar(40)", "utf8")},
+		t.columns...)
 }
 
 func (d *databaseJobs) create(tables ...syncTable) {
@@ -159,7 +195,8 @@ func (d *databaseJobs) create(tables ...syncTable) {
 		} else if t.key != "-" {
 			parts = append(parts, "PRIMARY KEY ("+t.key+")")
 		}
-		script += fmt.Sprintf("CREATE TABLE %s (%s);\n", d.Quote(t.name), strings.Join(parts, ", ")) + d.inserts(t, 0, t.rows)
+		script += fmt.Sprintf("CREATE TABLE %s (%s);\n", d.Quote(t.name), strings.Join(parts, ", ")) +
+			d.inserts(t, 0, t.rows)
 	}
 	d.exec(script)
 }
@@ -198,13 +235,13 @@ func (d *databaseJobs) sourceRows(t syncTable) []textRow {
 	check(d.t, err)
 	for _, row := range rows {
 		for _, c := range t.columns {
-			row[c.name] = c.plain(c.respell(row[c.name]))
+			row[c.name] = c.plain(c.normalize(row[c.name]))
 		}
 	}
 	return rows
 }
 
-// plain evens out spellings of one value, and the types that Paimon and Hudi have in place of ours.
+// plain removes differences in how one value is written, and those of the types that Paimon and Hudi substitute.
 func (c sourceColumn) plain(text string) string {
 	if bits, isFloat := map[string]int{"float32": 32, "float64": 64}[c.lakeType]; isFloat {
 		if number, err := strconv.ParseFloat(text, bits); err == nil {
@@ -217,13 +254,15 @@ func (c sourceColumn) plain(text string) string {
 	if micros, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return time.UnixMicro(micros).UTC().Format("15:04:05.999999")
 	}
-	if text = strings.TrimSuffix(text, "+00"); strings.Contains(text, ".") {
+	text = strings.TrimSuffix(text, "+00")
+	if strings.Contains(text, ".") {
 		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
 	}
 	return text
 }
 
-// expect compares a reader's rows with the source's. Iceberg and Parquet must have the very types, and Hudi escapes names.
+// expect compares a reader's rows with the source's.
+// Iceberg and Parquet must have the very types, and Hudi escapes names.
 func (t syncTable) expect(test *testing.T, format string, batches rig.Batches, want []textRow) {
 	test.Helper()
 	var got []textRow
@@ -235,7 +274,8 @@ func (t syncTable) expect(test *testing.T, format string, batches rig.Batches, w
 		}
 		for i, field := range batch.Schema().Fields() {
 			gotType := strings.NewReplacer("large_", "", " nullable", "").Replace(typeName(field.Type))
-			if c := columns[i]; field.Name != c.name && format != "hudi" || gotType != c.lakeType && slices.Contains([]string{"parquet", "iceberg"}, format) {
+			if c := columns[i]; field.Name != c.name && format != "hudi" ||
+				gotType != c.lakeType && slices.Contains([]string{"parquet", "iceberg"}, format) {
 				test.Errorf("%s has the column %q %s, want %q %s", t.name, field.Name, gotType, c.name, c.lakeType)
 			}
 		}

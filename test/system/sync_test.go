@@ -39,13 +39,16 @@ func newDatabaseJobs(t *testing.T, product, name string) *databaseJobs {
 	j.put("client.pem", string(clientCertificate))
 	j.put("client.key", string(clientKey))
 	d := &databaseJobs{j, server, rig.NewPyArrow(j.dir)}
-	t.Cleanup(func() { d.pyarrow.Stop(); check(t, server.Stop()) })
-	stores, err := os.ReadFile(filepath.Join(j.dir, "config.yaml"))
-	check(t, err)
-	j.put("config.yaml", fmt.Sprintf("%s  db: %s\n  plain: %s\n  verified: %s\n  untrusted: %s\n  wrong: %s\n", stores,
-		d.Datasource(rig.DatabasePassword), d.Datasource(rig.DatabasePassword, "tls: false"),
-		d.Datasource(rig.DatabasePassword, fmt.Sprintf("tls: {caFile: %q}", j.put("ca.pem", string(authority.PEM)))),
-		d.Datasource(rig.DatabasePassword, "tls: true"), d.Datasource("hunter2")))
+	t.Cleanup(func() {
+		d.pyarrow.Stop()
+		check(t, server.Stop())
+	})
+	trusted := fmt.Sprintf("tls: {caFile: %q}", j.put("ca.pem", string(authority.PEM)))
+	d.declare("db", d.Datasource(rig.DatabasePassword))
+	d.declare("plain", d.Datasource(rig.DatabasePassword, "tls: false"))
+	d.declare("verified", d.Datasource(rig.DatabasePassword, trusted))
+	d.declare("untrusted", d.Datasource(rig.DatabasePassword, "tls: true"))
+	d.declare("wrong", d.Datasource("hunter2"))
 	return d
 }
 
@@ -57,6 +60,15 @@ func (d *databaseJobs) part(name string, test func(*databaseJobs)) {
 func (d *databaseJobs) exec(script string) {
 	d.t.Helper()
 	check(d.t, d.Exec(script))
+}
+
+// capture starts Debezium, without a snapshot, until the test ends.
+func (d *databaseJobs) capture() *rig.Process {
+	d.t.Helper()
+	debezium, err := d.Capture(d.dir, env.Kafka)
+	check(d.t, err)
+	d.t.Cleanup(debezium.Kill)
+	return debezium
 }
 
 func (d *databaseJobs) reader(parameters string) string {
@@ -75,16 +87,24 @@ func (d *databaseJobs) finish(process *rig.Process, status int, texts ...string)
 }
 
 func (d *databaseJobs) lakeTable(format string, t syncTable) rig.Table {
-	return rig.Table{Warehouse: &rig.Warehouse{URL: "s3://" + rig.S3Bucket + "/" + d.prefix + "/" + format}, Name: d.Name + "." + t.folder(), Format: format}
+	return rig.Table{
+		Warehouse: &rig.Warehouse{URL: "s3://" + rig.S3Bucket + "/" + d.prefix + "/" + format},
+		Name:      d.Name + "." + t.folder(),
+		Format:    format,
+	}
 }
 
 func lakeWriter(format string) string {
-	// hudi-rs reads no older version.
-	return step(format, fmt.Sprintf(`"datasource": "bucket", "warehouse": %q`, format)+map[string]string{"hudi": `, "hudi": {"version": 6}`}[format])
+	parameters := fmt.Sprintf(`"datasource": "bucket", "warehouse": %q`, format)
+	if format == "hudi" {
+		parameters += `, "hudi": {"version": 6}` // hudi-rs reads no older version
+	}
+	return step(format, parameters)
 }
 
 func parquetWriter(datasource, object, more string) string {
-	return step("s3", fmt.Sprintf(`"datasource": %q, "object": %q, "fileFormat": "parquet"%s`, datasource, object, more))
+	return step("s3", fmt.Sprintf(`"datasource": %q, "object": %q, "fileFormat": "parquet"%s`,
+		datasource, object, more))
 }
 
 func (d *databaseJobs) readFolder(folder string) rig.Batches {
@@ -138,9 +158,11 @@ func (d *databaseJobs) testTwentyTables() {
 		want = append(want, d.sourceRows(t))
 	}
 	copyAll := func(d *databaseJobs, writer string) {
-		process := d.start(d.reader(`"tables": {"exclude": ["tmp_*"]}`), writer, parallel, "--timezone", "Asia/Kathmandu")
+		reader := d.reader(`"tables": {"exclude": ["tmp_*"]}`)
+		process := d.start(reader, writer, parallel, "--timezone", "Asia/Kathmandu")
 		d.finish(process, 0, `"../up" cannot name a folder`)
-		if copied := strings.Count(process.Log(), " copied "); copied != 20 || strings.Contains(process.Log(), "on one connection") {
+		copied := strings.Count(process.Log(), " copied ")
+		if copied != 20 || strings.Contains(process.Log(), "on one connection") {
 			d.t.Errorf("want 20 tables, on three connections, but %s", process)
 		}
 	}
@@ -166,7 +188,8 @@ func (d *databaseJobs) testTwentyTables() {
 				t.expect(d.t, format, reader.Scan(d.lakeTable(format, t), ""), want[i])
 			}
 			// An upsert replaces each row only if the table has the source's key.
-			d.finish(d.start(d.reader(`"tables": ["*_key"]`), strings.Replace(lakeWriter(format), `"warehouse"`, `"writeMode": "upsert", "warehouse"`, 1), strict), 0)
+			d.finish(d.start(d.reader(`"tables": ["*_key"]`),
+				strings.Replace(lakeWriter(format), `"warehouse"`, `"writeMode": "upsert", "warehouse"`, 1), strict), 0)
 			for i, t := range tables {
 				if strings.HasSuffix(t.name, "_key") {
 					t.expect(d.t, format, reader.Scan(d.lakeTable(format, t), ""), want[i])
@@ -179,37 +202,51 @@ func (d *databaseJobs) testTwentyTables() {
 // expectLines runs a reader into CSV, and compares the lines in any order.
 func (d *databaseJobs) expectLines(reader, setting string, want ...string) *rig.Process {
 	d.t.Helper()
-	writer := step("oss", `"datasource": "disk", "object": "out.csv", "fileFormat": "csv", "header": ["*"], "writeSingleObject": true, "writeMode": "truncate"`)
+	writer := step("oss", `"datasource": "disk", "object": "out.csv", "fileFormat": "csv", "header": ["*"],
+		 "writeSingleObject": true, "writeMode": "truncate"`)
 	process := d.start(reader, writer, setting, "--timezone", "GMT+8")
 	d.expectExit(process, 0)
 	text, err := os.ReadFile(filepath.Join(d.dir, "out.csv"))
 	check(d.t, err)
 	got := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
 	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
-		d.t.Errorf("%s\ngives %d lines %.40q, want %d %.40q", reader, len(got), got[:min(9, len(got))], len(want), want[:min(9, len(want))])
+		d.t.Errorf("%s\ngives %d lines %.40q, want %d %.40q",
+			reader, len(got), got[:min(9, len(got))], len(want), want[:min(9, len(want))])
 	}
 	return process
 }
 
 func (d *databaseJobs) testParameters() {
-	ranked := syncTable{name: "Ranked", rows: 300, columns: []sourceColumn{column("order", "integer", "int32", "-70000", "0", "4", "90000")}}
+	ranked := syncTable{
+		name:    "Ranked",
+		rows:    300,
+		columns: []sourceColumn{column("order", "integer", "int32", "-70000", "0", "4", "90000")},
+	}
 	d.create(ranked, syncTable{name: "shard_0", rows: 1}, syncTable{name: "shard_1", rows: 2})
-	d.expectLines(d.reader(`"table": "ranked", "column": ["ID", "order", "id * 2 AS twice", "'x' AS mark"], "where": "id = 1 OR id = 5 -- two rows"`), strict,
-		"id,order,twice,mark", "1,-70000,2,x", "5,,10,x")
-	d.expectLines(d.reader(`"querySql": "SELECT a.id, b.note, count(*) AS n FROM shard_0 a JOIN shard_1 b ON b.id > a.id GROUP BY a.id, b.note;"`), strict,
-		"id,note,n", "1,row 2,1")
-	d.expectLines(step(d.Kind, fmt.Sprintf(`"username": %q, "password": %q, "column": ["id"], "connection": [{"table": ["shard_0", "shard_1"], "jdbcUrl": ["jdbc:%s://%s/%s"]}]`,
-		rig.DatabaseUser, rig.DatabasePassword, d.Kind, rig.Loopback(d.Port), d.Name)), strict, "id", "1", "1", "2")
+	expressions := d.reader(`"table": "ranked", "column": ["ID", "order", "id * 2 AS twice", "'x' AS mark"],
+		"where": "id = 1 OR id = 5 -- two rows"`)
+	d.expectLines(expressions, strict, "id,order,twice,mark", "1,-70000,2,x", "5,,10,x")
+	join := d.reader(`"querySql": "SELECT a.id, b.note, count(*) AS n ` +
+		`FROM shard_0 a JOIN shard_1 b ON b.id > a.id GROUP BY a.id, b.note;"`)
+	d.expectLines(join, strict, "id,note,n", "1,row 2,1")
+	shards := step(d.Kind, fmt.Sprintf(`"username": %q, "password": %q, "column": ["id"],
+		"connection": [{"table": ["shard_0", "shard_1"], "jdbcUrl": ["jdbc:%s://%s/%s"]}]`,
+		rig.DatabaseUser, rig.DatabasePassword, d.Kind, rig.Loopback(d.Port), d.Name))
+	d.expectLines(shards, strict, "id", "1", "1", "2")
 
 	all := []string{"id"}
 	for id := range ranked.rows {
 		all = append(all, fmt.Sprint(id+1))
 	}
-	d.expectLines(d.reader(`"table": "Ranked", "column": ["id"], "splitPk": "order", "where": "id < 100 OR id >= 100"`), parallel, all...)
-	d.finish(d.expectLines(d.reader(`"table": "Ranked", "column": ["id"], "splitPk": "note"`), parallel, all...), 0, "is not an integer")
+	d.expectLines(d.reader(`"table": "Ranked", "column": ["id"], "splitPk": "order", "where": "id < 100 OR id >= 100"`),
+		parallel, all...)
+	d.finish(d.expectLines(d.reader(`"table": "Ranked", "column": ["id"], "splitPk": "note"`), parallel, all...),
+		0, "is not an integer")
 	d.finish(d.start(d.reader(`"table": "shard_1"`), lakeWriter("iceberg"), strict, "--dry-run"), 2, "table: missing")
-	d.finish(d.start(d.reader(`"table": "shard_1"`), parquetWriter("disk", "dry/part", ""), strict, "--dry-run"), 0, "row 2")
-	d.finish(d.start(d.reader(`"tables": "shard_?"`), parquetWriter("disk", "dry/{table}/part", ""), strict, "--dry-run"), 0, "shard_1 to dry/shard_1/part")
+	d.finish(d.start(d.reader(`"table": "shard_1"`), parquetWriter("disk", "dry/part", ""), strict, "--dry-run"),
+		0, "row 2")
+	d.finish(d.start(d.reader(`"tables": "shard_?"`), parquetWriter("disk", "dry/{table}/part", ""),
+		strict, "--dry-run"), 0, "shard_1 to dry/shard_1/part")
 	d.expectNothingIn("dry")
 }
 
@@ -223,17 +260,21 @@ func (d *databaseJobs) expectNothingIn(folder string) {
 func (d *databaseJobs) testLogins() {
 	query := "SELECT ssl::int AS encrypted FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
 	if d.Kind == rig.MySQL {
-		query = "SELECT variable_value <> '' AS encrypted FROM information_schema.session_status WHERE variable_name = 'Ssl_cipher'"
+		query = "SELECT variable_value <> '' AS encrypted FROM information_schema.session_status WHERE " +
+			"variable_name = 'Ssl_cipher'"
 		if _, err := d.Query(query); err != nil { // only MariaDB has it there
 			query = strings.Replace(query, "information_schema", "performance_schema", 1)
 		}
 	}
 	for datasource, encrypted := range map[string]string{"db": "1", "verified": "1", "plain": "0"} {
-		d.expectLines(step(d.Kind, fmt.Sprintf(`"datasource": %q, "querySql": %q`, datasource, query)), strict, "encrypted", encrypted)
+		d.expectLines(step(d.Kind, fmt.Sprintf(`"datasource": %q, "querySql": %q`, datasource, query)),
+			strict, "encrypted", encrypted)
 	}
 	for datasource, want := range map[string]string{"untrusted": "certificate", "wrong": "password"} {
-		process := d.start(step(d.Kind, fmt.Sprintf(`"datasource": %q, "tables": "*"`, datasource)), parquetWriter("disk", "refused/{table}/part", ""), strict)
-		if d.finish(process, 1, want, rig.Loopback(d.Port)); strings.Contains(process.Log(), "hunter2") {
+		process := d.start(step(d.Kind, fmt.Sprintf(`"datasource": %q, "tables": "*"`, datasource)),
+			parquetWriter("disk", "refused/{table}/part", ""), strict)
+		d.finish(process, 1, want, rig.Loopback(d.Port))
+		if strings.Contains(process.Log(), "hunter2") {
 			d.t.Errorf("the password shows: %s", process)
 		}
 	}
@@ -241,16 +282,19 @@ func (d *databaseJobs) testLogins() {
 }
 
 func (d *databaseJobs) testBadInput() {
-	_, length := d.createWithMisfit("shifts", 3)
-	process := d.expectLines(d.reader(`"table": "shifts"`), `"errorLimit": {"record": 1}`, "id,note,length", "1,row 1,"+length, "3,row 3,"+length)
+	_, length := d.createWithUnconvertible("shifts", 3)
+	process := d.expectLines(d.reader(`"table": "shifts"`), `"errorLimit": {"record": 1}`, "id,note,length",
+		"1,row 1,"+length, "3,row 3,"+length)
 	d.finish(process, 0, `column "length"`, "cast the column to text")
 
 	d.exec(map[string]string{
-		rig.PostgreSQL: "ALTER TABLE shifts OWNER TO reader; CREATE ROLE clerk LOGIN PASSWORD 'x'; GRANT SELECT (id) ON shifts TO clerk",
+		rig.PostgreSQL: "ALTER TABLE shifts OWNER TO reader; CREATE ROLE clerk LOGIN PASSWORD 'x'; " +
+			"GRANT SELECT (id) ON shifts TO clerk",
 		rig.MySQL: "GRANT ALL ON shop.shifts TO reader@'127.0.0.1'; CREATE USER clerk@'127.0.0.1' IDENTIFIED BY 'x';" +
 			"GRANT SELECT (id) ON shop.shifts TO clerk@'127.0.0.1'",
 	}[d.Kind])
-	clerk := fmt.Sprintf(`"jdbcUrl": "jdbc:%s://%s/shop?user=clerk&password=x", "table": "shifts"`, d.Kind, rig.Loopback(d.Port))
+	clerk := fmt.Sprintf(`"jdbcUrl": "jdbc:%s://%s/shop?user=clerk&password=x", "table": "shifts"`,
+		d.Kind, rig.Loopback(d.Port))
 	d.expectLines(step(d.Kind, clerk+`, "column": ["id"], "splitPk": "id"`), parallel, "id", "1", "2", "3")
 	for reader, want := range map[string]string{
 		d.reader(`"table": "shifts"`):                                                  "errorLimit allows 0",
@@ -272,12 +316,14 @@ func (d *databaseJobs) testBadInput() {
 func (d *databaseJobs) testSnapshot() {
 	counted := []sourceColumn{column("n", "integer NOT NULL", "int32", "0")}
 	spread := func(row int) int64 { return int64(row) * 1000 }
-	d.create(syncTable{name: "ledger_a", rows: 40, columns: counted, id: spread}, syncTable{name: "ledger_b", rows: 40, columns: counted, id: spread})
+	d.create(syncTable{name: "ledger_a", rows: 40, columns: counted, id: spread},
+		syncTable{name: "ledger_b", rows: 40, columns: counted, id: spread})
 	if d.Kind == rig.MySQL {
 		d.exec("SET GLOBAL TRANSACTION ISOLATION LEVEL READ COMMITTED") // in which a transaction has no one moment
 	}
 	const raise = "BEGIN; UPDATE ledger_a SET n = n + 1; UPDATE ledger_b SET n = n + 1; COMMIT;"
-	process := d.start(d.reader(`"tables": "ledger_*"`), parquetWriter("disk", "ledger/{table}/part", ""), strict+`, "speed": {"concurrent": 3, "record": 100}`)
+	process := d.start(d.reader(`"tables": "ledger_*"`), parquetWriter("disk", "ledger/{table}/part", ""),
+		strict+`, "speed": {"concurrent": 3, "record": 100}`)
 	for process.Running() {
 		d.exec(raise)
 	}
@@ -298,24 +344,30 @@ func (d *databaseJobs) testIncremental() {
 	}
 	at := func(utc string) string { return "'" + utc + zone + "'" }
 	// Midnight in Shanghai is 16:00 UTC.
-	changed := syncTable{name: "inc_orders", rows: 4, columns: []sourceColumn{column("changed", instant, "timestamp[us, tz=UTC]",
-		at("2025-01-30 15:59:59.999999"), at("2025-01-30 16:00:00"), at("2025-01-31 16:00:00"))}}
+	changed := syncTable{
+		name: "inc_orders", rows: 4, columns: []sourceColumn{column("changed", instant, "timestamp[us, tz=UTC]",
+			at("2025-01-30 15:59:59.999999"), at("2025-01-30 16:00:00"), at("2025-01-31 16:00:00"))},
+	}
 	lookup := syncTable{name: "inc_lookup", rows: 2}
 	d.create(changed, lookup)
 	const window = `"tables": "inc_*", "incremental": {"column": ["updated", "changed"], "to": "$[yyyy-mm-dd]"`
 	sync := func(more, day string) *rig.Process {
-		return d.start(d.reader(window+more+"}"), lakeWriter("iceberg"), strict, "--timezone", "Asia/Shanghai", "--scheduled", day)
+		return d.start(d.reader(window+more+"}"), lakeWriter("iceberg"), strict, "--timezone", "Asia/Shanghai",
+			"--scheduled", day)
 	}
 	expectIDs := func(want ...string) {
 		d.t.Helper()
-		rows := slices.DeleteFunc(d.sourceRows(changed), func(row textRow) bool { return !slices.Contains(want, row["id"]) })
+		rows := slices.DeleteFunc(d.sourceRows(changed), func(row textRow) bool {
+			return !slices.Contains(want, row["id"])
+		})
 		changed.expect(d.t, "iceberg", env.PyIceberg.Scan(d.lakeTable("iceberg", changed), ""), rows)
 		lookup.expect(d.t, "iceberg", env.PyIceberg.Scan(d.lakeTable("iceberg", lookup), ""), d.sourceRows(lookup))
 	}
 	d.finish(sync("", "2025-01-31"), 1, "inc_lookup has none of incremental's columns")
 	d.finish(sync(`, "otherTables": "full"`, "2025-01-31"), 0)
 	expectIDs("1", "4")
-	d.exec("UPDATE inc_orders SET note = 'new', changed = " + at("2025-01-31 03:00:00") + " WHERE id = 1; DELETE FROM inc_lookup WHERE id = 1")
+	d.exec("UPDATE inc_orders SET note = 'new', changed = " + at("2025-01-31 03:00:00") +
+		" WHERE id = 1; DELETE FROM inc_lookup WHERE id = 1")
 	d.finish(sync(`, "otherTables": "full", "from": "${yyyy-mm-dd}"`, "2025-02-01"), 0)
 	expectIDs("1", "2", "4")
 }
@@ -325,17 +377,20 @@ func (d *databaseJobs) expectStates(process *rig.Process, status int, want ...st
 	d.expectExit(process, status)
 	_, summary, _ := strings.Cut("\n"+process.Log(), "\n{")
 	var got struct{ Tables []struct{ State string } }
-	if err := json.NewDecoder(strings.NewReader("{" + summary)).Decode(&got); err != nil || fmt.Sprint(got.Tables) != "[{"+strings.Join(want, "} {")+"}]" {
+	err := json.NewDecoder(strings.NewReader("{" + summary)).Decode(&got)
+	if err != nil || fmt.Sprint(got.Tables) != "[{"+strings.Join(want, "} {")+"}]" {
 		d.t.Errorf("want the tables %v, but %s", want, process)
 	}
 }
 
 func (d *databaseJobs) testRerun() {
-	first, last := syncTable{name: "re_a", rows: 2}, syncTable{name: "re_c", rows: 2, key: "-"}
-	faulty, _ := d.createWithMisfit("re_b", 2)
+	first := syncTable{name: "re_a", rows: 2}
+	last := syncTable{name: "re_c", rows: 2, key: "-"}
+	faulty, _ := d.createWithUnconvertible("re_b", 2)
 	d.create(first, last)
 	sync := func(args ...string) *rig.Process {
-		return d.start(d.reader(`"tables": "re_*"`), lakeWriter("iceberg"), parallel, append(args, "--json", "--scheduled", "2025-01-31")...)
+		return d.start(d.reader(`"tables": "re_*"`), lakeWriter("iceberg"),
+			parallel, append(args, "--json", "--scheduled", "2025-01-31")...)
 	}
 	expect := func(t syncTable, want []textRow) {
 		d.t.Helper()
@@ -354,11 +409,13 @@ func (d *databaseJobs) testRerun() {
 }
 
 func (d *databaseJobs) testKill() {
-	small, large := syncTable{name: "kill_a", rows: 1}, syncTable{name: "kill_b", rows: 5000}
+	small := syncTable{name: "kill_a", rows: 1}
+	large := syncTable{name: "kill_b", rows: 5000}
 	d.create(small, large)
-	reader, writer := d.reader(`"tables": "kill_*"`), parquetWriter("disk", "killed/{table}/part", `, "writeMode": "append"`)
+	reader := d.reader(`"tables": "kill_*"`)
+	writer := parquetWriter("disk", "killed/{table}/part", `, "writeMode": "append"`)
 	slow := d.start(reader, writer, `"speed": {"record": 10}`, "--scheduled", "2025-01-31")
-	check(d.t, rig.Eventually(patience, func() error {
+	check(d.t, rig.Eventually(waitLimit, func() error {
 		records, _ := filepath.Glob(filepath.Join(d.dir, "killed", "_lakefeed", "_sync", "*.json"))
 		for _, path := range records {
 			if text, _ := os.ReadFile(path); strings.Contains(string(text), large.name) {

@@ -25,7 +25,9 @@ func (m *mirror) sharedTables(prefix string, count int, firstSeed uint64) (table
 	for i := range count {
 		name := fmt.Sprintf("%s_%03d", prefix, i)
 		// Each table has the same ids with other values, so that a row in the wrong table shows.
-		tables = append(tables, sharedTable{m.tableOf(name), workload.Upsert(firstSeed + uint64(i)), sourceFields(m.Name, name)})
+		tables = append(tables, sharedTable{
+			m.tableOf(name), workload.Upsert(firstSeed + uint64(i)), sourceFields(m.Name, name),
+		})
 	}
 	return tables
 }
@@ -37,7 +39,8 @@ func sourceFields(database, table string) []byte {
 // generateFor produces events for the tables in turn.
 func (m *mirror) generateFor(tables []sharedTable, each int) {
 	m.t.Helper()
-	original, sent := sourceFields("shop", "orders"), 0
+	original := sourceFields("shop", "orders")
+	sent := 0
 	check(m.t, m.topic.Generate(each*len(tables), func() (key, value []byte) {
 		table := tables[sent%len(tables)]
 		sent++
@@ -112,11 +115,11 @@ func TestTableFirstSeenBeforeAKillLosesNothing(t *testing.T) {
 	m.expectModels(tables)
 }
 
-// awaitBacklog is awaitCommitted for more work than a slow machine does within patience, which it gives each commit.
+// awaitBacklog is awaitCommitted for more work than a slow machine does within waitLimit, which it gives each commit.
 func (m *mirror) awaitBacklog(daemon *rig.Process) {
 	m.t.Helper()
 	for last := int64(math.MaxInt64); last > 0; {
-		check(m.t, rig.Eventually(patience, func() error {
+		check(m.t, rig.Eventually(waitLimit, func() error {
 			lag, err := m.topic.Lag("lakefeed-" + m.Name)
 			if err != nil || lag >= last {
 				return errors.Join(err, fmt.Errorf("the group still lags by %d; see %s", last, daemon.LogPath))

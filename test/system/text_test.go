@@ -26,11 +26,12 @@ func TestKeysOfAllJSONFilesReachEveryFormatInTheirTypes(t *testing.T) {
 		`{"at":{"x":1.5},"id":3,"late":null,"ok":true,"price":"0.12345678901234567890123","tags":["x"]}`,
 	}
 	for _, format := range []string{"parquet", "orc"} {
-		j.run(reader, step("oss", fmt.Sprintf(`"datasource": "disk", "object": "%s/part", "fileFormat": %[1]q`, format)))
+		j.run(reader,
+			step("oss", fmt.Sprintf(`"datasource": "disk", "object": "%s/part", "fileFormat": %[1]q`, format)))
 		expectFileRows(t, format, pyarrow.Read(filepath.Join(j.dir, format), format), want...)
 	}
 	warehouse := &rig.Warehouse{URL: "file://" + filepath.Join(j.dir, "lake")}
-	readers := map[string]rig.Reader{"iceberg": env.PyIceberg, rig.Paimon: env.PyPaimon, "hudi": env.Hudi.Rust}
+	readers := tableReaders()
 	for format, outside := range readers {
 		table := rig.Table{Warehouse: warehouse, Name: format + ".keys", Format: format}
 		parameters := fmt.Sprintf(`"warehouse": %q, "table": %q`, warehouse.URL, table.Name)
@@ -65,9 +66,9 @@ func TestTextAsPeopleSaveItReadsBackInPyArrow(t *testing.T) {
 				j.put(fmt.Sprintf("%s%d.csv", name, i), content)
 			}
 			// In this zone, summer time skipped the midnight of 1949-05-01.
-			j.expectExit(j.start(step("oss", fmt.Sprintf(`"datasource": "disk", "object": "%s?.csv", %s`, name, columns)),
-				step("oss", fmt.Sprintf(`"datasource": "disk", "object": "%s/part", %s`, name, asParquet)),
-				"", "--timezone", "Asia/Shanghai"), 0)
+			reader := step("oss", fmt.Sprintf(`"datasource": "disk", "object": "%s?.csv", %s`, name, columns))
+			writer := step("oss", fmt.Sprintf(`"datasource": "disk", "object": "%s/part", %s`, name, asParquet))
+			j.expectExit(j.start(reader, writer, "", "--timezone", "Asia/Shanghai"), 0)
 			expectFileRows(t, name, pyarrow.Read(filepath.Join(j.dir, name), "parquet"),
 				`{"day":"1949-05-01","name":"a","sum":1234}`, `{"day":"2025-03-30","name":"5\", b","sum":7.25}`)
 		})

@@ -34,21 +34,25 @@ func TestUpgradeGoesOnFromTablesAndDeadLetters(t *testing.T) {
 		old := `"text":"old text","n":1,"v":1`
 		m.sendKeyed(m.put("c", 1, old), m.put("c", 2, old), m.put("c", 3, old), m.put("c", 4, old), logged(`"n":1`))
 		m.catchUpWithFirstRelease()
-		// The release keeps the misfits as dead letters, and fills row 2 from before its own.
-		misfit := `"text":"new text","n":"many","v":2`
-		m.sendKeyed(m.put("u", 1, misfit), m.put("u", 2, misfit), m.put("u", 2, `"text":`+leftOut+`,"n":3,"v":3`), " => garbage")
+		// The release keeps the unconvertible records as dead letters, and fills row 2 from before its own.
+		unconvertible := `"text":"new text","n":"many","v":2`
+		m.sendKeyed(m.put("u", 1, unconvertible), m.put("u", 2, unconvertible),
+			m.put("u", 2, `"text":`+toastPlaceholder+`,"n":3,"v":3`),
+			" => garbage")
 		m.catchUpWithFirstRelease()
 
 		m.run("check")
 		m.run("verify")
-		m.sendKeyed(m.put("u", 3, `"text":`+leftOut+`,"n":4,"v":4`), m.event(`{"id":4}`, "d", `{"id":4}`, "null"), logged(`"n":1`))
+		m.sendKeyed(m.put("u", 3, `"text":`+toastPlaceholder+`,"n":4,"v":4`),
+			m.event(`{"id":4}`, "d", `{"id":4}`, "null"),
+			logged(`"n":1`))
 		m.catchUp()
 		m.run("verify")
 		if letters := m.run("dead-letters", "ls", "--json"); strings.Count(letters, "\n") != 3 {
 			m.t.Errorf("want the release's three dead letters, but got %s", letters)
 		}
 
-		m.sendKeyed(m.put("u", 1, `"text":`+leftOut+`,"n":5,"v":5`))
+		m.sendKeyed(m.put("u", 1, `"text":`+toastPlaceholder+`,"n":5,"v":5`))
 		m.expectHalt("change at offset 5 is a dead letter", "dead-letters replay")
 		m.Columns = rig.Section{"drop": []string{"n"}}
 		m.run("dead-letters", "replay")

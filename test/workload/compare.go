@@ -46,13 +46,18 @@ func (s *Stream) Compare(batches iter.Seq2[arrow.RecordBatch, error]) error {
 
 func rowReader(batch arrow.RecordBatch) (func(int) Row, error) {
 	var err error
-	id, customer := column[int64](batch, "id", &err), column[int64](batch, "customer_id", &err)
-	quantity, created := column[int64](batch, "quantity", &err), column[int64](batch, "created_ms", &err)
-	price, score := column[float64](batch, "price", &err), column[float64](batch, "score", &err)
+	id := column[int64](batch, "id", &err)
+	customer := column[int64](batch, "customer_id", &err)
+	quantity := column[int64](batch, "quantity", &err)
+	created := column[int64](batch, "created_ms", &err)
+	price := column[float64](batch, "price", &err)
+	score := column[float64](batch, "score", &err)
 	paid := column[bool](batch, "paid", &err)
-	status, region := column[string](batch, "status", &err), column[string](batch, "region", &err)
+	status := column[string](batch, "status", &err)
+	region := column[string](batch, "region", &err)
 	channel := column[string](batch, "channel", &err)
-	email, note := column[string](batch, "email", &err), column[string](batch, "note", &err)
+	email := column[string](batch, "email", &err)
+	note := column[string](batch, "note", &err)
 	return func(i int) Row {
 		return Row{
 			ID: id(i), CustomerID: customer(i), Quantity: quantity(i), CreatedMs: created(i),
@@ -72,7 +77,8 @@ func column[T any](batch arrow.RecordBatch, name string, err *error) func(int) T
 	values := batch.Column(found[0])
 	typed, ok := values.(interface{ Value(int) T })
 	if !ok || values.NullN() > 0 {
-		*err = fmt.Errorf("column %s is %s with %d nulls, want %T with none", name, values.DataType(), values.NullN(), *new(T))
+		*err = fmt.Errorf("column %s is %s with %d nulls, want %T with none",
+			name, values.DataType(), values.NullN(), *new(T))
 		return nil
 	}
 	return typed.Value

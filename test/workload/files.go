@@ -8,11 +8,12 @@ import (
 
 // Columns are a Row's names and types, in the order of AppendCSV.
 var Columns = [][2]string{
-	{"id", "long"}, {"customer_id", "long"}, {"quantity", "long"}, {"created_ms", "long"}, {"price", "double"}, {"score", "double"},
-	{"paid", "boolean"}, {"status", "string"}, {"region", "string"}, {"channel", "string"}, {"email", "string"}, {"note", "string"},
+	{"id", "long"}, {"customer_id", "long"}, {"quantity", "long"}, {"created_ms", "long"},
+	{"price", "double"}, {"score", "double"}, {"paid", "boolean"},
+	{"status", "string"}, {"region", "string"}, {"channel", "string"}, {"email", "string"}, {"note", "string"},
 }
 
-// JobColumns spells Columns for a job's reader: by position, or by name alone.
+// JobColumns returns Columns as JSON for a job's reader: by position, or by name alone.
 func JobColumns(byPosition bool) string {
 	entries := make([]string, len(Columns))
 	for i, column := range Columns {

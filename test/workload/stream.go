@@ -1,4 +1,7 @@
 // Package workload generates the seeded streams of the tests and the benchmark, and knows the rows they must leave.
+//
+// The model is the set of rows that a table must hold after the records generated so far. Start reading at Stream.Next,
+// which updates the model, and Stream.Compare, which checks a reader's rows against it.
 package workload
 
 import (
@@ -8,16 +11,18 @@ import (
 
 // Stream is an endless sequence of Kafka records, with a model of the table after those given so far.
 type Stream struct {
-	seed    uint64
+	seed uint64
+	// changes is set for Debezium events, and unset for plain JSON rows.
 	changes bool
 	random  *rand.Rand
 	events  int64
-	// most is the number of rows at which inserts pause, or 0.
-	most int
+	// maxRows is the number of rows at which inserts pause, or 0.
+	maxRows int
 
 	// The model: versions[id-1] counts the writes to a row, and is 0 once the row is deleted.
 	versions []uint32
-	live     []int64
+	// live holds the ids of the rows that exist, in no order.
+	live []int64
 }
 
 // Append returns a stream of keyless JSON events of about 300 bytes.
@@ -34,7 +39,7 @@ func Upsert(seed uint64) *Stream {
 // Churn is Upsert for a table that grows to so many rows and no further.
 func Churn(seed uint64, rows int) *Stream {
 	s := Upsert(seed)
-	s.most = rows
+	s.maxRows = rows
 	return s
 }
 
@@ -44,17 +49,17 @@ func (s *Stream) Next() (key, value []byte) {
 	if !s.changes {
 		return nil, s.insert().appendJSON(make([]byte, 0, 336))
 	}
-	dice := s.random.IntN(10)
-	if s.most > 0 && len(s.live) >= s.most {
-		dice = 6 + dice%4
+	roll := s.random.IntN(10)
+	if s.maxRows > 0 && len(s.live) >= s.maxRows {
+		roll = 6 + roll%4
 	}
-	if dice < 6 || len(s.live) == 0 {
+	if roll < 6 || len(s.live) == 0 {
 		return s.debezium('c', nil, s.insert())
 	}
 	slot := s.random.IntN(len(s.live))
 	id := s.live[slot]
 	before, _ := s.Row(id)
-	if dice < 9 {
+	if roll < 9 {
 		s.versions[id-1]++
 		after, _ := s.Row(id)
 		return s.debezium('u', &before, &after)

@@ -18,7 +18,9 @@ const events = 5000
 
 func TestRecordsHaveTheStatedSizeAndFollowTheSeed(t *testing.T) {
 	for size, newStream := range map[int]func(uint64) *Stream{300: Append, 600: Upsert} {
-		stream, twin, other := newStream(1), newStream(1), newStream(2)
+		stream := newStream(1)
+		twin := newStream(1)
+		other := newStream(2)
 		total := 0
 		for range events {
 			_, value := stream.Next()
