@@ -1,18 +1,24 @@
-// Package backfill lets a batch job load a table beside the daemon, so that the stream's changes win.
-// Start at Job for the job's side, and at Watcher for the daemon's. They meet only in the warehouse.
+// Package backfill lets a batch job load a table while the daemon streams into it, so that the stream's changes win.
+// Start at Job for the job's side, and at Watcher for the daemon's. They communicate only through objects in the
+// warehouse, which backfill.go defines:
+//
+//   - An announcement names the tables that a job will load. To revoke a job is to delete its announcement.
+//   - A status is the job's heartbeat. It can also ask the daemon to hold one table's commits back.
+//   - A plan says how the job would create a table.
+//   - A journal is the daemon's copy of its changes to one announced table, with an entry for each commit.
 //
 // The table ends up as if the job had committed at the moment when it began:
 //
 //  1. The job announces its tables before it reads its source.
 //  2. The daemon lists the announcements after it has read records and before it writes them. Records
 //     that miss an announcement are therefore older than anything that the job reads.
-//  3. The daemon copies what it writes to an announced table into a journal, before it commits it.
+//  3. The daemon copies what it writes to an announced table into the journal, before it commits it.
 //  4. The job applies the journal on top of its own rows. Its commit is refused if the offsets have moved
 //     since, and it then applies the rest. The offsets stay as they are.
 //
-// Meanwhile the job asks the daemon to hold that table's commits back, so that it can finish. A daemon
-// that takes a job for dead deletes the announcement, which the job checks before each commit. So clocks
-// and time-outs decide only who waits, never which rows a table has.
+// During step 4 the daemon holds the table's commits back, so that the job can finish. A daemon that takes a job
+// for dead revokes it, and the job checks for that before each commit. So clocks and timeouts decide only who
+// waits, never which rows a table has.
 package backfill
 
 import (
@@ -29,25 +35,26 @@ import (
 )
 
 const (
-	// version is that of every stored record.
+	// version is the format version of every stored object.
 	version = 1
 
-	// No pipeline's name, and so no low mark's folder, starts with an underscore.
+	// Pipelines keep their state in _lakefeed/<name>. No name starts with an underscore, so none collides.
 	// Announcements have a folder of their own, because the daemon lists it for every commit.
 	announcementFolder = "_lakefeed/_backfills/running/"
-	// workFolder holds all else, under names that start with the job's ID and a dash.
+	// workFolder holds statuses, plans and journals, under names that start with the job's ID and a dash.
 	workFolder = "_lakefeed/_backfills/work/"
 
 	heartbeatInterval = 2 * time.Second
 	// silenceLimit is how long the daemon waits for a job whose heartbeat has stopped.
 	silenceLimit = 20 * time.Second
-	// expiry is the age of a last heartbeat at which anyone takes its job for dead. It allows for other clocks.
+	// expiry is the age of a job's last heartbeat at which any process revokes the job. It is long because it
+	// compares the clocks of two hosts.
 	expiry = 15 * time.Minute
 )
 
 var errUnreadable = errors.New("it is damaged, or from another version of lakefeed")
 
-// header starts each stored record.
+// header starts each stored object.
 type header struct {
 	Version int `json:"version"`
 }
@@ -61,7 +68,7 @@ type Announcement struct {
 	Overwrites bool `json:"overwrites"`
 }
 
-// storedAnnouncement is written once, so that a heartbeat cannot undo its deletion.
+// storedAnnouncement is written only once. The heartbeat is a separate object, so it cannot undo a revocation.
 type storedAnnouncement struct {
 	header
 	Announcement
@@ -70,13 +77,14 @@ type storedAnnouncement struct {
 // status is a job's heartbeat.
 type status struct {
 	header
+	// Beat counts the heartbeats, so that the daemon can see progress without comparing clocks.
 	Beat int64     `json:"beat"`
 	Time time.Time `json:"time"`
 	// Planned says that the job's plans are stored.
 	Planned bool `json:"planned"`
-	// Finished counts the tables that need no journal any more.
+	// Finished counts the leading tables of the announcement that need no journal any more.
 	Finished int `json:"finished"`
-	// Holding is the table that the job is committing to.
+	// Holding is the table that the job is committing to, and whose commits the daemon must hold back.
 	Holding lake.Name `json:"holding,omitzero"`
 }
 
@@ -89,14 +97,15 @@ type Plan struct {
 
 type storedPlans struct {
 	header
-	// Tables go by name.
+	// Tables is keyed by database.table.
 	Tables map[string]Plan `json:"tables"`
 }
 
 // entry is the journal's copy of one commit of the daemon, which may or may not have landed.
 type entry struct {
 	header
-	// Previous holds the partitions that the commit moves, as they stood before. They name the entries before it.
+	// Previous holds the offsets that the commit replaces. Each names the commit that wrote it, which links this
+	// entry to its predecessors.
 	Previous checkpoint.Offsets `json:"previous"`
 	// Truncate says that the table was emptied before the rows.
 	Truncate bool `json:"truncate,omitempty"`
@@ -104,7 +113,7 @@ type entry struct {
 	Files []rowsFile `json:"files,omitempty"`
 }
 
-// jobID names a job's objects.
+// jobID is random. Its methods give the keys of the job's objects.
 type jobID string
 
 func (id jobID) announcementKey() string { return announcementFolder + string(id) + ".json" }
@@ -126,21 +135,26 @@ func put(ctx context.Context, to store.Store, key string, record any) error {
 	return to.Put(ctx, key, text)
 }
 
+// get returns errUnreadable for an object that is damaged or has another version.
 func get(ctx context.Context, from store.Store, key string, record any) error {
 	text, err := from.Get(ctx, key)
 	if err != nil {
 		return err
 	}
 	var found header
-	if json.Unmarshal(text, &found) != nil || found.Version != version || json.Unmarshal(text, record) != nil {
+	err = json.Unmarshal(text, &found)
+	if err == nil && found.Version == version {
+		err = json.Unmarshal(text, record)
+	}
+	if err != nil || found.Version != version {
 		return fmt.Errorf("%s: %w", from.URL(key), errUnreadable)
 	}
 	return nil
 }
 
-// listLiving returns the announced jobs with their status, and revokes those that have expired.
-func listLiving(ctx context.Context, in store.Store) (map[jobID]status, error) {
-	living := map[jobID]status{}
+// listRunning returns the announced jobs with their status, and revokes those that have expired.
+func listRunning(ctx context.Context, in store.Store) (map[jobID]status, error) {
+	running := map[jobID]status{}
 	for object, err := range in.List(ctx, announcementFolder) {
 		if err != nil {
 			return nil, err
@@ -155,16 +169,16 @@ func listLiving(ctx context.Context, in store.Store) (map[jobID]status, error) {
 		err := get(ctx, in, id.statusKey(), &last)
 		switch {
 		case errors.Is(err, errUnreadable) || time.Since(last.Time) > expiry:
-			err = revoke(ctx, in, id)
+			if err := revoke(ctx, in, id); err != nil {
+				return nil, err
+			}
 		case err == nil || errors.Is(err, store.ErrNotFound):
-			living[id] = last
-			err = nil
-		}
-		if err != nil {
+			running[id] = last
+		default:
 			return nil, err
 		}
 	}
-	return living, nil
+	return running, nil
 }
 
 // revoke removes a job's objects. The announcement goes first, so that the job cannot commit without the rest.

@@ -2,6 +2,7 @@ package backfill
 
 import (
 	"errors"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -182,4 +183,37 @@ func TestEntriesFollowTheOffsetsAcrossDaemons(t *testing.T) {
 	if len(got) != 3 || got[0] != j.entries["both"] || got[1] != j.entries["left"] || got[2] != j.entries["right"] {
 		t.Fatalf("got %v", got)
 	}
+}
+
+func TestTablesShareAListingThatBeganAfterTheirRecordsWereRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := laketest.NewStore(t)
+		var listings atomic.Int32
+		slow := storetest.Intercept(s, func(_, key string, call func() error) error {
+			if key == announcementFolder {
+				listings.Add(1)
+			}
+			defer time.Sleep(time.Second)
+			return call()
+		})
+		watcher := NewWatcher(slow, "iceberg", nil)
+		var tables sync.WaitGroup
+		expectLoading := func(want bool) {
+			if got, err := watcher.Loading(t.Context(), laketest.Name); err != nil || got != want {
+				t.Errorf("loading is %v, %v; want %v", got, err, want)
+			}
+		}
+		tables.Go(func() { expectLoading(false) })
+		synctest.Wait() // the first listing is under way
+
+		startJob(t, s)
+		watcher.Invalidate()
+		for range 5 {
+			tables.Go(func() { expectLoading(true) })
+		}
+		tables.Wait()
+		if listings.Load() != 2 {
+			t.Errorf("the watcher made %d listings", listings.Load())
+		}
+	})
 }

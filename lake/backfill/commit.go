@@ -9,11 +9,12 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/formats/rows"
+	"lakefeed/internal/retry"
 	"lakefeed/lake"
 )
 
 const (
-	// maxAttempts is far more than a daemon that holds its commits back can spoil.
+	// maxAttempts is generous: a daemon that holds its commits back defeats only the first few attempts.
 	maxAttempts = 20
 	// writeBytes is how much of the journal goes into one Write.
 	writeBytes    = 16 << 20
@@ -44,58 +45,35 @@ type Merged struct {
 	Truncated bool
 }
 
+// errOffsetsMoved says that the daemon has committed since the job last read the journal.
+var errOffsetsMoved = errors.New("a daemon's commit got there first")
+
 // Commit publishes a load with the stream's changes on top, and leaves the table's offsets as they are.
 func (j *Job) Commit(ctx context.Context, load Load) (Merged, error) {
 	prefix := j.id.entryPrefix(slices.Index(j.tables, load.Name))
 	m := &merger{
-		Load: load, job: j, applied: map[*entry]bool{},
+		Load:    load,
+		job:     j,
 		journal: journal{store: j.store, prefix: prefix, entries: map[string]*entry{}},
+		applied: map[*entry]bool{},
 	}
-	offsets, err := m.catchUp(ctx)
+	defer m.close(ctx)
+	policy := retry.Policy{
+		MaxAttempts: maxAttempts,
+		Retryable:   func(err error) bool { return errors.Is(err, errOffsetsMoved) },
+	}
+	err := policy.Do(ctx, func() error { return m.tryCommit(ctx) })
+	if errors.Is(err, errOffsetsMoved) {
+		err = fmt.Errorf("%w %d times in a row; "+
+			"check that it has the same warehouse and the same version of lakefeed as the job", err, maxAttempts)
+	}
 	if err != nil {
 		return Merged{}, err
 	}
-	holding := false
-	for range maxAttempts {
-		// A table that no stream has committed to needs no hold.
-		if !holding && len(offsets) > 0 {
-			holding = true
-			defer j.release(ctx)
-			if err := j.update(ctx, func(s *status) { s.Holding = load.Name }); err != nil {
-				return Merged{}, err
-			}
-			if offsets, err = m.catchUp(ctx); err != nil {
-				return Merged{}, err
-			}
-		}
-		move := checkpoint.NewMove(offsets, nil)
-		move.Pinned = true
-		if ctx.Err() != nil {
-			return Merged{}, context.Cause(ctx)
-		}
-		// Cut off halfway, a commit would leave nobody knowing whether it landed.
-		committing, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
-		defer cancel() // not sooner, since a fenced writer may have kept the context
-		err := load.Writer.Commit(committing, move)
-		switch {
-		case err == nil || errors.Is(err, lake.ErrConflict):
-			return m.merged, err
-		case !errors.Is(err, checkpoint.ErrFenced):
-			return Merged{}, fmt.Errorf("%w; %w", err, ErrOutcomeUnknown)
-		}
-		if offsets, err = m.catchUp(ctx); err != nil {
-			return Merged{}, err
-		}
-	}
-	return Merged{}, fmt.Errorf("a daemon's commit got there first %d times in a row; "+
-		"check that it has the same warehouse and the same version of lakefeed as the job", maxAttempts)
+	return m.merged, nil
 }
 
-func (j *Job) release(ctx context.Context) {
-	_ = j.update(ctx, func(s *status) { s.Holding = lake.Name{} }) // the next heartbeat says so too
-}
-
-// merger applies a journal to a load.
+// merger applies a table's journal to a load, and commits the result.
 type merger struct {
 	Load
 	job     *Job
@@ -103,8 +81,65 @@ type merger struct {
 	applied map[*entry]bool
 	merged  Merged
 
-	buffer   []rows.Batch
-	buffered int64
+	// holding says that the daemon has been asked to hold the table's commits back.
+	holding bool
+	// cancels end the contexts of all attempts. They run last, because a writer whose commit was fenced may
+	// go on using that commit's context.
+	cancels []context.CancelFunc
+
+	// buffer holds journal rows for the next Write, and bufferBytes is their size.
+	buffer      []rows.Batch
+	bufferBytes int64
+}
+
+// tryCommit applies what is new in the journal, and commits unless the daemon has committed again meanwhile.
+func (m *merger) tryCommit(ctx context.Context) error {
+	offsets, err := m.catchUp(ctx)
+	// The first pass over the journal may be long, so the daemon is held back only after it.
+	// A table that no stream has committed to needs no hold.
+	if err == nil && !m.holding && len(offsets) > 0 {
+		offsets, err = m.holdAndCatchUp(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+
+	move := checkpoint.NewMove(offsets, nil)
+	move.Pinned = true
+	// An interrupt does not cancel the commit, since nobody would then know whether it had landed.
+	commitCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
+	m.cancels = append(m.cancels, cancel)
+	err = m.Writer.Commit(commitCtx, move)
+	switch {
+	case err == nil || errors.Is(err, lake.ErrConflict):
+		return err
+	case errors.Is(err, checkpoint.ErrFenced):
+		return errOffsetsMoved
+	default:
+		return fmt.Errorf("%w; %w", err, ErrOutcomeUnknown)
+	}
+}
+
+func (m *merger) holdAndCatchUp(ctx context.Context) (checkpoint.Offsets, error) {
+	m.holding = true
+	if err := m.job.update(ctx, func(s *status) { s.Holding = m.Name }); err != nil {
+		return nil, err
+	}
+	return m.catchUp(ctx)
+}
+
+// close lets the daemon commit to the table again.
+func (m *merger) close(ctx context.Context) {
+	for _, cancel := range m.cancels {
+		cancel()
+	}
+	if m.holding {
+		// If this fails, the next heartbeat ends the hold.
+		_ = m.job.update(ctx, func(s *status) { s.Holding = lake.Name{} })
+	}
 }
 
 // catchUp applies the stream's commits so far, and returns the offsets that they lead to.
@@ -116,14 +151,14 @@ func (m *merger) catchUp(ctx context.Context) (checkpoint.Offsets, error) {
 	if err := m.Check(state); err != nil {
 		return nil, err
 	}
-	// Rows that are only added to a table without a key disturb none of the stream's.
+	// A load that only appends to a table without a key replaces none of the stream's rows, so needs no journal.
 	if len(m.Schema.Key) == 0 && !m.Truncated && len(m.Cleared) == 0 {
 		return state.Offsets, nil
 	}
 	if len(state.Offsets) > 0 {
 		err = m.applyJournal(ctx, state.Offsets)
 	}
-	// This comes last, since a revoked job's journal is deleted and may have been read in part.
+	// This check comes last and overrides err: revoking deletes the journal, so only part of it may have been read.
 	if revoked := m.job.checkAnnounced(ctx); revoked != nil {
 		return nil, revoked
 	}
@@ -153,8 +188,9 @@ func (m *merger) applyJournal(ctx context.Context, offsets checkpoint.Offsets) e
 func (m *merger) apply(ctx context.Context, e *entry) error {
 	if e.Truncate {
 		m.Writer.Truncate()
-		m.buffer, m.buffered = nil, 0
-		m.Truncated, m.merged.Truncated = true, true
+		m.buffer, m.bufferBytes = nil, 0
+		m.Truncated = true
+		m.merged.Truncated = true
 	}
 	for _, file := range e.Files {
 		for batch, err := range file.read(ctx, m.journal.store, m.Schema) {
@@ -172,20 +208,22 @@ func (m *merger) apply(ctx context.Context, e *entry) error {
 func (m *merger) add(ctx context.Context, batch rows.Batch) (err error) {
 	m.merged.Changes += int64(batch.Len)
 	if len(m.Schema.Key) == 0 && !m.Truncated {
-		if batch, err = m.inCleared(batch); err != nil {
+		batch, err = m.rowsInClearedPartitions(batch)
+		if err != nil {
 			return err
 		}
 	}
 	m.buffer = append(m.buffer, batch)
-	m.buffered += batch.Size()
-	if m.buffered < writeBytes {
+	m.bufferBytes += batch.Size()
+	if m.bufferBytes < writeBytes {
 		return nil
 	}
 	return m.flush(ctx)
 }
 
-// inCleared returns the rows that the job's commit would remove. Without a key, the others would be doubled.
-func (m *merger) inCleared(batch rows.Batch) (rows.Batch, error) {
+// rowsInClearedPartitions returns those of the stream's rows that the job's commit would remove.
+// The table has no key, so writing any of the others again would duplicate them.
+func (m *merger) rowsInClearedPartitions(batch rows.Batch) (rows.Batch, error) {
 	partitions, positions, err := m.Writer.PartitionsOf(batch)
 	if err != nil {
 		return rows.Batch{}, err
@@ -206,7 +244,7 @@ func (m *merger) inCleared(batch rows.Batch) (rows.Batch, error) {
 
 func (m *merger) flush(ctx context.Context) error {
 	batches := m.buffer
-	m.buffer, m.buffered = nil, 0
+	m.buffer, m.bufferBytes = nil, 0
 	if err := m.Writer.Write(ctx, batches); err != nil {
 		return err
 	}

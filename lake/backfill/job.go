@@ -4,10 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"lakefeed/connectors/store"
 	"lakefeed/internal/retry"
@@ -16,7 +19,7 @@ import (
 
 const cleanupTimeout = 5 * time.Minute
 
-// Job is a running job's announcement. It belongs to one goroutine, and has another for its heartbeat.
+// Job is a batch job's side of the protocol. It is for one goroutine, and runs another for its heartbeat.
 type Job struct {
 	store  store.Store
 	id     jobID
@@ -24,34 +27,44 @@ type Job struct {
 
 	stopHeartbeat context.CancelFunc
 	heartbeat     sync.WaitGroup
-	// lock guards status, and keeps its versions in order in the store.
-	lock   sync.Mutex
+	// storing allows one upload of the status at a time, so that an older one never overwrites a newer.
+	storing *semaphore.Weighted
+
+	mu     sync.Mutex // guards status
 	status status
 }
 
-// Announce must return before the job reads its source, or takes a snapshot of it. Close must follow.
+// Announce tells the daemon which tables a job will load. It must return before the job reads its source, or
+// takes a snapshot of it. The caller must Close the job.
 func Announce(ctx context.Context, warehouse store.Store, what Announcement) (*Job, error) {
-	if err := sweep(ctx, warehouse); err != nil {
+	if err := removeAbandonedWork(ctx, warehouse); err != nil {
 		return nil, err
 	}
-	j := &Job{store: warehouse, id: jobID(rand.Text()), tables: what.Tables, status: status{header: header{version}}}
+	j := &Job{
+		store:   warehouse,
+		id:      jobID(rand.Text()),
+		tables:  what.Tables,
+		storing: semaphore.NewWeighted(1),
+		status:  status{header: header{version}},
+	}
 	if err := put(ctx, warehouse, j.id.announcementKey(), storedAnnouncement{header{version}, what}); err != nil {
 		return nil, err
 	}
-	// The heartbeat outlasts an interrupt, as a commit that has begun does.
-	beating, stop := context.WithCancel(context.WithoutCancel(ctx))
+	// The heartbeat goes on after an interrupt, because a commit that has begun does too.
+	heartbeatCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	j.stopHeartbeat = stop
 	j.heartbeat.Go(func() {
-		for retry.Sleep(beating, heartbeatInterval) == nil {
-			_ = j.update(beating, func(*status) {}) // the next beat tries again
+		for retry.Sleep(heartbeatCtx, heartbeatInterval) == nil {
+			_ = j.storeStatus(heartbeatCtx) // the next heartbeat makes up for a lost one
 		}
 	})
 	return j, nil
 }
 
-// sweep removes what killed jobs left, and what a daemon wrote for a job that had just ended.
-func sweep(ctx context.Context, in store.Store) error {
-	// The work is listed first: a job announces itself before it has any.
+// removeAbandonedWork deletes what killed jobs left, and what a daemon wrote for a job that had just ended.
+func removeAbandonedWork(ctx context.Context, in store.Store) error {
+	// A job announces itself before it stores any work. So if work is listed before announcements, work
+	// without an announcement belongs to a job that has ended.
 	owners := map[jobID]bool{}
 	for object, err := range in.List(ctx, workFolder) {
 		if err != nil {
@@ -60,12 +73,12 @@ func sweep(ctx context.Context, in store.Store) error {
 		id, _, _ := strings.Cut(strings.TrimPrefix(object.Key, workFolder), "-")
 		owners[jobID(id)] = true
 	}
-	living, err := listLiving(ctx, in)
+	running, err := listRunning(ctx, in)
 	if err != nil {
 		return err
 	}
-	for id := range owners {
-		if _, lives := living[id]; lives {
+	for _, id := range slices.Sorted(maps.Keys(owners)) {
+		if _, isRunning := running[id]; isRunning {
 			continue
 		}
 		if err := store.DeleteAll(ctx, in, id.workPrefix()); err != nil {
@@ -75,14 +88,26 @@ func sweep(ctx context.Context, in store.Store) error {
 	return nil
 }
 
-// update changes the status and stores it as the next heartbeat.
+// update changes the status and stores it. If that fails, the change still goes out with the next heartbeat.
 func (j *Job) update(ctx context.Context, change func(*status)) error {
-	j.lock.Lock()
-	defer j.lock.Unlock()
+	j.mu.Lock()
 	change(&j.status)
+	j.mu.Unlock()
+	return j.storeStatus(ctx)
+}
+
+// storeStatus sends a heartbeat.
+func (j *Job) storeStatus(ctx context.Context) error {
+	if err := j.storing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer j.storing.Release(1)
+	j.mu.Lock()
 	j.status.Beat++
 	j.status.Time = time.Now().UTC()
-	return put(ctx, j.store, j.id.statusKey(), j.status)
+	current := j.status
+	j.mu.Unlock()
+	return put(ctx, j.store, j.id.statusKey(), current)
 }
 
 // Plan tells the daemon, once, how the job would create its tables. It must come soon after Announce:
@@ -98,10 +123,10 @@ func (j *Job) Plan(ctx context.Context, plans map[lake.Name]Plan) error {
 	return j.update(ctx, func(s *status) { s.Planned = true })
 }
 
-// Finish ends the journals of a table and of those before it, from the next heartbeat on.
+// Finish tells the daemon, with the next heartbeat, that this table and those before it need no more journal.
 func (j *Job) Finish(table lake.Name) {
-	j.lock.Lock()
-	defer j.lock.Unlock()
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	j.status.Finished = max(j.status.Finished, slices.Index(j.tables, table)+1)
 }
 
@@ -117,8 +142,8 @@ func (j *Job) Close() error {
 var errRevoked = errors.New("the job gave no sign of life for so long that the daemon stopped keeping its changes " +
 	"for it; check that the hosts' clocks agree")
 
-// checkAnnounced must come after the table's state is loaded. A daemon revokes before it commits without a
-// journal, so such a commit either shows here or moves the offsets again.
+// checkAnnounced fails if the job has been revoked. Call it after loading the table's state. A daemon revokes a job
+// before it commits without a journal, so such a commit is either caught here or comes later and fences the job's.
 func (j *Job) checkAnnounced(ctx context.Context) error {
 	announced, err := isAnnounced(ctx, j.store, j.id)
 	if err == nil && !announced {

@@ -11,7 +11,7 @@ import (
 	"lakefeed/connectors/store"
 )
 
-const requestsAtOnce = 8
+const maxParallelRequests = 8
 
 var errJournalBroken = errors.New("the table's offsets were changed while the job ran, by a reset or by a daemon " +
 	"that keeps no journal, so the stream's changes are not known")
@@ -20,15 +20,15 @@ var errJournalBroken = errors.New("the table's offsets were changed while the jo
 type journal struct {
 	store  store.Store
 	prefix string
-	// entries go by the ID of their move.
+	// entries is keyed by the ID of each commit's checkpoint.Move.
 	entries map[string]*entry
 }
 
-// load reads the entries that are new. An entry is stored before its commit, so these include
-// every commit that a state loaded earlier shows.
+// load reads the entries that are new. The daemon stores an entry before its commit, so the journal then has
+// every commit in a table state that was loaded before the call.
 func (j *journal) load(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(requestsAtOnce)
+	group.SetLimit(maxParallelRequests)
 	for object, err := range j.store.List(ctx, j.prefix) {
 		if err != nil {
 			return errors.Join(group.Wait(), err)
@@ -44,12 +44,13 @@ func (j *journal) load(ctx context.Context) error {
 	return group.Wait()
 }
 
-// landed returns the entries that led to a table's offsets, oldest first. Each offset names the commit
-// that wrote it, and each entry the offsets before it, so the entries of failed commits are never reached.
+// landed returns the entries of the commits that led to a table's offsets, oldest first. It walks backwards:
+// each offset names the commit that wrote it, and each entry has the offsets before it. So the entries of failed
+// commits are never reached.
 func (j *journal) landed(offsets checkpoint.Offsets) ([]*entry, error) {
 	var ordered []*entry
 	reached := map[*entry]bool{}
-	// start is the offset from which the journal has each partition.
+	// start holds, for each partition, the offset at which the walk met a commit without an entry.
 	start := map[checkpoint.Partition]int64{}
 	var visit func(checkpoint.Offsets)
 	visit = func(offsets checkpoint.Offsets) {
@@ -66,7 +67,8 @@ func (j *journal) landed(offsets checkpoint.Offsets) ([]*entry, error) {
 	}
 	visit(offsets)
 
-	// An entry from before the start means that a commit without one came after it.
+	// The walk should end only at commits from before the announcement. An unreached entry from before such a
+	// commit shows that the commit came during the job, and that its changes are missing.
 	for _, e := range j.entries {
 		for p, previous := range e.Previous {
 			if !reached[e] && previous.Next < start[p] {

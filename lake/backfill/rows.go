@@ -15,7 +15,7 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// deletedField follows the table's columns in a journal's files. No table reaches its ID.
+// deletedField marks deletes. It follows the table's columns in a journal's files, with an ID that no table reaches.
 var deletedField = rows.Field{ID: math.MaxInt32, Name: "_lakefeed_deleted", Type: rows.Type{Kind: rows.Boolean}}
 
 // rowsFile is a Parquet file with the changes of one Write.
@@ -62,10 +62,12 @@ func writeRows(ctx context.Context, to store.Store, key string, batches []rows.B
 	return rowsFile{Key: key, Size: summary.Size}, upload.Commit()
 }
 
-// read yields the changes in the file's schema or a later one. Each batch has Ops.
+// read yields the changes under a schema, which is the one they were written in or a later one. Each batch has Ops.
 func (f rowsFile) read(ctx context.Context, from store.Store, schema *rows.Schema) iter.Seq2[rows.Batch, error] {
 	return func(yield func(rows.Batch, error) bool) {
-		fail := func(err error) { yield(rows.Batch{}, fmt.Errorf("read %s: %w", from.URL(f.Key), err)) }
+		fail := func(err error) {
+			yield(rows.Batch{}, fmt.Errorf("read %s: %w", from.URL(f.Key), err))
+		}
 		file, err := parquet.Open(store.ReaderAt(ctx, from, f.Key), f.Size)
 		if err != nil {
 			fail(err)

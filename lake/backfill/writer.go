@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/store"
@@ -17,23 +18,29 @@ type journalingWriter struct {
 	watcher *Watcher
 	table   lake.Name
 
-	// entries hold the pending changes, for each job.
-	entries map[*watchedJob]*entry
+	// pending holds the uncommitted changes for each job, in the order of the jobs' IDs.
+	pending []pendingEntry
 	// truncated is set from a Truncate, which can do no I/O, until the next Write or Commit.
 	truncated bool
 	// keyless is set once rows without a key were written.
 	keyless bool
 }
 
+// pendingEntry is the next entry of one job's journal.
+type pendingEntry struct {
+	job   *watchedJob
+	entry *entry
+}
+
 // Wrap returns the writer through which the daemon must change a table.
 func (w *Watcher) Wrap(table lake.Name, writer lake.Writer) lake.Writer {
-	return &journalingWriter{Writer: writer, watcher: w, table: table, entries: map[*watchedJob]*entry{}}
+	return &journalingWriter{Writer: writer, watcher: w, table: table}
 }
 
 // Truncate implements lake.Writer.
 func (w *journalingWriter) Truncate() {
 	w.Writer.Truncate()
-	clear(w.entries)
+	w.pending = nil
 	w.truncated = true
 }
 
@@ -53,37 +60,40 @@ func (w *journalingWriter) Write(ctx context.Context, batches []rows.Batch) erro
 }
 
 func (w *journalingWriter) journalRows(ctx context.Context, batches []rows.Batch) error {
-	if _, err := w.followJobs(ctx); err != nil {
+	if _, err := w.refreshJobs(ctx); err != nil {
 		return err
 	}
-	for job, e := range w.entries {
-		key := job.id.journalPrefix(job.positions[w.table]) + rand.Text() + ".parquet"
+	for _, p := range w.pending {
+		key := p.job.id.journalPrefix(p.job.positions[w.table]) + rand.Text() + ".parquet"
 		file, err := writeRows(ctx, w.watcher.store, key, batches)
 		if err != nil {
 			return err
 		}
-		e.Files = append(e.Files, file)
+		p.entry.Files = append(p.entry.Files, file)
 	}
 	return nil
 }
 
-// followJobs leaves an entry for each job that needs one, and returns all that are loading the table.
-func (w *journalingWriter) followJobs(ctx context.Context) ([]loader, error) {
+// refreshJobs returns the jobs that are loading the table. It starts a pending entry for each new job that needs a
+// journal, and drops the entries of jobs that have finished.
+func (w *journalingWriter) refreshJobs(ctx context.Context) ([]loader, error) {
 	loaders, err := w.watcher.loaders(ctx, w.table)
 	if err != nil {
 		return nil, err
 	}
-	entries := map[*watchedJob]*entry{}
+	var pending []pendingEntry
 	for _, l := range loaders {
+		known := slices.IndexFunc(w.pending, func(p pendingEntry) bool { return p.job == l.job })
 		switch {
-		case w.entries[l.job] != nil:
-			entries[l.job] = w.entries[l.job]
+		case known >= 0:
+			pending = append(pending, w.pending[known])
 		case !w.keyless || l.job.overwrites:
-			// A job that comes later must not hear of the truncate, since it has missed the rows after it.
-			entries[l.job] = &entry{header: header{version}, Truncate: w.truncated}
+			pending = append(pending, pendingEntry{l.job, &entry{header: header{version}, Truncate: w.truncated}})
 		}
 	}
-	w.entries, w.truncated = entries, false
+	w.pending = pending
+	// A job that starts later must not replay the truncate, because its journal lacks the rows written after it.
+	w.truncated = false
 	return loaders, nil
 }
 
@@ -96,29 +106,32 @@ func (w *journalingWriter) Commit(ctx context.Context, move checkpoint.Move) err
 }
 
 func (w *journalingWriter) journalCommit(ctx context.Context, move checkpoint.Move) error {
-	loaders, err := w.followJobs(ctx)
+	loaders, err := w.refreshJobs(ctx)
 	if err != nil {
 		return err
 	}
 	if err := w.watcher.awaitRelease(ctx, w.table, loaders); err != nil {
 		return err
 	}
-	for job, e := range w.entries {
-		e.Previous = checkpoint.Offsets{}
-		for p := range move.To {
-			e.Previous[p] = move.From[p]
-		}
-		if err := w.storeEntry(ctx, job, move.ID, e); err != nil {
+	previous := checkpoint.Offsets{}
+	for partition := range move.To {
+		previous[partition] = move.From[partition]
+	}
+	for _, p := range w.pending {
+		p.entry.Previous = previous
+		if err := w.storeEntry(ctx, p.job, move.ID, p.entry); err != nil {
 			return err
 		}
 	}
-	clear(w.entries)
+	w.pending = nil
 	return nil
 }
 
-// storeEntry also cleans up after a job that has ended since the listing, and may have missed these files.
+// storeEntry adds an entry to a job's journal. If the job has ended since the listing, its cleanup may have missed
+// the newest files, so storeEntry deletes the journal.
 func (w *journalingWriter) storeEntry(ctx context.Context, job *watchedJob, moveID string, e *entry) error {
-	in, position := w.watcher.store, job.positions[w.table]
+	in := w.watcher.store
+	position := job.positions[w.table]
 	if err := put(ctx, in, job.id.entryPrefix(position)+moveID, e); err != nil {
 		return err
 	}
