@@ -10,8 +10,11 @@ import (
 	"lakefeed/connectors/store"
 )
 
-// ListTables returns, in name order, the folders <database><suffix>/<table> that hold a table.
-func ListTables(ctx context.Context, in store.Store, suffix string, holdsTable func(Name) (bool, error)) ([]Name, error) {
+// ListTables returns the tables of a warehouse in name order. It looks at each folder <database><suffix>/<table>,
+// and asks holdsTable whether that holds a table of the caller's format.
+func ListTables(
+	ctx context.Context, in store.Store, suffix string, holdsTable func(Name) (bool, error),
+) ([]Name, error) {
 	databases, err := subfolders(ctx, in, "")
 	if err != nil {
 		return nil, err
@@ -28,9 +31,11 @@ func ListTables(ctx context.Context, in store.Store, suffix string, holdsTable f
 		}
 		for _, table := range tables {
 			name := Name{Database: database, Table: table}
-			if holds, err := holdsTable(name); err != nil {
+			isTable, err := holdsTable(name)
+			if err != nil {
 				return nil, err
-			} else if holds {
+			}
+			if isTable {
 				names = append(names, name)
 			}
 		}

@@ -12,7 +12,7 @@ const DefaultDatabase = "default"
 // maxNameBytes leaves room for a format's suffix in a 255-byte folder name.
 const maxNameBytes = 250
 
-// Name names a table. Both parts are safe as one step of a path.
+// Name names a table. Both parts are safe as one segment of a path.
 type Name struct{ Database, Table string }
 
 func (n Name) String() string { return n.Database + "." + n.Table }
@@ -37,9 +37,11 @@ func NewName(database, table string) (Name, error) {
 	for _, part := range []string{database, table} {
 		switch {
 		case part == "" || part[0] == '.' || len(part) > maxNameBytes:
-			return Name{}, fmt.Errorf("%q is no table name: each part needs 1 to %d bytes and must not start with a dot", name, maxNameBytes)
+			return Name{}, fmt.Errorf(
+				"%q is no table name: each part needs 1 to %d bytes and must not start with a dot", name, maxNameBytes)
 		case strings.ContainsAny(part, `/\:?#%*`) || strings.ContainsFunc(part, unicode.IsControl):
-			return Name{}, fmt.Errorf(`%q is no table name: it must not contain / \ : ? # %% * or control characters`, name)
+			return Name{}, fmt.Errorf(
+				`%q is no table name: it must not contain / \ : ? # %% * or control characters`, name)
 		}
 	}
 	return name, nil

@@ -10,11 +10,19 @@ import (
 
 func TestParsePartitionField(t *testing.T) {
 	for text, want := range map[string]string{
-		" region ": "region", "identity(region)": "region", "DAYS( at )": "day(at)", "bucket(id, 16)": "bucket(16, id)", "truncate (4,name)": "truncate(4, name)",
-		"week(at)": "unknown transform", "bucket(0, id)": "positive number", "bucket(16": "quote one that has a comma", "day()": "no column",
+		" region ":          "region",
+		"identity(region)":  "region",
+		"DAYS( at )":        "day(at)",
+		"bucket(id, 16)":    "bucket(16, id)",
+		"truncate (4,name)": "truncate(4, name)",
+		"week(at)":          "unknown transform",
+		"bucket(0, id)":     "positive number",
+		"bucket(16":         "quote one that has a comma",
+		"day()":             "no column",
 	} {
 		field, err := lake.ParsePartitionField(text)
-		if err == nil && field.String() != want || err != nil && (!strings.Contains(err.Error(), want) || !strings.Contains(want, " ") || strings.Contains(want, "(")) {
+		wantsError := strings.Contains(want, " ") && !strings.Contains(want, "(")
+		if err == nil && field.String() != want || err != nil && (!wantsError || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%q: got %v, %v; want %s", text, field, err, want)
 		}
 	}
@@ -41,7 +49,8 @@ func FuzzParseName(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if folder := "/" + name.Database + "/" + name.Table; path.Clean(folder) != folder || strings.Count(folder, "/") != 2 {
+		folder := "/" + name.Database + "/" + name.Table
+		if path.Clean(folder) != folder || strings.Count(folder, "/") != 2 {
 			t.Fatalf("%q leaves its folder", text)
 		}
 		if again, err := lake.ParseName(name.String()); err != nil || again != name {

@@ -45,8 +45,20 @@ func (f PartitionField) String() string {
 	}
 }
 
-// Partition names one partition of a table by a text for each of its partition fields. The spelling is
-// the format's own, and is only for comparing and for messages.
+// NoColumnError says that the rows of a new table lack the field's column.
+func (f PartitionField) NoColumnError() error {
+	return fmt.Errorf("partitionBy has %s, but the rows have no column %s with a value; "+
+		"correct the name, or declare the column in columns.types", f, f.Column)
+}
+
+// ColumnTypeError says that the field's transform does not apply to its column's type.
+func (f PartitionField) ColumnTypeError(columnType fmt.Stringer) error {
+	return fmt.Errorf("partitionBy has %s, but %s is of type %s; declare its type in columns.types, "+
+		"such as timestamptz or timestamptz(ms), or change the transform", f, f.Column, columnType)
+}
+
+// Partition identifies one partition of a table, with a text for each partition field. Each format writes
+// those texts in its own way, so they serve only for comparing and for messages.
 type Partition []string
 
 // String is different for each partition of a table.
@@ -91,7 +103,8 @@ func ParsePartitionField(text string) (PartitionField, error) {
 	call := transformCall.FindStringSubmatch(text)
 	if call == nil {
 		if text == "" || strings.ContainsAny(text, "()") {
-			return PartitionField{}, fmt.Errorf(`%q is neither a column nor a transform; inside [...] quote one that has a comma: ["bucket(16, id)"]`, text)
+			return PartitionField{}, fmt.Errorf(`%q is neither a column nor a transform; `+
+				`inside [...] quote one that has a comma: ["bucket(16, id)"]`, text)
 		}
 		return PartitionField{Column: text, Transform: Identity}, nil
 	}
@@ -101,23 +114,30 @@ func ParsePartitionField(text string) (PartitionField, error) {
 	}
 	switch {
 	case field.Transform == Bucket || field.Transform == Truncate:
-		first, second, _ := strings.Cut(field.Column, ",")
-		first, second = strings.TrimSpace(first), strings.TrimSpace(second)
-		width, err := strconv.ParseInt(first, 10, 32)
-		field.Column = second
-		if err != nil {
-			width, err = strconv.ParseInt(second, 10, 32)
-			field.Column = first
+		field.Width, field.Column = parseWidthAndColumn(field.Column)
+		if field.Width < 1 {
+			return PartitionField{}, fmt.Errorf(
+				"%q needs a positive number and a column, as in %s(16, id)", text, field.Transform)
 		}
-		if err != nil || width < 1 {
-			return PartitionField{}, fmt.Errorf("%q needs a positive number and a column, as in %s(16, id)", text, field.Transform)
-		}
-		field.Width = int(width)
 	case field.Transform != Identity && !field.Transform.OfTime():
-		return PartitionField{}, fmt.Errorf("%q has an unknown transform; use year, month, day, hour, bucket or truncate", text)
+		return PartitionField{}, fmt.Errorf(
+			"%q has an unknown transform; use year, month, day, hour, bucket or truncate", text)
 	}
 	if field.Column == "" {
 		return PartitionField{}, fmt.Errorf("%q names no column", text)
 	}
 	return field, nil
+}
+
+// parseWidthAndColumn reads "16, id" or "id, 16". The width is 0 if neither argument is a number.
+func parseWidthAndColumn(arguments string) (width int, column string) {
+	first, second, _ := strings.Cut(arguments, ",")
+	first, second = strings.TrimSpace(first), strings.TrimSpace(second)
+	if number, err := strconv.ParseInt(first, 10, 32); err == nil {
+		return int(number), second
+	}
+	if number, err := strconv.ParseInt(second, 10, 32); err == nil {
+		return int(number), first
+	}
+	return 0, ""
 }

@@ -8,7 +8,8 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// SchemaJSON stores a schema with its kinds by name.
+// SchemaJSON gives a schema the JSON form in which it is stored. Kinds are written by name, so that their
+// numbers are free to change.
 type SchemaJSON struct{ *rows.Schema }
 
 type storedSchema struct {
@@ -61,29 +62,46 @@ func (s *SchemaJSON) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	fields, err := fieldsFromJSON(stored.Fields)
+	if err != nil {
+		return err
+	}
 	s.Schema = &rows.Schema{Fields: fields, Key: stored.Key, LastID: stored.LastID}
 	for _, id := range s.Key {
 		if i := s.Index(id); i < 0 || fields[i].Type.Nested() {
 			return fmt.Errorf("its key names column %d, which cannot be one", id)
 		}
 	}
-	return err
+	return nil
 }
 
 func fieldsFromJSON(stored []fieldJSON) (fields []rows.Field, err error) {
 	for _, f := range stored {
-		kind := rows.Kind(max(0, slices.Index(kindNames, f.Kind)))
+		kind := rows.Kind(max(0, slices.Index(kindNames, f.Kind))) // 0 for an unknown name
 		t := rows.Type{Kind: kind, Precision: f.Precision, Scale: f.Scale, Length: f.Length}
-		if t.Fields, err = fieldsFromJSON(f.Fields); err != nil {
+		t.Fields, err = fieldsFromJSON(f.Fields)
+		if err != nil {
 			return nil, err
 		}
-		members := len(t.Fields)
-		wrongMembers := t.Nested() != (members > 0) || kind == rows.List && members != 1 ||
-			kind == rows.Map && members != 2
-		if kind == 0 || wrongMembers || t.Length < 0 {
+		if !isValidType(t) {
 			return nil, fmt.Errorf("column %s has no valid type", f.Name)
 		}
 		fields = append(fields, rows.Field{ID: f.ID, Name: f.Name, Type: t, Required: f.Required})
 	}
 	return fields, nil
+}
+
+func isValidType(t rows.Type) bool {
+	if t.Kind == 0 || t.Length < 0 {
+		return false
+	}
+	switch t.Kind {
+	case rows.Struct:
+		return len(t.Fields) > 0
+	case rows.List:
+		return len(t.Fields) == 1
+	case rows.Map:
+		return len(t.Fields) == 2
+	default:
+		return len(t.Fields) == 0
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"lakefeed/lake"
 )
 
+// avroType is the JSON form of an Avro type that a bare name cannot express.
 type avroType struct {
 	Type      string      `json:"type"`
 	Name      string      `json:"name,omitempty"`
@@ -27,13 +28,14 @@ type avroField struct {
 	Default any    `json:"default"`
 }
 
-// avroSchema spells stored fields as a record.
+// avroSchema returns the JSON of an Avro record of stored fields.
 func avroSchema(fields []rows.Field) string {
-	text, _ := json.Marshal(avroRecord("record", "hoodie", fields))
+	text, _ := json.Marshal(avroRecord("record", "hoodie", fields)) // it holds only strings and numbers
 	return string(text)
 }
 
-// avroRecord names the types inside it by their path, as Spark does, which keeps them apart and stable.
+// avroRecord names each type inside the record by its path, as Spark does. Such names are unique, and do not
+// change when a column is added.
 func avroRecord(name, namespace string, fields []rows.Field) avroType {
 	record := avroType{Type: "record", Name: namespace + "." + name}
 	for _, f := range fields {
@@ -42,29 +44,32 @@ func avroRecord(name, namespace string, fields []rows.Field) avroType {
 	return record
 }
 
+// optionalAvro returns the union of null and a stored type.
 func optionalAvro(t rows.Type, name, namespace string) any {
 	fixed := avroType{Type: "fixed", Name: fmt.Sprintf("%s.%s.fixed", namespace, name), Size: t.Length}
-	var of any
+	var value any
 	switch t.Kind {
 	case rows.Binary:
-		of = "bytes"
+		value = "bytes"
 	case rows.Date:
-		of = avroType{Type: "int", Logical: "date"}
+		value = avroType{Type: "int", Logical: "date"}
 	case rows.TimestampTZ:
-		of = avroType{Type: "long", Logical: "timestamp-micros"}
+		value = avroType{Type: "long", Logical: "timestamp-micros"}
 	case rows.Fixed:
-		of = fixed
+		value = fixed
 	case rows.Decimal:
-		fixed.Size, fixed.Logical, fixed.Precision, fixed.Scale = parquet.DecimalBytes(t.Precision), "decimal", t.Precision, &t.Scale
-		of = fixed
+		fixed.Size = parquet.DecimalBytes(t.Precision)
+		fixed.Logical = "decimal"
+		fixed.Precision, fixed.Scale = t.Precision, &t.Scale
+		value = fixed
 	case rows.Struct:
-		of = avroRecord(name, namespace, t.Fields)
+		value = avroRecord(name, namespace, t.Fields)
 	case rows.List:
-		of = avroType{Type: "array", Items: optionalAvro(t.Fields[0].Type, name, namespace)}
+		value = avroType{Type: "array", Items: optionalAvro(t.Fields[0].Type, name, namespace)}
 	case rows.Map:
-		of = avroType{Type: "map", Values: optionalAvro(t.Fields[1].Type, name, namespace)}
+		value = avroType{Type: "map", Values: optionalAvro(t.Fields[1].Type, name, namespace)}
 	default:
-		of = lake.KindName(t.Kind)
+		value = lake.KindName(t.Kind) // the other stored kinds have the same names in Avro
 	}
-	return []any{"null", of}
+	return []any{"null", value}
 }

@@ -9,26 +9,48 @@ const (
 	logMagic         = "#HUDI#"
 	logFormatVersion = 1
 	avroBlockType    = 3
-	instantHeader    = 0
-	schemaHeader     = 2
+	// The keys of the entries in a block's header.
+	instantHeader = 0
+	schemaHeader  = 2
 )
 
-// frame returns the bytes that go round a block's content in a log file.
+// frame returns the bytes that come before and after a block's content in a log file. A whole block is:
+//
+//	magic, length of the rest
+//	format version, block type, header entries, length of the content
+//	content
+//	footer entries (none), length again with the magic added
 func frame(instant, schema string, b block) (before, after []byte) {
-	big := binary.BigEndian
-	header := big.AppendUint32(big.AppendUint32(big.AppendUint32(nil, logFormatVersion), avroBlockType), 2)
-	header = append(big.AppendUint32(big.AppendUint32(header, instantHeader), uint32(len(instant))), instant...)
-	header = append(big.AppendUint32(big.AppendUint32(header, schemaHeader), uint32(len(schema))), schema...)
-	header = big.AppendUint64(header, uint64(b.Size))
-	// After the content come an empty footer and the length again, this time with the magic.
-	length := uint64(len(header)) + uint64(b.Size) + 4 + 8
-	return append(big.AppendUint64([]byte(logMagic), length), header...), big.AppendUint64(make([]byte, 4), length+uint64(len(logMagic)))
+	const headerEntries, footerEntries = 2, 0
+	const footerBytes = 4 + 8
+
+	header := binary.BigEndian.AppendUint32(nil, logFormatVersion)
+	header = binary.BigEndian.AppendUint32(header, avroBlockType)
+	header = binary.BigEndian.AppendUint32(header, headerEntries)
+	header = appendHeaderEntry(header, instantHeader, instant)
+	header = appendHeaderEntry(header, schemaHeader, schema)
+	header = binary.BigEndian.AppendUint64(header, uint64(b.Size))
+	length := uint64(len(header)) + uint64(b.Size) + footerBytes
+
+	before = binary.BigEndian.AppendUint64([]byte(logMagic), length)
+	before = append(before, header...)
+	after = binary.BigEndian.AppendUint32(nil, footerEntries)
+	after = binary.BigEndian.AppendUint64(after, length+uint64(len(logMagic)))
+	return before, after
+}
+
+func appendHeaderEntry(dst []byte, key uint32, value string) []byte {
+	dst = binary.BigEndian.AppendUint32(dst, key)
+	dst = binary.BigEndian.AppendUint32(dst, uint32(len(value)))
+	return append(dst, value...)
 }
 
 // logBlock stages a piece as an Avro block. A Parquet block would be a fifth of the size,
 // but Hudi 1.2 leaks an S3 connection for each of those, and hangs when its pool is empty.
-func (w *writer) logBlock(id groupID, p piece) (staged block, err error) {
-	staged = block{Rows: p.Rows, AvroFields: len(w.shape.file.Fields)}
-	staged.span, err = w.pending.stage.add(func(out io.Writer) error { return writeAvroBlock(out, p.Rows, w.pieceSource(id, p)(w.shape.file)) })
-	return staged, err
+func (w *writer) logBlock(id groupID, p piece) (block, error) {
+	staged, err := w.pending.stage.add(func(out io.Writer) error {
+		batches := w.pieceSource(id, p)(w.shape.file)
+		return writeAvroBlock(out, p.Rows, batches)
+	})
+	return block{span: staged, Rows: p.Rows, AvroFields: len(w.shape.file.Fields)}, err
 }

@@ -13,7 +13,7 @@ import (
 const (
 	partitionMetadataName = ".hoodie_partition_metadata"
 	payloadClass          = "org.apache.hudi.common.model.OverwriteWithLatestAvroPayload"
-	// writerProperty marks a table as lakefeed's, also once its records are gone.
+	// writerProperty marks a table as lakefeed's, even if its commit records have been deleted.
 	writerProperty = "lakefeed.commits"
 	offsetsKey     = "lakefeed.offsets"
 )
@@ -34,6 +34,7 @@ type writeStat struct {
 	*logStat
 }
 
+// logStat is what a writeStat adds for a log file.
 type logStat struct {
 	LogVersion int      `json:"logVersion"`
 	LogOffset  int64    `json:"logOffset"`
@@ -41,19 +42,28 @@ type logStat struct {
 	LogFiles   []string `json:"logFiles"`
 }
 
-// commitMetadata is the content of a completed instant. The newest one defines the table, so each has the whole schema and all offsets.
-func commitMetadata(operation string, stats map[string][]writeStat, s *shape, offsets checkpoint.Offsets) (json.RawMessage, error) {
-	stored, err := json.Marshal(offsets)
+// commitMetadata is the content of a completed instant. Readers take the table's definition from the newest
+// instant, so each has the whole schema and all offsets.
+func commitMetadata(
+	operation string, stats map[string][]writeStat, s *shape, offsets checkpoint.Offsets,
+) (json.RawMessage, error) {
+	offsetsJSON, err := json.Marshal(offsets)
 	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(map[string]any{
-		"partitionToWriteStats": stats, "compacted": false, "operationType": operation,
-		"extraMetadata": map[string]string{"schema": avroSchema(s.file.Fields[metaFieldCount:]), offsetsKey: string(stored)},
+		"partitionToWriteStats": stats,
+		"compacted":             false,
+		"operationType":         operation,
+		"extraMetadata": map[string]string{
+			"schema":   avroSchema(s.file.Fields[metaFieldCount:]),
+			offsetsKey: string(offsetsJSON),
+		},
 	})
 }
 
-// tableProperties is hoodie.properties, which never changes. Its values need no escapes, which hudi-rs would not undo.
+// tableProperties is the content of hoodie.properties, which never changes. No value in it needs escaping,
+// which matters because hudi-rs does not undo escapes.
 func tableProperties(name lake.Name, r *record) []byte {
 	var keys, partitions []string
 	for _, id := range r.Schema.Key {
@@ -62,17 +72,12 @@ func tableProperties(name lake.Name, r *record) []byte {
 	for _, f := range r.Spec.Partitions {
 		partitions = append(partitions, f.Name)
 	}
-	generator := "Complex"
-	if len(partitions) == 0 {
-		generator = "Nonpartitioned"
-	} else if len(partitions) == 1 && len(keys) <= 1 {
-		generator = "Simple"
-	}
 	tableType, precombine := "MERGE_ON_READ", orderName
 	if r.Spec.Type == CopyOnWrite {
 		tableType, precombine = "COPY_ON_WRITE", ""
 	}
-	database, table := nameSet{}.claim(name.Database), nameSet{}.claim(name.Table)
+	database, table := lake.AvroName(name.Database), lake.AvroName(name.Table)
+
 	var out []byte
 	set := func(key string, value any) {
 		if value != "" {
@@ -92,7 +97,7 @@ func tableProperties(name lake.Name, r *record) []byte {
 	set("hoodie.table.recordkey.fields", strings.Join(keys, ","))
 	set("hoodie.table.partition.fields", strings.Join(partitions, ","))
 	set("hoodie.table.precombine.field", precombine)
-	set("hoodie.table.keygenerator.class", "org.apache.hudi.keygen."+generator+"KeyGenerator")
+	set("hoodie.table.keygenerator.class", keyGeneratorClass(len(keys), len(partitions)))
 	set("hoodie.compaction.payload.class", payloadClass)
 	set("hoodie.datasource.write.hive_style_partitioning", true)
 	set("hoodie.datasource.write.partitionpath.urlencode", true)
@@ -101,6 +106,18 @@ func tableProperties(name lake.Name, r *record) []byte {
 	return out
 }
 
+func keyGeneratorClass(keyFields, partitionFields int) string {
+	switch {
+	case partitionFields == 0:
+		return "org.apache.hudi.keygen.NonpartitionedKeyGenerator"
+	case partitionFields == 1 && keyFields <= 1:
+		return "org.apache.hudi.keygen.SimpleKeyGenerator"
+	default:
+		return "org.apache.hudi.keygen.ComplexKeyGenerator"
+	}
+}
+
+// partitionMetadata is the content of the file by which readers recognise a partition's folder.
 func partitionMetadata(r *record) []byte {
 	return fmt.Appendf(nil, "commitTime=%s\npartitionDepth=%d\n", r.instant(), len(r.Spec.Partitions))
 }

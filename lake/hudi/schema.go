@@ -1,7 +1,6 @@
 package hudi
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -9,9 +8,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"lakefeed/formats/rows"
+	"lakefeed/lake"
 )
 
-// The field IDs of the columns that a table has besides the user's. lakefeed reads files by ID, and other engines by name.
+// The field IDs of the columns that a table has besides the user's.
+// lakefeed reads files by ID, and other engines by name.
 const (
 	commitTimeID = 1<<30 + iota
 	sequenceID
@@ -20,22 +21,24 @@ const (
 	fileNameID
 	// orderID is the precombine field. It rises with arrival, so that every reader's merge takes the last write.
 	orderID
-	// deletedID marks a tombstone. No kind of delete block suits all readers.
+	// deletedID marks a row as a tombstone. Hudi's delete blocks are not used: no version of them suits all readers.
 	deletedID
+	// firstDerivedID plus the position of a derived partition field is the ID of its column.
 	firstDerivedID
 
-	// entryIDs plus its key's ID is the ID of an entry of a map that is stored as a list.
-	entryIDs = 1 << 29
+	// A map that is stored as a list needs an ID for its entries: entryIDBase plus the ID of its key.
+	entryIDBase = 1 << 29
 )
 
 const (
+	// metaFieldCount counts the leading systemFields that Hudi leaves out of a commit's schema.
 	metaFieldCount = 5
 	orderName      = "_lakefeed_order"
 )
 
 var (
-	stringType = rows.Type{Kind: rows.String}
-	ownFields  = []rows.Field{
+	stringType   = rows.Type{Kind: rows.String}
+	systemFields = []rows.Field{
 		{ID: commitTimeID, Name: "_hoodie_commit_time", Type: stringType},
 		{ID: sequenceID, Name: "_hoodie_commit_seqno", Type: stringType},
 		{ID: recordKeyID, Name: "_hoodie_record_key", Type: stringType},
@@ -46,23 +49,26 @@ var (
 	}
 )
 
-// shape is a schema with the forms in which it is stored.
+// shape is the user's schema together with the forms in which its rows are stored.
 type shape struct {
 	user *rows.Schema
-	// change is the schema of staged rows, and file that of the table's files.
-	change, file *rows.Schema
-	// avro is the text of file.
+	// change is the schema of staged rows: system columns, derived partition columns, and then the user's.
+	change *rows.Schema
+	// file is the schema of the table's files. A copy-on-write table merges nothing on reading, so its files
+	// have no order or tombstone column.
+	file *rows.Schema
+	// avro is file as an Avro schema.
 	avro string
 }
 
 func newShape(user *rows.Schema, s *spec) *shape {
-	fields := slices.Clone(ownFields)
+	fields := slices.Clone(systemFields)
 	for i, f := range s.Partitions {
 		if f.Derived {
 			fields = append(fields, rows.Field{ID: firstDerivedID + i, Name: f.Name, Type: stringType})
 		}
 	}
-	// Hudi gives _hoodie_operation a meaning wherever it finds it.
+	// Hudi gives a column named _hoodie_operation a special meaning, so no user's column may have that name.
 	taken := nameSet{"_hoodie_operation": true}
 	for _, f := range fields {
 		taken.claim(f.Name)
@@ -70,7 +76,7 @@ func newShape(user *rows.Schema, s *spec) *shape {
 	for _, name := range s.Pinned {
 		taken.claim(name)
 	}
-	// The user's columns come last, so that a new one extends the whole.
+	// The user's columns come last, so that adding one leaves all others in their positions.
 	for _, f := range user.Fields {
 		name, pinned := s.Pinned[f.ID]
 		if !pinned {
@@ -78,19 +84,21 @@ func newShape(user *rows.Schema, s *spec) *shape {
 		}
 		fields = append(fields, rows.Field{ID: f.ID, Name: name, Type: storedType(f.Type)})
 	}
-	out := &shape{user: user, change: &rows.Schema{Fields: fields}}
-	if out.file = out.change; s.Type == CopyOnWrite {
-		out.file = without(out.change, orderID, deletedID)
+	change := &rows.Schema{Fields: fields}
+	file := change
+	if s.Type == CopyOnWrite {
+		file = without(change, orderID, deletedID)
 	}
-	out.avro = avroSchema(out.file.Fields)
-	return out
+	return &shape{user: user, change: change, file: file, avro: avroSchema(file.Fields)}
 }
 
+// without returns a schema that lacks the columns with these IDs.
 func without(schema *rows.Schema, ids ...int) *rows.Schema {
-	return &rows.Schema{Fields: slices.DeleteFunc(slices.Clone(schema.Fields), func(f rows.Field) bool { return slices.Contains(ids, f.ID) })}
+	isExcluded := func(f rows.Field) bool { return slices.Contains(ids, f.ID) }
+	return &rows.Schema{Fields: slices.DeleteFunc(slices.Clone(schema.Fields), isExcluded)}
 }
 
-// extends reports whether other engines read files of the older shape as this one. They match
+// extends reports whether other engines can read files of the older shape under this one. They match
 // columns by name and convert nothing, so any change but a new top-level column needs a rewrite.
 func (s *shape) extends(older *shape) bool {
 	fields, old := s.file.Fields, older.file.Fields
@@ -100,17 +108,9 @@ func (s *shape) extends(older *shape) bool {
 // nameSet holds names in lower case, which is how Spark compares them.
 type nameSet map[string]bool
 
-// claim returns a name that Avro allows and that is not taken.
+// claim adds a name to the set and returns it: the nearest to wanted that Avro allows and that is not taken.
 func (taken nameSet) claim(wanted string) string {
-	var out strings.Builder
-	for i, r := range wanted {
-		if r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || i > 0 && '0' <= r && r <= '9' {
-			out.WriteRune(r)
-		} else {
-			fmt.Fprintf(&out, "_x%X", r)
-		}
-	}
-	name := out.String()
+	name := lake.AvroName(wanted)
 	for name == "" || taken[strings.ToLower(name)] {
 		name += "_"
 	}
@@ -118,14 +118,16 @@ func (taken nameSet) claim(wanted string) string {
 	return name
 }
 
-// storedType is the nearest type that Hudi 0.12 has. Its arrays have the same layout.
+// storedType returns the nearest type that Hudi 0.12 has. Arrow lays both out alike, so relabel converts for free.
 // Every field is optional, because a tombstone has only its key.
 func storedType(t rows.Type) rows.Type {
-	members, taken := slices.Clone(t.Fields), nameSet{}
+	members := slices.Clone(t.Fields)
+	taken := nameSet{}
 	for i, f := range members {
 		members[i] = rows.Field{ID: f.ID, Name: taken.claim(f.Name), Type: storedType(f.Type)}
 	}
-	switch t.Fields = members; t.Kind {
+	t.Fields = members
+	switch t.Kind {
 	case rows.Time:
 		t.Kind = rows.Long
 	case rows.Timestamp:
@@ -133,15 +135,17 @@ func storedType(t rows.Type) rows.Type {
 	case rows.UUID:
 		t.Kind, t.Length = rows.Fixed, 16
 	case rows.Map:
-		if members[0].Type.Kind != rows.String {
-			entry := rows.Field{ID: entryIDs + members[0].ID, Name: "element", Type: rows.Type{Kind: rows.Struct, Fields: members}}
-			t.Kind, t.Fields = rows.List, []rows.Field{entry}
+		// Avro's maps have only string keys. Any other map is stored as a list of its entries.
+		if key := members[0]; key.Type.Kind != rows.String {
+			entryType := rows.Type{Kind: rows.Struct, Fields: members}
+			t.Kind = rows.List
+			t.Fields = []rows.Field{{ID: entryIDBase + key.ID, Name: "element", Type: entryType}}
 		}
 	}
 	return t
 }
 
-// relabel gives an array a type with the same layout.
+// relabel returns the same buffers as an array of another type, which must have the same layout.
 func relabel(column arrow.Array, to rows.Type) arrow.Array {
 	return array.MakeFromData(relabelData(column.Data(), to.Arrow()))
 }
@@ -156,9 +160,9 @@ func relabelData(data arrow.ArrayData, to arrow.DataType) arrow.ArrayData {
 	return array.NewData(to, data.Len(), data.Buffers(), children, data.NullN(), 0)
 }
 
-// readSchema is what a merge must read to give the user's columns.
+// readSchema returns the stored columns that a merge must read to give these columns of the user's.
 func readSchema(columns *rows.Schema) *rows.Schema {
-	out := (&rows.Schema{Fields: ownFields}).Project([]int{recordKeyID, deletedID})
+	out := (&rows.Schema{Fields: systemFields}).Project([]int{recordKeyID, deletedID})
 	for _, f := range columns.Fields {
 		out.Fields = append(out.Fields, rows.Field{ID: f.ID, Name: f.Name, Type: storedType(f.Type)})
 	}

@@ -6,10 +6,8 @@ import (
 	"math"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go"
 	"github.com/twmb/murmur3"
 
@@ -17,187 +15,198 @@ import (
 	"lakefeed/lake"
 )
 
-// partition is a spec's id with a value for each of its fields.
+// partition is one partition under one of the table's partition specs.
 type partition struct {
-	spec   int
+	// spec is the spec's ID.
+	spec int
+	// values holds each partition field's value by the field's ID, and nil for a null.
 	values map[int]any
 }
 
+// key is different for each partition of a table.
 func (p partition) key() string { return fmt.Sprintf("%d%#v", p.spec, p.values) }
 
 // partitionRows is the rows of one partition.
 type partitionRows struct {
 	partition partition
-	folder    string
+	// folder is where the partition's data files go. It is empty, or ends in a slash.
+	folder string
 	// picks are positions in the list of rows that was split.
 	picks []int32
 }
 
-// splitByPartition groups rows by partition. Iceberg's transforms box every
-// value, so they run once per class of rows that cheap typed code finds alike.
+// splitByPartition groups rows by partition, in the order of each partition's first row.
+//
+// The library's transforms allocate for every value, so they do not run for every row. Rows are first put into
+// classes by cheap typed code, such that all rows of a class share a partition. The transforms run once per class.
 func splitByPartition(spec *iceberg.PartitionSpec, batches []rows.Batch, refs []rows.Ref) ([]*partitionRows, error) {
-	var groups []*partitionRows
-	byClass, byKey := map[string]*partitionRows{}, map[string]*partitionRows{}
-	var sources []partitionSource
-	var class []byte
-	current := int32(-1)
+	var (
+		classes, partitions  lake.PartitionNumbers
+		groupOfClass, groups []*partitionRows
+		sources              []partitionSource
+		classKey             []byte
+	)
 	for i, ref := range refs {
-		if ref.Batch != current {
+		if i == 0 || ref.Batch != refs[i-1].Batch {
 			var err error
-			if sources, err = partitionSources(spec, &batches[ref.Batch]); err != nil {
+			sources, err = partitionSources(spec, &batches[ref.Batch])
+			if err != nil {
 				return nil, err
 			}
-			current = ref.Batch
 		}
-		class = class[:0]
+		classKey = classKey[:0]
 		for s := range sources {
-			if sources[s].isNull(int(ref.Row)) {
-				class = append(class, 0)
-			} else {
-				class = sources[s].classify(append(class, 1), int(ref.Row))
-			}
+			classKey = sources[s].appendClass(classKey, int(ref.Row))
 		}
-		group := byClass[string(class)]
-		if group == nil {
-			found := partitionOf(spec.ID(), sources, int(ref.Row))
-			key := found.partition.key()
-			if group = byKey[key]; group == nil {
-				group, byKey[key] = found, found
-				groups = append(groups, found)
+		class, isNewClass := classes.Number(classKey)
+		if isNewClass {
+			candidate := partitionOf(spec.ID(), sources, int(ref.Row))
+			number, isNewPartition := partitions.Number([]byte(candidate.partition.key()))
+			if isNewPartition {
+				groups = append(groups, candidate)
 			}
-			byClass[string(class)] = group
+			groupOfClass = append(groupOfClass, groups[number])
 		}
+		group := groupOfClass[class]
 		group.picks = append(group.picks, int32(i))
 	}
 	return groups, nil
 }
 
-// partitionSource is one partition field's column in one batch.
+// partitionSource is the source column of one partition field, in one batch.
 type partitionSource struct {
 	field iceberg.PartitionField
-	typ   rows.Type
-	// path runs from the top-level column down through structs to the values.
-	// It is empty for a void field, whose column may be gone.
-	path     []arrow.Array
-	classify lake.ValueAppender
-}
-
-func (s *partitionSource) isNull(row int) bool {
-	for _, column := range s.path {
-		if column.IsNull(row) {
-			return true
-		}
-	}
-	return len(s.path) == 0
+	// isVoid marks a field whose value is always null. Its column may have been dropped, so the rest is unset.
+	isVoid     bool
+	columnType rows.Type
+	column     lake.PathColumn
+	classify   lake.ValueAppender
 }
 
 func partitionSources(spec *iceberg.PartitionSpec, batch *rows.Batch) ([]partitionSource, error) {
 	var sources []partitionSource
 	for _, field := range spec.Fields() {
-		source := partitionSource{field: field}
-		if _, void := field.Transform.(iceberg.VoidTransform); !void {
-			source.path, source.typ = findColumn(batch.Schema.Fields, func(i int) arrow.Array { return batch.Columns[i] }, field.SourceID())
-			if _, unknown := field.Transform.(iceberg.UnknownTransform); unknown || source.path == nil {
-				return nil, fmt.Errorf("partition field %s cannot be computed: its transform is unknown, or its column is gone or inside a list or map", field.Name)
-			}
-			source.classify = classifier(field.Transform, source.path[len(source.path)-1])
+		if _, isVoid := field.Transform.(iceberg.VoidTransform); isVoid {
+			sources = append(sources, partitionSource{field: field, isVoid: true})
+			continue
 		}
-		sources = append(sources, source)
+		path, found := lake.FindColumn(batch.Schema, field.SourceID())
+		if _, isUnknown := field.Transform.(iceberg.UnknownTransform); isUnknown || !found {
+			return nil, fmt.Errorf("partition field %s cannot be computed: its transform is unknown, "+
+				"or its column is gone or inside a list or map", field.Name)
+		}
+		column := path.Column(batch)
+		sources = append(sources, partitionSource{
+			field:      field,
+			columnType: path.Field.Type,
+			column:     column,
+			classify:   classifier(field.Transform, column.Values),
+		})
 	}
 	return sources, nil
 }
 
-func findColumn(fields []rows.Field, column func(int) arrow.Array, id int) ([]arrow.Array, rows.Type) {
-	for i, f := range fields {
-		if f.ID == id {
-			return []arrow.Array{column(i)}, f.Type
-		}
-		if f.Type.Kind == rows.Struct {
-			if path, typ := findColumn(f.Type.Fields, column(i).(*array.Struct).Field, id); path != nil {
-				return append([]arrow.Array{column(i)}, path...), typ
-			}
-		}
+func (s *partitionSource) isNull(row int) bool { return s.isVoid || s.column.IsNull(row) }
+
+// appendClass appends this field's part of a row's class key.
+func (s *partitionSource) appendClass(dst []byte, row int) []byte {
+	if s.isNull(row) {
+		return append(dst, 0)
 	}
-	return nil, rows.Type{}
+	return s.classify(append(dst, 1), row)
 }
 
-// classifier gives equal bytes only to values of one partition. The value
-// itself always will do; the cases here keep the classes few.
+// classifier returns a function that appends equal bytes only for values of one partition.
+// Appending the value itself is always right. The other cases make fewer classes.
 func classifier(transform iceberg.Transform, column arrow.Array) lake.ValueAppender {
-	integer, bytes := lake.Integers(column), lake.Bytes(column)
-	quotient := func(divisor int64) lake.ValueAppender {
-		return func(dst []byte, row int) []byte {
-			value := integer(row)
-			floor := value / divisor
-			if value%divisor < 0 {
-				floor--
-			}
-			return binary.LittleEndian.AppendUint64(dst, uint64(floor))
-		}
-	}
+	integerAt, bytesAt := lake.Integers(column), lake.Bytes(column)
 	switch t := transform.(type) {
 	case iceberg.HourTransform:
-		return quotient(time.Hour.Microseconds())
+		return classifyByQuotient(integerAt, time.Hour.Microseconds())
 	case iceberg.DayTransform, iceberg.MonthTransform, iceberg.YearTransform:
 		if column.DataType().ID() == arrow.TIMESTAMP {
-			return quotient(24 * time.Hour.Microseconds())
+			return classifyByQuotient(integerAt, 24*time.Hour.Microseconds())
 		}
 	case iceberg.BucketTransform:
-		if integer != nil {
-			var encoded [8]byte
-			bytes = func(row int) []byte { return binary.LittleEndian.AppendUint64(encoded[:0], uint64(integer(row))) }
+		if integerAt != nil {
+			return classifyByBucket(littleEndianBytes(integerAt), t.NumBuckets)
 		}
-		if bytes != nil {
-			return func(dst []byte, row int) []byte {
-				return binary.LittleEndian.AppendUint32(dst, murmur3.Sum32(bytes(row))&math.MaxInt32%uint32(t.NumBuckets))
-			}
+		if bytesAt != nil {
+			return classifyByBucket(bytesAt, t.NumBuckets)
 		}
 	case iceberg.TruncateTransform:
-		if integer != nil {
-			return quotient(int64(t.Width))
+		if integerAt != nil {
+			return classifyByQuotient(integerAt, int64(t.Width))
 		}
 		if column.DataType().ID() == arrow.STRING {
-			return func(dst []byte, row int) []byte {
-				prefix := firstRunes(bytes(row), t.Width)
-				return append(binary.AppendUvarint(dst, uint64(len(prefix))), prefix...)
-			}
+			return classifyByPrefix(bytesAt, t.Width)
 		}
 	}
 	return lake.NewValueAppender(column)
 }
 
-func firstRunes(text []byte, count int) []byte {
-	end := 0
-	for ; count > 0 && end < len(text); count-- {
-		_, size := utf8.DecodeRune(text[end:])
-		end += size
-	}
-	return text[:end]
-}
-
-func partitionOf(spec int, sources []partitionSource, row int) *partitionRows {
-	out := &partitionRows{partition: partition{spec: spec, values: map[int]any{}}}
-	for _, s := range sources {
-		var value any
-		shown := "null"
-		if !s.isNull(row) {
-			literal := literalOf(s.typ, valueAt(s.path[len(s.path)-1], row))
-			value = s.field.Transform.Apply(iceberg.Optional[iceberg.Literal]{Valid: true, Val: literal}).Val.Any()
-			shown = s.field.Transform.ToHumanStrType(writeType(s.typ, nil), value)
+// classifyByQuotient rounds down, also below zero.
+func classifyByQuotient(integerAt func(row int) int64, divisor int64) lake.ValueAppender {
+	return func(dst []byte, row int) []byte {
+		value := integerAt(row)
+		quotient := value / divisor
+		if value%divisor < 0 {
+			quotient--
 		}
-		out.partition.values[s.field.FieldID] = value
-		out.folder += folderText(s.field.Name) + "=" + folderText(shown) + "/"
+		return binary.LittleEndian.AppendUint64(dst, uint64(quotient))
 	}
-	return out
 }
 
-// folderText makes text safe and short for a folder name. Readers take
+// classifyByBucket computes the bucket as Iceberg's specification does.
+func classifyByBucket(bytesAt func(row int) []byte, buckets int) lake.ValueAppender {
+	return func(dst []byte, row int) []byte {
+		hash := murmur3.Sum32(bytesAt(row)) & math.MaxInt32
+		return binary.LittleEndian.AppendUint32(dst, hash%uint32(buckets))
+	}
+}
+
+// littleEndianBytes reads integers in the form that Iceberg hashes. Each call overwrites the last one's result.
+func littleEndianBytes(integerAt func(row int) int64) func(row int) []byte {
+	var encoded [8]byte
+	return func(row int) []byte {
+		return binary.LittleEndian.AppendUint64(encoded[:0], uint64(integerAt(row)))
+	}
+}
+
+func classifyByPrefix(bytesAt func(row int) []byte, runes int) lake.ValueAppender {
+	return func(dst []byte, row int) []byte {
+		prefix := lake.FirstRunes(bytesAt(row), runes)
+		dst = binary.AppendUvarint(dst, uint64(len(prefix)))
+		return append(dst, prefix...)
+	}
+}
+
+// partitionOf runs the library's transforms on one row, and returns its partition with no rows in it.
+func partitionOf(specID int, sources []partitionSource, row int) *partitionRows {
+	group := &partitionRows{partition: partition{spec: specID, values: map[int]any{}}}
+	for _, source := range sources {
+		var value any
+		text := "null"
+		if !source.isNull(row) {
+			transform := source.field.Transform
+			literal := literalOf(source.columnType, valueAt(source.column.Values, row))
+			value = transform.Apply(iceberg.Optional[iceberg.Literal]{Valid: true, Val: literal}).Val.Any()
+			text = transform.ToHumanStrType(writeType(source.columnType, nil), value)
+		}
+		group.partition.values[source.field.FieldID] = value
+		group.folder += folderText(source.field.Name) + "=" + folderText(text) + "/"
+	}
+	return group
+}
+
+// folderText makes text safe and short for a folder name. It may lose information: readers take
 // partition values from the manifests, so the folder is only for people.
 func folderText(text string) string {
+	const maxBytes = 48
 	return strings.Map(func(r rune) rune {
 		if r == '-' || r == '.' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
 			return r
 		}
 		return '_'
-	}, text[:min(len(text), 48)])
+	}, text[:min(len(text), maxBytes)])
 }

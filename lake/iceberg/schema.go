@@ -9,7 +9,8 @@ import (
 	"lakefeed/formats/rows"
 )
 
-var plainTypes = map[rows.Kind]iceberg.Type{
+// primitiveTypes holds the Iceberg types that take no parameters.
+var primitiveTypes = map[rows.Kind]iceberg.Type{
 	rows.Boolean:     iceberg.PrimitiveTypes.Bool,
 	rows.Int:         iceberg.PrimitiveTypes.Int32,
 	rows.Long:        iceberg.PrimitiveTypes.Int64,
@@ -24,6 +25,7 @@ var plainTypes = map[rows.Kind]iceberg.Type{
 	rows.UUID:        iceberg.PrimitiveTypes.UUID,
 }
 
+// readSchema converts a table's schema. lastID is the highest column ID that the table has ever used.
 func readSchema(schema *iceberg.Schema, lastID int) (*rows.Schema, error) {
 	fields, err := readFields(schema.Fields())
 	if err != nil {
@@ -33,7 +35,8 @@ func readSchema(schema *iceberg.Schema, lastID int) (*rows.Schema, error) {
 	for _, id := range out.Key {
 		if out.Index(id) < 0 {
 			name, _ := schema.FindColumnName(id)
-			return nil, fmt.Errorf("identifier field %s is nested, and lakefeed takes only top-level columns as keys", name)
+			return nil, fmt.Errorf(
+				"identifier field %s is nested, and lakefeed takes only top-level columns as keys", name)
 		}
 	}
 	return out, nil
@@ -71,17 +74,19 @@ func readType(f iceberg.NestedField) (rows.Type, error) {
 	case *iceberg.MapType:
 		return nested(rows.Map, t.Fields())
 	}
-	for kind, plain := range plainTypes {
-		if plain.Equals(f.Type) {
+	for kind, primitive := range primitiveTypes {
+		if primitive.Equals(f.Type) {
 			return rows.Type{Kind: kind}, nil
 		}
 	}
 	return rows.Type{}, fmt.Errorf("column %s has type %s, which lakefeed does not support", f.Name, f.Type)
 }
 
-// writeSchema converts a schema that extends stored, which may be nil. It keeps
-// what only Iceberg knows about a field, and never makes an optional field
-// required, since stored rows may hold nulls. Such a key is then not recorded.
+// writeSchema converts a schema that extends stored, which is nil for a new table. It keeps what only Iceberg
+// knows about a field, such as its comment.
+//
+// An optional field never becomes required, since stored rows may hold nulls. Iceberg's identifier fields must be
+// required, so a key with an optional column is not recorded.
 func writeSchema(schema *rows.Schema, stored *iceberg.Schema) *iceberg.Schema {
 	if stored == nil {
 		stored = iceberg.NewSchema(0)
@@ -99,7 +104,9 @@ func writeFields(fields []rows.Field, stored *iceberg.Schema) []iceberg.NestedFi
 	for i, f := range fields {
 		field, existed := stored.FindFieldByID(f.ID)
 		field.Required = f.Required && (field.Required || !existed)
-		field.ID, field.Name, field.Type = f.ID, f.Name, writeType(f.Type, stored)
+		field.ID = f.ID
+		field.Name = f.Name
+		field.Type = writeType(f.Type, stored)
 		out[i] = field
 	}
 	return out
@@ -115,13 +122,15 @@ func writeType(t rows.Type, stored *iceberg.Schema) iceberg.Type {
 	case rows.Struct:
 		return &iceberg.StructType{FieldList: members}
 	case rows.List:
-		return &iceberg.ListType{ElementID: members[0].ID, Element: members[0].Type, ElementRequired: members[0].Required}
+		element := members[0]
+		return &iceberg.ListType{ElementID: element.ID, Element: element.Type, ElementRequired: element.Required}
 	case rows.Map:
+		key, value := members[0], members[1]
 		return &iceberg.MapType{
-			KeyID: members[0].ID, KeyType: members[0].Type,
-			ValueID: members[1].ID, ValueType: members[1].Type, ValueRequired: members[1].Required,
+			KeyID: key.ID, KeyType: key.Type,
+			ValueID: value.ID, ValueType: value.Type, ValueRequired: value.Required,
 		}
 	default:
-		return plainTypes[t.Kind]
+		return primitiveTypes[t.Kind]
 	}
 }

@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"bytes"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -35,6 +34,7 @@ func valueAt(column arrow.Array, row int) any {
 	return bytes.Clone(lake.Bytes(column)(row))
 }
 
+// literalOf converts a value of the Go type that valueAt gives.
 func literalOf(t rows.Type, value any) iceberg.Literal {
 	switch t.Kind {
 	case rows.Boolean:
@@ -75,30 +75,23 @@ const boundLength = 64
 func shortBounds(kind rows.Kind, lower, upper []byte) ([]byte, []byte) {
 	switch kind {
 	case rows.String:
-		return firstRunes(lower, boundLength), textAbove(upper)
+		return lake.FirstRunes(lower, boundLength), upperTextBound(upper)
 	case rows.Binary:
-		return lower[:min(len(lower), boundLength)], bytesAbove(upper)
+		return lower[:min(len(lower), boundLength)], upperBytesBound(upper)
 	default:
 		return lower, upper
 	}
 }
 
-func textAbove(text []byte) []byte {
-	prefix := firstRunes(text, boundLength)
+func upperTextBound(text []byte) []byte {
+	prefix := lake.FirstRunes(text, boundLength)
 	if len(prefix) == len(text) {
 		return text
 	}
-	for len(prefix) > 0 {
-		last, size := utf8.DecodeLastRune(prefix)
-		prefix = prefix[:len(prefix)-size]
-		if utf8.ValidRune(last + 1) {
-			return utf8.AppendRune(bytes.Clone(prefix), last+1)
-		}
-	}
-	return nil
+	return lake.TextAbove(prefix)
 }
 
-func bytesAbove(value []byte) []byte {
+func upperBytesBound(value []byte) []byte {
 	if len(value) <= boundLength {
 		return value
 	}

@@ -17,34 +17,56 @@ import (
 	"lakefeed/lake"
 )
 
-// A BinaryRow is Paimon's form of keys, partitions and statistics: a count of
-// fields, then null flags, an 8-byte slot for each field, and a tail for what
-// does not fit. Its bytes are hashed and compared, so each must be as Java has it.
+// A BinaryRow is Paimon's encoding of keys, partitions and statistics. Paimon hashes and compares its bytes, so
+// every byte must be as Java writes it, padding included:
+//
+//	arity   the number of fields, 4 bytes, big-endian
+//	header  a byte for the row's kind, then a null bit for each field, padded to a multiple of 8 bytes
+//	slots   8 bytes for each field, little-endian
+//	tail    the values that do not fit a slot
+//
+// The slot of a value in the tail has the value's offset from the header in its high half. Its low half has
+// the length or, for a timestamp, the nanoseconds.
 const (
-	arityBytes = 4
-	slotBytes  = 8
-	// The first byte of the flags is the row's kind.
-	firstFlag = 8
-	// Strings of up to maxInline bytes, and decimals of up to maxCompactDigits, fit their slot.
-	maxInline        = 7
-	inlineMark       = 0x80
+	arityBytes   = 4
+	slotBytes    = 8
+	firstNullBit = 8
+	// A string of up to maxInlineBytes lies in its slot, whose last byte is inlineMark plus the length.
+	maxInlineBytes = 7
+	inlineMark     = 0x80
+	// A decimal of up to maxCompactDigits lies in its slot.
 	maxCompactDigits = 18
-	hashSeed         = 42
+	// What a wide decimal and a timestamp of microseconds take in the tail, even when they are null.
+	wideDecimalBytes     = 16
+	microsTimestampBytes = 8
+
+	bucketHashSeed = 42
 )
 
-func flagBytes(fields int) int { return (fields + firstFlag + 63) / 64 * 8 }
+func headerBytes(fields int) int { return (firstNullBit + fields + 63) / 64 * 8 }
 
-// rowEncoder encodes the rows of some primitive columns.
-type rowEncoder struct {
-	columns []arrow.Array
-	// slots return a value's slot, after appending its tail to the buffer.
-	slots []func(row int) uint64
-	// reserved is the tail that each field takes even when it is null.
-	reserved []int
-	buffer   []byte
+// nullBit locates a field's null bit in the header.
+func nullBit(field int) (offset int, mask byte) {
+	bit := firstNullBit + field
+	return bit / 8, 1 << (bit % 8)
 }
 
-// encoder encodes the columns with these IDs.
+// rowEncoder encodes the rows of some primitive columns as BinaryRows.
+type rowEncoder struct {
+	fields []fieldEncoder
+	// buffer holds the row that is being encoded.
+	buffer []byte
+}
+
+type fieldEncoder struct {
+	column arrow.Array
+	// slot returns the slot of a value that is not null. It first appends the value to the tail, if it goes there.
+	slot func(row int) uint64
+	// nullTailBytes is how much of the tail a null takes.
+	nullTailBytes int
+}
+
+// encoder returns an encoder of a batch's columns with these IDs.
 func (s *schema) encoder(b *rows.Batch, ids []int) *rowEncoder {
 	e := &rowEncoder{}
 	for _, id := range ids {
@@ -53,14 +75,15 @@ func (s *schema) encoder(b *rows.Batch, ids []int) *rowEncoder {
 	return e
 }
 
+// add makes a column the next field of the encoded rows.
 func (e *rowEncoder) add(column arrow.Array, t rows.Type, form parquet.Form) {
-	integer, text := lake.Integers(column), lake.Bytes(column)
-	var slot func(row int) uint64
-	reserved := 0
+	integerAt, bytesAt := lake.Integers(column), lake.Bytes(column)
+	f := fieldEncoder{column: column}
 	switch t.Kind {
 	case rows.Boolean:
-		slot = func(row int) uint64 {
-			if column.(*array.Boolean).Value(row) {
+		booleans := column.(*array.Boolean)
+		f.slot = func(row int) uint64 {
+			if booleans.Value(row) {
 				return 1
 			}
 			return 0
@@ -68,120 +91,144 @@ func (e *rowEncoder) add(column arrow.Array, t rows.Type, form parquet.Form) {
 	case rows.Int, rows.Date:
 		// Narrow integers are not sign-extended.
 		mask := uint64(1)<<cmp.Or(form.Bits, 32) - 1
-		slot = func(row int) uint64 { return uint64(integer(row)) & mask }
+		f.slot = func(row int) uint64 { return uint64(integerAt(row)) & mask }
 	case rows.Long:
-		slot = func(row int) uint64 { return uint64(integer(row)) }
+		f.slot = func(row int) uint64 { return uint64(integerAt(row)) }
 	case rows.Float:
-		slot = func(row int) uint64 { return uint64(math.Float32bits(column.(*array.Float32).Value(row))) }
+		floats := column.(*array.Float32)
+		f.slot = func(row int) uint64 { return uint64(math.Float32bits(floats.Value(row))) }
 	case rows.Double:
-		slot = func(row int) uint64 { return math.Float64bits(column.(*array.Float64).Value(row)) }
+		doubles := column.(*array.Float64)
+		f.slot = func(row int) uint64 { return math.Float64bits(doubles.Value(row)) }
 	case rows.Time, rows.Timestamp, rows.TimestampTZ:
-		if slot = func(row int) uint64 { return uint64(integer(row) / 1000) }; !form.Millis {
-			slot, reserved = func(row int) uint64 { return e.fineTimestamp(integer(row)) }, 8
+		if form.Millis {
+			f.slot = func(row int) uint64 { return uint64(integerAt(row) / 1000) }
+		} else {
+			f.slot = func(row int) uint64 { return e.microsTimestampSlot(integerAt(row)) }
+			f.nullTailBytes = microsTimestampBytes
 		}
 	case rows.Decimal:
-		value := column.(*array.Decimal128).Value
-		if slot = func(row int) uint64 { return value(row).LowBits() }; t.Precision > maxCompactDigits {
-			slot, reserved = func(row int) uint64 { return e.wideDecimal(value(row)) }, 16
+		decimals := column.(*array.Decimal128)
+		if t.Precision <= maxCompactDigits {
+			f.slot = func(row int) uint64 { return decimals.Value(row).LowBits() }
+		} else {
+			f.slot = func(row int) uint64 { return e.wideDecimalSlot(decimals.Value(row)) }
+			f.nullTailBytes = wideDecimalBytes
 		}
 	case rows.String, rows.Binary:
-		slot = func(row int) uint64 { return e.text(text(row)) }
+		f.slot = func(row int) uint64 { return e.bytesSlot(bytesAt(row)) }
 	}
-	e.columns, e.slots, e.reserved = append(e.columns, column), append(e.slots, slot), append(e.reserved, reserved)
+	e.fields = append(e.fields, f)
 }
 
-// tail appends a value, padded to size, and returns its offset as a slot has it.
-func (e *rowEncoder) tail(value []byte, size int) uint64 {
+// appendTail appends a value, padded to size, and returns a slot with its offset.
+func (e *rowEncoder) appendTail(value []byte, size int) uint64 {
 	offset := len(e.buffer) - arityBytes
-	e.buffer = append(append(e.buffer, value...), make([]byte, size-len(value))...)
+	e.buffer = append(e.buffer, value...)
+	e.buffer = append(e.buffer, make([]byte, size-len(value))...)
 	return uint64(offset) << 32
 }
 
-func (e *rowEncoder) text(value []byte) uint64 {
-	if len(value) > maxInline {
-		return e.tail(value, (len(value)+7)&^7) | uint64(len(value))
+func (e *rowEncoder) bytesSlot(value []byte) uint64 {
+	if len(value) > maxInlineBytes {
+		padded := (len(value) + 7) / 8 * 8
+		return e.appendTail(value, padded) | uint64(len(value))
 	}
-	slot := [slotBytes]byte{maxInline: inlineMark | byte(len(value))}
+	var slot [slotBytes]byte
 	copy(slot[:], value)
+	slot[slotBytes-1] = inlineMark | byte(len(value))
 	return binary.LittleEndian.Uint64(slot[:])
 }
 
-func (e *rowEncoder) fineTimestamp(micros int64) uint64 {
-	millis, rest := micros/1000, micros%1000
-	if rest < 0 {
-		millis, rest = millis-1, rest+1000
+// microsTimestampSlot puts the milliseconds in the tail, and the remaining nanoseconds in the slot.
+func (e *rowEncoder) microsTimestampSlot(micros int64) uint64 {
+	millis, restMicros := micros/1000, micros%1000
+	if restMicros < 0 {
+		millis--
+		restMicros += 1000
 	}
-	var value [8]byte
+	var value [microsTimestampBytes]byte
 	binary.LittleEndian.PutUint64(value[:], uint64(millis))
-	return e.tail(value[:], len(value)) | uint64(rest*1000)
+	return e.appendTail(value[:], len(value)) | uint64(restMicros*1000)
 }
 
-// wideDecimal stores the shortest two's complement, as BigInteger does.
-func (e *rowEncoder) wideDecimal(n decimal128.Num) uint64 {
-	var whole [16]byte
-	binary.BigEndian.PutUint64(whole[:], uint64(n.HighBits()))
-	binary.BigEndian.PutUint64(whole[8:], n.LowBits())
-	value := whole[:]
+// wideDecimalSlot puts the shortest two's complement in the tail, as Java's BigInteger.toByteArray gives it.
+func (e *rowEncoder) wideDecimalSlot(n decimal128.Num) uint64 {
+	encoded := lake.DecimalToBytes(n)
+	value := encoded[:]
+	// A leading byte can go if it only repeats the sign bit of the next.
 	for len(value) > 1 && value[0] == byte(int8(value[1])>>7) {
 		value = value[1:]
 	}
-	return e.tail(value, len(whole)) | uint64(len(value))
+	return e.appendTail(value, wideDecimalBytes) | uint64(len(value))
 }
 
-// encode returns a row, which holds until the next call.
+// encode returns one row. The bytes are valid until the next call.
 func (e *rowEncoder) encode(row int) []byte {
-	flags := flagBytes(len(e.slots))
-	e.buffer = binary.BigEndian.AppendUint32(e.buffer[:0], uint32(len(e.slots)))
-	e.buffer = append(e.buffer, make([]byte, flags+slotBytes*len(e.slots))...)
-	for i, column := range e.columns {
+	header := headerBytes(len(e.fields))
+	e.buffer = binary.BigEndian.AppendUint32(e.buffer[:0], uint32(len(e.fields)))
+	e.buffer = append(e.buffer, make([]byte, header+slotBytes*len(e.fields))...)
+	for i := range e.fields {
+		f := &e.fields[i]
 		var slot uint64
-		if column.IsValid(row) {
-			slot = e.slots[i](row)
-		} else if e.buffer[arityBytes+(firstFlag+i)/8] |= 1 << (i % 8); e.reserved[i] > 0 {
-			slot = e.tail(nil, e.reserved[i])
+		if f.column.IsValid(row) {
+			slot = f.slot(row)
+		} else {
+			offset, mask := nullBit(i)
+			e.buffer[arityBytes+offset] |= mask
+			if f.nullTailBytes > 0 {
+				slot = e.appendTail(nil, f.nullTailBytes)
+			}
 		}
-		binary.LittleEndian.PutUint64(e.buffer[arityBytes+flags+slotBytes*i:], slot)
+		binary.LittleEndian.PutUint64(e.buffer[arityBytes+header+slotBytes*i:], slot)
 	}
 	return e.buffer
 }
 
-// bucket returns the bucket of a row of the bucket key.
+// bucket returns the bucket of a row. The encoder's columns must be the bucket key.
 func (e *rowEncoder) bucket(row int, buckets int32) int32 {
-	bucket := int32(murmur3.SeedSum32(hashSeed, e.encode(row)[arityBytes:])) % buckets
+	hash := int32(murmur3.SeedSum32(bucketHashSeed, e.encode(row)[arityBytes:]))
+	bucket := hash % buckets
 	return max(bucket, -bucket)
 }
 
 var errBinaryRow = errors.New("a manifest has a damaged key or partition")
 
-// decodeRows is the reverse of encode, for the columns with these IDs.
+// decodeRows decodes BinaryRows of the columns with these IDs.
 func (s *schema) decodeRows(ids []int, encoded ...[]byte) (rows.Batch, error) {
 	out := rows.Batch{Schema: s.stored.Project(ids), Len: len(encoded)}
 	fields := out.Schema.Fields
-	built, flags := columns.New(fields), flagBytes(len(ids))
+	builders := columns.New(fields)
+	header := headerBytes(len(ids))
 	for _, row := range encoded {
-		if len(row) < arityBytes+flags+slotBytes*len(ids) || int(binary.BigEndian.Uint32(row)) != len(ids) {
+		if len(row) < arityBytes+header+slotBytes*len(ids) || int(binary.BigEndian.Uint32(row)) != len(ids) {
 			return out, errBinaryRow
 		}
 		row = row[arityBytes:]
 		for i, f := range fields {
-			if row[(firstFlag+i)/8]>>(i%8)&1 != 0 {
-				built[i].AppendNull()
-			} else if !decodeValue(&built[i], f.Type, s.forms[f.ID], row, row[flags+slotBytes*i:][:slotBytes]) {
-				return out, errBinaryRow
+			if offset, mask := nullBit(i); row[offset]&mask != 0 {
+				builders[i].AppendNull()
+				continue
+			}
+			slot := row[header+slotBytes*i:][:slotBytes]
+			if err := decodeValue(&builders[i], f.Type, s.forms[f.ID], row, slot); err != nil {
+				return out, err
 			}
 		}
 	}
 	for i, f := range fields {
-		out.Columns = append(out.Columns, built[i].Array(f.Type))
+		out.Columns = append(out.Columns, builders[i].Array(f.Type))
 	}
 	return out, nil
 }
 
-func decodeValue(to *columns.Column, t rows.Type, form parquet.Form, row, slot []byte) (ok bool) {
+// decodeValue appends the value of one slot. row starts at the header.
+func decodeValue(to *columns.Column, t rows.Type, form parquet.Form, row, slot []byte) error {
 	word := binary.LittleEndian.Uint64(slot)
-	offset, low := word>>32, word&math.MaxUint32
-	inTail := func(size uint64) bool { return offset+size <= uint64(len(row)) }
-	isText := t.Kind == rows.String || t.Kind == rows.Binary
+	offset, lowHalf := word>>32, word&math.MaxUint32
+	tailHas := func(size uint64) bool { return offset+size <= uint64(len(row)) }
+	isBytes := t.Kind == rows.String || t.Kind == rows.Binary
+	inlineLength := int(slot[slotBytes-1]) - inlineMark
 	switch {
 	case t.Kind == rows.Boolean:
 		to.AppendInt(int64(word & 1))
@@ -201,20 +248,17 @@ func decodeValue(to *columns.Column, t rows.Type, form parquet.Form, row, slot [
 		to.AppendFloat(math.Float64frombits(word))
 	case t.Kind == rows.Decimal && t.Precision <= maxCompactDigits:
 		to.AppendDecimal(decimal128.FromI64(int64(word)))
-	case t.Kind == rows.Decimal && low >= 1 && low <= 16 && inTail(low):
-		high, rest := int64(int8(row[offset])>>7), uint64(int8(row[offset])>>7)
-		for _, b := range row[offset : offset+low] {
-			high, rest = high<<8|int64(rest>>56), rest<<8|uint64(b)
-		}
-		to.AppendDecimal(decimal128.New(high, rest))
-	case (t.Kind == rows.Timestamp || t.Kind == rows.TimestampTZ) && inTail(8):
-		to.AppendInt(int64(binary.LittleEndian.Uint64(row[offset:]))*1000 + int64(low/1000))
-	case isText && slot[maxInline]&^maxInline == inlineMark:
-		to.AppendBytes(slot[:slot[maxInline]&maxInline])
-	case isText && inTail(low):
-		to.AppendBytes(row[offset : offset+low])
+	case t.Kind == rows.Decimal && 1 <= lowHalf && lowHalf <= wideDecimalBytes && tailHas(lowHalf):
+		to.AppendDecimal(lake.DecimalFromBytes(row[offset : offset+lowHalf]))
+	case (t.Kind == rows.Timestamp || t.Kind == rows.TimestampTZ) && tailHas(microsTimestampBytes):
+		millis := int64(binary.LittleEndian.Uint64(row[offset:]))
+		to.AppendInt(millis*1000 + int64(lowHalf/1000))
+	case isBytes && 0 <= inlineLength && inlineLength <= maxInlineBytes:
+		to.AppendBytes(slot[:inlineLength])
+	case isBytes && tailHas(lowHalf):
+		to.AppendBytes(row[offset : offset+lowHalf])
 	default:
-		return false
+		return errBinaryRow
 	}
-	return true
+	return nil
 }

@@ -12,43 +12,53 @@ import (
 	"lakefeed/lake"
 )
 
-// evolve returns the schema that holds a caller's rows: last if that does, or
-// else the next one. last is nil for a new table.
+// schemaVersion is the version of the schema files that lakefeed writes.
+const schemaVersion = 3
+
+// evolve returns the schema under which a caller's rows can be stored: last if it fits them, or else the next
+// version. last is nil for a new table.
 func evolve(last *schema, wanted *rows.Schema, layout lake.Layout) (*schema, error) {
-	file := schemaFile{PartitionKeys: []string{}, HighestFieldID: -1}
-	e := evolution{notes: map[int]string{}}
-	if last != nil {
-		file = last.schemaFile
-		file.ID, file.Options = last.ID+1, maps.Clone(last.Options)
-		e.oldNotes = typeNotes(last.Options)
-	} else {
+	e := evolution{layoutColumns: slices.Clone(wanted.Key), callerTypes: map[int]string{}}
+	var file schemaFile
+	if last == nil {
+		file = schemaFile{PartitionKeys: []string{}, HighestFieldID: -1}
 		file.Options = newOptions(layout, len(wanted.Key) > 0)
 		file.Options[createdOption] = "true"
-		for _, by := range layout.PartitionBy {
-			at := slices.IndexFunc(wanted.Fields, func(f rows.Field) bool { return strings.EqualFold(f.Name, by.Column) })
-			if at < 0 {
-				return nil, fmt.Errorf("partitionBy names %s, which the first rows do not have; declare it in columns.types", by.Column)
-			}
-			file.PartitionKeys, e.placing = append(file.PartitionKeys, wanted.Fields[at].Name), append(e.placing, wanted.Fields[at].ID)
+		partitionColumns, err := findPartitionColumns(wanted, layout.PartitionBy)
+		if err != nil {
+			return nil, err
 		}
+		for _, column := range partitionColumns {
+			file.PartitionKeys = append(file.PartitionKeys, column.Name)
+			e.layoutColumns = append(e.layoutColumns, column.ID)
+		}
+	} else {
+		file = last.schemaFile
+		file.ID++
+		file.Options = maps.Clone(last.Options)
+		e.oldCallerTypes = parseCallerTypes(last.Options)
 	}
-	e.placing = append(e.placing, wanted.Key...)
-	file.Fields = e.fields(renumbered(wanted.Fields), file.Fields)
+
+	file.Fields = e.convertFields(withPaimonMemberIDs(wanted.Fields), file.Fields)
 	file.PrimaryKeys = []string{}
 	for _, id := range wanted.Key {
 		key := &file.Fields[wanted.Index(id)]
-		file.PrimaryKeys, key.Type.notNull = append(file.PrimaryKeys, key.Name), true
+		key.Type.notNull = true
+		file.PrimaryKeys = append(file.PrimaryKeys, key.Name)
 	}
-	e.note(file.Options)
-	if last != nil && file.sameAs(&last.schemaFile) {
-		return last, nil
-	}
-	file.Version, file.HighestFieldID, file.TimeMillis = 3, max(file.HighestFieldID, wanted.LastID-1), time.Now().UnixMilli()
+	storeCallerTypes(file.Options, e.callerTypes)
+
 	if last != nil {
-		if err := checkPlacing(last, &file, wanted); err != nil {
+		if file.sameAs(&last.schemaFile) {
+			return last, nil
+		}
+		if err := checkLayoutKept(last, &file, wanted); err != nil {
 			return nil, err
 		}
 	}
+	file.Version = schemaVersion
+	file.HighestFieldID = max(file.HighestFieldID, toStoredID(wanted.LastID))
+	file.TimeMillis = time.Now().UnixMilli()
 	next, err := newSchema(file)
 	if err != nil {
 		return nil, err
@@ -56,78 +66,107 @@ func evolve(last *schema, wanted *rows.Schema, layout lake.Layout) (*schema, err
 	return next, next.checkColumns()
 }
 
-// evolution turns a caller's fields into Paimon's, and keeps what only Paimon knows about the old ones.
-type evolution struct {
-	// placing has the caller's IDs of the key and partition columns.
-	placing         []int
-	oldNotes, notes map[int]string
+func findPartitionColumns(columns *rows.Schema, partitionBy []lake.PartitionField) ([]rows.Field, error) {
+	var found []rows.Field
+	for _, by := range partitionBy {
+		at := slices.IndexFunc(columns.Fields, func(f rows.Field) bool { return strings.EqualFold(f.Name, by.Column) })
+		if at < 0 {
+			return nil, fmt.Errorf(
+				"partitionBy names %s, which the first rows do not have; declare it in columns.types", by.Column)
+		}
+		found = append(found, columns.Fields[at])
+	}
+	return found, nil
 }
 
-func (e *evolution) fields(wanted []rows.Field, old []field) []field {
+// evolution converts a caller's fields to Paimon's. It keeps what only Paimon knows about an existing field,
+// such as its description or the length of a VARCHAR.
+type evolution struct {
+	// layoutColumns holds the caller's IDs of the columns that decide a row's partition and bucket.
+	layoutColumns []int
+	// oldCallerTypes and callerTypes are the content of typesOption, before and after.
+	oldCallerTypes, callerTypes map[int]string
+}
+
+func (e *evolution) convertFields(wanted []rows.Field, old []field) []field {
 	out := make([]field, len(wanted))
 	for i, f := range wanted {
-		if at := slices.IndexFunc(old, func(o field) bool { return o.ID == f.ID-1 }); at >= 0 {
-			out[i] = old[at]
+		converted := field{ID: toStoredID(f.ID)}
+		if at := slices.IndexFunc(old, func(o field) bool { return o.ID == converted.ID }); at >= 0 {
+			converted = old[at]
 		}
-		out[i].ID, out[i].Name, out[i].Type = f.ID-1, f.Name, e.dataType(f, out[i].Type)
+		converted.Name = f.Name
+		converted.Type = e.convertType(f, converted.Type)
+		out[i] = converted
 	}
 	return out
 }
 
-// dataType leaves a new field nullable, because a delete carries only its key.
-func (e *evolution) dataType(f rows.Field, old *dataType) *dataType {
+// convertType returns a field's Paimon type. old is nil for a new field, which is made nullable because a delete
+// carries only its key.
+func (e *evolution) convertType(f rows.Field, old *dataType) *dataType {
 	t := &dataType{notNull: old != nil && old.notNull && f.Required}
-	switch members := f.Type.Fields; f.Type.Kind {
+	members := f.Type.Fields
+	switch f.Type.Kind {
 	case rows.Struct:
+		var oldMembers []field
 		if old != nil {
-			t.Fields = old.Fields
+			oldMembers = old.Fields
 		}
-		t.Name, t.Fields = "ROW", e.fields(members, t.Fields)
+		t.Name = "ROW"
+		t.Fields = e.convertFields(members, oldMembers)
 	case rows.List:
-		t.Name, t.Element = "ARRAY", e.dataType(members[0], old.member("element"))
+		t.Name = "ARRAY"
+		t.Element = e.convertType(members[0], old.member("element"))
 	case rows.Map:
-		t.Name, t.Key, t.Value = "MAP", e.dataType(members[0], old.member("key")), e.dataType(members[1], old.member("value"))
+		t.Name = "MAP"
+		t.Key = e.convertType(members[0], old.member("key"))
+		t.Value = e.convertType(members[1], old.member("value"))
 		// Arrow has no null keys, and pypaimon cannot build a map that allows them.
 		t.Key.notNull = t.Key.notNull || old == nil
 	default:
-		t.Name = primitiveName(f.Type, slices.Contains(e.placing, f.ID))
-		if old != nil {
-			stored, _, _ := parsePrimitive(old.Name)
-			if shown, ok := standIn(e.oldNotes[f.ID-1], stored); stored.Equal(f.Type) || ok && shown.Equal(f.Type) {
-				t.Name = old.Name
-			}
-		}
-		if stored, _, _ := parsePrimitive(t.Name); !stored.Equal(f.Type) {
-			e.notes[f.ID-1] = f.Type.String()
-		}
+		t.Name = e.convertPrimitive(f, old)
 	}
 	return t
 }
 
-func (e *evolution) note(options map[string]string) {
-	var notes []string
-	for _, id := range slices.Sorted(maps.Keys(e.notes)) {
-		notes = append(notes, fmt.Sprintf("%d=%s", id, e.notes[id]))
+// convertPrimitive returns the name of a primitive field's Paimon type. It keeps the old type if that still fits,
+// and records the caller's type if Paimon's is another.
+func (e *evolution) convertPrimitive(f rows.Field, old *dataType) string {
+	id := toStoredID(f.ID)
+	name := primitiveName(f.Type, slices.Contains(e.layoutColumns, f.ID))
+	if old != nil {
+		stored := typeNamed(old.Name)
+		if stored.Equal(f.Type) || callerType(e.oldCallerTypes[id], stored).Equal(f.Type) {
+			name = old.Name
+		}
 	}
-	if options[typesOption] = strings.Join(notes, ","); len(notes) == 0 {
-		delete(options, typesOption)
+	if !typeNamed(name).Equal(f.Type) {
+		e.callerTypes[id] = f.Type.String()
 	}
+	return name
 }
 
-// checkPlacing refuses a change that would move stored rows to other buckets or folders.
-func checkPlacing(last *schema, next *schemaFile, wanted *rows.Schema) error {
+// checkLayoutKept refuses a change after which stored rows would belong in other buckets or folders.
+func checkLayoutKept(last *schema, next *schemaFile, wanted *rows.Schema) error {
 	if !slices.Equal(wanted.Key, last.shown.Key) {
-		return errors.New("a Paimon table keeps the key that it was created with, or its lack of one; write to another table")
+		return errors.New(
+			"a Paimon table keeps the key that it was created with, or its lack of one; write to another table")
 	}
 	for _, id := range slices.Concat(last.stored.Key, last.partition) {
-		was, at := last.Fields[last.stored.Index(id)], wanted.Index(id+1)
-		named := slices.Contains(last.partition, id) || last.Options["bucket-key"] != "" && slices.Contains(last.bucketKey, id)
-		switch {
-		case at < 0 || named && next.Fields[at].Name != was.Name:
-			return fmt.Errorf("column %s is a partition or bucket-key column, which Paimon cannot rename or drop; write to another table", was.Name)
-		case next.Fields[at].Type.Name != was.Type.Name:
-			return fmt.Errorf("column %s would change from %s to %s, and Paimon cannot change the type of a key or partition column; "+
-				"write to another table, with the wider type in columns.types", was.Name, was.Type.Name, next.Fields[at].Type.Name)
+		old := last.Fields[last.stored.Index(id)]
+		at := wanted.Index(toCallerID(id))
+		// Folders and the bucket-key option refer to a column by its name.
+		nameIsFixed := slices.Contains(last.partition, id) ||
+			last.Options["bucket-key"] != "" && slices.Contains(last.bucketKey, id)
+		if at < 0 || nameIsFixed && next.Fields[at].Name != old.Name {
+			return fmt.Errorf("column %s is a partition or bucket-key column, which Paimon cannot rename or drop; "+
+				"write to another table", old.Name)
+		}
+		if newType := next.Fields[at].Type.Name; newType != old.Type.Name {
+			return fmt.Errorf("column %s would change from %s to %s, "+
+				"and Paimon cannot change the type of a key or partition column; "+
+				"write to another table, with the wider type in columns.types", old.Name, old.Type.Name, newType)
 		}
 	}
 	return nil
@@ -135,16 +174,19 @@ func checkPlacing(last *schema, next *schemaFile, wanted *rows.Schema) error {
 
 var reservedNames = []string{sequenceField.Name, kindField.Name, "_LEVEL", "_ROW_ID", "rowkind"}
 
-// checkColumns refuses what Paimon's readers would, and partitions whose folders they would name differently.
+// checkColumns refuses the column names that Paimon reserves, and the partition types whose folders its readers
+// would name differently from lakefeed.
 func (s *schema) checkColumns() error {
 	for _, f := range s.Fields {
 		if slices.Contains(reservedNames, f.Name) || strings.HasPrefix(f.Name, keyPrefix) {
-			return fmt.Errorf("the column name %s is reserved by Paimon; leave the column out with columns.drop", f.Name)
+			return fmt.Errorf(
+				"the column name %s is reserved by Paimon; leave the column out with columns.drop", f.Name)
 		}
 	}
 	for _, f := range s.stored.Project(s.partition).Fields {
-		if !slices.Contains([]rows.Kind{rows.String, rows.Int, rows.Long, rows.Date, rows.Boolean}, f.Type.Kind) {
-			return fmt.Errorf("partition column %s is of type %v; partitionBy takes strings, integers, dates and booleans", f.Name, f.Type)
+		if !lake.NamesFolders(f.Type.Kind) {
+			return fmt.Errorf("partition column %s is of type %v; "+
+				"partitionBy takes strings, integers, dates and booleans", f.Name, f.Type)
 		}
 	}
 	return nil

@@ -23,22 +23,24 @@ const (
 	snapshotPrefix = "snapshot/snapshot-"
 	manifestFolder = "manifest/"
 	// ownMark is in the name of every file that lakefeed adds to a table.
-	ownMark        = "-lakefeed-"
-	requestsAtOnce = 8
+	ownMark             = "-lakefeed-"
+	maxParallelRequests = 8
 )
 
-// folder is a table's place in the store, whose paths are relative to it. Any goroutine may use it.
+// folder is a table's folder in the store. Its methods take paths relative to root, and are safe for
+// concurrent use.
 type folder struct {
+	store store.Store
+	root  string
+	// schemas caches each *schema that has been read, by its ID.
+	schemas sync.Map
 	// longestRows is the highest mean size of the rows in a batch that this process has written.
 	longestRows atomic.Int64
-	store       store.Store
-	root        string
-	// schemas holds each *schema that has been read, by its id.
-	schemas sync.Map
 }
 
 func numberedPath(prefix string, id int64) string { return prefix + strconv.FormatInt(id, 10) }
 
+// newName returns a unique name for a file of this kind, such as "manifest".
 func newName(kind string) string { return kind + ownMark + uuid.NewString() }
 
 func (f *folder) get(ctx context.Context, path string) ([]byte, error) {
@@ -57,6 +59,7 @@ func (f *folder) getJSON(ctx context.Context, path string, into any) error {
 	return f.damaged(path, json.Unmarshal(content, into))
 }
 
+// damaged adds the file's URL to an error from decoding it. It returns nil if cause is nil.
 func (f *folder) damaged(path string, cause error) error {
 	if cause == nil {
 		return nil
@@ -69,6 +72,7 @@ func (f *folder) exists(ctx context.Context, path string) (bool, error) {
 	return err == nil, unlessMissing(err)
 }
 
+// unlessMissing returns err, or nil if it says that an object does not exist.
 func unlessMissing(err error) error {
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
@@ -87,7 +91,7 @@ func (f *folder) list(ctx context.Context, prefix string) ([]string, error) {
 	return paths, nil
 }
 
-// numbered returns, in order, the numbers that follow a prefix.
+// numbered lists the files that numberedPath names with this prefix, and returns their IDs in order.
 func (f *folder) numbered(ctx context.Context, prefix string) ([]int64, error) {
 	paths, err := f.list(ctx, prefix)
 	var ids []int64
@@ -103,7 +107,7 @@ func (f *folder) numbered(ctx context.Context, prefix string) ([]int64, error) {
 // inParallel calls do for 0 to count-1, with a few requests at a time.
 func inParallel(count int, do func(i int) error) error {
 	var group errgroup.Group
-	group.SetLimit(requestsAtOnce)
+	group.SetLimit(maxParallelRequests)
 	for i := range count {
 		group.Go(func() error { return do(i) })
 	}
@@ -114,8 +118,8 @@ func (f *folder) remove(ctx context.Context, paths []string) error {
 	return inParallel(len(paths), func(i int) error { return f.store.Delete(ctx, f.root+paths[i]) })
 }
 
-// removeUnlisted deletes files that no snapshot lists. One that stays behind
-// wastes space and harms nothing, so this gives up quickly and quietly.
+// removeUnlisted deletes files that no snapshot lists. It gives up after a few seconds and reports no error:
+// a file that stays behind only wastes space until orphans are removed.
 func (f *folder) removeUnlisted(paths []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()

@@ -14,16 +14,19 @@ const (
 	entriesPerManifest = 8192
 )
 
-// The kinds of an entry, and the sources of a file.
+// The values of entry.Kind.
 const (
 	addFile    = 0
 	deleteFile = 1
+)
 
+// The values of fileMeta.Source.
+const (
 	fromAppend     = 0
 	fromCompaction = 1
 )
 
-// manifest is a record of a manifest list.
+// manifest is a record of a manifest list. It names a manifest file and summarises its entries.
 type manifest struct {
 	Version    int32      `avro:"_VERSION"`
 	Name       string     `avro:"_FILE_NAME"`
@@ -40,7 +43,7 @@ type manifest struct {
 	MaxRowID   *int64     `avro:"_MAX_ROW_ID"`
 }
 
-// entry is a record of a manifest. It never changes once shared.
+// entry is a record of a manifest. It adds or deletes one data file, and never changes once shared.
 type entry struct {
 	Version   int32    `avro:"_VERSION"`
 	Kind      int32    `avro:"_KIND"`
@@ -50,6 +53,7 @@ type entry struct {
 	File      fileMeta `avro:"_FILE"`
 }
 
+// fileMeta describes a data file. Its keys and bounds are BinaryRows.
 type fileMeta struct {
 	Name          string     `avro:"_FILE_NAME"`
 	Size          int64      `avro:"_FILE_SIZE"`
@@ -75,12 +79,14 @@ type fileMeta struct {
 
 func (e *entry) place() place { return place{string(e.Partition), e.Bucket} }
 
-// sameFile reports whether a delete of one entry of a place would cancel the other.
+// sameFile reports whether two entries of one bucket mean the same file, so that deleting one would cancel the other.
 func (e *entry) sameFile(other *entry) bool {
-	return e.File.Name == other.File.Name && e.File.Level == other.File.Level && slices.Equal(e.File.ExtraFiles, other.File.ExtraFiles)
+	return e.File.Name == other.File.Name && e.File.Level == other.File.Level &&
+		slices.Equal(e.File.ExtraFiles, other.File.ExtraFiles)
 }
 
-// deletions copy the entries whole, since readers cancel an entry only by one that is exactly like it.
+// deletions returns the entries that delete these files. They are whole copies, because readers cancel an entry
+// only by one that is exactly like it.
 func deletions(entries []*entry) []*entry {
 	out := make([]*entry, len(entries))
 	for i, e := range entries {
@@ -99,7 +105,8 @@ func (s *schema) pathsOf(entries ...*entry) (paths []string, err error) {
 		}
 		for _, name := range append([]string{e.File.Name}, e.File.ExtraFiles...) {
 			if e.File.ExternalPath != nil || strings.Contains(name, "/") {
-				return nil, fmt.Errorf("the file %s is outside the table's folder, as under the Paimon option data-file.external-paths", name)
+				return nil, fmt.Errorf("the file %s is outside the table's folder, "+
+					"as under the Paimon option data-file.external-paths", name)
 			}
 			paths = append(paths, folder+name)
 		}
@@ -107,7 +114,7 @@ func (s *schema) pathsOf(entries ...*entry) (paths []string, err error) {
 	return paths, nil
 }
 
-// readLists returns the manifests of the lists with these names, of which any may be empty.
+// readLists returns the manifests in the manifest lists with these names. It skips an empty name.
 func (f *folder) readLists(ctx context.Context, names ...string) (all []*manifest, err error) {
 	for _, name := range names {
 		if name == "" {
@@ -126,6 +133,7 @@ func (f *folder) readLists(ctx context.Context, names ...string) (all []*manifes
 	return all, nil
 }
 
+// readEntries returns the entries of the manifests, in order.
 func (f *folder) readEntries(ctx context.Context, manifests []*manifest) ([]*entry, error) {
 	entries := make([][]*entry, len(manifests))
 	err := inParallel(len(manifests), func(i int) error {
@@ -140,48 +148,65 @@ func (f *folder) readEntries(ctx context.Context, manifests []*manifest) ([]*ent
 	return slices.Concat(entries...), err
 }
 
-// staging holds the manifests and lists of one attempt, to store them together.
+// staging collects the manifests and manifest lists of one commit attempt in memory, so that they can be
+// uploaded in parallel.
 type staging struct {
-	schema   *schema
+	schema *schema
+	// paths and contents have an element for each file.
 	paths    []string
 	contents [][]byte
-	err      error
+	// err is the first encoding error. Check it before uploading.
+	err error
 }
 
-func (g *staging) add(kind string, content []byte, err error) (name string, size int64) {
-	if name = newName(kind); g.err == nil {
-		g.err = err
+// add stages an encoded file under a new name, or keeps the error from encoding it.
+func (s *staging) add(kind string, content []byte, err error) (name string, size int64) {
+	if s.err == nil {
+		s.err = err
 	}
-	g.paths, g.contents = append(g.paths, manifestFolder+name), append(g.contents, content)
+	name = newName(kind)
+	s.paths = append(s.paths, manifestFolder+name)
+	s.contents = append(s.contents, content)
 	return name, int64(len(content))
 }
 
-func (g *staging) manifests(entries []*entry) (manifests []*manifest) {
+// manifests stages as many manifests as the entries need.
+func (s *staging) manifests(entries []*entry) []*manifest {
+	var manifests []*manifest
 	for part := range slices.Chunk(entries, entriesPerManifest) {
-		m := &manifest{
-			Version: manifestVersion, SchemaID: g.schema.ID,
-			MinBucket: new(part[0].Bucket), MaxBucket: new(part[0].Bucket), MinLevel: new(part[0].File.Level), MaxLevel: new(part[0].File.Level),
-		}
-		for _, e := range part {
-			*m.MinBucket, *m.MaxBucket = min(*m.MinBucket, e.Bucket), max(*m.MaxBucket, e.Bucket)
-			*m.MinLevel, *m.MaxLevel = min(*m.MinLevel, e.File.Level), max(*m.MaxLevel, e.File.Level)
-			if e.Kind == addFile {
-				m.Added++
-			} else {
-				m.Deleted++
-			}
-		}
+		m := summariseEntries(part)
+		m.SchemaID = s.schema.ID
 		content, err := encodeAvro(manifestSchema(), part)
 		if err == nil {
-			m.Partitions, err = g.schema.partitionStatistics(part)
+			m.Partitions, err = s.schema.partitionStatistics(part)
 		}
-		m.Name, m.Size = g.add("manifest", content, err)
+		m.Name, m.Size = s.add("manifest", content, err)
 		manifests = append(manifests, m)
 	}
 	return manifests
 }
 
-func (g *staging) list(manifests []*manifest) (name string, size int64) {
+// summariseEntries returns a manifest with the counts and ranges of its entries, of which there is at least one.
+func summariseEntries(entries []*entry) *manifest {
+	m := &manifest{Version: manifestVersion}
+	minBucket, maxBucket := entries[0].Bucket, entries[0].Bucket
+	minLevel, maxLevel := entries[0].File.Level, entries[0].File.Level
+	for _, e := range entries {
+		minBucket, maxBucket = min(minBucket, e.Bucket), max(maxBucket, e.Bucket)
+		minLevel, maxLevel = min(minLevel, e.File.Level), max(maxLevel, e.File.Level)
+		if e.Kind == addFile {
+			m.Added++
+		} else {
+			m.Deleted++
+		}
+	}
+	m.MinBucket, m.MaxBucket = &minBucket, &maxBucket
+	m.MinLevel, m.MaxLevel = &minLevel, &maxLevel
+	return m
+}
+
+// list stages a manifest list.
+func (s *staging) list(manifests []*manifest) (name string, size int64) {
 	content, err := encodeAvro(listSchema(), manifests)
-	return g.add("manifest-list", content, err)
+	return s.add("manifest-list", content, err)
 }

@@ -7,49 +7,73 @@ import (
 	"github.com/twmb/avro"
 )
 
-// The two parts of an Avro container file, as its specification gives them.
+// containerHeader and containerBlock are the parts of an Avro container file, as its specification gives them.
+type containerHeader struct {
+	Magic [4]byte           `avro:"magic"`
+	Meta  map[string][]byte `avro:"meta"`
+	Sync  [16]byte          `avro:"sync"`
+}
+
+type containerBlock struct {
+	Count int64    `avro:"count"`
+	Data  []byte   `avro:"data"`
+	Sync  [16]byte `avro:"sync"`
+}
+
+const syncMarkerType = `{"type":"fixed","name":"sync","size":16}`
+
 var (
 	headerSchema = sync.OnceValue(func() *avro.Schema {
-		return avro.MustParse(record("header", plain("magic", `{"type":"fixed","name":"magic","size":4}`),
-			plain("meta", `{"type":"map","values":"bytes"}`), plain("sync", `{"type":"fixed","name":"sync","size":16}`)))
+		return avro.MustParse(avroRecord("header",
+			requiredField("magic", `{"type":"fixed","name":"magic","size":4}`),
+			requiredField("meta", `{"type":"map","values":"bytes"}`),
+			requiredField("sync", syncMarkerType),
+		))
 	})
 	blockSchema = sync.OnceValue(func() *avro.Schema {
-		return avro.MustParse(record("block", plain("count", `"long"`), plain("data", `"bytes"`), plain("sync", `{"type":"fixed","name":"sync","size":16}`)))
+		return avro.MustParse(avroRecord("block",
+			requiredField("count", `"long"`),
+			requiredField("data", `"bytes"`),
+			requiredField("sync", syncMarkerType),
+		))
 	})
-	blockDecoder = sync.OnceValue(func() *zstd.Decoder {
+	blockDecompressor = sync.OnceValue(func() *zstd.Decoder {
 		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(16<<20)) // the options are valid
 		return decoder
 	})
 )
 
-// decodeOwnAvro reads a sound file of encodeAvro's. The library's reader parses
-// the schema of each file, which costs many times more than a small manifest's records.
+// decodeOwnAvro is the fast path of decodeAvro, for an undamaged file that encodeAvro wrote. For any other it
+// returns false. The library's reader parses the schema of each file again, which costs many times more than
+// decoding a small manifest's records.
 func decodeOwnAvro[Record any](schema *avro.Schema, content []byte) (records []*Record, ok bool) {
-	var header struct {
-		Magic [4]byte           `avro:"magic"`
-		Meta  map[string][]byte `avro:"meta"`
-		Sync  [16]byte          `avro:"sync"`
-	}
+	var header containerHeader
 	rest, err := headerSchema().Decode(content, &header)
-	if err != nil || string(header.Magic[:]) != "Obj\x01" || string(header.Meta["avro.schema"]) != schema.String() || string(header.Meta["avro.codec"]) != "zstandard" {
+	isOwn := err == nil && string(header.Magic[:]) == "Obj\x01" &&
+		string(header.Meta["avro.schema"]) == schema.String() &&
+		string(header.Meta["avro.codec"]) == "zstandard"
+	if !isOwn {
 		return nil, false
 	}
 	for len(rest) > 0 {
-		var block struct {
-			Count int64    `avro:"count"`
-			Data  []byte   `avro:"data"`
-			Sync  [16]byte `avro:"sync"`
-		}
-		if rest, err = blockSchema().Decode(rest, &block); err != nil || block.Sync != header.Sync {
+		var block containerBlock
+		rest, err = blockSchema().Decode(rest, &block)
+		if err != nil || block.Sync != header.Sync || block.Count < 0 {
 			return nil, false
 		}
-		data, err := blockDecoder().DecodeAll(block.Data, nil)
-		for ; err == nil && block.Count > 0; block.Count-- {
-			next := new(Record)
-			data, err = schema.Decode(data, next)
-			records = append(records, next)
+		data, err := blockDecompressor().DecodeAll(block.Data, nil)
+		if err != nil {
+			return nil, false
 		}
-		if err != nil || block.Count != 0 || len(data) > 0 {
+		for range block.Count {
+			record := new(Record)
+			data, err = schema.Decode(data, record)
+			if err != nil {
+				return nil, false
+			}
+			records = append(records, record)
+		}
+		if len(data) > 0 {
 			return nil, false
 		}
 	}

@@ -1,10 +1,13 @@
 package paimon
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
@@ -17,93 +20,101 @@ type place struct {
 	bucket    int32
 }
 
-// folderOf returns the folder of a place, which readers work out for themselves.
+// folderOf returns the folder of a bucket, such as region=eu/bucket-0/. Manifests do not record it, so it must
+// be exactly what Paimon's readers compute.
 func (s *schema) folderOf(at place) (string, error) {
 	values, err := s.decodeRows(s.partition, []byte(at.partition))
 	if err != nil {
 		return "", err
 	}
-	var path strings.Builder
+	escaping := lake.FolderEscaping{ClosingBrace: true}
+	var path []byte
 	for i, f := range values.Schema.Fields {
-		var text string
-		switch column := values.Columns[i]; {
-		case column.IsNull(0):
-		case f.Type.Kind == rows.String:
-			text = string(lake.Bytes(column)(0))
-		case f.Type.Kind == rows.Date && !strings.EqualFold(s.Options["partition.legacy-name"], "false"):
-			text = strconv.FormatInt(lake.Integers(column)(0), 10)
-		default:
-			text = string(rows.AppendText(nil, f.Type, column, 0))
-		}
+		text := s.partitionText(f.Type, values.Columns[i])
 		if strings.TrimFunc(text, isJavaSpace) == "" {
-			if text = s.Options["partition.default-name"]; text == "" {
-				text = "__DEFAULT_PARTITION__"
-			}
+			text = cmp.Or(s.Options["partition.default-name"], "__DEFAULT_PARTITION__")
 		}
-		fmt.Fprintf(&path, "%s=%s/", escapePath(f.Name), escapePath(text))
+		path = escaping.Append(path, []byte(f.Name))
+		path = append(path, '=')
+		path = escaping.Append(path, []byte(text))
+		path = append(path, '/')
 	}
-	return fmt.Sprintf("%sbucket-%d/", &path, at.bucket), nil
+	return fmt.Sprintf("%sbucket-%d/", path, at.bucket), nil
 }
 
-// isJavaSpace is Character.isWhitespace, which leaves out the spaces that do not break.
+// partitionText returns a column's first value as a folder's name has it, and "" for a null.
+func (s *schema) partitionText(t rows.Type, column arrow.Array) string {
+	switch {
+	case column.IsNull(0):
+		return ""
+	case t.Kind == rows.String:
+		return string(lake.Bytes(column)(0))
+	case t.Kind == rows.Date && !strings.EqualFold(s.Options["partition.legacy-name"], "false"):
+		daysSinceEpoch := lake.Integers(column)(0)
+		return strconv.FormatInt(daysSinceEpoch, 10)
+	default:
+		return string(rows.AppendText(nil, t, column, 0))
+	}
+}
+
+// isJavaSpace is Java's Character.isWhitespace.
 func isJavaSpace(r rune) bool {
-	return r >= '\t' && r <= '\r' || r >= 0x1c && r <= 0x1f || unicode.Is(unicode.Z, r) && r != 0xa0 && r != 0x2007 && r != 0x202f
+	isControlSpace := '\t' <= r && r <= '\r' || 0x1c <= r && r <= 0x1f
+	isNonBreaking := r == 0xa0 || r == 0x2007 || r == 0x202f
+	return isControlSpace || unicode.Is(unicode.Z, r) && !isNonBreaking
 }
 
-func escapePath(text string) string {
-	var out strings.Builder
-	for _, c := range []byte(text) {
-		if c < ' ' || c == 0x7f || strings.IndexByte(`"#%'*/:=?\{}[]^`, c) >= 0 {
-			fmt.Fprintf(&out, "%%%02X", c)
-		} else {
-			out.WriteByte(c)
-		}
-	}
-	return out.String()
-}
+// noPartition is the partition number of a row that does not say which partition it is in.
+const noPartition = 0
 
-// router numbers the partitions of rows, from 1.
+// router finds the partition and bucket of rows. It numbers partitions from 1 as it meets them, so that a row or
+// an entry of the key index can name its partition in four bytes.
 type router struct {
-	numbers    map[string]uint32
+	numbers lake.PartitionNumbers
+	// partitions holds the BinaryRow of each partition, in the order of their numbers.
 	partitions []string
 }
 
+// number returns the number of the partition with this BinaryRow.
 func (r *router) number(partition []byte) uint32 {
-	number, known := r.numbers[string(partition)]
-	if !known {
-		if r.numbers == nil {
-			r.numbers = map[string]uint32{}
-		}
+	index, isNew := r.numbers.Number(partition)
+	if isNew {
 		r.partitions = append(r.partitions, string(partition))
-		number = uint32(len(r.partitions))
-		r.numbers[r.partitions[number-1]] = number
 	}
-	return number
+	return uint32(index) + 1
 }
 
+// partition is the reverse of number.
 func (r *router) partition(number uint32) string { return r.partitions[number-1] }
 
-// route returns the number of each row's partition. Where keys move, a delete gets 0.
+// route returns the number of each row's partition. If keys can move between partitions, a delete gets
+// noPartition, since it carries only its key.
 func (r *router) route(s *schema, b *rows.Batch) []uint32 {
-	numbers, partitions, keysMove := make([]uint32, b.Len), s.encoder(b, s.partition), s.keysMove()
+	numbers := make([]uint32, b.Len)
+	partitions := s.encoder(b, s.partition)
+	keysMove := s.keysMove()
 	for row := range numbers {
 		switch {
 		case row > 0 && len(s.partition) == 0:
 			numbers[row] = numbers[0]
-		case !keysMove || b.Op(row) != rows.Delete:
+		case keysMove && b.Op(row) == rows.Delete:
+			numbers[row] = noPartition
+		default:
 			numbers[row] = r.number(partitions.encode(row))
 		}
 	}
 	return numbers
 }
 
-// split groups rows by their place, leaving out those of partition 0.
+// split groups rows by partition and bucket. partitions has route's result for each batch.
+// Rows with noPartition are left out.
 func (r *router) split(s *schema, buckets int32, batches []rows.Batch, partitions [][]uint32) map[place][]rows.Ref {
+	// The key has the partition's number in its high half and the bucket in its low half, which is quick to hash.
 	groups := map[uint64]*[]rows.Ref{}
 	for b := range batches {
 		bucketKeys := s.encoder(&batches[b], s.bucketKey)
 		for row, partition := range partitions[b] {
-			if partition == 0 {
+			if partition == noPartition {
 				continue
 			}
 			id := uint64(partition) << 32

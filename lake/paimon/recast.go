@@ -15,7 +15,8 @@ import (
 	"lakefeed/lake"
 )
 
-// recast converts a batch between a caller's types and the stored ones. The two schemas have one shape.
+// recast converts a batch from a caller's types to the stored ones, or back. The two schemas have the same
+// fields in the same order, and differ only as typesOption says.
 func recast(b rows.Batch, to *rows.Schema) (rows.Batch, error) {
 	out := rows.Batch{Schema: to, Columns: slices.Clone(b.Columns), Ops: b.Ops, Len: b.Len}
 	for i, f := range to.Fields {
@@ -37,26 +38,30 @@ func recastData(data arrow.ArrayData, from, to rows.Type) (_ arrow.ArrayData, er
 		}
 		return recastValues(array.MakeFromData(data), from, to)
 	}
+	// A map has one child, a struct of its entries, whose children are the keys and the values.
 	parent := data
 	if to.Kind == rows.Map {
 		parent = data.Children()[0]
 	}
 	members := slices.Clone(parent.Children())
 	for i := range members {
-		if members[i], err = recastData(members[i], from.Fields[i].Type, to.Fields[i].Type); err != nil {
+		members[i], err = recastData(members[i], from.Fields[i].Type, to.Fields[i].Type)
+		if err != nil {
 			return nil, err
 		}
 	}
 	target := to.Arrow()
 	if to.Kind == rows.Map {
-		members = []arrow.ArrayData{array.NewData(target.(*arrow.MapType).Elem(), parent.Len(), parent.Buffers(), members, 0, 0)}
+		entryType := target.(*arrow.MapType).Elem()
+		members = []arrow.ArrayData{array.NewData(entryType, parent.Len(), parent.Buffers(), members, 0, 0)}
 	}
 	return array.NewData(target, data.Len(), data.Buffers(), members, data.NullN(), 0), nil
 }
 
+// recastValues converts a primitive column. Only a value that another writer has stored can fail to fit.
 func recastValues(values arrow.Array, from, to rows.Type) (arrow.ArrayData, error) {
 	out := &columns.New([]rows.Field{{Type: to}})[0]
-	integer, text := lake.Integers(values), lake.Bytes(values)
+	integerAt, bytesAt := lake.Integers(values), lake.Bytes(values)
 	var scratch []byte
 	for row := range values.Len() {
 		fits := true
@@ -67,52 +72,55 @@ func recastValues(values arrow.Array, from, to rows.Type) (arrow.ArrayData, erro
 			scratch = rows.AppendText(scratch[:0], from, values, row)
 			out.AppendBytes(scratch)
 		case to.Kind == rows.UUID:
-			id, err := uuid.ParseBytes(text(row))
+			id, err := uuid.ParseBytes(bytesAt(row))
 			out.AppendBytes(id[:])
 			fits = err == nil
 		case to.Kind == rows.Time:
-			clock, err := time.Parse(time.DateTime, "1970-01-01 "+string(text(row)))
+			clock, err := time.Parse(time.DateTime, "1970-01-01 "+string(bytesAt(row)))
 			out.AppendInt(clock.UnixMicro())
 			fits = err == nil
-		case integer != nil:
-			n := integer(row)
+		case integerAt != nil:
+			n := integerAt(row)
 			out.AppendInt(n)
 			fits = to.Kind == rows.Long || math.MinInt32 <= n && n <= math.MaxInt32
 		default:
-			out.AppendBytes(text(row))
-			fits = to.Kind == rows.Binary || len(text(row)) == to.Length
+			out.AppendBytes(bytesAt(row))
+			fits = to.Kind == rows.Binary || len(bytesAt(row)) == to.Length
 		}
 		if !fits {
-			return nil, fmt.Errorf("another writer stored %s, which is no %v; take the column out of the table's option %s",
+			return nil, fmt.Errorf("another writer stored %s, which is no %v; "+
+				"take the column out of the table's option %s",
 				rows.AppendText(nil, from, values, row), to, typesOption)
 		}
 	}
 	return out.Array(to).Data(), nil
 }
 
-// storedIDs returns the IDs in stored of those of a caller's columns that the schema has.
+// storedIDs returns the stored IDs of a caller's columns. It leaves out those that this schema lacks.
 func (s *schema) storedIDs(columns *rows.Schema) (ids []int) {
 	for _, f := range columns.Fields {
-		if s.stored.Index(f.ID-1) >= 0 {
-			ids = append(ids, f.ID-1)
+		if id := toStoredID(f.ID); s.stored.Index(id) >= 0 {
+			ids = append(ids, id)
 		}
 	}
 	return ids
 }
 
-// show returns stored rows as a caller's columns.
+// show converts stored rows to a caller's columns. A column that this schema lacks is null.
 func (s *schema) show(b rows.Batch, columns *rows.Schema) (rows.Batch, error) {
-	ids := s.storedIDs(columns)
-	b = rows.Conform(b, s.stored.Project(ids))
-	for i := range ids {
-		ids[i]++
+	storedIDs := s.storedIDs(columns)
+	callerIDs := make([]int, len(storedIDs))
+	for i, id := range storedIDs {
+		callerIDs[i] = toCallerID(id)
 	}
-	b, err := recast(b, s.shown.Project(ids))
+	b = rows.Conform(b, s.stored.Project(storedIDs))
+	b, err := recast(b, s.shown.Project(callerIDs))
 	if err != nil {
 		return b, err
 	}
-	b = rows.Conform(b, &rows.Schema{Fields: renumbered(columns.Fields)})
-	b.Schema, b.Ops = columns, nil
+	b = rows.Conform(b, &rows.Schema{Fields: withPaimonMemberIDs(columns.Fields)})
+	b.Schema = columns
+	b.Ops = nil
 	return b, nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"math"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"lakefeed/formats/parquet"
@@ -25,12 +24,11 @@ const (
 )
 
 var (
-	sequenceField = rows.Field{ID: sequenceID, Name: "_SEQUENCE_NUMBER", Type: rows.Type{Kind: rows.Long}, Required: true}
-	kindField     = rows.Field{ID: kindID, Name: "_VALUE_KIND", Type: rows.Type{Kind: rows.Int}, Required: true}
+	sequenceField = rows.Field{
+		ID: sequenceID, Name: "_SEQUENCE_NUMBER", Type: rows.Type{Kind: rows.Long}, Required: true,
+	}
+	kindField = rows.Field{ID: kindID, Name: "_VALUE_KIND", Type: rows.Type{Kind: rows.Int}, Required: true}
 )
-
-// typesOption notes the columns that stand for a type that Paimon lacks, as in "0=int,4=uuid".
-const typesOption = "lakefeed.types"
 
 // schemaFile is the content of schema/schema-N.
 type schemaFile struct {
@@ -48,24 +46,27 @@ type schemaFile struct {
 // schema is one version of a table's schema. It never changes.
 type schema struct {
 	schemaFile
-	// stored has Paimon's types and IDs, and is what this package works in.
-	// shown has the same shape with the caller's types, and IDs that count from 1.
-	stored, shown *rows.Schema
+	// stored has Paimon's types and IDs. This package works in those.
+	stored *rows.Schema
+	// shown has the same fields as callers see them: with their types, and with IDs that count from 1.
+	shown *rows.Schema
 	// file has the columns of a data file.
-	file  *rows.Schema
+	file *rows.Schema
+	// forms says, by stored ID, which fields Parquet holds in a narrower form than Arrow does.
 	forms map[int]parquet.Form
-	// partition, sortKey and bucketKey are IDs in stored. sortKey is the key without the partition columns.
+	// partition, sortKey and bucketKey hold stored IDs. sortKey is the key without the partition columns.
 	partition, sortKey, bucketKey []int
 }
 
 func (s *schema) keyed() bool { return len(s.sortKey) > 0 }
 
-// encoding has deltas, which suit sorted keys and sequence numbers.
+// encoding returns the options of data files. Delta encoding suits their sorted keys and sequence numbers.
 func (s *schema) encoding() parquet.Options { return parquet.Options{Forms: s.forms, Deltas: true} }
 
 // keysMove reports whether a key's partition can change.
 func (s *schema) keysMove() bool {
-	return s.keyed() && slices.ContainsFunc(s.partition, func(id int) bool { return !slices.Contains(s.stored.Key, id) })
+	outsideKey := func(id int) bool { return !slices.Contains(s.stored.Key, id) }
+	return s.keyed() && slices.ContainsFunc(s.partition, outsideKey)
 }
 
 // sameAs reports whether files written for one schema are right for the other.
@@ -74,6 +75,7 @@ func (s *schemaFile) sameAs(other *schemaFile) bool {
 		slices.Equal(s.PartitionKeys, other.PartitionKeys) && slices.Equal(s.PrimaryKeys, other.PrimaryKeys)
 }
 
+// schema returns the schema with this ID, from the cache if it is there.
 func (f *folder) schema(ctx context.Context, id int64) (*schema, error) {
 	if known, ok := f.schemas.Load(id); ok {
 		return known.(*schema), nil
@@ -81,6 +83,7 @@ func (f *folder) schema(ctx context.Context, id int64) (*schema, error) {
 	return f.readSchema(ctx, id)
 }
 
+// readSchema reads a schema from the store, and caches it.
 func (f *folder) readSchema(ctx context.Context, id int64) (*schema, error) {
 	path := numberedPath(schemaPrefix, id)
 	text, err := f.get(ctx, path)
@@ -116,151 +119,133 @@ func parseSchema(text []byte) (*schema, error) {
 	return newSchema(file)
 }
 
-func newSchema(file schemaFile) (_ *schema, err error) {
-	s := &schema{schemaFile: file, stored: &rows.Schema{}, forms: map[int]parquet.Form{kindID: {Bits: 8}}}
-	if s.stored.Fields, err = s.readFields(file.Fields, map[int]bool{}); err != nil {
+// newSchema checks a schema file, and derives the schemas and column lists that readers and writers use.
+func newSchema(file schemaFile) (*schema, error) {
+	reader := fieldReader{seenIDs: map[int]bool{}, forms: map[int]parquet.Form{kindID: {Bits: 8}}}
+	fields, err := reader.readFields(file.Fields)
+	if err != nil {
 		return nil, err
 	}
-	var failures [3]error
-	s.stored.Key, failures[0] = s.columnIDs(file.PrimaryKeys)
-	s.partition, failures[1] = s.columnIDs(file.PartitionKeys)
-	s.sortKey = slices.DeleteFunc(slices.Clone(s.stored.Key), func(id int) bool { return slices.Contains(s.partition, id) })
-	if s.bucketKey = s.sortKey; file.Options["bucket-key"] != "" {
-		s.bucketKey, failures[2] = s.columnIDs(strings.Split(file.Options["bucket-key"], ","))
-	}
-	if err := errors.Join(failures[:]...); err != nil {
+	s := &schema{schemaFile: file, stored: &rows.Schema{Fields: fields}, forms: reader.forms}
+	if err := s.resolveKeys(); err != nil {
 		return nil, err
 	}
-	if len(s.stored.Key) > 0 && !s.keyed() {
-		return nil, errors.New("every key column is a partition column, which Paimon does not allow; take one out of partitionBy")
-	}
+	s.deriveFileSchema()
 
-	s.file = &rows.Schema{}
-	if s.keyed() {
-		for _, f := range s.stored.Project(s.sortKey).Fields {
-			s.forms[keyIDBase+f.ID] = s.forms[f.ID]
-			f.ID, f.Name = keyIDBase+f.ID, keyPrefix+f.Name
-			s.file.Fields = append(s.file.Fields, f)
-		}
-		s.file.Fields = append(s.file.Fields, sequenceField, kindField)
+	s.shown = &rows.Schema{
+		Fields: callerFields(fields, parseCallerTypes(file.Options)),
+		LastID: toCallerID(file.HighestFieldID),
 	}
-	s.file.Fields = append(s.file.Fields, s.stored.Fields...)
-
-	s.shown = &rows.Schema{Fields: shownFields(s.stored.Fields, typeNotes(file.Options)), LastID: file.HighestFieldID + 1}
 	for _, id := range s.stored.Key {
-		s.shown.Key = append(s.shown.Key, id+1)
+		s.shown.Key = append(s.shown.Key, toCallerID(id))
 	}
 	return s, nil
+}
+
+// resolveKeys finds the key, partition and bucket-key columns, which the schema file has by name.
+func (s *schema) resolveKeys() (err error) {
+	s.stored.Key, err = s.columnIDs(s.PrimaryKeys)
+	if err != nil {
+		return err
+	}
+	s.partition, err = s.columnIDs(s.PartitionKeys)
+	if err != nil {
+		return err
+	}
+	isPartitionColumn := func(id int) bool { return slices.Contains(s.partition, id) }
+	s.sortKey = slices.DeleteFunc(slices.Clone(s.stored.Key), isPartitionColumn)
+	if len(s.stored.Key) > 0 && len(s.sortKey) == 0 {
+		return errors.New(
+			"every key column is a partition column, which Paimon does not allow; take one out of partitionBy")
+	}
+	s.bucketKey = s.sortKey
+	if names := s.Options["bucket-key"]; names != "" {
+		s.bucketKey, err = s.columnIDs(strings.Split(names, ","))
+	}
+	return err
 }
 
 func (s *schema) columnIDs(names []string) (ids []int, err error) {
 	for _, name := range names {
 		at := slices.IndexFunc(s.stored.Fields, func(f rows.Field) bool { return f.Name == name })
 		if at < 0 || s.stored.Fields[at].Type.Nested() {
-			return nil, fmt.Errorf("rows are placed by %q, which is nested or no column", name)
+			return nil, fmt.Errorf("the key, partition or bucket-key column %q is nested or missing", name)
 		}
 		ids = append(ids, s.stored.Fields[at].ID)
 	}
 	return ids, nil
 }
 
-func (s *schema) readFields(fields []field, seen map[int]bool) ([]rows.Field, error) {
+// deriveFileSchema sets file. The files of a primary-key table start with a copy of the sort key, a sequence
+// number and the kind of change.
+func (s *schema) deriveFileSchema() {
+	s.file = &rows.Schema{}
+	if s.keyed() {
+		for _, f := range s.stored.Project(s.sortKey).Fields {
+			s.forms[keyIDBase+f.ID] = s.forms[f.ID]
+			f.ID += keyIDBase
+			f.Name = keyPrefix + f.Name
+			s.file.Fields = append(s.file.Fields, f)
+		}
+		s.file.Fields = append(s.file.Fields, sequenceField, kindField)
+	}
+	s.file.Fields = append(s.file.Fields, s.stored.Fields...)
+}
+
+// fieldReader converts the fields of a schema file.
+type fieldReader struct {
+	seenIDs map[int]bool
+	// forms collects schema.forms.
+	forms map[int]parquet.Form
+}
+
+func (r *fieldReader) readFields(fields []field) ([]rows.Field, error) {
 	if len(fields) == 0 {
 		return nil, errors.New("a row has no fields")
 	}
 	out := make([]rows.Field, len(fields))
 	for i, f := range fields {
-		if f.ID < 0 || f.ID > maxFieldID || seen[f.ID] {
+		if f.ID < 0 || f.ID > maxFieldID || r.seenIDs[f.ID] {
 			return nil, fmt.Errorf("column %s has the id %d, which is repeated or out of range", f.Name, f.ID)
 		}
-		seen[f.ID] = true
-		var err error
-		if out[i], err = s.readField(rows.Field{ID: f.ID, Name: f.Name}, f.Type, f.ID, 1, seen); err != nil {
+		r.seenIDs[f.ID] = true
+		out[i] = rows.Field{ID: f.ID, Name: f.Name}
+		if err := r.readType(&out[i], f.Type, f.ID, 1); err != nil {
 			return nil, fmt.Errorf("column %s: %w", f.Name, err)
 		}
 	}
 	return out, nil
 }
 
-// readField gives f its type. owner and depth number the members of lists and maps.
-func (s *schema) readField(f rows.Field, t *dataType, owner, depth int, seen map[int]bool) (_ rows.Field, err error) {
+// readType gives f its type. owner and depth are memberID's, for the members of a list or a map.
+func (r *fieldReader) readType(f *rows.Field, t *dataType, owner, depth int) (err error) {
 	if t == nil {
-		return f, errors.New("it has no type")
+		return errors.New("it has no type")
 	}
 	f.Required = t.notNull
-	var names []string
+	var memberNames []string
 	switch t.Name {
 	case "ROW":
 		f.Type.Kind = rows.Struct
-		f.Type.Fields, err = s.readFields(t.Fields, seen)
+		f.Type.Fields, err = r.readFields(t.Fields)
+		return err
 	case "ARRAY":
-		f.Type.Kind, names = rows.List, []string{"element"}
+		f.Type.Kind = rows.List
+		memberNames = []string{"element"}
 	case "MAP":
-		f.Type.Kind, names = rows.Map, []string{"key", "value"}
+		f.Type.Kind = rows.Map
+		memberNames = []string{"key", "value"}
 	default:
-		if f.Type, s.forms[f.ID], err = parsePrimitive(t.Name); err != nil {
-			err = fmt.Errorf("it has the type %s, %w", t.Name, err)
-		}
+		f.Type, r.forms[f.ID], err = parsePrimitive(t.Name)
+		return err
 	}
-	for i, name := range names {
+	for i, name := range memberNames {
 		member := rows.Field{ID: memberID(f.Type.Kind, i, owner, depth), Name: name}
-		if member, err = s.readField(member, t.member(name), owner, depth+1, seen); err != nil {
-			return f, err
+		if err := r.readType(&member, t.member(name), owner, depth+1); err != nil {
+			return err
 		}
 		member.Required = member.Required || name == "key"
 		f.Type.Fields = append(f.Type.Fields, member)
 	}
-	return f, err
-}
-
-// member returns the type of a list's or a map's member, or nil.
-func (t *dataType) member(name string) *dataType {
-	if t == nil {
-		return nil
-	}
-	return map[string]*dataType{"element": t.Element, "key": t.Key, "value": t.Value}[name]
-}
-
-func typeNotes(options map[string]string) map[int]string {
-	notes := map[int]string{}
-	for note := range strings.SplitSeq(options[typesOption], ",") {
-		number, name, _ := strings.Cut(note, "=")
-		if id, err := strconv.Atoi(number); err == nil {
-			notes[id] = name
-		}
-	}
-	return notes
-}
-
-func shownFields(stored []rows.Field, notes map[int]string) []rows.Field {
-	shown := slices.Clone(stored)
-	for i := range shown {
-		f := &shown[i]
-		if t, ok := standIn(notes[f.ID], f.Type); ok {
-			f.Type = t
-		}
-		f.ID, f.Type.Fields = f.ID+1, shownFields(f.Type.Fields, notes)
-	}
-	return shown
-}
-
-// renumbered returns a caller's fields with the IDs that shown gives the members of lists and maps.
-func renumbered(fields []rows.Field) []rows.Field {
-	fields = slices.Clone(fields)
-	for i := range fields {
-		fields[i].Type = renumberedType(fields[i].Type, fields[i].ID-1, 1)
-	}
-	return fields
-}
-
-func renumberedType(t rows.Type, owner, depth int) rows.Type {
-	if t.Kind == rows.Struct {
-		t.Fields = renumbered(t.Fields)
-		return t
-	}
-	t.Fields = slices.Clone(t.Fields)
-	for i := range t.Fields {
-		t.Fields[i].ID, t.Fields[i].Type = memberID(t.Kind, i, owner, depth)+1, renumberedType(t.Fields[i].Type, owner, depth+1)
-	}
-	return t
+	return nil
 }

@@ -3,7 +3,6 @@ package paimon
 import (
 	"bytes"
 	"slices"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,11 +17,16 @@ import (
 // maxBoundBytes is the longest bound of a string that a manifest gets.
 const maxBoundBytes = 64
 
-// statistics bound some columns. A null bound or count means unknown.
+// statistics holds the bounds of some columns as two BinaryRows, and their null counts. A null means unknown.
 type statistics struct {
 	Min   []byte    `avro:"_MIN_VALUES"`
 	Max   []byte    `avro:"_MAX_VALUES"`
 	Nulls *[]*int64 `avro:"_NULL_COUNTS"`
+}
+
+// newStatistics takes the lower bounds from row 0 of the encoder's columns, and the upper from row 1.
+func newStatistics(bounds *rowEncoder, nulls []*int64) statistics {
+	return statistics{Min: bytes.Clone(bounds.encode(0)), Max: bounds.encode(1), Nulls: &nulls}
 }
 
 // fileStatistics returns a file's statistics of these top-level columns.
@@ -36,7 +40,7 @@ func (s *schema) fileStatistics(fields []rows.Field, summaries map[int]parquet.C
 		case !isPrimitive:
 			f.Type = rows.Type{Kind: rows.Long} // any type will do for a null
 		case summary.NaNs > 0:
-			// Java sorts NaN above all numbers, and Python nowhere.
+			// Java sorts NaN above all numbers and Python gives it no order, so no bounds suit both.
 			least, greatest = nil, nil
 		case least != nil && (f.Type.Kind == rows.String || f.Type.Kind == rows.Binary):
 			least, greatest = shortBounds(f.Type.Kind, least.([]byte), greatest.([]byte))
@@ -46,28 +50,32 @@ func (s *schema) fileStatistics(fields []rows.Field, summaries map[int]parquet.C
 		}
 		bounds.add(arrayOf(f.Type, least, greatest), f.Type, s.forms[f.ID])
 	}
-	return statistics{bytes.Clone(bounds.encode(0)), bounds.encode(1), &nulls}
+	return newStatistics(&bounds, nulls)
 }
 
-// shortBounds cuts long bounds so that they still hold, or gives up on both.
-func shortBounds(kind rows.Kind, least, greatest []byte) (_, _ any) {
-	if len(least) <= maxBoundBytes && len(greatest) <= maxBoundBytes && (kind == rows.Binary || utf8.Valid(least) && utf8.Valid(greatest)) {
+// shortBounds returns bounds of at most about maxBoundBytes that enclose the given ones, or two nils if it finds none.
+func shortBounds(kind rows.Kind, least, greatest []byte) (lower, upper any) {
+	if kind == rows.Binary {
+		if len(least) > maxBoundBytes || len(greatest) > maxBoundBytes {
+			return nil, nil
+		}
 		return least, greatest
 	}
-	if kind == rows.Binary || !utf8.Valid(least) || !utf8.Valid(greatest) {
+	if !utf8.Valid(least) || !utf8.Valid(greatest) {
 		return nil, nil
 	}
-	cut := func(text []byte) []byte { return bytes.ToValidUTF8(text[:min(len(text), maxBoundBytes)], nil) }
-	if len(greatest) <= maxBoundBytes {
-		return cut(least), greatest
-	}
-	for above := cut(greatest); len(above) > 0; {
-		last, size := utf8.DecodeLastRune(above)
-		if above = above[:len(above)-size]; last < utf8.MaxRune && !utf16.IsSurrogate(last+1) {
-			return cut(least), utf8.AppendRune(above, last+1)
+	if len(greatest) > maxBoundBytes {
+		greatest = lake.TextAbove(boundPrefix(greatest))
+		if greatest == nil {
+			return nil, nil
 		}
 	}
-	return nil, nil
+	return boundPrefix(least), greatest
+}
+
+// boundPrefix returns the whole characters in the first maxBoundBytes of a valid text.
+func boundPrefix(text []byte) []byte {
+	return bytes.ToValidUTF8(text[:min(len(text), maxBoundBytes)], nil)
 }
 
 // arrayOf builds a column from values of the types that parquet.ColumnSummary has.
@@ -76,7 +84,11 @@ func arrayOf(t rows.Type, values ...any) arrow.Array {
 	for _, value := range values {
 		switch v := value.(type) {
 		case bool:
-			column.AppendInt(map[bool]int64{true: 1}[v])
+			if v {
+				column.AppendInt(1)
+			} else {
+				column.AppendInt(0)
+			}
 		case int32:
 			column.AppendInt(int64(v))
 		case int64:
@@ -96,8 +108,8 @@ func arrayOf(t rows.Type, values ...any) arrow.Array {
 	return column.Array(t)
 }
 
-// partitionStatistics covers every entry of a manifest. A reader that skipped
-// one for its deletes would bring the deleted files back.
+// partitionStatistics returns the bounds of a manifest's partitions. They must cover the entries that delete
+// files too: readers skip manifests by these bounds, and would otherwise see the deleted files again.
 func (s *schema) partitionStatistics(entries []*entry) (statistics, error) {
 	encoded := make([][]byte, len(entries))
 	for i, e := range entries {
@@ -110,20 +122,26 @@ func (s *schema) partitionStatistics(entries []*entry) (statistics, error) {
 	var bounds rowEncoder
 	nulls := []*int64{}
 	for i, f := range partitions.Schema.Fields {
-		column := partitions.Columns[i : i+1]
-		keys := lake.SortKeys(nil, column)
-		var present []rows.Ref
-		for row := range keys {
-			if column[0].IsValid(row) {
-				present = append(present, rows.Ref{Row: int32(row)})
-			}
-		}
-		picks := []rows.Ref{{Batch: -1}, {Batch: -1}}
-		if order := func(a, b rows.Ref) int { return keys[a.Row].Compare(&keys[b.Row]) }; len(present) > 0 {
-			picks = []rows.Ref{slices.MinFunc(present, order), slices.MaxFunc(present, order)}
-		}
-		bounds.add(rows.GatherColumn(f.Type, column, picks), f.Type, s.forms[f.ID])
-		nulls = append(nulls, new(int64(len(keys)-len(present))))
+		column := partitions.Columns[i]
+		bounds.add(minAndMax(f.Type, column), f.Type, s.forms[f.ID])
+		nulls = append(nulls, new(int64(column.NullN())))
 	}
-	return statistics{bytes.Clone(bounds.encode(0)), bounds.encode(1), &nulls}, nil
+	return newStatistics(&bounds, nulls), nil
+}
+
+// minAndMax returns a column of two rows: the least and the greatest value of another, or nulls if it has none.
+func minAndMax(t rows.Type, column arrow.Array) arrow.Array {
+	var present []rows.Ref
+	for row := range column.Len() {
+		if column.IsValid(row) {
+			present = append(present, rows.Ref{Row: int32(row)})
+		}
+	}
+	if len(present) == 0 {
+		return rows.Nulls(t, 2)
+	}
+	keys := lake.SortKeys(nil, []arrow.Array{column})
+	compare := func(a, b rows.Ref) int { return keys[a.Row].Compare(&keys[b.Row]) }
+	extremes := []rows.Ref{slices.MinFunc(present, compare), slices.MaxFunc(present, compare)}
+	return rows.GatherColumn(t, []arrow.Array{column}, extremes)
 }

@@ -1,9 +1,7 @@
 package paimon
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -57,14 +55,29 @@ func (t *dataType) UnmarshalJSON(text []byte) (err error) {
 	return err
 }
 
-// Paimon's lists and maps have no fields, so their members' IDs come from the
-// nearest field above and from their depth below it.
+// member returns the type of a list's or a map's member. It returns nil if t is nil or has no such member.
+func (t *dataType) member(name string) *dataType {
+	switch {
+	case t == nil:
+		return nil
+	case name == "key":
+		return t.Key
+	case name == "value":
+		return t.Value
+	default:
+		return t.Element
+	}
+}
+
+// The constants of memberID. Under maxFieldID, no two of its results collide.
 const (
 	memberIDBase   = 536870911
 	memberIDStride = 1024
 	maxFieldID     = memberIDBase/memberIDStride/2 - 1
 )
 
+// memberID returns the ID that Paimon gives a list's element or a map's key or value in Parquet files. Its schemas
+// have no IDs for those. owner is the ID of the nearest enclosing field, and depth counts from 1 below that.
 func memberID(kind rows.Kind, index, owner, depth int) int {
 	if kind == rows.Map && index == 0 {
 		return memberIDBase - owner*memberIDStride - depth
@@ -73,75 +86,91 @@ func memberID(kind rows.Kind, index, owner, depth int) int {
 }
 
 var (
+	// typeSyntax captures a primitive type's name, its precision or length, its scale and its time zone.
 	typeSyntax = regexp.MustCompile(`^([A-Z_]+)(?:\((\d{1,10})(?:, ?(\d{1,2}))?\))?( WITH LOCAL TIME ZONE)?$`)
 
 	kindOfName = map[string]rows.Kind{
-		"BOOLEAN": rows.Boolean, "TINYINT": rows.Int, "SMALLINT": rows.Int, "INT": rows.Int, "INTEGER": rows.Int, "BIGINT": rows.Long,
-		"FLOAT": rows.Float, "DOUBLE": rows.Double, "DECIMAL": rows.Decimal, "DATE": rows.Date, "TIME": rows.Time,
-		"TIMESTAMP": rows.Timestamp, "TIMESTAMP_LTZ": rows.TimestampTZ,
-		"CHAR": rows.String, "VARCHAR": rows.String, "STRING": rows.String, "BINARY": rows.Binary, "VARBINARY": rows.Binary, "BYTES": rows.Binary,
+		"BOOLEAN": rows.Boolean,
+		"TINYINT": rows.Int, "SMALLINT": rows.Int, "INT": rows.Int, "INTEGER": rows.Int, "BIGINT": rows.Long,
+		"FLOAT": rows.Float, "DOUBLE": rows.Double, "DECIMAL": rows.Decimal,
+		"DATE": rows.Date, "TIME": rows.Time, "TIMESTAMP": rows.Timestamp, "TIMESTAMP_LTZ": rows.TimestampTZ,
+		"CHAR": rows.String, "VARCHAR": rows.String, "STRING": rows.String,
+		"BINARY": rows.Binary, "VARBINARY": rows.Binary, "BYTES": rows.Binary,
 	}
 	formOfName = map[string]parquet.Form{"TINYINT": {Bits: 8}, "SMALLINT": {Bits: 16}, "TIME": {Millis: true}}
 	nameOfKind = map[rows.Kind]string{
-		rows.Boolean: "BOOLEAN", rows.Int: "INT", rows.Long: "BIGINT", rows.Float: "FLOAT", rows.Double: "DOUBLE", rows.Date: "DATE",
-		rows.Timestamp: "TIMESTAMP(6)", rows.TimestampTZ: "TIMESTAMP(6) WITH LOCAL TIME ZONE", rows.String: "STRING", rows.Binary: "BYTES",
+		rows.Boolean:     "BOOLEAN",
+		rows.Int:         "INT",
+		rows.Long:        "BIGINT",
+		rows.Float:       "FLOAT",
+		rows.Double:      "DOUBLE",
+		rows.Date:        "DATE",
+		rows.Timestamp:   "TIMESTAMP(6)",
+		rows.TimestampTZ: "TIMESTAMP(6) WITH LOCAL TIME ZONE",
+		rows.String:      "STRING",
+		rows.Binary:      "BYTES",
 		// Paimon has no UUID, and its TIME would drop the microseconds.
-		rows.UUID: "STRING", rows.Time: "STRING",
+		rows.UUID: "STRING",
+		rows.Time: "STRING",
 	}
-
-	errUnsupportedType = errors.New("which lakefeed does not support")
 )
 
-func parsePrimitive(name string) (t rows.Type, form parquet.Form, err error) {
+// parsePrimitive reads a type's name, such as DECIMAL(10, 2).
+func parsePrimitive(name string) (rows.Type, parquet.Form, error) {
 	parts := typeSyntax.FindStringSubmatch(name)
 	if parts == nil || kindOfName[parts[1]] == 0 {
-		return t, form, errUnsupportedType
+		return rows.Type{}, parquet.Form{}, unsupportedType(name)
 	}
-	number := func(part int, fallback string) int {
-		n, _ := strconv.Atoi(cmp.Or(parts[part], fallback))
-		return n
-	}
-	switch t.Kind, form = kindOfName[parts[1]], formOfName[parts[1]]; t.Kind {
+	baseName, precision, scale, timeZone := parts[1], parts[2], parts[3], parts[4]
+	t := rows.Type{Kind: kindOfName[baseName]}
+	form := formOfName[baseName]
+	switch t.Kind {
 	case rows.Decimal:
-		if t.Precision, t.Scale = number(2, "10"), number(3, "0"); t.Precision < 1 || t.Precision > 38 || t.Scale > t.Precision {
-			err = errUnsupportedType
+		t.Precision, t.Scale = numberOr(precision, 10), numberOr(scale, 0)
+		if t.Precision < 1 || t.Precision > 38 || t.Scale > t.Precision {
+			return t, form, unsupportedType(name)
 		}
 	case rows.Timestamp, rows.TimestampTZ:
-		if parts[4] != "" {
+		if timeZone != "" {
 			t.Kind = rows.TimestampTZ
 		}
-		if precision := number(2, "6"); precision > 6 {
-			err = errUnsupportedType
-		} else if precision <= 3 {
-			form.Millis = true
+		digits := numberOr(precision, 6)
+		if digits > 6 {
+			return t, form, unsupportedType(name)
 		}
+		form.Millis = digits <= 3
 	}
-	return t, form, err
+	return t, form, nil
 }
 
-// primitiveName returns the type of a new column. An int that rows are placed by
-// gets 64 bits at once, since a wider type would later hash to other buckets.
-func primitiveName(t rows.Type, places bool) string {
+func unsupportedType(name string) error {
+	return fmt.Errorf("it has the type %s, which lakefeed does not support", name)
+}
+
+func numberOr(digits string, fallback int) int {
+	if n, err := strconv.Atoi(digits); err == nil {
+		return n
+	}
+	return fallback
+}
+
+// typeNamed is parsePrimitive for a name that primitiveName has given or that a checked schema has.
+func typeNamed(name string) rows.Type {
+	t, _, _ := parsePrimitive(name)
+	return t
+}
+
+// primitiveName returns the Paimon type of a new column. An int that decides partitions or buckets is stored with
+// 64 bits from the start, because widening it later would change its hash.
+func primitiveName(t rows.Type, decidesLayout bool) string {
 	switch {
-	case t.Kind == rows.Int && places:
+	case t.Kind == rows.Int && decidesLayout:
 		return nameOfKind[rows.Long]
 	case t.Kind == rows.Decimal:
 		return fmt.Sprintf("DECIMAL(%d, %d)", t.Precision, t.Scale)
 	case t.Kind == rows.Fixed:
 		return fmt.Sprintf("BINARY(%d)", t.Length)
+	default:
+		return nameOfKind[t.Kind]
 	}
-	return nameOfKind[t.Kind]
-}
-
-// standIn returns the type that a note in typesOption names, if a column of the stored type can stand for it.
-func standIn(note string, stored rows.Type) (rows.Type, bool) {
-	fixed := rows.Type{Kind: rows.Fixed}
-	_, _ = fmt.Sscanf(note, "fixed[%d]", &fixed.Length) // a length of 0 is refused below
-	for _, t := range []rows.Type{{Kind: rows.Int}, {Kind: rows.UUID}, {Kind: rows.Time}, fixed} {
-		if t.String() == note && (t.Kind != rows.Fixed || t.Length > 0) {
-			as, _, _ := parsePrimitive(primitiveName(t, true))
-			return t, as.Equal(stored)
-		}
-	}
-	return rows.Type{}, false
 }
