@@ -1,6 +1,7 @@
 package backfill
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ type Load struct {
 	Cleared   []lake.Partition
 	// Check refuses a state of the table that the rows cannot follow.
 	Check func(lake.State) error
+	// CommitID, if set, identifies the commit in the table's history.
+	CommitID string
 }
 
 // Merged counts what the stream did to a table while the job ran.
@@ -109,6 +112,7 @@ func (m *merger) tryCommit(ctx context.Context) error {
 
 	move := checkpoint.NewMove(offsets, nil)
 	move.Pinned = true
+	move.ID = cmp.Or(m.CommitID, move.ID)
 	// An interrupt does not cancel the commit, since nobody would then know whether it had landed.
 	commitCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
 	m.cancels = append(m.cancels, cancel)

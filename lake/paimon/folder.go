@@ -10,12 +10,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/connectors/store"
+	"lakefeed/lake/datafile"
 )
 
 const (
@@ -118,10 +118,11 @@ func (f *folder) remove(ctx context.Context, paths []string) error {
 	return inParallel(len(paths), func(i int) error { return f.store.Delete(ctx, f.root+paths[i]) })
 }
 
-// removeUnlisted deletes files that no snapshot lists. It gives up after a few seconds and reports no error:
-// a file that stays behind only wastes space until orphans are removed.
+// removeUnlisted is datafile.DeleteUnlisted for paths in the folder.
 func (f *folder) removeUnlisted(paths []string) {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	_ = f.remove(ctx, paths)
+	keys := make([]string, len(paths))
+	for i, path := range paths {
+		keys[i] = f.root + path
+	}
+	datafile.DeleteUnlisted(f.store, keys)
 }
