@@ -56,7 +56,7 @@ func (w *writer) build(ctx context.Context, offsets checkpoint.Offsets) (*record
 	out := &b.next.Publication
 	out.Stage, out.Chunks, out.Partitions = stageName(b.next.Number, p.id), p.stage.chunk, b.newPartitions()
 	b.this.Files, b.this.Decided = int64(len(out.Files)), time.Now().UTC().Truncate(time.Millisecond)
-	b.next.Timeline, out.Expired = trim(slices.Concat(w.base.Timeline, []instant{b.this}), now.Add(-cmp.Or(w.table.options.Retain, defaultRetain)))
+	b.next.Timeline, out.Expired = w.expireInstants(slices.Concat(w.base.Timeline, []instant{b.this}), now)
 	var err error
 	out.Metadata, err = commitMetadata(b.this.Operation, b.stats, w.shape, offsets)
 	return b.next, err

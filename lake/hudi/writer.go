@@ -33,8 +33,7 @@ type writer struct {
 	schema *rows.Schema
 	spec   *spec
 	shape  *shape
-	// compactUpTo makes the logs of slices up to this instant due, however small they are.
-	compactUpTo string
+	maintenanceState
 
 	pending pending
 }

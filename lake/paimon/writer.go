@@ -33,13 +33,7 @@ type writer struct {
 	// searching is set during a look-up.
 	searching bool
 
-	compaction *compaction
-	// compacted counts the published compactions' files.
-	compacted lake.MaintenanceReport
-	// untilExpiry counts down the commits before the next one that expires snapshots.
-	untilExpiry int
-	// trouble is the failure of the upkeep after the last commit, which the next one reports.
-	trouble error
+	maintenanceState
 }
 
 // pending is the work since the last commit.
