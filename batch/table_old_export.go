@@ -83,7 +83,7 @@ func (s *tableSink) whyInputIsOld() (string, error) {
 
 // keptRows are the keys of a table whose rows a job must not replace.
 type keptRows struct {
-	keys   keys.Index
+	keys   keys.Set
 	reason string
 	// count is that of the job's rows that were left out.
 	count int64
@@ -94,12 +94,7 @@ func (k *keptRows) readKeys(ctx context.Context, table lake.Table, schema *rows.
 		if err != nil {
 			return err
 		}
-		entries := make([]keys.Entry, batch.Len)
-		for row, key := range lake.HashKeys(nil, &batch, schema.Key) {
-			// Any location but the zero one marks a key as present.
-			entries[row] = keys.Entry{Key: key, Location: keys.Location{File: 1}}
-		}
-		k.keys.Exchange(entries)
+		k.keys.Add(lake.HashKeys(nil, &batch, schema.Key), nil)
 	}
 	return nil
 }
@@ -108,7 +103,7 @@ func (k *keptRows) readKeys(ctx context.Context, table lake.Table, schema *rows.
 func (k *keptRows) leaveOut(batch rows.Batch) rows.Batch {
 	var missing []rows.Ref
 	for row, key := range lake.HashKeys(nil, &batch, batch.Schema.Key) {
-		if k.keys.Get(key).File == 0 {
+		if !k.keys.Has(key) {
 			missing = append(missing, rows.Ref{Row: int32(row)})
 		}
 	}
