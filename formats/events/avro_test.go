@@ -15,17 +15,21 @@ import (
 
 var registered = map[uint32]string{
 	1: `{"type":"record","name":"Row","namespace":"n","fields":[
-		{"name":"id","type":"long"}, {"name":"f","type":"float"}, {"name":"s","type":["null","string"]}, {"name":"b","type":"bytes"},
+		{"name":"id","type":"long"}, {"name":"f","type":"float"}, {"name":"s","type":["null","string"]},
+		{"name":"b","type":"bytes"},
 		{"name":"p","type":{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}},
 		{"name":"at","type":{"type":"long","logicalType":"timestamp-millis"}},
-		{"name":"e","type":{"type":"enum","name":"E","symbols":["A","B"]}}, {"name":"l","type":{"type":"array","items":"E"}},
+		{"name":"e","type":{"type":"enum","name":"E","symbols":["A","B"]}},
+		{"name":"l","type":{"type":"array","items":"E"}},
 		{"name":"m","type":{"type":"map","values":"double"}}, {"name":"u","type":["null","boolean","string"]}]}`,
 	2: `{"type":"record","name":"Key","fields":[{"name":"id","type":"int"}]}`,
 	3: `{"type":"record","name":"Envelope","namespace":"shop.t","fields":[
 		{"name":"before","type":["null",{"type":"record","name":"Value","fields":[{"name":"id","type":"int"},
-			{"name":"text","type":["null","string"]}, {"name":"at","type":{"type":"long","connect.name":"io.debezium.time.MicroTimestamp"}}]}]},
+			{"name":"text","type":["null","string"]},
+			{"name":"at","type":{"type":"long","connect.name":"io.debezium.time.MicroTimestamp"}}]}]},
 		{"name":"after","type":["null","Value"]},
-		{"name":"source","type":{"type":"record","name":"Source","fields":[{"name":"db","type":"string"},{"name":"table","type":"string"}]}},
+		{"name":"source","type":{"type":"record","name":"Source","fields":[
+			{"name":"db","type":"string"},{"name":"table","type":"string"}]}},
 		{"name":"op","type":"string"}]}`,
 	4: `{"type":"record","name":"Tree","fields":[{"name":"next","type":["null","Tree"]}]}`,
 }
@@ -50,18 +54,24 @@ func encode(t testing.TB, id byte, value object) string {
 
 func avroRow(t testing.TB) string {
 	return encode(t, 1, object{
-		"id": int64(-7), "f": float32(0.1), "s": "é", "b": []byte{0, 255}, "p": big.NewRat(-1234, 100), "at": time.UnixMilli(1700000000123),
-		"e": "B", "l": []string{"A", "B"}, "m": map[string]float64{"k": 0.1}, "u": true,
+		"id": int64(-7), "f": float32(0.1), "s": "é", "b": []byte{0, 255}, "p": big.NewRat(-1234, 100),
+		"at": time.UnixMilli(1700000000123),
+		"e":  "B", "l": []string{"A", "B"}, "m": map[string]float64{"k": 0.1}, "u": true,
 	})
 }
 
 func TestAvro(t *testing.T) {
 	row := avroRow(t)
 	expectation{
-		format: "avro", records: list{row, row[:len(row)-1], row + "x", `{"id":1}`, "\x00\x00\x00\x00\x09x", "\x00\x00\x00\x00\x04\x00"},
-		columns: "id long, f float, s string, b binary, p decimal(9,2), at timestamptz, e string, l list<string>, m map<string, double>, " +
+		format: "avro",
+		records: list{
+			row, row[:len(row)-1], row + "x", `{"id":1}`, "\x00\x00\x00\x00\x09x", "\x00\x00\x00\x00\x04\x00",
+		},
+		columns: "id long, f float, s string, b binary, p decimal(9,2), at timestamptz, e string, l list<string>, m " +
+			"map<string, double>, " +
 			"u struct<member0: boolean, member1: string>",
-		rows:    `-7|0.1|é|AP8=|-12.34|2023-11-14T22:13:20.123000Z|B|["A","B"]|{"k":0.1}|{"member0":true,"member1":null}`,
+		rows: `-7|0.1|é|AP8=|-12.34|2023-11-14T22:13:20.123000Z|B|["A","B"]|{"k":0.1}|{"member0":true,` +
+			`"member1":null}`,
 		rejects: list{"ends early", "1 bytes follow", "not Avro", "schema 9", "contains itself"},
 	}.check(t, "")
 }
@@ -85,11 +95,15 @@ func TestDebeziumAvro(t *testing.T) {
 		if op != "d" {
 			after = object{"id": id, "text": text, "at": int64(len(op) + int(op[0]))}
 		}
-		return encode(t, 2, object{"id": id}) + " => " + encode(t, 3, object{"before": nil, "after": after, "source": object{"db": "db", "table": "t"}, "op": op})
+		return encode(t, 2, object{"id": id}) + " => " +
+			encode(t, 3, object{"before": nil, "after": after, "source": object{"db": "db", "table": "t"}, "op": op})
 	}
 	expectation{
-		format:  "debezium-avro",
-		records: list{event("c", 1, "long"), event("c", 2, nil), event("u", 1, "__debezium_unavailable_value"), event("d", 2, nil)},
+		format: "debezium-avro",
+		records: list{
+			event("c", 1, "long"), event("c", 2, nil), event("u", 1, "__debezium_unavailable_value"),
+			event("d", 2, nil),
+		},
 		columns: "id int, text string, at timestamp", rows: "1|long|1970-01-01T00:00:00.000118",
 	}.check(t, "t")
 }

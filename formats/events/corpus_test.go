@@ -32,7 +32,8 @@ func corpusSamples(t *testing.T) map[string][]string {
 		}
 		if strings.HasPrefix(path.Base(name), "event-") && !strings.HasSuffix(name, "delete.txt") {
 			// These are named by their operation, and the delete comes last.
-			samples[sample] = append(samples[sample][:len(samples[sample])-1], name, path.Join(sample, "event-delete.txt"))
+			samples[sample] = append(samples[sample][:len(samples[sample])-1], name,
+				path.Join(sample, "event-delete.txt"))
 		} else {
 			samples[sample] = append(samples[sample], name)
 		}
@@ -46,7 +47,8 @@ func corpusSamples(t *testing.T) map[string][]string {
 
 // messages lists the samples that rightly do not apply in full.
 var messages = map[string]string{
-	"flink/canal-data-filter-table.txt":                 `"A101" does not fit the type int`, // as its own mysqlType says
+	// Its own mysqlType says int.
+	"flink/canal-data-filter-table.txt":                 `"A101" does not fit the type int`,
 	"flink/debezium-postgres-data-replica-identity.txt": "the delete does not give key column id",
 	"paimon/debezium/table/schema/schemaevolution":      "column age is of type long, and the source now sends string",
 }
@@ -55,11 +57,13 @@ var messages = map[string]string{
 var respelled = map[string]map[string]string{
 	"paimon/aliyun/table/event": {"create_time": "2024-11-15T08:58:34.000000Z"},
 	"paimon/canal/table/alltype": {
-		"_enum": "value1", "_set": "a,b", "_datetime6": "2023-03-23T14:30:05.123456", "_time": "10:13:23", "_bin": "Ynl0ZXM=",
+		"_enum": "value1", "_set": "a,b", "_datetime6": "2023-03-23T14:30:05.123456", "_time": "10:13:23",
+		"_bin":   "Ynl0ZXM=",
 		"_point": "AAAAAAEBAAAAAAAAAAAA8D8AAAAAAADwPw==",
 	},
 	"paimon/debezium/table/schema/alltype": {
-		"_date": "2023-03-23", "_datetime3": "2023-03-23T14:30:05.123000", "_timestamp": "2023-03-23T22:00:10.123456Z", "_time": "10:13:23",
+		"_date": "2023-03-23", "_datetime3": "2023-03-23T14:30:05.123000", "_timestamp": "2023-03-23T22:00:10.123456Z",
+		"_time": "10:13:23",
 	},
 }
 
@@ -79,11 +83,13 @@ func TestPublicSamples(t *testing.T) {
 			m, d, want := newMirror(options), newDecoder(t, events.Config{Format: format}), model{}
 			for _, line := range sampleLines(t, files) {
 				refused := len(m.rejects) + len(m.halts)
-				if m.feed(t, d, line); len(m.rejects)+len(m.halts) == refused {
+				m.feed(t, d, line)
+				if len(m.rejects)+len(m.halts) == refused {
 					want.apply(t, line, options.Key)
 				}
 			}
-			if got := slices.Concat(m.rejects, m.halts); len(got) > 1 || (len(got) == 0) != (messages[sample] == "") || !strings.Contains(strings.Join(got, ""), messages[sample]) {
+			if got := slices.Concat(m.rejects, m.halts); len(got) > 1 || (len(got) == 0) != (messages[sample] == "") ||
+				!strings.Contains(strings.Join(got, ""), messages[sample]) {
 				t.Errorf("got %q, want %q", got, messages[sample])
 			}
 			for table, wantRows := range want {

@@ -8,6 +8,7 @@ import (
 	"text/scanner"
 	"time"
 
+	"lakefeed/formats/convert/scalars"
 	"lakefeed/formats/events/envelopes"
 	"lakefeed/formats/rows"
 )
@@ -20,13 +21,13 @@ type Declared struct {
 	Unit time.Duration
 	// JSON keeps each value as JSON text, so that a string keeps its quotes.
 	JSON bool
-	// Span spells a count of Unit as hours, minutes and seconds, in a string column.
-	Span bool
+	// Timespan formats a count of Unit as hours, minutes and seconds, in a string column.
+	Timespan bool
 	// Encoding is how text in a decimal or binary column is to be read, or empty if not said.
 	Encoding Encoding
 	// Unsigned reads a negative integer as the unsigned one with the same 64 bits.
 	Unsigned bool
-	// Members go with Type.Fields.
+	// Members has an entry for each of Type.Fields.
 	Members []Declared
 }
 
@@ -40,11 +41,8 @@ const (
 	Hex    Encoding = "hex"
 )
 
-const (
-	day          = 24 * time.Hour
-	maxPrecision = 38
-	maxDepth     = 64
-)
+// maxDepth is how deep a declared type may nest.
+const maxDepth = 64
 
 var declaredKinds = map[string]rows.Kind{
 	"boolean": rows.Boolean, "bool": rows.Boolean,
@@ -64,7 +62,7 @@ var declaredKinds = map[string]rows.Kind{
 }
 
 var declaredUnits = map[string]time.Duration{
-	"days": day, "s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond,
+	"days": scalars.Day, "s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond,
 }
 
 // ParseDeclared reads a type such as "decimal(10,2)", "timestamp(ms)" or
@@ -185,15 +183,15 @@ func (p *typeParser) parseDecimal(d *Declared) {
 		}
 	}
 	p.expect(")")
-	if t.Precision < 1 || t.Precision > maxPrecision || t.Scale > t.Precision {
-		p.fail("a decimal has 1 to %d digits, and a scale of at most that many", maxPrecision)
+	if t.Precision < 1 || t.Precision > scalars.MaxPrecision || t.Scale > t.Precision {
+		p.fail("a decimal has 1 to %d digits, and a scale of at most that many", scalars.MaxPrecision)
 	}
 }
 
 func (p *typeParser) parseSpan() Declared {
-	d := Declared{Type: rows.Type{Kind: rows.String}, Span: true}
+	d := Declared{Type: rows.Type{Kind: rows.String}, Timespan: true}
 	p.parseUnit(&d)
-	if d.Unit == 0 || d.Unit == day {
+	if d.Unit == 0 || d.Unit == scalars.Day {
 		p.fail("a timespan needs the unit that its numbers count, as in timespan(us): s, ms, us or ns")
 	}
 	return d
@@ -202,7 +200,8 @@ func (p *typeParser) parseSpan() Declared {
 func (p *typeParser) parseUnit(d *Declared) {
 	if p.accept("(") {
 		unit := strings.ToLower(p.advance())
-		if d.Unit = declaredUnits[unit]; d.Unit == 0 {
+		d.Unit = declaredUnits[unit]
+		if d.Unit == 0 {
 			p.fail("unknown unit %q: say what a bare number counts: days, s, ms, us or ns", unit)
 		}
 		p.expect(")")

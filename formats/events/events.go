@@ -1,9 +1,10 @@
-// Package events decodes Kafka records, plain JSON or change events, straight
-// into Arrow batches. Start at Decoder.
 package events
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"strings"
 
 	"lakefeed/formats/rows"
 )
@@ -15,8 +16,7 @@ type Record struct {
 	Key, Value []byte
 }
 
-// Chunk is a run of one partition's records, in offset order. The decoder
-// keeps no reference to their bytes.
+// Chunk is a sequence of one partition's records, in offset order. The decoder keeps no reference to their bytes.
 type Chunk struct {
 	Topic     string
 	Partition int32
@@ -31,6 +31,11 @@ type Chunk struct {
 // does not give are empty; plain JSON gives none.
 type Source struct{ Server, Database, Schema, Table string }
 
+// Names reports whether a topic is named after the source, as Debezium names its topics.
+func (s Source) Names(topic string) bool {
+	return strings.HasSuffix(topic, "."+cmp.Or(s.Schema, s.Database)+"."+s.Table)
+}
+
 // Table is the decoder's view of a destination.
 type Table struct {
 	Name string
@@ -38,9 +43,8 @@ type Table struct {
 	// one that extends it, once it knows that a record fits the new one.
 	Schema  *rows.Schema
 	Options *Options
-	// Applied is the offset below which the table already holds this chunk's
-	// partition. Earlier records are passed over: they change no schema and are
-	// never rejected.
+	// Applied is the offset below which the table already holds this chunk's partition.
+	// Earlier records are skipped: they change no schema and are never rejected.
 	Applied int64
 	// Skipped is set by the decoder when it drops a delete or a truncate because the table has no schema yet.
 	Skipped bool
@@ -50,8 +54,7 @@ type Table struct {
 	Stop *Halt
 }
 
-// Tables leads the decoder to its destinations. Errors from it end Decode and
-// are returned as they are.
+// Tables gives the decoder its destinations. Errors from it end Decode and are returned as they are.
 type Tables interface {
 	// Route returns the destination of a source's events, or nil to drop them.
 	// Within one Decode a destination is always the same *Table, so the decoder
@@ -74,10 +77,15 @@ type Blocked struct {
 func (b *Blocked) Error() string { return b.Err.Error() }
 
 // ErrNoStoredValue marks an event that leaves a value out as unchanged, where the table does not have it either.
-var ErrNoStoredValue = errors.New("the event leaves its value out as unchanged, and the table has no earlier value for this key")
+var ErrNoStoredValue = errors.New(
+	"the event leaves its value out as unchanged, and the table has no earlier value for this key")
 
 // ErrIncompatible marks a source schema change that the table cannot follow.
 var ErrIncompatible = errors.New("incompatible schema change")
+
+func incompatible(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrIncompatible, fmt.Sprintf(format, args...))
+}
 
 // Result is what one chunk does. Every record is in Changes or in Rejects, or
 // had no effect: a heartbeat, a tombstone after its delete, a dropped source.
@@ -86,45 +94,44 @@ type Result struct {
 	Records int
 	// Sources are those that the records named, dropped ones included.
 	Sources []Source
-	// Matched lists those of Config.Names that a record was first seen to have.
+	// Matched lists the entries of Config.Names that this chunk was the first to contain.
 	Matched []string
 	// Changes of one table are in source order.
 	Changes []Changes
 	// Rejects are in source order. No row of a rejected record is in Changes.
 	Rejects []Reject
-	// Halts name tables that met a change they cannot follow. Changes holds
+	// Halts name the tables that met a change they cannot take. Changes holds
 	// such a table's rows up to that record and none after it.
 	Halts []Halt
 }
 
-// Changes is a run of rows for one table, under one schema.
+// Changes is a sequence of rows for one table, under one schema.
 type Changes struct {
 	Table *Table
 	// Truncate empties the table before Batch, which may then have no rows.
 	Truncate bool
-	// Offset is that of the first record in the run.
+	// Offset is that of the first record that contributed.
 	Offset int64
 	Batch  rows.Batch
-	// Offsets gives each row's record.
+	// Offsets has, for each row, the offset of its record.
 	Offsets []int64
 	// Unchanged lists, in row order, the cells that the event left out because
 	// they keep their value. They are null in Batch.
 	Unchanged []Cell
-	// Unlocated lists, in order, the rows that remove a row of which they give only the source's key. That is in
-	// the columns SourceKey, and the table's other key columns are null.
+	// Unlocated lists, in order, the deletes that give only the source's key, where the table's key has more columns.
+	// Those other columns are null, so the caller must look the row up by the columns in SourceKey.
 	Unlocated []int32
-	// SourceKey is set for a table whose rows may have to be found in that way.
+	// SourceKey has the field IDs of the source's key. It is set only if the table's key has more columns.
 	SourceKey []int
 }
 
 // Cell is one top-level value of a Batch.
 type Cell struct {
 	Row   int32
-	Field int // ID
-	// Moved says that the value is under the key of the row before, a Delete,
-	// because the event changed the key.
+	Field int // the field's ID
+	// Moved says that the event changed the key. The value is stored under the key of the previous row, a Delete.
 	Moved bool
-	// NotNull says that the value is known not to be null, as a long one is.
+	// NotNull says that the stored value cannot be null, because a placeholder stands only for a long value.
 	NotNull bool
 }
 
@@ -139,6 +146,6 @@ type Halt struct {
 	Table  *Table
 	Offset int64
 	Err    error // says what to do
-	// Misfit says that the record could be rejected instead, at the price of a stale or missing row.
+	// Misfit says that only this record does not fit. Rejecting it instead would leave one row stale or missing.
 	Misfit bool
 }

@@ -48,11 +48,13 @@ func (m *mirror) feed(t testing.TB, d *events.Decoder, texts ...string) {
 	for _, text := range texts {
 		r := events.Record{Offset: m.offset, Value: []byte(text)}
 		if key, value, keyed := strings.Cut(text, " =>"); keyed {
-			if r.Key, r.Value = []byte(key), []byte(strings.TrimPrefix(value, " ")); value == "" {
+			r.Key, r.Value = []byte(key), []byte(strings.TrimPrefix(value, " "))
+			if value == "" {
 				r.Value = nil
 			}
 		}
-		r.Value = append(r.Value, make([]byte, 32*min(len(r.Value), 1))...)[:len(r.Value)] // as in a batch, memory follows
+		// The fast path needs spare capacity, which a record in a Kafka batch has.
+		r.Value = append(r.Value, make([]byte, 32*min(len(r.Value), 1))...)[:len(r.Value)]
 		chunk.Records = append(chunk.Records, r)
 		m.offset++
 	}
@@ -172,7 +174,8 @@ func (e expectation) check(t *testing.T, table string) {
 	if got := m.shown(table); got != e.rows {
 		t.Errorf("rows: %s\nwant: %s", got, e.rows)
 	}
-	if !slices.EqualFunc(m.rejects, e.rejects, strings.Contains) || !slices.EqualFunc(m.halts, e.halts, strings.Contains) {
+	if !slices.EqualFunc(m.rejects, e.rejects, strings.Contains) ||
+		!slices.EqualFunc(m.halts, e.halts, strings.Contains) {
 		t.Errorf("rejects %q, halts %q\nwant %q, %q", m.rejects, m.halts, e.rejects, e.halts)
 	}
 }

@@ -10,62 +10,71 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// surveyRecords is how far ahead a new column's type is looked for.
-const surveyRecords = 1000
+// sampledRecords is how many upcoming records help to infer a new column's type.
+const sampledRecords = 1000
 
-// survey is a look at the records ahead, so that 10 followed by 10.5 makes a
-// double, and an empty list takes the type of a later one.
-type survey struct {
+// sampler reads the upcoming records when a column is new. That way 10 followed by 10.5 makes a double, and an empty
+// list takes the type of a later one.
+type sampler struct {
+	// reader is the sampler's own, because a read invalidates the reader's previous event.
 	reader envelopes.Reader
-	// rows has a guess for each source, from the records before end.
-	rows map[string]*guess
-	end  int
+	// bySource has the statistics of each source's rows, by source ID, in the records before the index end.
+	bySource map[string]*valueStats
+	end      int
 	// texts has what is known of the text in columns that may hold encoded decimals. It outlasts the chunk.
 	texts map[columnName]*textSample
 }
 
-func (s *survey) release() {
-	s.rows, s.end = nil, 0
+func (s *sampler) release() {
+	s.bySource = nil
+	s.end = 0
 	s.reader.Release()
 }
 
-// ahead returns the guess for the values that come for a slot, or for whole rows if that is nil. It may be nil.
-func (d *Decoder) ahead(of *slot) *guess {
-	s := &d.survey
-	if d.index >= s.end {
-		s.rows, s.end = map[string]*guess{}, min(d.index+surveyRecords, len(d.chunk.Records))
-		var e envelopes.Event
-		for i := d.index; i < s.end; i++ {
-			if d.read(s.reader, &d.chunk.Records[i], &e) != nil {
-				continue
-			}
-			source := string(appendSource(nil, &e))
-			if s.rows[source] == nil {
-				s.rows[source] = &guess{}
-			}
-			for _, row := range e.Rows {
-				s.rows[source].see(row.After)
-				s.rows[source].seeTimes(row.After, e.Shape)
-				s.rows[source].seeTimes(row.Before, e.Shape)
-			}
+// sample replaces the statistics by those of the records from an index on.
+func (s *sampler) sample(records []Record, from int) {
+	s.bySource = map[string]*valueStats{}
+	s.end = min(from+sampledRecords, len(records))
+	var e envelopes.Event
+	for i := from; i < s.end; i++ {
+		if err := readEvent(s.reader, &records[i], &e); err != nil {
+			continue // the decoder reports it when it gets there
+		}
+		source := string(appendSourceID(nil, &e))
+		stats := s.bySource[source]
+		if stats == nil {
+			stats = &valueStats{}
+			s.bySource[source] = stats
+		}
+		for _, row := range e.Rows {
+			stats.observe(row.After)
+			stats.observeTimes(row.After, e.Shape)
+			stats.observeTimes(row.Before, e.Shape)
 		}
 	}
-	return guessAt(s.rows[string(d.source)], of)
 }
 
-func guessAt(row *guess, s *slot) *guess {
+// upcomingStats describes a slot's upcoming values, or whole rows if the slot is nil. It is nil if there are none.
+func (d *Decoder) upcomingStats(of *slot) *valueStats {
+	if d.index >= d.sampler.end {
+		d.sampler.sample(d.chunk.Records, d.index)
+	}
+	return statsFor(d.sampler.bySource[string(d.sourceID)], of)
+}
+
+func statsFor(row *valueStats, s *slot) *valueStats {
 	if s == nil {
 		return row
 	}
-	return guessAt(row, s.parent).at(s.field.Name)
+	return statsFor(row, s.parent).lookup(s.field.Name)
 }
 
-// proposeColumn asks for a column for a member that has none, if its type can be told.
+// proposeColumn adds a schema change for a member that has no column, if its type can be told yet.
 func (d *Decoder) proposeColumn(b *binding, member jsonscan.Value) (err error) {
-	change := growth{add: &rows.Field{Name: member.Name()}}
+	change := schemaChange{add: &rows.Field{Name: member.Name()}}
 	var declared Declared
 	if b.owner != nil {
-		change.id = b.owner.field.ID
+		change.fieldID = b.owner.field.ID
 	} else {
 		declared, _ = b.options.declared(member.Name())
 	}
@@ -75,42 +84,51 @@ func (d *Decoder) proposeColumn(b *binding, member jsonscan.Value) (err error) {
 	case b.owner == nil && containsFold(b.options.Times, member.Name()):
 		change.add.Type, err = timeType(member)
 	default:
-		var g guess
-		g.see(member)
-		if !member.Blank() || d.event.Shape == nil {
-			g.refine(d.ahead(b.owner).at(member.Name()))
-		}
-		change.add.Type = g.rowType(typeRules{
-			isKey:       b.owner == nil && containsFold(d.last.target.plan.key, member.Name()),
-			mixedIsText: d.config.Format == "maxwell",
-			keepEmpty:   d.traits.Changes && d.event.Shape == nil,
-			debezium:    d.isSchemaless(),
-		})
+		change.add.Type = d.inferType(b, member)
 	}
 	if change.add.Type.Kind != 0 {
-		d.growth = append(d.growth, change)
+		d.schemaChanges = append(d.schemaChanges, change)
 	}
-	if len(d.growth) > 10*maxFields {
+	if len(d.schemaChanges) > 10*maxFields {
 		return errTooManyFields
 	}
 	return err
+}
+
+// inferType returns the type that a member's value and its upcoming values need. It has no kind if they tell none.
+func (d *Decoder) inferType(b *binding, member jsonscan.Value) rows.Type {
+	var stats valueStats
+	stats.observe(member)
+	if !member.HasOnlyNulls() || d.event.Shape == nil {
+		stats.mergeUpcoming(d.upcomingStats(b.owner).lookup(member.Name()))
+	}
+	return stats.rowType(typeRules{
+		isKey:       b.owner == nil && containsFold(d.lastRoute.buffer.plan.key, member.Name()),
+		mixedIsText: d.config.Format == "maxwell",
+		keepEmpty:   d.traits.Changes && d.event.Shape == nil,
+		debezium:    d.isSchemaless(),
+	})
 }
 
 // timeType finds the type of a column that a time partition reads.
 func timeType(member jsonscan.Value) (rows.Type, error) {
 	text := member.Bytes()
 	m, ok := scalars.ParseTimestamp(text)
-	switch edge := edgeOfText(text); {
-	case edge == zeroDate:
-		m.HasClock, ok = len(text) > len(time.DateOnly), true
-	case edge != finite:
-		m.HasZone, ok = true, true // without a schema, only PostgreSQL's timestamptz comes as text
+	switch special := classifyText(text); {
+	case special == zeroDate:
+		m.HasClock = len(text) > len(time.DateOnly)
+		ok = true
+	case special != finite:
+		m.HasZone = true // without a schema, only PostgreSQL's timestamptz comes as text
+		ok = true
 	}
 	switch {
 	case member.Kind().Numeric():
-		return rows.Type{}, incompatible("partitionBy needs %[1]s to be a time, and it is a number of unknown unit; declare it in columns.types, as in %[1]s: timestamptz(ms)", member.Name())
+		return rows.Type{}, incompatible("partitionBy needs %[1]s to be a time, and it is a number of unknown unit; "+
+			"declare it in columns.types, as in %[1]s: timestamptz(ms)", member.Name())
 	case !ok:
-		return rows.Type{}, fmt.Errorf("column %s: partitionBy needs a time such as 2026-01-31T08:00:00Z, not %.60q", member.Name(), member.Bytes())
+		return rows.Type{}, fmt.Errorf("column %s: partitionBy needs a time such as 2026-01-31T08:00:00Z, not %.60q",
+			member.Name(), member.Bytes())
 	case m.HasZone:
 		return rows.Type{Kind: rows.TimestampTZ}, nil
 	case m.HasClock:

@@ -8,6 +8,7 @@ import (
 	"lakefeed/formats/convert/scalars"
 	"lakefeed/formats/events/envelopes"
 	"lakefeed/formats/rows"
+	"lakefeed/formats/rows/columns"
 )
 
 // metadata names a column that the decoder fills itself.
@@ -23,7 +24,7 @@ const (
 	metaSchema
 	metaTable
 	metaSourceTimestamp
-	metaDeleted // follows from the mode, so it has no option name
+	metaDeleted // mode softDelete adds it, so it has no option name
 )
 
 var metadataColumns = [...]struct {
@@ -63,22 +64,26 @@ var opNames = [...]string{
 	envelopes.Insert: "insert", envelopes.Update: "update", envelopes.Delete: "delete", envelopes.Truncate: "truncate",
 }
 
+// appendName appends null for an empty name.
+func appendName(c *columns.Column, name []byte) {
+	if len(name) == 0 {
+		c.AppendNull()
+	} else {
+		c.AppendBytes(name)
+	}
+}
+
+// appendMillis appends null for a time that is unset or out of range.
+func appendMillis(c *columns.Column, millis int64) {
+	if m, ok := scalars.Count(millis, time.Millisecond); ok && millis > 0 {
+		c.AppendInt(m.Micros)
+	} else {
+		c.AppendNull()
+	}
+}
+
 func (d *Decoder) writeMetadata(s *slot, op envelopes.Op) {
 	c, e := s.column, &d.event
-	text := func(name []byte) {
-		if len(name) == 0 {
-			c.AppendNull()
-		} else {
-			c.AppendBytes(name)
-		}
-	}
-	moment := func(millis int64) {
-		if m, ok := scalars.Count(millis, time.Millisecond); ok && millis > 0 {
-			c.AppendInt(m.Micros)
-		} else {
-			c.AppendNull()
-		}
-	}
 	switch s.metadata {
 	case metaTopic:
 		c.AppendString(d.chunk.Topic)
@@ -87,17 +92,17 @@ func (d *Decoder) writeMetadata(s *slot, op envelopes.Op) {
 	case metaOffset:
 		c.AppendInt(d.record().Offset)
 	case metaTimestamp:
-		moment(d.record().Timestamp)
+		appendMillis(c, d.record().Timestamp)
 	case metaOp:
 		c.AppendString(opNames[op])
 	case metaDatabase:
-		text(e.Database)
+		appendName(c, e.Database)
 	case metaSchema:
-		text(e.Schema)
+		appendName(c, e.Schema)
 	case metaTable:
-		text(e.Table)
+		appendName(c, e.Table)
 	case metaSourceTimestamp:
-		moment(e.Time)
+		appendMillis(c, e.Time)
 	case metaDeleted:
 		if op == envelopes.Delete {
 			c.AppendInt(1)

@@ -65,7 +65,8 @@ func (o *Options) Check() error {
 	}
 	for _, name := range slices.Concat(o.Key, o.Partitions, typed) {
 		if o.dropsAny(name) && !o.addsMetadata(name) {
-			return fmt.Errorf("column %q is left out by columns.keep or columns.drop, but the key, a partition or columns.types names it", name)
+			return fmt.Errorf("column %q is left out by columns.keep or columns.drop, "+
+				"but the key, a partition or columns.types names it", name)
 		}
 	}
 	for _, name := range o.Key {
@@ -76,13 +77,16 @@ func (o *Options) Check() error {
 	return nil
 }
 
-// drops reports whether a column, or a member at a path that the options reach into, is left out.
+// Drops reports whether the options leave anything out.
+func (o *Options) Drops() bool { return len(o.Keep)+len(o.Drop) > 0 }
+
+// drops reports whether a column or a nested member is left out. For a member, prunesInside must hold for its parent.
 func (o *Options) drops(path string) bool {
 	if len(o.Keep) == 0 {
 		return containsFold(o.Drop, path)
 	}
-	isOwn := path == unchangedColumn.Text || path == envelopes.ShardColumn
-	return !containsFold(o.Keep, path) && !anyBelow(o.Keep, path) && !isOwn
+	isInternal := path == unchangedColumn.Text || path == envelopes.ShardColumn
+	return !containsFold(o.Keep, path) && !anyBelow(o.Keep, path) && !isInternal
 }
 
 // Names returns the names and paths that the options expect some record to have.
@@ -97,6 +101,7 @@ func (o *Options) addsMetadata(column string) bool {
 	})
 }
 
+// declared returns the type that the user gave a column. Check makes sure that at most one entry matches.
 func (o *Options) declared(name string) (Declared, bool) {
 	for column, declared := range o.Types {
 		if strings.EqualFold(column, name) {
@@ -108,8 +113,4 @@ func (o *Options) declared(name string) (Declared, bool) {
 
 func canBeKey(t rows.Type) bool {
 	return !t.Nested() && t.Kind != rows.Float && t.Kind != rows.Double
-}
-
-func containsFold(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }

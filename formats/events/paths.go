@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"lakefeed/formats/events/envelopes"
-	"lakefeed/formats/json/jsonscan"
 	"lakefeed/formats/rows"
 )
 
@@ -35,8 +34,8 @@ func anyBelow(paths []string, above string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool { return isBelow(path, above) })
 }
 
-// reachesInto reports whether some members of the value at a path may be left out.
-func (o *Options) reachesInto(path string) bool {
+// prunesInside reports whether some members of the value at a path may be left out.
+func (o *Options) prunesInside(path string) bool {
 	return path == "" || anyBelow(o.Drop, path) || anyBelow(o.Keep, path) && !containsFold(o.Keep, path)
 }
 
@@ -46,7 +45,7 @@ func (o *Options) dropsAny(path string) bool {
 		if path[end] != '.' {
 			continue
 		}
-		if above := path[:end]; o.drops(above) || !o.reachesInto(above) {
+		if above := path[:end]; o.drops(above) || !o.prunesInside(above) {
 			return o.drops(above)
 		}
 	}
@@ -67,21 +66,24 @@ func (o *Options) pruneShape(shape *envelopes.Shape, path string) *envelopes.Sha
 		if shape.Type.Kind == rows.Struct && path != "" && (declared || o.dropsAny(inner)) {
 			continue
 		}
-		pruned.Members = append(pruned.Members, envelopes.Member{Name: member.Name, Shape: o.pruneShape(member.Shape, inner)})
+		pruned.Members = append(pruned.Members, envelopes.Member{
+			Name: member.Name, Shape: o.pruneShape(member.Shape, inner),
+		})
 	}
 	return &pruned
 }
 
-// followDeclaredPaths holds the members that the table has to the types that are declared for them.
-func (s *draft) followDeclaredPaths(fields []rows.Field, above string, options *Options) error {
+// applyDeclaredPaths widens the existing nested members to their declared types, and fails where it cannot.
+func (s *schemaBuilder) applyDeclaredPaths(fields []rows.Field, above string, options *Options) error {
 	for i := range fields {
 		f := &fields[i]
 		path := memberPath(above, rows.Struct, f.Name)
-		if declared, ok := options.declared(path); ok && above != "" && !s.extend(&f.Type, declared.Type, isSame) {
+		declared, ok := options.declared(path)
+		if ok && above != "" && !s.extend(&f.Type, declared.Type, isSameOrWider) {
 			return incompatible("column %s is of type %v, and columns.types declares %v; make them agree, "+
 				"or remove the table to build it again", path, f.Type, declared.Type)
 		}
-		if err := s.followDeclaredPaths(structMembers(f.Type), path, options); err != nil {
+		if err := s.applyDeclaredPaths(structMembers(f.Type), path, options); err != nil {
 			return err
 		}
 	}
@@ -99,21 +101,22 @@ func structMembers(t rows.Type) []rows.Field {
 	return t.Fields
 }
 
-// applyPaths gives the new columns their declared members, and takes out those that are dropped.
-func (o *Options) applyPaths(changes []growth, schema *rows.Schema) []growth {
-	return slices.DeleteFunc(changes, func(change growth) bool {
+// applyPaths corrects the types of new columns: declared members get their types, and dropped ones are removed.
+func (o *Options) applyPaths(changes []schemaChange, schema *rows.Schema) []schemaChange {
+	return slices.DeleteFunc(changes, func(change schemaChange) bool {
 		if change.add == nil {
 			return false
 		}
 		var above string
-		if change.id != 0 {
-			above, _ = pathOfID(schema.Fields, rows.Struct, "", change.id)
+		if change.fieldID != 0 {
+			above, _ = pathOfID(schema.Fields, rows.Struct, "", change.fieldID)
 		}
 		change.add.Type = o.typeAt(memberPath(above, rows.Struct, change.add.Name), change.add.Type)
 		return change.add.Type.Kind == 0
 	})
 }
 
+// pathOfID returns the path of the field with an ID, among the fields of a value of this kind at the path above.
 func pathOfID(fields []rows.Field, kind rows.Kind, above string, id int) (string, bool) {
 	for _, f := range fields {
 		path := memberPath(above, kind, f.Name)
@@ -127,7 +130,7 @@ func pathOfID(fields []rows.Field, kind rows.Kind, above string, id int) (string
 	return "", false
 }
 
-// typeAt returns the type for a new column, given the one that its values suggest. It has no kind if nothing is left.
+// typeAt returns the type for a new column, given the inferred one. It has no kind if all its members are dropped.
 func (o *Options) typeAt(path string, guessed rows.Type) rows.Type {
 	if declared, ok := o.declared(path); ok {
 		return declared.Type
@@ -145,7 +148,7 @@ func (o *Options) memberTypesAt(path string, guessed rows.Type) rows.Type {
 		switch {
 		case guessed.Kind == rows.List:
 			f.Type = o.memberTypesAt(inner, f.Type)
-		case o.reachesInto(path) && o.drops(inner):
+		case o.prunesInside(path) && o.drops(inner):
 			continue
 		default:
 			f.Type = o.typeAt(inner, f.Type)
@@ -158,50 +161,4 @@ func (o *Options) memberTypesAt(path string, guessed rows.Type) rows.Type {
 		return rows.Type{}
 	}
 	return t
-}
-
-// noteNames adds to the result the configured names that the event is the first to have.
-func (d *Decoder) noteNames(t *target) {
-	d.unmatched = slices.DeleteFunc(d.unmatched, func(name string) bool {
-		matched := slices.ContainsFunc(d.event.Rows, func(row envelopes.Images) bool {
-			return hasPath(row.After, name) || hasPath(row.Before, name)
-		})
-		if matched && slices.Contains(t.options.Names(), name) {
-			d.result.Matched = append(d.result.Matched, name)
-			return true
-		}
-		return false
-	})
-}
-
-func hasPath(v jsonscan.Value, path string) bool {
-	if v.Kind() == jsonscan.String {
-		v = parseEmbedded(v)
-	}
-	for child := range v.Children() {
-		var found bool
-		switch {
-		case v.Kind() != jsonscan.Array:
-			found = memberHasPath(child.Name(), child, path)
-		case isAvroEntry(child):
-			found = memberHasPath(string(child.At(1).Bytes()), child.At(2), path)
-		default:
-			found = hasPath(child, path)
-		}
-		if found {
-			return true
-		}
-	}
-	return false
-}
-
-func memberHasPath(name string, value jsonscan.Value, path string) bool {
-	return strings.EqualFold(name, path) || isBelow(path, name) && hasPath(value, path[len(name)+1:])
-}
-
-// HasPath reports whether a table has a column, or a member of one, of this name.
-func HasPath(fields []rows.Field, path string) bool {
-	return slices.ContainsFunc(fields, func(f rows.Field) bool {
-		return strings.EqualFold(f.Name, path) || isBelow(path, f.Name) && HasPath(structMembers(f.Type), path[len(f.Name)+1:])
-	})
 }

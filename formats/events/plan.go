@@ -1,58 +1,57 @@
 package events
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"lakefeed/formats/events/envelopes"
 	"lakefeed/formats/rows"
 )
 
-// plan is how events become a table's rows. It is made again for each chunk,
-// and whenever the events' types or key columns change.
+// plan says which key and which metadata columns a table's rows get. It is made again for each chunk,
+// and whenever the events' shape or key columns change.
 type plan struct {
-	// made is set once a record has been written by the plan.
-	made      bool
+	// valid is set once a record has been written by the plan.
+	valid bool
+	// shape and sourceKey are those of the event that the plan was made for.
 	shape     *envelopes.Shape
 	sourceKey []string
 
-	// key is empty for a table that appends.
+	// key is the table's. It is empty for a table that only appends.
 	key []string
-	// beyondSource holds the key's columns that the source's key lacks, if an event may leave out their old values.
-	beyondSource []string
-	metadata     []metadata
+	// extraKeyColumns are in key but not in sourceKey. They are listed only if an event may omit their old values.
+	extraKeyColumns []string
+	metadata        []metadata
 }
 
 func (p *plan) fits(shape *envelopes.Shape, sourceKey []string) bool {
-	return p.made && p.shape == shape && slices.Equal(p.sourceKey, sourceKey)
+	return p.valid && p.shape == shape && slices.Equal(p.sourceKey, sourceKey)
 }
 
-// leavesOutShard reports whether the Kafka key names a shard that the table's key has no column for.
-func (p *plan) leavesOutShard() bool {
-	return len(p.key) > 0 && slices.Contains(p.sourceKey, envelopes.ShardColumn) && !containsFold(p.key, envelopes.ShardColumn)
+// omitsShard reports whether the Kafka key names a shard that the table's key has no column for.
+func (p *plan) omitsShard() bool {
+	hasShard := slices.Contains(p.sourceKey, envelopes.ShardColumn)
+	return hasShard && len(p.key) > 0 && !containsFold(p.key, envelopes.ShardColumn)
 }
 
-func incompatible(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrIncompatible, fmt.Sprintf(format, args...))
-}
-
-func (d *Decoder) makePlan(t *target, sourceKey []string, unreadable error) (p plan, err error) {
-	if _, interrupted := errors.AsType[*envelopes.Interruption](unreadable); interrupted {
-		return p, unreadable
+// makePlan plans for the current event. keyErr is the error from reading its Kafka key, if there was one.
+func (d *Decoder) makePlan(t *tableBuffer, sourceKey []string, keyErr error) (p plan, err error) {
+	if isRegistryError(keyErr) {
+		return p, keyErr
 	}
 	p = plan{shape: d.event.Shape, sourceKey: sourceKey}
-	if p.key, err = d.chooseKey(t, sourceKey, unreadable); err != nil {
+	p.key, err = d.chooseKey(t, sourceKey, keyErr)
+	if err != nil {
 		return p, err
 	}
 	if len(sourceKey) > 0 && (d.traits.PartialImages || !d.traits.Changes) {
-		p.beyondSource = slices.DeleteFunc(withoutFold(p.key, sourceKey), t.options.addsMetadata)
+		p.extraKeyColumns = slices.DeleteFunc(withoutFold(p.key, sourceKey), t.options.addsMetadata)
 	}
 	for _, name := range t.options.Metadata {
 		m, _ := metadataNamed(name)
 		p.metadata = append(p.metadata, m)
 	}
-	if (d.traits.Changes && len(p.key) == 0 || t.options.Mode == ChangeLog) && !slices.Contains(p.metadata, metaOp) {
+	logsEvents := t.options.Mode == ChangeLog || d.traits.Changes && len(p.key) == 0
+	if logsEvents && !slices.Contains(p.metadata, metaOp) {
 		p.metadata = append(p.metadata, metaOp)
 	}
 	if len(p.key) > 0 && t.options.Mode == SoftDelete {
@@ -61,8 +60,8 @@ func (d *Decoder) makePlan(t *target, sourceKey []string, unreadable error) (p p
 	return p, nil
 }
 
-// complete gives a draft that has data columns what the plan asks of it.
-func (p *plan) complete(s *draft, options *Options) error {
+// completeSchema adds the declared partition columns, the metadata columns and the key to a schema that has columns.
+func (p *plan) completeSchema(s *schemaBuilder, options *Options) error {
 	if len(s.Fields) == 0 {
 		return nil
 	}
@@ -73,20 +72,30 @@ func (p *plan) complete(s *draft, options *Options) error {
 	}
 	for _, m := range p.metadata {
 		column := metadataColumns[m]
-		if f := s.add(&s.Fields, column.column, rows.Type{Kind: column.kind}); f.Type.Kind != column.kind {
-			return incompatible("column %s is of type %v, and lakefeed needs the name for a column of its own; rename it in the table", f.Name, f.Type)
+		f := s.add(&s.Fields, column.column, rows.Type{Kind: column.kind})
+		if f.Type.Kind != column.kind {
+			return incompatible("column %s is of type %v, and lakefeed needs the name for a column of its own; "+
+				"rename it in the table", f.Name, f.Type)
 		}
 	}
-	if len(s.Key) > 0 || slices.ContainsFunc(p.key, func(name string) bool { return fieldNamed(s.Fields, name) == nil }) {
+	return p.setKey(s)
+}
+
+// setKey gives a schema its key, once all of the key's columns exist.
+func (p *plan) setKey(s *schemaBuilder) error {
+	isMissing := func(name string) bool { return fieldNamed(s.Fields, name) == nil }
+	if len(s.Key) > 0 || slices.ContainsFunc(p.key, isMissing) {
 		return nil
 	}
 	for _, name := range p.key {
 		f := fieldNamed(s.Fields, name)
 		if !canBeKey(f.Type) {
-			return incompatible("key column %s is of type %v; declare an exact type for it in columns.types, or choose another key", f.Name, f.Type)
+			return incompatible("key column %s is of type %v; "+
+				"declare an exact type for it in columns.types, or choose another key", f.Name, f.Type)
 		}
 		if !slices.Contains(s.Key, f.ID) {
-			f.Required, s.Key = true, append(s.Key, f.ID)
+			f.Required = true
+			s.Key = append(s.Key, f.ID)
 		}
 	}
 	return nil

@@ -16,11 +16,13 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// errMisfit is a conversion's answer when the value's text says enough.
-var errMisfit = errors.New("")
+// errMismatch is a conversion's error when the value and the type say it all. mismatchError adds both.
+var errMismatch = errors.New("")
 
-func (s *slot) misfit(v jsonscan.Value, cause string) error {
-	shown := fmt.Sprintf("%.60s", strings.ToValidUTF8(string(v[0].Raw[:min(240, len(v[0].Raw))]), "?"))
+// mismatchError explains that a value does not fit the slot's column, and what to configure. The cause may be empty.
+func (s *slot) mismatchError(v jsonscan.Value, cause string) error {
+	start := v[0].Raw[:min(240, len(v[0].Raw))]
+	shown := fmt.Sprintf("%.60s", strings.ToValidUTF8(string(start), "?"))
 	if v.Kind() == jsonscan.String {
 		shown = fmt.Sprintf("%q", shown)
 	} else if shown == "" {
@@ -29,7 +31,7 @@ func (s *slot) misfit(v jsonscan.Value, cause string) error {
 	if cause != "" {
 		cause = ": " + cause
 	}
-	remedy := "To keep such values, set " + s.setting(rows.Type{Kind: rows.String}.String()) + "; " + rebuildAdvice
+	remedy := "To keep such values, set " + s.typeSetting(rows.Type{Kind: rows.String}.String()) + "; " + rebuildAdvice
 	if s.field.Type.Kind == rows.String {
 		remedy = fmt.Sprintf("To go on without the column, set columns.drop: [%q]", s.root().field.Name)
 	}
@@ -47,8 +49,9 @@ func (s *slot) root() *slot {
 	return s
 }
 
-// setting spells the configuration that declares a type for the slot, and leaves the types around it as they are.
-func (s *slot) setting(declaration string) string {
+// typeSetting returns, for a message, the configuration that declares a type for the slot. For a nested slot it
+// repeats the types around it.
+func (s *slot) typeSetting(declaration string) string {
 	for ; s.parent != nil; s = s.parent {
 		outer := s.parent.field.Type
 		var members []string
@@ -68,49 +71,34 @@ func (s *slot) setting(declaration string) string {
 	return fmt.Sprintf("columns.types: {%q: %q}", s.field.Name, declaration)
 }
 
-// directKind returns the kind of node that needs no conversion and no check, or Null.
-func (s *slot) directKind() jsonscan.Kind {
-	isText := s.field.Type.Kind == rows.String
-	switch {
-	case s.shape.Wire != envelopes.Plain, s.shape.Type.Kind == rows.Float, s.declared != nil && s.declared.JSON:
-		return jsonscan.Null
-	case isText && (s.shape.Clock || isCalendar(s.shape.Type.Kind)):
-		return jsonscan.Null
-	case isText && !s.typed():
-		// checkUntyped makes it direct once the values are known not to be encoded decimals.
-		return jsonscan.Null
-	}
-	return directKinds[s.field.Type.Kind]
-}
-
 func (d *Decoder) writeScalar(s *slot, v jsonscan.Value) error {
 	err := d.convert(s, v)
 	if err == nil || errors.Is(err, ErrIncompatible) {
 		return err
 	}
-	return s.misfit(v, err.Error())
+	return s.mismatchError(v, err.Error())
 }
 
-// respell returns a value as the JSON that a person would write for it.
-func (d *Decoder) respell(s *slot, v jsonscan.Value) (jsonscan.Value, error) {
+// decodeValue undoes the source's encoding of a value: a base64 decimal, for example, becomes a JSON number.
+func (d *Decoder) decodeValue(s *slot, v jsonscan.Value) (jsonscan.Value, error) {
 	switch {
-	case s.shape.Wire != envelopes.Plain:
-		return d.scratch.plain(v, s.shape)
+	case s.shape.Encoding != envelopes.Plain:
+		return d.scratch.decode(v, s.shape)
 	case v.Kind() == jsonscan.Object && d.isSchemaless() && isScaledDecimal(v):
 		if s.declared != nil && s.field.Type.Kind == rows.String {
 			return v, nil
 		}
-		return d.scratch.plain(v, scaledDecimal)
+		return d.scratch.decode(v, scaledDecimal)
 	case s.field.Type.Kind != rows.Decimal:
 		return v, nil
 	case v.Kind() == jsonscan.String:
 		return d.decimalText(s, v)
 	case s.declared != nil && s.declared.Unsigned:
-		return d.scratch.unsigned(v), nil
+		return d.scratch.decodeUnsigned(v), nil
 	case v.Kind() == jsonscan.Integer && v[0].Int < 0 && d.mayBeUnsigned(s):
 		return nil, incompatible("column %s holds unsigned 64-bit integers, and the source sends %d. Debezium sends "+
 			"a large BIGINT UNSIGNED as a negative number: if it is one, set %s, and else set %s",
-			s.path, v[0].Int, s.setting("uint64"), s.setting(s.field.Type.String()))
+			s.path, v[0].Int, s.typeSetting("uint64"), s.typeSetting(s.field.Type.String()))
 	}
 	return v, nil
 }
@@ -125,26 +113,27 @@ func (d *Decoder) mayBeUnsigned(s *slot) bool {
 func (d *Decoder) convertBytes(s *slot, v jsonscan.Value) (err error) {
 	var content []byte
 	if s.declared != nil && s.declared.Encoding == Hex && s.shape.Type.Kind != rows.Binary {
-		content, err = d.scratch.hex(v)
+		content, err = d.scratch.decodeHex(v)
 	} else {
-		content, err = d.scratch.binary(v, s.shape.Wire)
+		content, err = d.scratch.decodeBytes(v, s.shape.Encoding)
 	}
 	if err != nil {
 		return err
 	}
 	if s.field.Type.Kind == rows.Fixed && len(content) != s.field.Type.Length {
-		return errMisfit
+		return errMismatch
 	}
 	s.column.AppendBytes(content)
 	return nil
 }
 
+// convert appends a value that is not null to a column that is not nested.
 func (d *Decoder) convert(s *slot, v jsonscan.Value) error {
 	kind := s.field.Type.Kind
 	if kind == rows.Binary || kind == rows.Fixed {
 		return d.convertBytes(s, v)
 	}
-	v, err := d.respell(s, v)
+	v, err := d.decodeValue(s, v)
 	if err != nil {
 		return err
 	}
@@ -153,9 +142,10 @@ func (d *Decoder) convert(s *slot, v jsonscan.Value) error {
 	case kind == rows.String:
 		return d.convertText(s, n)
 	case n.Kind >= jsonscan.Array:
-		return errMisfit
+		return errMismatch
 	}
-	switch text := d.scratch.content(n); kind {
+	text := d.scratch.content(n)
+	switch kind {
 	case rows.Boolean:
 		return convertBoolean(s, text)
 	case rows.Date, rows.Time, rows.Timestamp, rows.TimestampTZ:
@@ -163,15 +153,15 @@ func (d *Decoder) convert(s *slot, v jsonscan.Value) error {
 	case rows.UUID:
 		id, err := uuid.ParseBytes(text)
 		if err != nil {
-			return errMisfit
+			return errMismatch
 		}
 		s.column.AppendBytes(id[:])
 		return nil
 	default:
-		// Where nobody has said that it is a number, "007" is not 7.
-		if n.Kind == jsonscan.String && !s.typed() && !json.Valid(text) {
+		// Unless the type is known, a string must spell a JSON number: "007" is a code, and not 7.
+		if n.Kind == jsonscan.String && !s.hasKnownType() && !json.Valid(text) {
 			if _, special := scalars.NonFinite(text); !special {
-				return errMisfit
+				return errMismatch
 			}
 		}
 		return d.convertNumber(s, n, text)
@@ -182,18 +172,20 @@ func (d *Decoder) convertText(s *slot, n *jsonscan.Node) error {
 	switch {
 	case n.Kind >= jsonscan.Array && n.Raw == nil:
 		return errors.New("nested Avro has no text")
-	case s.shape.Clock || s.declared != nil && s.declared.Span:
+	case s.shape.TimeOfDay || s.declared != nil && s.declared.Timespan:
 		s.column.AppendBytes(d.clockText(s, n))
-	case s.unit != 0 || isCalendar(s.shape.Type.Kind):
+	case s.unit != 0 || isDateOrTimestamp(s.shape.Type.Kind):
 		return d.convertTimeText(s, n)
-	case s.direct == jsonscan.Null && !s.typed():
+	case s.passThrough == jsonscan.Null && !s.hasKnownType():
 		text := d.scratch.content(n)
 		if err := d.checkUntyped(s, n.Kind, text); err != nil {
 			return err
 		}
 		s.column.AppendBytes(text)
 	case n.Kind == jsonscan.String && s.declared != nil && s.declared.JSON && s.shape == noShape:
-		s.column.AppendBytes(append(append(append(d.scratch.bytes[:0], '"'), n.Raw...), '"'))
+		quoted := append(d.scratch.bytes[:0], '"')
+		quoted = append(quoted, n.Raw...)
+		s.column.AppendBytes(append(quoted, '"'))
 	default:
 		s.column.AppendBytes(d.scratch.content(n))
 	}
@@ -202,17 +194,17 @@ func (d *Decoder) convertText(s *slot, n *jsonscan.Node) error {
 
 func convertBoolean(s *slot, text []byte) error {
 	switch word := strings.ToLower(string(text)); {
-	case word == "true", s.typed() && word == "1":
+	case word == "true", s.hasKnownType() && word == "1":
 		s.column.AppendInt(1)
-	case word == "false", s.typed() && word == "0":
+	case word == "false", s.hasKnownType() && word == "0":
 		s.column.AppendInt(0)
 	default:
-		return errMisfit
+		return errMismatch
 	}
 	return nil
 }
 
-var errDigits = errors.New("it would lose digits")
+var errLosesDigits = errors.New("it would lose digits")
 
 func (d *Decoder) convertNumber(s *slot, n *jsonscan.Node, text []byte) error {
 	t := &s.field.Type
@@ -225,42 +217,46 @@ func (d *Decoder) convertNumber(s *slot, n *jsonscan.Node, text []byte) error {
 	if !isWhole || t.Kind == rows.Decimal {
 		number, ok := scalars.ParseNumber(text)
 		if !ok {
-			return errMisfit
+			return errMismatch
 		}
 		if t.Kind == rows.Decimal {
 			return d.convertDecimal(s, number)
 		}
 		var exact, fits bool
-		if whole, exact, fits = number.Floor(0); !exact || !fits {
-			return errDigits
+		whole, exact, fits = number.Floor(0)
+		if !exact || !fits {
+			return errLosesDigits
 		}
 	}
 	if t.Kind == rows.Int && int64(int32(whole)) != whole {
 		if s.declared != nil {
-			return errDigits
+			return errLosesDigits
 		}
-		d.growth = append(d.growth, growth{id: s.field.ID, widen: rows.Type{Kind: rows.Long}})
+		long := rows.Type{Kind: rows.Long}
+		d.schemaChanges = append(d.schemaChanges, schemaChange{fieldID: s.field.ID, widenTo: long})
 	}
 	s.column.AppendInt(whole)
 	return nil
 }
 
+// convertDecimal widens an undeclared column to the largest precision if the number needs it.
 func (d *Decoder) convertDecimal(s *slot, number scalars.Number) error {
 	t := s.field.Type
 	unscaled, ok := number.Decimal(t.Precision, t.Scale)
 	if !ok {
 		t.Precision = scalars.MaxPrecision
-		if unscaled, ok = number.Decimal(t.Precision, t.Scale); !ok || s.declared != nil {
-			return errDigits
+		unscaled, ok = number.Decimal(t.Precision, t.Scale)
+		if !ok || s.declared != nil {
+			return errLosesDigits
 		}
-		d.growth = append(d.growth, growth{id: s.field.ID, widen: t})
+		d.schemaChanges = append(d.schemaChanges, schemaChange{fieldID: s.field.ID, widenTo: t})
 	}
 	s.column.AppendDecimal(unscaled)
 	return nil
 }
 
 func convertFloat(s *slot, n *jsonscan.Node, text []byte) error {
-	// A source's float is the same number before and after its column widens.
+	// A source's 32-bit float is read as one even for a double column, so that widening does not change its value.
 	isDouble := s.field.Type.Kind == rows.Double && (s.shape.Type.Kind != rows.Float || s.declared != nil)
 	if isDouble && n.Kind == jsonscan.Integer && -1<<53 <= n.Int && n.Int <= 1<<53 {
 		s.column.AppendFloat(float64(n.Int))
@@ -277,12 +273,12 @@ func convertFloat(s *slot, n *jsonscan.Node, text []byte) error {
 	value, exact, ok := scalars.ParseFloat(text, size)
 	// Rounding is right where the source holds a float itself, or the user asked for one.
 	sourceKind := s.shape.Type.Kind
-	mayRound := s.declared != nil || (sourceKind == rows.Float || sourceKind == rows.Double) && !s.shape.Loose
+	mayRound := s.declared != nil || (sourceKind == rows.Float || sourceKind == rows.Double) && !s.shape.Inexact
 	switch {
 	case !ok || math.IsInf(value, 0):
-		return errMisfit
+		return errMismatch
 	case !exact && !mayRound:
-		return errDigits
+		return errLosesDigits
 	}
 	s.column.AppendFloat(value)
 	return nil

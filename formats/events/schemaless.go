@@ -11,97 +11,98 @@ import (
 )
 
 // This file reads the encoded values of Debezium events that come without a schema. A decimal is then its unscaled
-// value as base64 text, and the event gives neither its scale nor a sign that it is a decimal.
+// value as base64 text, and the event gives neither its scale nor a sign that it is a decimal. Storing that as a
+// string would be silently wrong, so the table halts until the user declares the column's type.
 
 // scaledDecimal is the shape of a decimal whose scale varies, and so comes with each value.
 var scaledDecimal = &envelopes.Shape{
-	Wire:    envelopes.ScaledDecimal,
-	Members: []envelopes.Member{{Name: "value", Shape: &envelopes.Shape{Wire: envelopes.Base64}}},
+	Encoding: envelopes.ScaledDecimal,
+	Members:  []envelopes.Member{{Name: "value", Shape: &envelopes.Shape{Encoding: envelopes.Base64}}},
 }
 
 func isScaledDecimal(v jsonscan.Value) bool {
 	if len(v) != 3 || v.Get("scale").Kind() != jsonscan.Integer || v.Get("value").Kind() != jsonscan.String {
 		return false
 	}
-	return isMinimal(decodeBase64(v.Get("value").Bytes()))
+	return isMinimalInteger(decodeBase64(v.Get("value").Bytes()))
 }
 
-// isSchemaless reports whether the present event is Debezium's, in its envelope or unwrapped, without a schema.
+// isSchemaless reports whether the current event is Debezium's, in its envelope or unwrapped, without a schema.
 func (d *Decoder) isSchemaless() bool {
 	return d.event.Shape == nil && (d.event.Unwrapped || d.config.Format == "debezium")
 }
 
-// columnName is a column of one table.
+// columnName identifies a column across tables.
 type columnName struct{ table, path string }
 
 // sampleOf returns what this decoder has seen of a column's text.
 func (d *Decoder) sampleOf(s *slot) *textSample {
-	name := columnName{d.last.target.table.Name, s.path}
-	sample := d.survey.texts[name]
+	name := columnName{d.lastRoute.buffer.table.Name, s.path}
+	sample := d.sampler.texts[name]
 	if sample == nil {
-		if d.survey.texts == nil {
-			d.survey.texts = map[columnName]*textSample{}
+		if d.sampler.texts == nil {
+			d.sampler.texts = map[columnName]*textSample{}
 		}
 		sample = &textSample{}
-		d.survey.texts[name] = sample
+		d.sampler.texts[name] = sample
 	}
 	return sample
 }
 
-// addAhead adds the values that the records ahead have for a column.
-func (d *Decoder) addAhead(sample *textSample, s *slot) {
-	if g := d.ahead(s); g != nil {
-		sample.merge(&g.texts)
+// addUpcoming adds a column's values in the upcoming records to its sample.
+func (d *Decoder) addUpcoming(sample *textSample, s *slot) {
+	if stats := d.upcomingStats(s); stats != nil {
+		sample.merge(&stats.texts)
 	}
 }
 
 // checkUntyped halts the table if an undeclared string column seems to get encoded values.
-// Once the column is known to hold ordinary text, its values take the direct path.
+// Once the column is known to hold ordinary text, its strings pass through unchecked.
 func (d *Decoder) checkUntyped(s *slot, kind jsonscan.Kind, text []byte) error {
 	if !d.isSchemaless() || s.isScaledValue() {
-		s.direct = jsonscan.String
+		s.passThrough = jsonscan.String
 		return nil
 	}
 	sample := d.sampleOf(s)
 	if kind == jsonscan.Integer {
-		return d.checkCount(s, sample)
+		return d.checkIntegerForString(s, sample)
 	}
 	if kind != jsonscan.String {
 		return nil
 	}
-	if sample.see(text) {
-		d.addAhead(sample, s)
+	if sample.observe(text) {
+		d.addUpcoming(sample, s)
 	}
 	if isNew := d.isNewColumn(s); sample.suggestsDecimals(isNew) {
 		return encodedDecimals(s, isNew)
 	}
 	if sample.notBase64 || sample.isFull() {
-		s.direct = jsonscan.String
+		s.passThrough = jsonscan.String
 	}
 	return nil
 }
 
-// isNewColumn reports whether the present record is making the slot's column.
+// isNewColumn reports whether the current record is the one that creates the slot's column.
 func (d *Decoder) isNewColumn(s *slot) bool {
-	stored := d.last.target.table.Schema
+	stored := d.lastRoute.buffer.table.Schema
 	return stored == nil || fieldWithID(stored.Fields, s.field.ID) == nil
 }
 
-// checkCount refuses an integer for a string column that gets no text. A backfill makes such a column for a time,
-// which Debezium sends as a number.
-func (d *Decoder) checkCount(s *slot, sample *textSample) error {
+// checkIntegerForString refuses an integer for a string column that has had no text. A backfill makes such a column
+// for a time of day, which Debezium sends as a number.
+func (d *Decoder) checkIntegerForString(s *slot, sample *textSample) error {
 	if d.isNewColumn(s) {
-		sample.notBase64 = true // the records ahead have made it a string
+		sample.notBase64 = true // the column is a string because upcoming records have text
 	}
 	if sample.isEmpty() {
-		d.addAhead(sample, s)
+		d.addUpcoming(sample, s)
 	}
 	if !sample.isEmpty() {
 		return nil
 	}
 	return incompatible("column %s is a string, and the source sends integers with no schema to say what they count. "+
 		"For a time in microseconds, set %s; to store their digits, set %s",
-		s.path, s.setting("timespan(us)"), s.setting("string"))
+		s.path, s.typeSetting("timespan(us)"), s.typeSetting("string"))
 }
 
 // isScaledValue reports whether a slot is the value in a struct that also keeps its scale.
@@ -113,14 +114,14 @@ func encodedDecimals(s *slot, isNew bool) error {
 	message := fmt.Sprintf("column %s seems to hold decimals, which Debezium sends as base64 text, "+
 		"and without a schema nothing gives their scale. "+
 		"Set %s with the source's own precision and scale, or set %s if the column is text",
-		s.path, s.setting("decimal(10,2)"), s.setting("string"))
+		s.path, s.typeSetting("decimal(10,2)"), s.typeSetting("string"))
 	if !isNew && s.field.Type.Kind == rows.String {
 		message += ". The table has the column as a string, so for a decimal also remove the table to build it again"
 	}
 	return incompatible("%s", message)
 }
 
-// decimalText respells the text for a decimal column as a number, if it is base64.
+// decimalText turns a decimal column's text into a number, if it is base64. Digits are returned as they are.
 func (d *Decoder) decimalText(s *slot, v jsonscan.Value) (jsonscan.Value, error) {
 	var encoding Encoding
 	if s.declared != nil {
@@ -128,7 +129,8 @@ func (d *Decoder) decimalText(s *slot, v jsonscan.Value) (jsonscan.Value, error)
 	}
 	if encoding == "" {
 		var err error
-		if encoding, err = d.findEncoding(s, d.scratch.content(&v[0])); err != nil {
+		encoding, err = d.findEncoding(s, d.scratch.content(&v[0]))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -139,9 +141,9 @@ func (d *Decoder) decimalText(s *slot, v jsonscan.Value) (jsonscan.Value, error)
 		// The column's scale need not be the source's.
 		return nil, incompatible("column %s gets decimals as base64 text, "+
 			"and without a schema nothing gives their scale. If the source's scale is %d, set %s",
-			s.path, s.field.Type.Scale, s.setting(s.field.Type.String()))
+			s.path, s.field.Type.Scale, s.typeSetting(s.field.Type.String()))
 	}
-	return d.scratch.decimal(v, envelopes.Base64Decimal, s.field.Type.Scale)
+	return d.scratch.decodeDecimal(v, envelopes.Base64Decimal, s.field.Type.Scale)
 }
 
 // findEncoding returns the encoding of text for a decimal column whose type does not give one.
@@ -159,41 +161,46 @@ func (d *Decoder) findEncoding(s *slot, text []byte) (Encoding, error) {
 	return Digits, nil
 }
 
-// encodedSetting spells the configuration that gives a decimal column an encoding.
+// encodedSetting returns, for a message, the configuration that gives a decimal column an encoding.
 func (s *slot) encodedSetting(encoding Encoding) string {
 	t := s.field.Type
-	return s.setting(fmt.Sprintf("decimal(%d,%d,%s)", t.Precision, t.Scale, encoding))
+	return s.typeSetting(fmt.Sprintf("decimal(%d,%d,%s)", t.Precision, t.Scale, encoding))
 }
 
 // detectEncoding tells base64 from digits. Text such as "1234" is both, and the column's other values decide it.
 func (d *Decoder) detectEncoding(s *slot, text []byte) (Encoding, error) {
 	sample := d.sampleOf(s)
-	number, isNumber := scalars.ParseNumber(text)
+	_, isNumber := scalars.ParseNumber(text)
 	_, isSpecial := scalars.NonFinite(text)
 	switch {
 	case isSpecial:
 		return Digits, nil
 	case !isNumber && sample.encoding == Digits && !bytes.HasSuffix(text, []byte("=")):
-		return Digits, nil // a word among numbers is a misfit, even if it has four letters
+		return Digits, nil // a word among numbers is a bad value, even if it happens to be valid base64
 	case !isNumber:
 		if decodeBase64(text) != nil {
 			sample.encoding = Base64
 		}
 		return Base64, nil
 	}
-	unscaled := decodeBase64(text)
-	if !isMinimal(unscaled) {
+	if !isMinimalInteger(decodeBase64(text)) {
 		sample.encoding = Digits
 		return Digits, nil
 	}
 	if sample.encoding == "" {
-		sample.see(text)
-		d.addAhead(sample, s)
+		sample.observe(text)
+		d.addUpcoming(sample, s)
 	}
 	if sample.encoding != "" {
 		return sample.encoding, nil
 	}
+	return encodingThatFits(s, text, len(sample.distinct))
+}
 
+// encodingThatFits decides by the column's type, where all of the distinct values so far are both digits and base64.
+func encodingThatFits(s *slot, text []byte, distinct int) (Encoding, error) {
+	number, _ := scalars.ParseNumber(text)
+	unscaled := decodeBase64(text)
 	t := s.field.Type
 	decoded := scalars.AppendDecimal(nil, unscaled, t.Scale)
 	decodedNumber, _ := scalars.ParseNumber(decoded)
@@ -202,7 +209,7 @@ func (d *Decoder) detectEncoding(s *slot, text []byte) (Encoding, error) {
 	// Debezium writes digits with no plus, leading zero or exponent.
 	isUsualNumber := text[0] != '+' && text[0] != '0' && scalars.IsInteger(text)
 	switch {
-	case !fitsDecoded, len(sample.values) >= numbersToDecide:
+	case !fitsDecoded, distinct >= numbersToDecide:
 		return Digits, nil
 	case !fitsAsDigits, !isUsualNumber:
 		return Base64, nil

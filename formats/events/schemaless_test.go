@@ -30,20 +30,30 @@ func TestDecimalsWithoutASchema(t *testing.T) {
 		column, rows string
 		halt         string
 	}{
-		"declared":                {"decimal(10,2)", list{`"BNI="`, `"+y4="`, `"AA=="`, "1.5"}, "", "0|12.34; 1|-12.34; 2|0.00; 3|1.50", ""},
-		"in a list":               {"list<decimal(5,1)>", list{`["BNI=",null]`}, "list<decimal(5,1)>", "0|[123.4,null]", ""},
-		"with its scale":          {"decimal(10,2)", list{`{"scale":1,"value":"BNI="}`}, "", "0|123.40", ""},
-		"digits":                  {"decimal(10,2)", list{`"12.34"`, nextChunk, `"1234"`}, "", "0|12.34; 2|1234.00", ""},
-		"digits, by a later one":  {"decimal(10,2)", list{`"1234"`, `"5"`}, "", "0|1234.00; 1|5.00", ""},
-		"digits, by their number": {"decimal(10,0)", list{`"2024"`, `"2025"`, `"2026"`}, "", "0|2024; 1|2025; 2|2026", ""},
-		"digits, by the size":     {"decimal(4,0)", list{`"1234"`}, "", "0|1234", ""},
-		"base64 of only digits":   {"decimal(10,2)", list{`"BNI="`, nextChunk, `"1234"`}, "", "0|12.34; 2|-26588.24", ""},
-		"base64, by a later one":  {"decimal(10,2)", list{`"1234"`, `"BNI="`}, "", "0|-26588.24; 1|12.34", ""},
-		"base64, by its sign":     {"decimal(10,2)", list{`"+123"`}, "", "0|-3036.89", ""},
-		"either":                  {"decimal(10,2)", list{`"1234"`}, "", "", `"decimal(10,2,digits)"`},
-		"said to be digits":       {"decimal(10,2,digits)", list{`"1234"`}, "decimal(10,2)", "0|1234.00", ""},
-		"said to be base64":       {"decimal(10,2,base64)", list{`"1234"`}, "decimal(10,2)", "0|-26588.24", ""},
-		"declared as text":        {"string", list{`"BNI="`}, "", "0|BNI=", ""},
+		"declared": {
+			"decimal(10,2)", list{`"BNI="`, `"+y4="`, `"AA=="`, "1.5"}, "", "0|12.34; 1|-12.34; 2|0.00; 3|1.50", "",
+		},
+		"in a list": {
+			"list<decimal(5,1)>", list{`["BNI=",null]`}, "list<decimal(5,1)>", "0|[123.4,null]", "",
+		},
+		"with its scale": {"decimal(10,2)", list{`{"scale":1,"value":"BNI="}`}, "", "0|123.40", ""},
+		"digits": {
+			"decimal(10,2)", list{`"12.34"`, nextChunk, `"1234"`}, "", "0|12.34; 2|1234.00", "",
+		},
+		"digits, by a later one": {"decimal(10,2)", list{`"1234"`, `"5"`}, "", "0|1234.00; 1|5.00", ""},
+		"digits, by their number": {
+			"decimal(10,0)", list{`"2024"`, `"2025"`, `"2026"`}, "", "0|2024; 1|2025; 2|2026", "",
+		},
+		"digits, by the size": {"decimal(4,0)", list{`"1234"`}, "", "0|1234", ""},
+		"base64 of only digits": {
+			"decimal(10,2)", list{`"BNI="`, nextChunk, `"1234"`}, "", "0|12.34; 2|-26588.24", "",
+		},
+		"base64, by a later one": {"decimal(10,2)", list{`"1234"`, `"BNI="`}, "", "0|-26588.24; 1|12.34", ""},
+		"base64, by its sign":    {"decimal(10,2)", list{`"+123"`}, "", "0|-3036.89", ""},
+		"either":                 {"decimal(10,2)", list{`"1234"`}, "", "", `"decimal(10,2,digits)"`},
+		"said to be digits":      {"decimal(10,2,digits)", list{`"1234"`}, "decimal(10,2)", "0|1234.00", ""},
+		"said to be base64":      {"decimal(10,2,base64)", list{`"1234"`}, "decimal(10,2)", "0|-26588.24", ""},
+		"declared as text":       {"string", list{`"BNI="`}, "", "0|BNI=", ""},
 
 		"undeclared":                 {"", list{`"BNI="`}, "", "", halt},
 		"undeclared, in a list":      {"", list{`["BNI="]`}, "", "", `{"v": "list<decimal(10,2)>"}`},
@@ -127,7 +137,8 @@ func haltsAt(t *testing.T, chunks ...list) (halted bool, rowCount int) {
 }
 
 func TestOrdinaryTextIsNoDecimal(t *testing.T) {
-	const words = "paid open Anna John KJFK AB12 2024 iPad WiFi McDonald userName customer +15551234567 /api/v1/ Win7 " +
+	const words = "paid open Anna John KJFK AB12 2024 iPad WiFi McDonald userName customer +15551234567 /api/v1/ " +
+		"Win7 " +
 		"d41d8cd98f00b204e9800998ecf8427e"
 	for word := range strings.FieldsSeq(words) {
 		if halted, _ := haltsAt(t, list{word}); halted {

@@ -20,17 +20,19 @@ var (
 // convertTime fills a date, time or timestamp column.
 func (d *Decoder) convertTime(s *slot, n *jsonscan.Node, text []byte) (err error) {
 	var value int64
-	switch kind, edge := s.field.Type.Kind, edgeOf(s.shape, s.unit, n); {
+	kind := s.field.Type.Kind
+	special := classifyTime(s.shape, s.unit, n)
+	switch {
 	case kind == rows.Time:
 		value, err = readClock(s, n, text)
-	case edge == zeroDate && s.isKey && s.shape.ZeroAtEpoch:
-		value = 0 // no other key can have it
-	case edge != finite && s.isKey:
+	case special == zeroDate && s.isKey && s.shape.ZeroAtEpoch:
+		value = 0 // MySQL's TIMESTAMP starts after the epoch, so no real key is 0
+	case special != finite && s.isKey:
 		err = errors.New("in a key, no date can stand for it, since another row may have that date")
-	case edge == zeroDate:
+	case special == zeroDate:
 		return d.writeNull(s)
-	case edge != finite:
-		value = endOfRange(kind, edge)
+	case special != finite:
+		value = endOfRange(kind, special)
 	case kind == rows.Date:
 		value, err = readDate(s.unit, n, text)
 	default:
@@ -43,7 +45,7 @@ func (d *Decoder) convertTime(s *slot, n *jsonscan.Node, text []byte) (err error
 }
 
 // endOfRange returns the value that stands for an infinity.
-func endOfRange(kind rows.Kind, of edge) int64 {
+func endOfRange(kind rows.Kind, of specialTime) int64 {
 	switch {
 	case kind == rows.Date && of == infinity:
 		return scalars.LastDay
@@ -67,7 +69,8 @@ func readClock(s *slot, n *jsonscan.Node, text []byte) (int64, error) {
 }
 
 func readDate(unit time.Duration, n *jsonscan.Node, text []byte) (int64, error) {
-	days, ok := n.Int, n.Kind == jsonscan.Integer && unit == scalars.Day
+	days := n.Int
+	ok := n.Kind == jsonscan.Integer && unit == scalars.Day
 	if n.Kind == jsonscan.String {
 		days, ok = scalars.ParseDate(text)
 	}
@@ -77,7 +80,8 @@ func readDate(unit time.Duration, n *jsonscan.Node, text []byte) (int64, error) 
 			return 0, err
 		}
 		var exact bool
-		if days, exact = m.Days(); !exact {
+		days, exact = m.Days()
+		if !exact {
 			return 0, errors.New("it has a time of day")
 		}
 	}
@@ -95,14 +99,14 @@ func readTimestamp(s *slot, n *jsonscan.Node, text []byte) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if !s.typed() && m.HasClock && m.HasZone != (s.field.Type.Kind == rows.TimestampTZ) {
+	if !s.hasKnownType() && m.HasClock && m.HasZone != (s.field.Type.Kind == rows.TimestampTZ) {
 		return 0, fmt.Errorf("some times have a zone and some have none; with %s, the latter count as UTC",
-			s.setting(s.field.Type.String()))
+			s.typeSetting(s.field.Type.String()))
 	}
 	return m.Micros, s.checkPrecision(m)
 }
 
-// readMoment reads a count of the unit, or else text by the parser.
+// readMoment reads a number as a count of units since the epoch, and other text with parse.
 func readMoment(
 	unit time.Duration, n *jsonscan.Node, text []byte, parse func([]byte) (scalars.Moment, bool),
 ) (m scalars.Moment, err error) {
@@ -125,7 +129,8 @@ func readMoment(
 	return m, nil
 }
 
-// checkPrecision lets only a declared type cut digits off, and none in a key, where two values would become one.
+// checkPrecision refuses digits below the microsecond, unless the type is declared. It always refuses them in a key,
+// where cutting them off could merge two rows.
 func (s *slot) checkPrecision(m scalars.Moment) error {
 	switch {
 	case !m.Finer || s.declared != nil && !s.isKey:
@@ -133,7 +138,8 @@ func (s *slot) checkPrecision(m scalars.Moment) error {
 	case s.isKey:
 		return errors.New("it has digits below the microsecond, by which two keys may differ")
 	}
-	return fmt.Errorf("it has digits below the microsecond, which %s would cut off", s.setting(s.field.Type.String()))
+	return fmt.Errorf("it has digits below the microsecond, which %s would cut off",
+		s.typeSetting(s.field.Type.String()))
 }
 
 // checkOverflow refuses the microseconds that Debezium sends for the last 30 years of PostgreSQL's range.
@@ -143,11 +149,12 @@ func (s *slot) checkOverflow(n *jsonscan.Node) error {
 	if !isCount || jdbcMinusInfinity <= n.Int && n.Int <= jdbcInfinity {
 		return nil
 	}
-	return incompatible("column %s: the source's timestamp is after the year 294246, and its event has lost the value. "+
-		"To go on without the column, set columns.drop: [%q]", s.path, s.root().field.Name)
+	return incompatible("column %s: the source's timestamp is after the year 294246, "+
+		"and its event has lost the value. To go on without the column, set columns.drop: [%q]",
+		s.path, s.root().field.Name)
 }
 
-// clockText spells a time for a string column, as PostgreSQL prints it.
+// clockText formats a time of day for a string column, as PostgreSQL prints it.
 // A declared string, and nanoseconds, keep every digit that the event has.
 func (d *Decoder) clockText(s *slot, n *jsonscan.Node) []byte {
 	c := &d.scratch
@@ -156,7 +163,7 @@ func (d *Decoder) clockText(s *slot, n *jsonscan.Node) []byte {
 		c.text = scalars.AppendClock(c.text[:0], n.Int, s.unit)
 		text = c.text
 	}
-	isPlainString := s.declared != nil && !s.declared.Span
+	isPlainString := s.declared != nil && !s.declared.Timespan
 	if isPlainString || s.shape.Unit == time.Nanosecond {
 		return text
 	}
@@ -167,12 +174,12 @@ func (d *Decoder) clockText(s *slot, n *jsonscan.Node) []byte {
 func (d *Decoder) convertTimeText(s *slot, n *jsonscan.Node) error {
 	c := &d.scratch
 	text := c.content(n)
-	switch edge := edgeOf(s.shape, s.unit, n); {
-	case edge == infinity:
+	switch special := classifyTime(s.shape, s.unit, n); {
+	case special == infinity:
 		text = []byte("infinity")
-	case edge == minusInfinity:
+	case special == minusInfinity:
 		text = []byte("-infinity")
-	case edge == zeroDate && s.shape.ZeroAtEpoch:
+	case special == zeroDate && s.shape.ZeroAtEpoch:
 		text = []byte("0000-00-00T00:00:00.000000Z")
 	case n.Kind == jsonscan.Integer && s.unit != 0:
 		if err := s.checkOverflow(n); err != nil {
@@ -187,7 +194,7 @@ func (d *Decoder) convertTimeText(s *slot, n *jsonscan.Node) error {
 	// A snapshot, the log and a backfill spell one value in different ways, and must agree on it. Only a declared
 	// string outside the key keeps the event's own spelling.
 	kind := s.shape.Type.Kind
-	if isCalendar(kind) && (s.declared == nil || s.isKey) && scalars.HasDateForm(text) {
+	if isDateOrTimestamp(kind) && (s.declared == nil || s.isKey) && scalars.HasDateForm(text) {
 		if kind != rows.TimestampTZ {
 			text = bytes.TrimSuffix(text, []byte("Z"))
 		}

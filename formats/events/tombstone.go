@@ -5,27 +5,27 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strings"
 
 	"lakefeed/formats/events/envelopes"
 )
 
-// adoptTombstone gives a Debezium tombstone its source, and reports whether it is to be applied. It usually follows
-// a delete that has done its work, but compaction can leave it alone.
-func (d *Decoder) adoptTombstone() (bool, error) {
+// resolveTombstone gives a Debezium tombstone its source, and reports whether it must be applied. Most follow a delete
+// that has removed the row already, but Kafka's compaction can remove the delete and leave the tombstone.
+func (d *Decoder) resolveTombstone() (bool, error) {
 	key := d.record().Key
+	// Among the formats of change events, only Debezium has placeholders, and only its tombstones mean a delete.
 	if key == nil || !d.traits.Placeholders || d.followsItsDelete() {
 		return false, nil
 	}
 	sources := d.topicSources()
 	if len(sources) > 1 {
-		// Without a gap before it, its delete was read too.
+		// If no offset is missing before the tombstone, its delete was read too.
 		if !d.followsGap() {
 			return false, nil
 		}
 		sources = d.likelySources(sources)
 	}
-	var first *target
+	var first *tableBuffer
 	for i, source := range sources {
 		d.setSource(source)
 		to, err := d.route()
@@ -33,9 +33,10 @@ func (d *Decoder) adoptTombstone() (bool, error) {
 			return false, err
 		}
 		if i == 0 {
-			first = to.target
-		} else if to.target != first {
-			return false, errors.New("a tombstone has lost its delete to compaction, and its topic carries several tables; " +
+			first = to.buffer
+		} else if to.buffer != first {
+			return false, errors.New("a tombstone has lost its delete to compaction, " +
+				"and its topic carries several tables; " +
 				"have Debezium's router add the table to the key, with key.enforce.uniqueness=true")
 		}
 	}
@@ -43,13 +44,13 @@ func (d *Decoder) adoptTombstone() (bool, error) {
 }
 
 func (d *Decoder) followsItsDelete() bool {
-	if d.index == 0 || d.last.target == nil {
+	if d.index == 0 || d.lastRoute.buffer == nil {
 		return false
 	}
 	before := &d.chunk.Records[d.index-1]
-	// An update that changes the key deletes a row too, but then writes one.
-	t := d.last.target
-	return t.justDeleted() && t.deletedAt == before.Offset && bytes.Equal(before.Key, d.record().Key)
+	// An update that changes the key deletes a row too, but its last row is a put.
+	t := d.lastRoute.buffer
+	return t.justDeleted() && t.deleteOffset == before.Offset && bytes.Equal(before.Key, d.record().Key)
 }
 
 func (d *Decoder) followsGap() bool {
@@ -91,9 +92,4 @@ func (d *Decoder) likelySources(sources []Source) []Source {
 func (d *Decoder) shard() string {
 	key, _, _ := d.reader.Key(d.record().Key) // a key that cannot be read notes none
 	return string(key.Get(envelopes.ShardColumn).Bytes())
-}
-
-// Names reports whether a topic has the name that Debezium gives the source's.
-func (s Source) Names(topic string) bool {
-	return strings.HasSuffix(topic, "."+cmp.Or(s.Schema, s.Database)+"."+s.Table)
 }

@@ -94,7 +94,7 @@ func (w *worker) readRecord(raw []byte) error {
 
 func (w *worker) findMembers(object jsonscan.Value) error {
 	k, targets, all := &w.keys, w.targets, w.all
-	for place, at := 0, 1; at < len(object); place, at = place+1, at+1+int(object[at].Inner) {
+	for place, at := 0, 1; at < len(object); place, at = place+1, at+1+int(object[at].Descendants) {
 		if place == len(k.recent) {
 			k.recent = append(k.recent, w.lookUp(object[at].Name))
 		} else if k.recent[place].name != object[at].Name {

@@ -12,7 +12,7 @@ import (
 // likeRecords is the fast path for the records that follow a good one and are laid out as it is.
 type likeRecords struct {
 	grid    grid.Grid
-	stencil grid.Stencil
+	template grid.Template
 	parser  jsonscan.Parser
 }
 
@@ -20,11 +20,11 @@ type likeRecords struct {
 func (w *worker) readLikeLines(fields, next int) int {
 	g := &w.like.grid
 	// A line with more fields than most is good only while those are empty.
-	for more := g.Due() && (w.most == 0 || fields <= w.most); more; {
-		g.CutLines(&w.dialect, fields, w.text[next:])
+	for more := g.ShouldTry() && (w.most == 0 || fields <= w.most); more; {
+		g.SplitLines(&w.dialect, fields, w.text[next:])
 		for i := 0; i < g.Len(); i++ {
 			if row := g.Row(i); len(row) > safeFieldLength || len(w.header) > 0 && bytes.HasPrefix(bytes.TrimPrefix(row, []byte("\ufeff")), w.header) {
-				g.Refuse(i)
+				g.EndBefore(i)
 			}
 		}
 		next, more = w.appendGrid(next, 0, func(column int) int {
@@ -43,15 +43,15 @@ func (w *worker) readLikeLines(fields, next int) int {
 // readLikeJSONLines follows a good record, whose line ends at next. It returns where it stopped.
 func (w *worker) readLikeJSONLines(record []byte, next int) int {
 	l := &w.like
-	if w.dialect.LineEnd != "\n" || !l.grid.Due() || slices.ContainsFunc(w.targets, func(t target) bool { return t.isWhole }) {
+	if w.dialect.LineEnd != "\n" || !l.grid.ShouldTry() || slices.ContainsFunc(w.targets, func(t target) bool { return t.isWhole }) {
 		return next
 	}
-	l.stencil.Learn(record, w.keys.last)
+	l.template.Learn(record, w.keys.last)
 	for more := true; more; {
-		fields := l.grid.BeginJSON(&l.stencil)
+		fields := l.grid.BeginJSON(&l.template)
 		for rest := w.text[next:]; ; {
 			end := bytes.IndexByte(rest, '\n')
-			if end < 0 || !l.grid.AddJSON(&l.stencil, rest[:end]) {
+			if end < 0 || !l.grid.AddJSON(&l.template, rest[:end]) {
 				break
 			}
 			rest = rest[end+1:]
@@ -77,7 +77,7 @@ func (w *worker) readLikeJSONLines(record []byte, next int) int {
 func (w *worker) appendGrid(start, gap int, fieldOf func(column int) int, other func(column int, cell []byte) bool) (next int, more bool) {
 	g := &w.like.grid
 	if null := w.options.NullFormat; null != nil {
-		g.Single(*null)
+		g.MarkUnusual(*null)
 	}
 	for i := range w.targets {
 		t, c := &w.targets[i], &w.columns[i]
@@ -93,7 +93,7 @@ func (w *worker) appendGrid(start, gap int, fieldOf func(column int) int, other 
 			if !t.isConstant {
 				c.AppendNull()
 			} else if t.Append(c, &t.Type, t.constant) != nil {
-				g.Refuse(row)
+				g.EndBefore(row)
 			}
 		}
 	}

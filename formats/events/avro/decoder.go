@@ -20,15 +20,18 @@ type Decoder struct {
 	nodes []jsonscan.Node
 	// text holds the digits of numbers and the symbols of enums.
 	text []byte
+	// rest is the unread part of the datum, whose whole length is size.
 	rest []byte
 	size int
-	err  error
+	// err is the first error. After it, reads return zeros, so that they need no checks of their own.
+	err error
 }
 
-// Decode reads all of data. The value is good until the next call, and while data is.
+// Decode reads all of data. The value is valid until the next call, and points into data.
 func (d *Decoder) Decode(t *Type, data []byte) (jsonscan.Value, error) {
-	d.nodes, d.text, d.rest, d.size, d.err = d.nodes[:0], d.text[:0], data, len(data), nil
-	if d.value(t, nil); len(d.rest) > 0 {
+	*d = Decoder{nodes: d.nodes[:0], text: d.text[:0], rest: data, size: len(data)}
+	d.value(t, nil)
+	if len(d.rest) > 0 {
 		d.fail(fmt.Errorf("%d bytes follow the end", len(d.rest)))
 	}
 	return d.nodes, d.err
@@ -59,12 +62,13 @@ func (d *Decoder) long() int64 {
 func (d *Decoder) take(n int64) (taken []byte) {
 	if n < 0 || n > int64(len(d.rest)) {
 		d.fail(errShort)
-		return make([]byte, 8)
+		return make([]byte, 8) // enough for any fixed-width read
 	}
 	taken, d.rest = d.rest[:n], d.rest[n:]
 	return taken
 }
 
+// choice reads the index of an enum's symbol or a union's branch.
 func (d *Decoder) choice(count int) (int, bool) {
 	i := d.long()
 	if i < 0 || i >= int64(count) {
@@ -76,29 +80,37 @@ func (d *Decoder) choice(count int) (int, bool) {
 var stringType = &Type{Kind: String}
 
 func (d *Decoder) value(t *Type, name *jsonscan.Name) {
-	n, start := jsonscan.Node{Name: name}, len(d.text)
+	n := jsonscan.Node{Name: name}
+	start := len(d.text)
 	switch t.Kind {
 	case Boolean:
-		if n.Kind, n.Int = jsonscan.Bool, int64(d.take(1)[0]); n.Int > 1 {
+		n.Kind = jsonscan.Bool
+		n.Int = int64(d.take(1)[0])
+		if n.Int > 1 {
 			d.fail(errors.New("a boolean that is not 0 or 1"))
 		}
 		d.text = strconv.AppendBool(d.text, n.Int == 1)
 	case Int, Long:
-		n.Kind, n.Int = jsonscan.Integer, d.long()
+		n.Kind = jsonscan.Integer
+		n.Int = d.long()
 		d.text = strconv.AppendInt(d.text, n.Int, 10)
 	case Float:
 		n.Kind = d.float(float64(math.Float32frombits(binary.LittleEndian.Uint32(d.take(4)))))
 	case Double:
 		n.Kind = d.float(math.Float64frombits(binary.LittleEndian.Uint64(d.take(8))))
 	case Bytes, String:
-		if n.Kind, n.Raw = jsonscan.String, d.take(d.long()); t.Kind == String && !utf8.Valid(n.Raw) {
+		n.Kind = jsonscan.String
+		n.Raw = d.take(d.long())
+		if t.Kind == String && !utf8.Valid(n.Raw) {
 			d.fail(errors.New("invalid UTF-8"))
 		}
 	case Fixed:
-		n.Kind, n.Raw = jsonscan.String, d.take(int64(t.Size))
+		n.Kind = jsonscan.String
+		n.Raw = d.take(int64(t.Size))
 	case Enum:
 		if i, ok := d.choice(len(t.Symbols)); ok {
-			n.Kind, d.text = jsonscan.String, append(d.text, t.Symbols[i]...)
+			n.Kind = jsonscan.String
+			d.text = append(d.text, t.Symbols[i]...)
 		}
 	case Array, Map, Record, Union:
 		d.nested(t, name)
@@ -110,6 +122,7 @@ func (d *Decoder) value(t *Type, name *jsonscan.Name) {
 	d.nodes = append(d.nodes, n)
 }
 
+// float appends a float's text, and returns the kind of node for it. JSON has no number for NaN or an infinity.
 func (d *Decoder) float(v float64) jsonscan.Kind {
 	switch {
 	case math.IsNaN(v):
@@ -139,19 +152,20 @@ func (d *Decoder) nested(t *Type, name *jsonscan.Name) {
 			return
 		}
 		branch := t.Fields[i]
-		if alone := len(t.Fields) == 1 || len(t.Fields) == 2 && t.Fields[1-i].Type.Kind == Null; alone || branch.Type.Kind == Null {
+		hasOneType := len(t.Fields) == 1 || len(t.Fields) == 2 && t.Fields[1-i].Type.Kind == Null
+		if hasOneType || branch.Type.Kind == Null {
 			d.value(branch.Type, name)
 			return
 		}
 		self := d.open(jsonscan.Object, name)
 		d.value(branch.Type, branch.Name)
 		d.close(self)
-	default:
+	default: // an array or a map, which comes in blocks
 		self := d.open(jsonscan.Array, name)
 		for count := d.long(); count != 0; count = d.long() {
 			if count < 0 {
 				count = -count
-				d.long() // the block's size
+				d.long() // a negative count is followed by the block's size in bytes
 			}
 			for ; count > 0 && d.err == nil; count-- {
 				d.entry(t)
@@ -180,4 +194,4 @@ func (d *Decoder) open(kind jsonscan.Kind, name *jsonscan.Name) int {
 	return len(d.nodes) - 1
 }
 
-func (d *Decoder) close(self int) { d.nodes[self].Inner = int32(len(d.nodes) - self - 1) }
+func (d *Decoder) close(self int) { d.nodes[self].Descendants = int32(len(d.nodes) - self - 1) }

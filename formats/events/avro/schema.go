@@ -1,5 +1,8 @@
-// Package avro decodes Avro's binary encoding into the same nodes as JSON, so
-// that both take one path into columns. Start at ParseSchema and Decoder.
+// Package avro decodes Avro's binary encoding into the nodes of package jsonscan, so that Avro and JSON take one path
+// into columns. Start at ParseSchema and Decoder.
+//
+// It exists beside the Avro library because that decodes into Go maps or structs. With schemas that are known only at
+// run time, each record would become a map, which loses the order of its fields and allocates for every value.
 package avro
 
 import (
@@ -11,8 +14,12 @@ import (
 	"lakefeed/formats/json/jsonscan"
 )
 
-// maxTypes bounds a schema with each use of a named type counted in full.
-const maxTypes = 100_000
+const (
+	// maxTypes bounds a schema, with each use of a named type counted in full.
+	maxTypes = 100_000
+	// maxBranches bounds a union.
+	maxBranches = 1000
+)
 
 // Kind is one of Avro's types.
 type Kind uint8
@@ -36,7 +43,8 @@ const (
 )
 
 var kinds = map[string]Kind{
-	"null": Null, "boolean": Boolean, "int": Int, "long": Long, "float": Float, "double": Double, "bytes": Bytes, "string": String,
+	"null": Null, "boolean": Boolean, "int": Int, "long": Long, "float": Float, "double": Double,
+	"bytes": Bytes, "string": String,
 	"fixed": Fixed, "enum": Enum, "array": Array, "map": Map, "record": Record, "error": Record,
 }
 
@@ -81,58 +89,76 @@ func (t *Type) Branches() (branches []Field) {
 
 // ParseSchema parses the last of the schemas, which may use the earlier ones' names.
 func ParseSchema(schemas ...string) (*Type, error) {
+	if len(schemas) == 0 {
+		return nil, errors.New("no schema")
+	}
 	p := schemaParser{named: map[string]*Type{}}
-	t, err := (*Type)(nil), errors.New("no schema")
+	var t *Type
 	for _, text := range schemas {
 		var scanner jsonscan.Parser
-		var v jsonscan.Value
-		if v, err = scanner.Parse([]byte(text)); err == nil {
-			t, err = p.parse(v, "")
-		}
+		v, err := scanner.Parse([]byte(text))
 		if err != nil {
-			break
+			return nil, err
+		}
+		t, err = p.parse(v, "")
+		if err != nil {
+			return nil, err
 		}
 	}
-	return t, err
+	return t, nil
 }
 
+// schemaParser has the named types so far, by their full names.
 type schemaParser struct{ named map[string]*Type }
 
 func (p *schemaParser) parse(v jsonscan.Value, namespace string) (*Type, error) {
 	t := &Type{}
-	var err error
-	switch inner := v.Get("type"); {
-	case v.Kind() == jsonscan.Array:
+	switch v.Kind() {
+	case jsonscan.Array:
 		t.Kind = Union
 		for branch := range v.Children() {
-			if err = p.add(t, fmt.Sprint("member", len(t.Branches())), branch, namespace); err != nil || len(t.Fields) > 1000 {
-				return nil, errors.Join(err, errors.New("in a union of at most 1000 types"))
+			err := p.add(t, fmt.Sprint("member", len(t.Branches())), branch, namespace)
+			if err != nil || len(t.Fields) > maxBranches {
+				return nil, errors.Join(err, fmt.Errorf("in a union of at most %d types", maxBranches))
 			}
 		}
-	case v.Kind() == jsonscan.String:
+	case jsonscan.String:
 		kind, builtIn := kinds[string(v.Bytes())]
-		if t.Kind = kind; !builtIn || kind > String {
+		isPrimitive := builtIn && kind <= String
+		if !isPrimitive {
 			return p.lookUp(string(v.Bytes()), namespace)
 		}
-	case v.Kind() != jsonscan.Object:
-		return nil, errors.New("a type is missing")
-	default:
+		t.Kind = kind
+	case jsonscan.Object:
+		inner := v.Get("type")
 		kind, builtIn := kinds[string(inner.Bytes())]
-		if t.Kind = kind; !builtIn || inner.Kind() != jsonscan.String {
+		if !builtIn || inner.Kind() != jsonscan.String {
 			return p.parse(inner, namespace)
 		}
-		if err = p.parseAttributes(t, v, namespace); err != nil {
+		t.Kind = kind
+		if err := p.parseAttributes(t, v, namespace); err != nil {
 			return nil, err
 		}
+	default:
+		return nil, errors.New("a type is missing")
 	}
-	t.count, t.depth = 1, 1
-	for _, f := range t.Fields {
-		t.count, t.depth = t.count+f.Type.count, max(t.depth, f.Type.depth+1)
-	}
-	if t.count > maxTypes || t.depth > jsonscan.MaxDepth {
-		return nil, fmt.Errorf("it has over %d types, or nests them over %d deep", maxTypes, jsonscan.MaxDepth)
+	if err := t.measure(); err != nil {
+		return nil, err
 	}
 	return t, nil
+}
+
+// measure sets count and depth, which marks the type as complete.
+func (t *Type) measure() error {
+	t.count, t.depth = 1, 1
+	for _, f := range t.Fields {
+		t.count += f.Type.count
+		t.depth = max(t.depth, f.Type.depth+1)
+	}
+	if t.count > maxTypes || t.depth > jsonscan.MaxDepth {
+		return fmt.Errorf("it has over %d types, or nests them over %d deep", maxTypes, jsonscan.MaxDepth)
+	}
+	return nil
 }
 
 func (p *schemaParser) parseAttributes(t *Type, v jsonscan.Value, namespace string) error {
@@ -153,7 +179,8 @@ func (p *schemaParser) parseAttributes(t *Type, v jsonscan.Value, namespace stri
 			namespace = string(given.Bytes())
 		}
 		name := fullName(string(v.Get("name").Bytes()), namespace)
-		p.named[name], namespace = t, name[:max(0, strings.LastIndexByte(name, '.'))]
+		p.named[name] = t
+		namespace = name[:max(0, strings.LastIndexByte(name, '.'))]
 	}
 	for field := range v.Get("fields").Children() {
 		name := string(field.Get("name").Bytes())

@@ -12,11 +12,12 @@ import (
 	"lakefeed/formats/rows"
 )
 
-const keptAvroSchemas = 10_000
+const maxCachedAvroSchemas = 10_000
 
-// confluentAvro reads a zero byte, a schema's ID and an Avro datum.
+// confluentAvro reads Confluent's wire format: a zero byte, a 4-byte schema ID and an Avro datum.
 type confluentAvro struct {
-	schemas      SchemaSource
+	schemas SchemaSource
+	// known caches the schemas by ID, also those that cannot be used.
 	known        map[uint32]avroSchema
 	values, keys avro.Decoder
 	// jsonKeys reads the keys of a topic that has Avro only in its values.
@@ -24,16 +25,20 @@ type confluentAvro struct {
 }
 
 type avroSchema struct {
-	of    *avro.Type
-	shape *Shape
-	err   error
+	datumType *avro.Type
+	shape     *Shape
+	// err says why the schema cannot be used.
+	err error
 }
 
-func hasSchemaID(data []byte) bool { return len(data) >= 5 && data[0] == 0 }
+const confluentHeaderBytes = 5
+
+func hasSchemaID(data []byte) bool { return len(data) >= confluentHeaderBytes && data[0] == 0 }
 
 func (c *confluentAvro) value(data []byte) (jsonscan.Value, *Shape, error) {
 	if !hasSchemaID(data) {
-		return nil, nil, errors.New("not Avro from a schema registry, which starts with a zero byte and a schema's ID; check the pipeline's format")
+		return nil, nil, errors.New("not Avro from a schema registry, " +
+			"which starts with a zero byte and a schema's ID; check the pipeline's format")
 	}
 	return c.read(&c.values, data)
 }
@@ -51,32 +56,45 @@ func (c *confluentAvro) Release() {
 	c.jsonKeys.Release()
 }
 
-func (c *confluentAvro) read(with *avro.Decoder, data []byte) (jsonscan.Value, *Shape, error) {
+func (c *confluentAvro) read(decoder *avro.Decoder, data []byte) (jsonscan.Value, *Shape, error) {
 	id := binary.BigEndian.Uint32(data[1:])
 	schema, known := c.known[id]
 	if !known {
-		texts, err := c.schemas(id)
-		if errors.Is(err, ErrUnknownSchema) {
-			return nil, nil, fmt.Errorf("schema %d: %w; check schemaRegistry.url", id, err)
-		} else if err != nil {
-			return nil, nil, &Interruption{err}
+		var err error
+		schema, err = c.fetch(id)
+		if err != nil {
+			return nil, nil, err
 		}
-		if schema.of, schema.err = avro.ParseSchema(texts...); schema.err == nil {
-			schema.shape, schema.err = avroShape(schema.of)
-		}
-		if c.known == nil || len(c.known) == keptAvroSchemas {
-			c.known = map[uint32]avroSchema{}
-		}
-		c.known[id] = schema
 	}
 	if schema.err != nil {
 		return nil, nil, fmt.Errorf("schema %d: %w", id, schema.err)
 	}
-	v, err := with.Decode(schema.of, data[5:])
+	v, err := decoder.Decode(schema.datumType, data[confluentHeaderBytes:])
 	if err != nil {
 		return nil, nil, fmt.Errorf("invalid Avro for schema %d, %w", id, err)
 	}
 	return v, schema.shape, nil
+}
+
+// fetch gets a schema from the registry, and caches it.
+func (c *confluentAvro) fetch(id uint32) (avroSchema, error) {
+	var schema avroSchema
+	texts, err := c.schemas(id)
+	if errors.Is(err, ErrUnknownSchema) {
+		return schema, fmt.Errorf("schema %d: %w; check schemaRegistry.url", id, err)
+	}
+	if err != nil {
+		return schema, &RegistryError{err}
+	}
+	schema.datumType, schema.err = avro.ParseSchema(texts...)
+	if schema.err == nil {
+		schema.shape, schema.err = avroShape(schema.datumType)
+	}
+	if c.known == nil || len(c.known) == maxCachedAvroSchemas {
+		c.known = map[uint32]avroSchema{}
+	}
+	c.known[id] = schema
+	return schema, nil
 }
 
 var (
@@ -85,24 +103,26 @@ var (
 		avro.Float: rows.Float, avro.Double: rows.Double, avro.String: rows.String, avro.Enum: rows.String,
 	}
 	avroTimes = map[string]*Shape{
-		"date":                   countShape(rows.Date, scalars.Day),
-		"time-millis":            countShape(rows.Time, time.Millisecond),
-		"time-micros":            countShape(rows.Time, time.Microsecond),
-		"timestamp-millis":       countShape(rows.TimestampTZ, time.Millisecond),
-		"timestamp-micros":       countShape(rows.TimestampTZ, time.Microsecond),
-		"timestamp-nanos":        countShape(rows.TimestampTZ, time.Nanosecond),
-		"local-timestamp-millis": countShape(rows.Timestamp, time.Millisecond),
-		"local-timestamp-micros": countShape(rows.Timestamp, time.Microsecond),
-		"local-timestamp-nanos":  countShape(rows.Timestamp, time.Nanosecond),
+		"date":                   epochShape(rows.Date, scalars.Day),
+		"time-millis":            epochShape(rows.Time, time.Millisecond),
+		"time-micros":            epochShape(rows.Time, time.Microsecond),
+		"timestamp-millis":       epochShape(rows.TimestampTZ, time.Millisecond),
+		"timestamp-micros":       epochShape(rows.TimestampTZ, time.Microsecond),
+		"timestamp-nanos":        epochShape(rows.TimestampTZ, time.Nanosecond),
+		"local-timestamp-millis": epochShape(rows.Timestamp, time.Millisecond),
+		"local-timestamp-micros": epochShape(rows.Timestamp, time.Microsecond),
+		"local-timestamp-nanos":  epochShape(rows.Timestamp, time.Nanosecond),
 	}
 )
 
 func avroShape(t *avro.Type) (*Shape, error) {
 	// Connect's own type comes first: Confluent's converter gives a decimal of unknown precision 64 digits.
-	if s, err := logicalShape(t.ConnectName, func(name string) string { return t.ConnectParameters[name] }, Raw); s != nil || err != nil {
+	parameter := func(name string) string { return t.ConnectParameters[name] }
+	if s, err := logicalShape(t.ConnectName, parameter, Raw); s != nil || err != nil {
 		return s, err
 	}
-	fields, s := t.Fields, nestedShape(rows.Struct)
+	fields := t.Fields
+	s := nestedShape(rows.Struct)
 	switch t.Kind {
 	case avro.Bytes, avro.Fixed:
 		if t.Logical == "decimal" {
@@ -110,7 +130,8 @@ func avroShape(t *avro.Type) (*Shape, error) {
 		}
 		return bytesShape(Raw), nil
 	case avro.Union:
-		if fields = t.Branches(); len(fields) == 1 {
+		fields = t.Branches()
+		if len(fields) == 1 {
 			return avroShape(fields[0].Type)
 		}
 	case avro.Array:

@@ -12,7 +12,7 @@ import (
 
 // canal reads Canal's flat messages.
 type canal struct {
-	jsonValues
+	jsonEnvelope
 	shapes shapeCache
 }
 
@@ -21,10 +21,14 @@ func (c *canal) Read(value []byte, e *Event) error {
 	if err != nil {
 		return err
 	}
-	if v.Get("type") == nil || v.Get("isDdl") == nil && v.Get("data").Kind() != jsonscan.Array {
-		return notOf("Canal", "type and list of data")
+	isCanal := v.Get("type") != nil && (v.Get("isDdl") != nil || v.Get("data").Kind() == jsonscan.Array)
+	if !isCanal {
+		return wrongFormat("Canal", "type and list of data")
 	}
-	e.Database, e.Table, e.KeyNames, e.Time = v.Get("database").Bytes(), v.Get("table").Bytes(), v.Get("pkNames"), integer(v.Get("es"))
+	e.Database = v.Get("database").Bytes()
+	e.Table = v.Get("table").Bytes()
+	e.KeyNames = v.Get("pkNames")
+	e.Time = integerOrZero(v.Get("es"))
 	switch kind := strings.ToUpper(string(v.Get("type").Bytes())); kind {
 	case "INSERT", "INIT":
 		e.Op = Insert
@@ -45,27 +49,32 @@ func (c *canal) Read(value []byte, e *Event) error {
 		return nil
 	}
 	if types := v.Get("mysqlType"); types.Kind() == jsonscan.Object {
-		e.Shape, _ = c.shapes.get(types[0].Raw, func() (*Shape, error) {
-			s := nestedShape(rows.Struct)
-			for column := range types.Children() {
-				s.Members = append(s.Members, Member{column.Name(), mysqlShape(string(column.Bytes()))})
-			}
-			return s, nil
-		})
+		e.Shape, _ = c.shapes.get(types[0].Raw, func() (*Shape, error) { return canalShape(types), nil })
 	}
 	return readCanalRows(v.Get("data"), v.Get("old"), e)
 }
 
+// canalShape reads mysqlType, which has each column's MySQL type.
+func canalShape(types jsonscan.Value) *Shape {
+	s := nestedShape(rows.Struct)
+	for column := range types.Children() {
+		s.Members = append(s.Members, Member{column.Name(), mysqlShape(string(column.Bytes()))})
+	}
+	return s
+}
+
+// readCanalRows reads a message's rows. For an update, old has the earlier values of the columns that changed.
 func readCanalRows(data, old jsonscan.Value, e *Event) error {
 	if e.Op == Delete && data.Len() == 0 {
-		data = old // as Alibaba's DTS once sent it
+		data = old // older versions of Alibaba's DTS send a deleted row there
 	}
 	if data.Kind() != jsonscan.Array {
 		return errors.New("the event has no list of rows in data")
 	}
 	var olds []jsonscan.Value
 	if e.Op == Update && old.Len() > 0 {
-		if olds = slices.Collect(old.Children()); old.Kind() != jsonscan.Array || len(olds) != data.Len() {
+		olds = slices.Collect(old.Children())
+		if old.Kind() != jsonscan.Array || len(olds) != data.Len() {
 			return errors.New("old does not list as many rows as data")
 		}
 	}

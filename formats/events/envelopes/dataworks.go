@@ -11,15 +11,19 @@ import (
 
 // dataWorks reads the messages of DataWorks' real-time sync to Kafka.
 type dataWorks struct {
-	jsonValues
+	jsonEnvelope
 	shapes shapeCache
 }
 
 var dataWorksShapes = map[string]*Shape{
-	"BOOLEAN": shapeOf(rows.Boolean), "BOOL": shapeOf(rows.Boolean), "LONG": shapeOf(rows.Long), "STRING": shapeOf(rows.String),
-	"BYTES": bytesShape(Base64), "DATE": countShape(rows.TimestampTZ, time.Millisecond),
+	"BOOLEAN": shapeOf(rows.Boolean),
+	"BOOL":    shapeOf(rows.Boolean),
+	"LONG":    shapeOf(rows.Long),
+	"STRING":  shapeOf(rows.String),
+	"BYTES":   bytesShape(Base64),
+	"DATE":    epochShape(rows.TimestampTZ, time.Millisecond),
 	// Decimals are sent as DOUBLE too.
-	"DOUBLE": {Type: rows.Type{Kind: rows.Double}, Loose: true},
+	"DOUBLE": {Type: rows.Type{Kind: rows.Double}, Inexact: true},
 }
 
 func (d *dataWorks) Read(value []byte, e *Event) error {
@@ -29,15 +33,18 @@ func (d *dataWorks) Read(value []byte, e *Event) error {
 	}
 	schema, payload := v.Get("schema"), v.Get("payload")
 	source := schema.Get("source")
-	e.Database, e.Schema, e.Table = source.Get("dbName").Bytes(), source.Get("schemaName").Bytes(), source.Get("tableName").Bytes()
-	e.KeyNames, e.Time = schema.Get("primaryKey"), max(0, integer(payload.Get("timestamp").Get("eventTime")))
+	e.Database = source.Get("dbName").Bytes()
+	e.Schema = source.Get("schemaName").Bytes()
+	e.Table = source.Get("tableName").Bytes()
+	e.KeyNames = schema.Get("primaryKey")
+	e.Time = max(0, integerOrZero(payload.Get("timestamp").Get("eventTime")))
 	switch op := string(payload.Get("op").Bytes()); op {
 	case "INSERT":
 		e.Op = Insert
 	case "UPDATE", "UPDATE_AFTER":
 		e.Op = Update
 	case "DELETE", "UPDATE_BEFOR", "UPDATE_BEFORE":
-		// The second half of the update may have another key, and so be in another partition.
+		// An update's first half is a delete, because the second may have another key and be in another partition.
 		e.Op = Delete
 	case "TRUNCATE":
 		e.Op = Truncate
@@ -45,15 +52,17 @@ func (d *dataWorks) Read(value []byte, e *Event) error {
 	case "ALTER":
 		e.readDDL(string(payload.Get("ddl").Get("text").Bytes()))
 		return nil
-	case "MHEARTBEAT", "TRANSACTION_BEGIN", "TRANSACTION_END", "CREATE", "QUERY", "RENAME", "CINDEX", "DINDEX", "GTID", "XACOMMIT", "XAROLLBACK", "ERASE":
+	case "MHEARTBEAT", "TRANSACTION_BEGIN", "TRANSACTION_END", "CREATE", "QUERY", "RENAME",
+		"CINDEX", "DINDEX", "GTID", "XACOMMIT", "XAROLLBACK", "ERASE":
 		return nil
 	case "":
-		return notOf("DataWorks", "payload.op")
+		return wrongFormat("DataWorks", "payload.op")
 	default:
 		return fmt.Errorf("unknown op %.20q; check the pipeline's format", op)
 	}
 	if columns := schema.Get("dataColumn"); columns.Kind() == jsonscan.Array {
-		if e.Shape, err = d.shapes.get(columns[0].Raw, func() (*Shape, error) { return dataWorksShape(columns) }); err != nil {
+		e.Shape, err = d.shapes.get(columns[0].Raw, func() (*Shape, error) { return dataWorksShape(columns) })
+		if err != nil {
 			return err
 		}
 	}
@@ -63,7 +72,8 @@ func (d *dataWorks) Read(value []byte, e *Event) error {
 func dataWorksShape(columns jsonscan.Value) (*Shape, error) {
 	s := nestedShape(rows.Struct)
 	for column := range columns.Children() {
-		name, kind := string(column.Get("name").Bytes()), strings.ToUpper(string(column.Get("type").Bytes()))
+		name := string(column.Get("name").Bytes())
+		kind := strings.ToUpper(string(column.Get("type").Bytes()))
 		if dataWorksShapes[kind] == nil {
 			return nil, fmt.Errorf("column %s has the unknown type %.20q", name, kind)
 		}

@@ -4,14 +4,16 @@ import (
 	"strings"
 )
 
-// token is a word, a mark, or the content of quotes.
+// token is a piece of MySQL's SQL: a word, a punctuation mark, or the content of quotes.
 type token struct {
-	text  string
+	text string
+	// quote is the character around the text, or 0.
 	quote byte
 }
 
 func (t token) is(word string) bool { return t.quote == 0 && strings.EqualFold(t.text, word) }
 
+// tokenize drops comments and white space.
 func tokenize(sql string) (tokens []token) {
 	for sql != "" {
 		c, size := sql[0], 1
@@ -24,13 +26,13 @@ func tokenize(sql string) (tokens []token) {
 			continue
 		case c == '\'' || c == '"' || c == '`':
 			var t token
-			t, size = quoted(sql)
+			t, size = readQuoted(sql)
 			tokens = append(tokens, t)
 		case isWordByte(c):
 			for size < len(sql) && isWordByte(sql[size]) {
 				size++
 			}
-			fallthrough
+			tokens = append(tokens, token{text: sql[:size]})
 		case c > ' ':
 			tokens = append(tokens, token{text: sql[:size]})
 		}
@@ -43,12 +45,15 @@ func isWordByte(c byte) bool {
 	return c == '_' || c == '$' || c >= 0x80 || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
 }
 
-func quoted(sql string) (t token, size int) {
+// readQuoted reads the quoted token that starts the text, and returns its size with the quotes.
+func readQuoted(sql string) (t token, size int) {
 	var text []byte
 	quote := sql[0]
 	for size = 1; size < len(sql); size++ {
-		c, hasNext := sql[size], size+1 < len(sql)
-		if hasNext && (c == quote && sql[size+1] == quote || c == '\\' && quote != '`') {
+		c := sql[size]
+		hasNext := size+1 < len(sql)
+		isEscape := hasNext && (c == quote && sql[size+1] == quote || c == '\\' && quote != '`')
+		if isEscape {
 			size++
 		} else if c == quote {
 			return token{string(text), quote}, size + 1
@@ -75,8 +80,9 @@ func (e *Event) readDDL(sql string) {
 	depth := 0
 	for i := first; i < len(tokens) && !tokens[i].is(";"); i++ {
 		if i == first || depth == 0 && tokens[i-1].is(",") {
-			if rename, ok := renameIn(tokens[i:]); ok && rename.From != rename.To {
-				e.Op, e.Renames = RenameColumns, append(e.Renames, rename)
+			if rename, ok := parseRename(tokens[i:]); ok && rename.From != rename.To {
+				e.Op = RenameColumns
+				e.Renames = append(e.Renames, rename)
 			}
 		}
 		if tokens[i].is("(") {
@@ -87,7 +93,8 @@ func (e *Event) readDDL(sql string) {
 	}
 }
 
-func renameIn(clause []token) (Rename, bool) {
+// parseRename reads the clauses CHANGE [COLUMN] old new type, and RENAME COLUMN old TO new.
+func parseRename(clause []token) (Rename, bool) {
 	accept := func(word string) bool {
 		found := len(clause) > 0 && clause[0].is(word)
 		if found {
@@ -96,7 +103,9 @@ func renameIn(clause []token) (Rename, bool) {
 		return found
 	}
 	change := accept("change")
-	if !change && !accept("rename") || !accept("column") && !change {
+	if change {
+		accept("column")
+	} else if !accept("rename") || !accept("column") {
 		return Rename{}, false
 	}
 	if accept("if") {

@@ -8,7 +8,8 @@ import (
 	"lakefeed/formats/json/jsonscan"
 )
 
-type debezium struct{ payloads }
+// debezium reads Debezium's envelope, in JSON or Avro.
+type debezium struct{ deserializer }
 
 // ShardColumn is what Debezium's topic router adds to the Kafka key, to tell the rows of merged tables apart.
 const ShardColumn = "__dbz__physicalTableIdentifier"
@@ -37,9 +38,9 @@ func (d *debezium) Read(value []byte, e *Event) error {
 		e.Op = Tombstone
 		return nil
 	case v.Kind() != jsonscan.Object:
-		return notOf("Debezium", "members")
+		return wrongFormat("Debezium", "members")
 	}
-	e.Blanks = true // until the source names a connector whose old rows are whole
+	e.OldRowHasDefaults = true // unless the source names a connector whose old rows are complete
 	var before, after, op jsonscan.Value
 	for member := range v.Children() {
 		switch member.Name() {
@@ -53,18 +54,21 @@ func (d *debezium) Read(value []byte, e *Event) error {
 			readDebeziumSource(member, e)
 		}
 	}
-	switch e.Op = DebeziumOp(op.Bytes()); {
-	case e.Op == Truncate || op.Is("m"):
+	e.Op = DebeziumOp(op.Bytes())
+	switch {
+	case e.Op == Truncate || op.Is("m"): // "m" is a PostgreSQL logical message, which changes no table
 		return nil
 	case len(op.Bytes()) == 0:
-		return readDebeziumNotice(v, e)
+		return readDebeziumControl(v, e)
 	case e.Op == None:
 		return fmt.Errorf("unknown op %.20q", op.Bytes())
 	}
 	if after.Kind() == jsonscan.String {
-		return errors.New("the row is JSON text, as MongoDB's connector sends it; unwrap it with ExtractNewDocumentState and use the format json")
+		return errors.New("the row is JSON text, as MongoDB's connector sends it; " +
+			"unwrap it with ExtractNewDocumentState and use the format json")
 	}
-	e.Shape, e.payload = shape.Member("after"), v
+	e.Shape = shape.Member("after")
+	e.payload = v
 	return e.addRow(before, after)
 }
 
@@ -83,9 +87,9 @@ func DebeziumOp(letter []byte) Op {
 	return None
 }
 
-// Varying returns the scalars in which a Debezium event of a row can differ from another of the same table that has
-// the same images, and which of them is the op.
-func (e *Event) Varying() (values []jsonscan.Node, op int) {
+// VariableScalars returns, in document order, the scalars of a Debezium event that may differ between two events of
+// one table. Those are all but the source's names and a null in place of a row. op is the index of the operation.
+func (e *Event) VariableScalars() (values []jsonscan.Node, op int) {
 	add := func(v jsonscan.Value) {
 		for _, n := range v {
 			if n.Kind < jsonscan.Array {
@@ -107,7 +111,7 @@ func (e *Event) Varying() (values []jsonscan.Node, op int) {
 			}
 		case "op":
 			op = len(values)
-			fallthrough
+			add(member)
 		default:
 			add(member)
 		}
@@ -122,7 +126,7 @@ func readDebeziumSource(source jsonscan.Value, e *Event) {
 	for member := range source.Children() {
 		switch member.Name() {
 		case "connector":
-			e.Blanks = !member.Is("mysql") && !member.Is("mariadb") && !member.Is("sqlserver")
+			e.OldRowHasDefaults = !member.Is("mysql") && !member.Is("mariadb") && !member.Is("sqlserver")
 		case "name":
 			e.Server = member.Bytes()
 		case "db":
@@ -132,15 +136,15 @@ func readDebeziumSource(source jsonscan.Value, e *Event) {
 		case "table":
 			e.Table = member.Bytes()
 		case "ts_ms":
-			e.Time = integer(member)
+			e.Time = integerOrZero(member)
 		case "lsn":
-			e.Position = integer(member)
+			e.Position = integerOrZero(member)
 		}
 	}
 }
 
-// readDebeziumNotice reads the records of the topics that hold no rows.
-func readDebeziumNotice(v jsonscan.Value, e *Event) error {
+// readDebeziumControl reads a record that has no op: a schema change, a transaction marker or a heartbeat.
+func readDebeziumControl(v jsonscan.Value, e *Event) error {
 	status := v.Get("status")
 	switch {
 	case v.Get("position") != nil && v.Get("source") != nil: // the connector's own schema history
@@ -148,7 +152,7 @@ func readDebeziumNotice(v jsonscan.Value, e *Event) error {
 		if len(e.Table) > 0 && !strings.Contains(string(e.Table), ",") {
 			e.readDDL(string(v.Get("ddl").Bytes()))
 		}
-	case (status.Is("BEGIN") || status.Is("END")) && v.Get("id") != nil:
+	case (status.Is("BEGIN") || status.Is("END")) && v.Get("id") != nil: // a transaction marker
 	case v.Get("ts_ms") != nil && v.Len() == 1: // a heartbeat
 	default:
 		return errors.New("not a Debezium event: it has no op; for rows without an envelope use the format json")

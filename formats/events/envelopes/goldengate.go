@@ -10,7 +10,7 @@ import (
 )
 
 // goldenGate reads the JSON formatter of Oracle GoldenGate.
-type goldenGate struct{ jsonValues }
+type goldenGate struct{ jsonEnvelope }
 
 // Traits has Sparse because GoldenGate logs, by default, only the columns that an update changes.
 // It names the key's columns only with includePrimaryKeys.
@@ -46,7 +46,7 @@ func (g *goldenGate) Read(value []byte, e *Event) error {
 		e.Op = Truncate
 		return nil
 	case "":
-		return notOf("GoldenGate", "op_type")
+		return wrongFormat("GoldenGate", "op_type")
 	default:
 		return fmt.Errorf("unknown op_type %.20q; leave the formatter's operation keys at I, U, D and T", op)
 	}

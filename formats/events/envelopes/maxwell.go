@@ -7,8 +7,9 @@ import (
 	"lakefeed/formats/json/jsonscan"
 )
 
+// maxwell reads the events of Maxwell's daemon.
 type maxwell struct {
-	jsonValues
+	jsonEnvelope
 	keyParser jsonscan.Parser
 }
 
@@ -17,8 +18,10 @@ func (m *maxwell) Read(value []byte, e *Event) error {
 	if err != nil {
 		return err
 	}
-	e.Database, e.Table, e.KeyNames = v.Get("database").Bytes(), v.Get("table").Bytes(), v.Get("primary_key_columns")
-	e.Time = integer(v.Get("ts")) * 1000
+	e.Database = v.Get("database").Bytes()
+	e.Table = v.Get("table").Bytes()
+	e.KeyNames = v.Get("primary_key_columns")
+	e.Time = integerOrZero(v.Get("ts")) * 1000
 	switch kind := string(v.Get("type").Bytes()); kind {
 	case "insert", "bootstrap-insert":
 		e.Op = Insert
@@ -31,9 +34,10 @@ func (m *maxwell) Read(value []byte, e *Event) error {
 		return e.addRow(v.Get("data"), nil)
 	case "table-alter":
 		e.readDDL(string(v.Get("sql").Bytes()))
-	case "bootstrap-start", "bootstrap-complete", "heartbeat", "table-create", "table-drop", "database-create", "database-alter", "database-drop":
+	case "bootstrap-start", "bootstrap-complete", "heartbeat", "table-create", "table-drop",
+		"database-create", "database-alter", "database-drop":
 	case "":
-		return notOf("Maxwell", "type")
+		return wrongFormat("Maxwell", "type")
 	default:
 		return fmt.Errorf("unknown type %.20q; check the pipeline's format", kind)
 	}
@@ -52,12 +56,13 @@ func (m *maxwell) Key(key []byte) (jsonscan.Value, *Shape, error) {
 			continue
 		}
 		// Only the members of the innermost objects of the array form have a name.
-		if name, isKey := strings.CutPrefix(n.Name.Text, "pk."); isKey || v.Kind() == jsonscan.Array && name != "" {
+		name, hasPrefix := strings.CutPrefix(n.Name.Text, "pk.")
+		if hasPrefix || v.Kind() == jsonscan.Array && name != "" {
 			n.Name = &jsonscan.Name{Text: name}
 			columns = append(columns, n)
 		}
 	}
-	columns[0].Inner = int32(len(columns) - 1)
+	columns[0].Descendants = int32(len(columns) - 1)
 	return columns, nil, nil
 }
 

@@ -10,8 +10,9 @@ import (
 
 // A TIMESTAMP has no zone here, because Canal writes it in its own and does not say which.
 var mysqlKinds = map[string]rows.Kind{
-	"tinyint": rows.Int, "smallint": rows.Int, "mediumint": rows.Int, "year": rows.Int, "bool": rows.Int, "boolean": rows.Int,
-	"int": rows.Int, "integer": rows.Int, "bigint": rows.Long, "float": rows.Float, "double": rows.Double, "real": rows.Double,
+	"tinyint": rows.Int, "smallint": rows.Int, "mediumint": rows.Int, "int": rows.Int, "integer": rows.Int,
+	"year": rows.Int, "bool": rows.Int, "boolean": rows.Int, "bigint": rows.Long,
+	"float": rows.Float, "double": rows.Double, "real": rows.Double,
 	"date": rows.Date, "datetime": rows.Timestamp, "timestamp": rows.Timestamp,
 }
 
@@ -25,7 +26,8 @@ func mysqlShape(declaration string) *Shape {
 	var words, labels []string
 	var sizes []int
 	for _, t := range tokenize(declaration) {
-		if n, err := strconv.ParseUint(t.text, 10, 16); t.quote == '\'' {
+		n, err := strconv.ParseUint(t.text, 10, 16)
+		if t.quote == '\'' {
 			labels = append(labels, t.text)
 		} else if err == nil {
 			sizes = append(sizes, int(n))
@@ -33,8 +35,11 @@ func mysqlShape(declaration string) *Shape {
 			words = append(words, strings.ToLower(t.text))
 		}
 	}
-	sizes, words = append(sizes, 0, 0), append(words, "")
-	name, unsigned := words[0], slices.Contains(words, "unsigned") || slices.Contains(words, "zerofill")
+	// Padding lets the cases below index without checking lengths.
+	sizes = append(sizes, 0, 0)
+	words = append(words, "")
+	name := words[0]
+	unsigned := slices.Contains(words, "unsigned") || slices.Contains(words, "zerofill")
 	switch {
 	case name == "serial", name == "bigint" && unsigned, name == "bit" && sizes[0] == 64:
 		return decimalShape(Plain, 20, 0)
@@ -47,11 +52,11 @@ func mysqlShape(declaration string) *Shape {
 	case slices.Contains([]string{"decimal", "numeric", "fixed", "dec"}, name) && sizes[0] > 0:
 		return decimalShape(Plain, sizes[0], sizes[1])
 	case name == "enum" && labels != nil:
-		return &Shape{Type: rows.Type{Kind: rows.String}, Wire: EnumNumber, Labels: labels}
+		return &Shape{Type: rows.Type{Kind: rows.String}, Encoding: EnumNumber, Labels: labels}
 	case name == "set" && labels != nil:
-		return &Shape{Type: rows.Type{Kind: rows.String}, Wire: SetMask, Labels: labels}
+		return &Shape{Type: rows.Type{Kind: rows.String}, Encoding: SetMask, Labels: labels}
 	case name == "time":
-		return clockShape(0)
+		return timeOfDayShape(0)
 	case slices.Contains(mysqlBinaries, name):
 		return bytesShape(Latin1)
 	case mysqlKinds[name] != 0:

@@ -27,12 +27,13 @@ func IsPlaceholder(v jsonscan.Value) bool {
 		return len(n.Raw) == len(placeholderHstore)+4 && v.Is(placeholderHstore)
 	case n.Kind == jsonscan.String:
 		return string(n.Raw) == placeholder || string(n.Raw) == placeholderBase64 || string(n.Raw) == placeholderHstore
-	case n.Inner == 1:
-		return IsPlaceholder(v[1:]) && n.Kind == jsonscan.Array || v[1:].Is(placeholderUUID) && n.Kind == jsonscan.Array ||
-			n.Kind == jsonscan.Object && v[1].Name.Text == placeholder
-	case n.Inner == 3 && v[1].Kind == jsonscan.Array: // a map in Avro
+	case n.Descendants == 1 && n.Kind == jsonscan.Array:
+		return IsPlaceholder(v[1:]) || v[1:].Is(placeholderUUID)
+	case n.Descendants == 1: // an hstore, as an object
+		return v[1].Name.Text == placeholder
+	case n.Descendants == 3 && v[1].Kind == jsonscan.Array: // an hstore, as an Avro map
 		return v[2:3].Is(placeholder)
-	case n.Kind == jsonscan.Array && int(n.Inner) == len(placeholder):
+	case n.Kind == jsonscan.Array && int(n.Descendants) == len(placeholder): // an array of the bytes, as integers
 		for i := range len(placeholder) {
 			if v[1+i].Kind != jsonscan.Integer || v[1+i].Int != int64(placeholder[i]) {
 				return false

@@ -7,12 +7,12 @@ import (
 )
 
 // plain reads records that are rows themselves.
-type plain struct{ payloads }
+type plain struct{ deserializer }
 
 // DeletedColumn is how Debezium's ExtractNewRecordState marks a deleted row, when it is told to rewrite deletes.
 const DeletedColumn = "__deleted"
 
-// Traits has Placeholders because that transform passes them on.
+// Traits has Placeholders because ExtractNewRecordState passes them on.
 func (p *plain) Traits() Traits { return Traits{Placeholders: true} }
 
 func (p *plain) Key(key []byte) (jsonscan.Value, *Shape, error) { return p.key(key) }
@@ -36,10 +36,12 @@ func (p *plain) Read(value []byte, e *Event) error {
 func readPlainRow(row jsonscan.Value, e *Event) {
 	deleted := row.Get(DeletedColumn)
 	e.Unwrapped = deleted != nil
-	e.Blanks = e.Unwrapped
+	e.OldRowHasDefaults = e.Unwrapped
 	if deleted.Is("true") || deleted.Kind() == jsonscan.Bool && deleted[0].Int == 1 {
-		e.Op, e.Rows = Delete, append(e.Rows, Images{Before: row})
+		e.Op = Delete
+		e.Rows = append(e.Rows, Images{Before: row})
 		return
 	}
-	e.Op, e.Rows = Insert, append(e.Rows, Images{After: row})
+	e.Op = Insert
+	e.Rows = append(e.Rows, Images{After: row})
 }

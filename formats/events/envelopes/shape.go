@@ -7,26 +7,27 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// Shape is a source's type for a value, and how its events spell one. Shapes
-// never change, and a Reader gives the same pointer for the same schema.
+// Shape is a source's type for a value, with the way that its events encode one. A shape never changes, and a Reader
+// gives the same pointer for the same schema, so shapes can be compared by pointer.
 type Shape struct {
 	// Type has no Fields: a nested shape has Members instead.
 	Type rows.Type
-	// Wider, if it has a kind, is the type of a new column, because the source has values that Type cannot hold.
-	// A column that already has Type stays, and takes the values that fit.
-	Wider rows.Type
-	Wire  Wire
-	// Scale goes with the wires of decimals.
+	// NewColumnType, if it has a kind, replaces Type for a new column, because the source has values that Type cannot
+	// hold. An existing column of Type stays, and takes the values that fit.
+	NewColumnType rows.Type
+	Encoding      Encoding
+	// Scale is that of a Base64Decimal or a RawDecimal.
 	Scale int
-	// Unit is what a number counts, if it is a date or a time. Clock says that it counts from midnight.
-	Unit  time.Duration
-	Clock bool
-	// Labels go with EnumNumber and SetMask.
+	// Unit is what a number counts, if it is a date or a time.
+	Unit time.Duration
+	// TimeOfDay says that the values count from midnight.
+	TimeOfDay bool
+	// Labels are the values of an EnumNumber or a SetMask.
 	Labels []string
 	// ZeroAtEpoch says that the first instant of 1970 stands for MySQL's zero date.
 	ZeroAtEpoch bool
-	// Loose says that the source's own values may have more digits than Type holds.
-	Loose   bool
+	// Inexact says that the source's own values may have more digits than Type holds.
+	Inexact bool
 	Members []Member
 }
 
@@ -36,12 +37,12 @@ type Member struct {
 	Shape *Shape
 }
 
-// Wire is the spelling of a value that JSON has no type for.
-type Wire uint8
+// Encoding is how an event writes a value that JSON has no type for.
+type Encoding uint8
 
-// The wires. Base64 is what JSON events use for bytes, and Raw what Avro does.
+// The encodings. JSON events use Base64 for bytes, and Avro gives them Raw.
 const (
-	Plain Wire = iota
+	Plain Encoding = iota
 	Base64
 	Raw
 	// Latin1 has a character for each byte.
@@ -67,33 +68,37 @@ var textType = rows.Type{Kind: rows.String}
 
 func shapeOf(kind rows.Kind) *Shape { return &Shape{Type: rows.Type{Kind: kind}} }
 
-func bytesShape(wire Wire) *Shape { return &Shape{Type: rows.Type{Kind: rows.Binary}, Wire: wire} }
+func bytesShape(encoding Encoding) *Shape {
+	return &Shape{Type: rows.Type{Kind: rows.Binary}, Encoding: encoding}
+}
 
-// decimalShape keeps as text what no decimal column holds. A precision of 0 is an unknown one.
-func decimalShape(wire Wire, precision, scale int) *Shape {
+// decimalShape uses a string for a decimal that no decimal column can hold. A precision of 0 is an unknown one.
+func decimalShape(encoding Encoding, precision, scale int) *Shape {
 	if precision == 0 {
 		precision = scalars.MaxPrecision
 	}
-	s := &Shape{Type: rows.Type{Kind: rows.Decimal, Precision: max(precision, scale) + max(0, -scale), Scale: max(0, scale)}, Wire: wire, Scale: scale}
+	// A column's scale lies between 0 and its precision. A database's need not.
+	t := rows.Type{Kind: rows.Decimal, Precision: max(precision, scale) + max(0, -scale), Scale: max(0, scale)}
+	s := &Shape{Type: t, Encoding: encoding, Scale: scale}
 	if s.Type.Precision > scalars.MaxPrecision || precision < 0 {
 		s.Type = rows.Type{Kind: rows.String}
 	}
 	return s
 }
 
-// countShape keeps nanoseconds as text, since columns hold microseconds.
-func countShape(kind rows.Kind, unit time.Duration) *Shape {
-	s := &Shape{Type: rows.Type{Kind: kind}, Unit: unit, Clock: kind == rows.Time}
+// epochShape is a time that comes as a count of units. Nanoseconds are kept as text, since columns hold microseconds.
+func epochShape(kind rows.Kind, unit time.Duration) *Shape {
+	s := &Shape{Type: rows.Type{Kind: kind}, Unit: unit, TimeOfDay: kind == rows.Time}
 	if unit == time.Nanosecond {
 		s.Type.Kind = rows.String
 	}
 	return s
 }
 
-// clockShape is a database's time, which may be 24:00 in PostgreSQL, and any span of up to 839 hours in MySQL.
+// timeOfDayShape is a database's time, which may be 24:00 in PostgreSQL, and any span of up to 839 hours in MySQL.
 // A time column holds neither. The unit is 0 if the values are text.
-func clockShape(unit time.Duration) *Shape {
-	return &Shape{Type: rows.Type{Kind: rows.Time}, Wider: textType, Unit: unit, Clock: true}
+func timeOfDayShape(unit time.Duration) *Shape {
+	return &Shape{Type: rows.Type{Kind: rows.Time}, NewColumnType: textType, Unit: unit, TimeOfDay: true}
 }
 
 func nestedShape(kind rows.Kind, members ...Member) *Shape {
@@ -102,7 +107,10 @@ func nestedShape(kind rows.Kind, members ...Member) *Shape {
 
 // Member returns the shape of a member, or nil. The shape itself may be nil.
 func (s *Shape) Member(name string) *Shape {
-	for i := 0; s != nil && i < len(s.Members); i++ {
+	if s == nil {
+		return nil
+	}
+	for i := range s.Members {
 		if s.Members[i].Name == name {
 			return s.Members[i].Shape
 		}
@@ -110,8 +118,8 @@ func (s *Shape) Member(name string) *Shape {
 	return nil
 }
 
-// keptSchemaBytes is how much schema text a reader remembers.
-const keptSchemaBytes = 8 << 20
+// maxCachedSchemaBytes is how much schema text a reader remembers.
+const maxCachedSchemaBytes = 8 << 20
 
 // shapeCache finds a shape by the text that it was made from.
 type shapeCache struct {
@@ -127,8 +135,10 @@ func (c *shapeCache) get(text []byte, build func() (*Shape, error)) (*Shape, err
 	if err != nil {
 		return nil, err
 	}
-	if c.bytes += len(text); c.shapes == nil || c.bytes > keptSchemaBytes {
-		c.shapes, c.bytes = map[string]*Shape{}, len(text)
+	c.bytes += len(text)
+	if c.shapes == nil || c.bytes > maxCachedSchemaBytes {
+		c.shapes = map[string]*Shape{}
+		c.bytes = len(text)
 	}
 	c.shapes[string(text)] = s
 	return s, nil

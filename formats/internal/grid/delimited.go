@@ -6,9 +6,9 @@ import (
 	"lakefeed/formats/internal/csvscan"
 )
 
-// syntax is a dialect as cutLine takes it.
+// syntax is a dialect in the form that splitLine takes.
 type syntax struct {
-	// quote is -1 if there is none, and escape is LF.
+	// quote is -1 if there is none. escape is LF if there is none.
 	quote             int32
 	delimiter, escape byte
 	// A field outside quotes that starts or ends with a byte below blank may need trimming.
@@ -26,20 +26,22 @@ func syntaxOf(d *csvscan.Dialect) (s syntax, supported bool) {
 	if d.Trim {
 		s.blank = ' ' + 1
 	}
-	return s, d.LineEnd == "\n" && len(d.Delimiter) == 1 && !strings.Contains("\r\n\\", d.Delimiter) &&
-		s.quote != int32(s.delimiter) && !strings.ContainsRune("\r\n\\ \t", s.quote)
+	isPlainDelimiter := len(d.Delimiter) == 1 && !strings.Contains("\r\n\\", d.Delimiter)
+	isPlainQuote := s.quote != int32(s.delimiter) && !strings.ContainsRune("\r\n\\ \t", s.quote)
+	return s, d.LineEnd == "\n" && isPlainDelimiter && isPlainQuote
 }
 
-// CutLines starts a run with the lines at the start of text that have so many fields. It stops at a comment, and at
-// a field that is the first and empty, or needs trimming or unescaping, or holds a line end. Rows include their line ends.
-func (g *Grid) CutLines(d *csvscan.Dialect, fields int, text []byte) {
+// SplitLines starts a run with the first lines of text, each of which must have that number of fields. It stops at a
+// comment, at an empty first field, and at a field that needs trimming or unescaping or holds a line end.
+// The rows include their line ends.
+func (g *Grid) SplitLines(d *csvscan.Dialect, fields int, text []byte) {
 	g.begin(fields, 0)
 	s, supported := syntaxOf(d)
 	for spans := g.next(); supported && spans != nil && len(text) > 0; spans = g.next() {
 		if text[0] == d.Comment && d.Comment != 0 {
 			return
 		}
-		size := cutLine(text[:min(len(text), maxRowBytes)], spans, fields, &s)
+		size := splitLine(text[:min(len(text), maxRowBytes)], spans, fields, &s)
 		if size == 0 || spans.size == 0 {
 			return
 		}

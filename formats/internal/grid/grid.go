@@ -1,6 +1,19 @@
-// Package grid is the fast path for runs of records that are written alike. It finds their cells with vector
-// instructions, and then converts a column at a time. It takes only the usual spellings: any other cell goes back to
-// the caller's converter, and any other record to the caller's parser, which thus gives every error.
+// Package grid is the fast path for JSON and CSV records that share one layout. It finds their values with AVX2
+// instructions, and then converts a column at a time.
+//
+// A run is the few records, up to 128, that a Grid holds at once. Each is a row, and each of its values a cell. A
+// Template is the text around the values of a JSON record. The kernels are the functions written in assembly.
+//
+// The kernels take only the usual way to write a value. Any other cell goes to the caller's fallback, and any other
+// record to the caller's parser. So the grid reports no errors, and the result is the same without it.
+//
+// Start at Grid. A caller goes through these steps:
+//
+//  1. After its own parser has read a record, it asks ShouldTry.
+//  2. It fills the grid: with SplitLines for CSV, with BeginJSON and AddJSON for flat objects, or with BeginSelected,
+//     Match and AddSelected for rows inside an envelope.
+//  3. It calls Append for each field.
+//  4. It calls End, and truncates its columns to the rows that were kept.
 package grid
 
 import (
@@ -17,18 +30,19 @@ const (
 	// A shorter run than minRun does not repay setting it up.
 	minRun    = 4
 	maxFields = maxCells / minRun
-	maxRest   = 255
+	// maxBackoff is the most records that go by before the next try.
+	maxBackoff = 255
 )
 
-// span places a cell in its row. The kernels leave alone a cell whose size has other flags than they expect.
+// span places a cell in its row. The high bits of size are flags. A kernel stops at a flag that it does not expect.
 type span struct{ start, size uint32 }
 
 const (
-	// absent marks a null that the row does not spell.
+	// absent marks a null for which the row has no text.
 	absent = 1 << 29
 	// quoted marks a JSON string, whose span is inside the quotes.
 	quoted = 1 << 30
-	// unusual marks a cell with escapes, or one that the caller wants to see.
+	// unusual marks a cell for the fallback: one with escapes, or one that MarkUnusual found.
 	unusual = 1 << 31
 )
 
@@ -38,31 +52,36 @@ type Grid struct {
 	// spans has fields entries for each row.
 	spans  []span
 	fields int
-	// text is the flag of the cells that a string column takes as they are.
-	text uint32
-	// kept counts the rows of which no cell has been refused.
+	// textFlag is the flag of the cells that a string column takes as they are.
+	textFlag uint32
+	// kept counts the rows before the first that was refused.
 	kept int
-	// cut is the record of which a row may be picked.
-	cut struct {
+	// matched is the record that Match last saw, with its values.
+	matched struct {
 		record []byte
 		spans  []span
 	}
 
-	// Runs get shorter where cells are refused, and rarer where they stay short, so that odd data costs little more.
-	limit, rest, lastRest int
+	// limit is the most rows in the next run. It doubles after a full run, and shrinks when a cell is refused.
+	limit int
+	// backoff is the number of records to let go by. It doubles with each short run, so odd data costs little extra.
+	backoff, lastBackoff int
 }
 
-// Due reports whether a run is worth trying after a record that was read the general way.
-func (g *Grid) Due() bool {
-	if g.rest > 0 {
-		g.rest--
+// ShouldTry reports whether a run is worth trying after a record that was read the general way.
+func (g *Grid) ShouldTry() bool {
+	if g.backoff > 0 {
+		g.backoff--
 		return false
 	}
 	return Enabled
 }
 
-func (g *Grid) begin(fields int, text uint32) {
-	g.rows, g.fields, g.text, g.kept = g.rows[:0], fields, text, 0
+func (g *Grid) begin(fields int, textFlag uint32) {
+	g.rows = g.rows[:0]
+	g.fields = fields
+	g.textFlag = textFlag
+	g.kept = 0
 	g.limit = min(max(g.limit, minRun), maxRun, maxCells/max(fields, 1))
 	if len(g.spans) < g.limit*fields {
 		g.spans = make([]span, min(maxRun*fields, maxCells))
@@ -77,7 +96,10 @@ func (g *Grid) next() *span {
 	return &g.spans[len(g.rows)*g.fields]
 }
 
-func (g *Grid) add(row []byte) { g.rows, g.kept = append(g.rows, row), g.kept+1 }
+func (g *Grid) add(row []byte) {
+	g.rows = append(g.rows, row)
+	g.kept++
+}
 
 // Len counts the rows that are good so far.
 func (g *Grid) Len() int { return g.kept }
@@ -85,11 +107,11 @@ func (g *Grid) Len() int { return g.kept }
 // Row returns a row as it was written.
 func (g *Grid) Row(i int) []byte { return g.rows[i] }
 
-// Refuse ends the run before a row.
-func (g *Grid) Refuse(row int) { g.kept = min(g.kept, row) }
+// EndBefore drops a row and all after it from the run.
+func (g *Grid) EndBefore(row int) { g.kept = min(g.kept, row) }
 
-// Single has Append pass on the cells that hold this text, which means something else than it says.
-func (g *Grid) Single(text string) {
+// MarkUnusual sends the cells that hold this text to the fallback. It is for text with a special meaning, such as null.
+func (g *Grid) MarkUnusual(text string) {
 	for i, row := range g.rows[:g.kept] {
 		cells := g.spans[i*g.fields:][:g.fields]
 		for j, s := range cells {
@@ -100,15 +122,17 @@ func (g *Grid) Single(text string) {
 	}
 }
 
-// Append adds a field's cells to a column. A cell that is not a plainly written value of the kind goes to other, as
-// written if it is JSON, and other adds it or refuses its row. With a kind of 0, all do, and the column may be nil.
-func (g *Grid) Append(c *columns.Column, kind rows.Kind, field int, other func(cell []byte) bool) {
+// Append adds a field's cells to a column. A cell that is not a plainly written value of the kind goes to fallback,
+// with its quotes if it is JSON. That appends the cell, or returns false to end the run before its row.
+// With a kind of 0 every cell goes to fallback, and the column may be nil.
+func (g *Grid) Append(c *columns.Column, kind rows.Kind, field int, fallback func(cell []byte) bool) {
 	for row := 0; row < g.kept; row++ {
-		if row += g.convert(c, kind, row, field); row == g.kept {
+		row += g.convert(c, kind, row, field)
+		if row == g.kept {
 			return
 		}
 		if s := g.spans[row*g.fields+field]; s.size != absent {
-			if !other(s.in(g.rows[row])) {
+			if !fallback(s.in(g.rows[row])) {
 				g.kept = row
 			}
 		} else if c != nil {
@@ -117,6 +141,7 @@ func (g *Grid) Append(c *columns.Column, kind rows.Kind, field int, other func(c
 	}
 }
 
+// in returns the cell's text, with the quotes of a JSON string.
 func (s span) in(row []byte) []byte {
 	start, end := s.start, s.start+s.size&^(quoted|unusual)
 	if s.size&quoted != 0 {
@@ -140,7 +165,7 @@ func (g *Grid) convert(c *columns.Column, kind rows.Kind, row, field int) (done 
 	case rows.Boolean:
 		done = booleans(words, from)
 	default:
-		done = texts(words, from, bytes, g.text)
+		done = texts(words, from, bytes, g.textFlag)
 	}
 	c.Claim(done)
 	return done
@@ -153,19 +178,20 @@ type cells struct {
 	fields int
 }
 
-// End finishes a run. The caller keeps so many rows in its columns, and if more is false, reads the next record itself.
+// End finishes a run, and returns the number of rows to keep. If more is false, the caller must parse the next record.
 func (g *Grid) End() (kept int, more bool) {
-	switch more = g.kept > 0 && g.kept == g.limit; {
+	more = g.kept > 0 && g.kept == g.limit
+	switch {
 	case more:
 		g.limit *= 2
 	case g.kept < len(g.rows):
 		g.limit = g.kept
 	}
 	if g.kept < minRun {
-		g.lastRest = min(2*g.lastRest+1, maxRest)
-		g.rest = g.lastRest
+		g.lastBackoff = min(2*g.lastBackoff+1, maxBackoff)
+		g.backoff = g.lastBackoff
 	} else {
-		g.lastRest = 0
+		g.lastBackoff = 0
 	}
 	clear(g.rows)
 	return g.kept, more

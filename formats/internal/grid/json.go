@@ -7,8 +7,8 @@ import (
 	"lakefeed/formats/json/jsonscan"
 )
 
-// lead is a piece of the text between values.
-type lead struct {
+// literal is up to one vector of the fixed text between values.
+type literal struct {
 	text [vectorBytes]byte
 	// mask has a bit for each of the size bytes.
 	mask, size uint32
@@ -16,71 +16,83 @@ type lead struct {
 	last bool
 }
 
-// Stencil is a JSON document without some of its values. A record that fits it is a valid document with the same
+// Template is a JSON document without some of its values. A record that matches it is a valid document with the same
 // members in the same order, provided that each cell is a valid value. So every field has to go through Append.
-type Stencil struct {
-	leads  []lead
-	fields int
+type Template struct {
+	literals []literal
+	fields   int
 }
 
-// Learn takes the text around a parsed record's values. Nothing fits the stencil of one that is not a flat object.
-func (s *Stencil) Learn(record []byte, parsed jsonscan.Value) {
-	s.leads, s.fields = s.leads[:0], 0
-	if parsed.Flat() {
+// Learn takes the text around a parsed record's values. If that is not a flat object, nothing will match.
+func (s *Template) Learn(record []byte, parsed jsonscan.Value) {
+	s.literals = s.literals[:0]
+	s.fields = 0
+	if parsed.IsFlatObject() {
 		s.LearnAround(record, parsed[1:])
 	}
 }
 
-// LearnAround takes the text around some of a record's scalars, which are in its order.
-func (s *Stencil) LearnAround(record []byte, values []jsonscan.Node) {
-	s.leads, s.fields = s.leads[:0], len(values)
+// LearnAround takes the text around some of a record's scalars, which must be in document order.
+func (s *Template) LearnAround(record []byte, values []jsonscan.Node) {
+	s.literals = s.literals[:0]
+	s.fields = len(values)
 	at := 0
 	for _, value := range values {
+		// A value is a slice of the record, so their capacities give its place.
 		start := cap(record) - cap(value.Raw)
 		end := start + len(value.Raw)
 		if value.Kind == jsonscan.String {
 			start, end = start-1, end+1
 		}
-		s.addLead(record[at:start])
-		s.leads[len(s.leads)-1].last, at = true, end
+		s.addLiteral(record[at:start])
+		s.literals[len(s.literals)-1].last = true
+		at = end
 	}
-	s.addLead(record[at:])
+	s.addLiteral(record[at:])
 }
 
-// Size is roughly the stencil's memory, in bytes.
-func (s *Stencil) Size() int { return cap(s.leads) * int(unsafe.Sizeof(lead{})) }
+// Size is roughly the template's memory, in bytes.
+func (s *Template) Size() int { return cap(s.literals) * int(unsafe.Sizeof(literal{})) }
 
-func (s *Stencil) addLead(text []byte) {
+func (s *Template) addLiteral(text []byte) {
 	for len(text) > 0 {
-		var l lead
+		var l literal
 		n := copy(l.text[:], text)
-		l.mask, l.size = 1<<n-1, uint32(n)
-		s.leads, text = append(s.leads, l), text[n:]
+		l.mask = 1<<n - 1
+		l.size = uint32(n)
+		s.literals = append(s.literals, l)
+		text = text[n:]
 	}
 }
 
-// BeginJSON starts a run of records that fit a stencil, and returns the number of its fields.
-func (g *Grid) BeginJSON(s *Stencil) int {
+// BeginJSON starts a run of records that match a template, and returns the number of its fields.
+func (g *Grid) BeginJSON(s *Template) int {
 	g.begin(s.fields, quoted)
 	return s.fields
 }
 
-// What cutJSON finds.
-const misfit, fits, fitsIfUTF8 = 0, 1, 2
+// The results of matchJSON.
+const (
+	noMatch = iota
+	matches
+	// matchesIfUTF8 says that a string has bytes beyond ASCII, which the kernel does not check.
+	matchesIfUTF8
+)
 
-// AddJSON adds a record, if there is room and it fits.
-func (g *Grid) AddJSON(s *Stencil, record []byte) bool {
-	if spans := g.next(); spans == nil || !s.cut(record, spans) {
+// AddJSON adds a record, if there is room and it matches.
+func (g *Grid) AddJSON(s *Template, record []byte) bool {
+	if spans := g.next(); spans == nil || !s.match(record, spans) {
 		return false
 	}
 	g.add(record)
 	return true
 }
 
-func (s *Stencil) cut(record []byte, spans *span) bool {
+// match fills in the spans of a record's values. The kernel reads past the record's end, so it needs spare capacity.
+func (s *Template) match(record []byte, spans *span) bool {
 	if len(record) > maxRowBytes || cap(record)-len(record) < vectorBytes {
 		return false
 	}
-	found := cutJSON(record, s.leads, spans)
-	return found == fits || found == fitsIfUTF8 && utf8.Valid(record)
+	found := matchJSON(record, s.literals, spans)
+	return found == matches || found == matchesIfUTF8 && utf8.Valid(record)
 }

@@ -53,13 +53,14 @@ func (q *Query) Select(document jsonscan.Value) ([]jsonscan.Value, error) {
 		for _, input := range inputs {
 			last := 0
 			if segment.IsDescendant() {
-				last = int(input[0].Inner)
+				last = int(input[0].Descendants)
 			}
 			for i := range last + 1 {
 				for _, selector := range segment.Selectors() {
 					w.apply(selector, input.At(i))
 					if len(w.found) > jsonscan.MaxValues || w.bytes > maxMatchBytes {
-						return nil, fmt.Errorf("the path matches more than %d values or %d MiB", jsonscan.MaxValues, maxMatchBytes>>20)
+						return nil, fmt.Errorf("the path matches more than %d values or %d MiB",
+							jsonscan.MaxValues, maxMatchBytes>>20)
 					}
 				}
 			}
@@ -71,13 +72,15 @@ func (q *Query) Select(document jsonscan.Value) ([]jsonscan.Value, error) {
 type walk struct {
 	document jsonscan.Value
 	// root is the document as filters take it, once one has asked.
-	root  any
+	root any
+	// found has the current segment's matches, and bytes estimates their memory.
 	found []jsonscan.Value
 	bytes int
 }
 
 func (w *walk) add(v jsonscan.Value) {
-	w.found, w.bytes = append(w.found, v), w.bytes+len(v[0].Raw)+nodeBytes*int(v[0].Inner)
+	w.found = append(w.found, v)
+	w.bytes += len(v[0].Raw) + nodeBytes*int(v[0].Descendants)
 }
 
 func (w *walk) apply(selector spec.Selector, v jsonscan.Value) {
@@ -145,7 +148,9 @@ func plain(v jsonscan.Value) any {
 // AppendJSON appends a value as it was written.
 func AppendJSON(dst []byte, v jsonscan.Value) []byte {
 	if v.Kind() == jsonscan.String {
-		return append(append(append(dst, '"'), v[0].Raw...), '"')
+		dst = append(dst, '"')
+		dst = append(dst, v[0].Raw...)
+		return append(dst, '"')
 	}
 	return append(dst, v[0].Raw...)
 }
@@ -159,6 +164,8 @@ func Array(values []jsonscan.Value) jsonscan.Value {
 		}
 		text = AppendJSON(text, v)
 	}
+	text = append(text, ']')
 	inner := slices.Concat(values...)
-	return append(jsonscan.Value{{Kind: jsonscan.Array, Raw: append(text, ']'), Inner: int32(len(inner))}}, inner...)
+	array := jsonscan.Value{{Kind: jsonscan.Array, Raw: text, Descendants: int32(len(inner))}}
+	return append(array, inner...)
 }

@@ -71,7 +71,8 @@ func FuzzSelect(f *testing.F) {
 		found, err := selectFrom(t, path, text)
 		var decoded any
 		decoder := json.NewDecoder(strings.NewReader(text))
-		if decoder.UseNumber(); err != nil || decoder.Decode(&decoded) != nil {
+		decoder.UseNumber()
+		if err != nil || decoder.Decode(&decoded) != nil {
 			return
 		}
 		var got, want []string
@@ -84,7 +85,8 @@ func FuzzSelect(f *testing.F) {
 			want = append(want, string(spelt))
 		}
 		slices.Sort(got)
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	})

@@ -2,30 +2,39 @@ package jsonscan
 
 import "encoding/binary"
 
-// Name is a member name at one place in the documents. A Parser keeps giving
+// Name is a member name at one path in the documents. A Parser keeps giving
 // the same pointer for it, so callers can cache by pointer what they look up.
 type Name struct {
-	// lead is what last stood between the comma or brace and the value. words
-	// and masks hold its first 16 bytes, for comparing without a call.
+	// prefix is the text that last stood between the comma or brace and the member's value, such as `"id": `.
+	// words and masks hold its first 16 bytes, for comparing without a call.
 	words, masks [2]uint64
-	lead         string
-	// next is the member that last followed this one, and first the one that
-	// last opened this one's value.
+	prefix       string
+	// next and first predict the order of members. next last followed this member, and first last opened its value.
 	next, first *Name
-	// object is the serial number of the last object that had this member.
-	object uint64
+	// lastObject is the serial number of the last object that had this member. It detects a repeated name.
+	lastObject uint64
 
-	Text    string
+	Text string
+	// members are the names seen inside this member's value.
 	members map[string]*Name
 }
 
-func (n *Name) setLead(lead []byte) {
-	if n.lead == string(lead) {
+// matchesPrefix reports whether the text starts as this member last did.
+func (n *Name) matchesPrefix(text []byte) bool {
+	if len(text) >= 16 && len(n.prefix) <= 16 {
+		return binary.LittleEndian.Uint64(text)&n.masks[0] == n.words[0] &&
+			binary.LittleEndian.Uint64(text[8:])&n.masks[1] == n.words[1]
+	}
+	return len(text) >= len(n.prefix) && string(text[:len(n.prefix)]) == n.prefix
+}
+
+func (n *Name) setPrefix(prefix []byte) {
+	if n.prefix == string(prefix) {
 		return
 	}
-	n.lead = string(lead)
+	n.prefix = string(prefix)
 	var words, masks [16]byte
-	for i := range copy(words[:], lead) {
+	for i := range copy(words[:], prefix) {
 		masks[i] = 0xff
 	}
 	for i := range n.words {
@@ -37,7 +46,7 @@ func (n *Name) setLead(lead []byte) {
 // nameOverhead is roughly the memory of a Name and its map entry.
 const nameOverhead = 160
 
-// name reads a member name that was not foreseen, up to the start of its value.
+// name reads a member name that was not predicted, up to the start of its value.
 func (p *Parser) name(data []byte, from int, parent *Name) (*Name, int) {
 	i := skipSpace(data, from)
 	if i >= len(data) || data[i] != '"' {
@@ -51,7 +60,8 @@ func (p *Parser) name(data []byte, from int, parent *Name) (*Name, int) {
 	if escaped {
 		text = Unescape(nil, text)
 	}
-	if i = skipSpace(data, end+1); i >= len(data) || data[i] != ':' {
+	i = skipSpace(data, end+1)
+	if i >= len(data) || data[i] != ':' {
 		return nil, p.expected(data, i, "':'")
 	}
 	i = skipSpace(data, i+1)
@@ -65,7 +75,7 @@ func (p *Parser) name(data []byte, from int, parent *Name) (*Name, int) {
 		parent.members[name.Text] = name
 		p.nameBytes += nameOverhead + len(text)
 	}
-	p.nameBytes += i - from - len(name.lead)
-	name.setLead(data[from:i])
+	p.nameBytes += i - from - len(name.prefix)
+	name.setPrefix(data[from:i])
 	return name, i
 }

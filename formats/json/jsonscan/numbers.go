@@ -14,8 +14,9 @@ func (n *Node) Float() float64 { return float64(n.Int) / float64(int64(powersOfT
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
-// digits reads a run of digits onto the end of value, which may overflow.
+// digits appends a run of digits to value, which may overflow. It returns the position after them, and the new value.
 func digits(data []byte, i int, value uint64) (int, uint64) {
+	// Eight bytes at a time. After the XOR a digit is a byte below 10, and count is how many lead the word.
 	for i+8 <= len(data) {
 		word := binary.LittleEndian.Uint64(data[i:i+8]) ^ '0'*ones
 		count := bits.TrailingZeros64((word+(0x80-10)*ones|word)&highs) >> 3
@@ -24,7 +25,8 @@ func digits(data []byte, i int, value uint64) (int, uint64) {
 		word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
 		word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
 		value = value*powersOfTen[count&15] + word*(10000<<32+1)>>32
-		if i += count; count < 8 {
+		i += count
+		if count < 8 {
 			return i, value
 		}
 	}
@@ -50,28 +52,33 @@ func (p *Parser) number(data []byte, start int, name *Name) int {
 	kind, scale := Integer, 0
 	if i < len(data) && data[i] == '.' {
 		point := i + 1
-		if i, value = digits(data, point, value); i == point {
+		i, value = digits(data, point, value)
+		if i == point {
 			return p.expected(data, i, "a digit")
 		}
-		if kind, scale = Fraction, i-point; count+scale > 15 {
+		kind = Fraction
+		scale = i - point
+		if count+scale > 15 {
 			kind = Number
 		}
-	} else if count > 19 || value > math.MaxInt64 && (first == start || value != 1<<63) {
+	} else if count > 19 || value > math.MaxInt64 && (first == start || value != 1<<63) { // beyond an int64
 		kind = Number
 	}
 	if i < len(data) && data[i]|0x20 == 'e' {
-		if i++; i < len(data) && (data[i] == '+' || data[i] == '-') {
+		i++
+		if i < len(data) && (data[i] == '+' || data[i] == '-') {
 			i++
 		}
 		exponent := i
-		if i, _ = digits(data, i, 0); i == exponent {
+		i, _ = digits(data, i, 0)
+		if i == exponent {
 			return p.expected(data, i, "a digit")
 		}
 		kind = Number
 	}
 	if first > start {
-		// Int cannot hold the sign of a zero.
-		if value = -value; value == 0 {
+		value = -value
+		if value == 0 { // Int cannot hold the sign of -0
 			kind = Number
 		}
 	}

@@ -13,9 +13,9 @@ const (
 	// MaxValues is how many values a document may hold.
 	MaxValues = 1 << 20
 
-	// A Parser forgets what it has learnt, or lets go of its nodes, beyond these.
-	keptNameBytes = 4 << 20
-	keptNodes     = 1 << 14
+	// Beyond these sizes, a Parser forgets the names that it has learnt, or frees its nodes.
+	maxRetainedNameBytes = 4 << 20
+	maxRetainedNodes     = 1 << 14
 )
 
 // Error is a fault in a document.
@@ -31,16 +31,18 @@ func (e *Error) Error() string { return fmt.Sprintf("at byte %d: %s", e.Offset, 
 // Its methods pass the position along and return the one after what they read,
 // or a negative one once err is set.
 type Parser struct {
-	nodes     []Node
+	nodes []Node
+	// root has the tree of the names seen so far, and nameBytes estimates its memory.
 	root      *Name
 	nameBytes int
-	objects   uint64
-	err       *Error
+	// objects counts the objects, to give each a serial number.
+	objects uint64
+	err     *Error
 }
 
 // Parse reads a whole document, which may start with a byte-order mark. Beyond
 // the grammar it refuses invalid UTF-8, half a surrogate pair and a repeated
-// member name. The value is good until the next call, and while data is.
+// member name. The value is valid until the next call, and points into data.
 func (p *Parser) Parse(data []byte) (Value, error) {
 	const byteOrderMark = "\xef\xbb\xbf"
 	if bytes.HasPrefix(data, []byte(byteOrderMark)) {
@@ -54,24 +56,28 @@ func (p *Parser) ParseMember(data []byte) (Value, error) { return p.parse(data, 
 
 // Release drops the parser's references to its inputs.
 func (p *Parser) Release() {
-	if cap(p.nodes) > keptNodes {
+	if cap(p.nodes) > maxRetainedNodes {
 		p.nodes = nil
 	}
 	clear(p.nodes[:cap(p.nodes)])
 }
 
 func (p *Parser) parse(data []byte, i, depth int) (Value, error) {
-	if p.root == nil || p.nameBytes > keptNameBytes {
-		p.root, p.nameBytes = &Name{}, 0
+	if p.root == nil || p.nameBytes > maxRetainedNameBytes {
+		p.root = &Name{}
+		p.nameBytes = 0
 	}
 	p.nodes = p.nodes[:0]
-	if i = p.value(data, i, p.root, depth); i >= 0 {
-		if i = skipSpace(data, i); i == len(data) {
-			return p.nodes, nil
-		}
-		p.expected(data, i, "the end of the document")
+	i = p.value(data, i, p.root, depth)
+	if i < 0 {
+		return nil, p.err
 	}
-	return nil, p.err
+	i = skipSpace(data, i)
+	if i != len(data) {
+		p.expected(data, i, "the end of the document")
+		return nil, p.err
+	}
+	return p.nodes, nil
 }
 
 // add appends a node. Setting fields in place is faster than copying a Node.
@@ -83,13 +89,14 @@ func (p *Parser) add(kind Kind, name *Name, raw []byte) *Node {
 	}
 	n := &p.nodes[len(p.nodes)-1]
 	n.Raw, n.Name = raw, name
-	n.Inner, n.Kind, n.Scale, n.Escaped = 0, kind, 0, false
+	n.Descendants, n.Kind, n.Scale, n.Escaped = 0, kind, 0, false
 	return n
 }
 
 // value reads any value. The elements of an array share the array's name.
 func (p *Parser) value(data []byte, i int, name *Name, depth int) int {
-	if i = skipSpace(data, i); i >= len(data) {
+	i = skipSpace(data, i)
+	if i >= len(data) {
 		return p.expected(data, i, "a value")
 	}
 	switch rest := data[i:]; rest[0] {
@@ -135,26 +142,30 @@ func (p *Parser) object(data []byte, start int, parent *Name, depth int) int {
 		return p.close(data, self, start, i+1)
 	}
 	p.objects++
-	serial, foreseen := p.objects, &parent.first
+	serial := p.objects
+	predicted := &parent.first
 	for i := start + 1; ; i++ {
-		name, at := *foreseen, i
-		if name != nil && name.leads(data[i:]) {
-			i += len(name.lead)
+		memberStart := i
+		name := *predicted
+		if name != nil && name.matchesPrefix(data[i:]) {
+			i += len(name.prefix)
 		} else {
-			if name, i = p.name(data, i, parent); i < 0 {
+			name, i = p.name(data, i, parent)
+			if i < 0 {
 				return i
 			}
 			if len(p.nodes) > MaxValues {
 				return p.tooMany()
 			}
-			*foreseen = name
+			*predicted = name
 		}
-		if name.object == serial {
-			return p.fail(skipSpace(data, at), "the member %.64q appears twice", name.Text)
+		if name.lastObject == serial {
+			return p.fail(skipSpace(data, memberStart), "the member %.64q appears twice", name.Text)
 		}
-		name.object, foreseen = serial, &name.next
+		name.lastObject = serial
+		predicted = &name.next
 
-		// Plain strings and numbers are most of all values, and skip a call.
+		// Most values are plain strings and numbers, so those are read here, without the call to value.
 		switch {
 		case i < len(data) && data[i] == '"':
 			end := i + 1
@@ -167,7 +178,8 @@ func (p *Parser) object(data []byte, start int, parent *Name, depth int) int {
 			}
 			escaped := false
 			if end >= len(data) || data[end] != '"' {
-				if end, escaped = p.stringEnd(data, end); end < 0 {
+				end, escaped = p.stringEnd(data, end)
+				if end < 0 {
 					return end
 				}
 			}
@@ -184,21 +196,14 @@ func (p *Parser) object(data []byte, start int, parent *Name, depth int) int {
 		if i < 0 {
 			return i
 		}
-		if i = skipSpace(data, i); i < len(data) && data[i] == '}' {
+		i = skipSpace(data, i)
+		if i < len(data) && data[i] == '}' {
 			return p.close(data, self, start, i+1)
-		} else if i >= len(data) || data[i] != ',' {
+		}
+		if i >= len(data) || data[i] != ',' {
 			return p.expected(data, i, "',' or '}'")
 		}
 	}
-}
-
-// leads reports whether the text starts as this member last did.
-func (n *Name) leads(text []byte) bool {
-	if len(text) >= 16 && len(n.lead) <= 16 {
-		return binary.LittleEndian.Uint64(text)&n.masks[0] == n.words[0] &&
-			binary.LittleEndian.Uint64(text[8:])&n.masks[1] == n.words[1]
-	}
-	return len(text) >= len(n.lead) && string(text[:len(n.lead)]) == n.lead
 }
 
 func (p *Parser) array(data []byte, start int, name *Name, depth int) int {
@@ -211,26 +216,31 @@ func (p *Parser) array(data []byte, start int, name *Name, depth int) int {
 		return p.close(data, self, start, i+1)
 	}
 	for i := start + 1; ; i++ {
-		if i = p.value(data, i, name, depth); i < 0 {
+		i = p.value(data, i, name, depth)
+		if i < 0 {
 			return i
 		}
 		if len(p.nodes) > MaxValues {
 			return p.tooMany()
 		}
-		if i = skipSpace(data, i); i < len(data) && data[i] == ']' {
+		i = skipSpace(data, i)
+		if i < len(data) && data[i] == ']' {
 			return p.close(data, self, start, i+1)
-		} else if i >= len(data) || data[i] != ',' {
+		}
+		if i >= len(data) || data[i] != ',' {
 			return p.expected(data, i, "',' or ']'")
 		}
 	}
 }
 
+// close completes the object or array whose node has the index self.
 func (p *Parser) close(data []byte, self, start, end int) int {
 	if len(p.nodes) > MaxValues {
 		return p.tooMany()
 	}
 	n := &p.nodes[self]
-	n.Raw, n.Inner = data[start:end], int32(len(p.nodes)-self-1)
+	n.Raw = data[start:end]
+	n.Descendants = int32(len(p.nodes) - self - 1)
 	return end
 }
 

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 )
 
+// These constants let a uint64 be tested as eight bytes at once: c*ones has c in every byte.
 const (
 	ones  = 0x0101010101010101
 	highs = 0x8080808080808080
@@ -24,7 +25,8 @@ func (p *Parser) stringEnd(data []byte, i int) (end int, escaped bool) {
 	for i < len(data) {
 		if i+8 <= len(data) {
 			stops := stringStops(binary.LittleEndian.Uint64(data[i:]))
-			if i += bits.TrailingZeros64(stops) >> 3; stops == 0 {
+			i += bits.TrailingZeros64(stops) >> 3
+			if stops == 0 {
 				continue
 			}
 		}
@@ -36,7 +38,8 @@ func (p *Parser) stringEnd(data []byte, i int) (end int, escaped bool) {
 			if size == 0 {
 				return p.fail(i, "invalid escape or half a surrogate pair in %q", data[i:min(i+6, len(data))]), false
 			}
-			i, escaped = i+size, true
+			i += size
+			escaped = true
 		case c < ' ':
 			return p.fail(i, "unescaped control character %q in a string", c), false
 		case c < utf8.RuneSelf:
@@ -61,13 +64,15 @@ func escape(text []byte) (r rune, size int) {
 	if len(text) >= 2 && shortEscapes[text[1]] != 0 {
 		return rune(shortEscapes[text[1]]), 2
 	}
-	if r = codeUnit(text); r < 0 {
+	r = codeUnit(text)
+	if r < 0 {
 		return 0, 0
 	}
 	if !utf16.IsSurrogate(r) {
 		return r, 6
 	}
-	if r = utf16.DecodeRune(r, codeUnit(text[6:])); r == utf8.RuneError {
+	r = utf16.DecodeRune(r, codeUnit(text[6:]))
+	if r == utf8.RuneError {
 		return 0, 0
 	}
 	return r, 12

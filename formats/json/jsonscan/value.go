@@ -1,6 +1,9 @@
-// Package jsonscan validates JSON and lays it out as a flat run of nodes that
-// point into the input. It learns the order of member names, so a stream of
-// similar documents is read without hashing or allocating. Start at Parser.
+// Package jsonscan validates JSON and lays it out as a flat list of nodes that point into the input.
+// Start at Parser.Parse, and at Value for what it returns.
+//
+// It exists beside the JSON libraries for speed and exactness. It learns the order of member names, so a stream of
+// similar documents is read without hashing or allocating, and callers find a member's column by comparing pointers.
+// It also keeps the text of every value, which exact decimals and JSON columns need.
 package jsonscan
 
 import (
@@ -33,11 +36,11 @@ type Node struct {
 	// Name is set for the members of an object.
 	Name *Name
 	Int  int64
-	// Inner counts the nodes that follow and lie inside this one.
-	Inner   int32
-	Kind    Kind
-	Scale   uint8
-	Escaped bool // Raw is a string with escapes
+	// Descendants counts the nodes that follow and lie inside this one.
+	Descendants int32
+	Kind        Kind
+	Scale       uint8
+	Escaped     bool // Raw is a string with escapes
 }
 
 // Value is a node followed by all that it contains, in document order. A nil
@@ -59,12 +62,12 @@ func (v Value) Kind() Kind {
 func (v Value) Name() string { return v[0].Name.Text }
 
 // At returns the value that starts at node i.
-func (v Value) At(i int) Value { return v[i : i+1+int(v[i].Inner)] }
+func (v Value) At(i int) Value { return v[i : i+1+int(v[i].Descendants)] }
 
 // Children yields an object's members or an array's elements.
 func (v Value) Children() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
-		for i := 1; i < len(v); i += 1 + int(v[i].Inner) {
+		for i := 1; i < len(v); i += 1 + int(v[i].Descendants) {
 			if !yield(v.At(i)) {
 				return
 			}
@@ -108,13 +111,13 @@ func (v Value) Bytes() []byte {
 // Is reports whether the value is this string.
 func (v Value) Is(text string) bool { return v.Kind() == String && string(v.Bytes()) == text }
 
-// Same reports whether two values are written alike.
-func (v Value) Same(other Value) bool {
+// Equal reports whether two values are written alike.
+func (v Value) Equal(other Value) bool {
 	return v.Kind() == other.Kind() && bytes.Equal(v.Bytes(), other.Bytes())
 }
 
-// Flat reports whether the value is an object that holds no array or object.
-func (v Value) Flat() bool {
+// IsFlatObject reports whether the value is an object that holds no array or object.
+func (v Value) IsFlatObject() bool {
 	for i := 1; i < len(v); i++ {
 		if v[i].Kind >= Array {
 			return false
@@ -123,8 +126,8 @@ func (v Value) Flat() bool {
 	return v.Kind() == Object
 }
 
-// Blank reports whether the value holds only nulls and empty containers.
-func (v Value) Blank() bool {
+// HasOnlyNulls reports whether the value holds only nulls and empty containers.
+func (v Value) HasOnlyNulls() bool {
 	for i := range v {
 		if kind := v[i].Kind; kind != Null && kind < Array {
 			return false

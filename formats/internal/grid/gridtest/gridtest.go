@@ -21,15 +21,19 @@ func Without(f func()) {
 var Names = []string{"id", "price", "paid", "a text with a name longer than one vector", "at"}
 
 var oddCells = []string{
-	"null", "0", "-0", "-0.0", "0.0", "00", "01", "-01", "00.5", "1.", ".5", "-", "-.5", "+1", "1e3", "1.5E-2", "1..2", "1.2.3", "1-", "/", ":", "1x",
-	"9223372036854775807", "9223372036854775808", "-9223372036854775808", "99999999999999999999", "1234567890123456x", "9007199254740993",
-	"0.1234567890123456", "true", "false", "TRUE", "truee", "fals", "falsy", "", " ", " 1", "1 ", "\t", "\r", "1\r", "\n", "#", `\`, `\N`, `"`, `""`, `"1"`, `"null"`,
-	`"a""b"`, `"a\"b"`, `"a\\"`, `"\u00e9"`, `"\ud800"`, `"\x"`, `"é漢"`, "\"\xff\"", "\"\x01\"", "\"a\nb\"", `"a,b}"`, `"a" `, `a"b`, "[]", "{}", "[1]", "[1,2]", `{"a":1}`,
+	"null", "0", "-0", "-0.0", "0.0", "00", "01", "-01", "00.5", "1.", ".5", "-", "-.5", "+1", "1e3", "1.5E-2",
+	"1..2", "1.2.3", "1-", "/", ":", "1x",
+	"9223372036854775807", "9223372036854775808", "-9223372036854775808", "99999999999999999999",
+	"1234567890123456x", "9007199254740993", "0.1234567890123456",
+	"true", "false", "TRUE", "truee", "fals", "falsy",
+	"", " ", " 1", "1 ", "\t", "\r", "1\r", "\n", "#", `\`, `\N`, `"`, `""`, `"1"`, `"null"`,
+	`"a""b"`, `"a\"b"`, `"a\\"`, `"\u00e9"`, `"\ud800"`, `"\x"`, `"é漢"`, "\"\xff\"", "\"\x01\"", "\"a\nb\"",
+	`"a,b}"`, `"a" `, `a"b`, "[]", "{}", "[1]", "[1,2]", `{"a":1}`,
 	`1,"new":2`, `1,"id":2`, "1}",
 }
 
-// Rows returns cells as JSON writes them. Some are odd or wrong, in one seed nearly none and in another most. One of
-// those may be extra.
+// Rows returns cells as JSON writes them. Some are replaced by an odd or invalid one, or by extra. How many depends on
+// the seed, from nearly none to half.
 func Rows(r *rand.Rand, extra string) (rows [][]string) {
 	rarity := 2 << r.IntN(9)
 	number := func(most int) string { return strconv.FormatUint(r.Uint64()>>(64-r.IntN(most)), 10) }

@@ -15,41 +15,42 @@ import (
 // maxRecordCells bounds the lists of one record, which cannot be decoded in parts.
 const maxRecordCells = 8 << 20
 
-// errFull ends a Decode before the present record.
+// errFull ends a Decode before the current record.
 var errFull = errors.New("the result has as many cells as it may")
 
-// isFull reports whether the result should end before the present record, given that it needs some more cells.
-func (d *Decoder) isFull(t *target, more int) bool {
-	// The parts of a key change stay together.
+// isFull reports whether the result should end before the current record, which needs so many more cells.
+func (d *Decoder) isFull(t *tableBuffer, more int) bool {
+	// A delete stays in one result with its tombstone, and with the insert that completes a key change.
 	continuesDelete := t.justDeleted() && (d.event.Op == envelopes.Tombstone || d.event.Op == envelopes.Insert)
 	return d.cells > 0 && more > d.config.MaxCells-d.cells && !continuesDelete
 }
 
-// widen gives the target a schema, unless the nulls for its rows so far would be too many.
-func (d *Decoder) widen(t *target, schema *rows.Schema) error {
+// useSchema binds a buffer to a schema, unless the nulls that its new columns need for earlier rows are too many.
+func (d *Decoder) useSchema(t *tableBuffer, schema *rows.Schema) error {
 	if schema != nil && schema != t.schema {
-		nulls := (t.len() + t.elements) * (rows.Width(schema.Fields) - t.width)
+		nulls := (t.len() + t.nestedElements) * (rows.Width(schema.Fields) - t.width)
 		if d.isFull(t, nulls) {
 			return errFull
 		}
 		d.cells += nulls
 	}
-	t.use(schema, d.event.Shape)
+	t.bind(schema, d.event.Shape)
 	return nil
 }
 
 // countElements charges a list or a map for its cells, before they are written.
 func (d *Decoder) countElements(s *slot, v jsonscan.Value) error {
 	if s.width <= 2 {
+		// Such elements take about as many cells as they have nodes, so they cannot blow up.
 		d.listCells += len(v)
 		return nil
 	}
 	count := v.Len()
-	d.last.target.elements += count
+	d.lastRoute.buffer.nestedElements += count
 	d.listCells += count * s.width
 	if d.listCells > maxRecordCells {
-		return fmt.Errorf("column %s: its %d elements of %d columns each are over the %d cells that a record may have; "+
-			"declare it as json in columns.types", s.path, count, s.width, maxRecordCells)
+		return fmt.Errorf("column %s: its %d elements of %d columns each are over the %d cells that a record may "+
+			"have; declare it as json in columns.types", s.path, count, s.width, maxRecordCells)
 	}
 	return nil
 }

@@ -1,8 +1,12 @@
 package events
 
+// This file tells base64 decimals from ordinary text by a sample of a column's values. schemaless.go says why.
+
 import (
 	"encoding/base64"
+	"maps"
 	"regexp"
+	"slices"
 
 	"lakefeed/formats/convert/scalars"
 )
@@ -10,8 +14,9 @@ import (
 const (
 	// sampleSize is how many distinct values settle what a column holds.
 	sampleSize = 64
-	// longestDecimal is the length in base64 of MySQL's 65 digits, and usualDecimalBytes holds 38.
-	longestDecimal    = 40
+	// longestDecimal is the length in base64 of MySQL's longest decimal, of 65 digits.
+	longestDecimal = 40
+	// usualDecimalBytes holds 38 digits.
 	usualDecimalBytes = 16
 	// numbersToDecide is how many distinct values show a column to hold digits, if each could be base64 too.
 	// About one in 1,700 short base64 values is all digits.
@@ -35,36 +40,37 @@ func decodeBase64(text []byte) []byte {
 	return decoded
 }
 
-// isMinimal reports whether bytes are a two's complement integer with no byte to spare, as Java writes one.
-func isMinimal(unscaled []byte) bool {
+// isMinimalInteger reports whether bytes are a two's complement integer with no byte to spare, as Java writes one.
+func isMinimalInteger(unscaled []byte) bool {
 	if len(unscaled) < 2 {
 		return len(unscaled) == 1
 	}
 	return int8(unscaled[0]) != int8(unscaled[1])>>7
 }
 
-// textSample is what a column's strings show of whether they are encoded decimals.
+// textSample is the evidence on whether a column's strings are base64 decimals.
 type textSample struct {
 	// notBase64 says that some value cannot be an encoded decimal, which proves that the column holds none.
 	notBase64 bool
 	// encoding is that of a value that can be read as a decimal in only one way.
 	encoding Encoding
-	// values has the first distinct values that could be decimals.
-	values map[string]struct{}
-	// padded says that one of them ends in "=", and scrambled counts those that are no words.
-	padded    bool
-	scrambled int
-	// longPositive and longNegative give the signs of the scrambled values of six bytes or more.
+	// distinct has the first distinct values that could be decimals.
+	distinct map[string]struct{}
+	// padded says that one of them ends in "=".
+	padded bool
+	// nonWords counts those that do not match wordForm.
+	nonWords int
+	// longPositive and longNegative give the signs of the non-words of six bytes or more.
 	longPositive, longNegative bool
 }
 
-func (t *textSample) isEmpty() bool { return !t.notBase64 && len(t.values) == 0 }
+func (t *textSample) isEmpty() bool { return !t.notBase64 && len(t.distinct) == 0 }
 
-func (t *textSample) isFull() bool { return len(t.values) >= sampleSize }
+func (t *textSample) isFull() bool { return len(t.distinct) >= sampleSize }
 
-// see adds a value. It reports whether the value is new to the sample, and could be a decimal.
-func (t *textSample) see(text []byte) bool {
-	if _, known := t.values[string(text)]; known || t.notBase64 {
+// observe adds a value. It reports whether the value is new to the sample, and could be a decimal.
+func (t *textSample) observe(text []byte) bool {
+	if _, known := t.distinct[string(text)]; known || t.notBase64 {
 		return false
 	}
 	var unscaled []byte
@@ -72,8 +78,9 @@ func (t *textSample) see(text []byte) bool {
 		unscaled = decodeBase64(text)
 	}
 	_, isNumber := scalars.ParseNumber(text)
-	if !isMinimal(unscaled) {
-		t.notBase64, t.values = true, nil
+	if !isMinimalInteger(unscaled) {
+		t.notBase64 = true
+		t.distinct = nil
 		if isNumber && t.encoding == "" {
 			t.encoding = Digits
 		}
@@ -87,13 +94,14 @@ func (t *textSample) see(text []byte) bool {
 	if t.isFull() {
 		return false
 	}
-	if t.values == nil {
-		t.values = map[string]struct{}{}
+	if t.distinct == nil {
+		t.distinct = map[string]struct{}{}
 	}
-	t.values[string(text)] = struct{}{}
+	t.distinct[string(text)] = struct{}{}
 	if isUsual && !wordForm.Match(text) {
-		t.scrambled++
-		isLong, isNegative := len(unscaled) >= 6, int8(unscaled[0]) < 0
+		t.nonWords++
+		isLong := len(unscaled) >= 6
+		isNegative := int8(unscaled[0]) < 0
 		t.longPositive = t.longPositive || isLong && !isNegative
 		t.longNegative = t.longNegative || isLong && isNegative
 	}
@@ -106,15 +114,16 @@ func (t *textSample) merge(other *textSample) {
 	}
 	t.notBase64 = t.notBase64 || other.notBase64
 	t.padded = t.padded || other.padded
-	for value := range other.values {
-		t.see([]byte(value))
+	// The sample may fill up part way, so the order must be the same on every run.
+	for _, value := range slices.Sorted(maps.Keys(other.distinct)) {
+		t.observe([]byte(value))
 	}
 }
 
 // suggestsDecimals reports whether the values are more likely decimals than text. A column that exists needs more
 // evidence, because the values that proved it to be text may have come before the last restart.
 func (t *textSample) suggestsDecimals(isNew bool) bool {
-	const scrambledToDoubt = 3
+	const minNonWordsInOldColumn = 3
 	switch {
 	case t.notBase64:
 		return false
@@ -123,9 +132,9 @@ func (t *textSample) suggestsDecimals(isNew bool) bool {
 	case t.longPositive && t.longNegative:
 		// Random identifiers look like this. Amounts of both signs would have short ones among them.
 		return false
-	case !isNew && t.scrambled < scrambledToDoubt:
+	case !isNew && t.nonWords < minNonWordsInOldColumn:
 		return false
 	}
-	// More than half of all short base64 values are scrambled.
-	return t.scrambled > 0 && 4*t.scrambled >= len(t.values)
+	// More than half of all short base64 values are non-words, so a quarter is enough to suspect them.
+	return t.nonWords > 0 && 4*t.nonWords >= len(t.distinct)
 }

@@ -11,11 +11,11 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// edge is a value of a database's date or timestamp type that is no point in time.
-type edge uint8
+// specialTime tells real dates and timestamps from the values of their types that are no point in time.
+type specialTime uint8
 
 const (
-	finite edge = iota
+	finite specialTime = iota
 	infinity
 	minusInfinity
 	// zeroDate is MySQL's way to say that there is no date.
@@ -28,11 +28,11 @@ const (
 	jdbcMinusInfinity = -9223372036832400000
 )
 
-// edgeCounts has the numbers that stand for infinities, for each unit.
-var edgeCounts = [...]struct {
+// infinityCounts has the numbers that stand for infinities, for each unit.
+var infinityCounts = [...]struct {
 	unit  time.Duration
 	count int64
-	edge  edge
+	edge  specialTime
 }{
 	{time.Microsecond, jdbcInfinity, infinity},
 	{time.Microsecond, jdbcMinusInfinity, minusInfinity},
@@ -57,10 +57,10 @@ var edgeCounts = [...]struct {
 	{scalars.Day, -625821271, minusInfinity},
 }
 
-// edgePrefixes has the same values as Debezium's ISO text starts them.
-var edgePrefixes = [...]struct {
+// infinityPrefixes has the same values as Debezium's ISO text starts them.
+var infinityPrefixes = [...]struct {
 	prefix string
-	edge   edge
+	edge   specialTime
 }{
 	{"-5877611-06-21", infinity},
 	{"-5877611-06-22", minusInfinity},
@@ -70,28 +70,28 @@ var edgePrefixes = [...]struct {
 	{"-290308-12-21T19:59:27.6", minusInfinity},
 }
 
-// isCalendar reports whether a kind is a date or a timestamp.
-func isCalendar(kind rows.Kind) bool {
+// isDateOrTimestamp reports whether a kind is a date or a timestamp.
+func isDateOrTimestamp(kind rows.Kind) bool {
 	return kind == rows.Date || kind == rows.Timestamp || kind == rows.TimestampTZ
 }
 
-// edgeOf classifies a date or timestamp. A number counts the unit.
-func edgeOf(shape *envelopes.Shape, unit time.Duration, n *jsonscan.Node) edge {
+// classifyTime says whether a date or timestamp is special. The unit is what it counts, if it is a number.
+func classifyTime(shape *envelopes.Shape, unit time.Duration, n *jsonscan.Node) specialTime {
 	if n.Kind == jsonscan.Integer {
-		return edgeOfCount(n.Int, unit)
+		return classifyCount(n.Int, unit)
 	}
 	if shape.ZeroAtEpoch && isEpoch(n.Raw) {
 		return zeroDate
 	}
-	return edgeOfText(n.Raw)
+	return classifyText(n.Raw)
 }
 
-func edgeOfCount(count int64, unit time.Duration) edge {
-	// Most values are far from all of the table's.
+func classifyCount(count int64, unit time.Duration) specialTime {
+	// Nearly all values are nearer to 0 than any in infinityCounts.
 	if unit != time.Nanosecond && count > -1<<29 && count < 1<<53 {
 		return finite
 	}
-	for _, c := range &edgeCounts {
+	for _, c := range &infinityCounts {
 		if c.count == count && c.unit == unit {
 			return c.edge
 		}
@@ -99,7 +99,7 @@ func edgeOfCount(count int64, unit time.Duration) edge {
 	return finite
 }
 
-func edgeOfText(text []byte) edge {
+func classifyText(text []byte) specialTime {
 	switch {
 	case len(text) == 0 || '1' <= text[0] && text[0] <= '9':
 		return finite
@@ -110,7 +110,7 @@ func edgeOfText(text []byte) edge {
 	case scalars.IsZeroDate(text):
 		return zeroDate
 	}
-	for _, p := range &edgePrefixes {
+	for _, p := range &infinityPrefixes {
 		if bytes.HasPrefix(text, []byte(p.prefix)) {
 			return p.edge
 		}
@@ -123,34 +123,34 @@ func isEpoch(text []byte) bool {
 	return found && string(bytes.TrimLeft(rest, ".0")) == "Z"
 }
 
-// seeTimes notes the dates and timestamps in a value that only text would keep. The shape may be nil.
-// It follows see, which has made the guesses for the value's members.
-func (g *guess) seeTimes(v jsonscan.Value, shape *envelopes.Shape) {
+// observeTimes notes the dates and timestamps in a value that only a string column could keep. The shape may be nil.
+// Call it after observe, which makes the statistics of the value's members.
+func (stats *valueStats) observeTimes(v jsonscan.Value, shape *envelopes.Shape) {
 	switch {
-	case g == nil || shape == nil || v.Kind() == jsonscan.Null:
-	case isCalendar(shape.Type.Kind):
-		g.seeTime(&v[0], shape)
+	case stats == nil || shape == nil || v.Kind() == jsonscan.Null:
+	case isDateOrTimestamp(shape.Type.Kind):
+		stats.observeTime(&v[0], shape)
 	case v.Kind() == jsonscan.Array:
 		for element := range v.Children() {
-			g.at(elementName).seeTimes(element, shape.Member(elementName))
+			stats.lookup(elementName).observeTimes(element, shape.Member(elementName))
 		}
 	case shape.Type.Kind == rows.Struct && v.Kind() == jsonscan.Object:
 		position := 0
 		for member := range v.Children() {
 			// Members nearly always come in the schema's order, which spares a search.
 			if position < len(shape.Members) && shape.Members[position].Name == member.Name() {
-				g.at(member.Name()).seeTimes(member, shape.Members[position].Shape)
+				stats.lookup(member.Name()).observeTimes(member, shape.Members[position].Shape)
 			} else {
-				g.at(member.Name()).seeTimes(member, shape.Member(member.Name()))
+				stats.lookup(member.Name()).observeTimes(member, shape.Member(member.Name()))
 			}
 			position++
 		}
 	}
 }
 
-func (g *guess) seeTime(n *jsonscan.Node, shape *envelopes.Shape) {
-	if edgeOf(shape, shape.Unit, n) != finite {
-		g.keyNeedsText = true
+func (stats *valueStats) observeTime(n *jsonscan.Node, shape *envelopes.Shape) {
+	if classifyTime(shape, shape.Unit, n) != finite {
+		stats.keyNeedsText = true
 		return
 	}
 	var days int64
@@ -163,7 +163,7 @@ func (g *guess) seeTime(n *jsonscan.Node, shape *envelopes.Shape) {
 		days, _ = m.Days()
 	}
 	isWellFormed := n.Kind == jsonscan.Integer || scalars.HasDateForm(n.Raw)
-	g.valueNeedsText = g.valueNeedsText || m.Finer || err != nil && isWellFormed
+	stats.valueNeedsText = stats.valueNeedsText || m.Finer || err != nil && isWellFormed
 	// Some readers fail on a table whose smallest or largest key is outside these years.
-	g.keyNeedsText = g.keyNeedsText || days < scalars.FirstDay || days > scalars.LastDay
+	stats.keyNeedsText = stats.keyNeedsText || days < scalars.FirstDay || days > scalars.LastDay
 }

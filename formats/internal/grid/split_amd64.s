@@ -15,12 +15,12 @@
 	LEAQ      (AX)(CX*1), AX \
 	JCS       more
 
-// func cutJSON(record []byte, leads []lead, spans *span) int
-TEXT ·cutJSON(SB), NOSPLIT, $0-64
+// func matchJSON(record []byte, literals []literal, spans *span) int
+TEXT ·matchJSON(SB), NOSPLIT, $0-64
 	MOVQ   record_base+0(FP), SI
 	MOVQ   record_len+8(FP), DX
-	MOVQ   leads_base+24(FP), BX
-	MOVQ   leads_len+32(FP), R8
+	MOVQ   literals_base+24(FP), BX
+	MOVQ   literals_len+32(FP), R8
 	MOVQ   spans+48(FP), DI
 	XORL   AX, AX
 	REPEAT($0x22, X1, Y1)       // quote
@@ -30,21 +30,21 @@ TEXT ·cutJSON(SB), NOSPLIT, $0-64
 	REPEAT($0x7d, X5, Y5)       // closing brace
 	VPXOR  Y6, Y6, Y6           // all bytes of strings, ORed
 
-lead:
+literal:
 	CMPQ      AX, DX
 	JAE       refuse
 	VMOVDQU   (SI)(AX*1), Y0
-	VPCMPEQB  lead_text(BX), Y0, Y0
+	VPCMPEQB  literal_text(BX), Y0, Y0
 	VPMOVMSKB Y0, CX
-	ANDNL     lead_mask(BX), CX, CX
+	ANDNL     literal_mask(BX), CX, CX
 	JNZ       refuse
-	ADDL      lead_size(BX), AX
-	MOVBLZX   lead_last(BX), CX
-	ADDQ      $lead__size, BX
+	ADDL      literal_size(BX), AX
+	MOVBLZX   literal_last(BX), CX
+	ADDQ      $literal__size, BX
 	DECQ      R8
 	JZ        end
 	TESTL     CX, CX
-	JZ        lead
+	JZ        literal
 	CMPQ      AX, DX
 	JAE       refuse
 	CMPB      (SI)(AX*1), $0x22
@@ -59,7 +59,7 @@ lead:
 	SKIP(refuse)
 	MOVL     CX, span_size(DI)
 	ADDQ     $span__size, DI
-	JMP      lead
+	JMP      literal
 
 string:
 	INCQ AX
@@ -86,7 +86,7 @@ inString:
 	MOVL     R10, span_size(DI)
 	ADDQ     $span__size, DI
 	INCQ     AX
-	JMP      lead
+	JMP      literal
 
 escape:
 	CMPB (SI)(AX*1), $0x5c
@@ -99,8 +99,8 @@ end:
 	CMPQ      AX, DX
 	JNE       refuse
 	VPMOVMSKB Y6, CX
-	MOVL      $const_fits, AX
-	MOVL      $const_fitsIfUTF8, BX
+	MOVL      $const_matches, AX
+	MOVL      $const_matchesIfUTF8, BX
 	TESTL     CX, CX
 	CMOVLNE   BX, AX
 	MOVQ      AX, ret+56(FP)
@@ -108,7 +108,7 @@ end:
 	RET
 
 refuse:
-	MOVQ $const_misfit, ret+56(FP)
+	MOVQ $const_noMatch, ret+56(FP)
 	VZEROUPPER
 	RET
 
@@ -124,8 +124,8 @@ refuse:
 	VPOR     Y7, Y0, Y0     \
 	SKIP(again)
 
-// func cutLine(text []byte, spans *span, fields int, s *syntax) int
-TEXT ·cutLine(SB), NOSPLIT, $0-56
+// func splitLine(text []byte, spans *span, fields int, s *syntax) int
+TEXT ·splitLine(SB), NOSPLIT, $0-56
 	MOVQ         text_base+0(FP), SI
 	MOVQ         text_len+8(FP), DX
 	SUBQ         $(2*const_vectorBytes+4), DX // a vector's room remains behind the line

@@ -70,7 +70,10 @@ func TestDebeziumEdgeValues(t *testing.T) {
 		{debeziumClock, "-3020399000000", "string", "-838:59:59"},
 		{connect("int32", "Time"), "86400000", "string", "24:00:00"},
 		{logical("string", "time.IsoTime"), `"01:02:30Z"`, "string", "01:02:30"},
-		{`"type":"array","items":{` + debeziumDate + `}`, "[-622191234,0]", "list<date>", `["9999-12-31","1970-01-01"]`},
+		{
+			`"type":"array","items":{` + debeziumDate + `}`, "[-622191234,0]", "list<date>",
+			`["9999-12-31","1970-01-01"]`,
+		},
 		{`"type":"array","items":{` + debeziumClock + `}`, "[86400000000]", "list<string>", `["24:00:00"]`},
 		{decimal("2", "2045"), "99000", "decimal(5,0)", "99000"},
 		{unsignedLong, "-1", "decimal(20,0)", "18446744073709551615"},
@@ -166,7 +169,8 @@ func TestEdgeValuesAndKeys(t *testing.T) {
 			columns: "id string", rows: "0000-00-00T00:00:00.000000; 1970-01-01T00:00:00.000000",
 		},
 		"Canal's date without a month": {
-			format: "canal", records: list{canalValue("v", "date", "2024-01-10"), canalValue("v", "date", "2024-00-10")},
+			format:  "canal",
+			records: list{canalValue("v", "date", "2024-01-10"), canalValue("v", "date", "2024-00-10")},
 			columns: "id int, v string", rows: "1|2024-00-10",
 		},
 		"Maxwell's empty set, and JSON of several kinds": {
@@ -256,7 +260,8 @@ func TestDebeziumEdgeValuesInAvro(t *testing.T) {
 			{"name":"day","type":{"type":"int","connect.name":"io.debezium.time.Date"}},
 			{"name":"span","type":{"type":"long","connect.name":"io.debezium.time.MicroTime"}},
 			{"name":"at","type":["null",{"type":"string","connect.name":"io.debezium.time.ZonedTimestamp"}]}]}]},
-		{"name":"source","type":{"type":"record","name":"Source","connect.name":"io.debezium.connector.sqlserver.Source",
+		{"name":"source","type":{"type":"record","name":"Source",
+			"connect.name":"io.debezium.connector.sqlserver.Source",
 			"fields":[{"name":"table","type":"string"}]}},
 		{"name":"op","type":"string"}]}`
 	record, err := avro.MustParse(schema).AppendEncode([]byte{0, 0, 0, 0, 1}, object{

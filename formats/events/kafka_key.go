@@ -1,7 +1,7 @@
 package events
 
-// This file reads the column names in Kafka keys. Every record's are checked, so most are not parsed but compared
-// with the text around the values of the key before.
+// This file reads the column names in Kafka keys. A change of the source's key must be noticed at any record, but
+// parsing every key is slow. So most keys are only compared with a template of an earlier one.
 
 import (
 	"bytes"
@@ -9,32 +9,32 @@ import (
 	"lakefeed/formats/json/jsonscan"
 )
 
-// keyRun is a stretch of records whose Kafka keys have the same columns.
-type keyRun struct {
+// keyNamesCache has the column names that all Kafka keys have, from the current record up to the index end.
+type keyNamesCache struct {
 	names []string
 	err   error
 	end   int
 }
 
-// startKeyRun reads the present record's Kafka key, and finds how far the next ones are like it.
-func (d *Decoder) startKeyRun() {
+// readKeyNames parses the current record's Kafka key, and finds how many of the next ones have the same names.
+func (d *Decoder) readKeyNames() keyNamesCache {
 	key, err := d.kafkaKey(d.record())
-	run := keyRun{err: err, end: d.index + 1}
+	cache := keyNamesCache{err: err, end: d.index + 1}
 	for column := range key.Children() {
-		run.names = append(run.names, column.Name())
+		cache.names = append(cache.names, column.Name())
 	}
-	form := formOf(d.record().Key, key)
-	for ; run.end < len(d.chunk.Records); run.end++ {
-		record := &d.chunk.Records[run.end]
-		if form.matches(record.Key) {
+	template := newKeyTemplate(d.record().Key, key)
+	for ; cache.end < len(d.chunk.Records); cache.end++ {
+		record := &d.chunk.Records[cache.end]
+		if template.matches(record.Key) {
 			continue
 		}
 		key, err := d.kafkaKey(record)
-		if (err == nil) != (run.err == nil) || !hasMembers(key, run.names) {
+		if (err == nil) != (cache.err == nil) || !hasMembers(key, cache.names) {
 			break
 		}
 	}
-	d.lookahead.keys = run
+	return cache
 }
 
 // kafkaKey returns a record's key if that is an object.
@@ -49,6 +49,7 @@ func (d *Decoder) kafkaKey(record *Record) (jsonscan.Value, error) {
 	return key, err
 }
 
+// hasMembers reports whether an object has exactly these members, in this order.
 func hasMembers(object jsonscan.Value, names []string) bool {
 	for member := range object.Children() {
 		if len(names) == 0 || member.Name() != names[0] {
@@ -59,11 +60,11 @@ func hasMembers(object jsonscan.Value, names []string) bool {
 	return len(names) == 0
 }
 
-// keyForm is the text before each value of a JSON key, and that after the last. The nil form matches nothing.
-type keyForm [][]byte
+// keyTemplate is the text before each value of a JSON key, and the text after the last. Nil matches nothing.
+type keyTemplate [][]byte
 
-// formOf returns the form of a key whose values are integers and strings, or nil.
-func formOf(text []byte, key jsonscan.Value) (form keyForm) {
+// newKeyTemplate returns the template of a key whose values are integers and strings, or else nil.
+func newKeyTemplate(text []byte, key jsonscan.Value) (template keyTemplate) {
 	if key == nil || key[0].Raw == nil {
 		return nil
 	}
@@ -76,12 +77,13 @@ func formOf(text []byte, key jsonscan.Value) (form keyForm) {
 		if !isPlain || len(raw) == 0 || start <= from || start >= len(text) || &text[start] != &raw[0] {
 			return nil
 		}
-		form, from = append(form, text[from:start]), start+len(raw)
+		template = append(template, text[from:start])
+		from = start + len(raw)
 	}
-	return append(form, text[from:])
+	return append(template, text[from:])
 }
 
-func (f keyForm) matches(text []byte) bool {
+func (f keyTemplate) matches(text []byte) bool {
 	if f == nil {
 		return false
 	}
