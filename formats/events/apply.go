@@ -80,9 +80,6 @@ func (d *Decoder) writeAndEvolve(t *tableBuffer, length int) error {
 		if err := d.writeEvent(t); err != nil {
 			return err
 		}
-		if t.hasPaths {
-			d.schemaChanges = t.options.applyPaths(d.schemaChanges, t.schema)
-		}
 		if len(d.schemaChanges) == 0 {
 			return nil
 		}

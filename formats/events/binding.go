@@ -187,6 +187,14 @@ func (b *binding) assignMetadata(wanted []metadata) {
 	}
 }
 
+// configPathOf returns the name by which the options know a member of a row or a struct.
+func (b *binding) configPathOf(member string) string {
+	if b.owner == nil {
+		return member
+	}
+	return memberPath(b.owner.configPath, rows.Struct, member)
+}
+
 func (b *binding) slotNamed(name string) *slot { return b.byName[strings.ToLower(name)] }
 
 // matchMember looks up the member at a position, and remembers the answer in lastMatches.

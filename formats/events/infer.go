@@ -86,6 +86,10 @@ func (d *Decoder) proposeColumn(b *binding, member jsonscan.Value) (err error) {
 	default:
 		change.add.Type = d.inferType(b, member)
 	}
+	if t := d.lastRoute.buffer; t.hasPaths && change.add.Type.Kind != 0 {
+		// The upcoming records are not pruned, so the inferred type may have members that are dropped.
+		change.add.Type = t.options.typeAt(b.configPathOf(member.Name()), change.add.Type)
+	}
 	if change.add.Type.Kind != 0 {
 		d.schemaChanges = append(d.schemaChanges, change)
 	}

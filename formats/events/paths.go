@@ -101,35 +101,6 @@ func structMembers(t rows.Type) []rows.Field {
 	return t.Fields
 }
 
-// applyPaths corrects the types of new columns: declared members get their types, and dropped ones are removed.
-func (o *Options) applyPaths(changes []schemaChange, schema *rows.Schema) []schemaChange {
-	return slices.DeleteFunc(changes, func(change schemaChange) bool {
-		if change.add == nil {
-			return false
-		}
-		var above string
-		if change.fieldID != 0 {
-			above, _ = pathOfID(schema.Fields, rows.Struct, "", change.fieldID)
-		}
-		change.add.Type = o.typeAt(memberPath(above, rows.Struct, change.add.Name), change.add.Type)
-		return change.add.Type.Kind == 0
-	})
-}
-
-// pathOfID returns the path of the field with an ID, among the fields of a value of this kind at the path above.
-func pathOfID(fields []rows.Field, kind rows.Kind, above string, id int) (string, bool) {
-	for _, f := range fields {
-		path := memberPath(above, kind, f.Name)
-		if f.ID == id {
-			return path, true
-		}
-		if inner, found := pathOfID(f.Type.Fields, f.Type.Kind, path, id); found {
-			return inner, true
-		}
-	}
-	return "", false
-}
-
 // typeAt returns the type for a new column, given the inferred one. It has no kind if all its members are dropped.
 func (o *Options) typeAt(path string, guessed rows.Type) rows.Type {
 	if declared, ok := o.declared(path); ok {
