@@ -51,24 +51,27 @@ func (p *Parser) AppendJSON(c *columns.Column, t *rows.Type, v jsonscan.Value) e
 	return nil
 }
 
-// appendEpoch reads milliseconds, unless the number spells a date or is small
-// enough to be seconds.
+// appendEpoch reads a JSON integer as milliseconds since 1970, unless its digits spell a date. It refuses one that is
+// small enough to be seconds.
 func (p *Parser) appendEpoch(c *columns.Column, t *rows.Type, n *jsonscan.Node) error {
-	m, ok := scalars.Moment{}, false
+	var m scalars.Moment
+	var ok bool
 	if len(n.Raw) == len("yyyyMMdd") || len(n.Raw) == len("yyyyMMddHHmmss") {
-		m, ok = p.moment(t, n.Raw)
+		m, ok = p.parseMoment(t, n.Raw)
 	}
 	if !ok {
 		if n.Int != 0 && -1e10 < n.Int && n.Int < 1e10 {
-			return refuse(n.Raw, t, "a number counts milliseconds since 1970, and this looks like seconds; read it as long")
+			return cannotRead(n.Raw, t,
+				"a number counts milliseconds since 1970, and this looks like seconds; read it as long")
 		}
-		if m, ok = scalars.Count(n.Int, time.Millisecond); !ok {
-			return refuse(n.Raw, t, "it is out of range")
+		m, ok = scalars.Count(n.Int, time.Millisecond)
+		if !ok {
+			return cannotRead(n.Raw, t, "it is out of range")
 		}
 		m.HasZone = true
 	}
 	if why := p.appendMoment(c, t, m); why != "" {
-		return refuse(n.Raw, t, why)
+		return cannotRead(n.Raw, t, why)
 	}
 	return nil
 }
@@ -76,9 +79,9 @@ func (p *Parser) appendEpoch(c *columns.Column, t *rows.Type, n *jsonscan.Node) 
 func (p *Parser) appendNested(c *columns.Column, t *rows.Type, v jsonscan.Value) error {
 	switch {
 	case t.Kind == rows.List && v.Kind() != jsonscan.Array:
-		return refuse(v[0].Raw, t, "it is not a JSON array")
+		return cannotRead(v[0].Raw, t, "it is not a JSON array")
 	case t.Kind != rows.List && v.Kind() != jsonscan.Object:
-		return refuse(v[0].Raw, t, "it is not a JSON object")
+		return cannotRead(v[0].Raw, t, "it is not a JSON object")
 	case t.Kind == rows.Struct:
 		for i := range t.Fields {
 			if err := p.appendMember(&c.Members[i], &t.Fields[i], memberOf(v, t.Fields[i].Name)); err != nil {

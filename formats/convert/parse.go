@@ -1,10 +1,8 @@
-// Package convert converts single values between text, JSON and column types by
-// the rules of batch jobs. A conversion that would change a value is refused;
-// only floats round.
 package convert
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -27,7 +25,7 @@ type Rules struct {
 	Pattern *javatime.Pattern // for dates and times; may be nil
 	Zone    *time.Location
 	Null    *string // the text that is read as null
-	Base64  bool    // how bytes are spelt
+	Base64  bool    // bytes are written as base64
 	// DecimalMark is a point or a comma. With 0, numbers and their column must show it.
 	DecimalMark byte
 	// TruncateNanos drops the digits of a time below a microsecond, which are otherwise refused.
@@ -38,9 +36,7 @@ type Rules struct {
 
 // NewRules compiles a date pattern, which may be empty. A nil zone is UTC.
 func NewRules(pattern string, zone *time.Location) (r Rules, err error) {
-	if r.Zone = zone; zone == nil {
-		r.Zone = time.UTC
-	}
+	r.Zone = cmp.Or(zone, time.UTC)
 	if pattern != "" {
 		r.Pattern, err = javatime.Compile(pattern)
 	}
@@ -51,15 +47,18 @@ func NewRules(pattern string, zone *time.Location) (r Rules, err error) {
 // the caller truncates the column, which may hold part of a nested value.
 type Parser struct {
 	Rules
-	// Survey, if set, returns what the whole column proves. It is called only for a value that needs the proof.
-	Survey func() Spelling
-	// Wary says that the point in a number such as 1.234 may separate thousands.
-	Wary bool
+	// Evidence, if set, returns what the whole column proves. It may be costly, so only an ambiguous value calls it.
+	Evidence func() LocaleEvidence
+	// PointIsAmbiguous says that the point in a number such as 1.234 may separate thousands.
+	PointIsAmbiguous bool
 
-	json                        jsonscan.Parser
-	unescaped, decoded, respelt []byte
-	lastPattern                 int // the last of usualPatterns that fitted
-	inner                       *Parser
+	json jsonscan.Parser
+	// These buffers hold a JSON string's content, base64's bytes, and a date with its year moved to the front.
+	unescaped, decoded, reordered []byte
+	// lastPattern is the index of the one of usualPatterns that last fitted.
+	lastPattern int
+	// inner parses the JSON inside a JSON string.
+	inner *Parser
 }
 
 // Append converts UTF-8 text. Blank text is null, except as a string or binary.
@@ -75,32 +74,36 @@ func (p *Parser) Append(c *columns.Column, t *rows.Type, text []byte) error {
 	if !isNumber(t.Kind) {
 		return p.appendTyped(c, t, text)
 	}
-	if !p.Wary && p.appendTyped(c, t, text) == nil {
+	if !p.PointIsAmbiguous && p.appendTyped(c, t, text) == nil {
 		return nil
 	}
 	return p.appendLocalNumber(c, t, text)
 }
 
+// appendTyped converts text that is in its type's plain form, with no null format and no locale.
 func (p *Parser) appendTyped(c *columns.Column, t *rows.Type, text []byte) error {
 	if t.Kind == rows.Binary || t.Kind == rows.Fixed {
 		return p.appendBytes(c, t, text)
 	}
 	if len(text) == 0 || text[0] <= ' ' || text[len(text)-1] <= ' ' {
-		if text = bytes.TrimSpace(text); len(text) == 0 {
+		text = bytes.TrimSpace(text)
+		if len(text) == 0 {
 			c.AppendNull()
 			return nil
 		}
 	}
 	switch t.Kind {
 	case rows.Long, rows.Int:
-		if n, scale, ok := plainNumber(text); ok && scale == 0 && (t.Kind == rows.Long || n == int64(int32(n))) {
+		n, scale, ok := plainNumber(text)
+		if ok && scale == 0 && (t.Kind == rows.Long || n == int64(int32(n))) {
 			c.AppendInt(n)
 			return nil
 		}
 		return appendInteger(c, t, text)
 	case rows.Double, rows.Float:
-		// Both operands are exact, so the division rounds only once.
-		if n, scale, ok := plainNumber(text); ok && t.Kind == rows.Double && max(n, -n) < 1<<53 && (n != 0 || text[0] != '-') {
+		// Below 2^53 both operands are exact, so the division rounds only once. An integer cannot hold -0.
+		n, scale, ok := plainNumber(text)
+		if ok && t.Kind == rows.Double && max(n, -n) < 1<<53 && (n != 0 || text[0] != '-') {
 			c.AppendFloat(float64(n) / math.Pow10(scale))
 			return nil
 		}
@@ -116,7 +119,7 @@ func (p *Parser) appendTyped(c *columns.Column, t *rows.Type, text []byte) error
 	}
 	value, err := p.json.Parse(text)
 	if err != nil {
-		return refuse(text, t, "it is not JSON: "+err.Error())
+		return cannotRead(text, t, "it is not JSON: "+err.Error())
 	}
 	if value.Kind() == jsonscan.Null {
 		c.AppendNull()
@@ -125,7 +128,7 @@ func (p *Parser) appendTyped(c *columns.Column, t *rows.Type, text []byte) error
 	return p.appendNested(c, t, value)
 }
 
-func refuse(text []byte, t *rows.Type, why string) error {
+func cannotRead(text []byte, t *rows.Type, why string) error {
 	shown := fmt.Sprintf("%.64q", text)
 	if utf8.RuneCount(text) > 64 {
 		shown += "..."
@@ -133,7 +136,7 @@ func refuse(text []byte, t *rows.Type, why string) error {
 	return fmt.Errorf("cannot read %s as %v: %s", shown, *t, why)
 }
 
-// plainNumber reads the usual spelling, of at most 18 digits, as n / 10^scale.
+// plainNumber reads up to 18 digits, with an optional minus and point, as n / 10^scale. The text is not empty.
 func plainNumber(text []byte) (n int64, scale int, ok bool) {
 	negative := text[0] == '-'
 	if negative {
@@ -145,7 +148,8 @@ func plainNumber(text []byte) (n int64, scale int, ok bool) {
 		case c-'0' <= 9:
 			n = n*10 + int64(c-'0')
 		case c == '.' && point < 0 && i > 0:
-			point, scale = i, len(text)-i-1
+			point = i
+			scale = len(text) - i - 1
 		default:
 			return 0, 0, false
 		}
@@ -160,9 +164,9 @@ var withUnit = regexp.MustCompile(`^[-+]?\d[\d.,]* ?(%|\pL+)$`)
 
 func notNumber(text []byte, t *rows.Type) error {
 	if withUnit.Match(text) {
-		return refuse(text, t, "it has a unit, which may change its value; read it as a string")
+		return cannotRead(text, t, "it has a unit, which may change its value; read it as a string")
 	}
-	return refuse(text, t, "it is not a number")
+	return cannotRead(text, t, "it is not a number")
 }
 
 func appendInteger(c *columns.Column, t *rows.Type, text []byte) error {
@@ -172,10 +176,10 @@ func appendInteger(c *columns.Column, t *rows.Type, text []byte) error {
 	}
 	n, exact, fits := number.Floor(0)
 	if !fits || t.Kind == rows.Int && n != int64(int32(n)) {
-		return refuse(text, t, "it is out of range")
+		return cannotRead(text, t, "it is out of range")
 	}
 	if !exact {
-		return refuse(text, t, "it has a fraction")
+		return cannotRead(text, t, "it has a fraction")
 	}
 	c.AppendInt(n)
 	return nil
@@ -189,12 +193,17 @@ func appendFloat(c *columns.Column, t *rows.Type, text []byte) error {
 	v, err := strconv.ParseFloat(string(text), size)
 	switch {
 	case errors.Is(err, strconv.ErrRange):
-		return refuse(text, t, "it is out of range")
-	case err != nil || bytes.IndexByte(text, '_') >= 0 || bytes.IndexByte(text, 'x') >= 0 || bytes.IndexByte(text, 'X') >= 0:
-		return notNumber(text, t) // Go's own spellings are not numbers in a data file
+		return cannotRead(text, t, "it is out of range")
+	case err != nil || isGoLiteral(text):
+		return notNumber(text, t)
 	}
 	c.AppendFloat(v)
 	return nil
+}
+
+// isGoLiteral reports whether a number has underscores or is hexadecimal. strconv takes both, but data files do not.
+func isGoLiteral(text []byte) bool {
+	return bytes.IndexByte(text, '_') >= 0 || bytes.IndexByte(text, 'x') >= 0 || bytes.IndexByte(text, 'X') >= 0
 }
 
 func appendDecimal(c *columns.Column, t *rows.Type, text []byte) error {
@@ -210,7 +219,7 @@ func appendDecimal(c *columns.Column, t *rows.Type, text []byte) error {
 	}
 	v, ok := number.Decimal(t.Precision, t.Scale)
 	if !ok {
-		return refuse(text, t, "it has too many digits")
+		return cannotRead(text, t, "it has too many digits")
 	}
 	c.AppendDecimal(v)
 	return nil
@@ -225,7 +234,7 @@ func appendBoolean(c *columns.Column, t *rows.Type, text []byte) error {
 	case string(text) == "1", bytes.EqualFold(text, []byte("true")):
 		c.AppendInt(1)
 	default:
-		return refuse(text, t, "it is none of true, false, 1 and 0")
+		return cannotRead(text, t, "it is none of true, false, 1 and 0")
 	}
 	return nil
 }
@@ -239,15 +248,16 @@ func (p *Parser) appendBytes(c *columns.Column, t *rows.Type, text []byte) error
 		return appendRaw(c, t, text)
 	}
 	var err error
-	if p.decoded, err = base64.StdEncoding.AppendDecode(p.decoded[:0], text); err != nil {
-		return refuse(text, t, "it is not base64")
+	p.decoded, err = base64.StdEncoding.AppendDecode(p.decoded[:0], text)
+	if err != nil {
+		return cannotRead(text, t, "it is not base64")
 	}
 	return appendRaw(c, t, p.decoded)
 }
 
 func appendRaw(c *columns.Column, t *rows.Type, raw []byte) error {
 	if t.Kind == rows.Fixed && len(raw) != t.Length || t.Kind == rows.UUID && len(raw) != 16 {
-		return refuse(raw, t, fmt.Sprintf("it has %d bytes", len(raw)))
+		return cannotRead(raw, t, fmt.Sprintf("it has %d bytes", len(raw)))
 	}
 	c.AppendBytes(raw)
 	return nil
@@ -268,5 +278,5 @@ func appendUUID(c *columns.Column, t *rows.Type, text []byte) error {
 			return nil
 		}
 	}
-	return refuse(text, t, "it is not 32 hexadecimal digits")
+	return cannotRead(text, t, "it is not 32 hexadecimal digits")
 }

@@ -40,12 +40,12 @@ func (r Rules) Printer(t rows.Type, column arrow.Array) Printer {
 			var wide [16]byte
 			binary.BigEndian.PutUint64(wide[:], uint64(v.HighBits()))
 			binary.BigEndian.PutUint64(wide[8:], v.LowBits())
-			if v.HighBits() == int64(v.LowBits())>>63 {
+			if fits64Bits := v.HighBits() == int64(v.LowBits())>>63; fits64Bits {
 				return scalars.AppendDecimal(dst, wide[8:], t.Scale)
 			}
 			return scalars.AppendDecimal(dst, wide[:], t.Scale)
 		}
-	case interface{ Value(int) []byte }:
+	case bytesArray:
 		switch {
 		case t.Kind == rows.UUID:
 		case r.Base64:
@@ -55,7 +55,7 @@ func (r Rules) Printer(t rows.Type, column arrow.Array) Printer {
 		}
 	}
 	if isTime(t.Kind) {
-		return r.timePrinter(t.Kind, moments(t.Kind, column))
+		return r.timePrinter(t.Kind, timeReader(t.Kind, column))
 	}
 	return func(dst []byte, row int) []byte { return rows.AppendText(dst, t, column, row) }
 }
@@ -74,7 +74,8 @@ func printFloat(dst []byte, f float64, bits int) []byte {
 		return strconv.AppendFloat(dst, f, 'e', -1, bits)
 	}
 	start := len(dst)
-	if dst = strconv.AppendFloat(dst, f, 'f', -1, bits); bytes.IndexByte(dst[start:], '.') < 0 {
+	dst = strconv.AppendFloat(dst, f, 'f', -1, bits)
+	if bytes.IndexByte(dst[start:], '.') < 0 {
 		dst = append(dst, ".0"...)
 	}
 	return dst
@@ -82,8 +83,8 @@ func printFloat(dst []byte, f float64, bits int) []byte {
 
 func isTime(k rows.Kind) bool { return rows.Date <= k && k <= rows.TimestampTZ }
 
-// moments returns a reader of a column of dates or times, as times in UTC.
-func moments(kind rows.Kind, column arrow.Array) func(row int) time.Time {
+// timeReader returns a function that reads a column of dates or times, as times in UTC.
+func timeReader(kind rows.Kind, column arrow.Array) func(row int) time.Time {
 	switch kind {
 	case rows.Date:
 		dates := column.(*array.Date32)
@@ -129,7 +130,7 @@ func printTimestamp(dst []byte, t time.Time) []byte {
 	if micros == 0 {
 		return dst
 	}
-	// A leading 1 keeps the zeros, and then gives way to the point.
+	// A leading 1 keeps the fraction's leading zeros, and is then overwritten by the point.
 	fraction := 1e6 + micros
 	if micros%1000 == 0 {
 		fraction /= 1000

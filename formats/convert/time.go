@@ -15,9 +15,17 @@ import (
 
 // usualPatterns are those, beyond ISO 8601, that cannot be taken for another date:
 // the year comes first or the month is named.
-var usualPatterns = func() (patterns []*javatime.Pattern) {
-	texts := []string{"yyyyMMdd", "yyyyMMddHHmmss", "yyyyMMdd'T'HHmmss", "yyyyMMdd'T'HHmmssX", "yyyy-MM-ddHH:mm:ss", "yyyy-MM-dd HH:mm:ss z", "yyyy-MM-dd HH:mm:ss.SSS z"}
-	for _, date := range []string{"yyyy/M/d", "yyyy-M-d", "yyyy.M.d", "yyyy年M月d日", "yyyyMMdd", "d-MMM-yyyy", "d MMM yyyy", "MMM d, yyyy"} {
+var usualPatterns = compileUsualPatterns()
+
+func compileUsualPatterns() (patterns []*javatime.Pattern) {
+	texts := []string{
+		"yyyyMMdd", "yyyyMMddHHmmss", "yyyyMMdd'T'HHmmss", "yyyyMMdd'T'HHmmssX",
+		"yyyy-MM-ddHH:mm:ss", "yyyy-MM-dd HH:mm:ss z", "yyyy-MM-dd HH:mm:ss.SSS z",
+	}
+	dates := []string{
+		"yyyy/M/d", "yyyy-M-d", "yyyy.M.d", "yyyy年M月d日", "yyyyMMdd", "d-MMM-yyyy", "d MMM yyyy", "MMM d, yyyy",
+	}
+	for _, date := range dates {
 		for _, clock := range []string{"", " H:mm:ss", " H:mm", " H:mm:ss.SSS", " h:mm:ss a", " h:mm a"} {
 			texts = append(texts, date+clock)
 		}
@@ -30,7 +38,7 @@ var usualPatterns = func() (patterns []*javatime.Pattern) {
 		patterns = append(patterns, pattern)
 	}
 	return patterns
-}()
+}
 
 var (
 	shortYear    = regexp.MustCompile(`^\d\d?[-/.]\d\d?[-/.]\d\d\b`)
@@ -38,17 +46,18 @@ var (
 )
 
 func (p *Parser) appendTime(c *columns.Column, t *rows.Type, text []byte) error {
-	spelt, why := text, ""
-	// The third digit of a year rules out most texts at no cost.
+	yearFirst := text
+	var why string
+	// A text that starts with three digits cannot start with a day or a month. That rules out most at no cost.
 	if p.Pattern == nil && len(text) > 2 && (text[1]-'0' > 9 || text[2]-'0' > 9) {
 		if date, ok := parseYearLast(text); ok {
-			spelt, why = p.yearFirst(date)
+			yearFirst, why = p.yearFirst(date)
 		}
 	}
 	if why != "" {
-		return refuse(text, t, why)
+		return cannotRead(text, t, why)
 	}
-	m, ok := p.moment(t, spelt)
+	m, ok := p.parseMoment(t, yearFirst)
 	switch {
 	case !ok:
 		why = p.whyNotTime(t, text)
@@ -59,7 +68,7 @@ func (p *Parser) appendTime(c *columns.Column, t *rows.Type, text []byte) error 
 		why = p.appendMoment(c, t, m)
 	}
 	if why != "" {
-		return refuse(text, t, why)
+		return cannotRead(text, t, why)
 	}
 	return nil
 }
@@ -76,7 +85,8 @@ func (p *Parser) whyNotTime(t *rows.Type, text []byte) string {
 		return "it could be a spreadsheet's count of days from 1900 or from 1904; " +
 			"save the cells as dates, or read the column as double"
 	}
-	return "it is not a real date spelt like 2024-12-31 or 2024-12-31 23:59:59; other spellings need the column's format"
+	return "it is not a real date spelt like 2024-12-31 or 2024-12-31 23:59:59; " +
+		"other spellings need the column's format"
 }
 
 // hasNanos reports whether the fraction of a second has other digits than 0 beyond its sixth.
@@ -99,28 +109,34 @@ func hasNanos(t *rows.Type, text []byte) bool {
 	return false
 }
 
-func (p *Parser) moment(t *rows.Type, text []byte) (m scalars.Moment, ok bool) {
+// parseMoment reads a time by the column's pattern if it has one, and else in any usual form.
+func (p *Parser) parseMoment(t *rows.Type, text []byte) (m scalars.Moment, ok bool) {
 	if p.Pattern != nil {
-		if m, ok = p.Pattern.Parse(text, p.Zone); ok || t.Kind != rows.Time {
+		m, ok = p.Pattern.Parse(text, p.Zone)
+		if ok || t.Kind != rows.Time {
 			return m, ok
 		}
 	}
-	if m, ok = plainTimestamp(text); ok {
+	m, ok = plainTimestamp(text)
+	if ok {
 		return m, true
 	}
 	if t.Kind == rows.Time {
 		// ParseClock also takes spans of time, and drops a Z.
-		if m, ok = scalars.ParseClock(text); ok && !bytes.ContainsAny(text, "-Z") && m.Micros < scalars.MicrosPerDay {
+		m, ok = scalars.ParseClock(text)
+		if ok && !bytes.ContainsAny(text, "-Z") && m.Micros < scalars.MicrosPerDay {
 			return m, true
 		}
 	}
-	if m, ok = scalars.ParseTimestamp(text); ok {
+	m, ok = scalars.ParseTimestamp(text)
+	if ok {
 		return m, true
 	}
-	// The spelling that last fitted comes first.
+	// The pattern that last fitted comes first.
 	for i := range usualPatterns {
 		at := (p.lastPattern + i) % len(usualPatterns)
-		if m, ok = usualPatterns[at].Parse(text, p.Zone); ok {
+		m, ok = usualPatterns[at].Parse(text, p.Zone)
+		if ok {
 			p.lastPattern = at
 			return m, true
 		}
@@ -136,7 +152,8 @@ func plainTimestamp(text []byte) (m scalars.Moment, ok bool) {
 	}
 	century, year := twoDigits(text, 0), twoDigits(text, 2)
 	days, ok := javatime.Days(century*100+year, twoDigits(text, 5), twoDigits(text, 8))
-	m.Micros, ok = days*scalars.MicrosPerDay, ok && century|year < 128
+	m.Micros = days * scalars.MicrosPerDay
+	ok = ok && century|year < notDigits
 	if len(text) == 10 {
 		return m, ok
 	}
@@ -156,11 +173,14 @@ func plainTimestamp(text []byte) (m scalars.Moment, ok bool) {
 	return m, ok && hour < 24 && minute < 60 && second < 60 && (len(rest) == 0 || m.HasZone)
 }
 
-// twoDigits returns 128 for anything else, which no part of a date can be.
+// notDigits is more than any two digits, and has a bit that none has.
+const notDigits = 128
+
+// twoDigits reads the digits at text[i:], or returns notDigits.
 func twoDigits(text []byte, i int) int {
 	tens, units := text[i]-'0', text[i+1]-'0'
 	if tens > 9 || units > 9 {
-		return 128
+		return notDigits
 	}
 	return int(tens*10 + units)
 }
@@ -179,7 +199,7 @@ func (r *Rules) appendMoment(c *columns.Column, t *rows.Type, m scalars.Moment) 
 			return "the zone " + r.Zone.String() + " skipped that whole day; read it as timestamp"
 		}
 	case t.Kind == rows.Date && m.HasZone:
-		m.Micros = r.dayClock(m.Micros)
+		m.Micros = r.wallClockForDate(m.Micros)
 	case t.Kind != rows.TimestampTZ && m.HasZone:
 		m.Micros += r.offset(m.Micros)
 	}
@@ -198,6 +218,7 @@ func (r *Rules) appendMoment(c *columns.Column, t *rows.Type, m scalars.Moment) 
 	return ""
 }
 
+// offset returns how far the zone's clocks are ahead of UTC at an instant. Both are in microseconds.
 func (r *Rules) offset(instant int64) int64 {
 	if r.Zone == time.UTC {
 		return 0
@@ -214,9 +235,9 @@ func (r *Rules) instant(wall int64) int64 {
 	return javatime.InZone(time.UnixMicro(wall).UTC(), r.Zone).UnixMicro()
 }
 
-// dayClock returns what the zone's clocks read at an instant. The start of a day reads as midnight, also where summer
-// time skipped midnight and the day began at 01:00.
-func (r *Rules) dayClock(instant int64) int64 {
+// wallClockForDate returns what the zone's clocks read at an instant. The start of a day reads as midnight, also where
+// summer time skipped midnight and the day began at 01:00.
+func (r *Rules) wallClockForDate(instant int64) int64 {
 	wall := instant + r.offset(instant)
 	sinceMidnight := (wall%scalars.MicrosPerDay + scalars.MicrosPerDay) % scalars.MicrosPerDay
 	if sinceMidnight != 0 && r.instant(wall-sinceMidnight) == instant {

@@ -163,7 +163,7 @@ func (stats *valueStats) observeTime(n *jsonscan.Node, shape *envelopes.Shape) {
 		days, _ = m.Days()
 	}
 	isWellFormed := n.Kind == jsonscan.Integer || scalars.HasDateForm(n.Raw)
-	stats.valueNeedsText = stats.valueNeedsText || m.Finer || err != nil && isWellFormed
+	stats.valueNeedsText = stats.valueNeedsText || m.HasSubMicros || err != nil && isWellFormed
 	// Some readers fail on a table whose smallest or largest key is outside these years.
 	stats.keyNeedsText = stats.keyNeedsText || days < scalars.FirstDay || days > scalars.LastDay
 }

@@ -133,7 +133,7 @@ func readMoment(
 // where cutting them off could merge two rows.
 func (s *slot) checkPrecision(m scalars.Moment) error {
 	switch {
-	case !m.Finer || s.declared != nil && !s.isKey:
+	case !m.HasSubMicros || s.declared != nil && !s.isKey:
 		return nil
 	case s.isKey:
 		return errors.New("it has digits below the microsecond, by which two keys may differ")

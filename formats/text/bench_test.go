@@ -15,8 +15,10 @@ import (
 )
 
 var orderColumns = []Column{
-	named("id", long), named("customer_id", long), named("quantity", integer), named("price", double), named("amount", money), named("paid", boolean),
-	named("created_at", instant), named("ship_date", date), named("status", str), named("country", str), named("email", str), named("note", str),
+	named("id", long), named("customer_id", long), named("quantity", integer), named("price", double),
+	named("amount", money), named("paid", boolean),
+	named("created_at", instant), named("ship_date", date), named("status", str), named("country", str),
+	named("email", str), named("note", str),
 }
 
 // orders has 12 columns, and a note that needs quotes in one row of four.
@@ -25,9 +27,13 @@ func orders(t testing.TB, n int) content {
 	var text strings.Builder
 	for i := range n {
 		at := time.Unix(1.7e9+r.Int64N(3e7), 0).UTC()
-		fmt.Fprintf(&text, `{"id":%d,"customer_id":%d,"quantity":%d,"price":%.2f,"amount":%.2f,"paid":%t,"created_at":%q,"ship_date":%q,"status":%q,"country":%q,"email":"user%d@example.com","note":%q}`+"\n",
-			1e6+i, r.IntN(1e7), r.IntN(30), r.Float64()*500, r.Float64()*1e4, r.IntN(2) == 0, at.Format(time.DateTime), at.Format(time.DateOnly),
-			pick(r, "new", "shipped", "cancelled"), pick(r, "CN", "DE", "US"), r.IntN(1e6), pick(r, "leave at the door", "请放在门口", "none", `ring twice, say "hello"`))
+		fmt.Fprintf(&text,
+			`{"id":%d,"customer_id":%d,"quantity":%d,"price":%.2f,"amount":%.2f,"paid":%t,"created_at":%q,`+
+				`"ship_date":%q,"status":%q,"country":%q,"email":"user%d@example.com","note":%q}`+"\n",
+			1e6+i, r.IntN(1e7), r.IntN(30), r.Float64()*500, r.Float64()*1e4, r.IntN(2) == 0, at.Format(time.DateTime),
+			at.Format(time.DateOnly),
+			pick(r, "new", "shipped", "cancelled"), pick(r, "CN", "DE", "US"), r.IntN(1e6),
+			pick(r, "leave at the door", "请放在门口", "none", `ring twice, say "hello"`))
 	}
 	return must(read(ReadOptions{Format: JSONL, Columns: orderColumns}, text.String()))(t)
 }
@@ -36,7 +42,8 @@ func drain(t testing.TB, d *Decoder, file string, parse bool) (n int) {
 	r := must(d.Open(strings.NewReader(file)))(t)
 	defer r.Close()
 	for block, err := r.Next(); err != io.EOF; block, err = r.Next() {
-		if block = must(block, err)(t); parse {
+		block = must(block, err)(t)
+		if parse {
 			n += must(block.Parse())(t).Batch.Len
 		} else {
 			buffers.Put(block.buffer)
@@ -75,10 +82,15 @@ func measure(b *testing.B, pass func()) {
 // The cut benchmarks time the part that one goroutine must do alone.
 func BenchmarkRead(b *testing.B) {
 	source := orders(b, benchRows)
-	for _, w := range []WriteOptions{{Format: CSV}, {Format: JSONL}, {Format: JSON}, {Format: CSV, Compression: "gzip"}, {Format: CSV, Encoding: "GBK"}, {Format: CSV, FieldDelimiter: "::"}} {
+	for _, w := range []WriteOptions{
+		{Format: CSV}, {Format: JSONL}, {Format: JSON}, {Format: CSV, Compression: "gzip"},
+		{Format: CSV, Encoding: "GBK"}, {Format: CSV, FieldDelimiter: "::"},
+	} {
 		w.Header = header()
 		file, _ := write(b, w, source.schema, source.batches...)
-		d := must(NewDecoder(ReadOptions{Format: w.Format, Columns: orderColumns, Encoding: w.Encoding, FieldDelimiter: w.FieldDelimiter}))(b)
+		d := must(NewDecoder(ReadOptions{
+			Format: w.Format, Columns: orderColumns, Encoding: w.Encoding, FieldDelimiter: w.FieldDelimiter,
+		}))(b)
 		for _, part := range []string{"all", "cut"} {
 			b.Run(string(w.Format)+w.Compression+w.Encoding+w.FieldDelimiter+"/"+part, func(b *testing.B) {
 				b.SetBytes(int64(len(file)))
@@ -113,7 +125,8 @@ func BenchmarkCast(b *testing.B) {
 		b.Run(fmt.Sprint(from, " to ", to), func(b *testing.B) {
 			measure(b, func() {
 				for _, batch := range source.batches {
-					if _, faults, err := Cast(batch.Columns[column], from, to, CastOptions{}); err != nil || faults != nil {
+					if _, faults, err := Cast(batch.Columns[column], from, to, CastOptions{}); err != nil ||
+						faults != nil {
 						b.Fatal(faults, err)
 					}
 				}

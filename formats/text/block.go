@@ -15,31 +15,35 @@ import (
 	"lakefeed/formats/text/charset"
 )
 
-// Block is a run of whole records.
+// Block is a piece of a file that holds whole records.
 type Block struct {
-	layout *layout
+	layout *fileLayout
+	// buffer is from the pool, and nil once the block has been parsed.
 	buffer *[]byte
 	size   int
-	spans  []span // of a JSON file's records
-	line   int64
+	spans  []span // where the records are, in a JSON file
+	line   int64  // the number of the first line
 }
 
 // Size is the bytes of text in the block.
 func (b *Block) Size() int { return b.size }
 
-// Parse converts the block, once, on any goroutine. An error condemns the file.
+// Parse converts the block, once, on any goroutine. A bad record only becomes Dirty; an error fails the whole file.
 func (b *Block) Parse() (Parsed, error) {
 	buffer, l := b.buffer, b.layout
-	if b.buffer = nil; buffer == nil {
+	if buffer == nil {
 		return Parsed{}, errors.New("the block has been parsed already")
 	}
+	b.buffer = nil
 	defer buffers.Put(buffer)
-	w, err := l.worker()
+	w, err := l.newBlockParser()
 	if err != nil {
 		return Parsed{}, err
 	}
 	defer w.release()
-	w.text, w.line, w.counted = *buffer, b.line, 0
+	w.text = *buffer
+	w.line = b.line
+	w.counted = 0
 
 	if at, invalid := charset.Invalid(w.text); invalid != nil {
 		return Parsed{}, inEntry(l.entry, atLine(w.lineAt(at), invalid))
@@ -47,7 +51,8 @@ func (b *Block) Parse() (Parsed, error) {
 	switch l.format {
 	case JSON:
 		for _, s := range b.spans {
-			w.finish(s.start, w.text[s.start:s.end], w.readRecord(w.text[s.start:s.end]))
+			raw := w.text[s.start:s.end]
+			w.finishRecord(s.start, raw, w.readRecord(raw))
 		}
 	case JSONL:
 		err = w.readJSONLines()
@@ -57,11 +62,12 @@ func (b *Block) Parse() (Parsed, error) {
 	if err != nil {
 		return Parsed{}, inEntry(l.entry, err)
 	}
-	if w.failure != nil {
-		return Parsed{}, w.failure
+	if w.localeErr != nil {
+		return Parsed{}, w.localeErr
 	}
 	w.out.Entry = l.entry
-	w.out.Batch.Schema, w.out.Batch.Columns = l.schema, make([]arrow.Array, len(w.columns))
+	w.out.Batch.Schema = l.schema
+	w.out.Batch.Columns = make([]arrow.Array, len(w.columns))
 	for i := range w.columns {
 		w.out.Batch.Columns[i] = w.columns[i].Array(w.targets[i].Type)
 	}
@@ -87,94 +93,111 @@ func (b *Block) eachValue(parser *jsonscan.Parser, visit func(record jsonscan.Va
 	})
 }
 
-// worker is the state of parsing one block.
-type worker struct {
-	*layout
-	columns []columns.Column
-	targets []target
-	scanner *csvscan.Scanner
-	keys    keys
-	like    likeRecords
+// blockParser holds the buffers and the state for parsing one block. It is reused from block to block.
+type blockParser struct {
+	*fileLayout
+	// columns and targets have an entry for each column of the schema.
+	columns  []columns.Column
+	targets  []columnTarget
+	scanner  *csvscan.Scanner
+	keys     keyIndex
+	fastPath fastPath
 
+	// text is the block. Its line ends have been counted up to the offset counted, which is on that line.
 	text    []byte
-	line    int64 // of text[counted]
 	counted int
+	line    int64
 	out     Parsed
-	// failure is that of the survey of spellings.
-	failure error
+	// localeErr is set if the second read of the file, for locale evidence, failed.
+	localeErr error
 }
 
-// target is how one column is filled.
-type target struct {
+// columnTarget says how one column is filled.
+type columnTarget struct {
 	rows.Type
 	convert.Parser
 	constant   []byte
 	isConstant bool
-	// For JSON: whether the column is the whole record, or else where its value
-	// starts in the current one. 0 is nowhere.
-	isWhole bool
-	node    int
+	// For JSON: isWholeRecord says that the column takes the whole record. Otherwise node is the index of its value
+	// among the current record's nodes, or 0 if the record has none.
+	isWholeRecord bool
+	node          int
 }
 
-func (l *layout) worker() (*worker, error) {
-	w, _ := l.workers.Get().(*worker)
+// newBlockParser takes a parser from the pool, or makes one, and sets it up for this file.
+func (l *fileLayout) newBlockParser() (*blockParser, error) {
+	w, _ := l.parserPool.Get().(*blockParser)
 	if w == nil || w.schema != l.schema {
-		w = &worker{columns: columns.New(l.schema.Fields), targets: make([]target, len(l.schema.Fields))}
-		for i, c := range l.options.Columns {
-			parser, err := l.parser(c)
-			if err != nil {
-				return nil, err
-			}
-			if w.targets[i] = (target{Type: l.schema.Fields[i].Type, Parser: parser, isWhole: c.Index == 0}); c.Constant != nil {
-				w.targets[i].constant, w.targets[i].isConstant = []byte(*c.Constant), true
-			}
+		targets, err := l.newTargets()
+		if err != nil {
+			return nil, err
 		}
+		w = &blockParser{columns: columns.New(l.schema.Fields), targets: targets}
 	}
-	if w.layout = l; w.scanner == nil || w.scanner.Dialect != l.dialect {
+	w.fileLayout = l
+	if w.scanner == nil || w.scanner.Dialect != l.dialect {
 		w.scanner = csvscan.NewScanner(l.dialect)
 	}
 	for i := range w.targets {
 		t := &w.targets[i]
-		t.Wary, t.Survey = l.wary[i], nil
-		if l.survey != nil && !t.isConstant && convert.HasSpelling(t.Kind) {
-			t.Survey = func() convert.Spelling { return w.spelling(i) }
+		t.PointIsAmbiguous = l.pointIsAmbiguous[i]
+		t.Evidence = nil
+		if l.scanLocale != nil && !t.isConstant && convert.DependsOnLocale(t.Kind) {
+			t.Evidence = func() convert.LocaleEvidence { return w.localeEvidence(i) }
 		}
 	}
 	return w, nil
 }
 
-func (w *worker) release() {
-	w.out, w.text, w.failure = Parsed{}, nil, nil
-	w.truncate()
-	w.workers.Put(w)
+func (l *fileLayout) newTargets() ([]columnTarget, error) {
+	targets := make([]columnTarget, len(l.schema.Fields))
+	for i, c := range l.options.Columns {
+		parser, err := l.parser(c)
+		if err != nil {
+			return nil, err
+		}
+		targets[i] = columnTarget{Type: l.schema.Fields[i].Type, Parser: parser, isWholeRecord: c.Index == 0}
+		if c.Constant != nil {
+			targets[i].constant = []byte(*c.Constant)
+			targets[i].isConstant = true
+		}
+	}
+	return targets, nil
 }
 
-func (w *worker) truncate() {
+func (w *blockParser) release() {
+	w.out, w.text, w.localeErr = Parsed{}, nil, nil
+	w.truncate()
+	w.parserPool.Put(w)
+}
+
+// truncate removes the cells of rows that were not completed.
+func (w *blockParser) truncate() {
 	for i := range w.columns {
 		w.columns[i].Truncate(w.out.Batch.Len)
 	}
 }
 
-// lineAt counts the lines since it was last asked. Offsets must not decrease.
-func (w *worker) lineAt(offset int) int64 {
+// lineAt returns the line number at an offset. It counts on from the last call, so offsets must not decrease.
+func (w *blockParser) lineAt(offset int) int64 {
 	w.line += int64(bytes.Count(w.text[w.counted:offset], []byte(w.dialect.LineEnd)))
 	w.counted = offset
 	return w.line
 }
 
-// finish keeps the row just read, or takes it back and records why.
-func (w *worker) finish(start int, raw []byte, fault error) {
-	if fault == nil {
+// finishRecord keeps the row just read. After an error, it removes the row and lists the record as dirty.
+func (w *blockParser) finishRecord(start int, raw []byte, err error) {
+	if err == nil {
 		w.out.Batch.Len++
 		w.out.Lines = append(w.out.Lines, w.lineAt(start))
 		return
 	}
 	w.truncate()
-	dirty := Dirty{Entry: w.entry, Line: w.lineAt(start), Reason: fault.Error()}
-	if dirty.Line == w.doubtfulLine {
+	dirty := Dirty{Entry: w.entry, Line: w.lineAt(start), Reason: err.Error()}
+	if dirty.Line == w.possibleHeaderLine {
 		dirty.Reason += fmt.Sprintf("; if this line is the header, below a title, set skipLines to %d", dirty.Line-1)
 	}
-	if w.syntax.keepRaw {
+	if w.csv.keepRaw {
 		dirty.Raw = string(raw)
 	}
 	w.out.Dirty = append(w.out.Dirty, dirty)

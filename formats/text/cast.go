@@ -21,7 +21,9 @@ func Cast(column arrow.Array, from, to rows.Type, options CastOptions) (arrow.Ar
 	if err != nil {
 		return nil, nil, err
 	}
-	rules.Null, rules.Base64, rules.KeepMembers = options.NullFormat, options.Base64, !options.DropMembers
+	rules.Null = options.NullFormat
+	rules.Base64 = options.Base64
+	rules.KeepMembers = !options.DropMembers
 	if unchanged(from, to, rules.Null != nil) {
 		return column, nil, nil
 	}
@@ -47,8 +49,10 @@ func unchanged(from, to rows.Type, hasNullFormat bool) bool {
 	if hasNullFormat && (from.Kind == rows.String || from.Kind == rows.Binary) {
 		return false
 	}
-	return from.Kind == to.Kind && from.Precision == to.Precision && from.Scale == to.Scale && from.Length == to.Length &&
-		slices.EqualFunc(from.Fields, to.Fields, func(a, b rows.Field) bool {
-			return a.Name == b.Name && (a.Required || !b.Required) && unchanged(a.Type, b.Type, hasNullFormat)
-		})
+	if from.Kind != to.Kind || from.Precision != to.Precision || from.Scale != to.Scale || from.Length != to.Length {
+		return false
+	}
+	return slices.EqualFunc(from.Fields, to.Fields, func(a, b rows.Field) bool {
+		return a.Name == b.Name && (a.Required || !b.Required) && unchanged(a.Type, b.Type, hasNullFormat)
+	})
 }

@@ -17,21 +17,21 @@ import (
 // Decoder opens the files of one job. It is safe for concurrent use.
 type Decoder struct {
 	options ReadOptions
-	syntax  syntax
+	csv     csvOptions
 	charset charset.Charset
 	codec   compression.Codec
-	// all says that the columns are, or were found to be, everything in a file.
-	all bool
-	// schema is set once a file has settled the columns and their names.
+	// allColumns says that the job lists no columns, and so reads all that the first file has.
+	allColumns bool
+	// schema is set once a file has fixed the columns and their names.
 	schema *rows.Schema
 	// firstHeader is that file's header, by which later files are read.
 	firstHeader []string
-	// workers keeps what parsing a block needs, from one block to the next.
-	workers *sync.Pool
+	// parserPool holds idle blockParsers.
+	parserPool *sync.Pool
 }
 
-// Arrow's offsets have 32 bits, and a block can be as large as a record.
-const largestBlock = 1 << 30
+// maxBlockBytes keeps a block within Arrow's 32-bit offsets. A block can be as large as a record.
+const maxBlockBytes = 1 << 30
 
 // NewDecoder checks the options.
 func NewDecoder(options ReadOptions) (*Decoder, error) {
@@ -41,7 +41,7 @@ func NewDecoder(options ReadOptions) (*Decoder, error) {
 	switch {
 	case min(options.SkipLines, options.MaxRecordBytes, options.MaxExpansion, options.BlockBytes) < 0:
 		return nil, errors.New("skipLines, maxRecordBytes, maxExpansion and the block size cannot be negative")
-	case options.MaxRecordBytes > largestBlock:
+	case options.MaxRecordBytes > maxBlockBytes:
 		return nil, errors.New("maxRecordBytes cannot exceed 1 GiB")
 	case options.SkipHeader && options.Format == JSON:
 		return nil, errors.New("a json file has no header; remove skipHeader")
@@ -51,15 +51,18 @@ func NewDecoder(options ReadOptions) (*Decoder, error) {
 	options.MaxExpansion = cmp.Or(options.MaxExpansion, 500)
 	options.BlockBytes = min(cmp.Or(options.BlockBytes, 1<<20), options.MaxRecordBytes)
 
-	d := &Decoder{options: options, all: len(options.Columns) == 0, workers: new(sync.Pool)}
+	d := &Decoder{options: options, allColumns: len(options.Columns) == 0, parserPool: new(sync.Pool)}
 	var err error
-	if d.syntax, err = newSyntax(&options); err != nil {
+	d.csv, err = newCSVOptions(&options)
+	if err != nil {
 		return nil, err
 	}
-	if d.charset, err = charset.Lookup(options.Encoding); err != nil {
+	d.charset, err = charset.Lookup(options.Encoding)
+	if err != nil {
 		return nil, err
 	}
-	if d.codec, err = compression.Lookup(options.Compression); err != nil {
+	d.codec, err = compression.Lookup(options.Compression)
+	if err != nil {
 		return nil, err
 	}
 	for i, c := range options.Columns {
@@ -91,14 +94,17 @@ func (d *Decoder) checkColumn(c Column) error {
 	case c.Index < ByName || c.Index == ByName && c.Name == "":
 		return errors.New("it needs an index from 0, a name or a value")
 	case c.Index > 0 && d.options.Format.isJSON():
-		return fmt.Errorf("in %s, index 0 is the whole record and there is no index %d; give the key as the column's name", d.options.Format, c.Index)
+		return fmt.Errorf("in %s, index 0 is the whole record and there is no index %d; "+
+			"give the key as the column's name", d.options.Format, c.Index)
 	}
 	return nil
 }
 
 func (d *Decoder) parser(c Column) (convert.Parser, error) {
 	rules, err := convert.NewRules(c.Pattern, d.options.Zone)
-	rules.Null, rules.Base64, rules.TruncateNanos = d.options.NullFormat, d.options.Base64, d.options.TruncateNanos
+	rules.Null = d.options.NullFormat
+	rules.Base64 = d.options.Base64
+	rules.TruncateNanos = d.options.TruncateNanos
 	if c.Constant == nil {
 		rules.DecimalMark = d.options.DecimalMark
 	}
@@ -107,23 +113,29 @@ func (d *Decoder) parser(c Column) (convert.Parser, error) {
 
 func (c Column) byName() bool { return c.Constant == nil && c.Index == ByName }
 
-// settle returns a Decoder whose columns and schema are fixed, given the names
+// withSchema returns a Decoder whose columns and schema are fixed, given the names
 // of a file's fields. Fields without a header have empty names.
-func (d *Decoder) settle(names []string) *Decoder {
+func (d *Decoder) withSchema(names []string) *Decoder {
 	if d.schema != nil {
 		return d
 	}
-	settled := *d
-	settled.firstHeader = names
-	if d.all && !d.options.Format.isJSON() {
-		settled.options.Columns = make([]Column, len(names))
+	fixed := *d
+	fixed.firstHeader = names
+	if d.allColumns && !d.options.Format.isJSON() {
+		fixed.options.Columns = make([]Column, len(names))
 		for i, name := range names {
-			settled.options.Columns[i] = Column{Name: name, Index: i, Type: rows.Type{Kind: rows.String}}
+			fixed.options.Columns[i] = Column{Name: name, Index: i, Type: rows.Type{Kind: rows.String}}
 		}
 	}
-	schema := &rows.Schema{LastID: len(settled.options.Columns)}
+	fixed.schema = fixed.newSchema(names)
+	return &fixed
+}
+
+// newSchema names each column as the job does, else as the header does, else by its position. Repeats get a suffix.
+func (d *Decoder) newSchema(names []string) *rows.Schema {
+	schema := &rows.Schema{LastID: len(d.options.Columns)}
 	taken := map[string]bool{}
-	for i, c := range settled.options.Columns {
+	for i, c := range d.options.Columns {
 		if c.Name == "" && c.Constant == nil && !d.options.Format.isJSON() && c.Index < len(names) {
 			c.Name = names[c.Index]
 		}
@@ -133,19 +145,19 @@ func (d *Decoder) settle(names []string) *Decoder {
 			name = fmt.Sprint(base, "_", n)
 		}
 		taken[name] = true
-		schema.Fields = append(schema.Fields, rows.Field{ID: i + 1, Name: name, Type: numbered(c.Type, &schema.LastID)})
+		field := rows.Field{ID: i + 1, Name: name, Type: withMemberIDs(c.Type, &schema.LastID)}
+		schema.Fields = append(schema.Fields, field)
 	}
-	settled.schema = schema
-	return &settled
+	return schema
 }
 
-// numbered gives a type's members IDs that are unique in the schema.
-func numbered(t rows.Type, last *int) rows.Type {
+// withMemberIDs gives a type's members IDs that are unique in the schema.
+func withMemberIDs(t rows.Type, last *int) rows.Type {
 	t.Fields = slices.Clone(t.Fields)
 	for i := range t.Fields {
 		*last++
 		t.Fields[i].ID = *last
-		t.Fields[i].Type = numbered(t.Fields[i].Type, last)
+		t.Fields[i].Type = withMemberIDs(t.Fields[i].Type, last)
 	}
 	return t
 }

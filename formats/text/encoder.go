@@ -21,10 +21,10 @@ type Encoder struct {
 	rules   convert.Rules
 	charset charset.Charset
 	codec   compression.Codec
-	// opening and closing surround a file's rows. Each row of a JSON array starts
-	// with a comma of commaBytes, which the first in a file sheds.
+	// opening and closing surround a file's rows.
 	opening, closing []byte
-	commaBytes       int
+	// commaBytes is the size of the comma that starts each row of a JSON array. A Writer drops a file's first.
+	commaBytes int
 	// For CSV and text: the bytes that may call for quotes, or in text make a row dirty.
 	special [256]bool
 	// For JSON: what stands before each value.
@@ -40,14 +40,17 @@ func NewEncoder(schema *rows.Schema, options WriteOptions) (*Encoder, error) {
 		return nil, err
 	}
 	e := &Encoder{options: options, schema: schema}
-	if e.rules, err = convert.NewRules(options.DateFormat, options.Zone); err != nil {
+	e.rules, err = convert.NewRules(options.DateFormat, options.Zone)
+	if err != nil {
 		return nil, err
 	}
 	e.rules.Base64 = options.Base64 || options.Format.isJSON()
-	if e.charset, err = charset.Lookup(options.Encoding); err != nil {
+	e.charset, err = charset.Lookup(options.Encoding)
+	if err != nil {
 		return nil, err
 	}
-	if e.codec, err = compression.Lookup(options.Compression); err != nil {
+	e.codec, err = compression.Lookup(options.Compression)
+	if err != nil {
 		return nil, err
 	}
 	// A schema without fields is that of an empty input, whose output is the header alone.
@@ -66,9 +69,11 @@ func NewEncoder(schema *rows.Schema, options WriteOptions) (*Encoder, error) {
 	return e, e.encodeFrame(opening, closing)
 }
 
-// encodeFrame also refuses fixed text that would make every row dirty.
+// encodeFrame converts the text around the rows to the file's charset. It also tries the text that every row
+// repeats, so that a character which the charset lacks is one error, and does not make every row dirty.
 func (e *Encoder) encodeFrame(opening, closing []byte) error {
-	o, encoder := &e.options, e.charset.NewEncoder()
+	o := &e.options
+	encoder := e.charset.NewEncoder()
 	var faults []error
 	encode := func(what string, dst, text []byte) []byte {
 		if !utf8.Valid(text) {
@@ -81,7 +86,8 @@ func (e *Encoder) encodeFrame(opening, closing []byte) error {
 		}
 		return dst
 	}
-	e.opening, e.closing = encode("header", []byte(e.charset.Mark), opening), encode("lineDelimiter", nil, closing)
+	e.opening = encode("header", []byte(e.charset.Mark), opening)
+	e.closing = encode("lineDelimiter", nil, closing)
 	for _, key := range e.keys {
 		encode("key", nil, key)
 	}
@@ -95,23 +101,11 @@ func (e *Encoder) encodeFrame(opening, closing []byte) error {
 
 // Encode returns the batch's rows as text, without those that are dirty.
 func (e *Encoder) Encode(batch rows.Batch) (Encoded, []Fault) {
-	values := make([]valueWriter, len(batch.Columns))
-	for i, column := range batch.Columns {
-		if e.options.Format.isJSON() {
-			values[i] = e.jsonValue(i, column)
-		} else {
-			values[i] = e.delimitedValue(i, column)
-		}
-	}
-	before, after := "", e.options.LineDelimiter
-	switch e.options.Format {
-	case JSON:
-		before, after = ","+after+"{", "}"
-	case JSONL:
-		before, after = "{", "}"+after
-	}
-	// The estimate is capped, lest one huge row size the next batch.
-	out := Encoded{text: make([]byte, 0, min(e.rowBytes.Load()*int64(batch.Len), 8*batch.Size())), ends: make([]int, 0, batch.Len)}
+	values := e.valueWriters(batch)
+	before, after := e.rowFrame()
+	// The estimate is capped, so that one huge row does not size the next batch's buffer.
+	estimate := min(e.rowBytes.Load()*int64(batch.Len), 8*batch.Size())
+	out := Encoded{text: make([]byte, 0, estimate), ends: make([]int, 0, batch.Len)}
 	var faults []Fault
 	var line []byte
 	encoder := e.charset.NewEncoder()
@@ -119,12 +113,13 @@ func (e *Encoder) Encode(batch rows.Batch) (Encoded, []Fault) {
 		var err error
 		line = append(line[:0], before...)
 		for i := 0; i < len(values) && err == nil; i++ {
-			if line, err = values[i](line, row); err != nil {
+			line, err = values[i](line, row)
+			if err != nil {
 				err = inColumn(e.schema.Fields[i].Name, err)
 			}
 		}
 		if err == nil {
-			line = append(e.markEmpty(line), after...)
+			line = append(e.quoteEmptyRow(line), after...)
 			out.text, err = encoder.Append(out.text, line)
 		}
 		if err != nil {
@@ -137,24 +132,52 @@ func (e *Encoder) Encode(batch rows.Batch) (Encoded, []Fault) {
 	return out, faults
 }
 
+// rowFrame returns the text before and after each row's values.
+func (e *Encoder) rowFrame() (before, after string) {
+	lineEnd := e.options.LineDelimiter
+	switch e.options.Format {
+	case JSON:
+		return "," + lineEnd + "{", "}"
+	case JSONL:
+		return "{", "}" + lineEnd
+	}
+	return "", lineEnd
+}
+
+func (e *Encoder) valueWriters(batch rows.Batch) []valueWriter {
+	values := make([]valueWriter, len(batch.Columns))
+	for i, column := range batch.Columns {
+		if e.options.Format.isJSON() {
+			values[i] = e.jsonValue(i, column)
+		} else {
+			values[i] = e.delimitedValue(i, column)
+		}
+	}
+	return values
+}
+
 // valueWriter appends a column's value, with what separates it from the last.
 type valueWriter func(dst []byte, row int) ([]byte, error)
 
 var errNotText = errors.New("the value is not UTF-8; bytes can be written with byteEncoding base64")
 
-// markEmpty quotes the first field of a CSV row that readers would skip as empty.
-func (e *Encoder) markEmpty(line []byte) []byte {
-	if delimiter := e.options.FieldDelimiter; e.options.Format == CSV && len(line) == (len(e.schema.Fields)-1)*len(delimiter) {
-		return append(append(line[:0], `""`...), strings.Repeat(delimiter, len(e.schema.Fields)-1)...)
+// quoteEmptyRow quotes the first field of a CSV row that readers would skip as empty.
+func (e *Encoder) quoteEmptyRow(line []byte) []byte {
+	delimiter := e.options.FieldDelimiter
+	delimiterCount := len(e.schema.Fields) - 1
+	if e.options.Format != CSV || len(line) != delimiterCount*len(delimiter) {
+		return line
 	}
-	return line
+	line = append(line[:0], `""`...)
+	return append(line, strings.Repeat(delimiter, delimiterCount)...)
 }
 
-// Encoded is a run of rows in a file's format and encoding.
+// Encoded is a sequence of rows in a file's format and encoding.
 type Encoded struct {
+	// The rows are text[start:], and ends has the offset in text at which each ends.
 	text  []byte
 	start int
-	ends  []int // of each row in text
+	ends  []int
 }
 
 // Len counts the rows.

@@ -26,8 +26,12 @@ func readAtTwoSizes(t *testing.T, options ReadOptions, file string, size uint8) 
 			cut.dirty[i].Line = whole.dirty[i].Line
 		}
 	}
-	if (err == nil) != (cutErr == nil) || err == nil && (!slices.Equal(whole.rows, cut.rows) || !reflect.DeepEqual(whole.dirty, cut.dirty) || whole.blank != cut.blank) {
-		t.Fatalf("%+v\nwhole: %q, %v, %v\n  cut: %q, %v, %v", options, whole.rows, whole.dirty, err, cut.rows, cut.dirty, cutErr)
+	if (err == nil) != (cutErr == nil) ||
+		err == nil &&
+			(!slices.Equal(whole.rows, cut.rows) || !reflect.DeepEqual(whole.dirty, cut.dirty) ||
+				whole.blank != cut.blank) {
+		t.Fatalf("%+v\nwhole: %q, %v, %v\n  cut: %q, %v, %v",
+			options, whole.rows, whole.dirty, err, cut.rows, cut.dirty, cutErr)
 	}
 	return whole, err
 }
@@ -41,7 +45,8 @@ func FuzzDelimited(f *testing.F) {
 
 func checkDelimited(t *testing.T, file, field, line string, flags, size uint8) {
 	on := func(bit int) bool { return flags>>bit&1 == 1 }
-	options := config("escapeMode", []any{nil, 2, 1, 3}[flags&1|flags>>5&2], "useComments", on(1), "trimWhitespace", !on(2), "skipEmptyRecords", !on(3), "useTextQualifier", !on(5))
+	options := config("escapeMode", []any{nil, 2, 1, 3}[flags&1|flags>>5&2], "useComments", on(1), "trimWhitespace",
+		!on(2), "skipEmptyRecords", !on(3), "useTextQualifier", !on(5))
 	options.Format, options.FieldDelimiter, options.LineDelimiter, options.SkipHeader = CSV, field, line, on(4)
 	_, _ = readAtTwoSizes(t, options, file, size)
 }
@@ -64,7 +69,8 @@ func FuzzCSVAgainstStandardLibrary(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		// The two differ by design over CRs, and over rows that hold nothing.
 		want, err := csv.NewReader(strings.NewReader("first,second\n" + body)).ReadAll()
-		if err != nil || !utf8.ValidString(body) || strings.ContainsAny(body, "\r\x00") || slices.ContainsFunc(want, func(r []string) bool { return r[0]+r[1] == "" }) {
+		if err != nil || !utf8.ValidString(body) || strings.ContainsAny(body, "\r\x00") ||
+			slices.ContainsFunc(want, func(r []string) bool { return r[0]+r[1] == "" }) {
 			t.Skip()
 		}
 		options := config("trimWhitespace", false, "delimiter", ",")
@@ -74,7 +80,8 @@ func FuzzCSVAgainstStandardLibrary(f *testing.F) {
 			t.Fatalf("got %q, want %q", got.rows, want)
 		}
 		for row, record := range want {
-			if columns := got.batches[0].Columns; columns[0].ValueStr(row) != record[0] || columns[1].ValueStr(row) != record[1] {
+			if columns := got.batches[0].Columns; columns[0].ValueStr(row) != record[0] ||
+				columns[1].ValueStr(row) != record[1] {
 				t.Fatalf("got %q, want %q", got.rows[row], record)
 			}
 		}
@@ -86,7 +93,8 @@ func FuzzJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file string, size uint8) {
 		got, err := readAtTwoSizes(t, ReadOptions{Format: JSON, Columns: indexed(str)}, file, size)
 		var want []json.RawMessage
-		if utf8.ValidString(file) && json.Unmarshal([]byte(file), &want) == nil && want != nil && (err != nil || len(got.rows)+len(got.dirty) != len(want)) {
+		if utf8.ValidString(file) && json.Unmarshal([]byte(file), &want) == nil && want != nil &&
+			(err != nil || len(got.rows)+len(got.dirty) != len(want)) {
 			t.Fatalf("got %q, %v and %v for %d elements", got.rows, got.dirty, err, len(want))
 		}
 	})
@@ -103,16 +111,22 @@ func FuzzJSONLines(f *testing.F) {
 
 // A value that was read must be read the same from what is written for it.
 func FuzzValues(f *testing.F) {
-	for kind, text := range []string{3: "-1e3", 6: "0.125", 9: "2024/1/2", 10: "3:04 PM", 12: "2024-01-02T03:04:05.6+08:00", 14: "1.50", 18: `{"1":2}`} {
+	for kind, text := range []string{
+		3: "-1e3", 6: "0.125", 9: "2024/1/2", 10: "3:04 PM", 12: "2024-01-02T03:04:05.6+08:00", 14: "1.50",
+		18: `{"1":2}`,
+	} {
 		f.Add(text, uint8(kind))
 	}
 	f.Fuzz(func(t *testing.T, text string, kind uint8) {
-		options := ReadOptions{Format: CSV, FieldDelimiter: `\x02`, Columns: indexed(everyType[int(kind)%len(everyType)]), Base64: true}
+		options := ReadOptions{
+			Format: CSV, FieldDelimiter: `\x02`, Columns: indexed(everyType[int(kind)%len(everyType)]), Base64: true,
+		}
 		first, err := read(options, `"`+strings.ReplaceAll(text, `"`, `""`)+`"`)
 		if err != nil || len(first.rows) == 0 || strings.Contains(text, "\x00") {
 			t.Skip()
 		}
-		file, _ := write(t, WriteOptions{Format: CSV, FieldDelimiter: `\x02`, Base64: true}, first.schema, first.batches...)
+		file, _ := write(t, WriteOptions{Format: CSV, FieldDelimiter: `\x02`, Base64: true}, first.schema,
+			first.batches...)
 		if again, err := read(options, file); err == nil && !slices.Equal(first.rows, again.rows) {
 			t.Fatalf("%q, written as %q, became %q %v", first.rows, file, again.rows, again.dirty)
 		}
@@ -125,7 +139,8 @@ func FuzzFindings(f *testing.F) {
 	f.Add("id,n,day\n\"a\\\"\",\"1,234.5\",3/30/2025 3:04 PM\n", uint8(0))
 	f.Fuzz(func(t *testing.T, file string, size uint8) {
 		_, _ = readAtTwoSizes(t, ReadOptions{Format: CSV, SkipHeader: true}, file, size)
-		_, _ = readAtTwoSizes(t, ReadOptions{Format: CSV, SkipHeader: true, Columns: indexed(str, double, instant)}, file, size)
+		_, _ = readAtTwoSizes(t, ReadOptions{Format: CSV, SkipHeader: true, Columns: indexed(str, double, instant)},
+			file, size)
 	})
 }
 

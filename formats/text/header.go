@@ -15,7 +15,7 @@ const absent = -1
 func (d *Decoder) hasHeader() bool { return d.options.SkipHeader || d.needsNames() }
 
 // startDelimited reads the header of CSV or text, and finds each column's field.
-func (r *Reader) startDelimited(l *layout) error {
+func (r *Reader) startDelimited(l *fileLayout) error {
 	d := r.decoder
 	sample, err := r.sampleTable(l)
 	if err != nil || len(sample) == 0 {
@@ -27,43 +27,48 @@ func (r *Reader) startDelimited(l *layout) error {
 		if err != nil {
 			return err
 		}
-		sample, l.hasTitle = sample[at:], at > 0
-		if err := r.checkQuotes(sample[0]); err != nil {
+		l.hasTitle = at > 0
+		sample = sample[at:]
+		header := sample[0]
+		if err := r.checkQuotes(header); err != nil {
 			return err
 		}
-		names, l.header, l.headerLine = sample[0].names(), bytes.Clone(sample[0].raw), sample[0].line
-		r.stream.skip(sample[0].end)
+		names = header.names()
+		l.header = bytes.Clone(header.raw)
+		l.headerLine = header.line
+		r.input.skip(header.end)
 	} else {
+		// There is an empty name for each field of the widest record.
 		for _, record := range sample {
 			names = append(names, make([]string, max(0, len(record.fields)-len(names)))...)
 		}
 	}
-	l.Decoder = d.settle(names)
+	l.Decoder = d.withSchema(names)
 	if err := l.findFields(names); err != nil {
 		return atLine(sample[0].line, err)
 	}
-	seen := l.newSpellings()
+	seen := l.newEvidence()
 	for _, record := range sample {
 		observeFields(l, seen, record.fields)
 	}
-	l.setWary(seen)
-	r.escapes.active = d.syntax.findEscapes && !l.dialect.Backslash
+	l.markAmbiguousPoints(seen)
+	r.escapes.active = d.csv.findEscapes && !l.dialect.Backslash
 	return nil
 }
 
-// sampleTable settles the dialect, and returns the first records. An empty file has none.
-func (r *Reader) sampleTable(l *layout) ([]record, error) {
+// sampleTable detects the dialect, and returns the first records. An empty file has none.
+func (r *Reader) sampleTable(l *fileLayout) ([]sampleRecord, error) {
 	isGiven, err := r.readSeparatorLine(l)
 	if err != nil {
 		return nil, err
 	}
 	usual := l.dialect
 	for {
-		l.dialect, err = r.findDialect(usual, isGiven || r.decoder.syntax.delimiterGiven)
+		l.dialect, err = r.findDialect(usual, isGiven || r.decoder.csv.delimiterGiven)
 		if err != nil {
 			return nil, err
 		}
-		l.foundDelimiter = l.dialect.Delimiter != r.decoder.syntax.Delimiter
+		l.foundDelimiter = l.dialect.Delimiter != r.decoder.csv.Delimiter
 		r.scanner = csvscan.NewScanner(l.dialect)
 		head, _, err := r.peekHead(nil)
 		if err != nil || len(head) == 0 {
@@ -72,13 +77,13 @@ func (r *Reader) sampleTable(l *layout) ([]record, error) {
 		if sample := r.sample(r.scanner, head, true); len(sample) > 0 {
 			return sample, nil
 		}
-		r.stream.skip(len(head))
+		r.input.skip(len(head))
 	}
 }
 
-// checkQuotes refuses a header that has swallowed rows.
-func (r *Reader) checkQuotes(header record) error {
-	r.scanner.Scan(append(bytes.Clone(header.raw), r.stream.lineEnd...), 0)
+// checkQuotes refuses a header with broken quotes, which may have swallowed the rows below it.
+func (r *Reader) checkQuotes(header sampleRecord) error {
+	r.scanner.Scan(append(bytes.Clone(header.raw), r.input.lineEnd...), 0)
 	if r.scanner.Status != csvscan.Whole {
 		return atLine(header.line, fmt.Errorf("the header is broken: %s", statusReasons[r.scanner.Status]))
 	}
@@ -86,7 +91,7 @@ func (r *Reader) checkQuotes(header record) error {
 }
 
 // findFields places the columns among the names of a file's fields, which are empty without a header.
-func (l *layout) findFields(names []string) error {
+func (l *fileLayout) findFields(names []string) error {
 	l.fields = make([]int, len(l.options.Columns))
 	for i, c := range l.options.Columns {
 		var err error
@@ -103,21 +108,21 @@ func (l *layout) findFields(names []string) error {
 		}
 	}
 	needed := slices.Max(l.fields) + 1
-	l.named = used(names)
-	if l.all {
-		l.most = max(needed, l.named)
+	l.namedFields = usedWidth(names)
+	if l.allColumns {
+		l.maxFields = max(needed, l.namedFields)
 		return l.checkAllRead(names)
 	}
-	l.fewest = needed
+	l.minFields = needed
 	if l.header != nil {
-		l.most = max(needed, len(names))
+		l.maxFields = max(needed, len(names))
 	}
 	return nil
 }
 
-// followIndex returns the field that has the name which the first file's header has at this index. Taking the field by
-// its position would put values in the wrong column.
-func (l *layout) followIndex(names []string, index int) (int, error) {
+// followIndex finds a column in a later file, whose columns may be in another order. It returns the field with the
+// name that the first file's header has at this index.
+func (l *fileLayout) followIndex(names []string, index int) (int, error) {
 	nameAt := func(header []string) string {
 		if index < len(header) {
 			return header[index]
@@ -125,7 +130,7 @@ func (l *layout) followIndex(names []string, index int) (int, error) {
 		return ""
 	}
 	name := nameAt(l.firstHeader)
-	if l.all && l.header != nil && name == "" && index >= len(names) {
+	if l.allColumns && l.header != nil && name == "" && index >= len(names) {
 		return absent, nil
 	}
 	if name == nameAt(names) {
@@ -134,7 +139,7 @@ func (l *layout) followIndex(names []string, index int) (int, error) {
 	isName := func(other string) bool { return name != "" && l.matches(name, other) }
 	isMissing := !slices.ContainsFunc(names, isName)
 	switch {
-	case isMissing && l.all:
+	case isMissing && l.allColumns:
 		return absent, nil
 	case isMissing, count(l.firstHeader, isName) > 1:
 		return 0, l.headerDiffers(names)
@@ -143,8 +148,8 @@ func (l *layout) followIndex(names []string, index int) (int, error) {
 }
 
 // checkAllRead refuses a later file with a column that the first file lacks.
-func (l *layout) checkAllRead(names []string) error {
-	isRead := make([]bool, l.most)
+func (l *fileLayout) checkAllRead(names []string) error {
+	isRead := make([]bool, l.maxFields)
 	for _, field := range l.fields {
 		if field != absent {
 			isRead[field] = true
@@ -156,20 +161,20 @@ func (l *layout) checkAllRead(names []string) error {
 	return nil
 }
 
-func (l *layout) headerDiffers(names []string) error {
+func (l *fileLayout) headerDiffers(names []string) error {
 	return fmt.Errorf("the header has %s, but the first file's has %s; list the columns that all files have by name, "+
-		"or replace skipHeader by skipLines to read by position", listed(names), listed(l.firstHeader))
+		"or replace skipHeader by skipLines to read by position", formatNames(names), formatNames(l.firstHeader))
 }
 
 // findName returns the one field of this name, or -1 and an error.
-func (l *layout) findName(names []string, name string) (int, error) {
+func (l *fileLayout) findName(names []string, name string) (int, error) {
 	same := func(other string) bool { return other == name }
-	if !slices.Contains(names, name) && !l.syntax.exactNames {
+	if !slices.Contains(names, name) && !l.csv.exactNames {
 		same = func(other string) bool { return strings.EqualFold(other, name) }
 	}
 	switch at := slices.IndexFunc(names, same); {
 	case at < 0:
-		return -1, fmt.Errorf("the header has no column %q; it has %s", name, listed(names))
+		return -1, fmt.Errorf("the header has no column %q; it has %s", name, formatNames(names))
 	case slices.ContainsFunc(names[at+1:], same):
 		return -1, fmt.Errorf("the header has two columns named %q; read them by index", name)
 	default:
@@ -177,7 +182,7 @@ func (l *layout) findName(names []string, name string) (int, error) {
 	}
 }
 
-func listed(names []string) string {
+func formatNames(names []string) string {
 	const most = 20
 	var quoted []string
 	for _, name := range names[:min(most, len(names))] {

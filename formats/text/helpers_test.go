@@ -111,7 +111,8 @@ func readWith(d *Decoder, file io.Reader) (c content, err error) {
 			return c, err
 		}
 		c.batches, c.rows = append(c.batches, parsed.Batch), append(c.rows, rowsOf(parsed.Batch)...)
-		c.lines, c.dirty, c.blank = append(c.lines, parsed.Lines...), append(c.dirty, parsed.Dirty...), c.blank+parsed.Blank
+		c.lines, c.dirty, c.blank = append(c.lines, parsed.Lines...), append(c.dirty, parsed.Dirty...), c.blank+
+			parsed.Blank
 	}
 }
 
@@ -153,8 +154,10 @@ func runCases(t *testing.T, format Format, cases []readCase) {
 					wantError(t, err, c.err)
 					continue
 				}
-				if text := strings.Join(got.rows, " / "); err != nil || text != c.rows || len(got.dirty) != len(c.dirty) {
-					t.Fatalf("blocks of %d: got %.200q, dirty %.200v, error %v; want %.200q, dirty %q", c.options.BlockBytes, text, got.dirty, err, c.rows, c.dirty)
+				if text := strings.Join(got.rows, " / "); err != nil || text != c.rows ||
+					len(got.dirty) != len(c.dirty) {
+					t.Fatalf("blocks of %d: got %.200q, dirty %.200v, error %v; want %.200q, dirty %q",
+						c.options.BlockBytes, text, got.dirty, err, c.rows, c.dirty)
 				}
 				for i, d := range got.dirty {
 					line, reason, _ := strings.Cut(c.dirty[i], ": ")
@@ -182,7 +185,8 @@ func write(t testing.TB, options WriteOptions, schema *rows.Schema, batches ...r
 	var all []Fault
 	for _, batch := range batches {
 		encoded, faults := e.Encode(batch)
-		if all = append(all, faults...); encoded.Len()+len(faults) != batch.Len {
+		all = append(all, faults...)
+		if encoded.Len()+len(faults) != batch.Len {
 			t.Fatalf("%d rows and %d faults from %d rows", encoded.Len(), len(faults), batch.Len)
 		}
 		if err := w.Write(encoded); err != nil {

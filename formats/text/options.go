@@ -1,11 +1,3 @@
-// Package text reads and writes the text files of batch jobs: CSV, plain
-// delimited text, JSON and JSON Lines.
-//
-// To read, make a Decoder for the job and Open each file. One goroutine calls
-// Reader.Next, which cuts the file into Blocks of whole records, and any number
-// call Block.Parse. To write, make an Encoder, call Encode from any number of
-// goroutines, and pass the results to a Writer for each file. Cast converts a
-// column by the rules that reading and writing follow.
 package text
 
 import (
@@ -39,7 +31,7 @@ type Column struct {
 	Index int
 	// Type may be any type. Nested types are read from JSON text.
 	Type rows.Type
-	// Pattern is a Java date pattern. Without one, the spellings that have one reading are read.
+	// Pattern is a Java date pattern. Without one, any usual form of date is read that is not ambiguous.
 	Pattern string
 	// Constant, if set, is the text of every row's value, and Index is not used.
 	Constant *string

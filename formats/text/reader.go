@@ -15,8 +15,8 @@ import (
 const (
 	// headBytes of each file are examined for its dialect, header and mistakes.
 	headBytes = 256 << 10
-	// Short lines make values and dirty rows that far outweigh their text, so
-	// blocks are bounded by these too.
+	// A block of short lines makes values and dirty rows that take far more memory than its text.
+	// So blocks are bounded by their records and values too.
 	blockRecords = 1 << 15
 	blockValues  = 1 << 20
 )
@@ -25,40 +25,46 @@ const (
 type Reader struct {
 	decoder *Decoder
 	archive *compression.Archive
-	stream  stream
-	layout  *layout
-	scanner *csvscan.Scanner
-	array   jsonCutter
-	escapes escapeWatch
+	input   inputBuffer
+	// layout is the current entry's. It is nil if no entry had anything in it.
+	layout   *fileLayout
+	scanner  *csvscan.Scanner
+	splitter jsonSplitter
+	escapes  escapeDetector
 	// format is the current entry's. A jsonl file may turn out to be json.
 	format Format
-	// missingKeys is the entry's fault, unless a record with a column's key turns up.
+	// missingKeys is the error for a JSON entry in which no record so far has had any column's key.
 	missingKeys error
-	survey      func() (map[string]spellings, error)
-	err         error // io.EOF at the end
+	// scanLocale is passed on to each layout.
+	scanLocale func() (map[string]columnEvidence, error)
+	err        error // io.EOF at the end
 }
 
-// layout is what the start of a file, or zip entry, says about the rest.
-type layout struct {
+// fileLayout is what the start of a file, or of a zip entry, says about the rest.
+type fileLayout struct {
 	*Decoder
 	entry   string
 	format  Format
 	dialect csvscan.Dialect
-	// survey returns the spellings of the file's entries. It is nil if the file cannot be read again.
-	survey func() (map[string]spellings, error)
-	// wary marks the columns that must not take a number such as 1.234 at face value.
-	wary []bool
+	// scanLocale returns each entry's locale evidence. It is nil if the file cannot be read again.
+	scanLocale func() (map[string]columnEvidence, error)
+	// pointIsAmbiguous marks the columns that must not take a number such as 1.234 at face value.
+	pointIsAmbiguous []bool
 
-	// The rest is for CSV and text. fields has each column's field.
+	// The rest is for CSV and text.
+
+	// fields has the index of each column's field, or absent.
 	fields []int
-	// A record must have the fewest fields, and may have the most (0 is any number). The header has named so many.
-	fewest, most, named int
-	// header is as written.
+	// minFields and maxFields bound a record's fields. A maxFields of 0 is no bound.
+	minFields, maxFields int
+	// namedFields counts the header's fields, up to the last that has a name.
+	namedFields int
+	// header is the header line as written, or nil.
 	header     []byte
 	headerLine int64
-	// doubtfulLine, if not 0, is that of a record which may be the true header.
-	doubtfulLine int64
-	// These say what the file has shown, and the script has not.
+	// possibleHeaderLine, if not 0, is that of a record which may be the true header.
+	possibleHeaderLine int64
+	// foundDelimiter and hasTitle say what was detected in the file, and not given by the job.
 	foundDelimiter, hasTitle bool
 }
 
@@ -69,21 +75,26 @@ func (d *Decoder) Open(input io.Reader) (*Reader, error) { return d.OpenRepeatab
 // OpenRepeatable is Open for a file that reopen gives again from its start. Only then can the rest of a column show
 // how to read 01/02/2024 or 7,25. Block.Parse may call reopen, once for the file.
 func (d *Decoder) OpenRepeatable(input io.Reader, reopen func() io.ReadCloser) (*Reader, error) {
-	archive, err := compression.Open(input, compression.Options{Codec: d.codec, MaxExpansion: d.options.MaxExpansion, TempDir: d.options.TempDir})
+	archive, err := compression.Open(input, compression.Options{
+		Codec: d.codec, MaxExpansion: d.options.MaxExpansion, TempDir: d.options.TempDir,
+	})
 	if err != nil {
 		return nil, err
 	}
 	r := &Reader{decoder: d, archive: archive}
 	if reopen != nil {
-		r.survey = sync.OnceValues(func() (map[string]spellings, error) { return d.surveySpellings(reopen) })
+		r.scanLocale = sync.OnceValues(func() (map[string]columnEvidence, error) {
+			return d.scanLocaleEvidence(reopen)
+		})
 	}
-	if r.err = r.nextEntry(); r.err != nil && r.err != io.EOF {
+	r.err = r.nextEntry()
+	if r.err != nil && r.err != io.EOF {
 		return nil, errors.Join(r.err, archive.Close())
 	}
 	return r, nil
 }
 
-// eachBlock reads a whole file, and lends each block to visit.
+// eachBlock reads a whole file. A block is valid only during its visit.
 func (d *Decoder) eachBlock(input io.Reader, visit func(*Block) error) (err error) {
 	r, err := d.Open(input)
 	if err != nil {
@@ -108,7 +119,7 @@ func (d *Decoder) eachBlock(input io.Reader, visit func(*Block) error) (err erro
 // IsEmpty reports whether a file that was just opened has neither a header nor a record.
 func (r *Reader) IsEmpty() bool { return r.layout == nil }
 
-// Findings says what the start of a file that was just opened has shown, where the script was silent.
+// Findings describes, for the user, what was detected in a file that was just opened.
 func (r *Reader) Findings() (findings []string) {
 	l := r.layout
 	if l == nil {
@@ -126,20 +137,20 @@ func (r *Reader) Findings() (findings []string) {
 	return findings
 }
 
-func (l *layout) foundEscapes() bool { return l.dialect.Backslash && l.syntax.findEscapes }
+func (l *fileLayout) foundEscapes() bool { return l.dialect.Backslash && l.csv.findEscapes }
 
 // Schema is that of the file's batches. It has no fields if all columns were
 // asked for and the file is empty.
-func (r *Reader) Schema() *rows.Schema { return r.decoder.settle(nil).schema }
+func (r *Reader) Schema() *rows.Schema { return r.decoder.withSchema(nil).schema }
 
 // Pinned returns a Decoder that gives every file this file's Schema, which
 // otherwise depends on each file's header or width. After a file with no
 // fields it returns the Decoder that opened it.
 func (r *Reader) Pinned() *Decoder {
-	if r.decoder.all {
+	if r.decoder.allColumns {
 		return r.decoder
 	}
-	return r.decoder.settle(nil)
+	return r.decoder.withSchema(nil)
 }
 
 // Close frees what Open took. It leaves the input open and the blocks usable.
@@ -150,7 +161,8 @@ func (r *Reader) Close() error {
 
 // nextEntry moves to the next file in the archive that is not empty.
 func (r *Reader) nextEntry() error {
-	for r.layout = nil; r.layout == nil; {
+	r.layout = nil
+	for r.layout == nil {
 		name, content, err := r.archive.Next()
 		if err == io.EOF {
 			return err
@@ -168,14 +180,14 @@ func (r *Reader) nextEntry() error {
 // Next returns the next block, or io.EOF.
 func (r *Reader) Next() (*Block, error) {
 	for r.err == nil {
-		block, err := r.cut()
+		block, err := r.cutBlock()
 		switch {
 		case err != nil:
 			r.err = inEntry(r.layout.entry, err)
 		case block != nil:
 			r.lookForKeys(block)
 			return block, nil
-		case !r.stream.ended || len(r.stream.text) > 0:
+		case !r.input.ended || len(r.input.text) > 0: // text without records was skipped
 		case r.missingKeys != nil:
 			r.err = inEntry(r.layout.entry, r.missingKeys)
 		default:
@@ -185,36 +197,53 @@ func (r *Reader) Next() (*Block, error) {
 	return nil, r.err
 }
 
-// cut takes a block off the stream. It returns nil for text without records.
-func (r *Reader) cut() (*Block, error) {
-	text, spans, err := r.peek(r.decoder.options.BlockBytes, &r.array)
+// cutBlock takes a block off the input. It returns nil for text without records.
+func (r *Reader) cutBlock() (*Block, error) {
+	text, spans, err := r.peek(r.decoder.options.BlockBytes, &r.splitter)
 	if err != nil {
 		return nil, err
 	}
 	if r.format != JSON {
-		for lines := bytes.Count(text, r.stream.lineEnd); lines > r.mostRecords(); lines = bytes.Count(text, r.stream.lineEnd) {
-			size := r.wholeLines(text[:len(text)/lines*r.mostRecords()])
-			if size == 0 {
-				break
-			}
-			text = text[:size]
-		}
+		text = r.limitLines(text)
 	}
 	if len(text) == 0 || r.format == JSON && len(spans) == 0 {
-		r.stream.skip(len(text))
+		r.input.skip(len(text))
 		return nil, nil
 	}
 	if r.escapes.active && !r.escapes.passedBackslash {
 		r.escapes.passedBackslash = hasOtherEscape(text)
 	}
-	block := &Block{layout: r.layout, buffer: buffers.Get().(*[]byte), size: len(text), spans: spans, line: r.stream.line}
-	*block.buffer = r.stream.take(len(text), *block.buffer)
+	block := &Block{
+		layout: r.layout,
+		buffer: buffers.Get().(*[]byte),
+		size:   len(text),
+		spans:  spans,
+		line:   r.input.line,
+	}
+	*block.buffer = r.input.take(len(text), *block.buffer)
 	return block, nil
 }
 
+// limitLines shortens whole records to about maxBlockRecords lines.
+func (r *Reader) limitLines(text []byte) []byte {
+	limit := r.maxBlockRecords()
+	for {
+		lines := bytes.Count(text, r.input.lineEnd)
+		if lines <= limit {
+			return text
+		}
+		size := r.wholeLines(text[:len(text)/lines*limit])
+		if size == 0 {
+			return text
+		}
+		text = text[:size]
+	}
+}
+
+// buffers holds the text of blocks that have been parsed, for reuse.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func (r *Reader) mostRecords() int {
+func (r *Reader) maxBlockRecords() int {
 	values := len(r.decoder.options.Columns)
 	if schema := r.decoder.schema; schema != nil {
 		values = schema.LastID // counts the members of structs too
@@ -222,27 +251,29 @@ func (r *Reader) mostRecords() int {
 	return max(1, min(blockRecords, blockValues/max(1, values)))
 }
 
-// peek returns the whole records in about size bytes. Only at the end are there none.
-func (r *Reader) peek(size int, array *jsonCutter) (text []byte, spans []span, err error) {
+// peek returns the whole records in about size bytes, without consuming them. It returns none only at the end.
+func (r *Reader) peek(size int, splitter *jsonSplitter) (text []byte, spans []span, err error) {
 	limit := r.decoder.options.MaxRecordBytes
 	for size = min(size, limit); ; size = min(2*size, limit) {
-		text, final, err := r.stream.window(size)
+		text, final, err := r.input.window(size)
 		if err != nil {
 			return nil, nil, err
 		}
+		// The records before the first \" form a block of their own, as the dialect may change there.
 		switch before := r.beforeEscapedQuote(text, final); {
 		case before > 0:
 			return text[:before], nil, nil
 		case before == 0:
-			if err := r.settleEscapes(); err != nil {
+			if err := r.detectEscapes(); err != nil {
 				return nil, nil, err
 			}
-			return r.peek(size, array)
+			return r.peek(size, splitter)
 		}
 		whole := len(text)
 		if r.format == JSON {
-			if spans, whole, err = array.cut(text, final, r.mostRecords()); err != nil {
-				return nil, nil, r.stream.errorAt(whole, err)
+			spans, whole, err = splitter.split(text, final, r.maxBlockRecords())
+			if err != nil {
+				return nil, nil, r.input.errorAt(whole, err)
 			}
 		} else if !final {
 			whole = r.wholeLines(text)
@@ -256,17 +287,19 @@ func (r *Reader) peek(size int, array *jsonCutter) (text []byte, spans []span, e
 	}
 }
 
+// wholeLines returns the length of the whole records at the start of text, in any format but JSON.
 func (r *Reader) wholeLines(text []byte) int {
 	if r.format != JSONL {
 		return r.scanner.Cut(text)
 	}
-	if len(r.stream.lineEnd) == 1 {
-		return bytes.LastIndexByte(text, r.stream.lineEnd[0]) + 1
+	if len(r.input.lineEnd) == 1 {
+		return bytes.LastIndexByte(text, r.input.lineEnd[0]) + 1
 	}
-	return len(text) - len(afterLast(text, r.stream.lineEnd))
+	return len(text) - len(afterLast(text, r.input.lineEnd))
 }
 
-// afterLast searches forward, as the parser does: a line end may overlap itself.
+// afterLast returns the text after the last separator. It searches forward, as the parser does, because a separator
+// such as "||" can overlap itself.
 func afterLast(text, separator []byte) []byte {
 	for {
 		_, rest, found := bytes.Cut(text, separator)
@@ -285,5 +318,6 @@ func (r *Reader) tooLong() error {
 	case JSONL:
 		cause = "an array of records needs fileFormat json"
 	}
-	return atLine(r.stream.line, fmt.Errorf("the record is longer than maxRecordBytes (%d); %s", r.decoder.options.MaxRecordBytes, cause))
+	return atLine(r.input.line, fmt.Errorf("the record is longer than maxRecordBytes (%d); %s",
+		r.decoder.options.MaxRecordBytes, cause))
 }

@@ -109,19 +109,22 @@ func TestRoundTrips(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		batch, wanted, header := randomBatch(r)
 		w := WriteOptions{
-			Format: pick(r, CSV, CSV, JSON, JSONL), Header: header, NullFormat: `\N`, Base64: true, Zone: zone(t, pick(r, "UTC", "Etc/GMT-8")),
+			Format: pick(r, CSV, CSV, JSON, JSONL), Header: header, NullFormat: `\N`, Base64: true,
+			Zone:     zone(t, pick(r, "UTC", "Etc/GMT-8")),
 			Encoding: pick(r, "", "", "GB18030", "UTF-16", "UTF-32LE"), LineDelimiter: pick(r, "", `\r\n`),
 		}
 		if seed%10 == 0 {
 			w.Compression = string(pick(r, codecs...))
 		}
 		if w.Format == CSV {
-			w.FieldDelimiter, w.LineDelimiter = pick(r, "", `\t`, "::", " ", "|~|", "中"), pick(r, "", `\r\n`, `\r`, "~~")
+			w.FieldDelimiter, w.LineDelimiter = pick(r, "", `\t`, "::", " ", "|~|", "中"), pick(r, "", `\r\n`, `\r`,
+				"~~")
 		}
 		file, faults := write(t, w, batch.Schema, batch, batch)
 		got, err := read(ReadOptions{
-			Format: w.Format, Columns: wanted, FieldDelimiter: w.FieldDelimiter, LineDelimiter: w.LineDelimiter, NullFormat: &w.NullFormat,
-			Base64: true, Zone: w.Zone, Encoding: w.Encoding, BlockBytes: 1 + r.IntN(300),
+			Format: w.Format, Columns: wanted, FieldDelimiter: w.FieldDelimiter, LineDelimiter: w.LineDelimiter,
+			NullFormat: &w.NullFormat,
+			Base64:     true, Zone: w.Zone, Encoding: w.Encoding, BlockBytes: 1 + r.IntN(300),
 		}, file)
 		if want := slices.Repeat(rowsOf(batch), 2); err != nil || faults != nil || !slices.Equal(got.rows, want) {
 			t.Fatalf("seed %d, %+v: %v, %v, %v\n got %q\nwant %q", seed, w, err, faults, got.dirty, got.rows, want)
@@ -136,8 +139,10 @@ func TestStandardLibraryReadsWhatIsWritten(t *testing.T) {
 		asJSON, _ := write(t, WriteOptions{Format: JSON}, batch.Schema, batch)
 		records := must(csv.NewReader(strings.NewReader(asCSV)).ReadAll())(t)
 		var objects []map[string]any
-		if err := json.Unmarshal([]byte(asJSON), &objects); err != nil || len(objects) != batch.Len || len(records) != batch.Len {
-			t.Fatalf("seed %d: %d objects and %d records for %d rows: %v", seed, len(objects), len(records), batch.Len, err)
+		if err := json.Unmarshal([]byte(asJSON), &objects); err != nil || len(objects) != batch.Len ||
+			len(records) != batch.Len {
+			t.Fatalf("seed %d: %d objects and %d records for %d rows: %v",
+				seed, len(objects), len(records), batch.Len, err)
 		}
 		for i, f := range batch.Schema.Fields {
 			for row := range batch.Len {
@@ -145,7 +150,8 @@ func TestStandardLibraryReadsWhatIsWritten(t *testing.T) {
 					continue
 				}
 				// encoding/csv turns CRLF into LF, even in quotes.
-				if want := batch.Columns[i].ValueStr(row); objects[row][f.Name] != want || records[row][i] != strings.ReplaceAll(want, "\r\n", "\n") {
+				if want := batch.Columns[i].ValueStr(row); objects[row][f.Name] != want ||
+					records[row][i] != strings.ReplaceAll(want, "\r\n", "\n") {
 					t.Fatalf("seed %d: got %q and %q, want %q", seed, objects[row][f.Name], records[row][i], want)
 				}
 			}

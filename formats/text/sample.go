@@ -8,21 +8,21 @@ import (
 	"lakefeed/formats/internal/csvscan"
 )
 
-// sampleRecords are enough to tell a pattern from a stray row.
+// sampleRecords is how many records are examined. It is enough to tell a pattern from a stray row.
 const sampleRecords = 50
 
-// record is one of a file's first records.
-type record struct {
+// sampleRecord is one of a file's first records.
+type sampleRecord struct {
 	fields []string
 	raw    []byte
 	line   int64
-	end    int // in the stream's text
+	end    int // the offset after it, in the input's text
 	// afterGap says that an empty row stands right above.
 	afterGap bool
 }
 
-// used counts the fields up to the last that is not empty.
-func used(fields []string) int {
+// usedWidth counts the fields up to the last that is not empty.
+func usedWidth(fields []string) int {
 	n := len(fields)
 	for n > 0 && fields[n-1] == "" {
 		n--
@@ -31,7 +31,7 @@ func used(fields []string) int {
 }
 
 // names returns the fields as the names of columns.
-func (r record) names() []string {
+func (r sampleRecord) names() []string {
 	names := make([]string, len(r.fields))
 	for i, field := range r.fields {
 		names[i] = strings.TrimSpace(field)
@@ -41,8 +41,9 @@ func (r record) names() []string {
 
 // sample returns the first records that are neither comments nor skipped as empty. Unless the head is whole, it may
 // stop inside a record, which is left out.
-func (r *Reader) sample(s *csvscan.Scanner, head []byte, whole bool) (sample []record) {
-	line, afterGap := r.stream.line, false
+func (r *Reader) sample(s *csvscan.Scanner, head []byte, whole bool) (sample []sampleRecord) {
+	line := r.input.line
+	afterGap := false
 	for at := 0; at < len(head) && len(sample) < sampleRecords; {
 		next := s.Scan(head, at)
 		if !s.Ended && !whole {
@@ -54,17 +55,17 @@ func (r *Reader) sample(s *csvscan.Scanner, head []byte, whole bool) (sample []r
 			for i, field := range s.Fields {
 				fields[i] = string(field)
 			}
-			sample = append(sample, record{fields: fields, raw: s.Raw, line: line, end: next, afterGap: afterGap})
+			sample = append(sample, sampleRecord{fields: fields, raw: s.Raw, line: line, end: next, afterGap: afterGap})
 		}
 		afterGap = skipped
-		line += int64(bytes.Count(head[at:next], r.stream.lineEnd))
+		line += int64(bytes.Count(head[at:next], r.input.lineEnd))
 		at = next
 	}
 	return sample
 }
 
 // usualWidth returns the median width of the later records, which lie below any title.
-func usualWidth(sample []record, width func(fields []string) int) int {
+func usualWidth(sample []sampleRecord, width func(fields []string) int) int {
 	var widths []int
 	for _, r := range sample[len(sample)/2:] {
 		widths = append(widths, width(r.fields))

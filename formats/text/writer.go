@@ -31,7 +31,8 @@ func (e *Encoder) NewWriter(w io.Writer, name string) (*Writer, error) {
 func (w *Writer) Write(rows Encoded) error {
 	text := rows.text[rows.start:]
 	if !w.hasRows && rows.Len() > 0 {
-		text, w.hasRows = text[w.encoder.commaBytes:], true
+		text = text[w.encoder.commaBytes:]
+		w.hasRows = true
 	}
 	w.size += int64(len(text))
 	return w.write(text)

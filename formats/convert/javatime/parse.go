@@ -12,15 +12,15 @@ import (
 // which would make a rerun give other rows.
 const firstTwoDigitYear = 1950
 
-// reading is a date being read. It remembers a failure, so that the grammar
-// reads straight through.
-type reading struct {
+// dateParser collects the fields of one date. It remembers a failure, so that the grammar reads straight through.
+type dateParser struct {
 	rest   []byte
 	failed bool
 
 	year, month, day, yearDay, weekday int
 	hour, minute, second, micros       int
-	half, offset                       int // half is 1 for AM and 2 for PM
+	amOrPM                             int // 1 for AM, 2 for PM, or 0
+	offset                             int // seconds ahead of UTC
 	beforeChrist, hasOffset            bool
 	zoneName                           []byte
 }
@@ -28,13 +28,13 @@ type reading struct {
 // Parse reads a whole text. Without HasZone, the moment is a wall-clock time
 // counted as if in UTC. A zone's name may be UTC, GMT or one that zone uses.
 func (p *Pattern) Parse(text []byte, zone *time.Location) (scalars.Moment, bool) {
-	r := reading{rest: text, year: 1970, month: 1, day: 1}
+	r := dateParser{rest: text, year: 1970, month: 1, day: 1}
 	for i := range p.parts {
 		r.read(&p.parts[i])
 	}
-	if r.half > 0 {
-		r.failed = r.failed || r.half == 1 && r.hour > 12
-		r.hour = r.hour%12 + (r.half-1)*12
+	if r.amOrPM > 0 {
+		r.failed = r.failed || r.amOrPM == 1 && r.hour > 12
+		r.hour = r.hour%12 + (r.amOrPM-1)*12
 	}
 	if r.beforeChrist {
 		r.year = 1 - r.year
@@ -47,7 +47,7 @@ func (p *Pattern) Parse(text []byte, zone *time.Location) (scalars.Moment, bool)
 		ok = ok && days < next
 	}
 	if r.weekday > 0 && p.has("y") && p.has("dD") {
-		ok = ok && int64(r.weekday) == ((days+3)%7+7)%7+1
+		ok = ok && int64(r.weekday) == ((days+3)%7+7)%7+1 // 1 is Monday, and day 0 was a Thursday
 	}
 	seconds := days*86400 + int64(r.hour*3600+r.minute*60+r.second)
 	if r.zoneName != nil {
@@ -57,7 +57,7 @@ func (p *Pattern) Parse(text []byte, zone *time.Location) (scalars.Moment, bool)
 	return m, ok && !r.failed && len(r.rest) == 0
 }
 
-func (r *reading) read(p *part) {
+func (r *dateParser) read(p *part) {
 	switch p.letter {
 	case 0:
 		if !r.accept(p.literal) {
@@ -88,7 +88,7 @@ func (r *reading) read(p *part) {
 	case 'u':
 		r.weekday = r.number(p, 1, 7)
 	case 'a':
-		r.half = r.name(halves)
+		r.amOrPM = r.name(amPM)
 	case 'H', 'K', 'h':
 		// People write hh for HH. Without AM or PM, the hour is taken as it stands.
 		r.hour = r.number(p, 0, 23)
@@ -105,13 +105,13 @@ func (r *reading) read(p *part) {
 		if p.count < 3 {
 			digits = max(digits, 3) // S and SS count milliseconds
 		}
-		r.micros = n * tens[9-digits] / 1000
+		r.micros = n * powersOfTen[9-digits] / 1000
 	default:
 		r.zone()
 	}
 }
 
-func (r *reading) accept(text string) bool {
+func (r *dateParser) accept(text string) bool {
 	if len(r.rest) < len(text) || r.rest[0] != text[0] || len(text) > 1 && string(r.rest[:len(text)]) != text {
 		return false
 	}
@@ -119,7 +119,7 @@ func (r *reading) accept(text string) bool {
 	return true
 }
 
-func (r *reading) number(p *part, lowest, highest int) int {
+func (r *dateParser) number(p *part, lowest, highest int) int {
 	fewest, most := 1, 9
 	if p.fixed {
 		fewest, most = p.count, p.count
@@ -128,7 +128,8 @@ func (r *reading) number(p *part, lowest, highest int) int {
 	for ; i < most && i < len(r.rest) && r.rest[i]-'0' <= 9; i++ {
 		n = n*10 + int(r.rest[i]-'0')
 	}
-	if r.rest = r.rest[i:]; i < fewest || n < lowest || n > highest {
+	r.rest = r.rest[i:]
+	if i < fewest || n < lowest || n > highest {
 		r.failed = true
 		return lowest
 	}
@@ -136,7 +137,7 @@ func (r *reading) number(p *part, lowest, highest int) int {
 }
 
 // name reads one of the names, whole or as three letters, and counts from 1.
-func (r *reading) name(names []string) int {
+func (r *dateParser) name(names []string) int {
 	for i, name := range names {
 		for _, n := range [...]int{len(name), min(3, len(name))} {
 			if len(r.rest) >= n && strings.EqualFold(string(r.rest[:n]), name[:n]) {
@@ -149,7 +150,8 @@ func (r *reading) name(names []string) int {
 	return 1
 }
 
-func (r *reading) zone() {
+// zone reads Z, an offset such as +08:00 or GMT+8, or a zone's abbreviation.
+func (r *dateParser) zone() {
 	r.hasOffset = true
 	named := r.accept("GMT") || r.accept("UTC") || r.accept("Z")
 	sign := 1
@@ -161,7 +163,8 @@ func (r *reading) zone() {
 		return
 	default:
 		rest := bytes.TrimLeft(r.rest, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-		r.zoneName, r.rest = r.rest[:len(r.rest)-len(rest)], rest
+		r.zoneName = r.rest[:len(r.rest)-len(rest)]
+		r.rest = rest
 		r.failed = r.failed || len(r.zoneName) == 0
 		return
 	}
@@ -175,7 +178,7 @@ func (r *reading) zone() {
 }
 
 // resolveName accepts only the job's own abbreviations: CST is both China's and Chicago's.
-func (r *reading) resolveName(wall int64, zone *time.Location) {
+func (r *dateParser) resolveName(wall int64, zone *time.Location) {
 	for _, near := range [...]int64{wall - 86400, wall + 86400} {
 		if name, offset := time.Unix(near, 0).In(zone).Zone(); name == string(r.zoneName) {
 			r.offset = offset

@@ -1,6 +1,9 @@
-// Package javatime reads and writes times by the patterns of Java's
-// SimpleDateFormat, in English. Unlike Java it is strict: an impossible date or
-// text after the date is refused.
+// Package javatime reads and writes times by the patterns of Java's SimpleDateFormat, in English, because job scripts
+// give their date formats that way. Unlike Java it is strict: an impossible date or text after the date is refused.
+// Start at Compile.
+//
+// A pattern is not translated into a layout of package time, because layouts cannot quote literal text, and lack eras,
+// the hours k and K, and a fraction of a second with no point before it.
 package javatime
 
 import (
@@ -95,6 +98,7 @@ func (p *Pattern) addLetter(letter byte, count int) error {
 	return nil
 }
 
+// has reports whether the pattern uses any of these letters.
 func (p *Pattern) has(letters string) bool {
 	for _, part := range p.parts {
 		if strings.IndexByte(letters, part.letter) >= 0 {
@@ -125,14 +129,16 @@ func (p *Pattern) AppendIn(dst []byte, t time.Time, zone string, offset int) []b
 		case 'G':
 			dst = append(dst, eras[min(max(year, 0), 1)]...)
 		case 'y':
-			if n = year; year < 1 && p.has("G") {
+			n = year
+			if year < 1 && p.has("G") {
 				n = 1 - year
 			}
 			if part.count == 2 {
 				n %= 100
 			}
 		case 'M':
-			if n = int(month); part.count >= 3 {
+			n = int(month)
+			if part.count >= 3 {
 				dst = appendName(dst, months[n-1], part.count)
 			}
 		case 'd':
@@ -144,7 +150,7 @@ func (p *Pattern) AppendIn(dst []byte, t time.Time, zone string, offset int) []b
 		case 'u':
 			n = int(t.Weekday()+6)%7 + 1
 		case 'a':
-			dst = append(dst, halves[hour/12]...)
+			dst = append(dst, amPM[hour/12]...)
 		case 'H':
 			n = hour
 		case 'k':
@@ -158,7 +164,7 @@ func (p *Pattern) AppendIn(dst []byte, t time.Time, zone string, offset int) []b
 		case 's':
 			n = second
 		case 'S':
-			n = t.Nanosecond() / tens[9-max(part.count, 3)]
+			n = t.Nanosecond() / powersOfTen[9-max(part.count, 3)]
 		default:
 			dst = appendZone(dst, part, zone, offset/60)
 		}
@@ -171,10 +177,13 @@ func (p *Pattern) AppendIn(dst []byte, t time.Time, zone string, offset int) []b
 
 var (
 	eras     = []string{"BC", "AD"}
-	halves   = []string{"AM", "PM"}
+	amPM     = []string{"AM", "PM"}
 	weekdays = strings.Fields("Monday Tuesday Wednesday Thursday Friday Saturday Sunday")
-	months   = strings.Fields("January February March April May June July August September October November December")
-	tens     = [...]int{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
+	months   = []string{
+		"January", "February", "March", "April", "May", "June",
+		"July", "August", "September", "October", "November", "December",
+	}
+	powersOfTen = [...]int{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
 )
 
 func appendName(dst []byte, name string, count int) []byte {
@@ -209,9 +218,10 @@ func appendZone(dst []byte, p part, name string, minutes int) []byte {
 
 func appendPadded(dst []byte, n, width int) []byte {
 	if n < 0 {
-		dst, n = append(dst, '-'), -n
+		dst = append(dst, '-')
+		n = -n
 	}
-	for width < 9 && n >= tens[width] {
+	for width < 9 && n >= powersOfTen[width] {
 		width++
 	}
 	dst = append(dst, "000000000"[:width]...)

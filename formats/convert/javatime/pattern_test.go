@@ -66,7 +66,8 @@ func TestParse(t *testing.T) {
 
 func TestBadPatterns(t *testing.T) {
 	for pattern, want := range map[string]string{
-		"yyyy-MM-ddTHH": "write 'T'", "yyyy 'at": "not closed", "yyyy-mm-dd": "the month is MM", "YYYY-MM-DD": "the day of the month is dd", "yyyy-ww": "week",
+		"yyyy-MM-ddTHH": "write 'T'", "yyyy 'at": "not closed", "yyyy-mm-dd": "the month is MM",
+		"YYYY-MM-DD": "the day of the month is dd", "yyyy-ww": "week",
 	} {
 		if _, err := Compile(pattern); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", pattern, err, want)
@@ -99,7 +100,8 @@ func FuzzParse(f *testing.F) {
 		}
 		m, ok := p.Parse([]byte(text), china)
 		at := time.UnixMicro(m.Micros).In(china)
-		if p.Append(nil, at); !ok || at.Year() > 9999 || at.Year() < -9998 {
+		p.Append(nil, at)
+		if !ok || at.Year() > 9999 || at.Year() < -9998 {
 			t.Skip()
 		}
 		full := compile(t, "G yyyy-MM-dd HH:mm:ss.SSSSSS XXX")

@@ -7,12 +7,12 @@ import "time"
 // into the day before.
 func InZone(wall time.Time, zone *time.Location) time.Time {
 	const day = 24 * time.Hour
-	reading := wall.Add(offsetAt(wall, wall.Location()))
-	offset := offsetAt(reading.Add(day), zone)
-	if offsetAt(reading.Add(-offset), zone) != offset {
-		offset = offsetAt(reading.Add(-day), zone)
+	asUTC := wall.Add(offsetAt(wall, wall.Location()))
+	offset := offsetAt(asUTC.Add(day), zone)
+	if offsetAt(asUTC.Add(-offset), zone) != offset {
+		offset = offsetAt(asUTC.Add(-day), zone)
 	}
-	return reading.Add(-offset).In(zone)
+	return asUTC.Add(-offset).In(zone)
 }
 
 func offsetAt(t time.Time, zone *time.Location) time.Duration {

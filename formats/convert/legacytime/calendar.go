@@ -3,7 +3,7 @@
 //
 // Those classes differ from java.time, and from Go, in two ways. Their calendar
 // is hybrid: Julian before 15 October 1582. And their time zones begin in 1900.
-// Days and seconds count from 1970 throughout.
+// Days and seconds count from 1970 throughout. Start at FromHybridDay for dates, and at Clock for instants.
 package legacytime
 
 import "time"

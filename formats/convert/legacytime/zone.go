@@ -48,6 +48,7 @@ type Clock struct {
 	// Legacy applies today's standard time before 1900, as java.util.TimeZone does.
 	Legacy bool
 
+	// offset is the zone's, in seconds, for the instants in [from, to).
 	from, to, offset int64
 }
 
@@ -79,7 +80,8 @@ func (c *Clock) findSpan(instant int64) {
 		return
 	}
 	t := time.Unix(instant, 0).In(c.Zone)
-	c.from, c.to, c.offset = -forever, forever, c.offsetAt(t)
+	c.from, c.to = -forever, forever
+	c.offset = c.offsetAt(t)
 	start, end := t.ZoneBounds()
 	if !start.IsZero() {
 		c.from = start.Unix()

@@ -1,5 +1,5 @@
-// Package nanos decides what becomes of a file's nanoseconds, since the times
-// and timestamps of rows hold microseconds.
+// Package nanos decides what becomes of the nanoseconds in Parquet and ORC files, since the times and timestamps of
+// rows hold microseconds. Start at Policy.
 package nanos
 
 import (
@@ -59,9 +59,11 @@ func (p Policy) Type(kind rows.Kind) rows.Type {
 // Append adds a value to a column of p.Type(kind). Seconds count from 1970 or
 // from midnight; nanoseconds may be negative or exceed a second.
 func (p Policy) Append(to *columns.Column, kind rows.Kind, seconds, nanoseconds int64) error {
-	seconds, nanoseconds = seconds+nanoseconds/1e9, nanoseconds%1e9
+	seconds += nanoseconds / 1e9
+	nanoseconds %= 1e9
 	if nanoseconds < 0 {
-		seconds, nanoseconds = seconds-1, nanoseconds+1e9
+		seconds--
+		nanoseconds += 1e9
 	}
 	if seconds < -maxSeconds || seconds > maxSeconds {
 		return fmt.Errorf("a timestamp %d seconds from 1970 is out of range", seconds)

@@ -27,8 +27,11 @@ func TestPolicies(t *testing.T) {
 		var got string
 		if err := c.policy.Append(column, c.kind, c.seconds, c.nanoseconds); err == nil {
 			got = string(rows.AppendText(nil, kind, column.Array(kind), 0))
-		} else if got = err.Error(); errors.Is(err, ErrTooFine) != (c.policy == Refuse) {
-			t.Errorf("%+v gave the wrong kind of error", c)
+		} else {
+			got = err.Error()
+			if errors.Is(err, ErrTooFine) != (c.policy == Refuse) {
+				t.Errorf("%+v gave the wrong kind of error", c)
+			}
 		}
 		if got != c.want {
 			t.Errorf("%+v gave %s", c, got)

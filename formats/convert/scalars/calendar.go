@@ -34,7 +34,7 @@ func HasDateForm(text []byte) bool {
 	return !r.failed
 }
 
-// AppendNormalTimestamp respells an ISO 8601 date or timestamp, so that all producers of a value give the same text.
+// AppendNormalTimestamp rewrites an ISO 8601 date or timestamp, so that all producers of a value give the same text.
 // A time of day follows a T, and has six decimals, or more if they are not zero. The day need not exist.
 func AppendNormalTimestamp(dst, text []byte) []byte {
 	const secondsLength, microDigits = len("15:04:05"), 6
@@ -47,8 +47,10 @@ func AppendNormalTimestamp(dst, text []byte) []byte {
 	fraction, zone := cutDigits(bytes.TrimPrefix(clock[secondsLength:], []byte(".")))
 	fraction = bytes.TrimRight(fraction, "0")
 
-	dst = append(append(dst, text[:separator]...), 'T')
-	dst = append(append(dst, clock[:secondsLength]...), '.')
+	dst = append(dst, text[:separator]...)
+	dst = append(dst, 'T')
+	dst = append(dst, clock[:secondsLength]...)
+	dst = append(dst, '.')
 	dst = append(dst, fraction...)
 	dst = append(dst, zeros[:max(0, microDigits-len(fraction))]...)
 	return append(dst, zone...)

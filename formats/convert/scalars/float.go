@@ -6,9 +6,8 @@ import (
 	"strconv"
 )
 
-// ParseFloat returns the float of this size (32 or 64 bits) that is nearest to
-// the text. It is exact if it prints as the same digits again, and for text
-// without a point or an exponent, if it is that very integer.
+// ParseFloat is strconv.ParseFloat for a size of 32 or 64 bits, and also reports whether that loses no digit. The
+// float is exact if it prints as the same digits again. For an integer's text, it must be that very integer.
 func ParseFloat(text []byte, size int) (v float64, exact, ok bool) {
 	n, ok := ParseNumber(text)
 	if !ok {

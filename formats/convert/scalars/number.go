@@ -1,5 +1,7 @@
-// Package scalars converts numbers and times between their written forms and
-// their column values, and says when a conversion would lose a digit.
+// Package scalars converts numbers and times between their written forms and their column values, and says when a
+// conversion would lose a digit. The standard library's parsers round or cut off without saying so.
+//
+// Start at Number, for exact decimals of any size, and at Moment, for times.
 package scalars
 
 import (
@@ -37,7 +39,8 @@ func ParseNumber(text []byte) (n Number, ok bool) {
 	if len(text) > 0 && text[0]|0x20 == 'e' {
 		negative, rest := cutSign(text[1:])
 		var digits []byte
-		if digits, text = cutDigits(rest); len(digits) == 0 {
+		digits, text = cutDigits(rest)
+		if len(digits) == 0 {
 			return n, false
 		}
 		for _, c := range digits {
@@ -52,9 +55,11 @@ func ParseNumber(text []byte) (n Number, ok bool) {
 	n.exponent -= len(n.tail)
 	if len(n.tail) == 0 {
 		trimmed := bytes.TrimRight(n.head, "0")
-		n.head, n.exponent = trimmed, n.exponent+len(n.head)-len(trimmed)
+		n.exponent += len(n.head) - len(trimmed)
+		n.head = trimmed
 	}
-	if n.head = bytes.TrimLeft(n.head, "0"); len(n.head) == 0 {
+	n.head = bytes.TrimLeft(n.head, "0")
+	if len(n.head) == 0 {
 		n.tail = bytes.TrimLeft(n.tail, "0")
 	}
 	if n.Digits() == 0 {
@@ -113,6 +118,7 @@ func (n Number) Floor(scale int) (v int64, exact, fits bool) {
 	return v, exact, fits && wide.HighBits() == v>>63
 }
 
+// floor returns the number times 10^scale, rounded down, if that has at most precision digits.
 func (n Number) floor(precision, scale int) (v decimal128.Num, exact, fits bool) {
 	if n.Digits() == 0 {
 		return v, true, true
@@ -127,9 +133,11 @@ func (n Number) floor(precision, scale int) (v decimal128.Num, exact, fits bool)
 		sum, carry := bits.Add64(product, n.digit(i), 0)
 		high, low = high*10+over+carry, sum
 	}
-	v, exact = decimal128.New(int64(high), low), count >= n.Digits()
+	v = decimal128.New(int64(high), low)
+	exact = count >= n.Digits()
 	if n.negative {
-		if v = v.Negate(); !exact {
+		v = v.Negate()
+		if !exact {
 			v = v.Sub(decimal128.FromI64(1))
 		}
 	}
@@ -185,15 +193,22 @@ func AppendDecimal(dst, bigEndian []byte, scale int) []byte {
 	}
 	switch whole := len(digits) - scale; {
 	case -scale > MaxZeros || -whole > MaxZeros:
-		return strconv.AppendInt(append(append(dst, digits...), 'E'), int64(-scale), 10)
+		dst = append(dst, digits...)
+		dst = append(dst, 'E')
+		return strconv.AppendInt(dst, int64(-scale), 10)
 	case scale <= 0 && digits[0] == '0':
 		return append(dst, '0')
 	case scale <= 0:
-		return append(append(dst, digits...), zeros[:-scale]...)
+		dst = append(dst, digits...)
+		return append(dst, zeros[:-scale]...)
 	case whole > 0:
-		return append(append(append(dst, digits[:whole]...), '.'), digits[whole:]...)
+		dst = append(dst, digits[:whole]...)
+		dst = append(dst, '.')
+		return append(dst, digits[whole:]...)
 	default:
-		return append(append(append(dst, "0."...), zeros[:-whole]...), digits...)
+		dst = append(dst, "0."...)
+		dst = append(dst, zeros[:-whole]...)
+		return append(dst, digits...)
 	}
 }
 

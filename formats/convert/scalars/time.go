@@ -19,8 +19,8 @@ const maxSeconds = math.MaxInt64/1_000_000 - 2*86_400
 // Moment is a time since the epoch in UTC, or since midnight.
 type Moment struct {
 	Micros int64
-	// Finer says that digits below the microsecond were cut off.
-	Finer bool
+	// HasSubMicros says that digits below the microsecond were cut off.
+	HasSubMicros bool
 	// HasClock and HasZone say which parts the text of a timestamp had.
 	HasClock, HasZone bool
 }
@@ -28,11 +28,13 @@ type Moment struct {
 // Days returns the date, and whether the moment is its very start.
 func (m Moment) Days() (days int64, exact bool) {
 	days, rest := divide(m.Micros, MicrosPerDay)
-	return days, rest == 0 && !m.Finer
+	return days, rest == 0 && !m.HasSubMicros
 }
 
+// divide rounds down, so that rest is never negative.
 func divide(v, by int64) (floor, rest int64) {
-	if floor, rest = v/by, v%by; rest < 0 {
+	floor, rest = v/by, v%by
+	if rest < 0 {
 		return floor - 1, rest + by
 	}
 	return floor, rest
@@ -42,7 +44,7 @@ func divide(v, by int64) (floor, rest int64) {
 func Count(n int64, unit time.Duration) (Moment, bool) {
 	if unit == time.Nanosecond {
 		micros, rest := divide(n, 1000)
-		return Moment{Micros: micros, Finer: rest != 0}, true
+		return Moment{Micros: micros, HasSubMicros: rest != 0}, true
 	}
 	micros, ok := multiply(n, int64(unit/time.Microsecond))
 	return Moment{Micros: micros}, ok
@@ -56,7 +58,7 @@ func (n Number) Count(unit time.Duration) (Moment, bool) {
 		return m, ok && exact && fits
 	}
 	micros, exact, fits := n.Floor(6 - fractionDigits(unit))
-	return Moment{Micros: micros, Finer: !exact}, fits
+	return Moment{Micros: micros, HasSubMicros: !exact}, fits
 }
 
 func fractionDigits(unit time.Duration) int {
@@ -76,13 +78,15 @@ func ParseTimestamp(text []byte) (m Moment, ok bool) {
 		return Moment{}, false
 	}
 	if r.accept('T') || r.accept(' ') || r.accept('t') {
-		if m = r.clock(2); m.Micros >= MicrosPerDay {
+		m = r.clock(2)
+		if m.Micros >= MicrosPerDay {
 			return Moment{}, false
 		}
 		m.HasClock = true
 	}
 	m.Micros += date.UnixMicro()
-	if m.HasZone = len(r.rest) > 0; m.HasZone && !r.accept('Z') && !r.accept('z') {
+	m.HasZone = len(r.rest) > 0
+	if m.HasZone && !r.accept('Z') && !r.accept('z') {
 		r.failed = r.failed || !m.HasClock
 		m.Micros -= r.offset() * 1e6
 	}
@@ -126,7 +130,8 @@ func (r *timeReader) sign() int64 {
 
 func (r *timeReader) number(fewest, most int) (n int64) {
 	digits, _ := cutDigits(r.rest[:min(most, len(r.rest))])
-	r.rest, r.failed = r.rest[len(digits):], r.failed || len(digits) < fewest
+	r.rest = r.rest[len(digits):]
+	r.failed = r.failed || len(digits) < fewest
 	for _, c := range digits {
 		n = n*10 + int64(c-'0')
 	}
@@ -137,20 +142,20 @@ func (r *timeReader) number(fewest, most int) (n int64) {
 func (r *timeReader) date(yearDigits int) (date time.Time, exists bool) {
 	sign := r.sign()
 	year := sign * r.number(4, yearDigits)
-	month := r.after('-')
-	day := r.after('-')
+	month := r.fieldAfter('-')
+	day := r.fieldAfter('-')
 	date = time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
 	_, actualMonth, actualDay := date.Date()
 	return date, int64(actualMonth) == month && int64(actualDay) == day
 }
 
-// after reads a separator and two digits below 60.
-func (r *timeReader) after(separator byte) int64 {
+// fieldAfter reads a separator and two digits below 60.
+func (r *timeReader) fieldAfter(separator byte) int64 {
 	r.failed = !r.accept(separator) || r.failed
-	return r.sixtieths()
+	return r.twoDigitsBelow60()
 }
 
-func (r *timeReader) sixtieths() int64 {
+func (r *timeReader) twoDigitsBelow60() int64 {
 	n := r.number(2, 2)
 	r.failed = r.failed || n >= 60
 	return n
@@ -158,11 +163,11 @@ func (r *timeReader) sixtieths() int64 {
 
 func (r *timeReader) clock(hourDigits int) (m Moment) {
 	hours := r.number(2, hourDigits)
-	m.Micros = (hours*60 + r.after(':')) * 60e6
+	m.Micros = (hours*60 + r.fieldAfter(':')) * 60e6
 	if !r.accept(':') {
 		return m
 	}
-	m.Micros += r.sixtieths() * 1e6
+	m.Micros += r.twoDigitsBelow60() * 1e6
 	if !r.accept('.') {
 		return m
 	}
@@ -173,7 +178,7 @@ func (r *timeReader) clock(hourDigits int) (m Moment) {
 	for _, c := range digits {
 		weight /= 10
 		m.Micros += weight * int64(c-'0')
-		m.Finer = m.Finer || weight == 0 && c != '0'
+		m.HasSubMicros = m.HasSubMicros || weight == 0 && c != '0'
 	}
 	return m
 }
@@ -187,7 +192,7 @@ func (r *timeReader) offset() int64 {
 	seconds := hours * 3600
 	for weight := int64(60); weight > 0 && len(r.rest) > 0; weight /= 60 {
 		r.accept(':')
-		seconds += weight * r.sixtieths()
+		seconds += weight * r.twoDigitsBelow60()
 	}
 	return sign * seconds
 }
@@ -207,7 +212,8 @@ func AppendTimestamp(dst []byte, n int64, unit time.Duration) []byte {
 func AppendClock(dst []byte, n int64, unit time.Duration) []byte {
 	size := uint64(n)
 	if n < 0 {
-		dst, size = append(dst, '-'), -size
+		dst = append(dst, '-')
+		size = -size
 	}
 	perSecond := uint64(time.Second / unit)
 	seconds := size / perSecond

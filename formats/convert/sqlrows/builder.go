@@ -33,7 +33,7 @@ type Builder struct {
 func NewBuilder(sources []Column, schema *rows.Schema) *Builder {
 	b := &Builder{sources: sources, schema: schema, columns: columns.New(schema.Fields)}
 	for _, source := range sources {
-		_, decode := source.plan()
+		_, decode := source.typeAndDecoder()
 		b.decoders = append(b.decoders, decode)
 	}
 	return b
@@ -49,14 +49,21 @@ func (b *Builder) Add(values [][]byte) {
 		} else if err := b.decoders[i](to, value); err != nil {
 			to.Truncate(b.rows)
 			to.AppendNull()
-			shown := fmt.Sprintf("%.200q", value)
-			if b.sources[i].Binary {
-				shown = "the value"
-			}
-			b.faults = append(b.faults, Fault{b.rows, fmt.Sprintf("column %q: %s does not fit the type %v: %v", b.sources[i].Name, shown, b.schema.Fields[i].Type, err)})
+			b.addFault(i, value, err)
 		}
 	}
 	b.rows++
+}
+
+func (b *Builder) addFault(column int, value []byte, cause error) {
+	source := b.sources[column]
+	shown := fmt.Sprintf("%.200q", value)
+	if source.Binary {
+		shown = "the value"
+	}
+	reason := fmt.Sprintf("column %q: %s does not fit the type %v: %v",
+		source.Name, shown, b.schema.Fields[column].Type, cause)
+	b.faults = append(b.faults, Fault{b.rows, reason})
 }
 
 // Bytes estimates the memory of the rows so far.
@@ -64,7 +71,8 @@ func (b *Builder) Bytes() int64 { return b.bytes }
 
 // Take returns the rows so far, and starts again.
 func (b *Builder) Take() (rows.Batch, []Fault) {
-	batch, faults := rows.Batch{Schema: b.schema, Len: b.rows, Columns: make([]arrow.Array, len(b.columns))}, b.faults
+	batch := rows.Batch{Schema: b.schema, Len: b.rows, Columns: make([]arrow.Array, len(b.columns))}
+	faults := b.faults
 	for i := range b.columns {
 		batch.Columns[i] = b.columns[i].Array(b.schema.Fields[i].Type)
 		b.columns[i].Truncate(0)

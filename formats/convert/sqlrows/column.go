@@ -1,5 +1,9 @@
-// Package sqlrows collects the values that a database sends into Arrow batches.
-// A column gets the type that the daemon gives it from Debezium's default events.
+// Package sqlrows collects the rows that PostgreSQL and MySQL send, in their text or binary form, into Arrow batches.
+//
+// A column gets the type, and a value the form, that package events gives it from Debezium's default events. So a
+// backfill and a stream can write to one table.
+//
+// Start at Builder. Column.typeAndDecoder lists the types.
 package sqlrows
 
 import (
@@ -24,11 +28,11 @@ var (
 	srid = rows.Field{Name: "srid", Type: rows.Type{Kind: rows.Int}}
 )
 
-// plan returns a column's type, without IDs, and the reader of its values.
-func (c Column) plan() (rows.Type, decoder) {
+// typeAndDecoder returns a column's type, without IDs, and the decoder of its values.
+func (c Column) typeAndDecoder() (rows.Type, decoder) {
 	if c.Array {
 		c.Array = false
-		element, decode := c.plan()
+		element, decode := c.typeAndDecoder()
 		return rows.Type{Kind: rows.List, Fields: []rows.Field{{Name: "element", Type: element}}}, arrayOf(decode)
 	}
 	if c.Precision == Unbounded && c.Type == "timestamptz" {
@@ -55,7 +59,7 @@ func (c Column) plan() (rows.Type, decoder) {
 	case "double":
 		return either(rows.Double, binaryFloat, textFloat(64))
 	case "decimal":
-		return c.planDecimal()
+		return c.decimalTypeAndDecoder()
 	case "money":
 		return rows.Type{Kind: rows.Decimal, Precision: scalars.MaxPrecision, Scale: c.Scale}, binaryMoney
 	case "date":
@@ -74,7 +78,7 @@ func (c Column) plan() (rows.Type, decoder) {
 	case "interval":
 		return rows.Type{Kind: rows.Long}, binaryInterval
 	case "bytes":
-		return either(rows.Binary, raw, hexBytes)
+		return either(rows.Binary, appendRaw, hexBytes)
 	case "bits":
 		if c.Precision == 1 {
 			return either(rows.Boolean, binaryInteger(2), textBoolean)
@@ -88,11 +92,11 @@ func (c Column) plan() (rows.Type, decoder) {
 		t.Fields = []rows.Field{{Name: "x", Type: double}, {Name: "y", Type: double}, wkb, srid}
 		return t, decode
 	}
-	return rows.Type{Kind: rows.String}, text
+	return rows.Type{Kind: rows.String}, appendText
 }
 
-// planDecimal keeps as exact text what no decimal column holds.
-func (c Column) planDecimal() (rows.Type, decoder) {
+// decimalTypeAndDecoder keeps as exact text what no decimal column holds.
+func (c Column) decimalTypeAndDecoder() (rows.Type, decoder) {
 	t := rows.Type{Kind: rows.Decimal, Precision: max(c.Precision, c.Scale) + max(0, -c.Scale), Scale: max(0, c.Scale)}
 	switch {
 	case c.Precision == 0:
@@ -108,7 +112,7 @@ func Fields(columns []Column) []rows.Field {
 	fields := make([]rows.Field, len(columns))
 	for i, column := range columns {
 		fields[i].Name = column.Name
-		fields[i].Type, _ = column.plan()
+		fields[i].Type, _ = column.typeAndDecoder()
 	}
 	return fields
 }

@@ -25,7 +25,8 @@ func arrayOf(element decoder) decoder {
 			var item []byte
 			quoted := rest[0] == '"'
 			if quoted {
-				if unquoted, rest = unquote(unquoted[:0], rest[1:]); rest == nil {
+				unquoted, rest = unquote(unquoted[:0], rest[1:])
+				if rest == nil {
 					return errMalformed
 				}
 				item, rest = unquoted, bytes.TrimPrefix(rest, []byte(","))
@@ -69,10 +70,11 @@ func binaryVector(to *columns.Column, value []byte) error {
 	return nil
 }
 
-// appendShape finishes a struct that ends in wkb and srid. An srid of 0 is none.
-func appendShape(to *columns.Column, wkb []byte, srid uint32) error {
+// appendGeometry finishes a struct that ends in wkb and srid. An srid of 0 is none.
+func appendGeometry(to *columns.Column, wkb []byte, srid uint32) error {
 	members := to.Members[len(to.Members)-2:]
-	if members[0].AppendBytes(wkb); srid == 0 {
+	members[0].AppendBytes(wkb)
+	if srid == 0 {
 		members[1].AppendNull()
 	} else {
 		members[1].AppendInt(int64(int32(srid)))
@@ -86,7 +88,7 @@ func binaryGeometry(to *columns.Column, value []byte) error {
 	if len(value) < 4 {
 		return errMalformed
 	}
-	return appendShape(to, value[4:], binary.LittleEndian.Uint32(value))
+	return appendGeometry(to, value[4:], binary.LittleEndian.Uint32(value))
 }
 
 // pointHeader starts the little-endian well-known binary of a point.
@@ -113,5 +115,5 @@ func textPoint(to *columns.Column, value []byte) error {
 		to.Members[i].AppendFloat(coordinate)
 		wkb = binary.LittleEndian.AppendUint64(wkb, math.Float64bits(coordinate))
 	}
-	return appendShape(to, wkb, 0)
+	return appendGeometry(to, wkb, 0)
 }

@@ -41,18 +41,27 @@ var cases = []struct {
 	{Column{Type: "time"}, "838:59:50.000000", `"838:59:50"`},
 	{Column{Type: "time", Binary: true}, "\x00\x00\x00\x14\x1d\xd7\x60\x00", `"24:00:00"`},
 	{Column{Type: "timetz", Array: true}, "{01:02:03.5+05:45,24:00:00+01}", `["19:17:03.5Z","23:00:00Z"]`},
-	{Column{Type: "date", Array: true}, `{infinity,"0044-03-15 BC",5874897-12-31}`, `["9999-12-31","-0043-03-15","5874897-12-31"]`},
+	{
+		Column{Type: "date", Array: true}, `{infinity,"0044-03-15 BC",5874897-12-31}`,
+		`["9999-12-31","-0043-03-15","5874897-12-31"]`,
+	},
 	{Column{Type: "timestamptz", Array: true}, `{"0001-12-31 01:00:00+01 BC"}`, `["0000-12-31T00:00:00.000000Z"]`},
 	{Column{Type: "date", Precision: Unbounded}, "2024-00-10", `"2024-00-10"`},
 	{Column{Type: "timestamp", Precision: Unbounded}, "0044-03-15 01:02:03.5 BC", `"-0043-03-15T01:02:03.500000"`},
 	{Column{Type: "timestamptz", Precision: Unbounded}, "-infinity", `"-infinity"`},
 	{Column{Type: "timestamptz", Precision: Unbounded}, "0000-00-00 00:00:00", `"0000-00-00T00:00:00.000000Z"`},
-	{Column{Type: "timestamptz", Precision: Unbounded, Offset: 3600}, "2025-01-31 01:00:00", `"2025-01-31T00:00:00.000000Z"`},
+	{
+		Column{Type: "timestamptz", Precision: Unbounded, Offset: 3600}, "2025-01-31 01:00:00",
+		`"2025-01-31T00:00:00.000000Z"`,
+	},
 	{Column{Type: "decimal"}, "-0." + strings.Repeat("0", 98) + "120", `"-12E-100"`},
 	{Column{Type: "bits"}, "0000000000000011", `"Aw=="`},
 	{Column{Type: "vector", Binary: true}, "\x00\x00\xc0\x3f", "[1.5]"},
 	{Column{Type: "timetz", Binary: true}, "\x00\x00\x00\x00\x00\x00\x00\x00\xff\xff\xf1\xf0", `"23:00:00Z"`},
-	{Column{Type: "interval", Binary: true}, "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x7f\xff\xff\xff", "!out of range"},
+	{
+		Column{Type: "interval", Binary: true}, "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x7f\xff\xff\xff",
+		"!out of range",
+	},
 	{Column{Type: "bits"}, "100000011", `"AwE="`},
 	{Column{Type: "bits", Binary: true}, "\x01\x03", `"AwE="`},
 	{Column{Type: "point"}, "(1,x)", "!form"},
@@ -77,9 +86,11 @@ func read(t *testing.T, column Column, value []byte) string {
 	batch, faults := builder.Take()
 	var got []string
 	for row := range batch.Len {
-		got = append(got, strings.TrimSuffix(strings.TrimPrefix(string(rows.AppendJSON(nil, &batch, row)), `{"v":`), "}"))
+		got = append(got,
+			strings.TrimSuffix(strings.TrimPrefix(string(rows.AppendJSON(nil, &batch, row)), `{"v":`), "}"))
 	}
-	if len(got) != 4 || got[0] != "null" || got[1] != got[2] || got[3] != "null" || len(faults) > 0 && (len(faults) != 2 || faults[0].Row != 1 || got[1] != "null") {
+	if len(got) != 4 || got[0] != "null" || got[1] != got[2] || got[3] != "null" ||
+		len(faults) > 0 && (len(faults) != 2 || faults[0].Row != 1 || got[1] != "null") {
 		t.Fatalf("%+v %q gives %v with the faults %v", column, value, got, faults)
 	}
 	if len(faults) > 0 {
@@ -91,7 +102,8 @@ func read(t *testing.T, column Column, value []byte) string {
 func TestValues(t *testing.T) {
 	for _, c := range cases {
 		got := read(t, c.column, []byte(c.value))
-		if reason, faulty := strings.CutPrefix(c.want, "!"); got != c.want && (!faulty || got[0] != '!' || !strings.Contains(got, reason)) {
+		if reason, faulty := strings.CutPrefix(c.want, "!"); got != c.want &&
+			(!faulty || got[0] != '!' || !strings.Contains(got, reason)) {
 			t.Errorf("%+v %q gives %s, want %s", c.column, c.value, got, c.want)
 		}
 	}

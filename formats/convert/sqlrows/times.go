@@ -58,7 +58,7 @@ func binaryTimestamp(to *columns.Column, value []byte) error {
 	return nil
 }
 
-// isoYear respells PostgreSQL's text of a date before the year 1, in which 1 BC is ISO 8601's year 0.
+// isoYear rewrites PostgreSQL's text of a date before the year 1. Its 1 BC is ISO 8601's year 0.
 func isoYear(value []byte) []byte {
 	date, isBC := bytes.CutSuffix(value, []byte(" BC"))
 	digits, rest, _ := bytes.Cut(date, []byte("-"))
@@ -72,8 +72,8 @@ func isoYear(value []byte) []byte {
 	return fmt.Appendf(nil, "-%04d-%s", year-1, rest)
 }
 
-// appendEdge appends an infinity, or null for MySQL's zero date, and reports whether the text is one of these.
-func appendEdge(to *columns.Column, value []byte, first, last int64) bool {
+// appendSpecialTime appends an infinity, or null for MySQL's zero date, and reports whether the text is one of these.
+func appendSpecialTime(to *columns.Column, value []byte, first, last int64) bool {
 	switch {
 	case string(value) == "infinity":
 		to.AppendInt(last)
@@ -89,7 +89,7 @@ func appendEdge(to *columns.Column, value []byte, first, last int64) bool {
 
 func textDate(to *columns.Column, value []byte) error {
 	days, ok := scalars.ParseDate(value)
-	if !ok && appendEdge(to, value, scalars.FirstDay, scalars.LastDay) {
+	if !ok && appendSpecialTime(to, value, scalars.FirstDay, scalars.LastDay) {
 		return nil
 	}
 	if !ok {
@@ -106,7 +106,7 @@ func textDate(to *columns.Column, value []byte) error {
 func textTimestamp(offset int) decoder {
 	return func(to *columns.Column, value []byte) error {
 		m, ok := scalars.ParseTimestamp(value)
-		if !ok && appendEdge(to, value, scalars.FirstMicros, scalars.LastMicros) {
+		if !ok && appendSpecialTime(to, value, scalars.FirstMicros, scalars.LastMicros) {
 			return nil
 		}
 		if !ok {
@@ -123,9 +123,9 @@ func textTimestamp(offset int) decoder {
 	}
 }
 
-// isoText keeps the text of a date or timestamp without a zone, in the daemon's spelling.
+// isoText keeps a date or a timestamp without a zone as text, in the form that a stream gives it.
 func isoText(to *columns.Column, value []byte) error {
-	return text(to, scalars.AppendNormalTimestamp(nil, isoYear(value)))
+	return appendText(to, scalars.AppendNormalTimestamp(nil, isoYear(value)))
 }
 
 // utcText is isoText for an instant. It takes the offset, in seconds, of text without a zone.
@@ -134,19 +134,19 @@ func utcText(offset int) decoder {
 		m, ok := scalars.ParseTimestamp(isoYear(value))
 		switch {
 		case scalars.IsZeroDate(value):
-			return text(to, append(scalars.AppendNormalTimestamp(nil, value), 'Z'))
+			return appendText(to, append(scalars.AppendNormalTimestamp(nil, value), 'Z'))
 		case bytes.HasSuffix(value, []byte("infinity")):
-			return text(to, value)
+			return appendText(to, value)
 		case !ok:
 			return errRange
 		case !m.HasZone:
 			m.Micros -= int64(offset) * 1e6
 		}
-		return raw(to, append(scalars.AppendTimestamp(nil, m.Micros, time.Microsecond), 'Z'))
+		return appendRaw(to, append(scalars.AppendTimestamp(nil, m.Micros, time.Microsecond), 'Z'))
 	}
 }
 
-// A time is text, because PostgreSQL's may be 24:00 and MySQL's any span of up to 839 hours.
+// binaryTime makes text of a time, because PostgreSQL's may be 24:00 and MySQL's any span of up to 839 hours.
 func binaryTime(to *columns.Column, value []byte) error {
 	if len(value) != 8 {
 		return errMalformed
@@ -154,7 +154,9 @@ func binaryTime(to *columns.Column, value []byte) error {
 	return textTime(to, scalars.AppendClock(make([]byte, 0, 32), scalars.Signed(value), time.Microsecond))
 }
 
-func textTime(to *columns.Column, value []byte) error { return text(to, scalars.TrimFraction(value)) }
+func textTime(to *columns.Column, value []byte) error {
+	return appendText(to, scalars.TrimFraction(value))
+}
 
 // textZonedTime reads text such as 01:02:03.5+05:45.
 func textZonedTime(to *columns.Column, value []byte) error {
@@ -170,7 +172,7 @@ func textZonedTime(to *columns.Column, value []byte) error {
 }
 
 func appendZonedTime(to *columns.Column, utcMicros int64) error {
-	return raw(to, time.UnixMicro(utcMicros).UTC().AppendFormat(make([]byte, 0, 16), "15:04:05.999999Z"))
+	return appendRaw(to, time.UnixMicro(utcMicros).UTC().AppendFormat(make([]byte, 0, 16), "15:04:05.999999Z"))
 }
 
 // binaryZonedTime reads microseconds since midnight, and the zone's seconds west of UTC.
@@ -186,7 +188,10 @@ func binaryInterval(to *columns.Column, value []byte) error {
 	if len(value) != 16 {
 		return errMalformed
 	}
-	micros, days, months := scalars.Signed(value[:8]), scalars.Signed(value[8:12]), scalars.Signed(value[12:])
+	micros := scalars.Signed(value[:8])
+	days := scalars.Signed(value[8:12])
+	months := scalars.Signed(value[12:])
+	// The sum is tried in floating point first, where it cannot overflow.
 	if math.Abs(float64(micros)+float64(days)*float64(scalars.MicrosPerDay)+float64(months)*monthMicros) > 9.2e18 {
 		return errRange
 	}

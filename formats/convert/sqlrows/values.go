@@ -24,16 +24,16 @@ var (
 	errRange     = errors.New("it is out of range; " + castAdvice)
 )
 
-func raw(to *columns.Column, value []byte) error {
+func appendRaw(to *columns.Column, value []byte) error {
 	to.AppendBytes(value)
 	return nil
 }
 
-func text(to *columns.Column, value []byte) error {
+func appendText(to *columns.Column, value []byte) error {
 	if !utf8.Valid(value) {
 		return errors.New("it is not UTF-8")
 	}
-	return raw(to, value)
+	return appendRaw(to, value)
 }
 
 func hexBytes(to *columns.Column, value []byte) error {
@@ -42,7 +42,7 @@ func hexBytes(to *columns.Column, value []byte) error {
 	if !found || err != nil {
 		return errMalformed
 	}
-	return raw(to, decoded)
+	return appendRaw(to, decoded)
 }
 
 func textBoolean(to *columns.Column, value []byte) error {
@@ -119,16 +119,16 @@ func shortestNumber(to *columns.Column, value []byte) error {
 	return longNumber(to, scalars.TrimFraction(value))
 }
 
-// longNumber keeps a decimal as the text that the daemon makes of it, which has an exponent if it is very small.
+// longNumber keeps a decimal as the text that a stream makes of it, which has an exponent if it is very small.
 func longNumber(to *columns.Column, value []byte) error {
 	unsigned := bytes.TrimPrefix(value, []byte("-"))
 	fraction, isSmall := bytes.CutPrefix(unsigned, []byte("0."))
 	zeros := len(fraction) - max(1, len(bytes.TrimLeft(fraction, "0")))
 	if !isSmall || zeros <= scalars.MaxZeros {
-		return text(to, value)
+		return appendText(to, value)
 	}
 	sign := value[:len(value)-len(unsigned)]
-	return text(to, fmt.Appendf(nil, "%s%sE-%d", sign, fraction[zeros:], len(fraction)))
+	return appendText(to, fmt.Appendf(nil, "%s%sE-%d", sign, fraction[zeros:], len(fraction)))
 }
 
 func binaryMoney(to *columns.Column, value []byte) error {
@@ -143,7 +143,7 @@ func binaryMoney(to *columns.Column, value []byte) error {
 func binaryBits(to *columns.Column, value []byte) error {
 	reversed := append(make([]byte, 0, 8), value...)
 	slices.Reverse(reversed)
-	return raw(to, reversed)
+	return appendRaw(to, reversed)
 }
 
 // textBits reads PostgreSQL's bits. Debezium puts the lowest byte first, and leaves out high bytes that are zero.
@@ -156,5 +156,5 @@ func textBits(to *columns.Column, value []byte) error {
 		}
 		packed[i/8] |= bit << (i % 8)
 	}
-	return raw(to, bytes.TrimRight(packed, "\x00"))
+	return appendRaw(to, bytes.TrimRight(packed, "\x00"))
 }

@@ -19,11 +19,13 @@ func (s *Scanner) Cut(data []byte) int {
 	}
 	// Here a quote's meaning shows in the bytes before it, so the cutter jumps
 	// from quote to quote and leaves the fields to the other cores.
-	cut, outside := 0, 0
+	cut := 0     // the end of the last whole record
+	outside := 0 // where the current stretch outside quotes starts
 	for i := 0; ; {
 		open := len(data)
 		if at := bytes.IndexByte(data[i:], s.Quote); at >= 0 {
-			if open = i + at; !s.startsField(data, open) {
+			open = i + at
+			if !s.startsField(data, open) {
 				i = open + 1
 				continue
 			}
@@ -42,6 +44,7 @@ func (s *Scanner) Cut(data []byte) int {
 	}
 }
 
+// startsField reports whether only trimmed space stands between a separator and the position i.
 func (s *Scanner) startsField(data []byte, i int) bool {
 	for ; i > 0; i-- {
 		if c := data[i-1]; c == s.Delimiter[0] || c == s.LineEnd[0] {
@@ -75,6 +78,7 @@ func LineEnd(head []byte, quote byte) string {
 			quoted = !quoted
 		case c == '\n' && !quoted:
 			return "\n"
+		// At the end of a long head, a CR may be half of a CRLF.
 		case c == '\r' && !quoted && (i+1 < len(head) || len(head) < 1024):
 			end = "\r"
 		}

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-// unescape returns a field's value. Earlier values stay good if the buffer moves.
+// unescape returns a field's value, which it appends to s.unescaped. Earlier values stay valid if that grows.
 func (s *Scanner) unescape(text []byte) []byte {
 	start := len(s.unescaped)
 	if s.Backslash {
@@ -19,7 +19,8 @@ func (s *Scanner) unescape(text []byte) []byte {
 			s.unescaped = append(s.unescaped, text...)
 			return s.unescaped[start:]
 		}
-		s.unescaped, text = append(s.unescaped, text[:i+1]...), text[i+2:]
+		s.unescaped = append(s.unescaped, text[:i+1]...)
+		text = text[i+2:] // past the second quote of the pair
 	}
 }
 
@@ -32,13 +33,17 @@ func (s *Scanner) appendBackslashed(dst, text []byte) []byte {
 		if i < 0 || i == len(text)-1 {
 			return append(dst, text...)
 		}
-		dst, text = append(dst, text[:i]...), text[i:]
+		dst = append(dst, text[:i]...)
+		text = text[i:]
 		if s.QuotesOnly && text[1] != s.Quote && text[1] != '\\' {
-			dst, text = append(dst, '\\'), text[1:]
+			dst = append(dst, '\\')
+			text = text[1:]
 		} else if r, size := escape(text); size > 0 {
-			dst, text = utf8.AppendRune(dst, r), text[size:]
+			dst = utf8.AppendRune(dst, r)
+			text = text[size:]
 		} else {
-			dst, text = append(dst, text[1]), text[2:]
+			dst = append(dst, text[1])
+			text = text[2:]
 		}
 	}
 }
@@ -49,15 +54,19 @@ func Unescape(text string) string {
 	var out []byte
 	for rest := []byte(text); len(rest) > 0; {
 		if r, size := escape(rest); size > 0 {
-			out, rest = utf8.AppendRune(out, r), rest[size:]
+			out = utf8.AppendRune(out, r)
+			rest = rest[size:]
 		} else {
-			out, rest = append(out, rest[0]), rest[1:]
+			out = append(out, rest[0])
+			rest = rest[1:]
 		}
 	}
 	return string(out)
 }
 
-var letters = [256]rune{'a': '\a', 'b': '\b', 'e': 0x1b, 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t', 'v': '\v', '\\': '\\'}
+var letterEscapes = [256]rune{
+	'a': '\a', 'b': '\b', 'e': 0x1b, 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t', 'v': '\v', '\\': '\\',
+}
 
 // escape reads the escape that starts the text. Its size is 0 if there is none.
 func escape(text []byte) (r rune, size int) {
@@ -66,12 +75,14 @@ func escape(text []byte) (r rune, size int) {
 	}
 	switch c := text[1]; c {
 	case 'u', 'U':
-		if r, size = digits(text, 2, 4, 16); !utf16.IsSurrogate(r) {
+		r, size = digits(text, 2, 4, 16)
+		if !utf16.IsSurrogate(r) {
 			return r, size
 		}
 		if bytes.HasPrefix(text[size:], []byte(`\u`)) {
 			low, _ := digits(text[size:], 2, 4, 16)
-			if r = utf16.DecodeRune(r, low); r != utf8.RuneError {
+			r = utf16.DecodeRune(r, low)
+			if r != utf8.RuneError {
 				return r, 2 * size
 			}
 		}
@@ -83,16 +94,18 @@ func escape(text []byte) (r rune, size int) {
 	case 'd', 'D':
 		return digits(text, 2, 3, 10)
 	default:
-		if letters[c] != 0 {
-			return letters[c], 2
+		if letterEscapes[c] != 0 {
+			return letterEscapes[c], 2
 		}
-		if r, size = digits(text, 1, 3, 8); size == 0 && c == '0' {
+		r, size = digits(text, 1, 3, 8)
+		if size == 0 && c == '0' {
 			return 0, 2
 		}
 		return r, size
 	}
 }
 
+// digits reads a number of count digits at text[start:]. size is the position after them, or 0 if they are not there.
 func digits(text []byte, start, count int, base rune) (r rune, size int) {
 	if len(text) < start+count {
 		return 0, 0

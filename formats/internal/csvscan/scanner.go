@@ -1,5 +1,8 @@
-// Package csvscan splits delimited text into records and fields, and finds
-// where a stream of it can be cut between records.
+// Package csvscan splits delimited text into records and fields. Start at Scanner.Scan. Scanner.Cut finds where a
+// stream can be cut between records, so that its pieces can be scanned in parallel.
+//
+// It exists beside encoding/csv because jobs need what that lacks: delimiters and line ends of any length, another
+// quote or none, backslash escapes, trimming outside quotes only, and the cutting.
 package csvscan
 
 import (
@@ -36,17 +39,17 @@ type Status uint8
 
 // The statuses.
 const (
-	Whole     Status = iota
-	Comment          // there are no fields
-	AfterText        // text follows a closing quote
-	TooWide          // there are more than MaxFields
-	Unclosed         // the data ends inside quotes
+	Whole          Status = iota
+	Comment               // there are no fields
+	TextAfterQuote        // text follows a closing quote
+	TooWide               // there are more than MaxFields
+	Unclosed              // the data ends inside quotes
 )
 
 // Scanner reads one record at a time. It belongs to one goroutine.
 type Scanner struct {
 	Dialect
-	// Fields are the record's values, good until the next Scan.
+	// Fields are the record's values. They are valid until the next Scan.
 	Fields [][]byte
 	// Raw is the record as written, without its line end.
 	Raw    []byte
@@ -54,14 +57,17 @@ type Scanner struct {
 	// Quoted says that some field was in quotes, and Ended that a line end followed.
 	Quoted, Ended bool
 
+	// unescaped holds the values of the record's fields that had escapes.
 	unescaped []byte
 	// stops are the bytes that can end a plain field, repeated across a word.
 	stops [3]uint64
 	// special marks the bytes that make a field need more than a search for its end.
 	special [256]bool
-	blank   [256]bool
+	// blank marks the bytes to trim.
+	blank [256]bool
 }
 
+// These constants let a uint64 be tested as eight bytes at once: c*ones has c in every byte.
 const ones, highs = 0x0101010101010101, 0x8080808080808080
 
 // NewScanner returns a scanner.
@@ -79,8 +85,10 @@ func NewScanner(d Dialect) *Scanner {
 
 // Scan reads the record that starts at data[start], and returns where the next starts.
 func (s *Scanner) Scan(data []byte, start int) (next int) {
-	s.Fields, s.unescaped = s.Fields[:0], s.unescaped[:0]
-	s.Status, s.Quoted = Whole, false
+	s.Fields = s.Fields[:0]
+	s.unescaped = s.unescaped[:0]
+	s.Status = Whole
+	s.Quoted = false
 	if s.Comment != 0 && data[start] == s.Comment {
 		s.Status = Comment
 		if at := bytes.Index(data[start:], []byte(s.LineEnd)); at >= 0 {
@@ -92,24 +100,29 @@ func (s *Scanner) Scan(data []byte, start int) (next int) {
 	simple := s.Delimiter[0] != s.LineEnd[0]
 	for i := start; ; i += len(s.Delimiter) {
 		if len(s.Fields) == MaxFields {
-			s.Fields, s.Status = s.Fields[:1], TooWide
+			// Scan on to find the record's end, but keep no more fields.
+			s.Fields = s.Fields[:1]
+			s.Status = TooWide
 		}
 		if simple && i < len(data) && !s.special[data[i]] {
 			end := s.nextStop(data, i)
 			if end < len(data) && hasPrefix(data[end:], s.Delimiter) && (end == i || !s.blank[data[end-1]]) {
-				s.Fields, i = append(s.Fields, data[i:end]), end
+				s.Fields = append(s.Fields, data[i:end])
+				i = end
 				continue
 			}
 		}
 		var last bool
-		if i, last = s.field(data, i); last {
+		i, last = s.field(data, i)
+		if last {
 			return s.finish(data, start, i)
 		}
 	}
 }
 
 func (s *Scanner) finish(data []byte, start, end int) int {
-	s.Raw, s.Ended = s.trimCR(data[start:end]), end < len(data)
+	s.Raw = s.trimCR(data[start:end])
+	s.Ended = end < len(data)
 	return min(end+len(s.LineEnd), len(data))
 }
 
@@ -120,6 +133,7 @@ func (s *Scanner) trimCR(text []byte) []byte {
 	return text
 }
 
+// nextStop returns the position of the first byte from i on that is one of s.stops, or else len(data).
 func (s *Scanner) nextStop(data []byte, i int) int {
 	for ; i+8 <= len(data); i += 8 {
 		word := binary.LittleEndian.Uint64(data[i : i+8])
@@ -145,7 +159,8 @@ func (s *Scanner) boundary(data []byte, i int) (found, last bool) {
 }
 
 func hasPrefix(text []byte, prefix string) bool {
-	return text[0] == prefix[0] && (len(prefix) == 1 || len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix)
+	return text[0] == prefix[0] &&
+		(len(prefix) == 1 || len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix)
 }
 
 // field reads any field, and returns the position of the separator after it.
@@ -157,29 +172,32 @@ func (s *Scanner) field(data []byte, i int) (end int, last bool) {
 		i++
 	}
 	if s.Quote == 0 || i == len(data) || data[i] != s.Quote {
-		text, end, last := s.plain(data, i)
+		text, end, last := s.unquotedField(data, i)
 		s.Fields = append(s.Fields, text)
 		return end, last
 	}
-	if i = s.quoted(data, i+1); s.Status == Unclosed {
+	i = s.quotedField(data, i+1)
+	if s.Status == Unclosed {
 		return i, true
 	}
 	if found, last := s.boundary(data, i); found {
 		return i, last
 	}
-	rest, end, last := s.plain(data, i)
+	rest, end, last := s.unquotedField(data, i)
 	if len(bytes.TrimLeft(rest, " \t")) > 0 {
-		s.Status = AfterText
+		s.Status = TextAfterQuote
 	}
 	return end, last
 }
 
-func (s *Scanner) plain(data []byte, start int) (text []byte, end int, last bool) {
+// unquotedField returns a field's value, the position of the separator after it, and whether that ends the record.
+func (s *Scanner) unquotedField(data []byte, start int) (text []byte, end int, last bool) {
 	escaped := start // the end of the last escape, which trimming must spare
 	for end = start; ; end++ {
 		var found bool
 		end = s.nextStop(data, end)
-		if found, last = s.boundary(data, end); found {
+		found, last = s.boundary(data, end)
+		if found {
 			break
 		}
 		if s.escapesOutsideQuotes() && data[end] == '\\' && end+1 < len(data) {
@@ -194,14 +212,15 @@ func (s *Scanner) plain(data []byte, start int) (text []byte, end int, last bool
 	for len(tail) > 0 && s.blank[tail[len(tail)-1]] {
 		tail = tail[:len(tail)-1]
 	}
-	if text = data[start : escaped+len(tail)]; escaped > start {
+	text = data[start : escaped+len(tail)]
+	if escaped > start {
 		text = s.unescape(text)
 	}
 	return text, end, last
 }
 
-// quoted reads from just inside a quote to just past its partner.
-func (s *Scanner) quoted(data []byte, start int) int {
+// quotedField adds the field whose content starts at start, and returns the position after its closing quote.
+func (s *Scanner) quotedField(data []byte, start int) int {
 	s.Quoted = true
 	end, escaped := s.closingQuote(data, start)
 	if end < 0 {
@@ -216,6 +235,7 @@ func (s *Scanner) quoted(data []byte, start int) int {
 	return end + 1
 }
 
+// closingQuote returns the position of the quote that ends a field, or -1, and whether the field has escapes.
 func (s *Scanner) closingQuote(data []byte, i int) (end int, escaped bool) {
 	if s.Backslash {
 		for ; i < len(data); i++ {
@@ -233,7 +253,8 @@ func (s *Scanner) closingQuote(data []byte, i int) (end int, escaped bool) {
 		if at < 0 {
 			return -1, false
 		}
-		if i += at; i+1 == len(data) || data[i+1] != s.Quote {
+		i += at
+		if i+1 == len(data) || data[i+1] != s.Quote {
 			return i, escaped
 		}
 		i, escaped = i+2, true

@@ -1,5 +1,5 @@
-// Package charset converts text to and from UTF-8. It fails where x/text alone
-// would put a replacement character.
+// Package charset converts text to and from UTF-8. It wraps x/text, and fails where that alone would put a
+// replacement character. Start at Lookup.
 package charset
 
 import (
@@ -30,17 +30,24 @@ var (
 	utf32BE = utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
 	utf32LE = utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
 
-	// UTF-32LE's mark starts with UTF-16LE's, so it comes first.
+	markedUTF8    = Charset{"UTF-8", "\xef\xbb\xbf", nil}
+	markedUTF16BE = Charset{"UTF-16BE", "\xfe\xff", utf16BE}
+	markedUTF32BE = Charset{"UTF-32BE", "\x00\x00\xfe\xff", utf32BE}
+
+	// marked are the charsets that have a byte-order mark. UTF-32LE's starts with UTF-16LE's, so it comes first.
 	marked = []Charset{
-		{"UTF-8", "\xef\xbb\xbf", nil},
+		markedUTF8,
 		{"UTF-32LE", "\xff\xfe\x00\x00", utf32LE},
-		{"UTF-32BE", "\x00\x00\xfe\xff", utf32BE},
+		markedUTF32BE,
 		{"UTF-16LE", "\xff\xfe", utf16LE},
-		{"UTF-16BE", "\xfe\xff", utf16BE},
+		markedUTF16BE,
 	}
 
-	// Java's names that neither index has.
-	javaNames = map[string]string{"cp936": "gbk", "ms936": "gbk", "cp932": "shift_jis", "ms949": "euc-kr", "cp949": "euc-kr", "ms950": "big5", "cp950": "big5", "ascii": "us-ascii"}
+	// javaNames are those that neither the IANA nor the WHATWG index has.
+	javaNames = map[string]string{
+		"cp936": "gbk", "ms936": "gbk", "cp932": "shift_jis", "ms949": "euc-kr", "cp949": "euc-kr",
+		"ms950": "big5", "cp950": "big5", "ascii": "us-ascii",
+	}
 )
 
 // Lookup finds an encoding by its IANA, WHATWG or Java name. The empty name is
@@ -51,15 +58,19 @@ func Lookup(name string) (Charset, error) {
 	case "", "utf8", "utf8mb4":
 		return Charset{Name: "UTF-8"}, nil
 	case "utf8bom", "utf8sig":
-		return marked[0], nil
+		return markedUTF8, nil
 	case "utf16":
-		return marked[4], nil
+		return markedUTF16BE, nil
 	case "utf32":
-		return marked[2], nil
-	case "utf16le", "utf16be", "utf32le", "utf32be":
-		c := marked[slices.IndexFunc(marked, func(c Charset) bool { return strings.EqualFold(c.Name[4:], bare[3:]) })]
-		c.Mark = ""
-		return c, nil
+		return markedUTF32BE, nil
+	case "utf16le":
+		return Charset{Name: "UTF-16LE", encoding: utf16LE}, nil
+	case "utf16be":
+		return Charset{Name: "UTF-16BE", encoding: utf16BE}, nil
+	case "utf32le":
+		return Charset{Name: "UTF-32LE", encoding: utf32LE}, nil
+	case "utf32be":
+		return Charset{Name: "UTF-32BE", encoding: utf32BE}, nil
 	}
 	if other, ok := javaNames[key]; ok {
 		key = other
@@ -71,7 +82,8 @@ func Lookup(name string) (Charset, error) {
 	}
 	switch e {
 	case nil, encoding.Replacement:
-		return Charset{}, fmt.Errorf("unknown encoding %q; examples are UTF-8, GBK, GB18030, Big5, Shift_JIS, UTF-16 and ISO-8859-1", name)
+		return Charset{}, fmt.Errorf("unknown encoding %q; examples are UTF-8, GBK, GB18030, Big5, Shift_JIS, "+
+			"UTF-16 and ISO-8859-1", name)
 	case unicode.UTF8:
 		return Charset{Name: "UTF-8"}, nil
 	}

@@ -13,7 +13,7 @@ import (
 
 const longestMark = 4
 
-// Error says that text is not in its stated encoding. It follows the text that was.
+// Error says that text is not in its stated encoding. A reader returns it after the valid text before the fault.
 type Error struct{ cause string }
 
 func (e *Error) Error() string { return e.cause }
@@ -26,7 +26,8 @@ func Invalid(text []byte) (int, error) {
 	for i := 0; ; {
 		r, size := utf8.DecodeRune(text[i:])
 		if r == utf8.RuneError && size == 1 {
-			return i, &Error{fmt.Sprintf("the byte 0x%02X is not valid UTF-8; set encoding to the file's, such as GBK or windows-1252", text[i])}
+			return i, &Error{fmt.Sprintf("the byte 0x%02X is not valid UTF-8; "+
+				"set encoding to the file's, such as GBK or windows-1252", text[i])}
 		}
 		i += size
 	}

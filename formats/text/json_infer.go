@@ -1,5 +1,7 @@
 package text
 
+// This file infers the columns of JSON files for a job that lists none. It reads all files once for their keys.
+
 import (
 	"errors"
 	"fmt"
@@ -13,24 +15,31 @@ import (
 )
 
 const (
-	// mostKeys bounds the columns of a job that has no column list.
-	mostKeys = 10_000
-	// A nested object stays JSON text if it has more names than mostMembers, or if all objects together have more than
-	// mostShapes. It does so too if it has over sparseness names for each that is present in the usual record: a struct
-	// holds every member in every row. Such objects are maps, whose names are data.
-	mostMembers, mostShapes, sparseness = 256, 20_000, 32
+	// maxKeys bounds the columns of a job that has no column list.
+	maxKeys = 10_000
+	// A nested object whose names are data is a map, and stays JSON text, since a struct holds every member in every
+	// row. It counts as one beyond any of these limits.
+
+	// maxMembers bounds the names in one object, and maxPaths those in all objects together.
+	maxMembers = 256
+	maxPaths   = 20_000
+	// maxSparseness bounds an object's names for each member that the usual record has.
+	maxSparseness = 32
 )
 
 // Keys are the keys of JSON records, with what their values show of their types. The zero value has none.
 type Keys struct {
-	root       shape
-	shapes     int
+	root valueStats
+	// paths counts the valueStats below root.
+	paths      int
 	hasRecords bool
 }
 
 // NeedsKeys reports whether the columns are the keys of JSON records. Every file then goes through ScanKeys, and the
 // Decoder that WithKeys returns reads them.
-func (d *Decoder) NeedsKeys() bool { return d.all && d.schema == nil && d.options.Format.isJSON() }
+func (d *Decoder) NeedsKeys() bool {
+	return d.allColumns && d.schema == nil && d.options.Format.isJSON()
+}
 
 // ScanKeys reads a whole file for its keys.
 func (d *Decoder) ScanKeys(input io.Reader) (*Keys, error) {
@@ -84,7 +93,7 @@ func (k *Keys) Merge(other *Keys) error {
 func (k *Keys) checkCount() error {
 	if k.root.isMap {
 		return fmt.Errorf("the records have more than %d different keys; "+
-			"list the columns, or read whole records with index 0", mostKeys)
+			"list the columns, or read whole records with index 0", maxKeys)
 	}
 	return nil
 }
@@ -99,7 +108,7 @@ func (d *Decoder) WithKeys(k *Keys) (*Decoder, error) {
 	for i, m := range k.root.members {
 		keyed.options.Columns[i] = Column{Name: m.name, Index: ByName, Type: m.rowType()}
 	}
-	return keyed.settle(nil), nil
+	return keyed.withSchema(nil), nil
 }
 
 // kinds is a set of the kinds of JSON value.
@@ -115,8 +124,8 @@ const (
 	objects
 )
 
-// shape is what the values at one place in the records have been.
-type shape struct {
+// valueStats describes the values seen at one path in the records.
+type valueStats struct {
 	name  string
 	kinds kinds
 
@@ -124,16 +133,18 @@ type shape struct {
 	notLong, notDouble bool
 	whole, scale       int
 
-	element *shape
+	// element describes the elements of arrays.
+	element *valueStats
 
-	members []*shape
-	byName  map[string]*shape
+	// members describes the members of objects, in the order first seen. It is empty once isMap is set.
+	members []*valueStats
+	byName  map[string]*valueStats
 	isMap   bool
 	// objects counts the objects, and present the members that they had.
 	objects, present int64
 }
 
-func (k *Keys) observe(s *shape, v jsonscan.Value, null *string) {
+func (k *Keys) observe(s *valueStats, v jsonscan.Value, null *string) {
 	switch n := &v[0]; n.Kind {
 	case jsonscan.Null:
 	case jsonscan.Bool:
@@ -158,22 +169,22 @@ func (k *Keys) observe(s *shape, v jsonscan.Value, null *string) {
 	}
 }
 
-func (k *Keys) observeObject(s *shape, object jsonscan.Value, null *string) {
+func (k *Keys) observeObject(s *valueStats, object jsonscan.Value, null *string) {
 	s.kinds |= objects
 	s.objects++
-	place := 0
+	position := 0
 	for value := range object.Children() {
-		member := k.memberOf(s, value.Name(), place)
+		member := k.memberOf(s, value.Name(), position)
 		if member == nil {
 			return
 		}
 		k.observe(member, value, null)
 		s.present++
-		place++
+		position++
 	}
 }
 
-func (s *shape) observeNumber(n *jsonscan.Node) {
+func (s *valueStats) observeNumber(n *jsonscan.Node) {
 	s.kinds |= numbers
 	// A double keeps any 15 digits.
 	if n.Kind == jsonscan.Integer && len(n.Raw) <= 15 {
@@ -182,7 +193,8 @@ func (s *shape) observeNumber(n *jsonscan.Node) {
 	}
 	number, _ := scalars.ParseNumber(n.Raw)
 	whole, scale := number.Extent()
-	s.whole, s.scale = max(s.whole, whole), max(s.scale, scale)
+	s.whole = max(s.whole, whole)
+	s.scale = max(s.scale, scale)
 	s.notLong = s.notLong || n.Kind != jsonscan.Integer && string(n.Raw) != "-0"
 	if n.Kind != jsonscan.Fraction && !s.notDouble {
 		v, exact, ok := scalars.ParseFloat(n.Raw, 64)
@@ -191,62 +203,69 @@ func (s *shape) observeNumber(n *jsonscan.Node) {
 	}
 }
 
-func (k *Keys) elementOf(s *shape) *shape {
+func (k *Keys) elementOf(s *valueStats) *valueStats {
 	if s.element == nil {
-		s.element = &shape{name: "element"}
-		k.shapes++
+		s.element = &valueStats{name: "element"}
+		k.paths++
 	}
 	return s.element
 }
 
-// memberOf returns the shape of an object's member, which is likely at this place. It returns nil for a map.
-func (k *Keys) memberOf(s *shape, name string, place int) *shape {
-	if place < len(s.members) && s.members[place].name == name {
-		return s.members[place]
+// memberOf returns the statistics of an object's member, which is likely at this position. It returns nil for a map.
+func (k *Keys) memberOf(s *valueStats, name string, position int) *valueStats {
+	if position < len(s.members) && s.members[position].name == name {
+		return s.members[position]
 	}
 	if member := s.byName[name]; member != nil || s.isMap {
 		return member
 	}
-	isFull := len(s.members) == mostMembers || k.shapes >= mostShapes
+	isFull := len(s.members) == maxMembers || k.paths >= maxPaths
 	if s == &k.root {
-		isFull = len(s.members) == mostKeys
+		isFull = len(s.members) == maxKeys
 	}
 	if isFull {
 		s.becomeMap()
 		return nil
 	}
 	if s.byName == nil {
-		s.byName = map[string]*shape{}
+		s.byName = map[string]*valueStats{}
 	}
-	member := &shape{name: name}
+	member := &valueStats{name: name}
 	s.members = append(s.members, member)
 	s.byName[name] = member
-	k.shapes++
+	k.paths++
 	return member
 }
 
-func (s *shape) becomeMap() { s.isMap, s.members, s.byName = true, nil, nil }
+func (s *valueStats) becomeMap() {
+	s.isMap = true
+	s.members = nil
+	s.byName = nil
+}
 
-func (k *Keys) merge(s, other *shape) {
+func (k *Keys) merge(s, other *valueStats) {
 	s.kinds |= other.kinds
-	s.notLong, s.notDouble = s.notLong || other.notLong, s.notDouble || other.notDouble
-	s.whole, s.scale = max(s.whole, other.whole), max(s.scale, other.scale)
-	s.objects, s.present = s.objects+other.objects, s.present+other.present
+	s.notLong = s.notLong || other.notLong
+	s.notDouble = s.notDouble || other.notDouble
+	s.whole = max(s.whole, other.whole)
+	s.scale = max(s.scale, other.scale)
+	s.objects += other.objects
+	s.present += other.present
 	if other.element != nil {
 		k.merge(k.elementOf(s), other.element)
 	}
 	if other.isMap {
 		s.becomeMap()
 	}
-	for place, theirs := range other.members {
-		if ours := k.memberOf(s, theirs.name, place); ours != nil {
+	for position, theirs := range other.members {
+		if ours := k.memberOf(s, theirs.name, position); ours != nil {
 			k.merge(ours, theirs)
 		}
 	}
 }
 
 // rowType returns the type that holds every value exactly. Where there is none, values are kept as text.
-func (s *shape) rowType() rows.Type {
+func (s *valueStats) rowType() rows.Type {
 	switch {
 	case s.kinds == booleans:
 		return rows.Type{Kind: rows.Boolean}
@@ -268,7 +287,7 @@ func (s *shape) rowType() rows.Type {
 	return rows.Type{Kind: rows.String}
 }
 
-func (s *shape) listType() rows.Type {
+func (s *valueStats) listType() rows.Type {
 	element := rows.Field{Name: "element", Type: rows.Type{Kind: rows.String}}
 	if s.element != nil {
 		element.Type = s.element.rowType()
@@ -281,11 +300,11 @@ func (s *shape) listType() rows.Type {
 }
 
 // isStruct reports whether the objects' names can be those of a struct's members in every engine.
-func (s *shape) isStruct() bool {
+func (s *valueStats) isStruct() bool {
 	names := map[string]bool{}
 	for _, m := range s.members {
 		names[strings.ToLower(m.name)] = true
 	}
-	isSparse := int64(len(s.members))*s.objects > sparseness*(s.present+s.objects)
+	isSparse := int64(len(s.members))*s.objects > maxSparseness*(s.present+s.objects)
 	return len(names) > 0 && len(names) == len(s.members) && !names[""] && !isSparse
 }

@@ -9,26 +9,27 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// keys finds the columns that a record's members fill.
-type keys struct {
+// keyIndex finds the columns that a JSON record's members fill.
+type keyIndex struct {
 	parser jsonscan.Parser
-	// last is the last record, if it points into the block.
+	// last is the record last parsed. It is nil if that was repaired, and so does not point into the block.
 	last jsonscan.Value
-	// recent has the key last seen at each place in a record, so that a run of
-	// like records needs no look-up. known has the others.
-	recent []key
-	known  map[*jsonscan.Name]key
+	// recent has the key last seen at each position in a record, so that similar records need no look-up.
+	recent []keyColumns
+	// known caches all keys, up to maxKnownKeys.
+	known map[*jsonscan.Name]keyColumns
 }
 
-type key struct {
+// keyColumns are the columns that one key fills.
+type keyColumns struct {
 	name *jsonscan.Name
-	// The columns of this very name, and those of it in another letter case.
+	// exact has the indexes of the columns with this very name, and folded of those with it in another letter case.
 	exact, folded []int
 }
 
-const mostKnownKeys = 1 << 16
+const maxKnownKeys = 1 << 16
 
-func (w *worker) readJSONLines() (err error) {
+func (w *blockParser) readJSONLines() (err error) {
 	eachLine(w.text, []byte(w.dialect.LineEnd), func(start int, line []byte, next int) int {
 		// Only a file's last line can lack a line end.
 		if start+len(line) == len(w.text) && line[0] == '{' {
@@ -36,19 +37,20 @@ func (w *worker) readJSONLines() (err error) {
 				err = atLine(w.lineAt(start), errCutOff)
 			}
 		}
-		fault := w.readRecord(line)
-		if w.finish(start, line, fault); fault != nil || next >= len(w.text) {
+		recordErr := w.readRecord(line)
+		w.finishRecord(start, line, recordErr)
+		if recordErr != nil || next >= len(w.text) {
 			return next
 		}
-		// The stencil takes in the space around the record, such as a CR.
-		return w.readLikeJSONLines(w.text[start:next-1], next)
+		// The template includes the space after the record, such as a CR.
+		return w.readSimilarJSONLines(w.text[start:next-1], next)
 	})
 	return err
 }
 
-func (w *worker) readRecord(raw []byte) error {
+func (w *blockParser) readRecord(raw []byte) error {
 	value, isRepaired, err := parseRecord(&w.keys.parser, raw)
-	if isRepaired && slices.ContainsFunc(w.targets, func(t target) bool { return t.isWhole }) {
+	if isRepaired && w.readsWholeRecord() {
 		// A whole record is passed on as it was written, so it must be valid as it is.
 		value, err = w.keys.parser.Parse(raw)
 	}
@@ -76,9 +78,9 @@ func (w *worker) readRecord(raw []byte) error {
 			err = t.AppendJSON(c, &t.Type, value.At(t.node))
 		case t.isConstant:
 			err = t.Append(c, &t.Type, t.constant)
-		case t.isWhole && t.Kind == rows.String:
+		case t.isWholeRecord && t.Kind == rows.String:
 			c.AppendBytes(raw)
-		case t.isWhole:
+		case t.isWholeRecord:
 			err = t.AppendJSON(c, &t.Type, value)
 		case !isObject:
 			return errors.New("the record is not a JSON object, so it has no keys")
@@ -92,15 +94,20 @@ func (w *worker) readRecord(raw []byte) error {
 	return nil
 }
 
-func (w *worker) findMembers(object jsonscan.Value) error {
-	k, targets, all := &w.keys, w.targets, w.all
-	for place, at := 0, 1; at < len(object); place, at = place+1, at+1+int(object[at].Descendants) {
-		if place == len(k.recent) {
+func (w *blockParser) readsWholeRecord() bool {
+	return slices.ContainsFunc(w.targets, func(t columnTarget) bool { return t.isWholeRecord })
+}
+
+// findMembers sets each target's node. A key in the exact letter case wins over one in another.
+func (w *blockParser) findMembers(object jsonscan.Value) error {
+	k, targets, all := &w.keys, w.targets, w.allColumns
+	for position, at := 0, 1; at < len(object); position, at = position+1, at+1+int(object[at].Descendants) {
+		if position == len(k.recent) {
 			k.recent = append(k.recent, w.lookUp(object[at].Name))
-		} else if k.recent[place].name != object[at].Name {
-			k.recent[place] = w.lookUp(object[at].Name)
+		} else if k.recent[position].name != object[at].Name {
+			k.recent[position] = w.lookUp(object[at].Name)
 		}
-		key := &k.recent[place]
+		key := &k.recent[position]
 		for _, column := range key.exact {
 			targets[column].node = at
 		}
@@ -120,14 +127,14 @@ func (w *worker) findMembers(object jsonscan.Value) error {
 	return nil
 }
 
-func (w *worker) lookUp(name *jsonscan.Name) key {
+func (w *blockParser) lookUp(name *jsonscan.Name) keyColumns {
 	if found, ok := w.keys.known[name]; ok {
 		return found
 	}
-	if w.keys.known == nil || len(w.keys.known) >= mostKnownKeys {
-		w.keys.known = map[*jsonscan.Name]key{}
+	if w.keys.known == nil || len(w.keys.known) >= maxKnownKeys {
+		w.keys.known = map[*jsonscan.Name]keyColumns{}
 	}
-	found := key{name: name}
+	found := keyColumns{name: name}
 	for i, c := range w.options.Columns {
 		switch {
 		case !c.byName():

@@ -16,17 +16,17 @@ import (
 // localNumber is a number as people write it: with a decimal comma, separators between thousands, a currency sign,
 // full-width digits, or a minus that is typographic, trailing or a pair of brackets.
 type localNumber struct {
-	// withPoint and withComma are its plain spelling if that is the decimal mark, or empty if that cannot be.
+	// withPoint and withComma are its plain form if that character is the decimal mark, or empty if it cannot be.
 	withPoint, withComma string
 	hasPoint             bool
 	currency             rune
 }
 
-func (n localNumber) hasTwoReadings() bool {
+func (n localNumber) isAmbiguous() bool {
 	return n.withPoint != "" && n.withComma != "" && n.withPoint != n.withComma
 }
 
-// IsNumber reports whether the text is a number in some spelling.
+// IsNumber reports whether the text is a number in any locale.
 func IsNumber(text []byte) bool {
 	_, ok := parseLocalNumber(text)
 	return ok
@@ -56,7 +56,9 @@ func parseLocalNumber(raw []byte) (n localNumber, ok bool) {
 		}
 		return r
 	}
-	sign, ok := signs[[2]string{strings.Map(dropCurrency, text[:start]), strings.Map(dropCurrency, text[end:])}]
+	before := strings.Map(dropCurrency, text[:start])
+	after := strings.Map(dropCurrency, text[end:])
+	sign, ok := signs[[2]string{before, after}]
 	if !ok {
 		return n, false
 	}
@@ -79,7 +81,9 @@ func parseLocalNumber(raw []byte) (n localNumber, ok bool) {
 		}
 		return number
 	}
-	n.withPoint, n.withComma, n.hasPoint = plain(".", ","), plain(",", "."), strings.Contains(digits, ".")
+	n.withPoint = plain(".", ",")
+	n.withComma = plain(",", ".")
+	n.hasPoint = strings.Contains(digits, ".")
 	return n, n.withPoint != "" || n.withComma != ""
 }
 
@@ -108,35 +112,35 @@ func isDigit(r rune) bool { return '0' <= r && r <= '9' }
 
 func allDigits(text string) bool { return text != "" && strings.TrimLeftFunc(text, isDigit) == "" }
 
-// appendLocalNumber converts a number in any spelling that leaves one reading.
+// appendLocalNumber converts a number as any locale writes it, if its value is certain.
 func (p *Parser) appendLocalNumber(c *columns.Column, t *rows.Type, text []byte) error {
 	n, ok := parseLocalNumber(text)
 	if !ok {
 		return p.appendTyped(c, t, text)
 	}
-	if n.currency != 0 && (p.Survey == nil || p.Survey().mixedCurrency) {
-		return refuse(text, t, "it has a currency sign, which is dropped only where a reader's column of numbers "+
+	if n.currency != 0 && (p.Evidence == nil || p.Evidence().mixedCurrency) {
+		return cannotRead(text, t, "it has a currency sign, which is dropped only where a reader's column of numbers "+
 			"has the same on every value; read it as a string")
 	}
-	plain, why := p.chooseReading(n)
+	plain, why := p.chooseDecimalMark(n)
 	if why != "" {
-		return refuse(text, t, why)
+		return cannotRead(text, t, why)
 	}
 	return p.appendTyped(c, t, []byte(plain))
 }
 
-// chooseReading returns the number's plain spelling, or why it has none.
-func (p *Parser) chooseReading(n localNumber) (plain, why string) {
+// chooseDecimalMark returns the number's plain form, or why its value is not certain.
+func (p *Parser) chooseDecimalMark(n localNumber) (plain, why string) {
 	switch {
 	case p.DecimalMark == '.' && n.withPoint == "", p.DecimalMark == ',' && n.withComma == "":
 		return "", fmt.Sprintf("decimalMark is %q", string(p.DecimalMark))
 	case p.DecimalMark == ',':
 		return n.withComma, ""
-	case p.DecimalMark == '.', n.withPoint != "" && !n.hasTwoReadings():
+	case p.DecimalMark == '.', n.withPoint != "" && !n.isAmbiguous():
 		return n.withPoint, ""
 	}
-	// Even 7,25 needs the column's proof: beside it, 1.234 must not be read with a decimal point.
-	proven := p.spelling()
+	// Even 7,25 needs the column's evidence: if it has a decimal comma, a 1.234 beside it has no decimal point.
+	proven := p.evidence()
 	switch {
 	case proven.Comma && !proven.Point:
 		return n.withComma, ""
@@ -144,7 +148,7 @@ func (p *Parser) chooseReading(n localNumber) (plain, why string) {
 		return n.withPoint, ""
 	case proven.Point && proven.Comma:
 		return "", "the column has both decimal points and decimal commas; read it as a string"
-	case p.Survey == nil:
+	case p.Evidence == nil:
 		return "", "its decimal mark is not certain; give the reader's column a type of number"
 	}
 	return "", fmt.Sprintf(`it could be %s or %s, and no number in the column shows which; `+

@@ -16,15 +16,16 @@ var (
 	objectArray = regexp.MustCompile(`^\s*\[\s*\{`)
 )
 
-// startJSON looks at the first records of JSON or JSONL.
-func (r *Reader) startJSON(l *layout) error {
+// startJSON examines the first records of JSON or JSONL: whether JSONL is really JSON, how it writes numbers, and
+// whether it has any of the job's keys.
+func (r *Reader) startJSON(l *fileLayout) error {
 	d := r.decoder
 	if r.format == JSONL {
-		head, _, err := r.stream.window(4 << 10)
+		head, _, err := r.input.window(4 << 10)
 		if err != nil {
 			return err
 		}
-		if indented.Match(head) || (d.all || d.needsNames()) && objectArray.Match(head) {
+		if indented.Match(head) || (d.allColumns || d.needsNames()) && objectArray.Match(head) {
 			r.format, l.format = JSON, JSON
 		}
 	}
@@ -32,15 +33,16 @@ func (r *Reader) startJSON(l *layout) error {
 	if err != nil || len(records) == 0 {
 		return err
 	}
-	l.Decoder = d.settle(nil)
+	l.Decoder = d.withSchema(nil)
 	var parser jsonscan.Parser
-	seen, hasKey := l.newSpellings(), !d.needsNames()
+	seen := l.newEvidence()
+	hasKey := !d.needsNames()
 	for i, s := range records {
-		record, _, _ := parseRecord(&parser, r.stream.text[s.start:s.end])
+		record, _, _ := parseRecord(&parser, r.input.text[s.start:s.end])
 		if record.Kind() != jsonscan.Object {
 			continue
 		}
-		if i < sampleRecords && !d.all {
+		if i < sampleRecords && !d.allColumns {
 			l.observeMembers(seen, record)
 		}
 		hasKey = hasKey || l.hasKey(record)
@@ -48,16 +50,16 @@ func (r *Reader) startJSON(l *layout) error {
 			break
 		}
 		if !hasKey && r.missingKeys == nil && record.Len() > 0 {
-			r.missingKeys = r.stream.errorAt(s.start, l.lacksKeys(record))
+			r.missingKeys = r.input.errorAt(s.start, l.lacksKeys(record))
 		}
 	}
-	l.setWary(seen)
+	l.markAmbiguousPoints(seen)
 	if hasKey {
 		r.missingKeys = nil
 	}
 	// The head's last record is the file's if nothing but closing brackets follows it.
-	rest := r.stream.text[records[len(records)-1].end:]
-	if r.stream.ended && len(bytes.Trim(rest, jsonSpace+"]")) == 0 {
+	rest := r.input.text[records[len(records)-1].end:]
+	if r.input.ended && len(bytes.Trim(rest, jsonSpace+"]")) == 0 {
 		return r.missingKeys
 	}
 	return nil
@@ -70,12 +72,12 @@ func (d *Decoder) lacksKeys(record jsonscan.Value) error {
 	}
 	wanted := d.options.Columns[slices.IndexFunc(d.options.Columns, Column.byName)]
 	return fmt.Errorf("no record has the key %q, nor any other column's; this one's keys are %s",
-		wanted.Name, listed(names))
+		wanted.Name, formatNames(names))
 }
 
-// needsNames reports whether the script lists columns by name.
+// needsNames reports whether the job lists columns by name.
 func (d *Decoder) needsNames() bool {
-	return !d.all && slices.ContainsFunc(d.options.Columns, Column.byName)
+	return !d.allColumns && slices.ContainsFunc(d.options.Columns, Column.byName)
 }
 
 // hasKey reports whether an object has the key of any column.
@@ -89,7 +91,7 @@ func (d *Decoder) hasKey(record jsonscan.Value) bool {
 	return false
 }
 
-// lookForKeys clears the fault of a file in which every column would be null, if this block shows otherwise.
+// lookForKeys clears missingKeys if a record in the block has the key of any column.
 func (r *Reader) lookForKeys(b *Block) {
 	if r.missingKeys == nil {
 		return
@@ -101,20 +103,21 @@ func (r *Reader) lookForKeys(b *Block) {
 	})
 }
 
+// matches reports whether a column's name is that of a key or of a header's field.
 func (d *Decoder) matches(column, key string) bool {
-	return column == key || !d.syntax.exactNames && strings.EqualFold(column, key)
+	return column == key || !d.csv.exactNames && strings.EqualFold(column, key)
 }
 
-// firstRecords returns where records lie in the stream's text, skipping only what has none.
+// firstRecords returns where the first records lie in the input's text. It consumes only text that has no records.
 func (r *Reader) firstRecords() ([]span, error) {
 	for {
-		array := r.array
-		head, spans, err := r.peekHead(&array)
+		splitter := r.splitter
+		head, spans, err := r.peekHead(&splitter)
 		if err != nil || len(head) == 0 {
 			return nil, err
 		}
 		if r.format == JSONL {
-			eachLine(head, r.stream.lineEnd, func(start int, line []byte, next int) int {
+			eachLine(head, r.input.lineEnd, func(start int, line []byte, next int) int {
 				spans = append(spans, span{start, start + len(line)})
 				return next
 			})
@@ -122,8 +125,8 @@ func (r *Reader) firstRecords() ([]span, error) {
 		if len(spans) > 0 {
 			return spans, nil
 		}
-		r.array = array
-		r.stream.skip(len(head))
+		r.splitter = splitter
+		r.input.skip(len(head))
 	}
 }
 

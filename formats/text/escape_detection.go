@@ -7,8 +7,8 @@ import (
 	"lakefeed/formats/internal/csvscan"
 )
 
-// A script without an escapeMode leaves open whether \" is an escaped quote, as MySQL and Spark write it, or a
-// backslash before the end of a field. The text from the first \" on decides.
+// This file detects how a CSV file escapes quotes. Without an escapeMode in the job, \" may be an escaped quote, as
+// MySQL and Spark write it, or a backslash at the end of a field. The text from the first \" on decides.
 
 const escapeChoice = `set csvReaderConfig.escapeMode to 2 if \t is a tab, as in MySQL's files, ` +
 	`or to 3 if it is two characters, as in Spark's`
@@ -20,8 +20,9 @@ var (
 		"may or may not be escapes; " + escapeChoice)
 )
 
-// escapeWatch follows a file that has had no \" so far.
-type escapeWatch struct {
+// escapeDetector is the state of a file whose escapes are not known yet.
+type escapeDetector struct {
+	// active is set until the first \" has been seen.
 	active bool
 	// passedBackslash says that text has been read whose meaning a backslash escape would change.
 	passedBackslash bool
@@ -32,14 +33,14 @@ func usesBackslash(dialect csvscan.Dialect, text []byte, final bool) bool {
 	if indexEscapedQuote(text, dialect.Quote) < 0 {
 		return false
 	}
-	doubled := csvscan.NewScanner(dialect).Strict(text, final)
+	doubled := csvscan.NewScanner(dialect).WellFormedLength(text, final)
 	dialect.Backslash = true
-	return csvscan.NewScanner(dialect).Strict(text, final) > doubled
+	return csvscan.NewScanner(dialect).WellFormedLength(text, final) > doubled
 }
 
 // withEscapes returns the dialect with the escapes that a file's head shows.
 func (d *Decoder) withEscapes(dialect csvscan.Dialect, head []byte, final bool) csvscan.Dialect {
-	if d.syntax.findEscapes && usesBackslash(dialect, head, final) {
+	if d.csv.findEscapes && usesBackslash(dialect, head, final) {
 		dialect.Backslash = true
 	}
 	return dialect
@@ -60,24 +61,25 @@ func (r *Reader) beforeEscapedQuote(text []byte, final bool) int {
 	return r.scanner.Cut(text[:min(end, len(text))])
 }
 
-// settleEscapes chooses the dialect for the rest of the file, whose next record has the first \".
-func (r *Reader) settleEscapes() error {
+// detectEscapes chooses the dialect for the rest of the file, whose next record has the first \".
+func (r *Reader) detectEscapes() error {
 	r.escapes.active = false
-	text, final, err := r.stream.window(headBytes)
+	text, final, err := r.input.window(headBytes)
 	if err != nil || !usesBackslash(r.layout.dialect, text, final) {
 		return err
 	}
 	if r.escapes.passedBackslash {
-		return atLine(r.stream.line, errLateEscape)
+		return atLine(r.input.line, errLateEscape)
 	}
 	// Earlier blocks still use the old layout.
 	changed := *r.layout
 	changed.dialect.Backslash = true
-	r.layout, r.scanner = &changed, csvscan.NewScanner(changed.dialect)
+	r.layout = &changed
+	r.scanner = csvscan.NewScanner(changed.dialect)
 	return nil
 }
 
-// indexEscapedQuote searches by the backslash, which most files lack.
+// indexEscapedQuote returns the position of the first \", or -1. It searches for the backslash, which most files lack.
 func indexEscapedQuote(text []byte, quote byte) int {
 	for i := 0; ; i++ {
 		at := bytes.IndexByte(text[i:], '\\')

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,29 +22,71 @@ var CSVConfigKeys = []string{
 // safeFieldLength is the most characters in a field under safetySwitch.
 const safeFieldLength = 100_000
 
-// syntax is the delimiters and csvReaderConfig. An empty LineEnd is found in each file.
-type syntax struct {
+// csvOptions are a job's delimiters and csvReaderConfig. An empty LineEnd is detected in each file.
+type csvOptions struct {
 	csvscan.Dialect
-	skipEmpty, safety, exactNames, keepRaw bool
-	// Unless the script gives them, the delimiter and the way to escape a quote are found in each file.
+	skipEmpty         bool // skipEmptyRecords
+	limitsFieldLength bool // safetySwitch
+	exactNames        bool // caseSensitive
+	keepRaw           bool // captureRawRecord
+	// Unless the job gives them, the delimiter and the way to escape a quote are detected in each file.
 	delimiterGiven, findEscapes bool
 }
 
-func newSyntax(o *ReadOptions) (syntax, error) {
-	s := syntax{skipEmpty: true, keepRaw: true, findEscapes: true}
-	s.Delimiter, s.LineEnd, s.Quote, s.Comment, s.Trim = o.FieldDelimiter, o.LineDelimiter, '"', '#', true
-	quotes, comments := o.Format == CSV, false
+func newCSVOptions(o *ReadOptions) (csvOptions, error) {
+	s := csvOptions{
+		Dialect: csvscan.Dialect{
+			Delimiter: o.FieldDelimiter, LineEnd: o.LineDelimiter, Quote: '"', Comment: '#', Trim: true,
+		},
+		skipEmpty:   true,
+		keepRaw:     true,
+		findEscapes: true,
+	}
+	if err := s.applyConfig(o); err != nil {
+		return s, err
+	}
+	s.delimiterGiven = s.Delimiter != ""
+	var err error
+	if o.Format.isJSON() {
+		// Only the line end matters. The delimiter just has to be valid.
+		s.Dialect = csvscan.Dialect{Delimiter: "\x00", LineEnd: s.LineEnd}
+	}
+	s.Delimiter, s.LineEnd, err = delimiters(s.Delimiter, s.LineEnd, s.Quote)
+	if err != nil {
+		return s, err
+	}
+	backslashIsTaken := s.Quote == '\\' || strings.Contains(s.Delimiter+s.LineEnd, `\`)
+	s.findEscapes = s.findEscapes && s.Quote != 0 && !backslashIsTaken
+	if s.Backslash && backslashIsTaken {
+		return s, errors.New("with escapeMode 2 or 3, a backslash cannot be a delimiter or the textQualifier")
+	}
+	// A job that says \n means any line end. So does one that says \r\n, where quotes protect the LFs in values.
+	if s.LineEnd == "\n" || s.LineEnd == "\r\n" && o.Format != Text {
+		s.LineEnd = ""
+	}
+	return s, nil
+}
+
+// applyConfig sets the options that csvReaderConfig gives.
+func (s *csvOptions) applyConfig(o *ReadOptions) error {
+	quotes := o.Format == CSV
+	comments := false
 	flags := map[string]*bool{
-		"captureRawRecord": &s.keepRaw, "caseSensitive": &s.exactNames, "safetySwitch": &s.safety,
-		"skipEmptyRecords": &s.skipEmpty, "trimWhitespace": &s.Trim, "useComments": &comments, "useTextQualifier": &quotes,
+		"captureRawRecord": &s.keepRaw,
+		"caseSensitive":    &s.exactNames,
+		"safetySwitch":     &s.limitsFieldLength,
+		"skipEmptyRecords": &s.skipEmpty,
+		"trimWhitespace":   &s.Trim,
+		"useComments":      &comments,
+		"useTextQualifier": &quotes,
 	}
 	for _, key := range slices.Sorted(maps.Keys(o.CSVConfig)) {
 		if !slices.Contains(CSVConfigKeys, key) {
-			return s, fmt.Errorf("csvReaderConfig has no key %q; its keys are %s", key, strings.Join(CSVConfigKeys, ", "))
+			return fmt.Errorf("csvReaderConfig has no key %q; its keys are %s", key, strings.Join(CSVConfigKeys, ", "))
 		}
 		if value := o.CSVConfig[key]; value != nil && value != "" {
 			if err := s.set(key, fmt.Sprint(value), flags[key]); err != nil {
-				return s, fmt.Errorf("csvReaderConfig.%s is %q, but %w", key, fmt.Sprint(value), err)
+				return fmt.Errorf("csvReaderConfig.%s is %q, but %w", key, fmt.Sprint(value), err)
 			}
 		}
 	}
@@ -53,27 +96,11 @@ func newSyntax(o *ReadOptions) (syntax, error) {
 	if !comments {
 		s.Comment = 0
 	}
-	s.delimiterGiven = s.Delimiter != ""
-	var err error
-	if o.Format == JSON || o.Format == JSONL {
-		s.Dialect = csvscan.Dialect{Delimiter: "\x00", LineEnd: s.LineEnd}
-	}
-	if s.Delimiter, s.LineEnd, err = delimiters(s.Delimiter, s.LineEnd, s.Quote); err != nil {
-		return s, err
-	}
-	backslashIsTaken := s.Quote == '\\' || strings.Contains(s.Delimiter+s.LineEnd, `\`)
-	s.findEscapes = s.findEscapes && s.Quote != 0 && !backslashIsTaken
-	if s.Backslash && backslashIsTaken {
-		return s, errors.New("with escapeMode 2 or 3, a backslash cannot be a delimiter or the textQualifier")
-	}
-	// Jobs say \n and mean any line. So does \r\n where quotes protect the LFs in values.
-	if s.LineEnd == "\n" || s.LineEnd == "\r\n" && o.Format != Text {
-		s.LineEnd = ""
-	}
-	return s, nil
+	return nil
 }
 
-func (s *syntax) set(key, value string, flag *bool) (err error) {
+// set applies one key. flag is where its value goes, if it is a boolean.
+func (s *csvOptions) set(key, value string, flag *bool) (err error) {
 	switch key {
 	case "delimiter":
 		s.Delimiter = value
@@ -87,9 +114,12 @@ func (s *syntax) set(key, value string, flag *bool) (err error) {
 		if value != "1" && value != "2" && value != "3" {
 			return errors.New("must be 1 (a doubled quote), 2 (a backslash) or 3 (a backslash for quotes only)")
 		}
-		s.Backslash, s.QuotesOnly, s.findEscapes = value != "1", value == "3", false
+		s.Backslash = value != "1"
+		s.QuotesOnly = value == "3"
+		s.findEscapes = false
 	default:
-		if *flag, err = strconv.ParseBool(value); err != nil {
+		*flag, err = strconv.ParseBool(value)
+		if err != nil {
 			return errors.New("must be true or false")
 		}
 	}
@@ -106,12 +136,8 @@ func character(value string) (byte, error) {
 
 // delimiters resolves the escapes and defaults of a reader's or writer's delimiters.
 func delimiters(field, line string, quote byte) (string, string, error) {
-	if field = csvscan.Unescape(field); field == "" {
-		field = ","
-	}
-	if line = csvscan.Unescape(line); line == "" {
-		line = "\n"
-	}
+	field = cmp.Or(csvscan.Unescape(field), ",")
+	line = cmp.Or(csvscan.Unescape(line), "\n")
 	switch {
 	case !utf8.ValidString(field) || !utf8.ValidString(line):
 		return "", "", errors.New("a delimiter is not valid UTF-8")

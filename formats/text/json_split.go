@@ -6,23 +6,24 @@ import (
 	"strings"
 )
 
+// span is where a record lies in a text.
 type span struct{ start, end int }
 
-// jsonCutter finds the records of a JSON file: the elements of its outermost
-// arrays, and the objects outside them. Its value is where in that grammar it stands.
-type jsonCutter uint8
+// jsonSplitter finds the records of a JSON file: the elements of its outermost arrays, and the objects outside them.
+// Its value is its state between two calls.
+type jsonSplitter uint8
 
 const (
-	outside jsonCutter = iota
+	outside jsonSplitter = iota
 	beforeElement
 	afterElement
 )
 
 var errCutOff = errors.New("the record that starts here never ends; the file is cut off")
 
-// cut returns up to limit records, and the bytes it has passed. On an error
-// those end at the fault. It only matches brackets: the parser checks the rest.
-func (state *jsonCutter) cut(text []byte, final bool, limit int) (spans []span, i int, err error) {
+// split returns up to limit records, and the number of bytes that it has passed. With an error, that is the offset of
+// the fault. It only matches brackets: the parser checks the rest.
+func (state *jsonSplitter) split(text []byte, final bool, limit int) (spans []span, i int, err error) {
 	for i < len(text) && len(spans) < limit {
 		switch c := text[i]; {
 		case c == ' ' || c == '\n' || c == '\r' || c == '\t':
@@ -44,7 +45,8 @@ func (state *jsonCutter) cut(text []byte, final bool, limit int) (spans []span, 
 			case size == 0:
 				return spans, i, nil
 			}
-			if spans = append(spans, span{i, i + size}); *state == beforeElement {
+			spans = append(spans, span{i, i + size})
+			if *state == beforeElement {
 				*state = afterElement
 			}
 			i += size - 1
@@ -73,7 +75,8 @@ func byteSet(members string) (set [256]bool) {
 	return set
 }
 
-// valueSize returns 0 if the text ends first, and with an error the fault's offset.
+// valueSize returns the length of the JSON value that starts the text, or 0 if the text ends first. With an error, it
+// returns the fault's offset.
 func valueSize(text []byte) (int, error) {
 	if c := text[0]; c != '{' && c != '[' && c != '"' {
 		for i, c := range text {
@@ -97,7 +100,7 @@ func valueSize(text []byte) (int, error) {
 			depth++
 		case '}', ']':
 			depth--
-		default:
+		default: // a quote: skip the string
 			for i++; i < len(text) && text[i] != '"'; i++ {
 				if !endsString[text[i]] {
 					continue

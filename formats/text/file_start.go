@@ -19,12 +19,15 @@ func (r *Reader) start(name string, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	r.stream, r.array = stream{source: text, buffer: r.stream.buffer, line: 1, lineEnd: []byte("\n")}, outside
-	r.format, r.escapes, r.missingKeys = d.options.Format, escapeWatch{}, nil
-	// Most of a small file's cost would be its buffer.
-	head, final, err := r.stream.window(4 << 10)
+	r.input = inputBuffer{source: text, buffer: r.input.buffer, line: 1, lineEnd: []byte("\n")}
+	r.splitter = outside
+	r.format = d.options.Format
+	r.escapes = escapeDetector{}
+	r.missingKeys = nil
+	// Try a small window first, because a large buffer would be most of a small file's cost.
+	head, final, err := r.input.window(4 << 10)
 	if err == nil && !final {
-		head, final, err = r.stream.window(headBytes)
+		head, final, err = r.input.window(headBytes)
 	}
 	if err != nil {
 		return err
@@ -32,7 +35,7 @@ func (r *Reader) start(name string, content io.Reader) error {
 	if err := checkIsText(head); err != nil {
 		return err
 	}
-	l := &layout{entry: name, format: r.format, dialect: d.syntax.Dialect, survey: r.survey}
+	l := &fileLayout{entry: name, format: r.format, dialect: d.csv.Dialect, scanLocale: r.scanLocale}
 	if d.options.Format == JSON {
 		l.dialect.LineEnd = "\n"
 	} else if l.dialect.LineEnd == "" {
@@ -40,7 +43,7 @@ func (r *Reader) start(name string, content io.Reader) error {
 	} else if err := checkLineEnd(head, l.dialect.LineEnd); err != nil && final {
 		return err
 	}
-	r.stream.lineEnd = []byte(l.dialect.LineEnd)
+	r.input.lineEnd = []byte(l.dialect.LineEnd)
 	skip := d.options.SkipLines
 	if d.options.Format == JSONL && d.options.SkipHeader {
 		skip++
@@ -53,8 +56,10 @@ func (r *Reader) start(name string, content io.Reader) error {
 	} else {
 		err = r.startDelimited(l)
 	}
+	// The layout gets its Decoder with the first record, so an empty file's has none.
 	if err == nil && l.Decoder != nil {
-		r.layout, r.decoder = l, l.Decoder
+		r.layout = l
+		r.decoder = l.Decoder
 	}
 	return err
 }
@@ -97,15 +102,15 @@ func checkLineEnd(file []byte, lineEnd string) error {
 func (r *Reader) skipLines(count int) error {
 	limit := r.decoder.options.MaxRecordBytes
 	for size := 1 << 10; count > 0; {
-		text, final, err := r.stream.window(size)
-		switch at := bytes.Index(text, r.stream.lineEnd); {
+		text, final, err := r.input.window(size)
+		switch at := bytes.Index(text, r.input.lineEnd); {
 		case err != nil:
 			return err
 		case at >= 0:
-			r.stream.skip(at + len(r.stream.lineEnd))
+			r.input.skip(at + len(r.input.lineEnd))
 			count--
 		case final:
-			r.stream.skip(len(text))
+			r.input.skip(len(text))
 			return nil
 		case size >= limit:
 			return r.tooLong()
@@ -117,10 +122,10 @@ func (r *Reader) skipLines(count int) error {
 }
 
 // peekHead is peek for text whose names will be used, and so must be UTF-8.
-func (r *Reader) peekHead(array *jsonCutter) ([]byte, []span, error) {
-	text, spans, err := r.peek(headBytes, array)
+func (r *Reader) peekHead(splitter *jsonSplitter) ([]byte, []span, error) {
+	text, spans, err := r.peek(headBytes, splitter)
 	if at, invalid := charset.Invalid(text); invalid != nil {
-		err = r.stream.errorAt(at, invalid)
+		err = r.input.errorAt(at, invalid)
 	}
 	return text, spans, err
 }

@@ -18,7 +18,8 @@ func (e *Encoder) prepareJSON() (opening, closing []byte, err error) {
 	if o.GuardFormulas {
 		return nil, nil, errors.New("the guard against formulas is for csv and text only")
 	}
-	if o.FieldDelimiter, o.LineDelimiter, err = delimiters("", o.LineDelimiter, 0); err != nil || strings.Trim(o.LineDelimiter, "\r\n") != "" {
+	o.FieldDelimiter, o.LineDelimiter, err = delimiters("", o.LineDelimiter, 0)
+	if err != nil || strings.Trim(o.LineDelimiter, "\r\n") != "" {
 		return nil, nil, fmt.Errorf(`lineDelimiter must be \n or \r\n in %s`, o.Format)
 	}
 	var names []string
@@ -33,7 +34,8 @@ func (e *Encoder) prepareJSON() (opening, closing []byte, err error) {
 		if i == 0 {
 			key = key[1:]
 		}
-		names, e.keys = append(names, f.Name), append(e.keys, key)
+		names = append(names, f.Name)
+		e.keys = append(e.keys, key)
 	}
 	if o.Format == JSON {
 		return []byte("["), []byte(o.LineDelimiter + "]" + o.LineDelimiter), nil
@@ -42,22 +44,27 @@ func (e *Encoder) prepareJSON() (opening, closing []byte, err error) {
 }
 
 func (e *Encoder) jsonValue(index int, column arrow.Array) valueWriter {
-	t, key := e.schema.Fields[index].Type, e.keys[index]
-	printer, hasNulls := e.rules.Printer(t, column), column.NullN() > 0
+	t := e.schema.Fields[index].Type
+	key := e.keys[index]
+	printer := e.rules.Printer(t, column)
+	hasNulls := column.NullN() > 0
+	isString := t.Kind > rows.Decimal && !t.Nested() // all but booleans, numbers and nested values
 	var text []byte
 	return func(dst []byte, row int) ([]byte, error) {
-		if dst = append(dst, key...); hasNulls && column.IsNull(row) {
+		dst = append(dst, key...)
+		if hasNulls && column.IsNull(row) {
 			return append(dst, "null"...), nil
 		}
-		if t.Kind > rows.Decimal && !t.Nested() {
-			if text = printer(text[:0], row); !utf8.Valid(text) {
+		if isString {
+			text = printer(text[:0], row)
+			if !utf8.Valid(text) {
 				return dst, errNotText
 			}
 			return appendJSONString(dst, text), nil
 		}
 		start := len(dst)
 		dst = printer(dst, row)
-		// JSON has no numbers for NaN and Infinity.
+		// JSON has no numbers for NaN and Infinity, which are the floats that end in a letter.
 		if (t.Kind == rows.Float || t.Kind == rows.Double) && dst[len(dst)-1] > '9' {
 			dst = quoteTail(dst, start)
 		}
@@ -78,8 +85,11 @@ func appendJSONString(dst, text []byte) []byte {
 	plain := 0
 	for i, c := range text {
 		if escape := jsonEscapes[c]; escape != "" {
-			dst, plain = append(append(dst, text[plain:i]...), escape...), i+1
+			dst = append(dst, text[plain:i]...)
+			dst = append(dst, escape...)
+			plain = i + 1
 		}
 	}
-	return append(append(dst, text[plain:]...), '"')
+	dst = append(dst, text[plain:]...)
+	return append(dst, '"')
 }

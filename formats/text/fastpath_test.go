@@ -10,7 +10,7 @@ import (
 	"lakefeed/formats/internal/grid/gridtest"
 )
 
-func FuzzLikeRecordsReadAsOneByOne(f *testing.F) {
+func FuzzFastPathReadsAsOneByOne(f *testing.F) {
 	for seed := range uint64(1500) {
 		f.Add(seed, "null")
 	}
@@ -19,7 +19,8 @@ func FuzzLikeRecordsReadAsOneByOne(f *testing.F) {
 		options, lines := likeLines(r, extra)
 		options.NullFormat = pick(r, nil, nil, new("null"), new("0"), new(""), new(`\N`))
 		if len(options.Columns) > 0 && r.IntN(3) == 0 {
-			options.Columns = append(options.Columns[1:], Column{Name: "fixed", Type: long, Constant: new("7")}, named("PRICE", money))
+			options.Columns = append(options.Columns[1:], Column{Name: "fixed", Type: long, Constant: new("7")},
+				named("PRICE", money))
 		}
 		file := strings.Join(lines, pick(r, "\n", "\r\n"))
 		outcome := func() []any {
@@ -40,7 +41,8 @@ func likeLines(r *rand.Rand, extra string) (options ReadOptions, lines []string)
 	if r.IntN(3) == 0 {
 		options, lines = ReadOptions{Format: JSONL}, gridtest.Objects(r, extra)
 	} else {
-		options = config("escapeMode", pick[any](r, nil, 1, 2, 3), "useComments", on(), "trimWhitespace", on(), "skipEmptyRecords", on(), "useTextQualifier", on())
+		options = config("escapeMode", pick[any](r, nil, 1, 2, 3), "useComments", on(), "trimWhitespace", on(),
+			"skipEmptyRecords", on(), "useTextQualifier", on())
 		options.Format, options.FieldDelimiter, options.SkipHeader = CSV, pick(r, ",", ",", "\t", "|"), on()
 		header := strings.Join(gridtest.Names, options.FieldDelimiter)
 		for i, row := range gridtest.Rows(r, extra) {

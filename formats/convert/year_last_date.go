@@ -31,7 +31,7 @@ func parseYearLast(text []byte) (d yearLastDate, ok bool) {
 	return d, ok && (len(d.clock) == 0 || d.clock[0] == ' ' || d.clock[0] == 'T')
 }
 
-// cutNumber takes the number at the start of the text, which must have so many digits.
+// cutNumber takes a number of fewest to most digits from the start of the text.
 func cutNumber(text []byte, fewest, most int) (n int, rest []byte, ok bool) {
 	i := 0
 	for ; i < most && i < len(text) && text[i]-'0' <= 9; i++ {
@@ -40,18 +40,18 @@ func cutNumber(text []byte, fewest, most int) (n int, rest []byte, ok bool) {
 	return n, text[i:], i >= fewest
 }
 
-// readings reports in which orders the numbers make a real date.
-func (d yearLastDate) readings() (dayFirst, monthFirst bool) {
+// validOrders reports in which orders the numbers make a real date.
+func (d yearLastDate) validOrders() (dayFirst, monthFirst bool) {
 	_, dayFirst = javatime.Days(d.year, d.second, d.first)
 	_, monthFirst = javatime.Days(d.year, d.first, d.second)
 	return dayFirst, monthFirst
 }
 
-// yearFirst respells the date with its year first, or returns why it cannot.
+// yearFirst rewrites the date with its year first, or returns why it cannot.
 func (p *Parser) yearFirst(d yearLastDate) (text []byte, why string) {
-	dayFirst, monthFirst := d.readings()
+	dayFirst, monthFirst := d.validOrders()
 	if dayFirst && monthFirst && d.first != d.second {
-		proven := p.spelling()
+		proven := p.evidence()
 		if proven.DayFirst == proven.MonthFirst {
 			return nil, p.unknownOrder(d, proven)
 		}
@@ -61,8 +61,8 @@ func (p *Parser) yearFirst(d yearLastDate) (text []byte, why string) {
 	if dayFirst {
 		month, day = d.second, d.first
 	}
-	p.respelt = fmt.Appendf(p.respelt[:0], "%04d-%02d-%02d%s", d.year, month, day, d.clock)
-	return p.respelt, ""
+	p.reordered = fmt.Appendf(p.reordered[:0], "%04d-%02d-%02d%s", d.year, month, day, d.clock)
+	return p.reordered, ""
 }
 
 // clockFormat returns the pattern of the usual times of day.
@@ -74,10 +74,10 @@ func (d yearLastDate) clockFormat() string {
 	return format
 }
 
-func (p *Parser) unknownOrder(d yearLastDate, proven Spelling) string {
+func (p *Parser) unknownOrder(d yearLastDate, proven LocaleEvidence) string {
 	formats := fmt.Sprintf("dd%[1]cMM%[1]cyyyy%[2]s or MM%[1]cdd%[1]cyyyy%[2]s", d.separator, d.clockFormat())
 	switch {
-	case p.Survey == nil:
+	case p.Evidence == nil:
 		return "the day or the month could come first; give the reader's column the type date, and a format such as " +
 			formats
 	case proven.DayFirst:

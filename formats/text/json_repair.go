@@ -40,7 +40,9 @@ func repair(raw []byte) []byte {
 		case c == ',' && isTrailingComma(out, raw[1:]):
 		case nonFiniteSize(raw) > 0:
 			size = nonFiniteSize(raw)
-			out = append(append(append(out, '"'), raw[:size]...), '"')
+			out = append(out, '"')
+			out = append(out, raw[:size]...)
+			out = append(out, '"')
 		default:
 			out = append(out, c)
 		}

@@ -2,9 +2,9 @@ package csvscan
 
 import "bytes"
 
-// Strict returns the length of the records at the start of data in which every quote encloses a field or is escaped.
+// WellFormedLength returns the length of the first records of data in which every quote encloses a field or is escaped.
 // Scan is more lenient, so this tells which dialect a file was written in. Unless data is final, it may stop anywhere.
-func (s *Scanner) Strict(data []byte, final bool) int {
+func (s *Scanner) WellFormedLength(data []byte, final bool) int {
 	size := 0
 	for size < len(data) {
 		next := s.Scan(data, size)

@@ -12,26 +12,32 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// prepareDelimited returns the header line of CSV or text.
+// prepareDelimited checks the options of CSV or text, and returns the header line.
 func (e *Encoder) prepareDelimited() (header []byte, err error) {
-	o, quote := &e.options, byte(0)
+	o := &e.options
+	var quote byte
 	if o.Format == CSV {
 		quote = '"'
 	}
-	if o.FieldDelimiter, o.LineDelimiter, err = delimiters(o.FieldDelimiter, o.LineDelimiter, quote); err != nil {
+	o.FieldDelimiter, o.LineDelimiter, err = delimiters(o.FieldDelimiter, o.LineDelimiter, quote)
+	if err != nil {
 		return nil, err
 	}
 	// Any byte of a longer delimiter counts, because a value could complete it
 	// together with its neighbour.
 	e.special = byteSet("\"\r\n" + o.FieldDelimiter + o.LineDelimiter)
-	if null := o.NullFormat; strings.Contains(null, o.FieldDelimiter) || strings.Contains(null, o.LineDelimiter) || quote != 0 && strings.HasPrefix(null, `"`) {
+	null := o.NullFormat
+	hasDelimiter := strings.Contains(null, o.FieldDelimiter) || strings.Contains(null, o.LineDelimiter)
+	if hasDelimiter || quote != 0 && strings.HasPrefix(null, `"`) {
 		return nil, fmt.Errorf("nullFormat %q holds a delimiter or starts with a quote", null)
 	}
 	for i, name := range o.Header {
 		if i > 0 {
 			header = append(header, o.FieldDelimiter...)
 		}
-		if header, err = e.protect(append(header, name...), len(header), i, true); err != nil {
+		start := len(header)
+		header, err = e.quoteOrCheck(append(header, name...), start, i, true)
+		if err != nil {
 			return nil, fmt.Errorf("header: %w", err)
 		}
 	}
@@ -43,21 +49,24 @@ func (e *Encoder) prepareDelimited() (header []byte, err error) {
 
 func (e *Encoder) delimitedValue(index int, column arrow.Array) valueWriter {
 	t := e.schema.Fields[index].Type
-	printer, hasNulls := e.rules.Printer(t, column), column.NullN() > 0
+	printer := e.rules.Printer(t, column)
+	hasNulls := column.NullN() > 0
 	isText := t.Kind == rows.String || (t.Kind == rows.Binary || t.Kind == rows.Fixed) && !e.rules.Base64
 	lead := e.options.FieldDelimiter
 	if index == 0 {
 		lead = ""
 	}
 	return func(dst []byte, row int) ([]byte, error) {
-		if dst = append(dst, lead...); hasNulls && column.IsNull(row) {
+		dst = append(dst, lead...)
+		if hasNulls && column.IsNull(row) {
 			return append(dst, e.options.NullFormat...), nil
 		}
 		start := len(dst)
-		if dst = printer(dst, row); isText && !utf8.Valid(dst[start:]) {
+		dst = printer(dst, row)
+		if isText && !utf8.Valid(dst[start:]) {
 			return dst, errNotText
 		}
-		return e.protect(dst, start, index, isText)
+		return e.quoteOrCheck(dst, start, index, isText)
 	}
 }
 
@@ -65,8 +74,9 @@ const textRemedy = ", which text cannot escape; write files with fileFormat csv"
 
 var errLineEnd = errors.New("the value holds a line end" + textRemedy)
 
-// protect makes the value at dst[start:] safe from readers and spreadsheets.
-func (e *Encoder) protect(dst []byte, start, index int, isText bool) ([]byte, error) {
+// quoteOrCheck makes sure that the value at dst[start:] reads back as it is. CSV quotes it if need be, and text, which
+// has no quotes, refuses it. index is the value's column.
+func (e *Encoder) quoteOrCheck(dst []byte, start, index int, isText bool) ([]byte, error) {
 	o := &e.options
 	if o.GuardFormulas && isText && isFormula(dst[start:]) {
 		dst = append(dst, 0)
@@ -150,7 +160,8 @@ func quoteTail(dst []byte, start int) []byte {
 	dst[to] = '"'
 	for from > start {
 		from, to = from-1, to-1
-		if dst[to] = dst[from]; dst[to] == '"' {
+		dst[to] = dst[from]
+		if dst[to] == '"' {
 			to--
 			dst[to] = '"'
 		}
