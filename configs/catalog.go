@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"lakefeed/connectors/auth"
 )
 
 // Catalog is the server that knows the newest version of each Iceberg table.
@@ -42,9 +43,9 @@ type Catalog struct {
 }
 
 var (
-	headerName  = regexp.MustCompile(`^[\w-]+$`)
-	headerValue = regexp.MustCompile(`^[\x20-\x7e]+$`)
-	metastore   = regexp.MustCompile(`^thrift://([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}/?$`)
+	headerName   = regexp.MustCompile(`^[\w-]+$`)
+	headerValue  = regexp.MustCompile(`^[\x20-\x7e]+$`)
+	metastoreURI = regexp.MustCompile(`^thrift://([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}/?$`)
 )
 
 // String tells catalogs apart, and holds no secret.
@@ -53,16 +54,14 @@ func (c *Catalog) String() string {
 	if u, err := url.Parse(address); c.Type == "sql" && err == nil {
 		address = u.Scheme + "://" + u.Host + u.Path
 	}
-	return strings.Join(strings.Fields(strings.Join([]string{c.Type, "catalog", address, c.Endpoint, c.Region, c.Warehouse, c.ID, c.Name}, " ")), " ")
+	parts := []string{c.Type, "catalog", address, c.Endpoint, c.Region, c.Warehouse, c.ID, c.Name}
+	words := strings.Fields(strings.Join(parts, " "))
+	return strings.Join(words, " ")
 }
 
 // Current is Config.Current for a path below the catalog, such as oauth.clientSecret.
-func (c *Catalog) Current(path string, loaded Secret) func() (string, error) {
-	read := (&Config{secretFiles: c.secretFiles}).Current(path, loaded)
-	return func() (string, error) {
-		secret, err := read()
-		return string(secret), err
-	}
+func (c *Catalog) Current(path string, loaded Secret) auth.Secret {
+	return rotating(c.secretFiles[path], loaded)
 }
 
 // Metastores returns the host:port of each server of a Hive catalog.
@@ -79,16 +78,17 @@ func ParseCatalog(text string) (*Catalog, error) {
 	in := json.NewDecoder(strings.NewReader(text))
 	in.UseNumber()
 	if in.Decode(&value) != nil {
-		value = text
+		value = text // the decoder then says what it expected instead
 	}
-	catalog, d := &Catalog{}, decoder{Config: &Config{lines: map[string]int{}, secretFiles: map[string]string{}}}
+	catalog := &Catalog{}
+	d := decoder{Config: &Config{lines: map[string]int{}, secretFiles: map[string]string{}}}
 	if err := d.fill(reflect.ValueOf(catalog).Elem(), nodeOf(value), "catalog", ""); err != nil {
 		return nil, err
 	}
 	return catalog, d.checkCatalog(catalog, "catalog")
 }
 
-// nodeOf has a line for every value, because a line is what says that a key was written.
+// nodeOf turns JSON into the tree that YAML gives. Every node is on line 1, because line 0 means an absent key.
 func nodeOf(value any) node {
 	n := node{line: 1}
 	switch value := value.(type) {
@@ -106,7 +106,8 @@ func nodeOf(value any) node {
 			n.children = append(n.children, nodeOf(item))
 		}
 	default:
-		n.kind, n.text = scalarNode, fmt.Sprint(value)
+		n.kind = scalarNode
+		n.text = fmt.Sprint(value)
 	}
 	return n
 }
@@ -122,79 +123,110 @@ func (c *Config) checkLakeCatalog(l *Lake, path string) error {
 	case l.Format != "iceberg":
 		return c.Errorf(path, "only Iceberg tables can be kept in a catalog")
 	case l.Catalog.Type == "hive" && slices.ContainsFunc(c.Pipelines, hasDashedTable):
-		return c.Errorf(path, "the pipeline's name also names its dead-letter table, in which Hive may refuse a dash; use _ instead")
+		return c.Errorf(path,
+			"the pipeline's name also names its dead-letter table, in which Hive may refuse a dash; use _ instead")
 	}
 	return c.checkCatalog(l.Catalog, path)
 }
 
-func (c *Config) checkCatalog(k *Catalog, path string) error {
-	k.URI, k.secretFiles = Secret(strings.TrimSpace(string(k.URI))), map[string]string{}
-	for at, file := range c.secretFiles {
-		if key, inside := strings.CutPrefix(at, path+"."); inside {
-			k.secretFiles[key] = file
+// checkCatalog also normalises the catalog's addresses, and notes which of its secrets have files.
+func (c *Config) checkCatalog(catalog *Catalog, path string) error {
+	catalog.URI = Secret(strings.TrimSpace(string(catalog.URI)))
+	catalog.secretFiles = map[string]string{}
+	for secretPath, file := range c.secretFiles {
+		if key, inside := strings.CutPrefix(secretPath, path+"."); inside {
+			catalog.secretFiles[key] = file
 		}
 	}
-	if _, err := k.TLS.Load(); err != nil {
+	if _, err := catalog.TLS.Load(); err != nil {
 		return c.Errorf(path+".tls", "%v", err)
 	}
-	if k.Credentials != nil {
-		if err := c.checkCredentials(*k.Credentials, path+".credentials"); err != nil {
+	if catalog.Credentials != nil {
+		if err := c.checkCredentials(*catalog.Credentials, path+".credentials"); err != nil {
 			return err
 		}
 	}
-	switch k.Type {
+	switch catalog.Type {
 	case "rest":
-		return cmp.Or(c.checkURL(string(k.URI), path+".uri"), c.checkREST(k, path))
+		return c.checkREST(catalog, path)
 	case "glue":
-		if k.Endpoint != "" && !strings.Contains(k.Endpoint, "://") {
-			k.Endpoint = "https://" + k.Endpoint
-		}
-		return c.checkEndpoint(k.Endpoint, path+".endpoint")
+		catalog.Endpoint = auth.WithScheme(catalog.Endpoint)
+		return c.checkEndpoint(catalog.Endpoint, path+".endpoint")
 	case "hive":
-		for uri := range strings.SplitSeq(string(k.URI), ",") {
-			if !metastore.MatchString(strings.TrimSpace(uri)) {
-				return c.Errorf(path+".uri", "expected thrift://host:port, or several with commas between them")
-			}
-		}
+		return c.checkMetastoreURIs(string(catalog.URI), path+".uri")
 	case "sql":
-		k.URI = Secret(strings.TrimPrefix(string(k.URI), "jdbc:"))
-		// A password with a bare slash would pass for a part of the path, which is shown.
-		if u, err := url.Parse(string(k.URI)); err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" || strings.Contains(u.Path, "@") {
-			return c.Errorf(path+".uri", "expected postgresql://user@host:port/database, with the password under password; no other database is supported")
+		catalog.URI = Secret(strings.TrimPrefix(string(catalog.URI), "jdbc:"))
+		return c.checkPostgresURI(string(catalog.URI), path+".uri")
+	}
+	return nil
+}
+
+func (c *Config) checkMetastoreURIs(list, path string) error {
+	for uri := range strings.SplitSeq(list, ",") {
+		if !metastoreURI.MatchString(strings.TrimSpace(uri)) {
+			return c.Errorf(path, "expected thrift://host:port, or several with commas between them")
 		}
 	}
 	return nil
 }
 
-func (c *Config) checkREST(k *Catalog, path string) error {
-	logins := 0
-	for _, given := range []bool{k.Token != "", k.OAuth != nil, k.SigV4 != ""} {
+func (c *Config) checkPostgresURI(uri, path string) error {
+	u, err := url.Parse(uri)
+	isPostgres := err == nil && (u.Scheme == "postgres" || u.Scheme == "postgresql")
+	// A password with a bare slash would be read as a part of the path, which messages show.
+	if !isPostgres || strings.Contains(u.Path, "@") {
+		return c.Errorf(path, "expected postgresql://user@host:port/database, with the password under password; "+
+			"no other database is supported")
+	}
+	return nil
+}
+
+// loginCount counts the kinds of login that a REST catalog has been given.
+func (c *Catalog) loginCount() int {
+	count := 0
+	for _, given := range []bool{c.Token != "", c.OAuth != nil, c.SigV4 != ""} {
 		if given {
-			logins++
+			count++
 		}
+	}
+	return count
+}
+
+func (c *Config) checkREST(catalog *Catalog, path string) error {
+	if err := c.checkURL(string(catalog.URI), path+".uri"); err != nil {
+		return err
 	}
 	switch {
-	case logins > 1:
+	case catalog.loginCount() > 1:
 		return c.Errorf(path, "give only one of token, oauth and sigv4")
-	case k.Token == "" && c.lines[path+".token"] > 0:
+	case catalog.Token == "" && c.lines[path+".token"] > 0:
 		return c.Errorf(path+".token", "it is empty")
-	case k.SigV4 == "" && (k.Region != "" || k.Credentials != nil):
-		return c.Errorf(path, "region and credentials are for signing; name the service under sigv4, such as glue, s3tables or execute-api")
-	case k.TLS != nil && !strings.HasPrefix(strings.ToLower(string(k.URI)), "https:"):
+	case catalog.SigV4 == "" && (catalog.Region != "" || catalog.Credentials != nil):
+		return c.Errorf(path, "region and credentials are for signing; "+
+			"name the service under sigv4, such as glue, s3tables or execute-api")
+	case catalog.TLS != nil && !strings.HasPrefix(strings.ToLower(string(catalog.URI)), "https:"):
 		return c.Errorf(path+".tls", "it needs a uri that starts with https://")
 	}
-	for _, name := range slices.Sorted(maps.Keys(k.Headers)) {
-		if !headerName.MatchString(name) || !headerValue.MatchString(string(k.Headers[name])) {
-			return c.Errorf(path+".headers", "a header has a name of letters, digits and dashes, and a value of printable ASCII")
-		} else if logins > 0 && strings.EqualFold(name, "Authorization") {
-			return c.Errorf(path+".headers", "token, oauth and sigv4 set Authorization themselves")
-		}
+	if err := c.checkHeaders(catalog, path+".headers"); err != nil {
+		return err
 	}
-	if k.OAuth == nil {
+	if catalog.OAuth == nil {
 		return nil
 	}
-	if _, err := k.OAuth.TLS.Load(); err != nil {
+	if _, err := catalog.OAuth.TLS.Load(); err != nil {
 		return c.Errorf(path+".oauth.tls", "%v", err)
 	}
-	return c.checkURL(k.OAuth.TokenURL, path+".oauth.tokenUrl")
+	return c.checkURL(catalog.OAuth.TokenURL, path+".oauth.tokenUrl")
+}
+
+func (c *Config) checkHeaders(catalog *Catalog, path string) error {
+	for _, name := range slices.Sorted(maps.Keys(catalog.Headers)) {
+		if !headerName.MatchString(name) || !headerValue.MatchString(string(catalog.Headers[name])) {
+			return c.Errorf(path, "a header has a name of letters, digits and dashes, and a value of printable ASCII")
+		}
+		if catalog.loginCount() > 0 && strings.EqualFold(name, "Authorization") {
+			return c.Errorf(path, "token, oauth and sigv4 set Authorization themselves")
+		}
+	}
+	return nil
 }

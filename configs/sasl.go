@@ -4,20 +4,25 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+
+	"lakefeed/connectors/auth"
 )
 
 // SASL is a login to the brokers.
 type SASL struct {
-	Mechanism  string            `yaml:"mechanism" required:"true" oneOf:"plain scram-sha-256 scram-sha-512 oauthbearer aws-msk-iam"`
-	Username   string            `yaml:"username" required:"true" when:"mechanism plain scram-sha-256 scram-sha-512"`
-	Password   Secret            `yaml:"password" required:"true" when:"mechanism plain scram-sha-256 scram-sha-512"`
+	Mechanism string `yaml:"mechanism" required:"true" oneOf:"plain scram-sha-256 scram-sha-512 oauthbearer aws-msk-iam"`
+
+	Username string `yaml:"username" required:"true" when:"mechanism plain scram-sha-256 scram-sha-512"`
+	Password Secret `yaml:"password" required:"true" when:"mechanism plain scram-sha-256 scram-sha-512"`
+
 	Token      Secret            `yaml:"token" when:"mechanism oauthbearer"`
 	OAuth      *OAuthClient      `yaml:"oauth" when:"mechanism oauthbearer"`
 	Extensions map[string]string `yaml:"extensions" when:"mechanism oauthbearer"`
-	AWS        AWSIdentity       `yaml:"aws" when:"mechanism aws-msk-iam"`
+
+	AWS AWSIdentity `yaml:"aws" when:"mechanism aws-msk-iam"`
 }
 
-// OAuthClient gets the brokers' tokens by the client credentials grant.
+// OAuthClient gets tokens for the brokers or a catalog, by the client credentials grant.
 type OAuthClient struct {
 	TokenURL     string   `yaml:"tokenUrl" required:"true"`
 	ClientID     string   `yaml:"clientId" required:"true"`
@@ -25,6 +30,13 @@ type OAuthClient struct {
 	Scope        []string `yaml:"scope"`
 	Audience     string   `yaml:"audience"`
 	TLS          *TLS     `yaml:"tls"`
+}
+
+// Auth returns the login, with secret as the source of ClientSecret.
+func (o *OAuthClient) Auth(secret auth.Secret) auth.OAuthClient {
+	return auth.OAuthClient{
+		TokenURL: o.TokenURL, ID: o.ClientID, Secret: secret, Scopes: o.Scope, Audience: o.Audience, TLS: o.TLS.Load,
+	}
 }
 
 // AWSIdentity is who logs in to Amazon MSK.
@@ -36,7 +48,23 @@ type AWSIdentity struct {
 	AssumeRole      *Role  `yaml:"assumeRole"`
 }
 
-// RFC 7628 allows no more, and parts the extensions with a control character.
+// Auth returns the identity as the connectors take it.
+func (a AWSIdentity) Auth() auth.AWS {
+	identity := auth.AWS{Region: a.Region}
+	if credentials := a.credentials(); credentials != (Credentials{}) {
+		identity.Credentials = credentials.Auth()
+	}
+	return identity
+}
+
+func (a AWSIdentity) credentials() Credentials {
+	return Credentials{
+		AccessKeyID: a.AccessKeyID, SecretAccessKey: a.SecretAccessKey, SessionToken: a.SessionToken,
+		AssumeRole: a.AssumeRole,
+	}
+}
+
+// These are the characters that RFC 7628 allows. A control character would end the extension.
 var (
 	extensionName  = regexp.MustCompile(`^[A-Za-z]+$`)
 	extensionValue = regexp.MustCompile(`^[\x20-\x7e]+$`)
@@ -53,10 +81,9 @@ func (c *Config) checkSASL(k *Kafka, path string) error {
 		if k.TLS == nil {
 			return c.Errorf(path, "MSK takes this login only over TLS; set tls: true beside sasl")
 		}
-		who := k.SASL.AWS
-		given := Credentials{AccessKeyID: who.AccessKeyID, SecretAccessKey: who.SecretAccessKey, SessionToken: who.SessionToken, AssumeRole: who.AssumeRole}
-		if given != (Credentials{}) || c.lines[path+".aws.accessKeyId"] > 0 || c.lines[path+".aws.secretAccessKey"] > 0 {
-			return c.checkCredentials(given, path+".aws")
+		credentials := k.SASL.AWS.credentials()
+		if credentials != (Credentials{}) || c.hasKeyFields(path+".aws") {
+			return c.checkCredentials(credentials, path+".aws")
 		}
 	}
 	return nil
@@ -64,11 +91,13 @@ func (c *Config) checkSASL(k *Kafka, path string) error {
 
 func (c *Config) checkBearer(s *SASL, path string) error {
 	if (s.Token == "") == (s.OAuth == nil) {
-		return c.Errorf(path, "give either token, as in {file: PATH}, or oauth with tokenUrl, clientId and clientSecret")
+		return c.Errorf(path,
+			"give either token, as in {file: PATH}, or oauth with tokenUrl, clientId and clientSecret")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Extensions)) {
 		if name == "auth" || !extensionName.MatchString(name) || !extensionValue.MatchString(s.Extensions[name]) {
-			return c.Errorf(path+".extensions."+name, "an extension has a name of letters, other than auth, and a value of printable ASCII")
+			return c.Errorf(path+".extensions."+name,
+				"an extension has a name of letters, other than auth, and a value of printable ASCII")
 		}
 	}
 	if s.OAuth == nil {

@@ -5,6 +5,9 @@ import (
 	"io"
 	"os"
 	"strings"
+
+	"lakefeed/connectors/auth"
+	"lakefeed/internal/retry"
 )
 
 const maxSecretBytes = 64 << 10
@@ -20,14 +23,22 @@ type secretFile struct {
 	File string `yaml:"file" required:"true"`
 }
 
-// Current returns a function that gives the secret at a path such as pipelines[0].kafka.sasl.password. That is loaded,
-// unless it came from a file, which each call then reads again.
-func (c *Config) Current(path string, loaded Secret) func() (Secret, error) {
-	file, rotates := c.secretFiles[path]
-	if !rotates {
-		return func() (Secret, error) { return loaded, nil }
+// Current returns a function that gives the secret at a path such as pipelines[0].kafka.sasl.password.
+// If the secret came from a file, each call reads the file again. Otherwise each call returns loaded.
+func (c *Config) Current(path string, loaded Secret) auth.Secret {
+	return rotating(c.secretFiles[path], loaded)
+}
+
+// rotating follows a secret's file, which is "" for a secret that has none.
+func rotating(file string, loaded Secret) auth.Secret {
+	return func() (string, error) {
+		if file == "" {
+			return string(loaded), nil
+		}
+		secret, err := readSecret(file)
+		// The file was good at start, so it is probably being replaced.
+		return string(secret), retry.Transient(err)
 	}
-	return func() (Secret, error) { return readSecret(file) }
 }
 
 func readSecret(path string) (Secret, error) {
@@ -37,15 +48,16 @@ func readSecret(path string) (Secret, error) {
 	}
 	defer func() { _ = file.Close() }()
 	content, err := io.ReadAll(io.LimitReader(file, maxSecretBytes+1))
-	// Editors and echo end a file with a line break.
-	switch text := strings.TrimRight(string(content), "\r\n"); {
-	case err != nil:
+	if err != nil {
 		return "", fmt.Errorf("cannot read the secret: %w", err)
-	case len(content) > maxSecretBytes:
-		return "", fmt.Errorf("%s is over the limit of 64 KiB for a secret", path)
-	case text == "":
-		return "", fmt.Errorf("%s is empty; write the secret into it", path)
-	default:
-		return Secret(text), nil
 	}
+	if len(content) > maxSecretBytes {
+		return "", fmt.Errorf("%s is over the limit of 64 KiB for a secret", path)
+	}
+	// Editors and echo end a file with a line break.
+	text := strings.TrimRight(string(content), "\r\n")
+	if text == "" {
+		return "", fmt.Errorf("%s is empty; write the secret into it", path)
+	}
+	return Secret(text), nil
 }

@@ -34,10 +34,10 @@ func TestSecretsComeFromFilesAndFollowThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	if got, err := config.Current("pipelines[0].kafka.sasl.password", password)(); got != "second" || err != nil {
-		t.Errorf("got %q, %v after a rotation", string(got), err)
+		t.Errorf("got %q, %v after a rotation", got, err)
 	}
 	if got, err := config.Current("datasources.a.credentials.accessKeyId", "id")(); got != "id" || err != nil {
-		t.Errorf("got %q, %v for a secret without a file", string(got), err)
+		t.Errorf("got %q, %v for a secret without a file", got, err)
 	}
 }
 

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"lakefeed/connectors/auth"
 )
 
-// Store is the way to a bucket.
+// Store says how to reach a bucket.
 type Store struct {
 	Endpoint    string       `yaml:"endpoint"`
 	Region      string       `yaml:"region"`
@@ -27,7 +29,26 @@ type Credentials struct {
 	AssumeRole       *Role  `yaml:"assumeRole"`
 }
 
-// Role is a role to assume, in this account or another.
+// Auth returns the credentials as the connectors take them. Nil stands for those of the environment.
+func (c *Credentials) Auth() auth.Credentials {
+	if c == nil {
+		return auth.Credentials{}
+	}
+	credentials := auth.Credentials{
+		InstanceRole: c.InstanceRole, MetadataEndpoint: c.MetadataEndpoint, AssumeRole: (*auth.Role)(c.AssumeRole),
+	}
+	// Credentials without a role are a key, even an empty one, which must fail and not fall back on the environment.
+	if c.AccessKeyID != "" || !c.hasRole() {
+		credentials.Key = &auth.Key{
+			ID: string(c.AccessKeyID), Secret: string(c.SecretAccessKey), Token: string(c.SessionToken),
+		}
+	}
+	return credentials
+}
+
+func (c *Credentials) hasRole() bool { return c.InstanceRole || c.AssumeRole != nil }
+
+// Role is a role to assume, in this account or another. It is auth.Role with the file's keys.
 type Role struct {
 	ARN         string        `yaml:"arn" required:"true"`
 	ExternalID  string        `yaml:"externalId"`
@@ -36,7 +57,7 @@ type Role struct {
 	Endpoint    string        `yaml:"endpoint"`
 }
 
-// checkWarehouse gives a warehouse without a store that of the first datasource on its bucket.
+// checkWarehouse also gives a warehouse that has no store settings those of the first datasource on its bucket.
 func (c *Config) checkWarehouse(l *Lake, path string) error {
 	if err := c.checkLakeCatalog(l, path+".catalog"); err != nil {
 		return err
@@ -44,15 +65,19 @@ func (c *Config) checkWarehouse(l *Lake, path string) error {
 	scheme, rest, isURL := strings.Cut(l.Warehouse, "://")
 	scheme = strings.ToLower(scheme)
 	bucket, _, _ := strings.Cut(rest, "/")
-	switch local := !isURL || scheme == "file"; {
-	case local && l.Store != Store{}:
-		return c.Errorf(path+".store", "the warehouse is a folder, which needs no store; write a bucket as s3://bucket/prefix")
-	case local:
+	isFolder := !isURL || scheme == "file"
+	switch {
+	case isFolder && l.Store != Store{}:
+		return c.Errorf(path+".store",
+			"the warehouse is a folder, which needs no store; write a bucket as s3://bucket/prefix")
+	case isFolder:
 		return nil
 	case scheme != "s3" && scheme != "oss" && scheme != "cos":
-		return c.Errorf(path+".warehouse", "%s:// is not supported; use a folder, or s3://, oss:// or cos:// and bucket/prefix", scheme)
+		return c.Errorf(path+".warehouse",
+			"%s:// is not supported; use a folder, or s3://, oss:// or cos:// and bucket/prefix", scheme)
 	case bucket == "" || strings.ContainsAny(bucket, ":@"):
-		return c.Errorf(path+".warehouse", "expected %s://bucket/prefix; the endpoint and credentials go under store", scheme)
+		return c.Errorf(path+".warehouse",
+			"expected %s://bucket/prefix; the endpoint and credentials go under store", scheme)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Datasources)) {
 		if d := c.Datasources[name]; l.Store == (Store{}) && d.Type == scheme && d.Bucket == bucket {
@@ -79,9 +104,9 @@ func (c *Config) checkStore(kind string, s Store, path string) error {
 
 func (c *Config) checkCredentials(given Credentials, path string) error {
 	hasKey := given.AccessKeyID != "" || given.SecretAccessKey != "" || given.SessionToken != ""
-	// A key of empty variables must not fall back on some other identity.
-	written := c.lines[path+".accessKeyId"] > 0 || c.lines[path+".secretAccessKey"] > 0
-	switch wantsKey := hasKey || written || !given.InstanceRole && given.AssumeRole == nil; {
+	// A key whose variables are empty must not fall back on some other identity.
+	wantsKey := hasKey || c.hasKeyFields(path) || !given.hasRole()
+	switch {
 	case wantsKey && given.InstanceRole:
 		return c.Errorf(path, "give a key or instanceRole, not both")
 	case wantsKey && given.AccessKeyID == "":
@@ -99,25 +124,28 @@ func (c *Config) checkCredentials(given Credentials, path string) error {
 	if role == nil {
 		return nil
 	}
-	if role.Duration < 15*time.Minute || role.Duration > 12*time.Hour {
+	if role.Duration < auth.MinRoleDuration || role.Duration > auth.MaxRoleDuration {
 		return c.Errorf(path+".assumeRole.duration", "use from 15m to 12h")
 	}
 	return c.checkEndpoint(role.Endpoint, path+".assumeRole.endpoint")
 }
 
+// hasKeyFields reports whether the file has the fields of a key at path, even empty ones.
+func (c *Config) hasKeyFields(path string) bool {
+	return c.lines[path+".accessKeyId"] > 0 || c.lines[path+".secretAccessKey"] > 0
+}
+
+// checkEndpoint is checkURL for an address that may be empty, or lack its scheme.
 func (c *Config) checkEndpoint(endpoint, path string) error {
-	if endpoint != "" {
-		if !strings.Contains(endpoint, "://") {
-			endpoint = "https://" + endpoint
-		}
-		return c.checkURL(endpoint, path)
+	if endpoint == "" {
+		return nil
 	}
-	return nil
+	return c.checkURL(auth.WithScheme(endpoint), path)
 }
 
 func (c *Config) checkURL(text, path string) error {
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" {
+	if err != nil || !auth.IsServerURL(u) {
 		return c.Errorf(path, "expected an address such as https://host:port, without a login or a query")
 	}
 	return nil

@@ -3,6 +3,7 @@ package auth
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -11,56 +12,64 @@ import (
 	"strings"
 	"time"
 
-	"lakefeed/connectors/store/bucket"
+	"lakefeed/internal/retry"
 )
 
-const longestMetadata = 64 << 10
+const maxMetadataBytes = 64 << 10
 
 // metadataClient uses no proxy and follows no redirect: only this machine's own service may answer.
 var metadataClient = &http.Client{
-	Transport:     &http.Transport{DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext, DisableKeepAlives: true},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	Transport: &http.Transport{
+		DialContext:       (&net.Dialer{Timeout: 2 * time.Second}).DialContext,
+		DisableKeepAlives: true,
+	},
+	CheckRedirect: NoRedirects,
 }
 
-// AskMetadata returns an instance metadata service's answer. Its errors quote none of it.
-func AskMetadata(ctx context.Context, method, address string, header http.Header) (string, error) {
+// RequestMetadata returns an instance metadata service's answer. Its errors quote none of the answer.
+func RequestMetadata(ctx context.Context, method, address string, header http.Header) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
-		return "", &bucket.Reply{Message: err.Error()}
+		return "", err
 	}
 	request.Header = header
 	response, err := metadataClient.Do(request)
 	if err != nil {
-		return "", fmt.Errorf("no metadata service answers: %w", bucket.WithoutURL(err))
+		return "", fmt.Errorf("no metadata service answers: %w", ConnectionError(err))
 	}
 	defer response.Body.Close()
 	switch status := response.StatusCode; {
-	case status >= 500 || status == http.StatusTooManyRequests:
-		return "", fmt.Errorf("the metadata service answered %d", status)
+	case retry.IsTransientStatus(status):
+		return "", retry.Transient(fmt.Errorf("the metadata service answered %d", status))
 	case status != http.StatusOK:
-		return "", &bucket.Reply{Message: fmt.Sprintf("the metadata service answered %d; attach a role to the instance", status)}
+		return "", fmt.Errorf("the metadata service answered %d; attach a role to the instance", status)
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, longestMetadata))
-	return strings.TrimSpace(string(body)), err
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxMetadataBytes))
+	if err != nil {
+		return "", ConnectionError(err)
+	}
+	return strings.TrimSpace(string(body)), nil
 }
 
-// AskRole decodes into key the document of the role that the folder at address lists.
-func AskRole(ctx context.Context, address string, header http.Header, key any) error {
-	roles, err := AskMetadata(ctx, http.MethodGet, address, header)
+// ReadInstanceKey finds the instance's role in the listing at rolesURL, and decodes its JSON document into key.
+func ReadInstanceKey(ctx context.Context, rolesURL string, header http.Header, key any) error {
+	roles, err := RequestMetadata(ctx, http.MethodGet, rolesURL, header)
 	if err != nil {
 		return err
 	}
 	role, _, _ := strings.Cut(roles, "\n")
 	if role == "" {
-		return &bucket.Reply{Message: "the instance has none; attach a role to it"}
+		return errors.New("the instance has none; attach a role to it")
 	}
-	document, err := AskMetadata(ctx, http.MethodGet, address+url.PathEscape(role), header)
+	text, err := RequestMetadata(ctx, http.MethodGet, rolesURL+url.PathEscape(role), header)
 	if err != nil {
 		return err
 	}
 	var outcome struct{ Code string }
-	if json.Unmarshal([]byte(document), &outcome) != nil || outcome.Code != "Success" || json.Unmarshal([]byte(document), key) != nil {
-		return fmt.Errorf("the metadata service gave no key for the role %s", role)
+	err = errors.Join(json.Unmarshal([]byte(text), &outcome), json.Unmarshal([]byte(text), key))
+	if err != nil || outcome.Code != "Success" {
+		// The decoder's error is left out, because it could quote the key.
+		return retry.Transient(fmt.Errorf("the metadata service gave no key for the role %s", role))
 	}
 	return nil
 }

@@ -7,25 +7,26 @@ import (
 	"io"
 	"net"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
+
+	"lakefeed/connectors/auth"
 )
 
-// minSession is above the second that a broker wants between two logins on one connection.
+// minSession is a little over the second that a broker requires between two logins on one connection.
 const minSession = 1100 * time.Millisecond
 
-// loginError is a failure of credentials, whose text already names the fix.
+// loginError is a failure of credentials, whose text already names the remedy.
 type loginError struct{ error }
 
 func (e loginError) Unwrap() error { return e.error }
 
-// loggedInConn logs in again before the broker ends its session (KIP-368). kafka-go
-// would not: it would lose the connection, and with that of a group cause a rebalance.
+// loggedInConn logs in again before the broker ends its session (KIP-368). kafka-go's own SASL does not: it would
+// lose the connection, and losing a group's connection causes a rebalance.
 type loggedInConn struct {
 	net.Conn
 	client *Client
@@ -34,43 +35,48 @@ type loggedInConn struct {
 	version int16
 	// renewAt is zero for a session that does not end.
 	renewAt time.Time
-	// A connection carries one request at a time, so the first write after a read begins a request and no response is due.
-	answered     atomic.Bool
+	// idle is set by a read. A connection carries one request at a time, so the next write begins a new request,
+	// and a login can go before it.
+	idle atomic.Bool
+	// readDeadline is the one that kafka-go set, to be restored after a login.
 	readDeadline atomic.Pointer[time.Time]
 }
 
+// logIn closes conn if it fails.
 func (c *Client) logIn(ctx context.Context, conn net.Conn, address string) (net.Conn, error) {
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	s := &loggedInConn{Conn: conn, client: c}
-	s.host, _, _ = net.SplitHostPort(address)
-	s.readDeadline.Store(new(time.Time))
-	offer, err := say[*kmsg.ApiVersionsResponse](conn, kmsg.NewPtrApiVersionsRequest())
-	if err == nil {
-		if slices.ContainsFunc(offer.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
-			return api.ApiKey == int16(kmsg.SASLAuthenticate) && api.MaxVersion >= 1
-		}) {
-			s.version = 1
-		}
-		err = s.authenticate(ctx)
-	}
-	if err == nil {
-		err = conn.SetDeadline(time.Time{})
-	}
-	if err != nil {
+	stopWatching := closeWhenDone(ctx, conn)
+	defer stopWatching()
+	host, _, _ := net.SplitHostPort(address)
+	s := &loggedInConn{Conn: conn, client: c, host: host}
+	if err := s.firstLogin(ctx); err != nil {
 		_ = conn.Close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	return s, nil
 }
 
-func say[R kmsg.Response](conn net.Conn, request kmsg.Request) (R, error) {
-	response, _, err := call(conn, request, new(bufferPool))
-	typed, _ := response.(R)
-	return typed, err
+func (s *loggedInConn) firstLogin(ctx context.Context) error {
+	versions, err := callOn[*kmsg.ApiVersionsResponse](s.Conn, kmsg.NewPtrApiVersionsRequest())
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(versions.ApiKeys, reportsSessionLifetime) {
+		s.version = 1
+	}
+	if err := s.authenticate(ctx); err != nil {
+		return err
+	}
+	return s.SetDeadline(time.Time{})
 }
 
+func reportsSessionLifetime(api kmsg.ApiVersionsResponseApiKey) bool {
+	return api.ApiKey == int16(kmsg.SASLAuthenticate) && api.MaxVersion >= 1
+}
+
+// authenticate runs one SASL exchange, and notes when the next is due.
 func (s *loggedInConn) authenticate(ctx context.Context) error {
-	login, started := s.client.sasl, time.Now()
+	login := s.client.sasl
+	started := time.Now()
 	talk, err := login.begin(ctx, s.host)
 	if err != nil {
 		return loginError{err}
@@ -78,65 +84,75 @@ func (s *loggedInConn) authenticate(ctx context.Context) error {
 	if err := s.chooseMechanism(login.mechanism); err != nil {
 		return err
 	}
-	refused := func(words string) error {
-		return loginError{fmt.Errorf("SASL authentication failed: %s (%s)", login.advice, quoted(words, talk.secret))}
+	rejected := func(reason string) error {
+		reason = auth.Redact(reason, talk.secret)
+		return loginError{fmt.Errorf("SASL authentication failed: %s (%.300q)", login.advice, reason)}
 	}
-	for message := talk.opening; ; {
-		response, err := say[*kmsg.SASLAuthenticateResponse](s.Conn, &kmsg.SASLAuthenticateRequest{Version: s.version, SASLAuthBytes: message})
+	message := talk.initial
+	for {
+		request := &kmsg.SASLAuthenticateRequest{Version: s.version, SASLAuthBytes: message}
+		response, err := callOn[*kmsg.SASLAuthenticateResponse](s.Conn, request)
 		if err != nil {
 			return err
 		}
 		if response.ErrorCode != 0 {
-			return refused(*cmp.Or(response.ErrorMessage, &kerr.TypedErrorForCode(response.ErrorCode).Message))
+			return rejected(rejectionReason(response))
 		}
-		done := talk.reply == nil
-		if !done {
-			if done, message, err = talk.reply(ctx, response.SASLAuthBytes); err != nil {
-				return refused(err.Error())
+		done := true
+		if talk.next != nil {
+			done, message, err = talk.next(ctx, response.SASLAuthBytes)
+			if err != nil {
+				return rejected(err.Error())
 			}
 		}
 		if done {
-			s.renewAt = renewal(started, response.SessionLifetimeMillis)
+			s.renewAt = renewalTime(started, response.SessionLifetimeMillis)
 			return nil
 		}
 	}
 }
 
-func renewal(started time.Time, lifetimeMillis int64) time.Time {
-	const year = 365 * 24 * time.Hour
+func rejectionReason(response *kmsg.SASLAuthenticateResponse) string {
+	if response.ErrorMessage != nil {
+		return *response.ErrorMessage
+	}
+	return kerr.TypedErrorForCode(response.ErrorCode).Message
+}
+
+// renewalTime is three quarters into a session, or zero for one that does not end.
+func renewalTime(started time.Time, lifetimeMillis int64) time.Time {
 	if lifetimeMillis <= 0 {
 		return time.Time{}
 	}
-	lifetime := time.Duration(min(lifetimeMillis, year.Milliseconds())) * time.Millisecond
+	const longest = 365 * 24 * time.Hour // keeps the arithmetic from overflowing
+	lifetime := time.Duration(min(lifetimeMillis, longest.Milliseconds())) * time.Millisecond
 	return started.Add(max(lifetime*3/4, time.Since(started)+minSession))
 }
 
 func (s *loggedInConn) chooseMechanism(name string) error {
-	response, err := say[*kmsg.SASLHandshakeResponse](s.Conn, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: name})
+	request := &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: name}
+	response, err := callOn[*kmsg.SASLHandshakeResponse](s.Conn, request)
 	if err != nil || response.ErrorCode == 0 {
 		return err
 	}
 	cause := kerr.TypedErrorForCode(response.ErrorCode)
 	if cause == kerr.UnsupportedSaslMechanism {
-		return loginError{fmt.Errorf("the broker does not offer the SASL mechanism %s: choose among %s", spelled(name), spelled(response.SupportedMechanisms...))}
+		return loginError{fmt.Errorf("the broker does not offer the SASL mechanism %s: choose among %s",
+			mechanismNames(name), mechanismNames(response.SupportedMechanisms...))}
 	}
-	return loginError{fmt.Errorf("SASL: %s (%s)", cmp.Or(fixFor(cause), cause.Description), cause.Message)}
-}
-
-// spelled lists mechanisms as the configuration names them.
-func spelled(mechanisms ...string) string {
-	return strings.ReplaceAll(strings.ToLower(strings.Join(mechanisms, ", ")), "_", "-")
+	return loginError{fmt.Errorf("SASL: %s (%s)", cmp.Or(remedyFor(cause), cause.Description), cause.Message)}
 }
 
 func (s *loggedInConn) Read(p []byte) (int, error) {
-	s.answered.Store(true)
+	s.idle.Store(true)
 	return s.Conn.Read(p)
 }
 
 func (s *loggedInConn) Write(p []byte) (int, error) {
-	if s.answered.Swap(false) && !s.renewAt.IsZero() && time.Now().After(s.renewAt) {
+	beginsRequest := s.idle.Swap(false)
+	if beginsRequest && !s.renewAt.IsZero() && time.Now().After(s.renewAt) {
 		if err := s.renew(); err != nil {
-			// A new connection may still get in, as when the new token is another user's. If not, it tells why.
+			// A new connection may still succeed, as when the new token is another user's. If not, it reports why.
 			_ = s.Close()
 			s.client.log.Debug("cannot renew a Kafka session; connecting again", zap.Error(err))
 			return 0, io.ErrUnexpectedEOF
@@ -148,7 +164,8 @@ func (s *loggedInConn) Write(p []byte) (int, error) {
 func (s *loggedInConn) renew() error {
 	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { _ = s.Close() })()
+	stopWatching := closeWhenDone(ctx, s)
+	defer stopWatching()
 	if err := s.authenticate(ctx); err != nil {
 		return err
 	}

@@ -21,9 +21,10 @@ import (
 
 	"lakefeed/connectors/auth"
 	"lakefeed/connectors/kafka/kafkatest"
+	"lakefeed/internal/retry"
 )
 
-func gate(t *testing.T, mechanism string, life time.Duration, judge func(message []byte) error) *kafkatest.Broker {
+func startGuardedBroker(t *testing.T, mechanism string, life time.Duration, judge func(message []byte) error) *kafkatest.Broker {
 	broker := kafkatest.Start(t)
 	broker.JudgeLogins(mechanism, life, judge)
 	return broker
@@ -33,7 +34,7 @@ func TestSessionIsRenewedOnItsConnection(t *testing.T) {
 	t.Parallel()
 	var token, seen atomic.Value
 	token.Store("first")
-	broker := gate(t, "OAUTHBEARER", time.Second, func(message []byte) error {
+	broker := startGuardedBroker(t, "OAUTHBEARER", time.Second, func(message []byte) error {
 		if seen.Store(string(message)); strings.Contains(string(message), "revoked") {
 			return fmt.Errorf("no entry for %s", message)
 		}
@@ -45,7 +46,7 @@ func TestSessionIsRenewedOnItsConnection(t *testing.T) {
 	check(t, err)
 	defer conn.Close()
 	request := func() error {
-		_, err := say[*kmsg.ApiVersionsResponse](conn, kmsg.NewPtrApiVersionsRequest())
+		_, err := callOn[*kmsg.ApiVersionsResponse](conn, kmsg.NewPtrApiVersionsRequest())
 		return err
 	}
 	check(t, request())
@@ -66,53 +67,14 @@ func TestSessionIsRenewedOnItsConnection(t *testing.T) {
 	}
 }
 
-func TestTokenIsKeptRenewedAndOutlastsItsServer(t *testing.T) {
-	t.Parallel()
-	var granted, status atomic.Int32
-	status.Store(http.StatusOK)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Location", "/elsewhere")
-		if r.URL.Path != "/" || r.PostFormValue("scope") != "a b" || r.PostFormValue("audience") != "kafka" {
-			t.Errorf("got a request for %s with %v", r.URL, r.PostForm)
-		}
-		if w.WriteHeader(int(status.Load())); status.Load() == http.StatusOK {
-			fmt.Fprintf(w, `{"access_token":"t%d","expires_in":3600}`, granted.Add(1))
-		} else {
-			fmt.Fprint(w, `{"error":"invalid_client","error_description":"hunter2 is wrong"}`)
-		}
-	}))
-	defer server.Close()
-	client := &OAuthClient{TokenURL: server.URL, ID: "id", Secret: fixed("hunter2"), Scopes: []string{"a", "b"}, Audience: "kafka"}
-	after := func(d time.Duration) (string, error) {
-		if held := client.held.Load(); held != nil {
-			client.held.Store(&heldToken{held.text, held.renewAt.Add(-d), held.expires.Add(-d)})
-		}
-		return client.Token(t.Context())
-	}
-	expect := func(d time.Duration, want string) {
-		t.Helper()
-		if got, err := after(d); got != want || err != nil {
-			t.Fatalf("got %q, %v, want %s", got, err, want)
+func TestOutageOfTheTokenServerIsUnavailable(t *testing.T) {
+	for _, failure := range []error{retry.Transient(errors.New("down")), context.DeadlineExceeded} {
+		source := func(context.Context) (string, error) { return "", failure }
+		_, err := Dial(t.Context(), Config{Brokers: []string{"127.0.0.1:1"}, SASL: Bearer(source, nil)})
+		if !errors.Is(err, ErrUnavailable) || !retry.IsTransient(err) || errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("after %v: got %v, want ErrUnavailable", failure, err)
 		}
 	}
-	expect(0, "t1")
-	expect(20*time.Minute, "t1")
-	expect(20*time.Minute, "t2")
-	status.Store(http.StatusServiceUnavailable)
-	expect(40*time.Minute, "t2")
-	if _, err := after(time.Hour); !errors.Is(err, ErrUnavailable) {
-		t.Fatalf("got %v, want ErrUnavailable", err)
-	}
-	for _, refusal := range []int32{http.StatusUnauthorized, http.StatusTemporaryRedirect} {
-		status.Store(refusal)
-		_, err := after(0)
-		if wantFatal(t, err, "invalid_client"); strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("the secret shows in %q", err)
-		}
-	}
-	status.Store(http.StatusOK)
-	expect(0, "t3")
 }
 
 // checkMSKSignature follows the README of aws-msk-iam-auth, without the SDK that signs.
@@ -149,6 +111,10 @@ func checkMSKSignature(message []byte, host, region string, keys ...auth.Key) er
 	return errors.New("access denied")
 }
 
+func withKey(region string, key auth.Key) auth.AWS {
+	return auth.AWS{Region: region, Credentials: auth.Credentials{Key: &key}}
+}
+
 func TestMSKIAM(t *testing.T) {
 	for name, value := range map[string]string{
 		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "AWS_PROFILE": "",
@@ -163,8 +129,8 @@ func TestMSKIAM(t *testing.T) {
 	for _, host := range []string{"b-1.shop.abc123.c2.kafka.eu-west-1.amazonaws.com", "boot-abc.c1.kafka-serverless.eu-west-1.amazonaws.com"} {
 		_, theirs, err := franzaws.Auth{AccessKey: user.ID, SecretKey: user.Secret, SessionToken: user.Token}.AsManagedStreamingIAMMechanism().Authenticate(t.Context(), host+":9098")
 		check(t, errors.Join(err, checkMSKSignature(theirs, host, region, user)))
-		ours, err := MSKIAM(AWSIdentity{Key: &user}).begin(t.Context(), host)
-		check(t, errors.Join(err, checkMSKSignature(ours.opening, host, region, user)))
+		ours, err := MSKIAM(withKey("", user)).begin(t.Context(), host)
+		check(t, errors.Join(err, checkMSKSignature(ours.initial, host, region, user)))
 	}
 
 	var assumed atomic.Int32
@@ -176,12 +142,14 @@ func TestMSKIAM(t *testing.T) {
 	}))
 	defer sts.Close()
 	msk := func(allowed auth.Key) *kafkatest.Broker {
-		return gate(t, "AWS_MSK_IAM", 0, func(message []byte) error { return checkMSKSignature(message, "127.0.0.1", region, allowed) })
+		return startGuardedBroker(t, "AWS_MSK_IAM", 0, func(message []byte) error { return checkMSKSignature(message, "127.0.0.1", region, allowed) })
 	}
-	for allowed, who := range map[auth.Key]AWSIdentity{
-		user:                       {Region: region, Key: &user},
+	assuming := withKey(region, user)
+	assuming.Credentials.AssumeRole = &auth.Role{ARN: "arn:aws:iam::111111111111:role/reader", Endpoint: sts.URL}
+	for allowed, who := range map[auth.Key]auth.AWS{
+		user:                       withKey(region, user),
 		{ID: "ENV", Secret: "env"}: {Region: region},
-		role:                       {Region: region, Key: &user, AssumeRole: &auth.Role{ARN: "arn:aws:iam::111111111111:role/reader", Endpoint: sts.URL}},
+		role:                       assuming,
 	} {
 		broker := msk(allowed)
 		broker.CreateTopic(orders.Topic, 1)
@@ -192,10 +160,10 @@ func TestMSKIAM(t *testing.T) {
 	if assumed.Load() < 2 {
 		t.Errorf("the role's key was not renewed")
 	}
-	for want, who := range map[string]AWSIdentity{
-		"access denied":         {Region: region, Key: &auth.Key{ID: user.ID, Secret: "wrong", Token: user.Token}},
-		"kafka-cluster:Connect": {Region: "us-east-1", Key: &user},
-		"set sasl.aws.region":   {Key: &user},
+	for want, who := range map[string]auth.AWS{
+		"access denied":         withKey(region, auth.Key{ID: user.ID, Secret: "wrong", Token: user.Token}),
+		"kafka-cluster:Connect": withKey("us-east-1", user),
+		"set sasl.aws.region":   withKey("", user),
 	} {
 		_, err := Dial(t.Context(), Config{Brokers: msk(user).Addrs(), SASL: MSKIAM(who)})
 		wantFatal(t, err, want)

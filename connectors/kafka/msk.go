@@ -16,101 +16,74 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/aws/smithy-go/logging"
 
 	"lakefeed/connectors/auth"
 )
 
-// mskRegion finds the region in b-1.shop.abc123.c2.kafka.eu-west-1.amazonaws.com and its serverless and Chinese kin.
+// mskRegion finds the region in a host such as b-1.shop.abc123.c2.kafka.eu-west-1.amazonaws.com.
 var mskRegion = regexp.MustCompile(`\.kafka(?:-serverless)?\.([a-z]+(?:-[a-z]+)+-\d+)\.`)
 
-// AWSIdentity is who logs in to MSK. What it leaves empty comes from the AWS SDK's usual places.
-type AWSIdentity struct {
-	// Region defaults to the one in the broker's name, and then to the SDK's.
-	Region string
-	Key    *auth.Key
-	// AssumeRole is assumed with the credentials that the rest gives.
-	AssumeRole *auth.Role
-}
-
 // MSKIAM logs in with Amazon MSK's mechanism AWS_MSK_IAM, whose one message is a presigned request.
-func MSKIAM(who AWSIdentity) *SASL {
+// The region defaults to the one in the broker's name, and then to the SDK's.
+//
+// The AWS SDK does the signing. franz-go's version of this mechanism is not used, because it cannot be given a region.
+func MSKIAM(identity auth.AWS) *SASL {
+	// The configuration is loaded at the first login, which is when a broker's name is known.
 	var once sync.Once
-	var loaded aws.Config
-	var failure error
-	begin := func(ctx context.Context, host string) (dialogue, error) {
-		if once.Do(func() { loaded, failure = who.load(host) }); failure != nil {
-			return dialogue{}, fmt.Errorf("MSK IAM: %w", failure)
+	var config aws.Config
+	var configErr error
+	start := func(ctx context.Context, host string) (conversation, error) {
+		once.Do(func() { config, configErr = loadMSKConfig(identity, host) })
+		if configErr != nil {
+			return conversation{}, fmt.Errorf("MSK IAM: %w", configErr)
 		}
-		key, err := loaded.Credentials.Retrieve(ctx)
+		key, err := config.Credentials.Retrieve(ctx)
 		if err != nil {
-			return dialogue{}, unavailable("MSK IAM: no AWS credentials (%v): check those under sasl.aws, or of the environment", err)
+			return conversation{}, unavailable("MSK IAM: no AWS credentials (%v): "+
+				"check those under sasl.aws, or of the environment", err)
 		}
-		opening, err := signConnect(ctx, key, host, loaded.Region)
-		return dialogue{opening: opening, secret: key.SessionToken}, err
+		message, err := signConnect(ctx, key, host, config.Region)
+		return conversation{initial: message, secret: key.SessionToken}, err
 	}
-	return &SASL{mechanism: "AWS_MSK_IAM", advice: "check the AWS credentials, the region, the clock, and that a policy allows kafka-cluster:Connect", begin: begin}
+	return &SASL{
+		mechanism: "AWS_MSK_IAM",
+		advice:    "check the AWS credentials, the region, the clock, and that a policy allows kafka-cluster:Connect",
+		start:     start,
+	}
 }
 
-// load makes no request.
-func (who AWSIdentity) load(host string) (aws.Config, error) {
-	if found := mskRegion.FindStringSubmatch(strings.ToLower(host)); found != nil {
-		who.Region = cmp.Or(who.Region, found[1])
+// loadMSKConfig makes no request.
+func loadMSKConfig(identity auth.AWS, host string) (aws.Config, error) {
+	if match := mskRegion.FindStringSubmatch(strings.ToLower(host)); match != nil {
+		identity.Region = cmp.Or(identity.Region, match[1])
 	}
-	renewEarly := func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = 5 * time.Minute }
-	options := []func(*config.LoadOptions) error{config.WithRegion(who.Region), config.WithLogger(logging.Nop{}), config.WithCredentialsCacheOptions(renewEarly)}
-	if key := who.Key; key != nil {
-		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(key.ID, key.Secret, key.Token)))
-	}
-	loaded, err := config.LoadDefaultConfig(context.Background(), options...)
-	if err == nil && loaded.Region == "" {
+	config, err := identity.Load(context.Background())
+	if err == nil && config.Region == "" {
 		err = errors.New("the broker's name has no region: set sasl.aws.region")
 	}
-	if err != nil || who.AssumeRole == nil {
-		return loaded, err
-	}
-	role, err := who.AssumeRole.Completed()
-	service := sts.NewFromConfig(loaded, func(o *sts.Options) {
-		if role.Endpoint != "" && !strings.Contains(role.Endpoint, "://") {
-			role.Endpoint = "https://" + role.Endpoint
-		}
-		if role.Endpoint != "" {
-			o.BaseEndpoint = &role.Endpoint
-		}
-	})
-	assumer := stscreds.NewAssumeRoleProvider(service, role.ARN, func(o *stscreds.AssumeRoleOptions) {
-		o.RoleSessionName, o.Duration = role.SessionName, role.Duration
-		if role.ExternalID != "" {
-			o.ExternalID = &role.ExternalID
-		}
-	})
-	// The cache renews without its caller's deadline, and all later callers wait for that.
-	loaded.Credentials = aws.NewCredentialsCache(aws.CredentialsProviderFunc(func(ctx context.Context) (aws.Credentials, error) {
-		ctx, cancel := context.WithTimeout(ctx, tokenTimeout)
-		defer cancel()
-		return assumer.Retrieve(ctx)
-	}), renewEarly)
-	return loaded, err
+	return config, err
 }
 
+// signConnect presigns the action kafka-cluster:Connect, and returns the signed query as the JSON that MSK reads.
 func signConnect(ctx context.Context, key aws.Credentials, host, region string) ([]byte, error) {
 	query := url.Values{"Action": {"kafka-cluster:Connect"}, "X-Amz-Expires": {"900"}}
-	request := &http.Request{Method: http.MethodGet, URL: &url.URL{Scheme: "https", Host: host, Path: "/", RawQuery: query.Encode()}, Header: http.Header{}}
-	signed, _, err := v4.NewSigner().PresignHTTP(ctx, key, request, fmt.Sprintf("%x", sha256.Sum256(nil)), "kafka-cluster", region, time.Now())
+	request := &http.Request{
+		Method: http.MethodGet,
+		URL:    &url.URL{Scheme: "https", Host: host, Path: "/", RawQuery: query.Encode()},
+		Header: http.Header{},
+	}
+	emptyBodyHash := fmt.Sprintf("%x", sha256.Sum256(nil))
+	signed, _, err := v4.NewSigner().PresignHTTP(ctx, key, request, emptyBodyHash, "kafka-cluster", region, time.Now())
 	if err != nil {
 		return nil, err
 	}
-	_, signedQuery, _ := strings.Cut(signed, "?")
-	if query, err = url.ParseQuery(signedQuery); err != nil {
-		return nil, err
+	signedURL, err := url.Parse(signed)
+	if err != nil {
+		return nil, auth.WithoutURL(err)
 	}
 	message := map[string]string{"version": "2020_10_22", "host": host, "user-agent": clientID}
-	for name := range query {
-		message[strings.ToLower(name)] = query.Get(name)
+	for name, values := range signedURL.Query() {
+		message[strings.ToLower(name)] = values[0]
 	}
 	return json.Marshal(message)
 }

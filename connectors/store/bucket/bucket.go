@@ -19,16 +19,17 @@ const wholeObjectBytes = 16 << 20
 // Bucket is the objects under one prefix of a bucket.
 type Bucket struct {
 	service Service
-	// roots are the spellings of the root's address, our own first.
-	roots  []string
+	// roots are the root's URL under each scheme that engines use for it. URL writes the first.
+	roots []string
+	// prefix is empty, or ends in a slash.
 	prefix string
 }
 
 // New returns the store at <scheme>://name/prefix. The first scheme is the one that URL writes.
 func New(service Service, schemes []string, name, prefix string) *Bucket {
 	b := &Bucket{service: service}
-	if prefix = strings.Trim(prefix, "/"); prefix != "" {
-		b.prefix = prefix + "/"
+	if folder := strings.Trim(prefix, "/"); folder != "" {
+		b.prefix = folder + "/"
 	}
 	for _, scheme := range schemes {
 		b.roots = append(b.roots, scheme+"://"+name+"/"+b.prefix)
@@ -50,17 +51,24 @@ func (b *Bucket) Key(url string) (string, bool) {
 }
 
 // Stat implements store.Store.
-func (b *Bucket) Stat(ctx context.Context, key string) (object store.Object, err error) {
+func (b *Bucket) Stat(ctx context.Context, key string) (store.Object, error) {
+	object, err := b.head(ctx, key)
+	if replyOf(err).Status == 0 {
+		return object, err
+	}
+	// The reply to a HEAD has no body, so only a read can tell a missing key from a missing bucket.
+	if _, err := b.ReadAt(ctx, key, make([]byte, 1), 0); err != nil && !errors.Is(err, io.EOF) {
+		return object, err
+	}
+	// The object was created between the two requests.
+	return b.head(ctx, key)
+}
+
+func (b *Bucket) head(ctx context.Context, key string) (object store.Object, err error) {
 	err = b.request(ctx, "read", key, 0, func(ctx context.Context) (err error) {
 		object, err = b.service.Head(ctx, b.prefix+key)
 		return err
 	})
-	if reply, ok := errors.AsType[*Reply](err); ok && reply.Status != 0 {
-		// The reply to a HEAD has no body to tell a missing key from a missing bucket.
-		if _, err = b.ReadAt(ctx, key, make([]byte, 1), 0); err == nil || errors.Is(err, io.EOF) {
-			object, err = b.service.Head(ctx, b.prefix+key)
-		}
-	}
 	object.Key = key
 	return object, err
 }
@@ -89,10 +97,11 @@ func (b *Bucket) ReadAt(ctx context.Context, key string, p []byte, offset int64)
 	}
 	err = b.request(ctx, "read", key, len(p), func(ctx context.Context) error {
 		body, size, err := b.service.Get(ctx, b.prefix+key, offset, int64(len(p)))
-		if reply, ok := errors.AsType[*Reply](err); ok && reply.Status == http.StatusRequestedRangeNotSatisfiable {
+		if replyOf(err).Status == http.StatusRequestedRangeNotSatisfiable {
 			n = 0
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		defer body.Close()
@@ -120,20 +129,16 @@ func (b *Bucket) ListShallow(ctx context.Context, prefix string) iter.Seq2[store
 
 func (b *Bucket) list(ctx context.Context, prefix, delimiter string) iter.Seq2[store.Object, error] {
 	return func(yield func(store.Object, error) bool) {
-		for token, lastFolder := "", ""; ; {
-			var page Page
-			if err := b.request(ctx, "list", prefix, 0, func(ctx context.Context) (err error) {
-				page, err = b.service.List(ctx, b.prefix+prefix, delimiter, token)
-				return err
-			}); err != nil {
+		var token, lastFolder string
+		for {
+			page, err := b.listPage(ctx, prefix, delimiter, token)
+			if err != nil {
 				yield(store.Object{}, err)
 				return
 			}
-			slices.SortFunc(page.Objects, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
 			for _, object := range page.Objects {
-				object.Key = strings.TrimPrefix(object.Key, b.prefix)
-				if strings.HasSuffix(object.Key, "/") || object.Key == "" {
-					// Consoles mark a folder with an empty object, and a folder can span pages.
+				if isFolder := object.Key == "" || strings.HasSuffix(object.Key, "/"); isFolder {
+					// Web consoles mark a folder with an empty object, and a folder can span two pages.
 					if delimiter == "" || object.Key == prefix || object.Key == lastFolder {
 						continue
 					}
@@ -143,11 +148,25 @@ func (b *Bucket) list(ctx context.Context, prefix, delimiter string) iter.Seq2[s
 					return
 				}
 			}
-			if token = page.Next; token == "" {
+			if page.Next == "" {
 				return
 			}
+			token = page.Next
 		}
 	}
+}
+
+// listPage returns a page in key order, with its keys relative to the root.
+func (b *Bucket) listPage(ctx context.Context, prefix, delimiter, token string) (page Page, err error) {
+	err = b.request(ctx, "list", prefix, 0, func(ctx context.Context) (err error) {
+		page, err = b.service.List(ctx, b.prefix+prefix, delimiter, token)
+		return err
+	})
+	slices.SortFunc(page.Objects, func(x, y store.Object) int { return strings.Compare(x.Key, y.Key) })
+	for i, object := range page.Objects {
+		page.Objects[i].Key = strings.TrimPrefix(object.Key, b.prefix)
+	}
+	return page, err
 }
 
 // Put implements store.Store.
@@ -161,10 +180,12 @@ func (b *Bucket) PutIfAbsent(ctx context.Context, key string, data []byte) error
 	if !errors.Is(err, store.ErrExists) {
 		return err
 	}
-	switch found, unread := b.Get(ctx, key); {
-	case unread != nil && !errors.Is(unread, store.ErrNotFound):
-		return unread
-	case unread == nil && bytes.Equal(found, data):
+	// A retry may have met its own first attempt.
+	found, readErr := b.Get(ctx, key)
+	switch {
+	case readErr != nil && !errors.Is(readErr, store.ErrNotFound):
+		return readErr
+	case readErr == nil && bytes.Equal(found, data):
 		return nil
 	}
 	return err
@@ -178,7 +199,9 @@ func (b *Bucket) put(ctx context.Context, key string, data []byte, onlyIfAbsent 
 
 // Delete implements store.Store.
 func (b *Bucket) Delete(ctx context.Context, key string) error {
-	err := b.request(ctx, "delete", key, 0, func(ctx context.Context) error { return b.service.Delete(ctx, b.prefix+key) })
+	err := b.request(ctx, "delete", key, 0, func(ctx context.Context) error {
+		return b.service.Delete(ctx, b.prefix+key)
+	})
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}

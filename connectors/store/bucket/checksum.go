@@ -10,12 +10,12 @@ import (
 )
 
 var (
-	ecma       = crc64.MakeTable(crc64.ECMA)
-	errDamaged = errors.New("the data was damaged in transit: its CRC-64 differs from the server's")
+	ecmaTable  = crc64.MakeTable(crc64.ECMA)
+	errCorrupt = errors.New("the data was damaged in transit: its CRC-64 differs from the server's")
 )
 
-// ContentMD5 is the header with which a server refuses a damaged put. A check
-// of the reply would come too late: a damaged commit would be visible by then.
+// ContentMD5 returns the header value that lets a server reject a put that was damaged in transit.
+// Checking the reply would be too late: a damaged commit would be visible by then.
 func ContentMD5(data []byte) string {
 	sum := md5.Sum(data)
 	return base64.StdEncoding.EncodeToString(sum[:])
@@ -23,8 +23,8 @@ func ContentMD5(data []byte) string {
 
 // CheckCRC compares data with the server's decimal CRC-64, if it gave one.
 func CheckCRC(data []byte, stated string) error {
-	if stated != "" && stated != strconv.FormatUint(crc64.Checksum(data, ecma), 10) {
-		return errDamaged
+	if stated != "" && stated != strconv.FormatUint(crc64.Checksum(data, ecmaTable), 10) {
+		return errCorrupt
 	}
 	return nil
 }
@@ -45,9 +45,9 @@ type checkedBody struct {
 
 func (b *checkedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	b.sum = crc64.Update(b.sum, ecma, p[:n])
+	b.sum = crc64.Update(b.sum, ecmaTable, p[:n])
 	if err == io.EOF && b.stated != strconv.FormatUint(b.sum, 10) {
-		err = errDamaged
+		err = errCorrupt
 	}
 	return n, err
 }

@@ -2,51 +2,50 @@ package bucket
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
+	"lakefeed/connectors/auth"
 	"lakefeed/connectors/store"
+	"lakefeed/internal/retry"
 )
 
 const (
-	attempts     = 6
-	firstBackoff = 50 * time.Millisecond
-	// An attempt may take baseTimeout, and a second more for each slowestRate bytes.
-	baseTimeout = 30 * time.Second
-	slowestRate = 256 << 10
+	// An attempt may take baseTimeout, and a second more for each minBytesPerSecond that it moves.
+	baseTimeout       = 30 * time.Second
+	minBytesPerSecond = 256 << 10
 )
 
-// request makes a call that moves about size bytes, and repeats it while its failure may pass.
-func (b *Bucket) request(ctx context.Context, verb, key string, size int, call func(context.Context) error) error {
-	for attempt := 1; ; attempt++ {
-		limited, cancel := context.WithTimeout(ctx, baseTimeout+time.Duration(size/slowestRate)*time.Second)
-		err := call(limited)
-		cancel()
-		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-			return fmt.Errorf("%s %s: %w", verb, b.URL(key), ctx.Err())
-		case !mayPass(err):
-			return fmt.Errorf("%s %s: %w", verb, b.URL(key), err)
-		case attempt == attempts:
-			return fmt.Errorf("%s %s: %w: %v", verb, b.URL(key), store.ErrUnavailable, err) //nolint:errorlint // an attempt's time-out is not the caller's
-		}
-		backoff := firstBackoff << (attempt - 1)
-		select {
-		case <-ctx.Done():
-		case <-time.After(backoff/2 + rand.N(backoff)):
-		}
-	}
+// requestPolicy rides out a lost connection or brief throttling. A longer outage is the caller's to wait out.
+var requestPolicy = retry.Policy{
+	FirstWait: 50 * time.Millisecond, MaxWait: time.Second, MaxAttempts: 6, Retryable: isRetryable,
 }
 
-func mayPass(err error) bool {
-	if reply, ok := errors.AsType[*Reply](err); ok {
-		return reply.mayPass()
+// request makes a call that moves about size bytes, with retries. verb and key describe it in errors.
+func (b *Bucket) request(ctx context.Context, verb, key string, size int, call func(context.Context) error) error {
+	timeout := baseTimeout + time.Duration(size/minBytesPerSecond)*time.Second
+	err := requestPolicy.Do(ctx, func() error {
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return call(limited)
+	})
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case isRetryable(err):
+		// The cause is not wrapped, so that an attempt's time-out is not mistaken for the caller's.
+		err = fmt.Errorf("%w: %s", store.ErrUnavailable, err.Error())
 	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return !untrusted
+	return fmt.Errorf("%s %s: %w", verb, b.URL(key), err)
+}
+
+// isRetryable takes every error that is not a Reply for a failed connection.
+func isRetryable(err error) bool {
+	if reply, ok := errors.AsType[*Reply](err); ok {
+		return reply.isRetryable()
+	}
+	return !auth.IsUntrusted(err)
 }

@@ -1,14 +1,12 @@
-// Package bucket makes a store.Store of a service that works like S3. It adds
-// what they all need: a prefix, retries, paging, put-if-absent that recognises
-// its own write, and multipart uploads.
+// Package bucket makes a store.Store of a service that works like S3. It adds what S3, OSS and COS all need:
+// a key prefix, retries, paging, a put-if-absent that recognises its own write, and multipart uploads.
+//
+// A vendor's package implements Service, one request a method, and passes it to New. Start at Service, then Bucket.
 package bucket
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"net/http"
 	"time"
 
 	"lakefeed/connectors/store"
@@ -32,11 +30,11 @@ type Service interface {
 	CompleteUpload(ctx context.Context, key, id string, tags []string) error
 	AbortUpload(ctx context.Context, key, id string) error
 	// ListUploads returns the first page of unfinished uploads.
-	ListUploads(ctx context.Context, prefix string) ([]Unfinished, error)
+	ListUploads(ctx context.Context, prefix string) ([]UnfinishedUpload, error)
 }
 
-// Unfinished is a multipart upload that was neither completed nor aborted.
-type Unfinished struct {
+// UnfinishedUpload is a multipart upload that was neither completed nor aborted.
+type UnfinishedUpload struct {
 	Key, ID string
 	// Started is zero if the server does not say.
 	Started time.Time
@@ -47,62 +45,4 @@ type Page struct {
 	Objects []store.Object
 	// Next is empty on the last page.
 	Next string
-}
-
-// Reply is a refusal. It holds no secret.
-type Reply struct {
-	// Status is 0 for a request that could not be made, as for want of credentials.
-	Status        int
-	Code, Message string
-}
-
-func (r *Reply) Error() string {
-	text := r.Message
-	if r.Status != 0 {
-		text = fmt.Sprintf("%d %s", r.Status, r.Code)
-		if r.Message != "" && r.Message != r.Code {
-			text += ": " + r.Message
-		}
-	}
-	if remedy := r.remedy(); remedy != "" {
-		text += "; " + remedy
-	}
-	return text
-}
-
-func (r *Reply) remedy() string {
-	switch {
-	case r.Code == "NoSuchBucket":
-		return "create the bucket, or correct its name"
-	case r.Code == "InvalidAccessKeyId" || r.Code == "SignatureDoesNotMatch":
-		return "check the credentials"
-	case r.Code == "RequestTimeTooSkewed":
-		return "set this machine's clock"
-	case r.Status == http.StatusForbidden:
-		return "check the credentials, and that they may list, read, write and delete there"
-	case r.Status == http.StatusMovedPermanently || r.Code == "AuthorizationHeaderMalformed":
-		return "set the bucket's own region or endpoint"
-	}
-	return ""
-}
-
-// Is matches the store's own errors.
-func (r *Reply) Is(target error) bool {
-	switch target {
-	case store.ErrNotFound:
-		return r.Status == http.StatusNotFound && r.Code == "NoSuchKey"
-	case store.ErrExists:
-		return r.Status == http.StatusPreconditionFailed || r.Code == "FileAlreadyExists"
-	}
-	// The upload was aborted as abandoned, or lost in the server's restart. Writing the object again can succeed.
-	return r.Code == "NoSuchUpload" && errors.Is(store.ErrUnavailable, target)
-}
-
-// mayPass reports whether the same request could succeed later.
-func (r *Reply) mayPass() bool {
-	switch r.Code {
-	case "RequestTimeout", "ConditionalRequestConflict", "OperationAborted", "BadDigest", "InvalidDigest", "IncompleteBody", "InternalError", "SlowDown":
-		return true
-	}
-	return r.Status >= 500 && r.Status != http.StatusNotImplemented || r.Status == http.StatusTooManyRequests || r.Status == http.StatusRequestTimeout
 }

@@ -9,119 +9,146 @@ import (
 )
 
 const (
-	// Parts start at S3's smallest size and double every partsPerSize, so that
+	// Parts start at S3's smallest size and double after every partsPerSize parts, so that
 	// the 10,000 which an upload may have hold 5 TB.
 	firstPartBytes = 5 << 20
 	partsPerSize   = 1000
-	// The writer waits while more than one part, and more than sendingBytes, are under way.
-	sendingBytes = 2 * firstPartBytes
-	abortTimeout = 20 * time.Second
+	// Write blocks while more than one part, and more than maxSendingBytes, are under way.
+	maxSendingBytes = 2 * firstPartBytes
+	abortTimeout    = 20 * time.Second
 )
 
-var errEnded = errors.New("the upload has ended")
+var errUploadEnded = errors.New("the upload has ended")
 
-// upload is a single put until it outgrows one part.
+// upload is a single put until it outgrows one part, and a multipart upload from then on.
 type upload struct {
 	bucket *Bucket
 	ctx    context.Context
 	cancel context.CancelFunc
 	key    string
-	// start is nil until the first part is sent.
-	start   *start
+	// minPartBytes is the least size of a part that the user asked for.
+	minPartBytes int
+
+	// multipart is nil until the first part is sent.
+	multipart *multipart
+	// filling is the part that Write appends to.
 	filling []byte
+	// sending are the parts under way, oldest first, and tags are the ETags of all the parts before them.
 	sending []*part
 	tags    []string
-	size    int64
-	// partBytes is the least size of a part that the user asked for.
-	partBytes int
-	// err is kept, because an upload with a hole must never be completed.
+	// size counts the bytes written.
+	size int64
+	// err is the first failure. It is kept, because an upload with a hole must never be completed.
 	err error
 }
 
-// start is the request for the upload's id, which the parts wait for in the background.
-type start struct {
-	done chan struct{}
-	id   string
-	err  error
+// multipart is the result of the request that starts a multipart upload. It is set when started is closed.
+type multipart struct {
+	started chan struct{}
+	id      string
+	err     error
 }
 
+// part is sent in the background. Its tag and err are set when sent is closed.
 type part struct {
-	data []byte
-	sent chan struct{}
-	tag  string
-	err  error
+	number int
+	data   []byte
+	sent   chan struct{}
+	tag    string
+	err    error
 }
 
 // Create implements store.Store.
 func (b *Bucket) Create(ctx context.Context, key string) (store.Upload, error) {
-	u := &upload{bucket: b, key: key}
-	u.ctx, u.cancel = context.WithCancel(ctx)
-	return u, nil
+	ctx, cancel := context.WithCancel(ctx)
+	return &upload{bucket: b, key: key, ctx: ctx, cancel: cancel}, nil
 }
 
 // SetPartSize raises the size of parts. It must come before the first Write.
-func (u *upload) SetPartSize(bytes int64) { u.partBytes = int(bytes) }
+func (u *upload) SetPartSize(bytes int64) { u.minPartBytes = int(bytes) }
 
-func (u *upload) parts() int { return len(u.tags) + len(u.sending) }
+func (u *upload) partCount() int { return len(u.tags) + len(u.sending) }
 
-func (u *upload) Write(p []byte) (n int, err error) {
-	for n < len(p) && u.err == nil {
-		size := max(u.partBytes, firstPartBytes<<(u.parts()/partsPerSize))
-		if len(u.filling) == size {
-			u.send()
+func (u *upload) Write(p []byte) (int, error) {
+	written := 0
+	for written < len(p) && u.err == nil {
+		partBytes := max(u.minPartBytes, firstPartBytes<<(u.partCount()/partsPerSize))
+		if len(u.filling) == partBytes {
+			u.sendPart()
 			u.err = u.makeRoom()
 			continue
 		}
-		take := min(len(p)-n, size-len(u.filling))
-		if need := len(u.filling) + take; need > cap(u.filling) {
-			if u.start == nil {
-				size = min(size, 2*need)
-			}
-			u.filling = append(make([]byte, 0, size), u.filling...)
-		}
-		u.filling = append(u.filling, p[n:n+take]...)
-		n, u.size = n+take, u.size+int64(take)
+		n := min(len(p)-written, partBytes-len(u.filling))
+		u.grow(n, partBytes)
+		u.filling = append(u.filling, p[written:written+n]...)
+		written += n
+		u.size += int64(n)
 	}
-	return n, u.err
+	return written, u.err
 }
 
-// send starts the part that was filled.
-func (u *upload) send() {
-	b, key := u.bucket, u.bucket.prefix+u.key
-	if u.start == nil {
-		u.start = &start{done: make(chan struct{})}
+// grow makes room for n more bytes. The first part grows by doubling, so that a small object takes little memory.
+func (u *upload) grow(n, partBytes int) {
+	needed := len(u.filling) + n
+	if needed <= cap(u.filling) {
+		return
 	}
-	start, next, number := u.start, &part{data: u.filling, sent: make(chan struct{})}, u.parts()+1
-	u.sending, u.filling = append(u.sending, next), nil
-	go func() {
-		defer close(next.sent)
-		if number == 1 {
-			// A start that was cut off would leave an upload whose id nobody knows.
-			start.err = b.request(context.WithoutCancel(u.ctx), "write", u.key, 0, func(ctx context.Context) (err error) {
-				start.id, err = b.service.StartUpload(ctx, key)
-				return err
-			})
-			close(start.done)
-		}
-		<-start.done
-		if next.err = start.err; next.err == nil {
-			next.err = b.request(u.ctx, "write", u.key, len(next.data), func(ctx context.Context) (err error) {
-				next.tag, err = b.service.PutPart(ctx, key, start.id, number, next.data)
-				return err
-			})
-		}
-	}()
+	capacity := partBytes
+	if u.multipart == nil {
+		capacity = min(partBytes, 2*needed)
+	}
+	u.filling = append(make([]byte, 0, capacity), u.filling...)
 }
 
-// makeRoom collects the parts that have arrived, and takes one's buffer for the next.
-func (u *upload) makeRoom() (err error) {
-	for err == nil && len(u.sending) > 1 && (u.sending[0].arrived() || u.Buffered()-int64(cap(u.filling)) > sendingBytes) {
-		u.filling, err = u.awaitOldest()
+// sendPart sends the part that was being filled, in the background.
+func (u *upload) sendPart() {
+	if u.multipart == nil {
+		u.multipart = &multipart{started: make(chan struct{})}
+		go u.startMultipart(u.multipart)
 	}
-	return err
+	next := &part{number: u.partCount() + 1, data: u.filling, sent: make(chan struct{})}
+	u.sending = append(u.sending, next)
+	u.filling = nil
+	go u.putPart(u.multipart, next)
 }
 
-func (p *part) arrived() bool {
+func (u *upload) startMultipart(m *multipart) {
+	defer close(m.started)
+	b := u.bucket
+	// A request that was cancelled could leave an upload whose id nobody knows, and so nobody can abort.
+	m.err = b.request(context.WithoutCancel(u.ctx), "write", u.key, 0, func(ctx context.Context) (err error) {
+		m.id, err = b.service.StartUpload(ctx, b.prefix+u.key)
+		return err
+	})
+}
+
+func (u *upload) putPart(m *multipart, p *part) {
+	defer close(p.sent)
+	<-m.started
+	if m.err != nil {
+		p.err = m.err
+		return
+	}
+	b := u.bucket
+	p.err = b.request(u.ctx, "write", u.key, len(p.data), func(ctx context.Context) (err error) {
+		p.tag, err = b.service.PutPart(ctx, b.prefix+u.key, m.id, p.number, p.data)
+		return err
+	})
+}
+
+// makeRoom collects the parts that are sent, waits while too many are not, and reuses a buffer for the next part.
+func (u *upload) makeRoom() error {
+	for len(u.sending) > 1 && (u.sending[0].isSent() || u.sendingBytes() > maxSendingBytes) {
+		oldest := u.awaitOldest()
+		if oldest.err != nil {
+			return oldest.err
+		}
+		u.filling = oldest.data[:0]
+	}
+	return nil
+}
+
+func (p *part) isSent() bool {
 	select {
 	case <-p.sent:
 		return true
@@ -130,53 +157,58 @@ func (p *part) arrived() bool {
 	}
 }
 
-func (u *upload) awaitOldest() (buffer []byte, err error) {
+func (u *upload) awaitOldest() *part {
 	oldest := u.sending[0]
 	<-oldest.sent
 	u.sending[0] = nil
-	u.sending, u.tags = u.sending[1:], append(u.tags, oldest.tag)
-	return oldest.data[:0], oldest.err
+	u.sending = u.sending[1:]
+	u.tags = append(u.tags, oldest.tag)
+	return oldest
 }
 
-func (u *upload) Buffered() int64 {
-	size := cap(u.filling)
+func (u *upload) sendingBytes() int {
+	total := 0
 	for _, p := range u.sending {
-		size += cap(p.data)
+		total += cap(p.data)
 	}
-	return int64(size)
+	return total
 }
+
+func (u *upload) Buffered() int64 { return int64(cap(u.filling) + u.sendingBytes()) }
 
 func (u *upload) Commit() error {
-	if u.err == nil && u.start == nil {
-		u.err = u.bucket.Put(u.ctx, u.key, u.filling)
-	} else if u.err == nil {
-		u.err = u.complete()
+	defer u.Abort()
+	if u.err != nil {
+		return u.err
 	}
-	err := u.err
-	if err == nil {
-		u.start = nil
+	if u.multipart == nil {
+		return u.bucket.Put(u.ctx, u.key, u.filling)
 	}
-	u.Abort()
-	return err
-}
-
-func (u *upload) complete() error {
-	u.send()
-	var err error
-	for err == nil && len(u.sending) > 0 {
-		_, err = u.awaitOldest()
-	}
-	if err != nil {
+	if err := u.completeMultipart(); err != nil {
 		return err
 	}
-	b, tries := u.bucket, 0
-	err = b.request(u.ctx, "write", u.key, int(u.size/100), func(ctx context.Context) error {
-		tries++
-		return b.service.CompleteUpload(ctx, b.prefix+u.key, u.start.id, u.tags)
+	u.multipart = nil // there is nothing left to abort
+	return nil
+}
+
+func (u *upload) completeMultipart() error {
+	u.sendPart()
+	for len(u.sending) > 0 {
+		if err := u.awaitOldest().err; err != nil {
+			return err
+		}
+	}
+	// A server joins parts about a hundred times faster than it receives them.
+	equivalentBytes := int(u.size / 100)
+	b := u.bucket
+	attempts := 0
+	err := b.request(u.ctx, "write", u.key, equivalentBytes, func(ctx context.Context) error {
+		attempts++
+		return b.service.CompleteUpload(ctx, b.prefix+u.key, u.multipart.id, u.tags)
 	})
-	if reply, ok := errors.AsType[*Reply](err); ok && reply.Code == "NoSuchUpload" {
-		// An earlier try may have succeeded.
-		if object, unknown := b.Stat(u.ctx, u.key); tries > 1 && unknown == nil && object.Size == u.size {
+	if attempts > 1 && replyOf(err).Code == noSuchUpload {
+		// An earlier attempt may have succeeded, and its reply been lost.
+		if object, err := b.Stat(u.ctx, u.key); err == nil && object.Size == u.size {
 			return nil
 		}
 	}
@@ -186,13 +218,15 @@ func (u *upload) complete() error {
 func (u *upload) Abort() {
 	u.cancel()
 	for len(u.sending) > 0 {
-		_, _ = u.awaitOldest()
+		u.awaitOldest()
 	}
-	if b := u.bucket; u.start != nil && u.start.id != "" {
+	if u.multipart != nil && u.multipart.id != "" {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortTimeout)
 		defer cancel()
 		// If this fails too, the bucket's lifecycle rule must drop the parts.
-		_ = b.request(ctx, "abort", u.key, 0, func(ctx context.Context) error { return b.service.AbortUpload(ctx, b.prefix+u.key, u.start.id) })
+		_ = u.bucket.abortUpload(ctx, u.key, u.multipart.id)
 	}
-	u.start, u.filling, u.err = nil, nil, errEnded
+	u.multipart = nil
+	u.filling = nil
+	u.err = errUploadEnded
 }

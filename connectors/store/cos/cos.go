@@ -1,4 +1,7 @@
 // Package cos is the store on Tencent Cloud Object Storage.
+//
+// Start at Open. service.go maps each request onto the vendor's SDK, credentials.go gets keys, and package bucket
+// does the rest.
 package cos
 
 import (
@@ -20,17 +23,17 @@ import (
 	"lakefeed/connectors/store/bucket"
 )
 
-// Config names a bucket and the way to it.
+// Config names a bucket and says how to reach it.
 type Config struct {
 	// Bucket ends in the account's APPID: lake-1250000000.
 	Bucket, Prefix string
-	// Either of these gives the other, where the endpoint is a region's.
+	// One of these is enough, if the endpoint is a regional one.
 	Endpoint, Region string
 	// CNAME says that Endpoint is a domain of the bucket's own.
 	CNAME bool
 	// Proxy replaces the environment's for requests to the bucket.
 	Proxy       *url.URL
-	Credentials auth.Config
+	Credentials auth.Credentials
 }
 
 var (
@@ -39,9 +42,9 @@ var (
 	regionName   = regexp.MustCompile(`^[a-z0-9-]+$`)
 )
 
-// Open makes no request to the bucket.
+// Open gets a first key, and makes no request to the bucket.
 func Open(ctx context.Context, c Config) (store.Store, error) {
-	session, err := c.start(ctx)
+	session, err := c.startSession(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cos://%s: %w", c.Bucket, err)
 	}
@@ -49,7 +52,7 @@ func Open(ctx context.Context, c Config) (store.Store, error) {
 	return bucket.New(&service{session}, []string{"cos", "cosn"}, c.Bucket, c.Prefix), nil
 }
 
-func (c Config) start(ctx context.Context) (*auth.Session[*sdk.Client], error) {
+func (c Config) startSession(ctx context.Context) (*bucket.Session[*sdk.Client], error) {
 	address, region, err := c.locate()
 	if err != nil {
 		return nil, err
@@ -57,17 +60,18 @@ func (c Config) start(ctx context.Context) (*auth.Session[*sdk.Client], error) {
 	if c.Credentials.AssumeRole != nil && region == "" {
 		return nil, errors.New("set region, such as ap-guangzhou: assuming a role needs one")
 	}
-	source, err := tencent(region).Source(c.Credentials)
+	source, err := tencentCloud(region).Source(c.Credentials)
 	if err != nil {
 		return nil, err
 	}
-	connections := bucket.NewClient(c.Proxy).Transport
-	return auth.Start(ctx, source, func(key auth.Key) (*sdk.Client, error) {
-		client := sdk.NewClient(&sdk.BaseURL{BucketURL: address}, &http.Client{
-			Transport: &sdk.AuthorizationTransport{SecretID: key.ID, SecretKey: key.Secret, SessionToken: key.Token, Transport: connections},
-		})
-		// Package bucket retries, with pauses. The service checks sums itself, as the SDK does not when it reads.
-		client.Conf.RetryOpt.Count, client.Conf.EnableCRC = 1, false
+	transport := bucket.NewClient(c.Proxy).Transport
+	return bucket.StartSession(ctx, source, func(key auth.Key) (*sdk.Client, error) {
+		signing := &sdk.AuthorizationTransport{
+			SecretID: key.ID, SecretKey: key.Secret, SessionToken: key.Token, Transport: transport,
+		}
+		client := sdk.NewClient(&sdk.BaseURL{BucketURL: address}, &http.Client{Transport: signing})
+		client.Conf.RetryOpt.Count = 1 // one attempt: package bucket retries
+		client.Conf.EnableCRC = false  // service checks CRCs itself, because the SDK does not on reads
 		return client, nil
 	})
 }
@@ -87,14 +91,16 @@ func (c Config) locate() (address *url.URL, region string, err error) {
 	case c.Endpoint == "" && c.Region == "":
 		return nil, "", errors.New("set region, such as ap-guangzhou, or endpoint, or TENCENTCLOUD_REGION")
 	}
-	if address, err = bucket.ParseEndpoint(cmp.Or(c.Endpoint, "cos."+c.Region+".myqcloud.com")); err != nil {
+	address, err = auth.ParseEndpoint(cmp.Or(c.Endpoint, "cos."+c.Region+".myqcloud.com"))
+	if err != nil {
 		return nil, "", err
 	}
 	if !c.CNAME && net.ParseIP(address.Hostname()) == nil && !strings.HasPrefix(address.Host, c.Bucket+".") {
 		address.Host = c.Bucket + "." + address.Host
 	}
 	if match := regionalHost.FindStringSubmatch(address.Hostname()); match != nil {
-		if region = match[1]; c.Region != "" && c.Region != region {
+		region = match[1]
+		if c.Region != "" && c.Region != region {
 			return nil, "", fmt.Errorf("the endpoint is in %s, but region is %s", region, c.Region)
 		}
 	}

@@ -19,8 +19,11 @@ func TestAgainstStandIn(t *testing.T) {
 		return buckettest.Subject{
 			Server: server.Server, Bucket: costest.Bucket, Region: costest.Region, Domain: costest.Domain, RoleARN: costest.RoleARN,
 			StartMetadata: server.StartMetadata, StartTokenService: server.StartTokenService,
-			Variables: [][3]string{
-				{"TENCENTCLOUD_SECRET_ID", "TENCENTCLOUD_SECRET_KEY", "TENCENTCLOUD_SESSION_TOKEN"},
+			Variables: []auth.KeyVariables{
+				{
+					ID: "TENCENTCLOUD_SECRET_ID", Secret: "TENCENTCLOUD_SECRET_KEY",
+					Token: "TENCENTCLOUD_SESSION_TOKEN",
+				},
 			},
 			Open: func(ctx context.Context, s buckettest.Settings) (store.Store, error) { return Open(ctx, Config(s)) },
 		}
@@ -57,7 +60,7 @@ func TestLocate(t *testing.T) {
 func TestKeyThatMeansTheBucketIsRefused(t *testing.T) {
 	server := costest.Start(t)
 	key := server.Issue(time.Hour)
-	s, err := Open(t.Context(), Config{Bucket: costest.Bucket, Endpoint: server.URL, Credentials: auth.Config{Key: &key}})
+	s, err := Open(t.Context(), Config{Bucket: costest.Bucket, Endpoint: server.URL, Credentials: auth.Credentials{Key: &key}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,80 +15,102 @@ import (
 	"github.com/tencentcloud/tencentcloud-sdk-go/tencentcloud/common/profile"
 
 	"lakefeed/connectors/auth"
-	"lakefeed/connectors/store/bucket"
+	"lakefeed/internal/retry"
 )
 
-func tencent(region string) auth.Cloud {
+// tencentCloud needs the region only to assume a role.
+func tencentCloud(region string) auth.Cloud {
 	return auth.Cloud{
-		Variables:    [][3]string{{"TENCENTCLOUD_SECRET_ID", "TENCENTCLOUD_SECRET_KEY", "TENCENTCLOUD_SESSION_TOKEN"}},
-		Metadata:     "http://metadata.tencentyun.com",
-		InstanceRole: instanceRole,
-		Assume: func(ctx context.Context, with auth.Key, role auth.Role) (auth.Key, error) {
-			return assume(ctx, region, with, role)
+		Variables: []auth.KeyVariables{
+			{ID: "TENCENTCLOUD_SECRET_ID", Secret: "TENCENTCLOUD_SECRET_KEY", Token: "TENCENTCLOUD_SESSION_TOKEN"},
+		},
+		MetadataURL: "http://metadata.tencentyun.com",
+		InstanceKey: instanceKey,
+		AssumeRole: func(ctx context.Context, caller auth.Key, role auth.Role) (auth.Key, error) {
+			return assumeRole(ctx, region, caller, role)
 		},
 	}
 }
 
+// temporaryKey is a key as the metadata service and the token service spell it.
 type temporaryKey struct{ TmpSecretID, TmpSecretKey, Token string }
 
-// instanceRole does without the SDK's transport, which has a fixed address and no time-out.
-func instanceRole(ctx context.Context, metadata string) (auth.Key, error) {
+func (k temporaryKey) expiringAt(expires time.Time) auth.Key {
+	return auth.Key{ID: k.TmpSecretID, Secret: k.TmpSecretKey, Token: k.Token, Expires: expires}
+}
+
+// instanceKey does without the SDK's transport, which has a fixed address and no time-out.
+func instanceKey(ctx context.Context, metadataURL string) (auth.Key, error) {
 	var key struct {
 		temporaryKey
 		ExpiredTime int64
 	}
-	err := auth.AskRole(ctx, metadata+"/latest/meta-data/cam/security-credentials/", http.Header{}, &key)
-	return auth.Key{ID: key.TmpSecretID, Secret: key.TmpSecretKey, Token: key.Token, Expires: time.Unix(key.ExpiredTime, 0)}, err
+	err := auth.ReadInstanceKey(ctx, metadataURL+"/latest/meta-data/cam/security-credentials/", http.Header{}, &key)
+	return key.expiringAt(time.Unix(key.ExpiredTime, 0)), err
 }
 
-// assume uses Tencent Cloud's general client, since the COS SDK cannot assume a role.
-func assume(ctx context.Context, region string, with auth.Key, role auth.Role) (auth.Key, error) {
-	endpoint, err := bucket.ParseEndpoint(cmp.Or(role.Endpoint, "sts.tencentcloudapi.com"))
+// assumeRole uses Tencent Cloud's general client, since the COS SDK cannot assume a role.
+func assumeRole(ctx context.Context, region string, caller auth.Key, role auth.Role) (auth.Key, error) {
+	client, err := newTokenServiceClient(region, caller, cmp.Or(role.Endpoint, "sts.tencentcloudapi.com"))
 	if err != nil {
-		return auth.Key{}, &bucket.Reply{Message: err.Error()}
+		return auth.Key{}, err
 	}
-	settings := profile.NewClientProfile()
-	settings.HttpProfile.Scheme, settings.HttpProfile.Endpoint, settings.Language = endpoint.Scheme, endpoint.Host, "en-US"
-	parameters := map[string]any{"RoleArn": role.ARN, "RoleSessionName": role.SessionName, "DurationSeconds": int(role.Duration.Seconds())}
+	parameters := map[string]any{
+		"RoleArn": role.ARN, "RoleSessionName": role.SessionName, "DurationSeconds": int(role.Duration.Seconds()),
+	}
 	if role.ExternalID != "" {
 		parameters["ExternalId"] = role.ExternalID
 	}
-	request, response := tchttp.NewCommonRequest("sts", "2018-08-13", "AssumeRole"), tchttp.NewCommonResponse()
+	request := tchttp.NewCommonRequest("sts", "2018-08-13", "AssumeRole")
 	request.SetContext(ctx)
 	if err := request.SetActionParameters(parameters); err != nil {
 		return auth.Key{}, err
 	}
-	client := common.NewCommonClient(common.NewTokenCredential(with.ID, with.Secret, with.Token), region, settings)
-	// Otherwise each renewal would leave a pool of connections behind.
-	client.WithHttpTransport(http.DefaultTransport)
 	expires := time.Now().Add(role.Duration)
+	response := tchttp.NewCommonResponse()
 	if err := client.Send(request, response); err != nil {
-		return auth.Key{}, tokenServiceError(err, with)
+		return auth.Key{}, tokenServiceError(err, caller)
 	}
-	var answer struct {
+	var reply struct {
 		Response struct{ Credentials temporaryKey }
 	}
-	if json.Unmarshal(response.GetBody(), &answer) != nil {
-		return auth.Key{}, errNoAnswer
+	if json.Unmarshal(response.GetBody(), &reply) != nil {
+		return auth.Key{}, auth.ErrMalformedKeyReply
 	}
-	key := answer.Response.Credentials
-	return auth.Key{ID: key.TmpSecretID, Secret: key.TmpSecretKey, Token: key.Token, Expires: expires}, nil
+	return reply.Response.Credentials.expiringAt(expires), nil
 }
 
-var errNoAnswer = errors.New("the token service answered with neither a key nor a reason")
+func newTokenServiceClient(region string, caller auth.Key, endpoint string) (*common.Client, error) {
+	address, err := auth.ParseEndpoint(endpoint)
+	if err != nil {
+		return nil, err
+	}
+	settings := profile.NewClientProfile()
+	settings.HttpProfile.Scheme = address.Scheme
+	settings.HttpProfile.Endpoint = address.Host
+	settings.Language = "en-US"
+	credential := common.NewTokenCredential(caller.ID, caller.Secret, caller.Token)
+	client := common.NewCommonClient(credential, region, settings)
+	// With a transport of its own, each renewal would leave a pool of connections behind.
+	return client.WithHttpTransport(http.DefaultTransport), nil
+}
 
-func tokenServiceError(err error, with auth.Key) error {
-	said, ok := errors.AsType[*tcerrors.TencentCloudSDKError](err)
+func tokenServiceError(err error, caller auth.Key) error {
+	reply, ok := errors.AsType[*tcerrors.TencentCloudSDKError](err)
 	if !ok {
-		return bucket.WithoutURL(err)
+		return auth.ConnectionError(err)
 	}
-	text := said.Code + ": " + with.Hide(said.Message)
-	switch family, _, _ := strings.Cut(said.Code, "."); {
-	case said.Code == "ClientError.NetworkError", family == "InternalError", family == "RequestLimitExceeded", family == "ServiceUnavailable":
-		return errors.New(text)
-	case family == "ClientError":
+	err = errors.New(reply.Code + ": " + caller.Redact(reply.Message))
+	if reply.Code == "ClientError.NetworkError" {
+		return retry.Transient(err)
+	}
+	switch family, _, _ := strings.Cut(reply.Code, "."); family {
+	case "InternalError", "RequestLimitExceeded", "ServiceUnavailable":
+		return retry.Transient(err)
+	case "ClientError":
 		// The message quotes a reply that the client could not read, which may hold a key.
-		return errNoAnswer
+		return auth.ErrMalformedKeyReply
+	default:
+		return err
 	}
-	return &bucket.Reply{Message: text}
 }

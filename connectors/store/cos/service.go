@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -14,7 +13,6 @@ import (
 
 	sdk "github.com/tencentyun/cos-go-sdk-v5"
 
-	"lakefeed/connectors/auth"
 	"lakefeed/connectors/store"
 	"lakefeed/connectors/store/bucket"
 )
@@ -27,7 +25,7 @@ const (
 
 // service implements bucket.Service.
 type service struct {
-	session *auth.Session[*sdk.Client]
+	session *bucket.Session[*sdk.Client]
 }
 
 func (s *service) do(ctx context.Context, request func(*sdk.Client) error) error {
@@ -53,27 +51,30 @@ func (s *service) Head(ctx context.Context, key string) (object store.Object, er
 	err = s.onObject(ctx, key, func(c *sdk.Client) error {
 		response, err := c.Object.Head(ctx, key, nil)
 		if err == nil {
-			object, err = bucket.Described(response.Header)
+			object, err = bucket.ObjectFromHeader(response.Header)
 		}
 		return err
 	})
 	return object, err
 }
 
-func (s *service) Get(ctx context.Context, key string, offset, length int64) (body io.ReadCloser, size int64, err error) {
+func (s *service) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, int64, error) {
 	options := &sdk.ObjectGetOptions{}
 	if length >= 0 {
-		options.Range = fmt.Sprintf("bytes=%d-%d", offset, offset+length-1)
+		options.Range = bucket.RangeHeader(offset, length)
 	}
-	err = s.onObject(ctx, key, func(c *sdk.Client) error {
+	var body io.ReadCloser
+	var size int64
+	err := s.onObject(ctx, key, func(c *sdk.Client) error {
 		response, err := c.Object.Get(ctx, key, options)
 		if err != nil {
 			return err
 		}
-		if body, size = response.Body, response.ContentLength; length < 0 {
+		body, size = response.Body, response.ContentLength
+		if length < 0 {
 			body = bucket.CheckingCRC(body, response.Header.Get(crcHeader))
 		} else if offset > 0 && response.StatusCode != http.StatusPartialContent {
-			size = -1
+			size = -1 // the server ignored the range
 		}
 		return nil
 	})
@@ -81,10 +82,11 @@ func (s *service) Get(ctx context.Context, key string, offset, length int64) (bo
 }
 
 func (s *service) List(ctx context.Context, prefix, delimiter, token string) (page bucket.Page, err error) {
+	// Keys come URL-encoded, because XML cannot carry every character.
+	options := &sdk.BucketGetOptions{Prefix: prefix, Delimiter: delimiter, Marker: token, EncodingType: "url"}
 	var result *sdk.BucketGetResult
 	if err := s.do(ctx, func(c *sdk.Client) (err error) {
-		// XML cannot carry every key.
-		result, _, err = c.Bucket.Get(ctx, &sdk.BucketGetOptions{Prefix: prefix, Delimiter: delimiter, Marker: token, EncodingType: "url"})
+		result, _, err = c.Bucket.Get(ctx, options)
 		return err
 	}); err != nil {
 		return page, err
@@ -93,7 +95,8 @@ func (s *service) List(ctx context.Context, prefix, delimiter, token string) (pa
 		// The SDK takes an empty reply for an empty listing.
 		return page, errors.New("the server answered without a listing")
 	}
-	if page, err = readPage(result); err != nil {
+	page, err = readPage(result)
+	if err != nil {
 		return page, &bucket.Reply{Message: "the server's listing is malformed: " + err.Error()}
 	}
 	return page, nil
@@ -118,7 +121,8 @@ func readPage(result *sdk.BucketGetResult) (page bucket.Page, err error) {
 		page.Objects = append(page.Objects, store.Object{Key: decode(folder)})
 	}
 	if result.IsTruncated {
-		if page.Next = decode(result.NextMarker); page.Next == "" {
+		page.Next = decode(result.NextMarker)
+		if page.Next == "" {
 			return page, errors.New("it is cut short, with no way to continue")
 		}
 	}
@@ -144,7 +148,8 @@ func (s *service) Delete(ctx context.Context, key string) error {
 }
 
 func (s *service) StartUpload(ctx context.Context, key string) (id string, err error) {
-	options := &sdk.InitiateMultipartUploadOptions{ObjectPutHeaderOptions: &sdk.ObjectPutHeaderOptions{ContentType: contentType}}
+	header := &sdk.ObjectPutHeaderOptions{ContentType: contentType}
+	options := &sdk.InitiateMultipartUploadOptions{ObjectPutHeaderOptions: header}
 	err = s.onObject(ctx, key, func(c *sdk.Client) error {
 		result, _, err := c.Object.InitiateMultipartUpload(ctx, key, options)
 		if err == nil {
@@ -175,7 +180,7 @@ func (s *service) CompleteUpload(ctx context.Context, key, id string, tags []str
 	return s.onObject(ctx, key, func(c *sdk.Client) error {
 		_, response, err := c.Object.CompleteMultipartUpload(ctx, key, id, options)
 		if err != nil && response != nil {
-			// COS sends 200 before it joins the parts, and a failure after it. The SDK prints that as a list of bytes.
+			// COS sends 200 before it joins the parts, and any failure after that. The SDK prints it as raw bytes.
 			return errors.New("the server did not confirm the upload")
 		}
 		return err
@@ -189,14 +194,17 @@ func (s *service) AbortUpload(ctx context.Context, key, id string) error {
 	})
 }
 
-func (s *service) ListUploads(ctx context.Context, prefix string) (uploads []bucket.Unfinished, err error) {
+func (s *service) ListUploads(ctx context.Context, prefix string) (uploads []bucket.UnfinishedUpload, err error) {
 	err = s.do(ctx, func(c *sdk.Client) error {
 		result, _, err := c.Bucket.ListMultipartUploads(ctx, &sdk.ListMultipartUploadsOptions{Prefix: prefix})
+		if err != nil {
+			return err
+		}
 		for _, u := range result.Uploads {
 			started, _ := time.Parse(time.RFC3339, u.Initiated) // one of unknown age is left alone
-			uploads = append(uploads, bucket.Unfinished{Key: u.Key, ID: u.UploadID, Started: started})
+			uploads = append(uploads, bucket.UnfinishedUpload{Key: u.Key, ID: u.UploadID, Started: started})
 		}
-		return err
+		return nil
 	})
 	return uploads, err
 }

@@ -1,4 +1,7 @@
 // Package oss is the store on Alibaba Cloud's Object Storage Service.
+//
+// Start at Open. service.go maps each request onto the vendor's SDK, credentials.go gets keys, and package bucket
+// does the rest.
 package oss
 
 import (
@@ -18,16 +21,16 @@ import (
 	"lakefeed/connectors/store/bucket"
 )
 
-// Config names a bucket and the way to it.
+// Config names a bucket and says how to reach it.
 type Config struct {
 	Bucket, Prefix string
-	// Either of these gives the other, where the endpoint is a region's.
+	// One of these is enough, if the endpoint is a regional one.
 	Endpoint, Region string
 	// CNAME says that Endpoint is a domain of the bucket's own.
 	CNAME bool
 	// Proxy replaces the environment's for requests to the bucket.
 	Proxy       *url.URL
-	Credentials auth.Config
+	Credentials auth.Credentials
 }
 
 var (
@@ -35,28 +38,28 @@ var (
 	regionName   = regexp.MustCompile(`^[a-z0-9-]+$`)
 )
 
-// Open makes no request to the bucket.
+// Open gets a first key, and makes no request to the bucket.
 func Open(ctx context.Context, c Config) (store.Store, error) {
-	session, err := c.start(ctx)
+	session, err := c.startSession(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("oss://%s: %w", c.Bucket, err)
 	}
 	return bucket.New(&service{session}, []string{"oss"}, c.Bucket, c.Prefix), nil
 }
 
-func (c Config) start(ctx context.Context) (*auth.Session[*sdk.Bucket], error) {
+func (c Config) startSession(ctx context.Context) (*bucket.Session[*sdk.Bucket], error) {
 	endpoint, region, err := c.locate()
 	if err != nil {
 		return nil, err
 	}
-	source, err := alibaba.Source(c.Credentials)
+	source, err := alibabaCloud.Source(c.Credentials)
 	if err != nil {
 		return nil, err
 	}
-	connections := bucket.NewClient(c.Proxy)
-	return auth.Start(ctx, source, func(key auth.Key) (*sdk.Bucket, error) {
-		// The service checks sums itself, as the SDK does not when it reads.
-		client, err := sdk.New(endpoint, key.ID, key.Secret, sdk.SecurityToken(key.Token), sdk.HTTPClient(connections),
+	httpClient := bucket.NewClient(c.Proxy)
+	return bucket.StartSession(ctx, source, func(key auth.Key) (*sdk.Bucket, error) {
+		// service checks CRCs itself, because the SDK does not on reads.
+		client, err := sdk.New(endpoint, key.ID, key.Secret, sdk.SecurityToken(key.Token), sdk.HTTPClient(httpClient),
 			sdk.AuthVersion(sdk.AuthV4), sdk.Region(region), sdk.UseCname(c.CNAME), sdk.EnableCRC(false))
 		if err != nil {
 			return nil, err
@@ -83,21 +86,26 @@ func (c Config) locate() (endpoint, region string, err error) {
 	case c.Endpoint == "" && region == "":
 		return "", "", errors.New("set region, such as cn-hangzhou, or endpoint, or OSS_REGION")
 	}
-	u, err := bucket.ParseEndpoint(cmp.Or(c.Endpoint, "oss-"+region+".aliyuncs.com"))
+	u, err := auth.ParseEndpoint(cmp.Or(c.Endpoint, "oss-"+region+".aliyuncs.com"))
 	if err != nil {
 		return "", "", err
 	}
-	if rest, named := strings.CutPrefix(u.Hostname(), c.Bucket+"."); named && regionalHost.MatchString(rest) {
-		if region = cmp.Or(region, regionOf(rest)); !c.CNAME {
+	host, namesBucket := strings.CutPrefix(u.Hostname(), c.Bucket+".")
+	if namesBucket && regionalHost.MatchString(host) {
+		region = cmp.Or(region, regionOf(host))
+		if !c.CNAME {
 			u.Host = strings.TrimPrefix(u.Host, c.Bucket+".")
 		}
 	}
-	if region = cmp.Or(region, regionOf(u.Hostname())); region == "" {
-		return "", "", fmt.Errorf("set region, such as cn-hangzhou: requests are signed for one, and the endpoint %s names none", u.Host)
+	region = cmp.Or(region, regionOf(u.Hostname()))
+	if region == "" {
+		return "", "", fmt.Errorf("set region, such as cn-hangzhou: requests are signed for one, "+
+			"and the endpoint %s names none", u.Host)
 	}
 	return u.String(), region, nil
 }
 
+// regionOf returns "" for a host that is not one region's endpoint.
 func regionOf(host string) string {
 	match := regionalHost.FindStringSubmatch(host)
 	if match == nil || strings.HasPrefix(match[1], "accelerate") {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"lakefeed/connectors/auth"
 	"lakefeed/connectors/store"
 	"lakefeed/connectors/store/bucket/buckettest"
 	"lakefeed/connectors/store/oss/osstest"
@@ -17,9 +18,15 @@ func TestAgainstStandIn(t *testing.T) {
 		return buckettest.Subject{
 			Server: server.Server, Bucket: osstest.Bucket, Region: osstest.Region, Domain: osstest.Domain, RoleARN: osstest.RoleARN,
 			StartMetadata: server.StartMetadata, StartTokenService: server.StartTokenService,
-			Variables: [][3]string{
-				{"OSS_ACCESS_KEY_ID", "OSS_ACCESS_KEY_SECRET", "OSS_SESSION_TOKEN"},
-				{"ALIBABA_CLOUD_ACCESS_KEY_ID", "ALIBABA_CLOUD_ACCESS_KEY_SECRET", "ALIBABA_CLOUD_SECURITY_TOKEN"},
+			Variables: []auth.KeyVariables{
+				{
+					ID: "OSS_ACCESS_KEY_ID", Secret: "OSS_ACCESS_KEY_SECRET",
+					Token: "OSS_SESSION_TOKEN",
+				},
+				{
+					ID: "ALIBABA_CLOUD_ACCESS_KEY_ID", Secret: "ALIBABA_CLOUD_ACCESS_KEY_SECRET",
+					Token: "ALIBABA_CLOUD_SECURITY_TOKEN",
+				},
 			},
 			Open: func(ctx context.Context, s buckettest.Settings) (store.Store, error) { return Open(ctx, Config(s)) },
 		}

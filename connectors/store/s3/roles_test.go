@@ -63,14 +63,19 @@ func startAccount(t *testing.T, caller string) *account {
 	return a
 }
 
+func (a *account) open(t *testing.T, credentials auth.Credentials) (store.Store, error) {
+	identity := auth.AWS{Credentials: credentials}
+	return s3.Open(t.Context(), s3.Config{Bucket: "lake", Endpoint: a.url, Identity: identity})
+}
+
 func TestAssumedRoleSignsAndIsRenewed(t *testing.T) {
-	for caller, c := range map[string]s3.Config{
-		"static": {Credentials: &s3.Credentials{AccessKeyID: "static", SecretAccessKey: secret}}, "environment": {}, "instance": {InstanceRole: true},
+	for caller, credentials := range map[string]auth.Credentials{
+		"static": {Key: &auth.Key{ID: "static", Secret: secret}}, "environment": {}, "instance": {InstanceRole: true},
 	} {
 		t.Run(caller, func(t *testing.T) {
 			a := startAccount(t, caller)
-			c.Bucket, c.Endpoint, c.AssumeRole = "lake", a.url, &auth.Role{ARN: roleARN, ExternalID: "partner", Endpoint: a.url}
-			s, err := s3.Open(t.Context(), c)
+			credentials.AssumeRole = &auth.Role{ARN: roleARN, ExternalID: "partner", Endpoint: a.url}
+			s, err := a.open(t, credentials)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -83,7 +88,8 @@ func TestAssumedRoleSignsAndIsRenewed(t *testing.T) {
 
 func TestRefusedRoleIsNamed(t *testing.T) {
 	a := startAccount(t, "environment")
-	_, err := s3.Open(t.Context(), s3.Config{Bucket: "lake", Endpoint: a.url, AssumeRole: &auth.Role{ARN: roleARN, Endpoint: a.url}})
+	credentials := auth.Credentials{AssumeRole: &auth.Role{ARN: roleARN, Endpoint: a.url}}
+	_, err := a.open(t, credentials)
 	if text := fmt.Sprint(err); !strings.Contains(text, roleARN+": AccessDenied") || strings.Contains(text, secret) || errors.Is(err, store.ErrUnavailable) {
 		t.Fatalf("got %v", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
+	"lakefeed/connectors/auth"
 	"lakefeed/connectors/store"
 	"lakefeed/connectors/store/s3"
 	"lakefeed/connectors/store/storetest"
@@ -32,7 +33,8 @@ func open(t *testing.T, bucket string, serve front) store.Store {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, fake) }))
 	t.Cleanup(server.Close)
 	s, err := s3.Open(t.Context(), s3.Config{
-		Bucket: bucket, Prefix: "/some/root/", Endpoint: server.URL, Credentials: &s3.Credentials{AccessKeyID: "id", SecretAccessKey: secret},
+		Bucket: bucket, Prefix: "/some/root/", Endpoint: server.URL,
+		Identity: auth.AWS{Credentials: auth.Credentials{Key: &auth.Key{ID: "id", Secret: secret}}},
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -3,17 +3,14 @@ package s3
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"net/url"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"github.com/aws/smithy-go"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"lakefeed/connectors/auth"
 	"lakefeed/connectors/store"
 	"lakefeed/connectors/store/bucket"
 )
@@ -26,17 +23,10 @@ type service struct {
 
 // translate keeps the server's own words and drops the SDK's wrapping.
 func translate(err error) error {
-	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
-		reply := &bucket.Reply{Code: refusal.ErrorCode(), Message: refusal.ErrorMessage()}
-		if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
-			reply.Status = response.HTTPStatusCode()
-		}
-		return reply
+	if reply, answered := auth.AsAWSReply(err); answered {
+		return &bucket.Reply{Status: reply.Status, Code: reply.Code, Message: reply.Message}
 	}
-	if unsent, ok := errors.AsType[*url.Error](err); ok {
-		return unsent.Err
-	}
-	return err
+	return auth.WithoutURL(err)
 }
 
 func (s *service) Head(ctx context.Context, key string) (store.Object, error) {
@@ -50,7 +40,7 @@ func (s *service) Head(ctx context.Context, key string) (store.Object, error) {
 func (s *service) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, int64, error) {
 	in := &s3.GetObjectInput{Bucket: s.bucket, Key: &key}
 	if length >= 0 {
-		in.Range = aws.String(fmt.Sprintf("bytes=%d-%d", offset, offset+length-1))
+		in.Range = aws.String(bucket.RangeHeader(offset, length))
 	}
 	out, err := s.client.GetObject(ctx, in)
 	if err != nil {
@@ -75,14 +65,19 @@ func (s *service) List(ctx context.Context, prefix, delimiter, token string) (pa
 		return page, translate(err)
 	}
 	for _, object := range out.Contents {
-		page.Objects = append(page.Objects, store.Object{Key: aws.ToString(object.Key), Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified)})
+		page.Objects = append(page.Objects, store.Object{
+			Key: aws.ToString(object.Key), Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified),
+		})
 	}
 	for _, folder := range out.CommonPrefixes {
 		page.Objects = append(page.Objects, store.Object{Key: aws.ToString(folder.Prefix)})
 	}
 	if aws.ToBool(out.IsTruncated) {
-		if page.Next = aws.ToString(out.NextContinuationToken); page.Next == "" {
-			return page, &bucket.Reply{Message: "the server cut a listing short and gave no way to continue; it must support ListObjectsV2"}
+		page.Next = aws.ToString(out.NextContinuationToken)
+		if page.Next == "" {
+			return page, &bucket.Reply{
+				Message: "the server cut a listing short and gave no way to continue; it must support ListObjectsV2",
+			}
 		}
 	}
 	return page, nil
@@ -132,23 +127,34 @@ func (s *service) CompleteUpload(ctx context.Context, key, id string, tags []str
 }
 
 func (s *service) AbortUpload(ctx context.Context, key, id string) error {
-	_, err := s.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: s.bucket, Key: &key, UploadId: &id})
+	in := &s3.AbortMultipartUploadInput{Bucket: s.bucket, Key: &key, UploadId: &id}
+	_, err := s.client.AbortMultipartUpload(ctx, in)
 	return translate(err)
 }
 
-func (s *service) ListUploads(ctx context.Context, prefix string) (uploads []bucket.Unfinished, err error) {
+func (s *service) ListUploads(ctx context.Context, prefix string) ([]bucket.UnfinishedUpload, error) {
 	out, err := s.client.ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: s.bucket, Prefix: &prefix})
 	if err != nil {
 		return nil, translate(err)
 	}
+	var uploads []bucket.UnfinishedUpload
 	for _, u := range out.Uploads {
-		// SeaweedFS does not say when an upload began, but does date its parts.
-		if u.Initiated == nil {
-			if parts, err := s.client.ListParts(ctx, &s3.ListPartsInput{Bucket: s.bucket, Key: u.Key, UploadId: u.UploadId}); err == nil && len(parts.Parts) > 0 {
-				u.Initiated = parts.Parts[0].LastModified
-			}
-		}
-		uploads = append(uploads, bucket.Unfinished{Key: aws.ToString(u.Key), ID: aws.ToString(u.UploadId), Started: aws.ToTime(u.Initiated)})
+		uploads = append(uploads, bucket.UnfinishedUpload{
+			Key: aws.ToString(u.Key), ID: aws.ToString(u.UploadId), Started: s.startTime(ctx, u),
+		})
 	}
 	return uploads, nil
+}
+
+// startTime returns the zero time for an upload of unknown age.
+func (s *service) startTime(ctx context.Context, u types.MultipartUpload) time.Time {
+	if u.Initiated != nil {
+		return *u.Initiated
+	}
+	// SeaweedFS does not say when an upload began, but does date its parts.
+	out, err := s.client.ListParts(ctx, &s3.ListPartsInput{Bucket: s.bucket, Key: u.Key, UploadId: u.UploadId})
+	if err != nil || len(out.Parts) == 0 {
+		return time.Time{}
+	}
+	return aws.ToTime(out.Parts[0].LastModified)
 }

@@ -1,94 +1,88 @@
 // Package catalogs holds the clients of Iceberg's catalog servers. None connects before its first use.
 //
-// They only carry requests, and package iceberg decides what a commit is conditional on. iceberg-go's own
-// clients would reach files through its global registry and not our stores, keep lent credentials to
-// themselves, and commit to Hive under a lock alone, which a frozen writer outlasts.
+// A catalog knows which metadata file of each table is the current one. There are two kinds:
+//
+//   - Glue, Hive and Postgres store only that file's URL, and swap it if it is still the expected one. They
+//     implement iceberg.Pointers. Start at postgres.go, the simplest.
+//   - REST is sent the changes, and writes the metadata itself. It implements iceberg.Service. It can also hand out
+//     vended credentials: temporary keys to one table's files.
+//
+// The clients only carry requests, and package iceberg decides what a commit is conditional on. They retry reads.
+// They never retry a commit, because its offsets must be checked again first.
+//
+// iceberg-go's own clients are not used: they reach files through its global registry and not our stores, keep
+// vended credentials to themselves, and commit to Hive under a lock alone, which a frozen writer outlasts.
 package catalogs
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
-	"math/rand/v2"
-	"strings"
-	"sync"
 	"time"
 
+	"lakefeed/connectors/auth"
 	"lakefeed/connectors/store"
 	"lakefeed/internal/retry"
-	"lakefeed/lake"
 )
 
 const (
-	// requestTimeout bounds one request. A commit that outlasts it is looked for, not given up.
+	// requestTimeout bounds one request. A commit that times out may still have succeeded, so its caller looks for it.
 	requestTimeout = time.Minute
-	dialTimeout    = 5 * time.Second
-	// maxConnections is for the catalogs that get a connection for each request, and so leave none to close or go stale.
+	// maxConnections limits Hive and Postgres. They connect anew for each request, so that no connection goes stale.
 	maxConnections = 4
-	readAttempts   = 5
-	firstBackoff   = 50 * time.Millisecond
+	// maxMessageBytes bounds what an error quotes of a server's message.
+	maxMessageBytes = 500
 )
 
-// Secret returns a login's current value, which may rotate.
-type Secret func() (string, error)
+// readPolicy is for requests that are safe to repeat.
+var readPolicy = retry.Policy{FirstWait: 50 * time.Millisecond, MaxWait: time.Second, MaxAttempts: 5}
 
-// Trust loads the TLS settings. They are nil where the configuration has none.
-type Trust func() (*tls.Config, error)
+// unavailableError is a transient failure. It does not wrap its cause, so that callers do not mistake a request's
+// time-out for the end of their own context.
+type unavailableError struct{ cause error }
 
-// reading repeats a request that changes nothing, while its failure may pass. Commits are
-// never repeated here, because their offsets must be checked again first.
-func reading(ctx context.Context, request func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := request()
-		if attempt == readAttempts || !errors.Is(err, store.ErrUnavailable) {
-			return err
-		}
-		backoff := firstBackoff << (attempt - 1)
-		if err := retry.Sleep(ctx, backoff/2+rand.N(backoff)); err != nil {
-			return err
-		}
-	}
-}
+func (e unavailableError) Error() string { return "it is unavailable: " + e.cause.Error() }
 
-// outage is a failure that may pass. It hides its cause's chain, since a request's time-out is not the caller's.
-type outage struct{ cause error }
+func (unavailableError) Unwrap() error { return store.ErrUnavailable }
 
-func (o outage) Error() string { return "it is unavailable: " + o.cause.Error() }
-
-func (outage) Unwrap() error { return store.ErrUnavailable }
-
+// unavailable marks a failure as transient, unless the caller's context ended and so caused it.
 func unavailable(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return outage{cause}
+	return unavailableError{cause}
 }
 
-// broken explains a connection's failure. Only a certificate that is not trusted will stay so.
-func broken(ctx context.Context, err error) error {
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return err
+// fromAuth makes a transient error of package auth match store.ErrUnavailable, as iceberg.Directory promises.
+func fromAuth(ctx context.Context, err error) error {
+	if retry.IsTransient(err) {
+		return unavailable(ctx, err)
 	}
-	return unavailable(ctx, err)
+	return err
 }
 
-// appendName leaves out a table whose name lakefeed cannot take.
-func appendName(names []lake.Name, database, table string) []lake.Name {
-	if name, err := lake.NewName(database, table); err == nil {
-		return append(names, name)
-	}
-	return names
+// connectionError classifies the failure of a request that got no answer.
+func connectionError(ctx context.Context, err error) error {
+	return fromAuth(ctx, auth.ConnectionError(err))
 }
 
-// spellings folds names for a catalog that knows only lower case.
-type spellings struct{ first sync.Map }
-
-// fold refuses a second spelling, whose rows would be skipped as already committed under the first.
-func (s *spellings) fold(name lake.Name) (lake.Name, error) {
-	folded := lake.Name{Database: strings.ToLower(name.Database), Table: strings.ToLower(name.Table)}
-	if first, _ := s.first.LoadOrStore(folded, name); first != name {
-		return folded, fmt.Errorf("the catalog ignores letter case, so %s and %s would be one table; rename one under tables.rename", first, name)
+// collectPages joins the pages of a listing. The first page's token, and the one after the last page, are empty.
+func collectPages[T any](readPage func(token string) (items []T, next string, err error)) ([]T, error) {
+	var all []T
+	seen := map[string]bool{}
+	token := ""
+	for {
+		items, next, err := readPage(token)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+		if next == "" {
+			return all, nil
+		}
+		if seen[next] {
+			return nil, errors.New("the catalog's listing repeats a page token, and so would never end")
+		}
+		seen[next] = true
+		token = next
 	}
-	return folded, nil
 }

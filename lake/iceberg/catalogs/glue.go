@@ -1,282 +1,248 @@
 package catalogs
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/apache/iceberg-go/table"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/glue"
+	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 
+	"lakefeed/connectors/auth"
+	"lakefeed/internal/retry"
 	"lakefeed/lake"
 	"lakefeed/lake/iceberg"
 )
 
+// Glue's names for its errors.
 const (
-	glueNotFound = "EntityNotFoundException"
-	glueExists   = "AlreadyExistsException"
-	glueConflict = "ConcurrentModificationException"
+	glueNotFound     = "EntityNotFoundException"
+	glueExists       = "AlreadyExistsException"
+	glueConflict     = "ConcurrentModificationException"
+	glueAccessDenied = "AccessDeniedException"
 )
 
-// gluePassing are the failures that may pass, though their status is 400.
-var gluePassing = []string{"ThrottlingException", "OperationTimeoutException", "InternalServiceException", "ResourceNotReadyException", "ExpiredTokenException"}
-
-// GlueConfig is the way to an AWS Glue Data Catalog.
+// GlueConfig says how to reach an AWS Glue Data Catalog.
 type GlueConfig struct {
 	// Endpoint defaults to the region's, and ID to the account's own catalog.
 	Endpoint, ID string
-	TLS          Trust
+	TLS          auth.TLSLoader
 	Identity     Identity
 }
 
-// Glue implements iceberg.Pointers. It speaks the JSON protocol itself: the SDK would repeat a commit on its own.
+// Glue implements iceberg.Pointers.
 type Glue struct {
-	config    GlueConfig
-	client    lazyClient
-	signer    *signer
-	spellings spellings
+	client *glueClient
+	// catalogID is nil for the account's own catalog.
+	catalogID *string
+	names     caseFolder
 }
 
 // NewGlue makes no request.
 func NewGlue(c GlueConfig) *Glue {
-	return &Glue{config: c, client: newHTTPClient(c.TLS), signer: &signer{service: "glue", identity: c.Identity}}
-}
-
-type object = map[string]any
-
-// glueInput is the part of a table that an update replaces.
-type glueInput struct {
-	Name              string
-	Description       string `json:",omitempty"`
-	Owner             string `json:",omitempty"`
-	Retention         int    `json:",omitempty"`
-	TableType         string
-	Parameters        map[string]string
-	StorageDescriptor map[string]json.RawMessage
-}
-
-type glueTable struct {
-	glueInput
-	VersionID string `json:"VersionId"`
-}
-
-type glueColumn struct {
-	Name, Type string
-	Comment    string `json:",omitempty"`
-	Parameters map[string]string
-}
-
-func kindOf(err error) string {
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		return refused.kind
-	}
-	return ""
+	return &Glue{client: newGlueClient(c), catalogID: nilIfEmpty(c.ID)}
 }
 
 // Current implements iceberg.Pointers.
 func (g *Glue) Current(ctx context.Context, name lake.Name) (string, error) {
-	name, err := g.spellings.fold(name)
+	name, err := g.names.fold(name)
 	if err != nil {
 		return "", err
 	}
-	stored, err := g.get(ctx, name)
+	stored, err := g.getTable(ctx, name)
 	if err != nil || stored == nil {
 		return "", err
 	}
-	return pointerIn(stored.Parameters)
+	return metadataLocation(stored.Parameters)
 }
 
-func (g *Glue) get(ctx context.Context, name lake.Name) (*glueTable, error) {
-	var reply struct{ Table glueTable }
-	err := g.read(ctx, "GetTable", object{"DatabaseName": name.Database, "Name": name.Table}, &reply)
-	if kindOf(err) == glueNotFound {
+// getTable returns nil for a table that does not exist.
+func (g *Glue) getTable(ctx context.Context, name lake.Name) (*types.Table, error) {
+	input := &glue.GetTableInput{CatalogId: g.catalogID, DatabaseName: &name.Database, Name: &name.Table}
+	output, err := retry.Get(ctx, readPolicy, func() (*glue.GetTableOutput, error) {
+		return callGlue(ctx, g.client, (*glue.Client).GetTable, input)
+	})
+	switch {
+	case kindOf(err) == glueNotFound:
 		return nil, nil
+	case err != nil:
+		return nil, err
+	case output.Table == nil:
+		return nil, errors.New("the Glue catalog's answer has no table; check its endpoint")
 	}
-	return &reply.Table, err
+	return output.Table, nil
 }
 
-// Swap implements iceberg.Pointers. The update is conditional on the version in which it found from.
+// Swap implements iceberg.Pointers.
 func (g *Glue) Swap(ctx context.Context, name lake.Name, from, to string, metadata table.Metadata) error {
-	name, err := g.spellings.fold(name)
+	name, err := g.names.fold(name)
 	if err != nil {
 		return err
 	}
 	if from == "" {
-		err = g.create(ctx, name, glueInput{Name: name.Table, TableType: externalTable}.after(from, to, metadata))
+		err = g.create(ctx, name, to, metadata)
 	} else {
 		err = g.update(ctx, name, from, to, metadata)
 	}
-	if kind := kindOf(err); kind == glueExists || kind == glueConflict || kind == glueNotFound && from != "" {
+	kind := kindOf(err)
+	wasDropped := kind == glueNotFound && from != ""
+	if kind == glueExists || kind == glueConflict || wasDropped {
 		return iceberg.ErrTaken
 	}
 	return err
 }
 
-func (g *Glue) create(ctx context.Context, name lake.Name, input glueInput) error {
-	request := object{"DatabaseName": name.Database, "TableInput": input}
-	if err := g.call(ctx, "CreateTable", request, nil); kindOf(err) != glueNotFound {
+// create also creates the table's database, if that is missing.
+func (g *Glue) create(ctx context.Context, name lake.Name, location string, metadata table.Metadata) error {
+	input := &glue.CreateTableInput{
+		CatalogId:    g.catalogID,
+		DatabaseName: &name.Database,
+		TableInput: &types.TableInput{
+			Name:              &name.Table,
+			TableType:         aws.String(externalTable),
+			Parameters:        newTableParameters(location),
+			StorageDescriptor: glueStorage(nil, metadata),
+		},
+	}
+	_, err := callGlue(ctx, g.client, (*glue.Client).CreateTable, input)
+	if kindOf(err) != glueNotFound {
 		return err
 	}
-	if err := g.call(ctx, "CreateDatabase", object{"DatabaseInput": object{"Name": name.Database}}, nil); err != nil && kindOf(err) != glueExists {
+	database := &glue.CreateDatabaseInput{CatalogId: g.catalogID, DatabaseInput: &types.DatabaseInput{Name: &name.Database}}
+	_, err = callGlue(ctx, g.client, (*glue.Client).CreateDatabase, database)
+	if err != nil && kindOf(err) != glueExists {
 		return err
 	}
-	return g.call(ctx, "CreateTable", request, nil)
+	_, err = callGlue(ctx, g.client, (*glue.Client).CreateTable, input)
+	return err
 }
 
+// update is conditional on the version of the table in which it found the location from.
 func (g *Glue) update(ctx context.Context, name lake.Name, from, to string, metadata table.Metadata) error {
-	stored, err := g.get(ctx, name)
+	stored, err := g.getTable(ctx, name)
 	switch {
 	case err != nil:
 		return err
 	case stored == nil || stored.Parameters[locationParameter] != from:
 		return iceberg.ErrTaken
-	case stored.VersionID == "":
-		return errors.New("the Glue catalog gives the table no VersionId, without which two writers could lose each other's commits")
+	case aws.ToString(stored.VersionId) == "":
+		return errors.New("the Glue catalog gives the table no VersionId, " +
+			"without which two writers could lose each other's commits")
 	}
-	// Archived versions would fill the account's quota.
-	return g.call(ctx, "UpdateTable", object{
-		"DatabaseName": name.Database, "TableInput": stored.after(from, to, metadata), "VersionId": stored.VersionID, "SkipArchive": true,
-	}, nil)
+	_, err = callGlue(ctx, g.client, (*glue.Client).UpdateTable, &glue.UpdateTableInput{
+		CatalogId:    g.catalogID,
+		DatabaseName: &name.Database,
+		VersionId:    stored.VersionId,
+		// Archived versions would fill the account's quota.
+		SkipArchive: aws.Bool(true),
+		// An update replaces the whole table, so what others have written is sent back.
+		TableInput: &types.TableInput{
+			Name:              stored.Name,
+			Description:       stored.Description,
+			Owner:             stored.Owner,
+			Retention:         stored.Retention,
+			TableType:         stored.TableType,
+			Parameters:        withLocation(stored.Parameters, to),
+			StorageDescriptor: glueStorage(stored.StorageDescriptor, metadata),
+		},
+	})
+	return err
 }
 
-// after returns the table as a commit leaves it. Comments that people gave the columns stay.
-func (t glueInput) after(from, to string, metadata table.Metadata) glueInput {
-	t.Parameters = pointing(t.Parameters, from, to)
-	var old, columns []glueColumn
-	_ = json.Unmarshal(t.StorageDescriptor["Columns"], &old) // a new table has none
-	comments := map[string]string{}
-	for _, column := range old {
-		comments[strings.ToLower(column.Name)] = column.Comment
+// glueStorage returns old, which may be nil, with the table's location and columns. The columns' comments stay.
+func glueStorage(old *types.StorageDescriptor, metadata table.Metadata) *types.StorageDescriptor {
+	var storage types.StorageDescriptor
+	if old != nil {
+		storage = *old
 	}
+	comments := map[string]*string{}
+	for _, column := range storage.Columns {
+		comments[strings.ToLower(aws.ToString(column.Name))] = column.Comment
+	}
+	storage.Location = aws.String(metadata.Location())
+	storage.Columns = nil
 	for _, field := range metadata.CurrentSchema().Fields() {
-		columns = append(columns, glueColumn{field.Name, hiveType(field.Type), comments[strings.ToLower(field.Name)], map[string]string{
-			"iceberg.field.id": strconv.Itoa(field.ID), "iceberg.field.optional": strconv.FormatBool(!field.Required), "iceberg.field.current": "true",
-		}})
+		storage.Columns = append(storage.Columns, types.Column{
+			Name:    aws.String(field.Name),
+			Type:    aws.String(hiveType(field.Type)),
+			Comment: comments[strings.ToLower(field.Name)],
+			Parameters: map[string]string{
+				"iceberg.field.id":       strconv.Itoa(field.ID),
+				"iceberg.field.optional": strconv.FormatBool(!field.Required),
+				"iceberg.field.current":  "true",
+			},
+		})
 	}
-	if t.StorageDescriptor == nil {
-		t.StorageDescriptor = map[string]json.RawMessage{}
-	}
-	// Strings always encode.
-	t.StorageDescriptor["Columns"], _ = json.Marshal(columns)
-	t.StorageDescriptor["Location"], _ = json.Marshal(metadata.Location())
-	return t
+	return &storage
 }
 
-// Names implements iceberg.Directory.
-func (g *Glue) Names(ctx context.Context) (names []lake.Name, err error) {
-	databases, err := g.list(ctx, "GetDatabases", object{})
+// Names implements iceberg.Directory. It leaves out databases that it may not read.
+func (g *Glue) Names(ctx context.Context) ([]lake.Name, error) {
+	databases, err := g.listDatabases(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names []lake.Name
 	for _, database := range databases {
-		tables, err := g.list(ctx, "GetTables", object{"DatabaseName": database.Name})
-		if kind := kindOf(err); err != nil && kind != glueNotFound && kind != "AccessDeniedException" {
+		tables, err := g.listTables(ctx, database.Name)
+		if kind := kindOf(err); err != nil && kind != glueNotFound && kind != glueAccessDenied {
 			return nil, err
 		}
 		for _, t := range tables {
 			if isIceberg(t.Parameters) {
-				names = appendName(names, database.Name, t.Name)
+				names = appendName(names, aws.ToString(database.Name), aws.ToString(t.Name))
 			}
 		}
 	}
-	return names, err
+	return names, nil
 }
 
-type glueListed struct {
-	Name       string
-	Parameters map[string]string
+func (g *Glue) listDatabases(ctx context.Context) ([]types.Database, error) {
+	return collectPages(func(token string) ([]types.Database, string, error) {
+		input := &glue.GetDatabasesInput{CatalogId: g.catalogID, NextToken: nilIfEmpty(token)}
+		page, err := retry.Get(ctx, readPolicy, func() (*glue.GetDatabasesOutput, error) {
+			return callGlue(ctx, g.client, (*glue.Client).GetDatabases, input)
+		})
+		if err != nil {
+			return nil, "", err
+		}
+		return page.DatabaseList, aws.ToString(page.NextToken), nil
+	})
 }
 
-func (g *Glue) list(ctx context.Context, action string, request object) (all []glueListed, err error) {
-	for seen := map[string]bool{}; ; {
-		var reply struct {
-			DatabaseList, TableList []glueListed
-			NextToken               string
+func (g *Glue) listTables(ctx context.Context, database *string) ([]types.Table, error) {
+	return collectPages(func(token string) ([]types.Table, string, error) {
+		input := &glue.GetTablesInput{CatalogId: g.catalogID, DatabaseName: database, NextToken: nilIfEmpty(token)}
+		page, err := retry.Get(ctx, readPolicy, func() (*glue.GetTablesOutput, error) {
+			return callGlue(ctx, g.client, (*glue.Client).GetTables, input)
+		})
+		if err != nil {
+			return nil, "", err
 		}
-		if err := g.read(ctx, action, request, &reply); err != nil {
-			return nil, err
-		}
-		if all = append(append(all, reply.DatabaseList...), reply.TableList...); reply.NextToken == "" {
-			return all, nil
-		} else if seen[reply.NextToken] {
-			return nil, errors.New("the Glue catalog's pages go round in a circle")
-		}
-		request["NextToken"], seen[reply.NextToken] = reply.NextToken, true
-	}
+		return page.TableList, aws.ToString(page.NextToken), nil
+	})
 }
 
 // Forget implements iceberg.Directory.
 func (g *Glue) Forget(ctx context.Context, name lake.Name) error {
-	name, err := g.spellings.fold(name)
-	if err == nil {
-		err = g.call(ctx, "DeleteTable", object{"DatabaseName": name.Database, "Name": name.Table}, nil)
+	name, err := g.names.fold(name)
+	if err != nil {
+		return err
 	}
+	input := &glue.DeleteTableInput{CatalogId: g.catalogID, DatabaseName: &name.Database, Name: &name.Table}
+	_, err = callGlue(ctx, g.client, (*glue.Client).DeleteTable, input)
 	if kindOf(err) == glueNotFound {
 		return nil
 	}
 	return err
 }
 
-func (g *Glue) read(ctx context.Context, action string, request object, reply any) error {
-	return reading(ctx, func() error { return g.call(ctx, action, request, reply) })
-}
-
-func (g *Glue) call(ctx context.Context, action string, request object, reply any) error {
-	if g.config.ID != "" {
-		request["CatalogId"] = g.config.ID
+func nilIfEmpty(text string) *string {
+	if text == "" {
+		return nil
 	}
-	answer, err := g.send(ctx, action, request)
-	if err == nil && reply != nil {
-		err = json.Unmarshal(answer, reply)
-	}
-	if err != nil {
-		return fmt.Errorf("the Glue catalog: %s: %w", action, err)
-	}
-	return nil
-}
-
-func (g *Glue) send(ctx context.Context, action string, input object) ([]byte, error) {
-	body, err := json.Marshal(input)
-	if err != nil {
-		return nil, err
-	}
-	config, err := g.signer.config(ctx)
-	if err != nil {
-		return nil, err
-	}
-	endpoint := "https://glue." + config.Region + ".amazonaws.com"
-	if strings.HasPrefix(config.Region, "cn-") {
-		endpoint += ".cn"
-	}
-	if config.BaseEndpoint != nil {
-		endpoint = *config.BaseEndpoint
-	}
-	request, err := newRequest(ctx, http.MethodPost, strings.TrimRight(cmp.Or(g.config.Endpoint, endpoint), "/")+"/", body)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/x-amz-json-1.1")
-	request.Header.Set("X-Amz-Target", "AWSGlue."+action)
-	token, err := g.signer.sign(request, body)
-	if err != nil {
-		return nil, err
-	}
-	status, answer, err := g.client.exchange(request)
-	if err != nil || status == http.StatusOK {
-		return answer, err
-	}
-	var reply struct {
-		Type    string `json:"__type"`
-		Message string
-	}
-	_ = json.Unmarshal(answer, &reply) // a gateway's page leaves only the status
-	// The protocol allows namespace#Kind:details.
-	kind, _, _ := strings.Cut(reply.Type, ":")
-	refused := newRefusal(status, kind[strings.IndexByte(kind, '#')+1:], reply.Message, token)
-	if mayPass(status) || slices.Contains(gluePassing, refused.kind) {
-		return nil, unavailable(ctx, refused)
-	}
-	return nil, refused
+	return &text
 }

@@ -5,53 +5,46 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/apache/iceberg-go/table"
-	"github.com/apache/thrift/lib/go/thrift"
 	"golang.org/x/sync/semaphore"
 
+	"lakefeed/connectors/auth"
 	"lakefeed/lake"
 	"lakefeed/lake/iceberg"
 )
 
-// Fields of Hive's Table and StorageDescriptor.
 const (
-	hiveName, hiveDatabase, hiveOwner, hiveStorage, hivePartitionKeys, hiveParameters, hiveKind = 1, 2, 3, 7, 8, 9, 12
-
-	hiveColumns, hiveLocation = 1, 2
+	// probeLocation is no table's metadata location, so an alter that expects it must fail.
+	probeLocation    = "lakefeed-probe"
+	tablesPerRequest = 50
+	unlockTimeout    = 5 * time.Second
 )
 
-const (
-	// hiveModified is how Iceberg's own client knows a failed condition too.
-	hiveModified = "The table has been modified. The parameter value for key"
-	// hiveProbe is no table's metadata location.
-	hiveProbe     = "lakefeed-probe"
-	tablesAtOnce  = 50
-	unlockTimeout = 5 * time.Second
-)
+var errIgnoresCondition = errors.New("it ignores the condition of an alter, so a writer that outlasts its lock " +
+	"could undo another's commits; use Hive 2.3.10 or 4, or accept that with lockOnly: true")
 
-// HiveConfig is the way to a Hive Metastore.
+// HiveConfig says how to reach a Hive Metastore.
 type HiveConfig struct {
+	// Addresses are host:port, and are tried in order.
 	Addresses []string
-	TLS       Trust
-	// LockOnly commits to a metastore that has no conditional alter.
+	TLS       auth.TLSLoader
+	// LockOnly allows commits to a metastore that has no conditional alter.
 	LockOnly bool
 }
 
-// Hive implements iceberg.Pointers. A commit takes the lock, which keeps other engines from overwriting
-// it, and is conditional, which refuses a writer that froze until its lock had expired.
+// Hive implements iceberg.Pointers. A commit has two guards. It takes the table's lock, which keeps other engines
+// from overwriting it. And its alter is conditional, which stops a writer that froze until its lock had expired.
 type Hive struct {
 	config      HiveConfig
 	connections *semaphore.Weighted
-	spellings   spellings
-	// proven is set once the metastore has refused an alter whose condition was false.
-	proven atomic.Bool
+	names       caseFolder
+	// checksConditions is set once the metastore has refused an alter whose condition was false.
+	checksConditions atomic.Bool
 }
 
 // NewHive makes no connection.
@@ -59,18 +52,19 @@ func NewHive(c HiveConfig) *Hive {
 	return &Hive{config: c, connections: semaphore.NewWeighted(maxConnections)}
 }
 
-func (h *Hive) do(ctx context.Context, calls func(*metastore) error) error {
+// withConnection runs calls on a new connection.
+func (h *Hive) withConnection(ctx context.Context, calls func(*metastore) error) error {
 	if err := h.connections.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer h.connections.Release(1)
 	m, err := dialMetastore(ctx, h.config)
 	if err == nil {
-		defer m.conn.Close()
+		defer m.close()
 		err = calls(m)
 	}
-	// The metastore passes on its database's failures as a MetaException that names them.
-	if t, ok := errors.AsType[*thrown](err); ok && (strings.Contains(t.message, "javax.jdo.") || strings.Contains(t.message, "java.sql.")) {
+	// The metastore passes on its database's failures as a MetaException that names their Java class.
+	if exceptionSays(err, "javax.jdo.") || exceptionSays(err, "java.sql.") {
 		err = unavailable(ctx, err)
 	}
 	if err != nil {
@@ -79,211 +73,172 @@ func (h *Hive) do(ctx context.Context, calls func(*metastore) error) error {
 	return nil
 }
 
-// getTable returns nil for a table that does not exist.
-func getTable(ctx context.Context, m *metastore, name lake.Name) (record, error) {
-	const noSuchObject = 2
-	result, err := m.call(ctx, "get_table_req", record{1: record{1: name.Database, 2: name.Table}})
-	if threw(err, noSuchObject) {
-		return nil, nil
-	}
-	stored := field[record](field[record](result, 0), 1)
-	if err == nil && stored == nil {
-		err = errors.New("its answer has no table")
-	}
-	return stored, err
+// read is withConnection, with retries.
+func (h *Hive) read(ctx context.Context, calls func(*metastore) error) error {
+	return readPolicy.Do(ctx, func() error { return h.withConnection(ctx, calls) })
 }
 
 // Current implements iceberg.Pointers.
 func (h *Hive) Current(ctx context.Context, name lake.Name) (string, error) {
-	name, err := h.spellings.fold(name)
+	name, err := h.names.fold(name)
 	if err != nil {
 		return "", err
 	}
 	var stored record
-	if err := reading(ctx, func() error {
-		return h.do(ctx, func(m *metastore) (err error) {
-			stored, err = getTable(ctx, m, name)
-			return err
-		})
-	}); err != nil || stored == nil {
+	err = h.read(ctx, func(m *metastore) (err error) {
+		stored, err = m.getTable(ctx, name)
+		return err
+	})
+	if err != nil || stored == nil {
 		return "", err
 	}
-	return pointerIn(textsOf(stored, hiveParameters))
+	return metadataLocation(stringMap(stored, tableParameters))
 }
 
 // Swap implements iceberg.Pointers.
 func (h *Hive) Swap(ctx context.Context, name lake.Name, from, to string, metadata table.Metadata) error {
-	name, err := h.spellings.fold(name)
+	name, err := h.names.fold(name)
 	if err != nil {
 		return err
 	}
 	user := cmp.Or(os.Getenv("HADOOP_USER_NAME"), os.Getenv("USER"), "lakefeed")
-	return h.do(ctx, func(m *metastore) error {
+	return h.withConnection(ctx, func(m *metastore) error {
 		if from == "" {
-			return createHiveTable(ctx, m, name, user, to, metadata)
+			return createHiveTable(ctx, m, name, newHiveTable(name, user, to, metadata))
 		}
-		host, _ := os.Hostname() // it is only shown
-		asked := time.Now()
-		lock, err := m.lock(ctx, name.Database, name.Table, user, host)
-		if lock != 0 {
-			defer h.unlock(ctx, lock)
+		locked := lockedTable{metastore: m, name: name, lockedAt: time.Now()}
+		lockID, err := m.lock(ctx, name, user)
+		if lockID != 0 {
+			defer h.unlock(ctx, lockID)
 		}
 		if err != nil {
 			return err
 		}
-		return h.update(ctx, m, name, asked, from, to, metadata)
+		return h.update(ctx, locked, from, to, metadata)
 	})
 }
 
-// unlock has a connection of its own, since the commit's may be broken. A lock that it misses expires.
-func (h *Hive) unlock(ctx context.Context, lock int64) {
+// unlock uses a new connection, since the commit's may be broken. If it fails, the lock expires by itself.
+func (h *Hive) unlock(ctx context.Context, lockID int64) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unlockTimeout)
 	defer cancel()
-	if m, err := dialMetastore(ctx, h.config); err == nil {
-		defer m.conn.Close()
-		_, _ = m.call(ctx, "unlock", record{1: record{1: lock}})
+	m, err := dialMetastore(ctx, h.config)
+	if err != nil {
+		return
 	}
+	defer m.close()
+	_ = m.unlock(ctx, lockID)
 }
 
-func createHiveTable(ctx context.Context, m *metastore, name lake.Name, user, url string, metadata table.Metadata) error {
-	const alreadyExists, noSuchObject = 1, 1
-	_, err := m.call(ctx, "get_database", record{1: name.Database})
-	if threw(err, noSuchObject) {
-		if _, err = m.call(ctx, "create_database", record{1: record{1: name.Database}}); err != nil {
-			if _, missing := m.call(ctx, "get_database", record{1: name.Database}); missing == nil {
-				err = nil
-			}
-		}
-	}
-	if err != nil {
+func createHiveTable(ctx context.Context, m *metastore, name lake.Name, definition record) error {
+	if err := m.ensureDatabase(ctx, name.Database); err != nil {
 		return err
 	}
-	// These classes are Iceberg's own choice for a table that Hive itself need not read, and every metastore has them.
-	storage := record{
-		hiveColumns: hiveColumnsOf(metadata, nil), hiveLocation: metadata.Location(),
-		3: "org.apache.hadoop.mapred.FileInputFormat", 4: "org.apache.hadoop.mapred.FileOutputFormat",
-		7: record{2: "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe", 3: mapOf(nil)},
+	err := m.createTable(ctx, definition)
+	if err == nil || errors.Is(err, iceberg.ErrTaken) {
+		return err
 	}
-	if _, err = m.call(ctx, "create_table", record{1: record{
-		hiveName: name.Table, hiveDatabase: name.Database, hiveOwner: user, hiveStorage: storage,
-		hivePartitionKeys: listOf[record](thrift.STRUCT), hiveParameters: mapOf(pointing(nil, "", url)), hiveKind: externalTable,
-	}}); threw(err, alreadyExists) {
+	// The loser of a close race breaks a constraint of the metastore's database, and gets another exception.
+	if stored, _ := m.getTable(ctx, name); stored != nil {
 		return iceberg.ErrTaken
-	} else if err != nil {
-		// The loser of a close race breaks a constraint of the metastore's database instead.
-		if stored, _ := getTable(ctx, m, name); stored != nil {
-			return iceberg.ErrTaken
-		}
 	}
 	return err
 }
 
-func (h *Hive) update(ctx context.Context, m *metastore, name lake.Name, locked time.Time, from, to string, metadata table.Metadata) error {
-	const invalidOperation = 1
-	stored, err := getTable(ctx, m, name)
+// lockedTable is a table whose lock this writer holds.
+type lockedTable struct {
+	metastore *metastore
+	name      lake.Name
+	// lockedAt is when the lock was asked for, which is the earliest that its time can have started.
+	lockedAt time.Time
+}
+
+func (t lockedTable) alter(ctx context.Context, definition record, expectedLocation string) error {
+	if time.Since(t.lockedAt) > requestTimeout {
+		return unavailable(ctx, errors.New("the table's lock may have expired"))
+	}
+	return t.metastore.alterTable(ctx, t.name, definition, expectedLocation)
+}
+
+func (h *Hive) update(ctx context.Context, locked lockedTable, from, to string, metadata table.Metadata) error {
+	definition, err := locked.metastore.getTable(ctx, locked.name)
 	if err != nil {
 		return err
 	}
-	parameters := textsOf(stored, hiveParameters)
+	parameters := stringMap(definition, tableParameters)
 	if parameters[locationParameter] != from {
 		return iceberg.ErrTaken
 	}
-	alter := func(expected string) error {
-		if time.Since(locked) > requestTimeout {
-			return unavailable(ctx, errors.New("the table's lock may have expired"))
-		}
-		environment := map[string]string{"DO_NOT_UPDATE_STATS": "true", "expected_parameter_key": locationParameter, "expected_parameter_value": expected}
-		_, err := m.call(ctx, "alter_table_with_environment_context", record{1: name.Database, 2: name.Table, 3: stored, 4: record{1: mapOf(environment)}})
-		if t, ok := errors.AsType[*thrown](err); ok && strings.Contains(t.message, hiveModified) {
-			return iceberg.ErrTaken
-		} else if ok && strings.Contains(t.message, "doesnt start with SELECT") {
-			return errors.New("its conditional alter fails until datanucleus.query.sql.allowAll is true in its hive-site.xml")
-		}
+	if err := h.proveConditionalAlter(ctx, locked, definition); err != nil {
 		return err
 	}
-	if !h.config.LockOnly && !h.proven.Load() {
-		// This changes nothing on a metastore that ignores the condition.
-		if err := alter(hiveProbe); !errors.Is(err, iceberg.ErrTaken) {
-			return cmp.Or(err, errors.New("it ignores the condition of an alter, so a writer that outlasts its lock could undo another's commits; "+
-				"use Hive 2.3.10 or 4, or accept that with lockOnly: true"))
-		}
-		h.proven.Store(true)
-	}
-	before := field[record](stored, hiveStorage)
-	after := record{}
-	maps.Copy(after, before)
-	after[hiveColumns] = hiveColumnsOf(metadata, itemsOf[record](before, hiveColumns))
-	stored[hiveStorage], stored[hiveParameters] = after, mapOf(pointing(parameters, from, to))
-	if err = alter(from); threw(err, invalidOperation) {
-		// Hive refuses type changes that Iceberg allows, such as a struct's new member. Its columns are only shown.
-		stored[hiveStorage] = before
-		err = alter(from)
+	oldStorage := field[record](definition, tableStorage)
+	definition[tableStorage] = withColumns(oldStorage, metadata)
+	definition[tableParameters] = mapOf(withLocation(parameters, to))
+	err = locked.alter(ctx, definition, from)
+	if isException(err, alterInvalidOperation) {
+		// Hive refuses type changes that Iceberg allows, such as a struct's new member. Engines do not read
+		// Hive's columns, so they may stay out of date.
+		definition[tableStorage] = oldStorage
+		err = locked.alter(ctx, definition, from)
 	}
 	return err
 }
 
-// hiveColumnsOf keeps the comments that people gave the old columns.
-func hiveColumnsOf(metadata table.Metadata, old []record) *container {
-	const name, kind, comment = 1, 2, 3
-	comments := map[string]string{}
-	for _, column := range old {
-		comments[strings.ToLower(field[string](column, name))] = field[string](column, comment)
+// proveConditionalAlter sends the unchanged table with a false condition, which is harmless even on a metastore
+// that ignores conditions.
+func (h *Hive) proveConditionalAlter(ctx context.Context, locked lockedTable, unchanged record) error {
+	if h.config.LockOnly || h.checksConditions.Load() {
+		return nil
 	}
-	var columns []record
-	for _, f := range metadata.CurrentSchema().Fields() {
-		column := record{name: f.Name, kind: hiveType(f.Type)}
-		if text := comments[strings.ToLower(f.Name)]; text != "" {
-			column[comment] = text
-		}
-		columns = append(columns, column)
+	err := locked.alter(ctx, unchanged, probeLocation)
+	if !errors.Is(err, iceberg.ErrTaken) {
+		return cmp.Or(err, errIgnoresCondition)
 	}
-	return listOf(thrift.STRUCT, columns...)
+	h.checksConditions.Store(true)
+	return nil
 }
 
 // Names implements iceberg.Directory.
 func (h *Hive) Names(ctx context.Context) (names []lake.Name, err error) {
-	err = reading(ctx, func() error {
-		return h.do(ctx, func(m *metastore) error {
-			names = nil
-			databases, err := m.call(ctx, "get_all_databases", record{})
-			for _, database := range itemsOf[string](databases, 0) {
-				if names, err = appendHiveTables(ctx, m, names, database); err != nil {
-					break
-				}
-			}
-			return err
-		})
+	err = h.read(ctx, func(m *metastore) (err error) {
+		names, err = listHiveTables(ctx, m)
+		return err
 	})
 	return names, err
 }
 
-func appendHiveTables(ctx context.Context, m *metastore, names []lake.Name, database string) ([]lake.Name, error) {
-	all, err := m.call(ctx, "get_all_tables", record{1: database})
-	for some := range slices.Chunk(itemsOf[string](all, 0), tablesAtOnce) {
-		found, err := m.call(ctx, "get_table_objects_by_name_req", record{1: record{1: database, 2: listOf(thrift.STRING, some...)}})
+func listHiveTables(ctx context.Context, m *metastore) ([]lake.Name, error) {
+	databases, err := m.databaseNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names []lake.Name
+	for _, database := range databases {
+		all, err := m.tableNames(ctx, database)
 		if err != nil {
 			return nil, err
 		}
-		for _, stored := range itemsOf[record](field[record](found, 0), 1) {
-			if isIceberg(textsOf(stored, hiveParameters)) {
-				names = appendName(names, database, field[string](stored, hiveName))
+		for chunk := range slices.Chunk(all, tablesPerRequest) {
+			tables, err := m.getTables(ctx, database, chunk)
+			if err != nil {
+				return nil, err
+			}
+			for _, stored := range tables {
+				if isIceberg(stringMap(stored, tableParameters)) {
+					names = appendName(names, database, field[string](stored, tableName))
+				}
 			}
 		}
 	}
-	return names, err
+	return names, nil
 }
 
 // Forget implements iceberg.Directory.
 func (h *Hive) Forget(ctx context.Context, name lake.Name) error {
-	const noSuchObject = 1
-	name, err := h.spellings.fold(name)
+	name, err := h.names.fold(name)
 	if err != nil {
 		return err
 	}
-	return h.do(ctx, func(m *metastore) error {
-		if _, err := m.call(ctx, "drop_table", record{1: name.Database, 2: name.Table, 3: false}); !threw(err, noSuchObject) {
-			return err
-		}
-		return nil
-	})
+	return h.withConnection(ctx, func(m *metastore) error { return m.dropTable(ctx, name) })
 }

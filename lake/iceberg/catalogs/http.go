@@ -3,149 +3,119 @@ package catalogs
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-
+	"lakefeed/connectors/auth"
 	"lakefeed/lake/iceberg"
 )
 
-// maxMessage bounds what an error quotes of a server's words.
-const maxMessage = 500
-
-// lazyClient reads its TLS files at its first request.
-type lazyClient func() (*http.Client, error)
-
-func newHTTPClient(trust Trust) lazyClient {
-	return sync.OnceValues(func() (client *http.Client, err error) {
-		transport := &http.Transport{
-			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
-			MaxIdleConnsPerHost: 8, IdleConnTimeout: 30 * time.Second,
-		}
-		if trust != nil {
-			transport.TLSClientConfig, err = trust()
-		}
-		// A redirect would carry the login elsewhere, and turn a commit into a GET.
-		stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-		return &http.Client{Timeout: requestTimeout, CheckRedirect: stay, Transport: transport}, err
-	})
+// lazy is a value that is made at its first use. Unlike sync.OnceValues, it tries again after a failure.
+type lazy[T any] struct {
+	mu    sync.Mutex
+	value T
+	isSet bool
 }
 
-// exchange makes one request, and returns any answer that arrives whole.
-func (c lazyClient) exchange(request *http.Request) (status int, body []byte, err error) {
-	client, err := c()
+func (l *lazy[T]) get(create func() (T, error)) (T, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.isSet {
+		return l.value, nil
+	}
+	value, err := create()
+	if err == nil {
+		l.value = value
+		l.isSet = true
+	}
+	return value, err
+}
+
+// httpClient carries the requests of REST and Glue. It reads its TLS files at its first request.
+type httpClient struct {
+	loadTLS auth.TLSLoader
+	client  lazy[*http.Client]
+}
+
+// exchange makes one request, and returns any response that arrives whole, with its body read and closed.
+func (c *httpClient) exchange(request *http.Request) (*http.Response, []byte, error) {
+	ctx := request.Context()
+	client, err := c.client.get(func() (*http.Client, error) { return auth.NewHTTPClient(c.loadTLS, requestTimeout) })
 	if err != nil {
-		return 0, nil, err
+		return nil, nil, fromAuth(ctx, err)
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return 0, nil, transportError(request.Context(), err)
+		return nil, nil, connectionError(ctx, err)
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(response.Body, iceberg.MaxMetadataBytes+1)); err != nil {
-		return 0, nil, unavailable(request.Context(), err)
+	body, err := io.ReadAll(io.LimitReader(response.Body, iceberg.MaxMetadataBytes+1))
+	if err != nil {
+		return nil, nil, unavailable(ctx, err)
 	}
 	if len(body) > iceberg.MaxMetadataBytes {
-		return 0, nil, fmt.Errorf("its answer is past the limit of %d MiB", iceberg.MaxMetadataBytes>>20)
+		return nil, nil, fmt.Errorf("its answer is past the limit of %d MiB", iceberg.MaxMetadataBytes>>20)
 	}
-	return response.StatusCode, body, nil
+	return response, body, nil
 }
 
-func transportError(ctx context.Context, err error) error {
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
+// Do is exchange as the AWS SDK calls it.
+func (c *httpClient) Do(request *http.Request) (*http.Response, error) {
+	response, body, err := c.exchange(request)
+	if err != nil {
+		return nil, err
 	}
-	if errors.Is(err, http.ErrSchemeMismatch) {
-		return err
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
+}
+
+// statusError is a server's error reply.
+type statusError struct {
+	status int
+	// kind is the server's name for the error. It is empty if the reply was not in the catalog's format.
+	kind    string
+	message string
+}
+
+// newStatusError keeps the request's secrets out of a message that repeats them.
+func newStatusError(status int, kind, message string, secrets ...string) *statusError {
+	return &statusError{status: status, kind: kind, message: truncate(auth.Redact(message, secrets...))}
+}
+
+func (e *statusError) Error() string {
+	return strings.TrimRight(fmt.Sprintf("it answered %d %s: %s", e.status, e.kind, e.message), ": ")
+}
+
+func truncate(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "")
+}
+
+// statusOf returns 0 unless err is a server's lasting refusal.
+func statusOf(err error) int {
+	if reply, ok := errors.AsType[*statusError](err); ok {
+		return reply.status
 	}
-	return broken(ctx, err)
+	return 0
+}
+
+// kindOf returns "" unless err is a server's lasting refusal in the catalog's format.
+func kindOf(err error) string {
+	if reply, ok := errors.AsType[*statusError](err); ok {
+		return reply.kind
+	}
+	return ""
 }
 
 func newRequest(ctx context.Context, method, address string, body []byte) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
-	if err == nil {
-		request.Header.Set("User-Agent", "lakefeed")
-	}
-	return request, err
-}
-
-// refusal is an answer other than success.
-type refusal struct {
-	status int
-	// kind is the server's name for the error. It is empty if the answer was not in the catalog's format.
-	kind, message string
-}
-
-func (r *refusal) Error() string {
-	return strings.TrimRight(fmt.Sprintf("it answered %d %s: %s", r.status, r.kind, r.message), ": ")
-}
-
-// newRefusal keeps the request's secrets out of a message that repeats them.
-func newRefusal(status int, kind, message string, secrets ...string) *refusal {
-	for _, secret := range secrets {
-		if secret != "" {
-			message = strings.ReplaceAll(message, secret, "[hidden]")
-		}
-	}
-	return &refusal{status, kind, strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
-}
-
-func mayPass(status int) bool {
-	return status >= 500 && status != http.StatusNotImplemented || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
-}
-
-// Identity returns the region and the credentials that sign requests to AWS.
-type Identity func(context.Context) (aws.Config, error)
-
-// signer signs with Signature Version 4.
-type signer struct {
-	service  string
-	identity Identity
-
-	lock  sync.Mutex
-	found *aws.Config
-}
-
-func (s *signer) config(ctx context.Context) (aws.Config, error) {
-	s.lock.Lock()
-	defer s.lock.Unlock()
-	if s.found == nil {
-		config, err := s.identity(ctx)
-		if err != nil {
-			return aws.Config{}, err
-		}
-		if config.Region == "" {
-			return aws.Config{}, errors.New("it has no region; set lake.catalog.region or AWS_REGION")
-		}
-		s.found = &config
-	}
-	return *s.found, nil
-}
-
-// sign returns the session token, if it sent one.
-func (s *signer) sign(request *http.Request, body []byte) (token string, err error) {
-	ctx := request.Context()
-	config, err := s.config(ctx)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	key, err := config.Credentials.Retrieve(ctx)
-	if err != nil {
-		return "", unavailable(ctx, fmt.Errorf("renew the credentials: %w", err))
-	}
-	sum := sha256.Sum256(body)
-	hash := hex.EncodeToString(sum[:])
-	request.Header.Set("X-Amz-Content-Sha256", hash)
-	return key.SessionToken, v4.NewSigner().SignHTTP(ctx, key, request, hash, s.service, config.Region, time.Now())
+	request.Header.Set("User-Agent", "lakefeed")
+	request.Header.Set("Content-Type", "application/json")
+	return request, nil
 }

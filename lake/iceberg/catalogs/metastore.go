@@ -2,118 +2,176 @@ package catalogs
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
-	"io"
-	"net"
+	"os"
 	"time"
 
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"lakefeed/internal/retry"
+	"lakefeed/lake"
+	"lakefeed/lake/iceberg"
 )
 
-// lockWait is how long a commit waits for the table's lock before it counts as an outage.
-const lockWait = 20 * time.Second
+// This file has a function for each method of hive_metastore.thrift that lakefeed calls. A bare number in a record
+// is the position of an argument, or a field of the request struct that the comment beside it names.
 
-// metastore is one connection to a Hive Metastore. Field numbers and constants are those of hive_metastore.thrift.
-type metastore struct {
-	conn net.Conn
-	// allowance is what is left of the size limit of one answer.
-	allowance io.LimitedReader
-	client    *thrift.TStandardClient
+// The numbers under which methods declare their exceptions.
+const (
+	getTableNoSuchObject     = 2
+	getDatabaseNoSuchObject  = 1
+	createTableAlreadyExists = 1
+	alterInvalidOperation    = 1
+	dropTableNoSuchObject    = 1
+)
+
+// The values of the enums LockType, LockLevel, DataOperationType and LockState that a commit uses.
+const (
+	lockExclusive     int32 = 3
+	lockLevelTable    int32 = 2
+	lockNoTransaction int32 = 6
+	lockAcquired      int32 = 1
+	lockWaiting       int32 = 2
+)
+
+var errLockHeld = errors.New("another writer holds the table's lock; " +
+	"that of a dead one ends after the metastore's hive.txn.timeout")
+
+// lockPolicy polls a lock that is queued. After that, the wait counts as an outage.
+var lockPolicy = retry.Policy{
+	FirstWait: 50 * time.Millisecond, MaxWait: time.Second, MaxElapsed: 20 * time.Second,
+	Retryable: func(err error) bool { return errors.Is(err, errLockHeld) },
 }
 
-// thrown is an exception that a method declares. Its field number says which.
-type thrown struct {
-	method  string
-	id      int16
-	message string
+func (m *metastore) databaseNames(ctx context.Context) ([]string, error) {
+	result, err := m.call(ctx, "get_all_databases", record{})
+	return listItems[string](result, returnValue), err
 }
 
-func (t *thrown) Error() string {
-	return t.method + ": " + t.message[:min(len(t.message), maxMessage)]
+func (m *metastore) ensureDatabase(ctx context.Context, name string) error {
+	_, err := m.call(ctx, "get_database", record{1: name})
+	if !isException(err, getDatabaseNoSuchObject) {
+		return err
+	}
+	_, createErr := m.call(ctx, "create_database", record{1: record{1: name}}) // Database{name}
+	if createErr == nil {
+		return nil
+	}
+	// Another writer may have created it first.
+	if _, err := m.call(ctx, "get_database", record{1: name}); err == nil {
+		return nil
+	}
+	return createErr
 }
 
-func threw(err error, id int16) bool {
-	t, ok := errors.AsType[*thrown](err)
-	return ok && t.id == id
+func (m *metastore) tableNames(ctx context.Context, database string) ([]string, error) {
+	result, err := m.call(ctx, "get_all_tables", record{1: database})
+	return listItems[string](result, returnValue), err
 }
 
-// dialMetastore connects to the first server that answers.
-func dialMetastore(ctx context.Context, c HiveConfig) (*metastore, error) {
-	trust, err := c.TLS()
+// getTable returns nil for a table that does not exist.
+func (m *metastore) getTable(ctx context.Context, name lake.Name) (record, error) {
+	request := record{1: name.Database, 2: name.Table} // GetTableRequest{dbName, tblName}
+	result, err := m.call(ctx, "get_table_req", record{1: request})
+	if isException(err, getTableNoSuchObject) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	dial := dialer.DialContext
-	if trust != nil {
-		dial = (&tls.Dialer{NetDialer: dialer, Config: trust}).DialContext
+	stored := field[record](field[record](result, returnValue), 1) // GetTableResult{table}
+	if stored == nil {
+		return nil, errors.New("its answer has no table")
 	}
-	m := &metastore{}
-	for _, address := range c.Addresses {
-		if m.conn, err = dial(ctx, "tcp", address); err == nil {
-			m.allowance.R = m.conn
-			m.client = thrift.NewTStandardClient(binaryProtocol(&m.allowance, m.conn), binaryProtocol(nil, m.conn))
-			return m, nil
-		}
-	}
-	return nil, broken(ctx, err)
+	return stored, nil
 }
 
-func binaryProtocol(in io.Reader, out io.Writer) thrift.TProtocol {
-	return thrift.NewTBinaryProtocolConf(thrift.NewStreamTransport(in, out), &thrift.TConfiguration{MaxMessageSize: maxThriftBytes, TBinaryStrictRead: new(true)})
+func (m *metastore) getTables(ctx context.Context, database string, names []string) ([]record, error) {
+	request := record{1: database, 2: listOf(thrift.STRING, names...)} // GetTablesRequest{dbName, tblNames}
+	result, err := m.call(ctx, "get_table_objects_by_name_req", record{1: request})
+	return listItems[record](field[record](result, returnValue), 1), err // GetTablesResult{tables}
 }
 
-// call returns a method's result, which is in field 0.
-func (m *metastore) call(ctx context.Context, method string, arguments record) (record, error) {
-	if err := errors.Join(ctx.Err(), m.conn.SetDeadline(time.Now().Add(requestTimeout))); err != nil {
-		return nil, unavailable(ctx, err)
+// createTable returns iceberg.ErrTaken if the table exists.
+func (m *metastore) createTable(ctx context.Context, definition record) error {
+	_, err := m.call(ctx, "create_table", record{1: definition})
+	if isException(err, createTableAlreadyExists) {
+		return iceberg.ErrTaken
 	}
-	defer context.AfterFunc(ctx, func() { m.conn.Close() })()
-	m.allowance.N = maxThriftBytes
-	result := record{}
-	_, err := m.client.Call(ctx, method, arguments, result)
-	failure, answered := errors.AsType[thrift.TApplicationException](err)
+	return err
+}
+
+// alterTable returns iceberg.ErrTaken if the metastore finds another metadata location than the expected one.
+func (m *metastore) alterTable(ctx context.Context, name lake.Name, definition record, expectedLocation string) error {
+	environment := record{1: mapOf(map[string]string{ // EnvironmentContext{properties}
+		"DO_NOT_UPDATE_STATS":      "true",
+		"expected_parameter_key":   locationParameter,
+		"expected_parameter_value": expectedLocation,
+	})}
+	arguments := record{1: name.Database, 2: name.Table, 3: definition, 4: environment}
+	_, err := m.call(ctx, "alter_table_with_environment_context", arguments)
 	switch {
-	case m.allowance.N == 0:
-		return nil, fmt.Errorf("%s: the answer is past the limit of %d MiB", method, maxThriftBytes>>20)
-	case answered && failure.TypeId() == thrift.UNKNOWN_METHOD:
-		return nil, fmt.Errorf("it has no method %s; give the address of a metastore of Hive 2.3 or later, not of HiveServer2", method)
-	case err != nil && m.allowance.N == maxThriftBytes:
-		return nil, unavailable(ctx, fmt.Errorf("%s got no answer, as also happens where the server wants TLS, SASL or Kerberos: %w", method, err))
-	case err != nil:
-		return nil, unavailable(ctx, fmt.Errorf("%s: %w", method, err))
+	case exceptionSays(err, "The table has been modified. The parameter value for key"):
+		// Iceberg's own client recognises a failed condition by this text too.
+		return iceberg.ErrTaken
+	case exceptionSays(err, "doesnt start with SELECT"):
+		return errors.New("its conditional alter fails until datanucleus.query.sql.allowAll is true " +
+			"in its hive-site.xml")
 	}
-	for id := range result {
-		if id != 0 {
-			return nil, &thrown{method, id, field[string](field[record](result, id), 1)}
-		}
-	}
-	return result, nil
+	return err
 }
 
-// lock takes the table's exclusive lock, as other engines do around a commit. A lock whose id it returns
-// must be released, also after an error: it may be waiting in the queue.
-func (m *metastore) lock(ctx context.Context, database, table, user, host string) (id int64, err error) {
-	const exclusive, tableLevel, noTransaction, acquired, waiting = int32(3), int32(2), int32(6), int32(1), int32(2)
-	component := record{1: exclusive, 2: tableLevel, 3: database, 4: table, 6: noTransaction}
-	result, err := m.call(ctx, "lock", record{1: record{1: listOf(thrift.STRUCT, component), 3: user, 4: host, 5: "lakefeed"}})
-	id = field[int64](field[record](result, 0), 1)
-	for delay, deadline := firstBackoff, time.Now().Add(lockWait); err == nil; delay = min(2*delay, time.Second) {
-		if state := field[int32](field[record](result, 0), 2); state == acquired {
-			return id, nil
-		} else if state != waiting || time.Now().After(deadline) {
-			return id, unavailable(ctx, errors.New("another writer holds the table's lock; that of a dead one ends after the metastore's hive.txn.timeout"))
-		}
-		if err = retry.Sleep(ctx, delay); err == nil {
-			result, err = m.call(ctx, "check_lock", record{1: record{1: id}})
-		}
+// dropTable leaves the table's files, and succeeds if there is no such table.
+func (m *metastore) dropTable(ctx context.Context, name lake.Name) error {
+	const deleteData = false
+	_, err := m.call(ctx, "drop_table", record{1: name.Database, 2: name.Table, 3: deleteData})
+	if isException(err, dropTableNoSuchObject) {
+		return nil
 	}
-	if _, expired := errors.AsType[*thrown](err); expired {
-		err = unavailable(ctx, err)
+	return err
+}
+
+// lock takes the table's exclusive lock, as other engines do around a commit. Any id but 0 must be unlocked,
+// also after an error, because the request may still be in the lock's queue.
+func (m *metastore) lock(ctx context.Context, name lake.Name, user string) (id int64, err error) {
+	id, state, err := m.requestLock(ctx, name, user)
+	if err == nil && state == lockWaiting {
+		err = lockPolicy.Do(ctx, func() (err error) {
+			state, err = m.checkLock(ctx, id)
+			if err == nil && state == lockWaiting {
+				return errLockHeld
+			}
+			return err
+		})
+	}
+	if err == nil && state != lockAcquired {
+		err = errLockHeld
+	}
+	// An exception here means that the request expired in the queue.
+	if _, threw := errors.AsType[*exception](err); threw || errors.Is(err, errLockHeld) {
+		return id, unavailable(ctx, err)
 	}
 	return id, err
+}
+
+func (m *metastore) requestLock(ctx context.Context, name lake.Name, user string) (id int64, state int32, err error) {
+	host, _ := os.Hostname() // the metastore only shows it
+	// LockComponent{type, level, dbname, tablename, operationType}
+	component := record{1: lockExclusive, 2: lockLevelTable, 3: name.Database, 4: name.Table, 6: lockNoTransaction}
+	// LockRequest{component, user, hostname, agentInfo}
+	request := record{1: listOf(thrift.STRUCT, component), 3: user, 4: host, 5: "lakefeed"}
+	result, err := m.call(ctx, "lock", record{1: request})
+	response := field[record](result, returnValue) // LockResponse{lockid, state}
+	return field[int64](response, 1), field[int32](response, 2), err
+}
+
+func (m *metastore) checkLock(ctx context.Context, id int64) (state int32, err error) {
+	result, err := m.call(ctx, "check_lock", record{1: record{1: id}}) // CheckLockRequest{lockid}
+	response := field[record](result, returnValue)                     // LockResponse{lockid, state}
+	return field[int32](response, 2), err
+}
+
+func (m *metastore) unlock(ctx context.Context, id int64) error {
+	_, err := m.call(ctx, "unlock", record{1: record{1: id}}) // UnlockRequest{lockid}
+	return err
 }

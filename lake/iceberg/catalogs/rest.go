@@ -1,7 +1,6 @@
 package catalogs
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,56 +14,48 @@ import (
 
 	"github.com/apache/iceberg-go/table"
 
+	"lakefeed/connectors/auth"
 	"lakefeed/lake"
 	"lakefeed/lake/iceberg"
 )
 
-// statusTokenExpired is the REST specification's own status.
-const statusTokenExpired = 419
-
-// RESTConfig is the way to a REST catalog.
+// RESTConfig says how to reach a REST catalog.
 type RESTConfig struct {
 	URI string
 	// Warehouse picks one of the server's catalogs.
 	Warehouse string
 	Headers   map[string]string
-	TLS       Trust
-	// At most one of Token, OAuth2 and Identity is set.
-	Token    Secret
-	OAuth2   *OAuth2
+	TLS       auth.TLSLoader
+	// At most one of Token, OAuth and Identity is set.
+	Token    auth.Secret
+	OAuth    *auth.OAuthClient
 	Identity Identity
-	// SigningName is the service that Identity signs for.
+	// SigningName is the AWS service that Identity signs for.
 	SigningName string
-	// Location, if set, places a new table.
+	// Location, if set, says where a new table goes. Otherwise the server chooses.
 	Location func(lake.Name) string
-	// OpenLent, if set, asks the catalog for credentials to each table's files.
-	OpenLent OpenLent
+	// OpenVended, if set, makes the client ask for vended credentials.
+	OpenVended OpenVended
 }
 
 // REST implements iceberg.Service.
 type REST struct {
-	config RESTConfig
-	client lazyClient
-	login  *login
-	signer *signer
+	client     *restClient
+	location   func(lake.Name) string
+	openVended OpenVended
 
-	lock sync.Mutex
-	// routes is the address that the server's configuration gives, once that is read.
-	routes string
-	grants map[lake.Name]*grant
+	mu           sync.Mutex
+	vendedStores map[lake.Name]*vendedStore
 }
 
 // NewREST makes no request.
 func NewREST(c RESTConfig) *REST {
-	c.URI = strings.TrimSuffix(strings.TrimRight(c.URI, "/"), "/v1")
-	r := &REST{config: c, client: newHTTPClient(c.TLS), grants: map[lake.Name]*grant{}}
-	if c.OAuth2 != nil {
-		r.login = &login{config: *c.OAuth2, client: newHTTPClient(c.OAuth2.TLS)}
+	return &REST{
+		client:       newRESTClient(c),
+		location:     c.Location,
+		openVended:   c.OpenVended,
+		vendedStores: map[lake.Name]*vendedStore{},
 	}
-	if c.Identity != nil {
-		r.signer = &signer{service: c.SigningName, identity: c.Identity}
-	}
-	return r
 }
 
 // tableReply is the answer to a load, a create and a commit.
@@ -78,72 +69,76 @@ type tableReply struct {
 	} `json:"storage-credentials"`
 }
 
-// escape also hides the plus sign, which Java's servers read as a space.
+type createRequest struct {
+	Name     string `json:"name"`
+	Location string `json:"location,omitempty"`
+	Schema   any    `json:"schema"`
+	Spec     any    `json:"partition-spec"`
+	// Stage asks only for a location and metadata. The table then comes to exist with its first commit.
+	Stage      bool              `json:"stage-create"`
+	Properties map[string]string `json:"properties"`
+}
+
+// escape encodes the plus sign too, which Java's servers would read as a space.
 func escape(part string) string { return strings.ReplaceAll(url.QueryEscape(part), "+", "%20") }
 
-func tablesPath(database string) string { return "namespaces/" + escape(database) + "/tables" }
+func namespacePath(database string) string { return "namespaces/" + escape(database) }
+
+func tablesPath(database string) string { return namespacePath(database) + "/tables" }
 
 func tablePath(name lake.Name) string { return tablesPath(name.Database) + "/" + escape(name.Table) }
 
-func statusOf(err error) int {
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		return refused.status
-	}
-	return 0
-}
-
-// absent is not misled by the 404 of a gateway, or of a warehouse that has gone.
-func absent(err error) bool {
-	refused, ok := errors.AsType[*refusal](err)
-	return ok && refused.status == http.StatusNotFound && refused.kind != "" && !strings.Contains(refused.kind, "Warehouse")
+// isNotFound reports a missing table or namespace. A gateway's 404 is not that, nor is a missing warehouse.
+func isNotFound(err error) bool {
+	kind := kindOf(err)
+	return statusOf(err) == http.StatusNotFound && kind != "" && !strings.Contains(kind, "Warehouse")
 }
 
 // Load implements iceberg.Service.
 func (r *REST) Load(ctx context.Context, name lake.Name) (iceberg.Entry, error) {
 	reply, err := r.load(ctx, name)
-	if absent(err) {
+	if isNotFound(err) {
 		return iceberg.Entry{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return iceberg.Entry{}, err
 	}
 	return r.entry(ctx, name, reply, nil)
 }
 
 func (r *REST) load(ctx context.Context, name lake.Name) (reply tableReply, err error) {
-	err = r.read(ctx, tablePath(name)+"?snapshots=all", &reply)
+	err = r.client.get(ctx, tablePath(name)+"?snapshots=all", &reply)
 	return reply, err
 }
 
-type createRequest struct {
-	Name       string            `json:"name"`
-	Location   string            `json:"location,omitempty"`
-	Schema     any               `json:"schema"`
-	Spec       any               `json:"partition-spec"`
-	Stage      bool              `json:"stage-create"`
-	Properties map[string]string `json:"properties"`
+// entry completes a reply with its vended store. staged is the create request of a table that has no commit yet.
+func (r *REST) entry(ctx context.Context, name lake.Name, reply tableReply, staged *createRequest) (iceberg.Entry, error) {
+	if reply.Metadata == nil {
+		return iceberg.Entry{}, r.client.wrap(errors.New("its answer has no table metadata"))
+	}
+	vended, err := r.vendedStoreFor(ctx, name, reply, staged)
+	return iceberg.Entry{URL: reply.URL, Metadata: reply.Metadata, Store: vended}, err
 }
 
 // Stage implements iceberg.Service.
 func (r *REST) Stage(ctx context.Context, name lake.Name, shape iceberg.Shape) (iceberg.Entry, error) {
-	request := createRequest{Name: name.Table, Schema: shape.Schema, Spec: shape.Spec, Stage: true, Properties: maps.Clone(shape.Properties)}
-	request.Properties[table.PropertyFormatVersion] = strconv.Itoa(shape.FormatVersion)
-	if r.config.Location != nil {
-		request.Location = r.config.Location(name)
-	}
 	// Some servers stage a table in a namespace that does not exist, and refuse only its commit.
 	if err := r.ensureNamespace(ctx, name.Database); err != nil {
 		return iceberg.Entry{}, err
 	}
+	request := r.stageRequest(name, shape)
 	reply, err := r.create(ctx, name, request)
-	if status := statusOf(err); status == http.StatusBadRequest || status == http.StatusNotAcceptable || status == http.StatusNotImplemented {
-		// AWS's catalogs do not stage. Any other objection comes again.
+	switch statusOf(err) {
+	case http.StatusBadRequest, http.StatusNotAcceptable, http.StatusNotImplemented:
+		// AWS's catalogs cannot stage, so create the table outright. If the server objected to something else,
+		// it does so again.
 		request.Stage = false
 		if _, err = r.create(ctx, name, request); err == nil {
-			err = iceberg.ErrTaken
+			return iceberg.Entry{}, iceberg.ErrTaken // the caller loads the table, as if another writer had made it
 		}
 	}
 	if statusOf(err) == http.StatusConflict {
-		err = fmt.Errorf("%w: %w", iceberg.ErrTaken, err)
+		return iceberg.Entry{}, fmt.Errorf("%w: %w", iceberg.ErrTaken, err)
 	}
 	if err != nil {
 		return iceberg.Entry{}, err
@@ -151,21 +146,33 @@ func (r *REST) Stage(ctx context.Context, name lake.Name, shape iceberg.Shape) (
 	return r.entry(ctx, name, reply, &request)
 }
 
-// create may be repeated, because a second outright creation is refused.
+func (r *REST) stageRequest(name lake.Name, shape iceberg.Shape) createRequest {
+	properties := maps.Clone(shape.Properties)
+	properties[table.PropertyFormatVersion] = strconv.Itoa(shape.FormatVersion)
+	request := createRequest{Name: name.Table, Schema: shape.Schema, Spec: shape.Spec, Stage: true, Properties: properties}
+	if r.location != nil {
+		request.Location = r.location(name)
+	}
+	return request
+}
+
+// create is safe to retry: staging changes nothing, and a second outright creation is refused.
 func (r *REST) create(ctx context.Context, name lake.Name, request createRequest) (reply tableReply, err error) {
-	err = reading(ctx, func() error { return r.call(ctx, http.MethodPost, tablesPath(name.Database), request, &reply) })
+	err = r.client.callWithRetries(ctx, http.MethodPost, tablesPath(name.Database), request, &reply)
 	return reply, err
 }
 
 func (r *REST) ensureNamespace(ctx context.Context, database string) error {
-	// One who may create tables in a namespace need not be allowed to read its properties.
-	if err := r.read(ctx, "namespaces/"+escape(database), nil); statusOf(err) == http.StatusForbidden {
+	err := r.client.get(ctx, namespacePath(database), nil)
+	if statusOf(err) == http.StatusForbidden {
+		// A user who may create tables in a namespace need not be allowed to read its properties.
 		return nil
-	} else if !absent(err) {
+	}
+	if !isNotFound(err) {
 		return err
 	}
 	request := map[string]any{"namespace": []string{database}, "properties": struct{}{}}
-	err := reading(ctx, func() error { return r.call(ctx, http.MethodPost, "namespaces", request, nil) })
+	err = r.client.callWithRetries(ctx, http.MethodPost, "namespaces", request, nil)
 	if err != nil && statusOf(err) != http.StatusConflict {
 		return fmt.Errorf("create the namespace %s: %w", database, err)
 	}
@@ -173,12 +180,16 @@ func (r *REST) ensureNamespace(ctx context.Context, database string) error {
 }
 
 // Commit implements iceberg.Service.
-func (r *REST) Commit(ctx context.Context, name lake.Name, requirements []table.Requirement, updates []table.Update) (iceberg.Entry, error) {
-	var reply tableReply
-	err := r.call(ctx, http.MethodPost, tablePath(name), map[string]any{
+func (r *REST) Commit(
+	ctx context.Context, name lake.Name, requirements []table.Requirement, updates []table.Update,
+) (iceberg.Entry, error) {
+	request := map[string]any{
 		"identifier":   map[string]any{"namespace": []string{name.Database}, "name": name.Table},
-		"requirements": requirements, "updates": updates,
-	}, &reply)
+		"requirements": requirements,
+		"updates":      updates,
+	}
+	var reply tableReply
+	err := r.client.call(ctx, http.MethodPost, tablePath(name), request, &reply)
 	switch status := statusOf(err); {
 	case status == http.StatusConflict:
 		err = fmt.Errorf("%w: %w: %w", iceberg.ErrRejected, iceberg.ErrTaken, err)
@@ -190,173 +201,64 @@ func (r *REST) Commit(ctx context.Context, name lake.Name, requirements []table.
 
 // Forget implements iceberg.Directory.
 func (r *REST) Forget(ctx context.Context, name lake.Name) error {
-	if err := r.call(ctx, http.MethodDelete, tablePath(name), nil, nil); !absent(err) {
+	if err := r.client.call(ctx, http.MethodDelete, tablePath(name), nil, nil); !isNotFound(err) {
 		return err
 	}
 	return nil
 }
 
-type page struct {
-	Namespaces  [][]string `json:"namespaces"`
-	Identifiers []struct {
-		Name string `json:"name"`
-	} `json:"identifiers"`
-	Next string `json:"next-page-token"`
-}
-
-// Names implements iceberg.Directory, for the namespaces of one level.
-func (r *REST) Names(ctx context.Context) (names []lake.Name, err error) {
-	all, err := r.list(ctx, "namespaces")
-	for _, namespace := range all.Namespaces {
-		if len(namespace) != 1 {
+// Names implements iceberg.Directory. It leaves out nested namespaces, and those that it may not read.
+func (r *REST) Names(ctx context.Context) ([]lake.Name, error) {
+	namespaces, err := r.listNamespaces(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names []lake.Name
+	for _, levels := range namespaces {
+		if len(levels) != 1 {
 			continue
 		}
-		tables, err := r.list(ctx, tablesPath(namespace[0]))
-		if err != nil && !absent(err) && statusOf(err) != http.StatusForbidden {
+		database := levels[0]
+		tables, err := r.listTables(ctx, database)
+		if err != nil && !isNotFound(err) && statusOf(err) != http.StatusForbidden {
 			return nil, err
 		}
-		for _, identifier := range tables.Identifiers {
-			names = appendName(names, namespace[0], identifier.Name)
+		for _, t := range tables {
+			names = appendName(names, database, t.Name)
 		}
 	}
-	return names, err
+	return names, nil
 }
 
-func (r *REST) list(ctx context.Context, path string) (all page, err error) {
-	for query, seen := "", map[string]bool{}; ; {
-		var one page
-		if err := r.read(ctx, path+query, &one); err != nil {
-			return page{}, err
-		}
-		all.Namespaces, all.Identifiers = append(all.Namespaces, one.Namespaces...), append(all.Identifiers, one.Identifiers...)
-		if one.Next == "" {
-			return all, nil
-		} else if seen[one.Next] {
-			return page{}, r.wrap(errors.New("its pages go round in a circle"))
-		}
-		query, seen[one.Next] = "?pageToken="+escape(one.Next), true
-	}
+type tableIdentifier struct {
+	Name string `json:"name"`
 }
 
-func (r *REST) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("the catalog at %s: %w", r.config.URI, err)
+// restPage is a page of either listing.
+type restPage struct {
+	Namespaces  [][]string        `json:"namespaces"`
+	Identifiers []tableIdentifier `json:"identifiers"`
+	Next        string            `json:"next-page-token"`
 }
 
-func (r *REST) read(ctx context.Context, path string, reply any) error {
-	return reading(ctx, func() error { return r.call(ctx, http.MethodGet, path, nil, reply) })
+func (r *REST) listNamespaces(ctx context.Context) ([][]string, error) {
+	return collectPages(func(token string) ([][]string, string, error) {
+		page, err := r.readPage(ctx, "namespaces", token)
+		return page.Namespaces, page.Next, err
+	})
 }
 
-func (r *REST) call(ctx context.Context, method, path string, request, reply any) error {
-	routes, err := r.findRoutes(ctx)
-	if err == nil {
-		err = r.send(ctx, method, routes+path, request, reply)
-	}
-	return r.wrap(err)
+func (r *REST) listTables(ctx context.Context, database string) ([]tableIdentifier, error) {
+	return collectPages(func(token string) ([]tableIdentifier, string, error) {
+		page, err := r.readPage(ctx, tablesPath(database), token)
+		return page.Identifiers, page.Next, err
+	})
 }
 
-// findRoutes takes only the prefix from the server's configuration: the login goes to no other address than the configured one.
-func (r *REST) findRoutes(ctx context.Context) (string, error) {
-	r.lock.Lock()
-	routes := r.routes
-	r.lock.Unlock()
-	if routes != "" {
-		return routes, nil
+func (r *REST) readPage(ctx context.Context, path, token string) (page restPage, err error) {
+	if token != "" {
+		path += "?pageToken=" + escape(token)
 	}
-	routes = r.config.URI + "/v1/"
-	address := routes + "config"
-	if r.config.Warehouse != "" {
-		address += "?warehouse=" + escape(r.config.Warehouse)
-	}
-	var reply struct{ Defaults, Overrides struct{ Prefix string } }
-	if err := r.send(ctx, http.MethodGet, address, nil, &reply); statusOf(err) != 0 {
-		return "", fmt.Errorf("%v; check its uri, warehouse and login", err) //nolint:errorlint // this status says nothing of a table
-	} else if err != nil {
-		return "", err
-	}
-	// The prefix comes escaped.
-	if prefix := strings.Trim(cmp.Or(reply.Overrides.Prefix, reply.Defaults.Prefix), "/"); prefix != "" {
-		routes += prefix + "/"
-	}
-	r.lock.Lock()
-	defer r.lock.Unlock()
-	r.routes = routes
-	return routes, nil
-}
-
-func (r *REST) send(ctx context.Context, method, address string, request, reply any) (err error) {
-	var body []byte
-	if request != nil {
-		if body, err = json.Marshal(request); err != nil {
-			return err
-		}
-	}
-	answer, err := r.sendOnce(ctx, method, address, body)
-	if status := statusOf(err); r.login != nil && (status == http.StatusUnauthorized || status == statusTokenExpired) {
-		// The token was revoked, or the server has restarted. The request had no effect.
-		r.login.discard()
-		answer, err = r.sendOnce(ctx, method, address, body)
-	}
-	if err != nil || reply == nil {
-		return err
-	}
-	// The decoder's error could quote a lent key.
-	if json.Unmarshal(answer, reply) != nil {
-		return errors.New("its answer is not that of an Iceberg REST catalog; check its uri")
-	}
-	return nil
-}
-
-func (r *REST) sendOnce(ctx context.Context, method, address string, body []byte) ([]byte, error) {
-	request, err := newRequest(ctx, method, address, body)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if r.config.OpenLent != nil {
-		request.Header.Set("X-Iceberg-Access-Delegation", "vended-credentials")
-	}
-	var secrets []string
-	for name, value := range r.config.Headers {
-		request.Header.Set(name, value)
-		secrets = append(secrets, value)
-	}
-	token, err := r.authorise(request, body)
-	if err != nil {
-		return nil, err
-	}
-	status, answer, err := r.client.exchange(request)
-	if err != nil || status/100 == 2 {
-		return answer, err
-	}
-	var reply struct {
-		Error struct{ Type, Message string }
-	}
-	_ = json.Unmarshal(answer, &reply) // a gateway's page leaves only the status
-	refused := newRefusal(status, reply.Error.Type, reply.Error.Message, append(secrets, token)...)
-	if mayPass(status) {
-		return nil, unavailable(ctx, refused)
-	}
-	return nil, refused
-}
-
-// authorise returns the token that it put in the request.
-func (r *REST) authorise(request *http.Request, body []byte) (token string, err error) {
-	switch {
-	case r.signer != nil:
-		return r.signer.sign(request, body)
-	case r.login != nil:
-		token, err = r.login.token(request.Context())
-	case r.config.Token != nil:
-		token, err = r.config.Token()
-	default:
-		return "", nil
-	}
-	if strings.ContainsFunc(token, func(c rune) bool { return c < ' ' }) {
-		return "", errors.New("its token has a line break or another control character")
-	}
-	request.Header.Set("Authorization", "Bearer "+token)
-	return token, err
+	err = r.client.get(ctx, path, &page)
+	return page, err
 }

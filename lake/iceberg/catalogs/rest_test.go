@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
+	"lakefeed/connectors/auth"
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
 	"lakefeed/lake/iceberg"
@@ -77,7 +77,8 @@ func TestARevokedTokenIsReplaced(t *testing.T) {
 		return http.StatusUnauthorized, `{"error": "invalid_client", "error_description": "hunter2 is wrong"}`
 	})
 	as := func(client string) *REST {
-		return NewREST(RESTConfig{URI: uri, OAuth2: &OAuth2{TokenURL: uri + "/token", ClientID: client, ClientSecret: secret}})
+		login := &auth.OAuthClient{TokenURL: uri + "/token", ID: client, Secret: secret}
+		return NewREST(RESTConfig{URI: uri, OAuth: login})
 	}
 	catalog := as("lakefeed")
 	for range 3 {
@@ -104,31 +105,24 @@ func TestAnUntrustedCertificateIsNoOutage(t *testing.T) {
 	}
 }
 
-func TestALeaseOutlastsAFailedRenewalUntilItExpires(t *testing.T) {
-	down := func() (string, time.Time, error) { return "", time.Time{}, store.ErrUnavailable }
-	if got, err := (&lease[string]{value: "old", expires: time.Now().Add(time.Hour)}).get(down); got != "old" || err != nil {
-		t.Errorf("before its end: %q, %v", got, err)
-	}
-	if _, err := (&lease[string]{value: "old", expires: time.Now()}).get(down); err == nil {
-		t.Error("it was used after its end")
-	}
-}
-
-func TestTheLongestPrefixLendsTheKey(t *testing.T) {
+func TestTheLongestPrefixGivesTheVendedKey(t *testing.T) {
 	uri := serve(t, func(*http.Request) (int, string) {
-		return http.StatusOK, `{"metadata": {"location": "s3://b/shop/orders"}, "config": {"s3.session-token": "of another key"}, "storage-credentials": [
+		return http.StatusOK, `{"metadata": {"location": "s3://b/shop/orders"},
+			"config": {"s3.session-token": "of another key"}, "storage-credentials": [
 			{"prefix": "s3://b/", "config": {"s3.access-key-id": "wide", "s3.secret-access-key": "s"}},
 			{"prefix": "s3://b/shop/orders/", "config": {"s3.access-key-id": "own", "s3.secret-access-key": "s"}},
 			{"prefix": "s3://b/shop/orders2/", "config": {"s3.access-key-id": "other", "s3.secret-access-key": "s"}}]}`
 	})
-	var lent Lent
-	if _, err := NewREST(RESTConfig{URI: uri, OpenLent: func(_ context.Context, _ string, way Lent) (store.Store, error) {
-		lent = way
+	var vended VendedAccess
+	open := func(_ context.Context, _ string, access VendedAccess) (store.Store, error) {
+		vended = access
 		return nil, nil
-	}}).Load(t.Context(), orders); err != nil {
+	}
+	if _, err := NewREST(RESTConfig{URI: uri, OpenVended: open}).Load(t.Context(), orders); err != nil {
 		t.Fatal(err)
 	}
-	if key, err := lent.Keys.Retrieve(t.Context()); err != nil || key.AccessKeyID != "own" || key.SessionToken != "" {
+	key, err := vended.Credentials.Retrieve(t.Context())
+	if err != nil || key.AccessKeyID != "own" || key.SessionToken != "" {
 		t.Fatalf("got %+v, %v", key, err)
 	}
 }

@@ -15,28 +15,33 @@ const (
 	maxThriftDepth = 32
 )
 
-// record is a Thrift struct by field number. Unlike generated code, it writes back the fields of a newer server.
-// A value is a bool, a sized integer, a float64, a string, a record or a *container.
+// record is a Thrift struct by field number. A value is a bool, a sized integer, a float64, a string, a record or
+// a *container. Apache's library does the encoding.
+//
+// Generated structs, such as gohive's, are not used: a commit sends the whole table back, and they would erase the
+// fields that only a newer metastore knows.
 type record map[int16]any
 
-// container is a list, a set, or a map whose items are keys and values in turn.
+// container is a list, a set or a map.
 type container struct {
-	kind  thrift.TType
-	of    []thrift.TType
+	kind thrift.TType
+	// itemKinds is the element's type, or the key's and the value's.
+	itemKinds []thrift.TType
+	// A map's items are keys and values in turn.
 	items []any
 }
 
 func listOf[T any](kind thrift.TType, items ...T) *container {
-	list := &container{kind: thrift.LIST, of: []thrift.TType{kind}}
+	list := &container{kind: thrift.LIST, itemKinds: []thrift.TType{kind}}
 	for _, item := range items {
 		list.items = append(list.items, item)
 	}
 	return list
 }
 
-func mapOf(texts map[string]string) *container {
-	pairs := &container{kind: thrift.MAP, of: []thrift.TType{thrift.STRING, thrift.STRING}}
-	for key, value := range texts {
+func mapOf(entries map[string]string) *container {
+	pairs := &container{kind: thrift.MAP, itemKinds: []thrift.TType{thrift.STRING, thrift.STRING}}
+	for key, value := range entries {
 		pairs.items = append(pairs.items, key, value)
 	}
 	return pairs
@@ -48,7 +53,8 @@ func field[T any](r record, id int16) T {
 	return value
 }
 
-func itemsOf[T any](r record, id int16) (items []T) {
+// listItems is field for a list.
+func listItems[T any](r record, id int16) (items []T) {
 	if c := field[*container](r, id); c != nil {
 		for _, item := range c.items {
 			typed, _ := item.(T)
@@ -58,35 +64,37 @@ func itemsOf[T any](r record, id int16) (items []T) {
 	return items
 }
 
-func textsOf(r record, id int16) map[string]string {
-	texts := map[string]string{}
-	for items := itemsOf[string](r, id); len(items) >= 2; items = items[2:] {
-		texts[items[0]] = items[1]
+// stringMap is field for a map of strings.
+func stringMap(r record, id int16) map[string]string {
+	entries := map[string]string{}
+	items := listItems[string](r, id)
+	for i := 0; i+1 < len(items); i += 2 {
+		entries[items[i]] = items[i+1]
 	}
-	return texts
+	return entries
 }
 
 // Read implements thrift.TStruct.
 func (r record) Read(ctx context.Context, in thrift.TProtocol) error { return r.read(ctx, in, 0) }
 
-// The binary protocol puts nothing around a struct, or after a field or a container.
+// read skips the calls that begin a struct or end anything, for which the binary protocol has no bytes.
 func (r record) read(ctx context.Context, in thrift.TProtocol, depth int) error {
 	for {
 		_, kind, id, err := in.ReadFieldBegin(ctx)
 		if err != nil || kind == thrift.STOP {
 			return err
 		}
-		if r[id], err = readValue(ctx, in, kind, depth+1); err != nil {
+		r[id], err = readValue(ctx, in, kind, depth+1)
+		if err != nil {
 			return err
 		}
 	}
 }
 
-func readValue(ctx context.Context, in thrift.TProtocol, kind thrift.TType, depth int) (_ any, err error) {
+func readValue(ctx context.Context, in thrift.TProtocol, kind thrift.TType, depth int) (any, error) {
 	if depth > maxThriftDepth {
 		return nil, errors.New("the answer is nested too deeply")
 	}
-	c, size := &container{kind: kind}, 0
 	switch kind {
 	case thrift.BOOL:
 		return in.ReadBool(ctx)
@@ -105,35 +113,55 @@ func readValue(ctx context.Context, in thrift.TProtocol, kind thrift.TType, dept
 	case thrift.STRUCT:
 		r := record{}
 		return r, r.read(ctx, in, depth)
-	case thrift.LIST, thrift.SET:
-		c.of = make([]thrift.TType, 1)
-		c.of[0], size, err = in.ReadListBegin(ctx)
-	case thrift.MAP:
-		c.of = make([]thrift.TType, 2)
-		c.of[0], c.of[1], size, err = in.ReadMapBegin(ctx)
+	case thrift.LIST, thrift.SET, thrift.MAP:
+		return readContainer(ctx, in, kind, depth)
 	default:
 		return nil, fmt.Errorf("the answer has a value of the unknown type %d", kind)
 	}
-	for i := 0; err == nil && i < size*len(c.of); i++ {
-		var item any
-		item, err = readValue(ctx, in, c.of[i%len(c.of)], depth+1)
-		c.items = append(c.items, item)
+}
+
+func readContainer(ctx context.Context, in thrift.TProtocol, kind thrift.TType, depth int) (c *container, err error) {
+	c = &container{kind: kind}
+	var size int
+	if kind == thrift.MAP {
+		c.itemKinds = make([]thrift.TType, 2)
+		c.itemKinds[0], c.itemKinds[1], size, err = in.ReadMapBegin(ctx)
+	} else {
+		// A set is encoded like a list.
+		c.itemKinds = make([]thrift.TType, 1)
+		c.itemKinds[0], size, err = in.ReadListBegin(ctx)
 	}
-	return c, err
+	if err != nil {
+		return nil, err
+	}
+	for range size {
+		for _, itemKind := range c.itemKinds {
+			item, err := readValue(ctx, in, itemKind, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			c.items = append(c.items, item)
+		}
+	}
+	return c, nil
 }
 
 // Write implements thrift.TStruct.
 func (r record) Write(ctx context.Context, out thrift.TProtocol) error {
 	for _, id := range slices.Sorted(maps.Keys(r)) {
-		kind, write := writerOf(ctx, out, r[id])
-		if err := errors.Join(out.WriteFieldBegin(ctx, "", kind, id), write()); err != nil {
+		kind, write := encoderOf(ctx, out, r[id])
+		if err := out.WriteFieldBegin(ctx, "", kind, id); err != nil {
+			return err
+		}
+		if err := write(); err != nil {
 			return err
 		}
 	}
 	return out.WriteFieldStop(ctx)
 }
 
-func writerOf(ctx context.Context, out thrift.TProtocol, value any) (thrift.TType, func() error) {
+// encoderOf returns a value's type, which a field's header needs first, and a function that writes the value.
+func encoderOf(ctx context.Context, out thrift.TProtocol, value any) (thrift.TType, func() error) {
 	switch v := value.(type) {
 	case bool:
 		return thrift.BOOL, func() error { return out.WriteBool(ctx, v) }
@@ -157,15 +185,22 @@ func writerOf(ctx context.Context, out thrift.TProtocol, value any) (thrift.TTyp
 	}
 }
 
-func (c *container) write(ctx context.Context, out thrift.TProtocol) (err error) {
+func (c *container) write(ctx context.Context, out thrift.TProtocol) error {
+	if err := c.writeHeader(ctx, out); err != nil {
+		return err
+	}
+	for _, item := range c.items {
+		_, write := encoderOf(ctx, out, item)
+		if err := write(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *container) writeHeader(ctx context.Context, out thrift.TProtocol) error {
 	if c.kind == thrift.MAP {
-		err = out.WriteMapBegin(ctx, c.of[0], c.of[1], len(c.items)/2)
-	} else {
-		err = out.WriteListBegin(ctx, c.of[0], len(c.items))
+		return out.WriteMapBegin(ctx, c.itemKinds[0], c.itemKinds[1], len(c.items)/2)
 	}
-	for i := 0; err == nil && i < len(c.items); i++ {
-		_, write := writerOf(ctx, out, c.items[i])
-		err = write()
-	}
-	return err
+	return out.WriteListBegin(ctx, c.itemKinds[0], len(c.items))
 }

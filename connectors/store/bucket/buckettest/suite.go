@@ -26,15 +26,15 @@ type Settings struct {
 	Endpoint, Region string
 	CNAME            bool
 	Proxy            *url.URL
-	Credentials      auth.Config
+	Credentials      auth.Credentials
 }
 
 // Subject is a kind of store with a fresh stand-in.
 type Subject struct {
 	*Server
 	Bucket, Region, Domain, RoleARN string
-	// Variables are every set of an id's, a secret's and a token's names in the environment.
-	Variables                        [][3]string
+	// Variables are all the environment variables from which the store takes a key.
+	Variables                        []auth.KeyVariables
 	StartMetadata, StartTokenService func(testing.TB) string
 	Open                             func(context.Context, Settings) (store.Store, error)
 }
@@ -63,15 +63,15 @@ func Run(t *testing.T, start func(*testing.T) Subject) {
 	}
 }
 
-func lasting() auth.Config {
-	return auth.Config{Key: &auth.Key{ID: KeyID, Secret: KeySecret}}
+func lasting() auth.Credentials {
+	return auth.Credentials{Key: &auth.Key{ID: KeyID, Secret: KeySecret}}
 }
 
-func (s Subject) settings(c auth.Config) Settings {
+func (s Subject) settings(c auth.Credentials) Settings {
 	return Settings{Bucket: s.Bucket, Prefix: "/some/root/", Endpoint: s.URL, Region: s.Region, Credentials: c}
 }
 
-func (s Subject) open(t *testing.T, c auth.Config) store.Store {
+func (s Subject) open(t *testing.T, c auth.Credentials) store.Store {
 	t.Helper()
 	opened, err := s.Open(t.Context(), s.settings(c))
 	must(t, err)

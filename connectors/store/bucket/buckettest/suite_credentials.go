@@ -19,21 +19,21 @@ import (
 
 func write(t *testing.T, s store.Store) error { return s.Put(t.Context(), "a", []byte("x")) }
 
-func (s Subject) failure(t *testing.T, c auth.Config) error {
+func (s Subject) failure(t *testing.T, c auth.Credentials) error {
 	_, err := s.Open(t.Context(), s.settings(c))
 	return err
 }
 
 func wrongKeys(t *testing.T, s Subject) {
-	refused(t, write(t, s.open(t, auth.Config{Key: &auth.Key{ID: KeyID, Secret: SecretMark}})), "SignatureDoesNotMatch")
-	refused(t, write(t, s.open(t, auth.Config{Key: &auth.Key{ID: "other", Secret: KeySecret}})), "InvalidAccessKeyId")
-	refused(t, s.failure(t, auth.Config{Key: &auth.Key{ID: KeyID}}), "its secret")
-	refused(t, s.failure(t, auth.Config{Key: lasting().Key, InstanceRole: true, MetadataEndpoint: s.URL}), "not both")
+	refused(t, write(t, s.open(t, auth.Credentials{Key: &auth.Key{ID: KeyID, Secret: SecretMark}})), "SignatureDoesNotMatch")
+	refused(t, write(t, s.open(t, auth.Credentials{Key: &auth.Key{ID: "other", Secret: KeySecret}})), "InvalidAccessKeyId")
+	refused(t, s.failure(t, auth.Credentials{Key: &auth.Key{ID: KeyID}}), "its secret")
+	refused(t, s.failure(t, auth.Credentials{Key: lasting().Key, InstanceRole: true, MetadataEndpoint: s.URL}), "not both")
 }
 
 func sessionToken(t *testing.T, s Subject) {
 	key := s.Issue(time.Hour)
-	opened := s.open(t, auth.Config{Key: &key})
+	opened := s.open(t, auth.Credentials{Key: &key})
 	must(t, write(t, opened))
 	s.ExpireKeys()
 	refused(t, write(t, opened), "expired")
@@ -45,18 +45,18 @@ func sessionToken(t *testing.T, s Subject) {
 
 func environment(t *testing.T, s Subject) {
 	for _, names := range s.Variables {
-		t.Setenv(names[0], "")
+		t.Setenv(names.ID, "")
 	}
-	refused(t, s.failure(t, auth.Config{}), s.Variables[0][0])
+	refused(t, s.failure(t, auth.Credentials{}), s.Variables[0].ID)
 	for _, names := range s.Variables {
 		key := s.Issue(time.Hour)
-		t.Setenv(names[0], key.ID)
-		t.Setenv(names[1], "")
-		refused(t, s.failure(t, auth.Config{}), names[1])
-		t.Setenv(names[1], key.Secret+"\n")
-		t.Setenv(names[2], key.Token)
-		must(t, write(t, s.open(t, auth.Config{})))
-		t.Setenv(names[0], "")
+		t.Setenv(names.ID, key.ID)
+		t.Setenv(names.Secret, "")
+		refused(t, s.failure(t, auth.Credentials{}), names.Secret)
+		t.Setenv(names.Secret, key.Secret+"\n")
+		t.Setenv(names.Token, key.Token)
+		must(t, write(t, s.open(t, auth.Credentials{})))
+		t.Setenv(names.ID, "")
 	}
 }
 
@@ -69,7 +69,7 @@ func instanceRole(t *testing.T, s Subject) {
 		requests.Add(1)
 		bucket.ServeHTTP(w, r)
 	})
-	opened := s.open(t, auth.Config{InstanceRole: true, MetadataEndpoint: s.StartMetadata(t)})
+	opened := s.open(t, auth.Credentials{InstanceRole: true, MetadataEndpoint: s.StartMetadata(t)})
 	s.SetKeyLife(time.Hour)
 	time.Sleep(life / 2)
 	s.ExpireKeys()
@@ -80,7 +80,7 @@ func instanceRole(t *testing.T, s Subject) {
 
 func noInstanceRole(t *testing.T, s Subject) {
 	metadata := httptest.NewServer(http.NotFoundHandler())
-	c := auth.Config{InstanceRole: true, MetadataEndpoint: metadata.URL}
+	c := auth.Credentials{InstanceRole: true, MetadataEndpoint: metadata.URL}
 	refused(t, s.failure(t, c), "attach a role")
 	metadata.Close()
 	if err := s.failure(t, c); !errors.Is(err, store.ErrUnavailable) {
@@ -90,10 +90,10 @@ func noInstanceRole(t *testing.T, s Subject) {
 
 func assumedRole(t *testing.T, s Subject) {
 	role := auth.Role{ARN: s.RoleARN, ExternalID: ExternalID, Endpoint: s.StartTokenService(t)}
-	must(t, write(t, s.open(t, auth.Config{Key: lasting().Key, AssumeRole: &role})))
+	must(t, write(t, s.open(t, auth.Credentials{Key: lasting().Key, AssumeRole: &role})))
 
 	role.SessionName, role.Duration = "nightly", 20*time.Minute
-	opened := s.open(t, auth.Config{InstanceRole: true, MetadataEndpoint: s.StartMetadata(t), AssumeRole: &role})
+	opened := s.open(t, auth.Credentials{InstanceRole: true, MetadataEndpoint: s.StartMetadata(t), AssumeRole: &role})
 	s.ExpireKeys()
 	var group errgroup.Group
 	for range 8 {
@@ -107,7 +107,7 @@ func assumedRole(t *testing.T, s Subject) {
 func refusedRole(t *testing.T, s Subject) {
 	key := s.Issue(time.Hour)
 	role := auth.Role{ARN: s.RoleARN, ExternalID: "another", Endpoint: s.StartTokenService(t)}
-	c := auth.Config{Key: &key, AssumeRole: &role}
+	c := auth.Credentials{Key: &key, AssumeRole: &role}
 	refused(t, s.failure(t, c), "does not trust")
 	key.Secret += "x"
 	refused(t, s.failure(t, c), "Signature")

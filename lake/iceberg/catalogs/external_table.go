@@ -3,6 +3,7 @@ package catalogs
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/apache/iceberg-go"
@@ -20,22 +21,25 @@ func isIceberg(parameters map[string]string) bool {
 	return strings.EqualFold(parameters[typeParameter], "iceberg") && parameters[locationParameter] != ""
 }
 
-func pointerIn(parameters map[string]string) (string, error) {
+// metadataLocation returns the URL of the table's current metadata file.
+func metadataLocation(parameters map[string]string) (string, error) {
 	if !isIceberg(parameters) {
-		return "", errors.New("the catalog has a table or view of this name that is not an Iceberg table; choose another name")
+		return "", errors.New("the catalog has a table or view of this name that is not an Iceberg table; " +
+			"choose another name")
 	}
 	return parameters[locationParameter], nil
 }
 
-// pointing returns a table's parameters after a commit, with those of other tools kept.
-func pointing(parameters map[string]string, from, to string) map[string]string {
-	if from == "" {
-		parameters = map[string]string{typeParameter: "ICEBERG", "EXTERNAL": "TRUE"}
-	} else {
-		parameters[previousParameter] = from
-	}
-	parameters[locationParameter] = to
-	return parameters
+func newTableParameters(location string) map[string]string {
+	return map[string]string{typeParameter: "ICEBERG", "EXTERNAL": "TRUE", locationParameter: location}
+}
+
+// withLocation returns a table's parameters after a commit. Those of other tools stay.
+func withLocation(parameters map[string]string, location string) map[string]string {
+	updated := maps.Clone(parameters)
+	updated[previousParameter] = parameters[locationParameter]
+	updated[locationParameter] = location
+	return updated
 }
 
 // hiveType is only shown to people. Engines take an Iceberg table's types from its metadata.
@@ -58,7 +62,7 @@ func hiveType(t iceberg.Type) string {
 	case *iceberg.StructType:
 		var members []string
 		for _, field := range t.FieldList {
-			members = append(members, plainName(field.Name)+":"+hiveType(field.Type))
+			members = append(members, sanitizeName(field.Name)+":"+hiveType(field.Type))
 		}
 		return "struct<" + strings.Join(members, ",") + ">"
 	default:
@@ -66,8 +70,8 @@ func hiveType(t iceberg.Type) string {
 	}
 }
 
-// plainName keeps a member's name from being read as the syntax of its type.
-func plainName(name string) string {
+// sanitizeName keeps a member's name from being read as the syntax of its type.
+func sanitizeName(name string) string {
 	return strings.Map(func(c rune) rune {
 		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' {
 			return c

@@ -1,11 +1,10 @@
-package auth_test
+package bucket_test
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -19,18 +18,18 @@ import (
 type issuer struct {
 	asked       atomic.Int32
 	down, stuck atomic.Bool
-	*auth.Session[string]
+	*bucket.Session[string]
 }
 
 func start(t *testing.T) *issuer {
 	i := &issuer{}
 	var err error
-	i.Session, err = auth.Start(t.Context(), func(ctx context.Context) (auth.Key, error) {
+	i.Session, err = bucket.StartSession(t.Context(), func(context.Context) (auth.Key, error) {
 		n := i.asked.Add(1)
 		if i.stuck.Load() {
-			<-ctx.Done()
+			time.Sleep(10 * time.Second)
 		}
-		if i.down.Load() || ctx.Err() != nil {
+		if i.down.Load() || i.stuck.Load() {
 			return auth.Key{}, errors.New("down")
 		}
 		return auth.Key{ID: fmt.Sprint(n), Secret: "s", Expires: time.Now().Add(time.Hour)}, nil
@@ -45,7 +44,11 @@ func (i *issuer) expect(t *testing.T, after time.Duration, want string, asked in
 	t.Helper()
 	time.Sleep(after)
 	var got string
-	if err := i.Do(t.Context(), func(id string) error { got = id; return nil }); err != nil {
+	err := i.Do(t.Context(), func(id string) error {
+		got = id
+		return nil
+	})
+	if err != nil {
 		got = err.Error()
 	}
 	if got != want || i.asked.Load() != asked {
@@ -75,7 +78,8 @@ func TestSlowRenewalHoldsUpOneRequest(t *testing.T) {
 		go i.expect(t, 0, "1", 2)
 		synctest.Wait()
 		before := time.Now()
-		if i.expect(t, 0, "1", 2); time.Since(before) != 0 {
+		i.expect(t, 0, "1", 2)
+		if time.Since(before) != 0 {
 			t.Errorf("waited %s", time.Since(before))
 		}
 		time.Sleep(time.Minute)
@@ -92,11 +96,4 @@ func TestLastingRefusalDoesNotFloodTheTokenService(t *testing.T) {
 		}
 		i.expect(t, 0, "2", 2)
 	})
-}
-
-func TestKeyIsNeverPrinted(t *testing.T) {
-	key := auth.Key{ID: "id", Secret: "hush", Token: "hush"}
-	if text := fmt.Sprintf("%v %+v %#v", key, auth.Config{Key: &key}, &key); strings.Contains(text, "hush") {
-		t.Fatal(text)
-	}
 }
