@@ -17,8 +17,9 @@ const commitTimeout = 3 * time.Second
 type Assignment struct {
 	Partitions []checkpoint.Partition // in order, and empty if there are more members than partitions
 
-	client   *Client
-	member   member
+	client *Client
+	member member
+	// revoke closes revoked, and release closes released. Both may be called more than once.
 	revoked  chan struct{}
 	revoke   func()
 	released chan struct{}
@@ -27,9 +28,10 @@ type Assignment struct {
 
 func newAssignment(client *Client, generation *kafkago.Generation) *Assignment {
 	a := &Assignment{
-		client:  client,
-		member:  member{group: generation.GroupID, id: generation.MemberID, generation: generation.ID},
-		revoked: make(chan struct{}), released: make(chan struct{}),
+		client:   client,
+		member:   member{group: generation.GroupID, id: generation.MemberID, generation: generation.ID},
+		revoked:  make(chan struct{}),
+		released: make(chan struct{}),
 	}
 	a.revoke = sync.OnceFunc(func() { close(a.revoked) })
 	a.release = sync.OnceFunc(func() { close(a.released) })
@@ -56,9 +58,5 @@ func (a *Assignment) Release() {
 func (a *Assignment) CommitOffsets(ctx context.Context, offsets map[checkpoint.Partition]int64) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	err := a.client.commitOffsets(ctx, a.member, offsets)
-	if hungUp(err) { // the connection had gone stale
-		err = a.client.commitOffsets(ctx, a.member, offsets)
-	}
-	return err
+	return retryStaleConnection.Do(ctx, func() error { return a.client.commitOffsets(ctx, a.member, offsets) })
 }

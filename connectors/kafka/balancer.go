@@ -11,7 +11,8 @@ import (
 // with each topic, and so give every single-partition topic to the same member.
 type evenBalancer struct{ wholeTopics bool }
 
-// balancers are in order of preference. Every member knows the last, so that any mix of them can form a group.
+// balancers returns those that a member offers, in order of preference. Every member offers the last, so members
+// with different settings can still form a group.
 func balancers(wholeTopics bool) []kafkago.GroupBalancer {
 	if wholeTopics {
 		return []kafkago.GroupBalancer{evenBalancer{wholeTopics: true}, evenBalancer{}}
@@ -28,7 +29,9 @@ func (b evenBalancer) ProtocolName() string {
 
 func (evenBalancer) UserData() ([]byte, error) { return nil, nil }
 
-func (b evenBalancer) AssignGroups(members []kafkago.GroupMember, partitions []kafkago.Partition) kafkago.GroupMemberAssignments {
+func (b evenBalancer) AssignGroups(
+	members []kafkago.GroupMember, partitions []kafkago.Partition,
+) kafkago.GroupMemberAssignments {
 	assignments := kafkago.GroupMemberAssignments{}
 	subscribers := map[string][]string{}
 	for _, m := range members {
@@ -37,22 +40,26 @@ func (b evenBalancer) AssignGroups(members []kafkago.GroupMember, partitions []k
 			subscribers[topic] = append(subscribers[topic], m.ID)
 		}
 	}
-	load, owners := map[string]int{}, map[string]string{}
-	for _, p := range slices.SortedFunc(slices.Values(partitions), func(a, b kafkago.Partition) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
-	}) {
+	partitionCounts := map[string]int{} // by member ID
+	topicOwners := map[string]string{}
+	byPartitionCount := func(a, b string) int {
+		return cmp.Or(cmp.Compare(partitionCounts[a], partitionCounts[b]), cmp.Compare(a, b))
+	}
+	for _, p := range slices.SortedFunc(slices.Values(partitions), comparePartitions) {
 		if len(subscribers[p.Topic]) == 0 {
 			continue
 		}
-		id := slices.MinFunc(subscribers[p.Topic], func(a, b string) int {
-			return cmp.Or(cmp.Compare(load[a], load[b]), cmp.Compare(a, b))
-		})
+		owner := slices.MinFunc(subscribers[p.Topic], byPartitionCount)
 		if b.wholeTopics {
-			id = cmp.Or(owners[p.Topic], id)
-			owners[p.Topic] = id
+			owner = cmp.Or(topicOwners[p.Topic], owner)
+			topicOwners[p.Topic] = owner
 		}
-		assignments[id][p.Topic] = append(assignments[id][p.Topic], p.ID)
-		load[id]++
+		assignments[owner][p.Topic] = append(assignments[owner][p.Topic], p.ID)
+		partitionCounts[owner]++
 	}
 	return assignments
+}
+
+func comparePartitions(a, b kafkago.Partition) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
 }

@@ -10,7 +10,7 @@ import (
 	"lakefeed/checkpoint"
 )
 
-// The places of the fields in the header of a record batch, message format v2.
+// The positions of the fields in the header of a record batch, message format v2.
 const (
 	atBaseOffset      = 0
 	atLength          = 8
@@ -42,6 +42,10 @@ var (
 )
 
 // batch is one whole record batch, as stored in the log.
+//
+// It is parsed here because kafka-go's decoder hides the last offset of a batch, which is needed to step over one
+// that compaction has emptied, and drops an error once an earlier batch has decoded. Parsing in place also lets
+// records stay compressed until a worker is free to read them.
 type batch []byte
 
 func (b batch) int32At(at int) int32 { return int32(binary.BigEndian.Uint32(b[at:])) }
@@ -63,9 +67,11 @@ func firstBatch(data []byte) (batch, error) {
 	}
 	b := batch(data)
 	if magic := data[atMagic]; magic != 2 {
-		return nil, fmt.Errorf("the records are in message format v%d, and only v2 (Kafka 0.11 and later) can be read: "+
+		return nil, fmt.Errorf("the records are in message format v%d, "+
+			"and only v2 (Kafka 0.11 and later) can be read: "+
 			"raise the topic's message.format.version and start after them", magic)
 	}
+	// The length counts the bytes after its own field.
 	size := atLeaderEpoch + int64(b.int32At(atLength))
 	if size < batchHeaderSize {
 		return nil, errMalformed
@@ -93,19 +99,27 @@ type record struct {
 	headers []byte
 }
 
-// read checks the batch, inflates it into scratch and visits its records at or above from. It returns the last one
-// visited, whose offset is -1 if there was none.
-func (b batch) read(scratch *Scratch, from int64, visit func(offset, timestamp int64, key, value []byte)) (record, error) {
-	last := record{offset: -1}
+// noOffset is the offset of a record that stands for none.
+const noOffset = -1
+
+// visitFunc takes one record. Its timestamp is in Unix milliseconds, and a nil key or value is null.
+type visitFunc = func(offset, timestamp int64, key, value []byte)
+
+// read checks the batch, decompresses it into scratch, and visits its records at or above from. It returns the last
+// one visited, or a record with noOffset.
+func (b batch) read(scratch *Scratch, from int64, visit visitFunc) (record, error) {
+	last := record{offset: noOffset}
 	if err := b.verify(); err != nil || b.recordCount() == 0 {
 		return last, err
 	}
-	data, err := scratch.inflate(b.codec(), b[batchHeaderSize:])
+	data, err := scratch.decompress(b.codec(), b[batchHeaderSize:])
 	if err != nil {
 		return last, err
 	}
-	baseOffset, baseTimestamp, appendTime := b.baseOffset(), b.int64At(atBaseTimestamp), b.has(flagLogAppendTime)
-	previousDelta, lastDelta := int64(-1), b.lastOffset()-baseOffset
+	baseOffset, baseTimestamp := b.baseOffset(), b.int64At(atBaseTimestamp)
+	usesAppendTime := b.has(flagLogAppendTime)
+	lastDelta := b.lastOffset() - baseOffset
+	previousDelta := int64(-1)
 	for range b.recordCount() {
 		body, end := bytesAt(data, 0)
 		if len(body) == 0 {
@@ -117,18 +131,21 @@ func (b batch) read(scratch *Scratch, from int64, visit func(offset, timestamp i
 		offsetDelta, at := varintAt(body, at)
 		key, at := bytesAt(body, at)
 		value, at := bytesAt(body, at)
+		// At least the count of headers must follow.
 		if at >= len(body) || offsetDelta <= previousDelta || offsetDelta > lastDelta {
 			return last, errMalformed
 		}
 		previousDelta = offsetDelta
-		if baseOffset+offsetDelta < from {
+		offset := baseOffset + offsetDelta
+		if offset < from {
 			continue
 		}
-		last = record{baseOffset + offsetDelta, baseTimestamp + timestampDelta, key, value, body[at:]}
-		if appendTime {
-			last.timestamp = b.int64At(atMaxTimestamp)
+		timestamp := baseTimestamp + timestampDelta
+		if usesAppendTime {
+			timestamp = b.int64At(atMaxTimestamp)
 		}
-		visit(last.offset, last.timestamp, key, value)
+		last = record{offset: offset, timestamp: timestamp, key: key, value: value, headers: body[at:]}
+		visit(offset, timestamp, key, value)
 	}
 	if len(data) != 0 {
 		return last, errMalformed
@@ -136,9 +153,11 @@ func (b batch) read(scratch *Scratch, from int64, visit func(offset, timestamp i
 	return last, nil
 }
 
-// overrun is the position after a bad field. Reading there overruns again, so a record needs only one check.
+// overrun is the position that varintAt and bytesAt return for a bad field. Reading at it gives overrun again,
+// so a whole record needs only one check.
 const overrun = math.MaxInt
 
+// varintAt reads a zigzag varint, and returns the position after it. Unlike binary.Varint, it is inlined.
 func varintAt(data []byte, at int) (value int64, next int) {
 	var zigzag uint64
 	for shift := uint(0); at < len(data) && shift < 64; shift += 7 {
@@ -152,6 +171,8 @@ func varintAt(data []byte, at int) (value int64, next int) {
 	return 0, overrun
 }
 
+// bytesAt reads a length and that many bytes, and returns the position after them. A length of -1 means null.
+// The value keeps the capacity of data, which lets vectorised decoders read past its end.
 func bytesAt(data []byte, at int) (value []byte, next int) {
 	size, at := varintAt(data, at)
 	switch {
@@ -161,7 +182,7 @@ func bytesAt(data []byte, at int) (value []byte, next int) {
 		return nil, overrun
 	}
 	next = at + int(size)
-	return data[at:next], next // the capacity lets decoders read whole vectors
+	return data[at:next], next
 }
 
 // abortsTransaction reports whether a control batch holds an abort marker. Compaction may have emptied it.
@@ -178,17 +199,18 @@ func (s *Scratch) LastHasHeader(name string) bool {
 	count, at := varintAt(s.lastHeaders, 0)
 	for ; count > 0 && at < len(s.lastHeaders); count-- {
 		var key []byte
-		if key, at = bytesAt(s.lastHeaders, at); string(key) == name {
+		key, at = bytesAt(s.lastHeaders, at)
+		if string(key) == name {
 			return true
 		}
-		_, at = bytesAt(s.lastHeaders, at)
+		_, at = bytesAt(s.lastHeaders, at) // the value
 	}
 	return false
 }
 
 // fingerprint covers only what compaction and recompression leave alone. Tables store it, so it must never change.
 func (r record) fingerprint() checkpoint.Fingerprint {
-	if r.offset < 0 {
+	if r.offset == noOffset {
 		return checkpoint.Fingerprint{}
 	}
 	head := binary.BigEndian.AppendUint64(make([]byte, 0, 12), uint64(r.timestamp))
@@ -196,5 +218,6 @@ func (r record) fingerprint() checkpoint.Fingerprint {
 	sum := crc32.Checksum(head, castagnoli)
 	sum = crc32.Update(sum, castagnoli, r.key)
 	sum = crc32.Update(sum, castagnoli, r.value)
+	// The sum is never 0, so that no record has the zero fingerprint.
 	return checkpoint.Fingerprint{Offset: r.offset, Sum: max(sum, 1)}
 }

@@ -9,16 +9,23 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"lakefeed/checkpoint"
+	"lakefeed/internal/retry"
 )
 
+// The isolation levels of a request.
 const (
 	readUncommitted int8 = 0
 	readCommitted   int8 = 1
+)
 
-	// The timestamps that ask for the ends of a log.
+// The timestamps that ask for the ends of a log.
+const (
 	latest   = -1
 	earliest = -2
 )
+
+// byPartition holds a value for each of some partitions.
+type byPartition[T any] = map[checkpoint.Partition]T
 
 // Bounds are the offsets that delimit a log.
 type Bounds struct {
@@ -28,48 +35,55 @@ type Bounds struct {
 }
 
 // Bounds asks the leaders for the bounds of their logs.
-func (c *Client) Bounds(ctx context.Context, partitions []checkpoint.Partition) (map[checkpoint.Partition]Bounds, error) {
-	return askLeaders(ctx, c, partitions, c.boundsFrom)
+func (c *Client) Bounds(
+	ctx context.Context, partitions []checkpoint.Partition,
+) (map[checkpoint.Partition]Bounds, error) {
+	return queryLeaders(ctx, c, partitions, c.boundsFrom)
 }
 
 // OffsetsAt finds the first offset with a timestamp at or after a time, or else the last stable offset.
-func (c *Client) OffsetsAt(ctx context.Context, partitions []checkpoint.Partition, at time.Time) (map[checkpoint.Partition]int64, error) {
-	return askLeaders(ctx, c, partitions, func(ctx context.Context, address string, led []checkpoint.Partition) (map[checkpoint.Partition]int64, error) {
-		// The end comes first, so that a record that arrives in between is not passed over.
-		offsets, err := c.listOffsets(ctx, address, led, latest, readCommitted)
+func (c *Client) OffsetsAt(
+	ctx context.Context, partitions []checkpoint.Partition, at time.Time,
+) (map[checkpoint.Partition]int64, error) {
+	ask := func(ctx context.Context, address string, partitions []checkpoint.Partition) (byPartition[int64], error) {
+		// The end is asked for first, so that a record that arrives between the two requests is not skipped.
+		offsets, err := c.listOffsets(ctx, address, partitions, latest, readCommitted)
 		if err != nil {
 			return nil, err
 		}
-		found, err := c.listOffsets(ctx, address, led, max(at.UnixMilli(), 0), readCommitted)
+		found, err := c.listOffsets(ctx, address, partitions, max(at.UnixMilli(), 0), readCommitted)
 		for p, offset := range found {
 			if offset >= 0 {
 				offsets[p] = offset
 			}
 		}
 		return offsets, err
-	})
+	}
+	return queryLeaders(ctx, c, partitions, ask)
 }
 
-func askLeaders[T any](ctx context.Context, c *Client, partitions []checkpoint.Partition,
-	question func(ctx context.Context, address string, led []checkpoint.Partition) (map[checkpoint.Partition]T, error),
-) (map[checkpoint.Partition]T, error) {
+// queryLeaders asks each leader about those of the partitions that it leads, and merges the answers.
+func queryLeaders[T any](
+	ctx context.Context, c *Client, partitions []checkpoint.Partition,
+	ask func(ctx context.Context, address string, partitions []checkpoint.Partition) (byPartition[T], error),
+) (byPartition[T], error) {
 	partitions = slices.Compact(slices.SortedFunc(slices.Values(partitions), checkpoint.Partition.Compare))
-	return retryWhileUnavailable(ctx, queryPatience, func() (map[checkpoint.Partition]T, error) {
-		cluster, err := c.layout(ctx, topicsOf(partitions))
+	return retry.Get(ctx, retryQuery, func() (byPartition[T], error) {
+		cluster, err := c.metadata(ctx, topicsOf(partitions))
 		if err != nil {
 			return nil, err
 		}
 		byLeader := map[string][]checkpoint.Partition{}
 		for _, p := range partitions {
-			leader, err := cluster.route(p)
+			leader, err := cluster.leaderOf(p)
 			if err != nil {
 				return nil, err
 			}
 			byLeader[leader.address] = append(byLeader[leader.address], p)
 		}
-		all := make(map[checkpoint.Partition]T, len(partitions))
-		for address, led := range byLeader {
-			answers, err := question(ctx, address, led)
+		all := make(byPartition[T], len(partitions))
+		for address, ofLeader := range byLeader {
+			answers, err := ask(ctx, address, ofLeader)
 			if err != nil {
 				return nil, err
 			}
@@ -79,43 +93,52 @@ func askLeaders[T any](ctx context.Context, c *Client, partitions []checkpoint.P
 	})
 }
 
-// boundsFrom asks for the bounds in ascending order, so that they stay ordered while the log grows.
-func (c *Client) boundsFrom(ctx context.Context, address string, led []checkpoint.Partition) (map[checkpoint.Partition]Bounds, error) {
-	starts, err := c.listOffsets(ctx, address, led, earliest, readUncommitted)
+// boundsFrom asks one leader for the bounds of its logs. It asks for the lowest bound first, so that the three stay
+// in order while a log grows.
+func (c *Client) boundsFrom(
+	ctx context.Context, address string, partitions []checkpoint.Partition,
+) (byPartition[Bounds], error) {
+	starts, err := c.listOffsets(ctx, address, partitions, earliest, readUncommitted)
 	if err != nil {
 		return nil, err
 	}
-	stables, err := c.listOffsets(ctx, address, led, latest, readCommitted)
+	stables, err := c.listOffsets(ctx, address, partitions, latest, readCommitted)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := c.listOffsets(ctx, address, led, latest, readUncommitted)
+	ends, err := c.listOffsets(ctx, address, partitions, latest, readUncommitted)
 	if err != nil {
 		return nil, err
 	}
-	bounds := make(map[checkpoint.Partition]Bounds, len(led))
-	for _, p := range led {
+	bounds := make(byPartition[Bounds], len(partitions))
+	for _, p := range partitions {
 		bounds[p] = Bounds{Start: starts[p], Stable: max(starts[p], stables[p]), End: ends[p]}
 	}
 	return bounds, nil
 }
 
-func (c *Client) listOffsets(ctx context.Context, address string, led []checkpoint.Partition, timestamp int64, isolation int8) (map[checkpoint.Partition]int64, error) {
+// listOffsets asks one leader for the offsets at a timestamp. An offset is -1 if no record is that late.
+func (c *Client) listOffsets(
+	ctx context.Context, address string, partitions []checkpoint.Partition, timestamp int64, isolation int8,
+) (byPartition[int64], error) {
 	request := kmsg.NewPtrListOffsetsRequest()
-	request.Version, request.ReplicaID, request.IsolationLevel = 6, -1, isolation
-	for _, p := range slices.SortedFunc(slices.Values(led), checkpoint.Partition.Compare) {
+	request.Version = 6
+	request.ReplicaID = consumerReplicaID
+	request.IsolationLevel = isolation
+	for _, p := range slices.SortedFunc(slices.Values(partitions), checkpoint.Partition.Compare) {
 		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != p.Topic {
 			request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: p.Topic})
 		}
 		topic := &request.Topics[len(request.Topics)-1]
-		topic.Partitions = append(topic.Partitions,
-			kmsg.ListOffsetsRequestTopicPartition{Partition: p.ID, CurrentLeaderEpoch: -1, Timestamp: timestamp})
+		topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsRequestTopicPartition{
+			Partition: p.ID, CurrentLeaderEpoch: unknownEpoch, Timestamp: timestamp,
+		})
 	}
-	response, err := ask[*kmsg.ListOffsetsResponse](ctx, c, address, request)
+	response, err := query[*kmsg.ListOffsetsResponse](ctx, c, address, request)
 	if err != nil {
 		return nil, err
 	}
-	offsets := make(map[checkpoint.Partition]int64, len(led))
+	offsets := make(byPartition[int64], len(partitions))
 	for _, topic := range response.Topics {
 		for _, part := range topic.Partitions {
 			p := checkpoint.Partition{Topic: topic.Topic, ID: part.Partition}
@@ -125,7 +148,8 @@ func (c *Client) listOffsets(ctx context.Context, address string, led []checkpoi
 			offsets[p] = part.Offset
 		}
 	}
-	for _, p := range led {
+	for _, p := range partitions {
+		// A log always has both ends, so -1 is no answer to latest or earliest.
 		if offset, ok := offsets[p]; !ok || offset < 0 && timestamp < 0 {
 			return nil, unavailable("broker %s gave no offset for %s", address, p)
 		}

@@ -7,35 +7,38 @@ import (
 
 const minPooledSize = 64 << 10
 
-// buffer holds one response for as long as any chunk cut from it needs it.
+// buffer holds the bytes of one response. It counts its references, since several chunks can point into it.
 type buffer struct {
-	bytes   []byte
-	holders atomic.Int32
-	pool    *bufferPool
+	bytes      []byte
+	references atomic.Int32
+	// pool is nil for a small buffer, which is not reused.
+	pool *bufferPool
 }
 
 type bufferPool struct{ free sync.Pool }
 
-// get returns a buffer with one holder.
+// get returns a buffer with one reference.
 func (p *bufferPool) get(size int) *buffer {
 	var b *buffer
 	if size < minPooledSize {
 		b = &buffer{bytes: make([]byte, size)}
 	} else {
-		// A much larger buffer is refused, since callers budget memory by the sizes of their chunks.
-		if b, _ = p.free.Get().(*buffer); b == nil || cap(b.bytes) < size || cap(b.bytes) > 2*size {
+		b, _ = p.free.Get().(*buffer)
+		// A much larger buffer is not reused, because callers budget memory by the sizes of their chunks.
+		if b == nil || cap(b.bytes) < size || cap(b.bytes) > 2*size {
 			b = &buffer{bytes: make([]byte, size+size/8), pool: p}
 		}
 		b.bytes = b.bytes[:size]
 	}
-	b.holders.Store(1)
+	b.references.Store(1)
 	return b
 }
 
-func (b *buffer) hold() { b.holders.Add(1) }
+func (b *buffer) retain() { b.references.Add(1) }
 
 func (b *buffer) release() {
-	if b.holders.Add(-1) == 0 && b.pool != nil {
+	remaining := b.references.Add(-1)
+	if remaining == 0 && b.pool != nil {
 		b.pool.free.Put(b)
 	}
 }

@@ -23,33 +23,33 @@ import (
 
 // sample describes a batch. An empty value stands for a record that compaction has removed.
 type sample struct {
-	base     int64
-	epoch    int32
-	producer int64
-	flags    int16
-	key      []byte
-	values   []string
-	packing  packing
+	base       int64
+	epoch      int32
+	producer   int64
+	flags      int16
+	key        []byte
+	values     []string
+	compressor compressor
 }
 
-type packing struct {
-	codec int16
-	pack  func([]byte) []byte
+type compressor struct {
+	codec    int16
+	compress func([]byte) []byte
 }
 
 func through(newWriter func(io.Writer) io.WriteCloser) func([]byte) []byte {
 	return func(data []byte) []byte {
-		var packed bytes.Buffer
-		w := newWriter(&packed)
+		var compressed bytes.Buffer
+		w := newWriter(&compressed)
 		if _, err := w.Write(data); errors.Join(err, w.Close()) != nil {
 			panic("cannot compress")
 		}
-		return packed.Bytes()
+		return compressed.Bytes()
 	}
 }
 
-func lz4With(options ...lz4.Option) packing {
-	return packing{codecLZ4, through(func(to io.Writer) io.WriteCloser {
+func lz4With(options ...lz4.Option) compressor {
+	return compressor{codecLZ4, through(func(to io.Writer) io.WriteCloser {
 		w := lz4.NewWriter(to)
 		if err := w.Apply(options...); err != nil {
 			panic(err)
@@ -58,14 +58,14 @@ func lz4With(options ...lz4.Option) packing {
 	})}
 }
 
-var packings = map[string]packing{
+var compressors = map[string]compressor{
 	"none":   {},
 	"gzip":   {codecGzip, through(func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) })},
 	"snappy": {codecSnappy, func(data []byte) []byte { return s2.EncodeSnappy(nil, data) }},
 	"xerial": {codecSnappy, func(data []byte) []byte { return xerial.Encode(nil, data) }},
 	"lz4":    lz4With(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false)),
 	"lz4 decorated": {codecLZ4, func(data []byte) []byte {
-		return lz4With(lz4.BlockChecksumOption(true), lz4.SizeOption(uint64(len(data)))).pack(data)
+		return lz4With(lz4.BlockChecksumOption(true), lz4.SizeOption(uint64(len(data)))).compress(data)
 	}},
 	"zstd": {codecZstd, through(func(to io.Writer) io.WriteCloser {
 		w, _ := zstd.NewWriter(to, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest))
@@ -75,7 +75,7 @@ var packings = map[string]packing{
 
 func (s sample) encode() []byte {
 	b := kmsg.RecordBatch{
-		FirstOffset: s.base, PartitionLeaderEpoch: s.epoch, Magic: 2, Attributes: s.flags | s.packing.codec,
+		FirstOffset: s.base, PartitionLeaderEpoch: s.epoch, Magic: 2, Attributes: s.flags | s.compressor.codec,
 		LastOffsetDelta: int32(len(s.values) - 1), FirstTimestamp: 1000, MaxTimestamp: 5000, ProducerID: s.producer,
 	}
 	for i, value := range s.values {
@@ -89,8 +89,8 @@ func (s sample) encode() []byte {
 			b.NumRecords++
 		}
 	}
-	if s.packing.pack != nil {
-		b.Records = s.packing.pack(b.Records)
+	if s.compressor.compress != nil {
+		b.Records = s.compressor.compress(b.Records)
 	}
 	return seal(b.AppendTo(nil))
 }
@@ -104,27 +104,31 @@ func seal(b []byte) []byte {
 
 func marker(offset, producer int64, kind byte) []byte {
 	return sample{
-		base: offset, producer: producer, flags: flagControl | flagTransactional, key: []byte{0, 0, 0, kind}, values: []string{"-"},
+		base: offset, producer: producer, flags: flagControl | flagTransactional,
+		key: []byte{0, 0, 0, kind}, values: []string{"-"},
 	}.encode()
 }
 
-type abortedList = []kmsg.FetchResponseTopicPartitionAbortedTransaction
+type abortedList = []abortedTransaction
 
-func cutLog(from int64, d *density, aborted abortedList, batches ...[]byte) ([]*Chunk, error) {
-	part := &kmsg.FetchResponseTopicPartition{LastStableOffset: 1 << 62, AbortedTransactions: aborted, RecordBatches: slices.Concat(batches...)}
-	chunks, _, err := cut(orders, from, part, d)
+func splitLog(from int64, d *compressionStats, aborted abortedList, batches ...[]byte) ([]*Chunk, error) {
+	part := &kmsg.FetchResponseTopicPartition{
+		LastStableOffset: 1 << 62, AbortedTransactions: aborted, RecordBatches: slices.Concat(batches...),
+	}
+	chunks, _, err := splitIntoChunks(orders, from, part, d)
 	return chunks, err
 }
 
 // render gives "offset:value" for each record, and then the next offset.
 func render(from int64, aborted abortedList, batches ...[]byte) (string, error) {
-	chunks, err := cutLog(from, new(density), aborted, batches...)
+	chunks, err := splitLog(from, new(compressionStats), aborted, batches...)
 	if err != nil {
 		return "", err
 	}
 	var text strings.Builder
 	for _, chunk := range chunks {
-		if _, err := chunk.Read(new(Scratch), func(offset, _ int64, _, value []byte) { fmt.Fprintf(&text, "%d:%s ", offset, value) }); err != nil {
+		show := func(offset, _ int64, _, value []byte) { fmt.Fprintf(&text, "%d:%s ", offset, value) }
+		if _, err := chunk.Read(new(Scratch), show); err != nil {
 			return "", err
 		}
 		from = chunk.Next
@@ -204,17 +208,18 @@ func events(first, count int) []string {
 }
 
 func TestRecordsOutliveTheGrowthOfScratch(t *testing.T) {
-	for name, packing := range packings {
+	for name, compressor := range compressors {
 		var log [][]byte
 		var want []string
 		for _, count := range []int{1, 700, 3, 2000} {
 			values := events(len(want), count)
 			values[0] = strings.Repeat("z", 100*count)
-			log, want = append(log, sample{base: int64(len(want)), values: values, packing: packing}.encode()), append(want, values...)
+			log = append(log, sample{base: int64(len(want)), values: values, compressor: compressor}.encode())
+			want = append(want, values...)
 		}
-		optimistic := new(density)
+		optimistic := new(compressionStats)
 		optimistic.observe(1, 1, 1)
-		chunks, err := cutLog(0, optimistic, nil, log...)
+		chunks, err := splitLog(0, optimistic, nil, log...)
 		check(t, err)
 		var got [][]byte
 		_, err = chunks[0].Read(new(Scratch), func(_, _ int64, _, value []byte) { got = append(got, value) })
@@ -229,7 +234,7 @@ func TestLinkedLZ4Blocks(t *testing.T) {
 		"\x04\x00\x00\x80abcd" + // stored
 		"\x09\x00\x00\x00\x00\x04\x00\x50efghi" + // copies those four bytes, then five literals
 		"\x00\x00\x00\x00"
-	if got, err := new(Scratch).inflate(codecLZ4, []byte(frame)); err != nil || string(got) != "abcdabcdefghi" {
+	if got, err := new(Scratch).decompress(codecLZ4, []byte(frame)); err != nil || string(got) != "abcdabcdefghi" {
 		t.Fatalf("got %q, %v", got, err)
 	}
 }
@@ -237,18 +242,19 @@ func TestLinkedLZ4Blocks(t *testing.T) {
 func TestOutsizeBatchIsRefused(t *testing.T) {
 	piece := make([]byte, 4<<20)
 	const limit, pieces = 16 << 20, 5
-	frame := lz4With(lz4.ChecksumOption(false)).pack(piece)
+	frame := lz4With(lz4.ChecksumOption(false)).compress(piece)
 	for codec, data := range map[byte][]byte{
-		codecGzip:   bytes.Repeat(packings["gzip"].pack(piece), pieces),
+		codecGzip:   bytes.Repeat(compressors["gzip"].compress(piece), pieces),
 		codecSnappy: binary.AppendUvarint(nil, limit+1),
 		codecLZ4:    slices.Concat(frame[:7], bytes.Repeat(frame[7:len(frame)-4], pieces), make([]byte, 4)),
-		codecZstd:   bytes.Repeat(packings["zstd"].pack(piece), pieces),
+		codecZstd:   bytes.Repeat(compressors["zstd"].compress(piece), pieces),
 	} {
 		scratch := Scratch{limit: limit}
-		if _, err := scratch.inflate(codec, data); !errors.Is(err, errTooLarge) {
+		if _, err := scratch.decompress(codec, data); !errors.Is(err, errTooLarge) {
 			t.Errorf("codec %d: got %v", codec, err)
 		}
-		if scratch.reset(); cap(scratch.out) > maxKeptScratch {
+		scratch.reset()
+		if cap(scratch.out) > maxKeptScratch {
 			t.Errorf("codec %d: scratch keeps %d bytes", codec, cap(scratch.out))
 		}
 	}
@@ -262,25 +268,28 @@ func TestChunksFollowTheObservedRatio(t *testing.T) {
 		for i := range values {
 			values[i] += schema
 		}
-		log = append(log, sample{base: int64(base), values: values, packing: packings["zstd"]}.encode())
+		log = append(log, sample{base: int64(base), values: values, compressor: compressors["zstd"]}.encode())
 	}
-	d := new(density)
+	d := new(compressionStats)
 	for round := range 2 {
-		chunks, err := cutLog(0, d, nil, log...)
+		chunks, err := splitLog(0, d, nil, log...)
 		check(t, err)
 		var scratch Scratch
 		_, err = chunks[0].Read(&scratch, func(_, _ int64, _, _ []byte) {})
-		if check(t, err); round == 1 && (scratch.inflated < 1<<20 || scratch.inflated > 2<<20) {
-			t.Fatalf("%d bytes inflated to %d", chunks[0].Size(), scratch.inflated)
+		check(t, err)
+		if round == 1 && (scratch.decompressedBytes < 1<<20 || scratch.decompressedBytes > 2<<20) {
+			t.Fatalf("%d bytes inflated to %d", chunks[0].Size(), scratch.decompressedBytes)
 		}
 	}
 }
 
 func TestTimestampsAndFingerprints(t *testing.T) {
 	read := func(s sample) (times []int64, last checkpoint.Fingerprint) {
-		chunks, err := cutLog(0, new(density), nil, s.encode())
+		chunks, err := splitLog(0, new(compressionStats), nil, s.encode())
 		check(t, err)
-		last, err = chunks[0].Read(new(Scratch), func(_, timestamp int64, _, _ []byte) { times = append(times, timestamp) })
+		last, err = chunks[0].Read(new(Scratch), func(_, timestamp int64, _, _ []byte) {
+			times = append(times, timestamp)
+		})
 		check(t, err)
 		return times, last
 	}
@@ -289,8 +298,10 @@ func TestTimestampsAndFingerprints(t *testing.T) {
 	if !slices.Equal(created, []int64{1000, 1001}) || !slices.Equal(appended, []int64{5000, 5000}) {
 		t.Errorf("got create times %v and append times %v", created, appended)
 	}
-	stored := checkpoint.Fingerprint{Offset: 1, Sum: crc32.Checksum([]byte("\x00\x00\x00\x00\x00\x00\x03\xe9\x00\x00\x00\x00b"), castagnoli)}
-	if _, compacted := read(sample{values: []string{"", "b"}, packing: packings["gzip"]}); whole != stored || compacted != stored {
+	timestampKeyAndValue := []byte("\x00\x00\x00\x00\x00\x00\x03\xe9\x00\x00\x00\x00b")
+	stored := checkpoint.Fingerprint{Offset: 1, Sum: crc32.Checksum(timestampKeyAndValue, castagnoli)}
+	_, compacted := read(sample{values: []string{"", "b"}, compressor: compressors["gzip"]})
+	if whole != stored || compacted != stored {
 		t.Errorf("got fingerprints %v and %v, want %v", whole, compacted, stored)
 	}
 	if _, none := read(sample{values: []string{""}}); none != (checkpoint.Fingerprint{}) {
@@ -299,16 +310,18 @@ func TestTimestampsAndFingerprints(t *testing.T) {
 }
 
 func FuzzBatches(f *testing.F) {
-	for _, packing := range packings {
-		f.Add(sample{values: []string{"a", "", strings.Repeat("b", 99)}, packing: packing}.encode(), int64(1), true)
+	for _, compressor := range compressors {
+		seed := sample{values: []string{"a", "", strings.Repeat("b", 99)}, compressor: compressor}
+		f.Add(seed.encode(), int64(1), true)
 	}
 	f.Add(slices.Concat(marker(0, 0, 0), marker(1, 0, 1)), int64(0), false)
 	f.Fuzz(func(t *testing.T, log []byte, from int64, reseal bool) {
-		if log = slices.Clone(log); reseal && len(log) >= batchHeaderSize {
+		log = slices.Clone(log)
+		if reseal && len(log) >= batchHeaderSize {
 			seal(log)
 		}
 		next := max(from, 0)
-		chunks, _ := cutLog(next, new(density), abortedList{{}}, log)
+		chunks, _ := splitLog(next, new(compressionStats), abortedList{{}}, log)
 		for _, chunk := range chunks {
 			if chunk.From != next || chunk.Next <= next {
 				t.Fatalf("chunk [%d, %d) follows %d", chunk.From, chunk.Next, next)
@@ -340,14 +353,15 @@ func BenchmarkRead(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			part := &kmsg.FetchResponseTopicPartition{LastStableOffset: count}
 			for base := 0; base < count; base += 500 {
-				part.RecordBatches = append(part.RecordBatches, sample{base: int64(base), values: events(base, 500), packing: packings[name]}.encode()...)
+				next := sample{base: int64(base), values: events(base, 500), compressor: compressors[name]}
+				part.RecordBatches = append(part.RecordBatches, next.encode()...)
 			}
 			var scratch Scratch
-			var d density
+			var d compressionStats
 			b.SetBytes(int64(count * len(events(0, 1)[0])))
 			b.ReportAllocs()
 			for b.Loop() {
-				chunks, _, err := cut(orders, 0, part, &d)
+				chunks, _, err := splitIntoChunks(orders, 0, part, &d)
 				check(b, err)
 				for _, chunk := range chunks {
 					_, err := chunk.Read(&scratch, func(_, _ int64, _, _ []byte) {})

@@ -1,10 +1,3 @@
-// Package kafka reads committed records from Kafka without ever skipping or resetting an offset.
-//
-// Start at Dial. Client.Join shares partitions among processes, Client.Fetch delivers them as compressed chunks, and
-// Chunk.Read decodes a chunk on whichever goroutine has the time.
-//
-// kafka-go provides the connection pool and group membership. Its record decoder is slow, delivers aborted records
-// and knows no topic ids, so requests are encoded by kmsg and record batches are parsed here.
 package kafka
 
 import (
@@ -13,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -24,6 +16,8 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
+
+	"lakefeed/internal/retry"
 )
 
 const (
@@ -44,6 +38,7 @@ type Config struct {
 
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
+	// seeds are the brokers of the Config.
 	seeds   []string
 	tls     func() (*tls.Config, error)
 	sasl    *SASL
@@ -54,46 +49,61 @@ type Client struct {
 	closed     bool
 	transports map[string]*kafkago.Transport // by broker address
 	advertised []string                      // the brokers in the newest metadata
-	preferred  string                        // the broker that last answered for the cluster
+	preferred  string                        // the broker that last answered in queryAnyBroker
 }
 
-// Dial proves that one of the brokers answers and accepts the credentials.
+// Dial returns a client, once one of the brokers has answered and accepted the credentials.
 func Dial(ctx context.Context, config Config) (*Client, error) {
-	if len(config.Brokers) == 0 {
-		return nil, errors.New("no Kafka brokers are given")
-	}
-	for _, address := range config.Brokers {
-		_, port, err := net.SplitHostPort(address)
-		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || strings.Contains(address, ",") {
-			return nil, fmt.Errorf("broker %q is not of the form host:port", address)
-		}
+	if err := checkAddresses(config.Brokers); err != nil {
+		return nil, err
 	}
 	if config.SASL != nil {
-		// A first token may take longer than a connection is given.
-		limited, cancel := context.WithTimeout(ctx, tokenTimeout)
+		// Fetching the first token may take longer than connectTimeout, so it is cached before connecting.
+		tokenCtx, cancel := context.WithTimeout(ctx, tokenTimeout)
 		defer cancel()
 		host, _, _ := net.SplitHostPort(config.Brokers[0])
-		if _, err := config.SASL.begin(limited, host); err != nil {
+		if _, err := config.SASL.begin(tokenCtx, host); err != nil {
 			return nil, err
 		}
 	}
 	c := &Client{
-		seeds: slices.Clone(config.Brokers), tls: config.TLS, sasl: config.SASL, log: cmp.Or(config.Log, zap.NewNop()),
+		seeds:      slices.Clone(config.Brokers),
+		tls:        config.TLS,
+		sasl:       config.SASL,
+		log:        cmp.Or(config.Log, zap.NewNop()),
 		transports: map[string]*kafkago.Transport{},
 	}
-	_, err := askAny(ctx, c, func(ctx context.Context, address string) (*layout, error) {
-		cluster, err := c.layoutFrom(ctx, address, []string{})
-		// A broker without TLS may also sit waiting for the rest of what it takes for a huge request.
-		if hungUp(err) || c.tls != nil && errors.Is(err, ErrUnavailable) {
-			err = cmp.Or(c.diagnose(ctx, address), err)
-		}
-		return cluster, err
-	})
-	if err != nil {
+	if _, err := queryAnyBroker(ctx, c, c.firstContact); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+func checkAddresses(brokers []string) error {
+	if len(brokers) == 0 {
+		return errors.New("no Kafka brokers are given")
+	}
+	for _, address := range brokers {
+		_, port, err := net.SplitHostPort(address)
+		if err == nil {
+			_, err = strconv.ParseUint(port, 10, 16)
+		}
+		if err != nil || strings.Contains(address, ",") {
+			return fmt.Errorf("broker %q is not of the form host:port", address)
+		}
+	}
+	return nil
+}
+
+// firstContact asks a broker for its peers. If that fails as wrong security settings would, it finds out which.
+func (c *Client) firstContact(ctx context.Context, address string) (*clusterMetadata, error) {
+	cluster, err := c.metadataFrom(ctx, address, []string{})
+	// A broker without TLS takes a TLS handshake for the start of a huge request, and may wait for the rest.
+	if hungUp(err) || c.tls != nil && retry.IsTransient(err) {
+		err = cmp.Or(c.diagnose(ctx, address), err)
+	}
+	return cluster, err
 }
 
 // Close drops the connections. Close the client's groups and end its fetches first.
@@ -107,7 +117,8 @@ func (c *Client) Close() {
 	clear(c.transports)
 }
 
-// transport returns the connections to one broker. Each broker has its own, so that a failure can drop them all.
+// transport returns the pool of connections to one broker. Each broker has its own, so that a failure can drop
+// all connections to that broker and no others.
 func (c *Client) transport(address string) (*kafkago.Transport, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -116,25 +127,29 @@ func (c *Client) transport(address string) (*kafkago.Transport, error) {
 	}
 	if c.transports[address] == nil {
 		c.transports[address] = &kafkago.Transport{
-			Dial: c.connect, DialTimeout: connectTimeout, ClientID: clientID,
-			// The transport keeps a metadata cache that we never read.
-			MetadataTopics: []string{}, MetadataTTL: 30 * time.Second,
+			Dial:        c.connect,
+			DialTimeout: connectTimeout,
+			ClientID:    clientID,
+			// The transport refreshes a metadata cache that nothing here reads. These keep that cheap.
+			MetadataTopics: []string{},
+			MetadataTTL:    30 * time.Second,
 		}
 	}
 	return c.transports[address], nil
 }
 
-// roundTrip sends a request, whose Version is the newest that the caller understands, to one broker.
-// The response refers to the buffer, which the caller may release or leave to the collector.
+// roundTrip sends a request to one broker. The request's Version is the newest that the caller understands.
+// The response points into the buffer, which the caller may release, or leave to the garbage collector.
 func (c *Client) roundTrip(ctx context.Context, address string, request kmsg.Request) (kmsg.Response, *buffer, error) {
 	transport, err := c.transport(address)
 	if err != nil {
 		return nil, nil, err
 	}
-	result, err := transport.RoundTrip(ctx, kafkago.TCP(address), &exchange{ctx: ctx, request: request, buffers: &c.buffers})
+	message := &rawRequest{ctx: ctx, request: request, buffers: &c.buffers}
+	result, err := transport.RoundTrip(ctx, kafkago.TCP(address), message)
 	if err == nil {
-		answer := result.(*answer)
-		return answer.response, answer.buffer, nil
+		raw := result.(*rawResponse)
+		return raw.response, raw.buffer, nil
 	}
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, nil, ctx.Err()
@@ -143,65 +158,70 @@ func (c *Client) roundTrip(ctx context.Context, address string, request kmsg.Req
 	return nil, nil, c.connectionError(address, err)
 }
 
-// ask is roundTrip for the small requests, which must end in time.
-func ask[R kmsg.Response](ctx context.Context, c *Client, address string, request kmsg.Request) (R, error) {
-	limited, cancel := context.WithTimeout(ctx, requestTimeout)
+// query is roundTrip with a timeout, for all requests but fetches.
+func query[R kmsg.Response](ctx context.Context, c *Client, address string, request kmsg.Request) (R, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	response, _, err := c.roundTrip(limited, address, request)
+	response, _, err := c.roundTrip(ctx, address, request)
 	typed, _ := response.(R)
 	return typed, err
 }
 
-// askAny puts a question to the broker that answered last and, failing that, to all others at once.
-func askAny[T any](ctx context.Context, c *Client, question func(ctx context.Context, address string) (T, error)) (T, error) {
-	preferred, others := c.candidates()
+// brokerQuery asks one broker something that any broker can answer.
+type brokerQuery[T any] func(ctx context.Context, address string) (T, error)
+
+// queryAnyBroker asks the broker that answered last. If that one is unavailable, it asks all others at once, and
+// returns the first answer.
+func queryAnyBroker[T any](ctx context.Context, c *Client, ask brokerQuery[T]) (T, error) {
+	preferred, others := c.knownBrokers()
 	var failure error
 	if preferred != "" {
-		value, err := question(ctx, preferred)
-		if !errors.Is(err, ErrUnavailable) {
+		value, err := ask(ctx, preferred)
+		if !retry.IsTransient(err) {
 			return value, err
 		}
 		failure = err
 	}
 
-	type outcome struct {
+	type answer struct {
 		address string
 		value   T
 		err     error
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	outcomes := make(chan outcome, len(others))
+	answers := make(chan answer, len(others))
 	for _, address := range others {
 		go func() {
-			value, err := question(ctx, address)
-			outcomes <- outcome{address, value, err}
+			value, err := ask(ctx, address)
+			answers <- answer{address, value, err}
 		}()
 	}
 	for range others {
-		o := <-outcomes
-		if o.err == nil {
+		a := <-answers
+		if a.err == nil {
 			c.mu.Lock()
-			c.preferred = o.address
+			c.preferred = a.address
 			c.mu.Unlock()
-			return o.value, nil
+			return a.value, nil
 		}
-		// A refusal says more than a silence.
-		if failure == nil || !errors.Is(o.err, ErrUnavailable) {
-			failure = o.err
+		// A permanent error, such as a refused login, tells the user more than another broker's timeout.
+		if failure == nil || !retry.IsTransient(a.err) {
+			failure = a.err
 		}
 	}
 	var none T
 	return none, failure
 }
 
-func (c *Client) candidates() (preferred string, others []string) {
+// knownBrokers returns the broker that answered last, which is "" before any has, and the addresses of all others.
+func (c *Client) knownBrokers() (preferred string, others []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	known := map[string]bool{}
 	for _, address := range slices.Concat(c.seeds, c.advertised) {
-		known[address] = true
+		if address != c.preferred && !slices.Contains(others, address) {
+			others = append(others, address)
+		}
 	}
-	delete(known, c.preferred)
-	return c.preferred, slices.Collect(maps.Keys(known))
+	return c.preferred, others
 }

@@ -42,15 +42,21 @@ func TestSecureConnections(t *testing.T) {
 	t.Parallel()
 	server, trusting := loopbackTLS()
 	for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
-		broker := kafkatest.Start(t, kfake.TLS(server), kfake.EnableSASL(), kfake.Superuser(strings.ToUpper(mechanism), "alice", "secret"))
+		alice := kfake.Superuser(strings.ToUpper(mechanism), "alice", "secret")
+		broker := kafkatest.Start(t, kfake.TLS(server), kfake.EnableSASL(), alice)
 		broker.CreateTopic(orders.Topic, 1)
-		client := dial(t, Config{Brokers: broker.Addrs(), TLS: trusting, SASL: Password(mechanism, "alice", fixed("secret"))})
+		client := dial(t, Config{
+			Brokers: broker.Addrs(), TLS: trusting, SASL: Password(mechanism, "alice", fixed("secret")),
+		})
 		group := join(t, client, orders.Topic)
 		check(t, nextAssignment(t, group, 1).CommitOffsets(t.Context(), map[checkpoint.Partition]int64{orders: 0}))
 		group.Close()
 
-		_, err := Dial(t.Context(), Config{Brokers: broker.Addrs(), TLS: trusting, SASL: Password(mechanism, "alice", fixed("hunter2"))})
-		if wantFatal(t, err, "check the user name and password"); strings.Contains(err.Error(), "hunter2") {
+		_, err := Dial(t.Context(), Config{
+			Brokers: broker.Addrs(), TLS: trusting, SASL: Password(mechanism, "alice", fixed("hunter2")),
+		})
+		wantFatal(t, err, "check the user name and password")
+		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the password shows in %q", err)
 		}
 	}
@@ -62,15 +68,16 @@ func TestWrongSettingsAreExplained(t *testing.T) {
 	mutual := server.Clone()
 	mutual.ClientAuth = tls.RequireAnyClientCert
 	plain, encrypted := kafkatest.Start(t).Addrs(), kafkatest.Start(t, kfake.TLS(server)).Addrs()
+	withSASL := kafkatest.Start(t, kfake.EnableSASL()).Addrs()
 	for want, config := range map[string]Config{
 		"speaks TLS":             {Brokers: encrypted},
 		"does not speak TLS":     {Brokers: plain, TLS: trusting},
 		"give the CA":            {Brokers: encrypted, TLS: trust(x509.NewCertPool())},
 		"client certificate":     {Brokers: kafkatest.Start(t, kfake.TLS(mutual)).Addrs(), TLS: trusting},
-		"wants SASL":             {Brokers: kafkatest.Start(t, kfake.EnableSASL()).Addrs()},
+		"wants SASL":             {Brokers: withSASL},
 		"unknown SASL mechanism": {Brokers: plain, SASL: Password("gssapi", "alice", fixed("secret"))},
 		"SCRAM does not allow":   {Brokers: plain, SASL: Password("scram-sha-256", "alice", fixed("\x07"))},
-		"does not offer":         {Brokers: kafkatest.Start(t, kfake.EnableSASL()).Addrs(), SASL: Bearer(fixed("token"), nil)},
+		"does not offer":         {Brokers: withSASL, SASL: Bearer(fixed("token"), nil)},
 		"host:port":              {Brokers: []string{"127.0.0.1"}},
 		"not in Kafka's":         {Brokers: []string{greeter(t, "HTTP/1.1 400 Bad Request\r\n\r\n")}},
 	} {
@@ -104,7 +111,8 @@ func TestSilentBroker(t *testing.T) {
 	t.Parallel()
 	silent := greeter(t, "")
 	dial(t, Config{Brokers: append([]string{silent}, kafkatest.Start(t).Addrs()...)})
-	if _, err := Dial(t.Context(), Config{Brokers: []string{silent}}); !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), silent) {
+	_, err := Dial(t.Context(), Config{Brokers: []string{silent}})
+	if !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), silent) {
 		t.Fatalf("got %v, want ErrUnavailable with the address", err)
 	}
 }
@@ -118,7 +126,9 @@ func TestUnreachableAdvertisedAddress(t *testing.T) {
 		broker.Cluster.KeepControl()
 		response := r.ResponseKind().(*kmsg.MetadataResponse)
 		response.Brokers = []kmsg.MetadataResponseBroker{{Host: "127.0.0.1", Port: int32(silent.Port)}}
-		response.Topics = []kmsg.MetadataResponseTopic{{Topic: &orders.Topic, Partitions: make([]kmsg.MetadataResponseTopicPartition, 1)}}
+		response.Topics = []kmsg.MetadataResponseTopic{{
+			Topic: &orders.Topic, Partitions: make([]kmsg.MetadataResponseTopicPartition, 1),
+		}}
 		return response, nil, true
 	})
 	_, err = client.Bounds(t.Context(), []checkpoint.Partition{orders})
@@ -132,14 +142,16 @@ func TestTopics(t *testing.T) {
 	broker, client := setUp(t, kafkatest.Start(t, kfake.AllowAutoTopicCreation()), 3)
 	before, err := client.Topics(t.Context(), []string{orders.Topic, "missing"})
 	check(t, err)
-	if got := before[orders.Topic]; len(before) != 1 || got.Partitions != 3 || got.Origin.ClusterID == "" || got.Origin.TopicID == "" {
+	got := before[orders.Topic]
+	if len(before) != 1 || got.Partitions != 3 || got.Origin.ClusterID == "" || got.Origin.TopicID == "" {
 		t.Fatalf("got %v", before)
 	}
 	broker.DeleteTopic(orders.Topic)
 	broker.CreateTopic(orders.Topic, 3)
 	after, err := client.Topics(t.Context(), nil)
 	check(t, err)
-	if names := slices.Collect(maps.Keys(after)); !slices.Equal(names, []string{orders.Topic}) || after[orders.Topic] == before[orders.Topic] {
+	names := slices.Collect(maps.Keys(after))
+	if !slices.Equal(names, []string{orders.Topic}) || after[orders.Topic] == before[orders.Topic] {
 		t.Fatalf("got %v after recreating %v", after, before)
 	}
 	if none, err := client.Topics(t.Context(), []string{}); err != nil || len(none) != 0 {
@@ -153,8 +165,11 @@ func TestOffsetsAt(t *testing.T) {
 		for i := range 3 {
 			broker.Produce(orders.Topic, 0, kafkatest.Record{Time: start.Add(time.Duration(i) * time.Second)})
 		}
-		for at, want := range map[time.Time]int64{{}: 0, start.Add(time.Second): 1, start.Add(1001 * time.Millisecond): 2, start.Add(time.Hour): 3} {
-			if got, err := client.OffsetsAt(t.Context(), []checkpoint.Partition{orders}, at); err != nil || got[orders] != want {
+		for at, want := range map[time.Time]int64{
+			{}: 0, start.Add(time.Second): 1, start.Add(1001 * time.Millisecond): 2, start.Add(time.Hour): 3,
+		} {
+			got, err := client.OffsetsAt(t.Context(), []checkpoint.Partition{orders}, at)
+			if err != nil || got[orders] != want {
 				t.Errorf("%v: got %v, %v, want %d", at, got, err, want)
 			}
 		}

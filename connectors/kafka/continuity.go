@@ -10,166 +10,210 @@ import (
 	"lakefeed/checkpoint"
 )
 
-// A cursor must never run on into a log that is not the one it has been reading. Three checks see to that:
+// A cursor must never continue in a log other than the one it has been reading. That could happen after a topic is
+// recreated, or after an unclean election truncates a partition. Three checks prevent it:
 //
-//   - Fetches name the topic by id and state the leader's epoch, so a new topic or a new leader makes them fail.
-//   - After any failure the origin is compared with fresh metadata, and the last batch read with the leader's copy.
-//   - Where a broker cannot fetch by id, those comparisons follow every fetch that brought records.
+//   - Fetches name the topic by ID and state the leader's epoch, so a new topic or a new leader makes them fail.
+//   - After any failure, checkOrigin compares the cursor's origin with fresh metadata, and verifyLogs compares the
+//     last batch read with the leader's copy.
+//   - If a broker cannot fetch by ID, verifyTopicNames makes those comparisons after each fetch that brought records.
 
-// settleTime is how long bad news must last to be believed: metadata spreads slowly, and a new leader's high watermark
-// can lag.
-const settleTime = 1500 * time.Millisecond
+// confirmationTime is how long a sign of a changed log must last before it ends the fetch. Metadata takes time to
+// spread, and a new leader's high watermark can lag.
+const confirmationTime = 1500 * time.Millisecond
 
 var errUnconfirmed = errors.New("to be confirmed")
 
-type doubt struct{ since time.Time }
+// confirmation delays a permanent error until it has been seen for confirmationTime without a break.
+type confirmation struct{ firstSeen time.Time }
 
-// weigh returns a finding as it is once it has lasted, and until then as a passing failure. Nil clears the doubt.
-func (d *doubt) weigh(finding error) error {
-	switch {
-	case finding == nil:
-		d.since = time.Time{}
-		return nil
-	case d.since.IsZero():
-		d.since = time.Now()
-	case time.Since(d.since) >= settleTime:
-		return finding
+// confirm returns err once it has lasted long enough, and until then a transient error.
+func (c *confirmation) confirm(err error) error {
+	if c.firstSeen.IsZero() {
+		c.firstSeen = time.Now()
 	}
-	return unavailable("%w: %v", errUnconfirmed, finding)
+	if time.Since(c.firstSeen) >= confirmationTime {
+		return err
+	}
+	return unavailable("%w: %v", errUnconfirmed, err)
 }
 
-func (c *cursor) checkOrigin(cluster *layout) error {
-	topic, exists := cluster.topics[c.partition.Topic]
+// reset records that the error has gone.
+func (c *confirmation) reset() { c.firstSeen = time.Time{} }
+
+// checkOrigin fails if the cursor's partition is gone or has another origin. It learns the IDs that the cursor lacks.
+func (c *cursor) checkOrigin(cluster *clusterMetadata) error {
+	topic := cluster.topics[c.partition.Topic]
 	if topic.err != nil {
 		return topic.err
 	}
-	differ := func(ours, theirs string) bool { return ours != "" && theirs != "" && ours != theirs }
-	var finding error
-	switch _, hasPartition := topic.leaders[c.partition.ID]; {
-	case !exists:
-		finding = fmt.Errorf("%w: %s no longer exists", ErrTopicChanged, c.partition.Topic)
-	case differ(c.origin.ClusterID, topic.origin.ClusterID):
-		finding = fmt.Errorf("%w: %s was read from cluster %s, but broker %s belongs to cluster %s",
-			ErrTopicChanged, c.partition.Topic, c.origin.ClusterID, cluster.source, topic.origin.ClusterID)
-	case differ(c.origin.TopicID, topic.origin.TopicID):
-		finding = fmt.Errorf("%w: %s was deleted and recreated (its id was %s and is now %s)",
-			ErrTopicChanged, c.partition.Topic, c.origin.TopicID, topic.origin.TopicID)
-	case !hasPartition:
-		finding = fmt.Errorf("%w: partition %s no longer exists", ErrTopicChanged, c.partition)
-	default:
-		c.origin.ClusterID = cmp.Or(c.origin.ClusterID, topic.origin.ClusterID)
-		c.origin.TopicID = cmp.Or(c.origin.TopicID, topic.origin.TopicID)
+	if err := c.compareOrigin(cluster); err != nil {
+		return c.originChanged.confirm(err)
 	}
-	return c.originDoubt.weigh(finding)
+	c.originChanged.reset()
+	c.origin.ClusterID = cmp.Or(c.origin.ClusterID, topic.origin.ClusterID)
+	c.origin.TopicID = cmp.Or(c.origin.TopicID, topic.origin.TopicID)
+	return nil
 }
 
-// anchor remembers the batch that holds the offset just below a cursor. The zero value stands for none.
-type anchor struct {
+func (c *cursor) compareOrigin(cluster *clusterMetadata) error {
+	topic, hasTopic := cluster.topics[c.partition.Topic]
+	_, hasPartition := topic.leaders[c.partition.ID]
+	differ := func(ours, theirs string) bool { return ours != "" && theirs != "" && ours != theirs }
+	switch {
+	case !hasTopic:
+		return fmt.Errorf("%w: %s no longer exists", ErrTopicChanged, c.partition.Topic)
+	case differ(c.origin.ClusterID, topic.origin.ClusterID):
+		return fmt.Errorf("%w: %s was read from cluster %s, but broker %s belongs to cluster %s",
+			ErrTopicChanged, c.partition.Topic, c.origin.ClusterID, cluster.broker, topic.origin.ClusterID)
+	case differ(c.origin.TopicID, topic.origin.TopicID):
+		return fmt.Errorf("%w: %s was deleted and recreated (its id was %s and is now %s)",
+			ErrTopicChanged, c.partition.Topic, c.origin.TopicID, topic.origin.TopicID)
+	case !hasPartition:
+		return fmt.Errorf("%w: partition %s no longer exists", ErrTopicChanged, c.partition)
+	default:
+		return nil
+	}
+}
+
+// batchIdentity is what a cursor keeps of a batch in order to recognise it later. The zero value stands for none.
+type batchIdentity struct {
 	baseOffset, lastOffset int64
 	leaderEpoch            int32
 	crc                    uint32
 	records, size          int
 }
 
-func anchorOf(b batch) anchor {
-	return anchor{b.baseOffset(), b.lastOffset(), b.leaderEpoch(), b.crc(), b.recordCount(), len(b)}
+func identityOf(b batch) batchIdentity {
+	return batchIdentity{
+		baseOffset:  b.baseOffset(),
+		lastOffset:  b.lastOffset(),
+		leaderEpoch: b.leaderEpoch(),
+		crc:         b.crc(),
+		records:     b.recordCount(),
+		size:        len(b),
+	}
 }
 
-// replacedBy reports whether the batch now at the anchor's place cannot be the same one, even compacted.
-func (a anchor) replacedBy(now anchor, sameTopic bool) bool {
+// replacedBy reports whether the batch that is found at this one's offsets cannot be this one, even compacted.
+// sameTopic says that topic IDs have ruled out a recreated topic.
+func (known batchIdentity) replacedBy(found batchIdentity, sameTopic bool) bool {
 	switch {
-	case a == anchor{}, a.crc == now.crc && a.baseOffset == now.baseOffset:
+	case known == batchIdentity{}, known.crc == found.crc && known.baseOffset == found.baseOffset:
 		return false
-	case a.leaderEpoch != now.leaderEpoch:
+	case known.leaderEpoch != found.leaderEpoch:
 		return true
 	case sameTopic:
 		return false // within one topic, only one leader ever writes an offset in a given epoch
 	}
-	// Compaction keeps the offset range of a batch, and changes its number of records.
-	return a.baseOffset != now.baseOffset || a.lastOffset != now.lastOffset || a.records == now.records
+	mayBeCompacted := known.baseOffset == found.baseOffset && known.lastOffset == found.lastOffset &&
+		known.records != found.records
+	return !mayBeCompacted
 }
 
-// verify checks that the broker's logs reach the cursors and hold their anchors, and leaves a fault where not.
-func (r *brokerReader) verify(ctx context.Context, cursors []*cursor) {
+// verifyLogs checks that the broker's logs reach the cursors and still hold the batches last read. It sets the err
+// of each cursor for which they do not.
+func (r *brokerReader) verifyLogs(ctx context.Context, cursors []*cursor) {
 	const usualBatchSize = 64 << 10
-	var wants []want
-	byPartition := map[checkpoint.Partition]*cursor{}
+	var peeks []partitionFetch
+	cursorOf := byPartition[*cursor]{}
 	for _, c := range cursors {
+		// A cursor at offset 0 has no batch before it, but after a failure it may be out of range.
 		if c.offset > 0 || c.failures > 0 {
-			byPartition[c.partition] = c
-			wants = append(wants, want{c.partition, c.route, max(c.offset-1, 0), cmp.Or(c.anchor.size, usualBatchSize)})
+			cursorOf[c.partition] = c
+			peeks = append(peeks, c.fetchAt(max(c.offset-1, 0), cmp.Or(c.lastBatch.size, usualBatchSize)))
 		}
 	}
-	var unplaced []*cursor
-	pending := map[*cursor]bool{}
-	err := r.client.peek(ctx, r.address, wants, r.maxBytes, func(p checkpoint.Partition, g glimpse) {
-		c := byPartition[p]
-		if g.batch != nil {
-			c.fault = c.checkAnchor(g.batch)
-		} else if c.fault = g.err; g.err == nil {
-			unplaced, pending[c] = append(unplaced, c), g.pending && c.offset > 0
+	var withoutBatch, aboveWatermark []*cursor
+	err := r.client.peek(ctx, r.address, peeks, r.maxBytes, func(p checkpoint.Partition, result peekResult) {
+		c := cursorOf[p]
+		switch {
+		case result.err != nil:
+			c.err = result.err
+		case result.batch != nil:
+			c.err = c.checkLastBatch(result.batch)
+		default:
+			withoutBatch = append(withoutBatch, c)
+			if result.aboveWatermark && c.offset > 0 {
+				aboveWatermark = append(aboveWatermark, c)
+			}
 		}
 	})
 	if err != nil {
-		blame(cursors, err)
+		failAll(cursors, err)
 		return
 	}
-	if len(unplaced) == 0 {
-		return
-	}
-	bounds, err := r.client.boundsFrom(ctx, r.address, partitionsOf(unplaced))
-	for _, c := range unplaced {
-		if c.fault = err; err == nil {
-			c.fault = c.checkRange(bounds[c.partition])
-		}
-		if c.fault == nil && pending[c] {
-			c.fault = unavailable("broker %s: the high watermark of %s was lagging", r.address, c.partition)
+	r.verifyRanges(ctx, withoutBatch)
+	// If such a cursor is in range after all, the watermark has risen since the peek. Its batch is yet to be compared.
+	for _, c := range aboveWatermark {
+		if c.err == nil {
+			c.err = unavailable("broker %s: the high watermark of %s was lagging", r.address, c.partition)
 		}
 	}
 }
 
-func (c *cursor) checkAnchor(b batch) error {
-	c.rangeDoubt = doubt{}
+// checkLastBatch compares the cursor's last batch with the one that the leader has at that offset.
+func (c *cursor) checkLastBatch(b batch) error {
+	c.pastEnd.reset()
 	if b.baseOffset() >= c.offset {
-		return nil // compacted away
+		return nil // compaction has removed it
 	}
-	now := anchorOf(b)
-	if c.anchor.replacedBy(now, c.origin.TopicID != "") {
-		return fmt.Errorf("%w: %s holds other records at offset %d than were read there, so it was truncated or recreated",
-			ErrTopicChanged, c.partition, c.offset-1)
+	found := identityOf(b)
+	if c.lastBatch.replacedBy(found, c.origin.TopicID != "") {
+		return fmt.Errorf("%w: %s holds other records at offset %d than were read there, "+
+			"so it was truncated or recreated", ErrTopicChanged, c.partition, c.offset-1)
 	}
-	c.anchor = now
+	c.lastBatch = found
 	return nil
 }
 
-func (c *cursor) checkRange(bounds Bounds) error {
-	outside := &OutOfRangeError{Partition: c.partition, Offset: c.offset, Bounds: bounds}
-	switch {
-	case c.offset < bounds.Start:
-		return outside
-	case c.offset <= bounds.End:
-		return c.rangeDoubt.weigh(nil)
-	case c.anchor == anchor{}:
-		return c.rangeDoubt.weigh(outside)
-	}
-	return c.rangeDoubt.weigh(fmt.Errorf("%w: the log was truncated or recreated: %w", ErrTopicChanged, outside))
-}
-
-// verifyNames follows a fetch by name, and checks that each name still meant the same topic.
-func (r *brokerReader) verifyNames(ctx context.Context, cursors []*cursor) {
+// verifyRanges sets the err of each cursor that is outside the bounds of its log.
+func (r *brokerReader) verifyRanges(ctx context.Context, cursors []*cursor) {
 	if len(cursors) == 0 {
 		return
 	}
-	cluster, err := r.client.layoutFrom(ctx, r.address, topicsOf(partitionsOf(cursors)))
+	bounds, err := r.client.boundsFrom(ctx, r.address, partitionsOf(cursors))
 	if err != nil {
-		blame(cursors, err)
+		failAll(cursors, err)
+		return
+	}
+	for _, c := range cursors {
+		c.err = c.checkRange(bounds[c.partition])
+	}
+}
+
+func (c *cursor) checkRange(bounds Bounds) error {
+	outOfRange := &OutOfRangeError{Partition: c.partition, Offset: c.offset, Bounds: bounds}
+	switch {
+	case c.offset < bounds.Start:
+		return outOfRange
+	case c.offset <= bounds.End:
+		c.pastEnd.reset()
+		return nil
+	case c.lastBatch == batchIdentity{}:
+		return c.pastEnd.confirm(outOfRange)
+	default:
+		// The cursor has seen records where the log has none.
+		return c.pastEnd.confirm(fmt.Errorf("%w: the log was truncated or recreated: %w", ErrTopicChanged, outOfRange))
+	}
+}
+
+// verifyTopicNames follows a fetch by name, and checks that each name still meant the same topic.
+func (r *brokerReader) verifyTopicNames(ctx context.Context, cursors []*cursor) {
+	if len(cursors) == 0 {
+		return
+	}
+	cluster, err := r.client.metadataFrom(ctx, r.address, topicsOf(partitionsOf(cursors)))
+	if err != nil {
+		failAll(cursors, err)
 		return
 	}
 	var withoutID []*cursor
 	for _, c := range cursors {
-		if c.fault = c.checkOrigin(cluster); c.fault == nil && c.origin.TopicID == "" {
+		c.err = c.checkOrigin(cluster)
+		if c.err == nil && c.origin.TopicID == "" {
 			withoutID = append(withoutID, c)
 		}
 	}
-	r.verify(ctx, withoutID)
+	r.verifyLogs(ctx, withoutID)
 }

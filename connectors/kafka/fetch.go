@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/checkpoint"
+	"lakefeed/internal/retry"
 )
 
 // Start says where to begin reading a partition. Empty parts of the origin are learnt from the broker.
@@ -25,48 +26,71 @@ type Start struct {
 //
 // Unavailable brokers and moving leaders are retried for ever. An offset outside its log gives an *OutOfRangeError. A
 // topic that is deleted, recreated or cut short gives ErrTopicChanged, before any record that replaced ours is emitted.
-func (c *Client) Fetch(ctx context.Context, from map[checkpoint.Partition]Start, maxBytes int, emit func(*Chunk) error) error {
+func (c *Client) Fetch(
+	ctx context.Context, from map[checkpoint.Partition]Start, maxBytes int, emit func(*Chunk) error,
+) error {
 	if maxBytes <= 0 {
 		return fmt.Errorf("the fetch size must be positive, not %d", maxBytes)
 	}
-	var cursors []*cursor
-	densities := map[string]*density{}
-	for _, p := range checkpoint.Sorted(from) {
-		if from[p].Offset < 0 {
-			return fmt.Errorf("%s: cannot start at the negative offset %d", p, from[p].Offset)
-		}
-		densities[p.Topic] = cmp.Or(densities[p.Topic], new(density))
-		cursors = append(cursors, &cursor{partition: p, offset: from[p].Offset, origin: from[p].Origin, density: densities[p.Topic]})
+	cursors, err := newCursors(from)
+	if err != nil {
+		return err
 	}
-
-	tasks, running := errgroup.WithContext(ctx)
+	tasks, tasksCtx := errgroup.WithContext(ctx)
 	f := &fetcher{
-		client: c, maxBytes: maxBytes, emit: emit,
-		tasks: tasks, outage: outageLog{log: c.log}, readers: map[string]*brokerReader{},
+		client:   c,
+		maxBytes: maxBytes,
+		emit:     emit,
+		tasks:    tasks,
+		outage:   outageLog{log: c.log},
+		readers:  map[string]*brokerReader{},
 	}
 	tasks.Go(func() error {
-		f.dispatch(running, cursors)
-		<-running.Done()
+		f.dispatch(tasksCtx, cursors)
+		<-tasksCtx.Done() // a fetch of no partitions lasts as long as any other
 		return nil
 	})
-	err := tasks.Wait()
+	err = tasks.Wait()
 	return cmp.Or(ctx.Err(), err)
 }
 
-// cursor is the progress in one partition. It belongs to one goroutine at a time, which keeps its chunks in order: to
-// the reader of its leader, or after a fault to a dispatcher.
+// cursor is the progress in one partition. It belongs to one goroutine at a time, which keeps its chunks in order.
+// It passes from fetcher.dispatch to the brokerReader of its leader, and back after any transient failure.
 type cursor struct {
 	partition checkpoint.Partition
 	offset    int64 // the next to fetch
 	origin    checkpoint.Origin
-	density   *density
+	leader    partitionLeader
+	// compression is shared by the cursors of one topic.
+	compression *compressionStats
 
-	route  route
-	anchor anchor
+	// err is the outcome of the latest step. fetcher.redispatchFailed acts on it.
+	err error
+	// failures counts the transient errors since the last good fetch.
+	failures int
 
-	fault                   error
-	failures                int // since the last good fetch
-	originDoubt, rangeDoubt doubt
+	// lastBatch is the batch that holds the offset before the cursor's. It is zero until one has been seen.
+	lastBatch batchIdentity
+	// originChanged and pastEnd delay those two errors until they are certain.
+	originChanged, pastEnd confirmation
+}
+
+func newCursors(from map[checkpoint.Partition]Start) ([]*cursor, error) {
+	var cursors []*cursor
+	compressionByTopic := map[string]*compressionStats{}
+	for _, p := range checkpoint.Sorted(from) {
+		start := from[p]
+		if start.Offset < 0 {
+			return nil, fmt.Errorf("%s: cannot start at the negative offset %d", p, start.Offset)
+		}
+		if compressionByTopic[p.Topic] == nil {
+			compressionByTopic[p.Topic] = new(compressionStats)
+		}
+		cursors = append(cursors, &cursor{
+			partition: p, offset: start.Offset, origin: start.Origin, compression: compressionByTopic[p.Topic],
+		})
+	}
+	return cursors, nil
 }
 
 func partitionsOf(cursors []*cursor) []checkpoint.Partition {
@@ -77,19 +101,27 @@ func partitionsOf(cursors []*cursor) []checkpoint.Partition {
 	return partitions
 }
 
-// fetcher is one call of Fetch.
+func failAll(cursors []*cursor, err error) {
+	for _, c := range cursors {
+		c.err = err
+	}
+}
+
+// fetcher is the state of one call of Fetch.
 type fetcher struct {
 	client   *Client
 	maxBytes int
 	emit     func(*Chunk) error
-	tasks    *errgroup.Group
-	outage   outageLog
+	// tasks runs the readers and dispatches. The first error that one returns ends the fetch.
+	tasks  *errgroup.Group
+	outage outageLog
 
 	mu      sync.Mutex
 	readers map[string]*brokerReader // by address
 }
 
-// dispatch finds the leaders of some cursors in the background, so that the other partitions keep flowing.
+// dispatch hands cursors to the readers of their leaders, after a backoff if they have failed. It works in the
+// background, so that the other partitions keep flowing.
 func (f *fetcher) dispatch(ctx context.Context, cursors []*cursor) {
 	if len(cursors) == 0 {
 		return
@@ -99,56 +131,68 @@ func (f *fetcher) dispatch(ctx context.Context, cursors []*cursor) {
 		for _, c := range cursors {
 			failures = min(failures, c.failures)
 		}
-		if err := backOff(ctx, failures); err != nil {
+		if err := retry.Sleep(ctx, retryForever.Backoff(failures)); err != nil {
 			return err
 		}
-		cluster, err := f.client.layout(ctx, topicsOf(partitionsOf(cursors)))
-		for _, c := range cursors {
-			if c.fault = err; c.fault == nil {
-				c.fault = c.checkOrigin(cluster)
-			}
-			if c.fault == nil {
-				c.route, c.fault = cluster.route(c.partition)
-			}
+		f.findLeaders(ctx, cursors)
+		located, err := f.redispatchFailed(ctx, cursors)
+		if err != nil {
+			return err
 		}
-		routed, err := f.shed(ctx, cursors)
 		byLeader := map[string][]*cursor{}
-		for _, c := range routed {
-			byLeader[c.route.address] = append(byLeader[c.route.address], c)
+		for _, c := range located {
+			byLeader[c.leader.address] = append(byLeader[c.leader.address], c)
 		}
-		for address, led := range byLeader {
-			f.reader(ctx, address).give(led)
+		for address, ofLeader := range byLeader {
+			f.readerFor(ctx, address).add(ofLeader)
 		}
-		return err
+		return nil
 	})
 }
 
-// shed dispatches the cursors with passing faults anew and returns those without any, or else the first fatal fault.
-func (f *fetcher) shed(ctx context.Context, cursors []*cursor) (sound []*cursor, err error) {
-	var faulty []*cursor
+// findLeaders sets each cursor's leader from fresh metadata, or else its err.
+func (f *fetcher) findLeaders(ctx context.Context, cursors []*cursor) {
+	cluster, err := f.client.metadata(ctx, topicsOf(partitionsOf(cursors)))
+	if err != nil {
+		failAll(cursors, err)
+		return
+	}
 	for _, c := range cursors {
-		switch {
-		case c.fault == nil:
-			sound = append(sound, c)
-		case errors.Is(c.fault, ErrUnavailable):
-			// One or two failures are an ordinary leader move.
-			if c.failures++; c.failures > 2 && !errors.Is(c.fault, errUnconfirmed) {
-				f.outage.warn("cannot fetch from Kafka; retrying", c.fault)
-			}
-			faulty = append(faulty, c)
-		default:
-			return nil, c.fault
+		c.err = c.checkOrigin(cluster)
+		if c.err == nil {
+			c.leader, c.err = cluster.leaderOf(c.partition)
 		}
 	}
-	f.dispatch(ctx, faulty)
-	return sound, nil
 }
 
-func (f *fetcher) reader(ctx context.Context, address string) *brokerReader {
+// redispatchFailed dispatches the cursors that have a transient error again, and returns those that have none.
+// If a cursor has a permanent error, it returns only that.
+func (f *fetcher) redispatchFailed(ctx context.Context, cursors []*cursor) (healthy []*cursor, err error) {
+	var failed []*cursor
+	for _, c := range cursors {
+		switch {
+		case c.err == nil:
+			healthy = append(healthy, c)
+		case retry.IsTransient(c.err):
+			c.failures++
+			if c.failures > quietFailures && !errors.Is(c.err, errUnconfirmed) {
+				f.outage.warn("cannot fetch from Kafka; retrying", c.err)
+			}
+			failed = append(failed, c)
+		default:
+			return nil, c.err
+		}
+	}
+	f.dispatch(ctx, failed)
+	return healthy, nil
+}
+
+// readerFor returns a broker's reader, and starts it on first use.
+func (f *fetcher) readerFor(ctx context.Context, address string) *brokerReader {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.readers[address] == nil {
-		reader := &brokerReader{fetcher: f, address: address, arrival: make(chan struct{}, 1)}
+		reader := &brokerReader{fetcher: f, address: address, inboxFilled: make(chan struct{}, 1)}
 		f.readers[address] = reader
 		f.tasks.Go(func() error { return reader.run(ctx) })
 	}

@@ -30,7 +30,8 @@ func eachRelease(t *testing.T, test func(*testing.T, *kafkatest.Broker, *Client)
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			broker, client := setUp(t, kafkatest.Start(t, append([]kfake.Opt{kfake.MaxVersions(versions)}, options...)...), 1)
+			options := append([]kfake.Opt{kfake.MaxVersions(versions)}, options...)
+			broker, client := setUp(t, kafkatest.Start(t, options...), 1)
 			test(t, broker, client)
 		})
 	}
@@ -45,7 +46,8 @@ func TestEveryCodec(t *testing.T) {
 		{Key: []byte("k"), Value: []byte(strings.Repeat("compressible ", 30000)), Time: at.Add(time.Second)},
 	}
 	for code, codec := range []kgo.CompressionCodec{
-		kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
+		kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(),
+		kgo.Lz4Compression(), kgo.ZstdCompression(),
 	} {
 		broker, client := setUp(t, kafkatest.Start(t), 1)
 		broker.UseOptions(kgo.ProducerBatchCompression(codec))
@@ -65,7 +67,8 @@ func TestEveryCodec(t *testing.T) {
 				})
 				check(t, err)
 				if int64(len(got)) != chunk.Next-chunk.From || last.Offset != chunk.Next-1 {
-					t.Fatalf("codec %d: %d records, ending at %v, in [%d, %d)", code, len(got), last, chunk.From, chunk.Next)
+					t.Fatalf("codec %d: %d records, ending at %v, in [%d, %d)",
+						code, len(got), last, chunk.From, chunk.Next)
 				}
 				for i := range got {
 					if !reflect.DeepEqual(got[i], sent[i%3]) {
@@ -227,9 +230,9 @@ func TestUncleanElectionIsNoticed(t *testing.T) {
 			return nil, nil, false
 		}
 		response := r.ResponseKind().(*kmsg.FetchResponse)
-		response.Topics = []kmsg.FetchResponseTopic{{TopicID: topic.TopicID, Partitions: []kmsg.FetchResponseTopicPartition{{
-			HighWatermark: 3, LastStableOffset: 3, RecordBatches: sample{epoch: 1, values: []string{"x", "y"}}.encode(),
-		}}}}
+		replaced := sample{epoch: 1, values: []string{"x", "y"}}.encode()
+		parts := []kmsg.FetchResponseTopicPartition{{HighWatermark: 3, LastStableOffset: 3, RecordBatches: replaced}}
+		response.Topics = []kmsg.FetchResponseTopic{{TopicID: topic.TopicID, Partitions: parts}}
 		return response, nil, true
 	})
 	if err := tail.failure(); !errors.Is(err, ErrTopicChanged) {
@@ -306,7 +309,8 @@ func TestHeldChunksSurviveTheReuseOfBuffers(t *testing.T) {
 	tail := follow(t, client, map[checkpoint.Partition]Start{orders: {}}, 2<<20) // two chunks to a response
 	var held []*Chunk
 	for i := range count {
-		if chunk := tail.chunk(); i%3 == 0 {
+		chunk := tail.chunk()
+		if i%3 == 0 {
 			held = append(held, chunk)
 		} else {
 			chunk.Release()

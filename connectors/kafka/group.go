@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 	"time"
-
-	kafkago "github.com/segmentio/kafka-go"
 
 	"lakefeed/internal/retry"
 )
@@ -19,6 +16,7 @@ import (
 const (
 	defaultSessionTimeout = 10 * time.Second
 	rebalanceTimeout      = time.Minute
+	joinBackoff           = 500 * time.Millisecond
 	leaveTimeout          = 2 * time.Second
 )
 
@@ -28,7 +26,7 @@ var ErrGroupClosed = errors.New("the consumer group is closed")
 // GroupConfig describes the membership of a consumer group.
 type GroupConfig struct {
 	ID string
-	// Topics that do not exist are taken up when they appear.
+	// Topics may include some that do not exist. They are assigned once they appear.
 	Topics []string
 	// SessionTimeout is how long a dead member keeps its partitions. Zero means 10 s.
 	SessionTimeout time.Duration
@@ -36,8 +34,8 @@ type GroupConfig struct {
 	WholeTopics bool
 }
 
-// Group is one member of a consumer group. The group only shares out work: a frozen member outlives its assignment,
-// so it cannot be what keeps two writers apart.
+// Group is one member of a consumer group. The group only shares out work, and cannot keep two writers apart: a
+// member that was paused may go on writing after its partitions have gone to another.
 type Group struct {
 	client      *Client
 	config      GroupConfig
@@ -62,12 +60,17 @@ func (c *Client) Join(config GroupConfig) (*Group, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	g := &Group{
-		client: c, config: config, outage: outageLog{log: c.log},
-		assignments: make(chan *Assignment), stop: stop, done: make(chan struct{}),
+		client:      c,
+		config:      config,
+		outage:      outageLog{log: c.log},
+		assignments: make(chan *Assignment),
+		stop:        stop,
+		done:        make(chan struct{}),
 	}
 	go func() {
 		defer close(g.done)
-		if g.err = g.run(ctx); ctx.Err() != nil {
+		g.err = g.run(ctx)
+		if ctx.Err() != nil {
 			g.err = ErrGroupClosed
 		}
 	}()
@@ -93,109 +96,74 @@ func (g *Group) Close() {
 	<-g.done
 }
 
-// pulse is the time between heartbeats, which is also how soon a member hears of a rebalance.
-func (g *Group) pulse() time.Duration { return min(g.config.SessionTimeout/5, time.Second) }
+// heartbeatInterval is also how soon a member hears of a rebalance.
+func (g *Group) heartbeatInterval() time.Duration { return min(g.config.SessionTimeout/5, time.Second) }
 
+// run takes part in the group until ctx ends or an error is permanent.
 func (g *Group) run(ctx context.Context) error {
-	for failures := 0; ; {
-		if err := backOff(ctx, failures); err != nil {
+	policy := retryForever
+	policy.OnRetry = func(err error, _ time.Duration) { g.warnOfOutage(err) }
+	for {
+		topics, err := retry.Get(ctx, policy, func() (map[string]Topic, error) { return g.existingTopics(ctx) })
+		if err != nil {
 			return err
 		}
-		topics, err := g.client.Topics(ctx, g.config.Topics)
-		if err == nil && len(topics) == 0 {
-			err = unavailable("none of the topics exists: %s", strings.Join(g.config.Topics, ", "))
-		}
-		if err == nil {
-			failures, err = 0, g.subscribe(ctx, topics)
-		}
-		if err != nil {
-			if !errors.Is(err, ErrUnavailable) {
-				return err
-			}
-			failures++
-			g.outage.warn("cannot join the consumer group; retrying", err)
+		if err := g.subscribe(ctx, topics); err != nil {
+			return err
 		}
 	}
 }
 
-// subscribe takes part in generations until the set of topics changes. It is given only topics that exist: for a
-// missing one kafka-go would ask the broker to create it, and failing that assign nothing at all.
-func (g *Group) subscribe(ctx context.Context, topics map[string]Topic) error {
-	// kafka-go's requests take no context, so they are interrupted by closing their connections.
-	connected, disconnect := context.WithCancel(context.Background())
-	defer disconnect()
-	names := slices.Sorted(maps.Keys(topics))
-	preferred, others := g.client.candidates()
-	consumers, err := kafkago.NewConsumerGroup(kafkago.ConsumerGroupConfig{
-		ID: g.config.ID, Topics: names, Brokers: append([]string{preferred}, others...),
-		Dialer:         g.dialer(connected),
-		GroupBalancers: balancers(g.config.WholeTopics),
-		SessionTimeout: g.config.SessionTimeout, HeartbeatInterval: g.pulse(),
-		RebalanceTimeout: rebalanceTimeout, JoinGroupBackoff: 500 * time.Millisecond,
-	})
-	if err != nil {
-		return fmt.Errorf("group %s: %w", g.config.ID, err)
+func (g *Group) warnOfOutage(err error) {
+	g.outage.warn("cannot join the consumer group; retrying", err)
+}
+
+// existingTopics fails with a transient error if none of the group's topics exists.
+func (g *Group) existingTopics(ctx context.Context) (map[string]Topic, error) {
+	topics, err := g.client.Topics(ctx, g.config.Topics)
+	if err == nil && len(topics) == 0 {
+		return nil, unavailable("none of the topics exists: %s", strings.Join(g.config.Topics, ", "))
 	}
-	var self member
-	rejoin := func() {}
-	defer func() {
-		disconnect()
-		rejoin()
-		_ = consumers.Close() // it never fails
-		g.leave(self)
-	}()
+	return topics, err
+}
 
-	for failures := 0; ; {
-		generation, err := consumers.Next(ctx)
+// subscribe takes part in one generation after another, and returns nil once a topic has appeared or gone.
+// It takes only topics that exist: for a missing one kafka-go would ask the broker to create it, and if that
+// failed would assign nothing at all.
+func (g *Group) subscribe(ctx context.Context, topics map[string]Topic) error {
+	names := slices.Sorted(maps.Keys(topics))
+	s, err := g.newSubscription(names)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	for {
+		assignment, err := s.next(ctx)
 		if err != nil {
-			if err = g.joinError(ctx, preferred, err); !errors.Is(err, ErrUnavailable) {
-				return err
-			}
-			if failures++; failures > 2 {
-				g.outage.warn("cannot join the consumer group; retrying", err)
-			}
-			continue
+			return err
 		}
-		failures = 0
-		assignment := newAssignment(g.client, generation)
-		self, rejoin = assignment.member, hold(generation, assignment)
-		g.serve(ctx, assignment, topics)
-
-		limited, cancel := context.WithTimeout(ctx, g.config.SessionTimeout/2)
-		fresh, err := g.client.Topics(limited, g.config.Topics)
-		cancel()
-		if err == nil {
-			topics = fresh
-		}
+		g.handOut(ctx, assignment, topics)
+		topics = g.refreshTopics(ctx, topics)
 		if ctx.Err() != nil || !slices.Equal(names, slices.Sorted(maps.Keys(topics))) {
 			return ctx.Err()
 		}
-		rejoin()
 	}
 }
 
-// hold keeps kafka-go from rejoining until the returned function is called, and passes on the end of the generation.
-func hold(generation *kafkago.Generation, assignment *Assignment) (rejoin func()) {
-	held, rejoin := context.WithCancel(context.Background())
-	started := make(chan struct{})
-	generation.Start(func(ctx context.Context) {
-		if ctx.Err() != nil {
-			assignment.revoke() // too late to hold it, so it must not be handed out
-		}
-		close(started)
-		select {
-		case <-ctx.Done():
-			assignment.revoke()
-		case <-held.Done():
-		}
-		<-held.Done()
-	})
-	<-started
-	return rejoin
+// refreshTopics returns the topics as they are, or the known ones if no broker answers well within the session.
+func (g *Group) refreshTopics(ctx context.Context, known map[string]Topic) map[string]Topic {
+	ctx, cancel := context.WithTimeout(ctx, g.config.SessionTimeout/2)
+	defer cancel()
+	fresh, err := g.client.Topics(ctx, g.config.Topics)
+	if err != nil {
+		return known
+	}
+	return fresh
 }
 
-// serve hands an assignment out and returns once it is released, or was revoked before anyone took it.
-func (g *Group) serve(ctx context.Context, assignment *Assignment, topics map[string]Topic) {
+// handOut gives an assignment to a caller of Next. It returns once the assignment is released, or was revoked
+// before anyone took it.
+func (g *Group) handOut(ctx context.Context, assignment *Assignment, topics map[string]Topic) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer assignment.revoke()
@@ -212,7 +180,7 @@ func (g *Group) serve(ctx context.Context, assignment *Assignment, topics map[st
 	case <-ctx.Done():
 		return
 	}
-	go g.keepAlive(ctx, assignment)
+	go g.heartbeatAfterRevocation(ctx, assignment)
 	select {
 	case <-assignment.released:
 	case <-ctx.Done():
@@ -221,78 +189,25 @@ func (g *Group) serve(ctx context.Context, assignment *Assignment, topics map[st
 
 // watchTopics revokes an assignment when topics or partitions come or go.
 func (g *Group) watchTopics(ctx context.Context, assignment *Assignment, topics map[string]Topic) {
-	for retry.Sleep(ctx, 3*g.pulse()) == nil {
+	samePartitions := func(a, b Topic) bool { return a.Partitions == b.Partitions }
+	for retry.Sleep(ctx, 3*g.heartbeatInterval()) == nil {
 		fresh, err := g.client.Topics(ctx, g.config.Topics)
-		if err == nil && !maps.EqualFunc(topics, fresh, func(a, b Topic) bool { return a.Partitions == b.Partitions }) {
+		if err == nil && !maps.EqualFunc(topics, fresh, samePartitions) {
 			assignment.revoke()
 			return
 		}
 	}
 }
 
-// keepAlive takes over the heartbeats, which kafka-go stops with the generation. Otherwise a last commit that outlasts
-// the session would race with the next owner's first.
-func (g *Group) keepAlive(ctx context.Context, assignment *Assignment) {
+// heartbeatAfterRevocation takes over the heartbeats, which kafka-go stops when the generation ends. Without them,
+// a last commit that takes longer than the session timeout would race with the next owner's first.
+func (g *Group) heartbeatAfterRevocation(ctx context.Context, assignment *Assignment) {
 	select {
 	case <-assignment.revoked:
 	case <-ctx.Done():
 	}
-	for retry.Sleep(ctx, g.pulse()) == nil {
-		_ = g.client.heartbeat(ctx, assignment.member) // it is answered with "rebalance in progress", yet counts
+	for retry.Sleep(ctx, g.heartbeatInterval()) == nil {
+		// The broker answers "rebalance in progress", but still extends the session.
+		_ = g.client.heartbeat(ctx, assignment.member)
 	}
-}
-
-func (g *Group) leave(self member) {
-	if self.id == "" {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
-	defer cancel()
-	// If this fails, the session expires instead.
-	if err := g.client.leave(ctx, self); hungUp(err) {
-		_ = g.client.leave(ctx, self)
-	}
-}
-
-func (g *Group) joinError(ctx context.Context, address string, err error) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if code, ok := errors.AsType[kafkago.Error](err); ok {
-		return codeError(address, member{group: g.config.ID}, int16(code))
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Addr != nil {
-		address = op.Addr.String()
-	}
-	return fmt.Errorf("group %s: %w", g.config.ID, g.client.connectionError(address, err))
-}
-
-// dialer makes connections that last no longer than connected.
-func (g *Group) dialer(connected context.Context) *kafkago.Dialer {
-	return &kafkago.Dialer{
-		ClientID: clientID, Timeout: connectTimeout,
-		DialFunc: func(ctx context.Context, network, address string) (net.Conn, error) {
-			if err := connected.Err(); err != nil {
-				return nil, err
-			}
-			ctx, cancel := context.WithCancel(ctx)
-			defer cancel()
-			defer context.AfterFunc(connected, cancel)()
-			conn, err := g.client.connect(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return boundConn{conn, context.AfterFunc(connected, func() { _ = conn.Close() })}, nil
-		},
-	}
-}
-
-type boundConn struct {
-	net.Conn
-	unbind func() bool
-}
-
-func (c boundConn) Close() error {
-	c.unbind()
-	return c.Conn.Close()
 }

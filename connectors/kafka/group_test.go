@@ -67,7 +67,8 @@ func TestTwoMembersShareTheTopics(t *testing.T) {
 	}
 	whole.Release()
 	one, other := nextAssignment(t, first, 2), nextAssignment(t, second, 2)
-	if slices.ContainsFunc(one.Partitions, func(p checkpoint.Partition) bool { return slices.Contains(other.Partitions, p) }) {
+	inOther := func(p checkpoint.Partition) bool { return slices.Contains(other.Partitions, p) }
+	if slices.ContainsFunc(one.Partitions, inOther) {
 		t.Fatalf("%v and %v overlap", one.Partitions, other.Partitions)
 	}
 
@@ -109,7 +110,8 @@ func TestGroupRidesOutAnOutage(t *testing.T) {
 		group := join(t, client, orders.Topic)
 		assignment := nextAssignment(t, group, 1)
 		broker.Disconnect()
-		if err := assignment.CommitOffsets(t.Context(), map[checkpoint.Partition]int64{orders: 1}); !errors.Is(err, ErrUnavailable) {
+		err := assignment.CommitOffsets(t.Context(), map[checkpoint.Partition]int64{orders: 1})
+		if !errors.Is(err, ErrUnavailable) {
 			t.Fatalf("got %v, want ErrUnavailable", err)
 		}
 		giveUp(t, assignment)
@@ -158,7 +160,9 @@ func TestGroupRefusals(t *testing.T) {
 
 	// kfake checks permissions only for a group that exists.
 	check(t, client.SetGroupOffsets(t.Context(), groupID, map[checkpoint.Partition]int64{orders: 0}))
-	broker.Cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.JoinGroup, kmsg.Heartbeat}, Group: groupID, Err: kerr.GroupAuthorizationFailed, Count: -1})
+	broker.Cluster.Fault(kfake.Fault{
+		Keys: []kmsg.Key{kmsg.JoinGroup, kmsg.Heartbeat}, Group: groupID, Err: kerr.GroupAuthorizationFailed, Count: -1,
+	})
 	_, err = join(t, client, orders.Topic).Next(t.Context())
 	wantFatal(t, err, "Read on the group")
 	wantFatal(t, client.CheckGroup(t.Context(), groupID), "Read on the group")
@@ -169,7 +173,9 @@ func TestMembersShareWholeTopicsIfAllWish(t *testing.T) {
 	broker, client := setUp(t, kafkatest.Start(t), 3)
 	broker.CreateTopic("a", 3)
 	joinWhole := func() *Group {
-		group, err := client.Join(GroupConfig{ID: groupID, Topics: []string{"a", orders.Topic}, SessionTimeout: session, WholeTopics: true})
+		group, err := client.Join(GroupConfig{
+			ID: groupID, Topics: []string{"a", orders.Topic}, SessionTimeout: session, WholeTopics: true,
+		})
 		check(t, err)
 		t.Cleanup(group.Close)
 		return group

@@ -130,7 +130,8 @@ func (f *tail) step() (*Chunk, error) {
 	select {
 	case chunk := <-f.chunks:
 		if chunk.From != f.next[chunk.Partition] || chunk.Next <= chunk.From {
-			f.t.Fatalf("%s: chunk [%d, %d) follows offset %d", chunk.Partition, chunk.From, chunk.Next, f.next[chunk.Partition])
+			f.t.Fatalf("%s: chunk [%d, %d) follows offset %d",
+				chunk.Partition, chunk.From, chunk.Next, f.next[chunk.Partition])
 		}
 		f.paused, f.next[chunk.Partition] = true, chunk.Next
 		return chunk, nil

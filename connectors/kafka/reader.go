@@ -7,26 +7,30 @@ import (
 	"time"
 )
 
-// fetchWait is how long a broker holds a request for idle partitions, and so how long an arriving cursor may wait.
+// fetchWait is how long a broker holds a request while its partitions are idle. A cursor that is added to the
+// reader meanwhile waits as long.
 const fetchWait = 250 * time.Millisecond
 
-// brokerReader fetches the partitions that one broker leads.
+// brokerReader fetches the partitions that one broker leads, on a goroutine of its own.
 type brokerReader struct {
 	*fetcher
 	address string
-	cursors []*cursor // those served longest ago come first
+	// cursors is in the order of the next request: those that got records longest ago come first.
+	cursors []*cursor
 
 	inboxMu sync.Mutex
-	inbox   []*cursor
-	arrival chan struct{}
+	// inbox holds the cursors that other goroutines have added. inboxFilled wakes a reader that has none.
+	inbox       []*cursor
+	inboxFilled chan struct{}
 }
 
-func (r *brokerReader) give(cursors []*cursor) {
+// add hands cursors over to the reader. It never blocks.
+func (r *brokerReader) add(cursors []*cursor) {
 	r.inboxMu.Lock()
 	r.inbox = append(r.inbox, cursors...)
 	r.inboxMu.Unlock()
 	select {
-	case r.arrival <- struct{}{}:
+	case r.inboxFilled <- struct{}{}:
 	default:
 	}
 }
@@ -34,22 +38,23 @@ func (r *brokerReader) give(cursors []*cursor) {
 func (r *brokerReader) takeInbox() []*cursor {
 	r.inboxMu.Lock()
 	defer r.inboxMu.Unlock()
-	arrived := r.inbox
+	added := r.inbox
 	r.inbox = nil
-	return arrived
+	return added
 }
 
 func (r *brokerReader) run(ctx context.Context) error {
 	for ctx.Err() == nil {
-		arrived := r.takeInbox()
-		r.verify(ctx, arrived)
-		verified, err := r.shed(ctx, arrived)
+		added := r.takeInbox()
+		r.verifyLogs(ctx, added)
+		verified, err := r.redispatchFailed(ctx, added)
 		if err != nil {
 			return err
 		}
-		if r.cursors = append(r.cursors, verified...); len(r.cursors) == 0 {
+		r.cursors = append(r.cursors, verified...)
+		if len(r.cursors) == 0 {
 			select {
-			case <-r.arrival:
+			case <-r.inboxFilled:
 			case <-ctx.Done():
 			}
 			continue
@@ -57,86 +62,100 @@ func (r *brokerReader) run(ctx context.Context) error {
 		if err := r.poll(ctx); err != nil {
 			return err
 		}
-		if r.cursors, err = r.shed(ctx, r.cursors); err != nil {
+		r.cursors, err = r.redispatchFailed(ctx, r.cursors)
+		if err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-// poll fetches once and emits what came. Failures are left on the cursors, and only one that ends the fetch is returned.
+// poll fetches once and emits the records. It leaves the broker's errors on the cursors, and returns only those
+// that come from the records or from emit.
 func (r *brokerReader) poll(ctx context.Context) error {
-	// Brokers cut the last batch of a share short, so a few large shares waste less than many small ones.
-	share := max(r.maxBytes/min(len(r.cursors), 4), 1)
-	wants := make([]want, len(r.cursors))
-	for i, c := range r.cursors {
-		wants[i] = want{partition: c.partition, route: c.route, offset: c.offset, maxBytes: share}
-	}
-	result, err := r.client.pull(ctx, r.address, wants, readCommitted, r.maxBytes, fetchWait)
+	response, err := r.client.fetchOnce(ctx, r.address, r.nextRequest())
 	if err != nil {
-		blame(r.cursors, err)
+		failAll(r.cursors, err)
 		return nil
 	}
-	defer result.buffer.release()
+	defer response.buffer.release()
+	r.checkResponse(ctx, response)
 
-	var filled []*cursor
-	for _, c := range r.cursors {
-		part := result.parts[c.partition]
-		if part == nil {
-			continue
-		}
-		// Even an offset out of range counts as passing here: the verification that follows has the last word.
-		if c.fault = codeError(r.address, c.partition, part.ErrorCode); c.fault == nil && len(part.RecordBatches) > 0 {
-			filled = append(filled, c)
-		}
-	}
-	if !result.byID {
-		r.verifyNames(ctx, filled)
-	}
-
-	var waiting, served []*cursor
+	var idle, advanced []*cursor
 	for _, c := range r.cursors {
 		before := c.offset
-		if part := result.parts[c.partition]; part != nil && c.fault == nil {
+		if response.partitions[c.partition] != nil && c.err == nil {
 			c.failures = 0
-			if err := r.deliver(ctx, c, result); err != nil {
+			if err := r.deliver(ctx, c, response); err != nil {
 				return err
 			}
 		}
 		if c.offset == before {
-			waiting = append(waiting, c)
+			idle = append(idle, c)
 		} else {
-			served = append(served, c)
+			advanced = append(advanced, c)
 		}
 	}
-	// Going to the back gives every partition its turn at the front, where even an outsize batch is sent.
-	r.cursors = slices.Concat(waiting, served)
+	// Only the first partition with records is sure to get a batch that exceeds the limits, so all take turns.
+	r.cursors = slices.Concat(idle, advanced)
 	return nil
 }
 
-func (r *brokerReader) deliver(ctx context.Context, c *cursor, result pulled) error {
-	chunks, last, err := cut(c.partition, c.offset, result.parts[c.partition], c.density)
+func (r *brokerReader) nextRequest() fetchRequest {
+	// A broker cuts a partition's last batch short at the limit, and those bytes are fetched again. So a few
+	// partitions with large limits waste less than many with small ones.
+	const partitionsPerResponse = 4
+	partitionBytes := max(r.maxBytes/min(len(r.cursors), partitionsPerResponse), 1)
+	partitions := make([]partitionFetch, len(r.cursors))
+	for i, c := range r.cursors {
+		partitions[i] = c.fetchAt(c.offset, partitionBytes)
+	}
+	return fetchRequest{partitions: partitions, isolation: readCommitted, maxBytes: r.maxBytes, maxWait: fetchWait}
+}
+
+func (c *cursor) fetchAt(offset int64, maxBytes int) partitionFetch {
+	return partitionFetch{partition: c.partition, leader: c.leader, offset: offset, maxBytes: maxBytes}
+}
+
+// checkResponse sets the err of each cursor whose part of the response must not be delivered.
+func (r *brokerReader) checkResponse(ctx context.Context, response fetchResponse) {
+	var withRecords []*cursor
+	for _, c := range r.cursors {
+		part := response.partitions[c.partition]
+		if part == nil {
+			continue
+		}
+		// Even an offset out of range is transient here. verifyLogs decides that, once the cursor is back.
+		c.err = codeError(r.address, c.partition, part.ErrorCode)
+		if c.err == nil && len(part.RecordBatches) > 0 {
+			withRecords = append(withRecords, c)
+		}
+	}
+	if !response.byID {
+		r.verifyTopicNames(ctx, withRecords)
+	}
+}
+
+// deliver emits one partition's chunks, and advances its cursor.
+func (r *brokerReader) deliver(ctx context.Context, c *cursor, response fetchResponse) error {
+	chunks, last, err := splitIntoChunks(c.partition, c.offset, response.partitions[c.partition], c.compression)
 	if err != nil || last == nil {
 		return err
 	}
-	c.offset, c.anchor = last.lastOffset()+1, anchorOf(last)
+	c.offset = last.lastOffset() + 1
+	c.lastBatch = identityOf(last)
 	for _, chunk := range chunks {
-		if chunk.Asked = result.asked; len(chunk.batches) > 0 {
-			result.buffer.hold()
-			chunk.buffer = result.buffer
-		}
 		if err := ctx.Err(); err != nil {
 			return err
+		}
+		chunk.Asked = response.requestedAt
+		if len(chunk.batches) > 0 {
+			response.buffer.retain()
+			chunk.buffer = response.buffer
 		}
 		if err := r.emit(chunk); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func blame(cursors []*cursor, err error) {
-	for _, c := range cursors {
-		c.fault = err
-	}
 }

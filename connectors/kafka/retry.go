@@ -1,8 +1,6 @@
 package kafka
 
 import (
-	"context"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -11,39 +9,41 @@ import (
 	"lakefeed/internal/retry"
 )
 
-// queryPatience covers a stale connection or a leader election. Longer outages are the caller's to wait out.
-const queryPatience = 3 * time.Second
+var (
+	// retryForever is for the fetch and group loops, which wait out any outage.
+	retryForever = retryFor(0)
+	// retryQuery covers a stale connection or a leader election. The caller deals with longer outages.
+	retryQuery = retryFor(3 * time.Second)
+	// retryCoordinator allows for a new cluster, which creates its offsets topic when the first group appears.
+	retryCoordinator = retryFor(10 * time.Second)
+	// retryStaleConnection is for requests that nobody should wait for. It repeats one only if the broker had
+	// closed the pooled connection.
+	retryStaleConnection = retry.Policy{MaxAttempts: 2, Retryable: hungUp}
+)
 
-// backOff waits longer the more attempts have failed, up to about two seconds.
-func backOff(ctx context.Context, failures int) error {
-	if failures == 0 {
-		return ctx.Err()
-	}
-	limit := 20 * time.Millisecond << min(failures, 7)
-	return retry.Sleep(ctx, limit/2+rand.N(limit/2))
+func retryFor(maxElapsed time.Duration) retry.Policy {
+	return retry.Policy{FirstWait: 30 * time.Millisecond, MaxWait: 2 * time.Second, MaxElapsed: maxElapsed}
 }
 
-// retryPolicy retries transient failures, and starts no attempt after patience has run out. Zero means no limit.
-func retryPolicy(patience time.Duration) retry.Policy {
-	return retry.Policy{FirstWait: 30 * time.Millisecond, MaxWait: 2 * time.Second, MaxElapsed: patience}
-}
+const (
+	// quietFailures is how many failures in a row are not logged, since an ordinary leader move causes as many.
+	quietFailures     = 2
+	outageLogInterval = 30 * time.Second
+)
 
-func retryWhileUnavailable[T any](ctx context.Context, patience time.Duration, attempt func() (T, error)) (T, error) {
-	return retry.Get(ctx, retryPolicy(patience), attempt)
-}
-
-// outageLog warns of a lasting failure twice a minute, however often it is retried.
+// outageLog warns of a lasting failure at most once in outageLogInterval, however often it is retried.
 type outageLog struct {
-	log  *zap.Logger
-	mu   sync.Mutex
-	last time.Time
+	log *zap.Logger
+
+	mu          sync.Mutex
+	lastWarning time.Time
 }
 
 func (o *outageLog) warn(message string, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if time.Since(o.last) >= 30*time.Second {
-		o.last = time.Now()
+	if time.Since(o.lastWarning) >= outageLogInterval {
+		o.lastWarning = time.Now()
 		o.log.Warn(message, zap.Error(err))
 	}
 }

@@ -1,4 +1,5 @@
-// Package kafkatest runs an in-process Kafka cluster on loopback for tests.
+// Package kafkatest runs an in-process Kafka cluster on loopback for tests. Start at Start, whose Broker
+// creates topics, produces records and stages outages.
 package kafkatest
 
 import (
@@ -19,7 +20,7 @@ import (
 	"lakefeed/checkpoint"
 )
 
-const patience = 30 * time.Second
+const requestTimeout = 30 * time.Second
 
 // Record is a record to produce. A nil key or value is null, and a zero time is now.
 type Record struct {
@@ -38,7 +39,8 @@ type Broker struct {
 	mu            sync.Mutex
 	clientOptions []kgo.Opt
 	producer      *kgo.Client
-	transacted    sync.Once
+	// responseLimitLifted is done at the first transaction.
+	responseLimitLifted sync.Once
 }
 
 // Start starts a cluster, of one node unless the options say otherwise.
@@ -89,7 +91,7 @@ func (b *Broker) CreateTopic(name string, partitions int) {
 // AddPartitions gives a topic more partitions.
 func (b *Broker) AddPartitions(topic string, more int) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	responses, err := kadm.NewClient(b.sharedClient()).CreatePartitions(ctx, more, topic)
 	b.must("add partitions to "+topic, errors.Join(err, responses.Error()))
@@ -99,7 +101,7 @@ func (b *Broker) AddPartitions(topic string, more int) {
 // DeleteTopic deletes a topic.
 func (b *Broker) DeleteTopic(name string) {
 	b.t.Helper()
-	b.dropProducer() // it remembers the topic's id and sequence numbers
+	b.dropProducer() // the producer remembers the topic's ID and sequence numbers
 	b.must("delete "+name, b.Cluster.DeleteTopic(name))
 }
 
@@ -132,7 +134,7 @@ type Transaction struct {
 // Begin opens a transaction.
 func (b *Broker) Begin() *Transaction {
 	b.t.Helper()
-	b.transacted.Do(b.liftResponseLimit)
+	b.responseLimitLifted.Do(b.liftResponseLimit)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	client := b.newClient(kgo.TransactionalID(rand.Text()))
@@ -159,7 +161,7 @@ func (x *Transaction) Produce(topic string, partition int32, records ...Record) 
 // End commits or aborts the transaction.
 func (x *Transaction) End(commit bool) {
 	x.broker.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	x.broker.must("end a transaction", x.client.EndTransaction(ctx, kgo.TransactionEndTry(commit)))
 }
@@ -167,7 +169,7 @@ func (x *Transaction) End(commit bool) {
 // GroupOffsets returns the offsets that a group has committed.
 func (b *Broker) GroupOffsets(group string) map[checkpoint.Partition]int64 {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	responses, err := kadm.NewClient(b.sharedClient()).FetchOffsets(ctx, group)
 	if !errors.Is(err, kerr.GroupIDNotFound) {
@@ -182,11 +184,13 @@ func (b *Broker) GroupOffsets(group string) map[checkpoint.Partition]int64 {
 
 func (b *Broker) produce(client *kgo.Client, topic string, partition int32, records []Record) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	outcome := kgo.AbortingFirstErrPromise(client)
 	for _, r := range records {
-		record := &kgo.Record{Topic: topic, Partition: partition, Key: r.Key, Value: r.Value, Timestamp: r.Time, Headers: r.Headers}
+		record := &kgo.Record{
+			Topic: topic, Partition: partition, Key: r.Key, Value: r.Value, Timestamp: r.Time, Headers: r.Headers,
+		}
 		client.Produce(ctx, record, outcome.Promise())
 	}
 	b.must("flush", client.Flush(ctx))

@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// JudgeLogins lets judge decide on each one-message login, and announces sessions of the given life. A client that
-// does not log in is served all the same.
+// JudgeLogins has judge accept or refuse each login, for a SASL mechanism that takes one message. The broker tells
+// clients that their sessions last for life. It also serves clients that do not log in.
 func (b *Broker) JudgeLogins(mechanism string, life time.Duration, judge func(message []byte) error) {
 	b.Cluster.ControlKey(int16(kmsg.SASLHandshake), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		b.Cluster.KeepControl()
@@ -23,7 +23,8 @@ func (b *Broker) JudgeLogins(mechanism string, life time.Duration, judge func(me
 		response := r.ResponseKind().(*kmsg.SASLAuthenticateResponse)
 		response.SessionLifetimeMillis = life.Milliseconds()
 		if err := judge(r.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes); err != nil {
-			response.ErrorCode, response.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new(err.Error())
+			response.ErrorCode = kerr.SaslAuthenticationFailed.Code
+			response.ErrorMessage = new(err.Error())
 		}
 		return response, nil, true
 	})

@@ -32,6 +32,7 @@ func (n *network) setDown(down bool) {
 	}
 }
 
+// admit reports whether the network is up, and if so keeps the connection for the next outage to close.
 func (n *network) admit(conn net.Conn) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
