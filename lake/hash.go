@@ -16,8 +16,8 @@ import (
 // below one in 10^20, so keys themselves are never compared.
 type KeyHash = xxh3.Uint128
 
-// keySeed differs per process, so nobody can prepare colliding keys. Hashes
-// are never stored.
+// keySeed differs per process, so nobody can prepare colliding keys. Hashes are never
+// stored, and nothing may depend on their order.
 var keySeed = rand.Uint64()
 
 // HashKeys appends the hash of each row's key, given the key columns' IDs.
@@ -32,16 +32,19 @@ func HashKeys(hashes []KeyHash, batch *rows.Batch, key []int) []KeyHash {
 		for _, appendValue := range columns {
 			encoded = appendValue(encoded, row)
 		}
-		hashes = append(hashes, xxh3.Hash128Seed(encoded, keySeed))
+		hashes = append(hashes, HashEncodedKey(encoded))
 	}
 	return hashes
 }
+
+// HashEncodedKey returns the hash of a key that a format has already spelled as bytes.
+func HashEncodedKey(key []byte) KeyHash { return xxh3.Hash128Seed(key, keySeed) }
 
 // ValueAppender appends bytes that identify a row's value, also when several
 // are joined. Widening a column does not change them.
 type ValueAppender func(dst []byte, row int) []byte
 
-// NewValueAppender returns the ValueAppender of a primitive column.
+// NewValueAppender returns the ValueAppender of a primitive column. A first byte tells a null from a value.
 func NewValueAppender(column arrow.Array) ValueAppender {
 	appendValue := nonNullAppender(column)
 	if column.NullN() == 0 {
@@ -57,12 +60,15 @@ func NewValueAppender(column arrow.Array) ValueAppender {
 
 func nonNullAppender(column arrow.Array) ValueAppender {
 	if integer := Integers(column); integer != nil {
-		return func(dst []byte, row int) []byte { return binary.LittleEndian.AppendUint64(dst, uint64(integer(row))) }
+		return func(dst []byte, row int) []byte {
+			return binary.LittleEndian.AppendUint64(dst, uint64(integer(row)))
+		}
 	}
 	if bytes := Bytes(column); bytes != nil {
 		return func(dst []byte, row int) []byte {
 			value := bytes(row)
-			return append(binary.AppendUvarint(dst, uint64(len(value))), value...)
+			dst = binary.AppendUvarint(dst, uint64(len(value)))
+			return append(dst, value...)
 		}
 	}
 	switch c := column.(type) {
@@ -84,7 +90,8 @@ func nonNullAppender(column arrow.Array) ValueAppender {
 	case *array.Decimal128:
 		return func(dst []byte, row int) []byte {
 			value := c.Value(row)
-			return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(dst, value.LowBits()), uint64(value.HighBits()))
+			dst = binary.LittleEndian.AppendUint64(dst, value.LowBits())
+			return binary.LittleEndian.AppendUint64(dst, uint64(value.HighBits()))
 		}
 	}
 	panic("lake: " + column.DataType().String() + " is not a primitive column")

@@ -13,10 +13,10 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// SortKey places a row among others with the same columns. Columns compare in
+// SortKey is a row's values, encoded so that comparing the bytes compares the rows. Columns compare in
 // turn: numbers and times by value, with NaN last, and strings by their bytes.
 type SortKey struct {
-	// head is the first 8 bytes of the encoding, which settle most comparisons.
+	// head is the first 8 bytes of the encoding, which settle most comparisons, and tail is the rest.
 	head uint64
 	tail []byte
 }
@@ -29,7 +29,12 @@ func (k *SortKey) Compare(other *SortKey) int {
 	return bytes.Compare(k.tail, other.tail)
 }
 
-const signBit = 1 << 63
+const (
+	// Flipping signBit makes signed integers compare as unsigned ones.
+	signBit = 1 << 63
+	// tailBlockBytes is the usual size of the allocations that tails share.
+	tailBlockBytes = 64 << 10
+)
 
 // SortKeys appends the key of each row of primitive columns. A null sorts as whatever its slot holds.
 func SortKeys(keys []SortKey, columns []arrow.Array) []SortKey {
@@ -50,11 +55,13 @@ func SortKeys(keys []SortKey, columns []arrow.Array) []SortKey {
 		for _, appendValue := range appenders {
 			encoded = appendValue(encoded, row)
 		}
-		// No encoding starts another, so padding with zeros keeps the order.
+		// No encoding is a prefix of another, so padding with zeros keeps the order.
 		var head [8]byte
-		tail := encoded[copy(head[:], encoded):]
+		headBytes := copy(head[:], encoded)
+		tail := encoded[headBytes:]
 		if len(tail) > cap(tails)-len(tails) {
-			tails = make([]byte, 0, max(len(tail), min(len(tail)*(count-row), 64<<10)))
+			expected := min(len(tail)*(count-row), tailBlockBytes)
+			tails = make([]byte, 0, max(len(tail), expected))
 		}
 		tails = append(tails, tail...)
 		keys = append(keys, SortKey{binary.BigEndian.Uint64(head[:]), tails[len(tails)-len(tail):]})
@@ -62,6 +69,7 @@ func SortKeys(keys []SortKey, columns []arrow.Array) []SortKey {
 	return keys
 }
 
+// orderedAppender returns an encoder whose bytes sort as the values do.
 func orderedAppender(column arrow.Array) ValueAppender {
 	if integer := Integers(column); integer != nil {
 		return func(dst []byte, row int) []byte {
@@ -79,7 +87,8 @@ func orderedAppender(column arrow.Array) ValueAppender {
 	case *array.Decimal128:
 		return func(dst []byte, row int) []byte {
 			value := c.Value(row)
-			return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(value.HighBits())^signBit), value.LowBits())
+			dst = binary.BigEndian.AppendUint64(dst, uint64(value.HighBits())^signBit)
+			return binary.BigEndian.AppendUint64(dst, value.LowBits())
 		}
 	}
 	return nonNullAppender(column)
@@ -89,10 +98,12 @@ func orderedAppender(column arrow.Array) ValueAppender {
 func appendOrderedBytes(dst, value []byte) []byte {
 	for {
 		before, after, found := bytes.Cut(value, []byte{0})
-		if dst = append(dst, before...); !found {
+		dst = append(dst, before...)
+		if !found {
 			return append(dst, 0, 0)
 		}
-		dst, value = append(dst, 0, 1), after
+		dst = append(dst, 0, 1)
+		value = after
 	}
 }
 
@@ -116,29 +127,34 @@ func LastOfEachKey(keys [][]SortKey, picks []rows.Ref) []rows.Ref {
 	for i, p := range picks {
 		items[i] = sortItem{keys[p.Batch][p.Row].head, p}
 	}
-	tails := func(a, b sortItem) int { return bytes.Compare(keys[a.Batch][a.Row].tail, keys[b.Batch][b.Row].tail) }
-	order := func(a, b sortItem) int {
+	compareTails := func(a, b sortItem) int {
+		return bytes.Compare(keys[a.Batch][a.Row].tail, keys[b.Batch][b.Row].tail)
+	}
+	// Rows of one key stay in source order.
+	compare := func(a, b sortItem) int {
 		if a.head != b.head {
 			return cmp.Compare(a.head, b.head)
 		}
-		return cmp.Or(tails(a, b), cmp.Compare(a.Batch, b.Batch), cmp.Compare(a.Row, b.Row))
+		return cmp.Or(compareTails(a, b), cmp.Compare(a.Batch, b.Batch), cmp.Compare(a.Row, b.Row))
 	}
 	if len(items) < minRadixItems {
-		slices.SortFunc(items, order)
+		slices.SortFunc(items, compare)
 	} else {
 		items = radixSort(items)
 	}
-	for picks = picks[:0]; len(items) > 0; {
+	picks = picks[:0]
+	for len(items) > 0 {
+		// The radix sort went by heads alone, so each run of equal heads is still to be sorted.
 		end := 1
 		for end < len(items) && items[end].head == items[0].head {
 			end++
 		}
 		if end > 1 {
-			slices.SortFunc(items[:end], order)
+			slices.SortFunc(items[:end], compare)
 		}
-		for i, it := range items[:end] {
-			if i+1 == end || tails(it, items[i+1]) != 0 {
-				picks = append(picks, it.Ref)
+		for i, item := range items[:end] {
+			if i+1 == end || compareTails(item, items[i+1]) != 0 {
+				picks = append(picks, item.Ref)
 			}
 		}
 		items = items[end:]

@@ -6,11 +6,10 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// The heads of keys mostly differ in few bits, and a pass for each digit of those costs far less than comparing them.
-
 const (
+	// digitBits is how many bits of the heads one pass sorts by.
 	digitBits = 11
-	// minRadixItems is the count from which the passes' tables pay.
+	// minRadixItems is the count from which a radix sort is faster than comparing.
 	minRadixItems = 1024
 )
 
@@ -21,6 +20,7 @@ type sortItem struct {
 }
 
 // radixSort returns the items in the order of their heads, and equal ones in the order given. It overwrites items.
+// Heads mostly differ in few bits, so it makes a pass only for the digits in which they do, lowest first.
 func radixSort(items []sortItem) []sortItem {
 	const mask = 1<<digitBits - 1
 	var differing uint64
@@ -31,13 +31,15 @@ func radixSort(items []sortItem) []sortItem {
 	for differing != 0 {
 		shift := bits.TrailingZeros64(differing) & 63
 		differing &^= mask << shift
+		// next first counts each digit's items, and then says where the digit's next item goes.
 		var next [mask + 1]int
 		for i := range items {
 			next[items[i].head>>shift&mask]++
 		}
 		start := 0
 		for digit, count := range &next {
-			next[digit], start = start, start+count
+			next[digit] = start
+			start += count
 		}
 		for _, it := range items {
 			at := &next[it.head>>shift&mask]

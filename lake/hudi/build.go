@@ -14,58 +14,89 @@ import (
 // lineageLength is how many commits later a writer can still tell whether its own landed.
 const lineageLength = 200
 
-// builder makes the record of the pending changes, staging the files that are still missing.
+// builder makes the record of the pending changes, and stages the base and log files that it lists.
 type builder struct {
 	*writer
-	view  *view
-	next  *record
-	this  instant
+	view *view
+	next *record
+	// instant is the commit's entry in the timeline.
+	instant instant
+	// stats describe the new files by partition, for Hudi's commit metadata.
 	stats map[string][]writeStat
 }
 
+// build returns the record that follows the writer's base. All that it refers to is in the stored stage.
 func (w *writer) build(ctx context.Context, offsets checkpoint.Offsets) (*record, error) {
-	p, now := &w.pending, time.Now()
-	b := &builder{
-		writer: w, view: w.table.view(ctx, w.base), stats: map[string][]writeStat{},
-		this: instant{Time: p.instant, Operation: w.operation(), Puts: p.puts, Deletes: p.deletes},
+	now := time.Now()
+	b := w.newBuilder(ctx, offsets)
+	if err := b.addGroups(w.toRewrite(b.view, now)); err != nil {
+		return nil, err
+	}
+	if err := w.pending.stage.flush(); err != nil {
+		return nil, err
+	}
+
+	publication := &b.next.Publication
+	publication.Stage = stageName(b.next.Number, w.pending.id)
+	publication.Chunks = w.pending.stage.chunk
+	publication.Partitions = b.newPartitions()
+	b.instant.Files = int64(len(publication.Files))
+	b.instant.Decided = time.Now().UTC().Truncate(time.Millisecond)
+	timeline := slices.Concat(w.base.Timeline, []instant{b.instant})
+	b.next.Timeline, publication.Expired = w.expireInstants(timeline, now)
+	var err error
+	publication.Metadata, err = commitMetadata(b.instant.Operation, b.stats, w.shape, offsets)
+	return b.next, err
+}
+
+func (w *writer) newBuilder(ctx context.Context, offsets checkpoint.Offsets) *builder {
+	p := &w.pending
+	ancestors := w.base.Lineage[max(0, len(w.base.Lineage)-lineageLength+1):]
+	return &builder{
+		writer: w,
+		view:   w.table.view(ctx, w.base),
+		stats:  map[string][]writeStat{},
+		instant: instant{
+			Time:        p.instant,
+			Operation:   w.operation(),
+			Puts:        p.puts,
+			Deletes:     p.deletes,
+			KeptOffsets: maps.Equal(offsets, w.base.Offsets),
+		},
 		next: &record{
-			Format: recordFormat, Number: w.base.Number + 1, Spec: *w.spec, Schema: lake.SchemaJSON{Schema: w.schema},
+			Format:  recordFormat,
+			Number:  w.base.Number + 1,
+			Lineage: slices.Concat(ancestors, []string{p.id}),
+			Spec:    *w.spec,
+			Schema:  lake.SchemaJSON{Schema: w.schema},
 			Offsets: offsets,
-			Lineage: slices.Concat(w.base.Lineage[max(0, len(w.base.Lineage)-lineageLength+1):], []string{p.id}),
 		},
 	}
-	b.this.KeptOffsets = maps.Equal(offsets, w.base.Offsets)
-	rewrite := w.toRewrite(b.view, now)
+}
+
+// addGroups adds every group to the record. rewrite has them all, and says of each whether it gets a new base file.
+func (b *builder) addGroups(rewrite map[groupID]bool) error {
 	ids := slices.SortedFunc(maps.Keys(rewrite), groupID.compare)
 	// Logs come first, so that they are stored while the base files are merged.
-	for _, bases := range []bool{false, true} {
+	for _, newBase := range []bool{false, true} {
 		for _, id := range ids {
-			if id == nowhere || rewrite[id] != bases {
+			if id == noGroup || rewrite[id] != newBase {
 				continue
 			}
-			if err := b.addGroup(id, bases); err != nil {
-				return nil, err
+			if err := b.addGroup(id, newBase); err != nil {
+				return err
 			}
 		}
 	}
 	slices.SortFunc(b.next.Groups, func(x, y group) int { return x.compare(y.groupID) })
-	if err := p.stage.flush(); err != nil {
-		return nil, err
-	}
-
-	out := &b.next.Publication
-	out.Stage, out.Chunks, out.Partitions = stageName(b.next.Number, p.id), p.stage.chunk, b.newPartitions()
-	b.this.Files, b.this.Decided = int64(len(out.Files)), time.Now().UTC().Truncate(time.Millisecond)
-	b.next.Timeline, out.Expired = w.expireInstants(slices.Concat(w.base.Timeline, []instant{b.this}), now)
-	var err error
-	out.Metadata, err = commitMetadata(b.this.Operation, b.stats, w.shape, offsets)
-	return b.next, err
+	return nil
 }
 
 func (a groupID) compare(b groupID) int {
 	return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Bucket, b.Bucket))
 }
 
+// operation returns Hudi's name for what the commit does.
 func (w *writer) operation() string {
 	if len(w.schema.Key) == 0 && !w.pending.truncate && len(w.pending.cleared) == 0 {
 		return "INSERT"
@@ -73,9 +104,9 @@ func (w *writer) operation() string {
 	return "UPSERT"
 }
 
-func (b *builder) addGroup(id groupID, rewrite bool) (err error) {
+func (b *builder) addGroup(id groupID, newBase bool) (err error) {
 	switch {
-	case rewrite:
+	case newBase:
 		err = b.addBase(id)
 	case b.pending.groups[id] != nil:
 		err = b.addLog(id)
@@ -90,11 +121,13 @@ func (b *builder) addGroup(id groupID, rewrite bool) (err error) {
 
 // addBase starts a new slice. A group that is emptied needs one too, or readers would go on with the last.
 func (b *builder) addBase(id groupID) error {
-	g, old := group{groupID: id, Instant: b.this.Time}, b.groups[id]
+	g := group{groupID: id, Instant: b.instant.Time}
+	old := b.groups[id]
 	stat := writeStat{PrevCommit: "null"}
 	if old != nil {
-		g.FileID, stat.PrevCommit = old.FileID, old.Instant
-		b.this.Replaced = append(b.this.Replaced, old.paths()...)
+		g.FileID = old.FileID
+		stat.PrevCommit = old.Instant
+		b.instant.Replaced = append(b.instant.Replaced, old.paths()...)
 	} else {
 		g.FileID = b.pending.groups[id].fileID
 	}
@@ -103,7 +136,8 @@ func (b *builder) addBase(id groupID) error {
 		return err
 	}
 	g.Base = block{span: span{Size: staged.Size}, Rows: staged.Rows}
-	stat.NumWrites, stat.FileSizeInBytes = staged.Rows, staged.Size
+	stat.NumWrites = staged.Rows
+	stat.FileSizeInBytes = staged.Size
 	b.add(&g, stagedFile{Path: g.path(g.baseName()), Parts: []block{staged}}, stat)
 	return nil
 }
@@ -113,41 +147,56 @@ func (b *builder) addLog(id groupID) error {
 	g := *b.groups[id]
 	name := g.logName(len(g.Logs))
 	file := stagedFile{Path: g.path(name), Log: true}
-	stat := writeStat{PrevCommit: g.Instant, logStat: &logStat{LogVersion: len(g.Logs) + 1, BaseFile: g.baseName(), LogFiles: []string{name}}}
+	stat := writeStat{
+		PrevCommit: g.Instant,
+		logStat:    &logStat{LogVersion: len(g.Logs) + 1, BaseFile: g.baseName(), LogFiles: []string{name}},
+	}
 	var blocks []block
 	for _, piece := range b.pending.groups[id].pieces {
 		staged, err := b.logBlock(id, piece)
 		if err != nil {
 			return err
 		}
-		before, after := frame(b.this.Time, b.shape.avro, staged)
-		placed := staged
-		placed.Offset = stat.FileSizeInBytes + int64(len(before))
-		file.Parts, blocks = append(file.Parts, staged), append(blocks, placed)
-		stat.NumWrites, stat.FileSizeInBytes = stat.NumWrites+staged.Rows, placed.Offset+placed.Size+int64(len(after))
+		before, after := frame(b.instant.Time, b.shape.avro, staged)
+		// The same block has one offset in the stage, and another in the log file.
+		inFile := staged
+		inFile.Offset = stat.FileSizeInBytes + int64(len(before))
+		file.Parts = append(file.Parts, staged)
+		blocks = append(blocks, inFile)
+		stat.NumWrites += staged.Rows
+		stat.FileSizeInBytes = inFile.Offset + inFile.Size + int64(len(after))
 	}
-	g.Logs, b.next.Publication.LogSchema = append(slices.Clip(g.Logs), blocks), b.shape.avro
+	// The base record shares the slice of logs, and must not change.
+	g.Logs = append(slices.Clip(g.Logs), blocks)
+	b.next.Publication.LogSchema = b.shape.avro
 	b.add(&g, file, stat)
 	return nil
 }
 
+// add records a group with its new file, and completes the file's statistics.
 func (b *builder) add(g *group, file stagedFile, stat writeStat) {
 	if p := b.pending.groups[g.groupID]; p != nil {
 		for _, piece := range p.pieces {
 			stat.NumDeletes += piece.deletes
 		}
 		// An upsert does not learn whether its key had a row.
-		if puts := p.rows - stat.NumDeletes; len(b.schema.Key) > 0 && b.committed(g.groupID) != nil {
+		puts := p.rows - stat.NumDeletes
+		if len(b.schema.Key) > 0 && b.committed(g.groupID) != nil {
 			stat.NumUpdateWrites = puts
 		} else {
 			stat.NumInserts = puts
 		}
 	}
-	stat.FileID, stat.Path, stat.PartitionPath, stat.TotalWriteBytes = g.FileID, file.Path, g.Partition, stat.FileSizeInBytes
+	stat.FileID = g.FileID
+	stat.Path = file.Path
+	stat.PartitionPath = g.Partition
+	stat.TotalWriteBytes = stat.FileSizeInBytes
 	b.stats[g.Partition] = append(b.stats[g.Partition], stat)
-	b.next.Groups, b.next.Publication.Files = append(b.next.Groups, *g), append(b.next.Publication.Files, file)
+	b.next.Groups = append(b.next.Groups, *g)
+	b.next.Publication.Files = append(b.next.Publication.Files, file)
 }
 
+// newPartitions returns the partitions that the base record does not have.
 func (b *builder) newPartitions() (partitions []string) {
 	known := map[string]bool{}
 	for _, g := range b.base.Groups {
@@ -155,7 +204,8 @@ func (b *builder) newPartitions() (partitions []string) {
 	}
 	for _, g := range b.next.Groups {
 		if !known[g.Partition] {
-			known[g.Partition], partitions = true, append(partitions, g.Partition)
+			known[g.Partition] = true
+			partitions = append(partitions, g.Partition)
 		}
 	}
 	return partitions

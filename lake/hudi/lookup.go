@@ -2,104 +2,89 @@ package hudi
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
+	"lakefeed/lake/keys"
 )
 
-// asked holds, for each record key, the rows that ask for it.
-type asked map[string][]int
-
-// LookupEach implements lake.Writer.
-func (w *writer) LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit lake.Visit) error {
-	wanted, err := w.groupsOf(ctx, keys)
+// LookupEach implements lake.Writer. Blocks are not sorted, so each group is searched from its newest block on.
+func (w *writer) LookupEach(ctx context.Context, asked rows.Batch, columns *rows.Schema, visit lake.Visit) error {
+	byGroup, err := w.askedByGroup(ctx, asked)
 	if err != nil {
 		return w.table.wrap(err)
 	}
 	// The sources are listed first, so that what visit writes is not among them.
+	ids := slices.SortedFunc(maps.Keys(byGroup), groupID.compare)
 	view := w.table.view(ctx, w.base)
-	sources := make(map[groupID][]source, len(wanted))
-	for id := range wanted {
-		sources[id] = w.sources(view, id)
+	sources := make([][]source, len(ids))
+	for i, id := range ids {
+		sources[i] = w.sources(view, id)
 	}
-	for id, left := range wanted {
-		err := search(sources[id], readSchema(columns), left, func(part rows.Batch, askers []int) error {
-			return visit(userRows(part, columns), askers)
-		})
-		if err != nil {
+	visitStored := func(stored rows.Batch, askers []int) error {
+		return visit(userRows(stored, columns), askers)
+	}
+	for i, id := range ids {
+		candidates := concatenated(sources[i], readSchema(columns))
+		if err := keys.LookupByKey(candidates, keyColumns, byGroup[id], visitStored); err != nil {
 			return w.table.wrap(w.overtaken(ctx, err))
 		}
 	}
 	return nil
 }
 
-func (w *writer) groupsOf(ctx context.Context, keys rows.Batch) (map[groupID]asked, error) {
-	err := w.prepare(ctx, keys.Schema)
-	if err != nil {
+// keyColumns implements keys.KeyColumns.
+func keyColumns(stored *rows.Batch) (recordKey func(int) []byte, isDelete func(int) bool) {
+	return lake.Bytes(stored.Column(recordKeyID)), stored.Column(deletedID).(*array.Boolean).Value
+}
+
+// askedByGroup returns the asked record keys by the only group in which each can have a row.
+func (w *writer) askedByGroup(ctx context.Context, asked rows.Batch) (map[groupID]keys.Asked, error) {
+	if err := w.prepare(ctx, asked.Schema); err != nil {
 		return nil, err
 	}
-	var index *partitionIndex
-	if w.spec.keysMove(w.schema) {
-		if index, err = w.borrowIndex(ctx); err != nil {
+	batches := []rows.Batch{asked}
+	keysMove := w.spec.keysMove(w.schema)
+	l := w.locate(batches, lake.AllRows(batches), func(rows.Ref) bool { return keysMove })
+	groups := make([]groupID, asked.Len)
+	for i := range groups {
+		groups[i] = l.groups[l.group[i]]
+	}
+	if keysMove {
+		if err := w.groupsFromIndex(ctx, l, groups); err != nil {
 			return nil, err
 		}
 	}
-	picks := make([]rows.Ref, keys.Len)
-	for i := range picks {
-		picks[i].Row = int32(i)
-	}
-	l := w.locate([]rows.Batch{keys}, picks, func(rows.Ref) bool { return index != nil })
-	wanted := map[groupID]asked{}
-	for i := range picks {
-		id, key := l.groups[l.group[i]], l.key(i)
-		if index != nil {
-			number := index.keys.Get(hashKey(key)).File
-			if number == 0 {
-				continue
-			}
-			id = index.groups[number-1]
+	byGroup := map[groupID]keys.Asked{}
+	for asker, id := range groups {
+		if id == noGroup {
+			continue
 		}
-		if wanted[id] == nil {
-			wanted[id] = asked{}
+		if byGroup[id] == nil {
+			byGroup[id] = keys.Asked{}
 		}
-		wanted[id][string(key)] = append(wanted[id][string(key)], i)
+		byGroup[id].Add(l.recordKey(asker), asker)
 	}
-	return wanted, nil
+	return byGroup, nil
 }
 
-// search reads sources, newest first, until it has met every key. It hands over the live rows with who asked for each.
-func search(sources []source, columns *rows.Schema, left asked, visit lake.Visit) error {
-	for i := range sources {
-		for batch, err := range sources[i](columns) {
-			if err != nil {
-				return err
-			}
-			keys, deleted := lake.Bytes(batch.Column(recordKeyID)), batch.Column(deletedID).(*array.Boolean)
-			var picks []rows.Ref
-			var askers []int
-			for row := range batch.Len {
-				by := left[string(keys(row))]
-				if by == nil {
-					continue
-				}
-				delete(left, string(keys(row)))
-				if deleted.Value(row) {
-					continue
-				}
-				for _, asker := range by {
-					picks, askers = append(picks, rows.Ref{Row: int32(row)}), append(askers, asker)
-				}
-			}
-			if len(picks) > 0 {
-				if err := visit(rows.Gather([]rows.Batch{batch}, picks), askers); err != nil {
-					return err
-				}
-			}
-			if len(left) == 0 {
-				return nil
-			}
+// groupsFromIndex sets groups[i] for each located row whose key is in the index.
+func (w *writer) groupsFromIndex(ctx context.Context, l *locatedRows, groups []groupID) error {
+	covered, err := w.useIndex(ctx)
+	if err != nil {
+		return err
+	}
+	entries, err := w.indexEntries(ctx, l)
+	if err != nil {
+		return err
+	}
+	for i, e := range entries {
+		if e.File != 0 {
+			groups[i] = covered.groups[e.File]
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package hudi
 
 import (
 	"io"
-	"iter"
 	"slices"
 	"strconv"
 
@@ -12,9 +11,11 @@ import (
 
 	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
+	"lakefeed/lake/datafile"
 )
 
-// stepBits is the part of the precombine value that counts a commit's Writes.
+// stepBits is the low part of the precombine value, by which Hudi orders a key's rows. It counts a commit's
+// Writes, and the high part is the commit's number.
 const stepBits = 24
 
 // piece is a staged Parquet file with one Write's changes to one group.
@@ -25,8 +26,8 @@ type piece struct {
 	number, step int
 }
 
-// stampedIDs are the columns that a piece leaves out, because they follow from its place.
-func stampedIDs(schema *rows.Schema) []int {
+// impliedIDs are Hudi's own columns that a piece leaves out, because they follow from its commit and group.
+func impliedIDs(schema *rows.Schema) []int {
 	ids := []int{commitTimeID, sequenceID, partitionPathID, fileNameID, orderID}
 	if len(schema.Key) == 0 {
 		return append(ids, recordKeyID)
@@ -34,46 +35,58 @@ func stampedIDs(schema *rows.Schema) []int {
 	return ids
 }
 
-func (w *writer) stagePiece(batches []rows.Batch, l *located, to groupID, r *route) (err error) {
-	p, g, batch := &w.pending, w.pendingGroup(to), w.pieceRows(batches, l, r)
-	staged := piece{block: block{Rows: int64(batch.Len)}, number: p.pieces, step: p.steps}
-	staged.span, err = p.stage.add(func(out io.Writer) error {
-		// It is read once and soon, so speed counts for more than size.
-		file := parquet.Options{Codec: parquet.Snappy}.NewWriter(out, batch.Schema)
-		if err := file.WriteRowGroup([]rows.Batch{batch}); err != nil {
-			return err
-		}
-		_, err := file.Close()
+func (w *writer) stagePiece(batches []rows.Batch, l *locatedRows, to groupID, changes *groupChanges) error {
+	p := &w.pending
+	batch := w.pieceRows(batches, l, changes)
+	where, err := p.stage.add(func(out io.Writer) error { return encodePiece(out, batch) })
+	if err != nil {
 		return err
-	})
-	for _, deleted := range r.deleted {
+	}
+	staged := piece{block: block{span: where, Rows: int64(batch.Len)}, number: p.pieces, step: p.steps}
+	for _, deleted := range changes.deleted {
 		if deleted {
 			staged.deletes++
 		}
 	}
-	g.pieces, g.rows, g.size = append(g.pieces, staged), g.rows+staged.Rows, g.size+staged.Size
-	if p.pieces++; to != nowhere {
-		p.puts, p.deletes = p.puts+staged.Rows-staged.deletes, p.deletes+staged.deletes
+	w.pendingGroup(to).add(staged)
+	p.pieces++
+	if to != noGroup {
+		p.puts += staged.Rows - staged.deletes
+		p.deletes += staged.deletes
 	}
+	return nil
+}
+
+func encodePiece(out io.Writer, batch rows.Batch) error {
+	// A piece is read once and soon, so speed counts for more than size.
+	file := parquet.Options{Codec: parquet.Snappy}.NewWriter(out, batch.Schema)
+	if err := file.WriteRowGroup([]rows.Batch{batch}); err != nil {
+		return err
+	}
+	_, err := file.Close()
 	return err
 }
 
-func (w *writer) pieceRows(batches []rows.Batch, l *located, r *route) rows.Batch {
-	picks, keyPicks := make([]rows.Ref, len(r.picks)), make([]rows.Ref, len(r.picks))
-	for i, pick := range r.picks {
-		picks[i], keyPicks[i].Row = l.picks[pick], pick
+// pieceRows returns the columns of a piece: the record key if there is one, the tombstone mark,
+// the derived partition columns, and the user's.
+func (w *writer) pieceRows(batches []rows.Batch, l *locatedRows, changes *groupChanges) rows.Batch {
+	picks := make([]rows.Ref, len(changes.picks))
+	keyPicks := make([]rows.Ref, len(changes.picks))
+	for i, pick := range changes.picks {
+		picks[i] = l.picks[pick]
+		keyPicks[i].Row = pick
 	}
 	user := rows.Gather(batches, picks)
-	out := rows.Batch{Schema: without(w.shape.change, stampedIDs(w.schema)...), Len: user.Len}
+	out := rows.Batch{Schema: without(w.shape.change, impliedIDs(w.schema)...), Len: user.Len}
 	if len(w.schema.Key) > 0 {
-		out.Columns = append(out.Columns, rows.GatherColumn(stringType, []arrow.Array{l.keys.array()}, keyPicks))
+		out.Columns = append(out.Columns, rows.GatherColumn(stringType, []arrow.Array{l.recordKeys.array()}, keyPicks))
 	}
 	deleted := array.NewBooleanBuilder(memory.DefaultAllocator)
-	deleted.AppendValues(r.deleted, nil)
+	deleted.AppendValues(changes.deleted, nil)
 	out.Columns = append(out.Columns, deleted.NewArray())
 	for i := range w.spec.Partitions {
 		if f := &w.spec.Partitions[i]; f.Derived {
-			out.Columns = append(out.Columns, derivedColumn(f, &user, r.deleted))
+			out.Columns = append(out.Columns, derivedColumn(f, &user, changes.deleted))
 		}
 	}
 	for _, column := range user.Columns {
@@ -82,7 +95,7 @@ func (w *writer) pieceRows(batches []rows.Batch, l *located, r *route) rows.Batc
 	return out
 }
 
-// derivedColumn repeats the value that all of a group's rows have.
+// derivedColumn repeats the partition value that all of a group's rows have. A tombstone cannot tell it.
 func derivedColumn(f *partitionField, user *rows.Batch, deleted []bool) arrow.Array {
 	if row := slices.Index(deleted, false); row >= 0 {
 		if value := f.speller(user)(nil, row); len(value) > 0 {
@@ -92,22 +105,28 @@ func derivedColumn(f *partitionField, user *rows.Batch, deleted []bool) arrow.Ar
 	return rows.Nulls(stringType, user.Len)
 }
 
-// pieceSource reads a piece with the columns that it leaves out.
+// pieceSource reads a piece, and fills in the columns that it leaves out.
 func (w *writer) pieceSource(id groupID, p piece) source {
-	stored, stamped := w.pending.stage.source(p.block), stampedIDs(w.schema)
-	return func(columns *rows.Schema) iter.Seq2[rows.Batch, error] {
+	read := w.pending.stage.source(p.block)
+	implied := impliedIDs(w.schema)
+	return func(columns *rows.Schema) datafile.Batches {
 		return func(yield func(rows.Batch, error) bool) {
-			first := 0
-			for batch, err := range stored(without(columns, stamped...)) {
+			firstRow := 0
+			for batch, err := range read(without(columns, implied...)) {
+				if err != nil {
+					yield(rows.Batch{}, err)
+					return
+				}
 				out := rows.Batch{Schema: columns, Len: batch.Len}
-				for i := 0; err == nil && i < len(columns.Fields); i++ {
-					column := batch.Column(columns.Fields[i].ID)
+				for _, field := range columns.Fields {
+					column := batch.Column(field.ID)
 					if column == nil {
-						column = w.stamp(columns.Fields[i].ID, id, p, first, batch.Len)
+						column = w.impliedColumn(field.ID, id, p, firstRow, batch.Len)
 					}
 					out.Columns = append(out.Columns, column)
 				}
-				if first += batch.Len; !yield(out, err) {
+				firstRow += batch.Len
+				if !yield(out, nil) {
 					return
 				}
 			}
@@ -115,7 +134,8 @@ func (w *writer) pieceSource(id groupID, p piece) source {
 	}
 }
 
-func (w *writer) stamp(column int, id groupID, p piece, first, count int) arrow.Array {
+// impliedColumn makes one of impliedIDs for so many rows of a piece.
+func (w *writer) impliedColumn(column int, id groupID, p piece, firstRow, count int) arrow.Array {
 	switch column {
 	case commitTimeID:
 		return repeatText(w.pending.instant, count)
@@ -124,16 +144,12 @@ func (w *writer) stamp(column int, id groupID, p piece, first, count int) arrow.
 	case fileNameID:
 		return repeatText(w.pending.groups[id].fileID, count)
 	case orderID:
+		precombine := (w.base.Number+1)<<stepBits + int64(p.step)
 		order := array.NewInt64Builder(memory.DefaultAllocator)
-		order.AppendValues(slices.Repeat([]int64{(w.base.Number+1)<<stepBits + int64(p.step)}, count), nil)
+		order.AppendValues(slices.Repeat([]int64{precombine}, count), nil)
 		return order.NewArray()
+	default:
+		// The sequence number serves as the record key where there is no other.
+		return numberedText(w.pending.instant+"_"+strconv.Itoa(p.number)+"_", firstRow, count)
 	}
-	// The sequence number serves as the record key where there is no other.
-	prefix := w.pending.instant + "_" + strconv.Itoa(p.number) + "_"
-	sequence := texts{make([]byte, 0, count*(len(prefix)+len(strconv.Itoa(first+count)))), make([]int32, 0, count+1)}
-	for i := range count {
-		sequence.data = strconv.AppendInt(append(sequence.data, prefix...), int64(first+i), 10)
-		sequence.end()
-	}
-	return sequence.array()
 }

@@ -7,15 +7,13 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
-	"lakefeed/lake/backfill"
+	"lakefeed/lake/datafile"
 )
 
 const (
@@ -23,22 +21,21 @@ const (
 	chunkBytes = 8 << 20
 	// keptBytes bounds the chunks that are on their way or kept for reading.
 	keptBytes = 2 * chunkBytes
-	// earlyBytes of a commit's files are stored while the next are made.
+	// earlyBytes is the size from which a commit stores the files that it has made while it makes the next.
 	earlyBytes = 2 << 20
-	// orphanAge is how long a writer that lost its number may still need its stage, to try again.
-	orphanAge = time.Hour
 )
 
-// stage is a stream of bytes that no reader of the table sees, stored in chunks.
+// stage is a stream of bytes that no reader of the table sees, stored in chunks. A commit's files wait in it
+// until its record is stored, since Hudi's readers find files by listing folders.
 // A small commit is one object however many files it has. One goroutine may write while others read.
 type stage struct {
 	// ctx is that of the writer's current call, since io.Writer has none.
 	ctx    context.Context
 	store  store.Store
 	prefix string
-	// lock guards changes of chunk, tail and sent against ReadAt.
+	// lock guards changes of chunk, tail and sent against ReadAt. It is never held during a request.
 	lock sync.RWMutex
-	// tail is the chunk of this number. Those before it may be in the store.
+	// tail is the content of the chunk that is being filled, and chunk is its number.
 	chunk int64
 	tail  []byte
 	// sent holds the chunks just before it, which are read from memory. All earlier ones are stored.
@@ -53,7 +50,7 @@ type sentChunk struct {
 	stored  errgroup.Group
 }
 
-// stageName starts with the only record that may ever refer to the stage.
+// stageName starts with the number of the only record that may ever refer to the stage.
 func stageName(number int64, id string) string { return fmt.Sprintf("%012d-%s", number, id) }
 
 func (t *Table) newStage(ctx context.Context, name string) *stage {
@@ -63,7 +60,8 @@ func (t *Table) newStage(ctx context.Context, name string) *stage {
 // storedStage reads what a record's writer staged.
 func (t *Table) storedStage(ctx context.Context, p *publication) *stage {
 	s := t.newStage(ctx, p.Stage)
-	s.chunk, s.decided = p.Chunks, true
+	s.chunk = p.Chunks
+	s.decided = true
 	return s
 }
 
@@ -81,12 +79,8 @@ func (s *stage) add(write func(io.Writer) error) (span, error) {
 func (s *stage) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
 		n := min(len(rest), chunkBytes-len(s.tail))
-		s.lock.Lock()
-		if need := len(s.tail) + n; need > cap(s.tail) {
-			s.tail = append(make([]byte, 0, min(2*need, chunkBytes)), s.tail...)
-		}
-		s.tail, rest = append(s.tail, rest[:n]...), rest[n:]
-		s.lock.Unlock()
+		s.appendToTail(rest[:n])
+		rest = rest[n:]
 		if len(s.tail) == chunkBytes {
 			if err := s.send(make([]byte, 0, chunkBytes)); err != nil {
 				return 0, err
@@ -96,27 +90,42 @@ func (s *stage) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// send starts storing the tail, and goes on in next. The rest of the tail's chunk stays unused.
+// appendToTail grows the tail by doubling, so that a small commit needs little memory, but never past a chunk.
+func (s *stage) appendToTail(p []byte) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	if need := len(s.tail) + len(p); need > cap(s.tail) {
+		s.tail = append(make([]byte, 0, min(2*need, chunkBytes)), s.tail...)
+	}
+	s.tail = append(s.tail, p...)
+}
+
+// send starts storing the tail, and makes next the buffer of the next chunk. If the tail is short,
+// the rest of its chunk's positions stay unused.
 func (s *stage) send(next []byte) error {
 	if len(s.tail) == 0 {
 		return nil
 	}
-	ctx, key, c := s.ctx, s.key(s.chunk), &sentChunk{content: s.tail}
+	ctx, key := s.ctx, s.key(s.chunk)
+	c := &sentChunk{content: s.tail}
 	c.stored.Go(func() error { return s.store.Put(ctx, key, c.content) })
 	s.lock.Lock()
-	s.chunk, s.tail, s.sent = s.chunk+1, next, append(s.sent, c)
+	s.chunk++
+	s.tail = next
+	s.sent = append(s.sent, c)
 	s.lock.Unlock()
-	return s.forget(keptBytes)
+	return s.evict(keptBytes)
 }
 
-// forget frees the oldest chunks, once they are stored, until the rest hold at most this much.
-func (s *stage) forget(memory int64) error {
+// evict frees the oldest sent chunks, once they are stored, until the rest hold at most this much.
+func (s *stage) evict(memory int64) error {
 	for s.memory()-int64(cap(s.tail)) > memory {
 		if err := s.sent[0].stored.Wait(); err != nil {
 			return err
 		}
 		s.lock.Lock()
-		s.sent[0], s.sent = nil, s.sent[1:]
+		s.sent[0] = nil
+		s.sent = s.sent[1:]
 		s.lock.Unlock()
 	}
 	return nil
@@ -130,7 +139,7 @@ func (s *stage) memory() int64 {
 	return int64(size)
 }
 
-// sendEarly starts storing a tail that is worth a request of its own. It must not come within a span.
+// sendEarly starts storing a tail that is worth a request of its own. It must not be called during add.
 func (s *stage) sendEarly() error {
 	if len(s.tail) < earlyBytes {
 		return nil
@@ -138,6 +147,7 @@ func (s *stage) sendEarly() error {
 	return s.send(nil)
 }
 
+// wait returns once the sent chunks are stored.
 func (s *stage) wait() (err error) {
 	for _, c := range s.sent {
 		err = cmp.Or(err, c.stored.Wait())
@@ -152,70 +162,55 @@ func (s *stage) flush() error { return cmp.Or(s.send(nil), s.wait()) }
 func (s *stage) release() error {
 	err := s.send(nil)
 	s.tail = nil
-	return cmp.Or(err, s.forget(0))
+	return cmp.Or(err, s.evict(0))
 }
 
-// held returns a chunk if it is in memory.
-func (s *stage) held(chunk int64) []byte {
+// inMemory returns a chunk's content, or nil if only the store has it.
+func (s *stage) inMemory(chunk int64) []byte {
 	s.lock.RLock()
 	defer s.lock.RUnlock()
-	if chunk == s.chunk {
+	firstSent := s.chunk - int64(len(s.sent))
+	switch {
+	case chunk == s.chunk:
 		return s.tail
+	case firstSent <= chunk && chunk < s.chunk:
+		return s.sent[chunk-firstSent].content
+	default:
+		return nil
 	}
-	if i := int64(len(s.sent)) - (s.chunk - chunk); i >= 0 && chunk < s.chunk {
-		return s.sent[i].content
-	}
-	return nil
 }
 
 func (s *stage) ReadAt(p []byte, offset int64) (int, error) {
 	for done := 0; done < len(p); {
-		chunk, at := (offset+int64(done))/chunkBytes, (offset+int64(done))%chunkBytes
-		part := p[done:min(len(p), done+int(chunkBytes-at))]
-		if held := s.held(chunk); int(at)+len(part) <= len(held) {
-			copy(part, held[at:])
-		} else if n, err := s.store.ReadAt(s.ctx, s.key(chunk), part, at); n < len(part) {
-			if !s.decided && errors.Is(err, store.ErrNotFound) {
-				err = fmt.Errorf("%w: rows that waited for long were swept away: %w", lake.ErrConflict, err)
-			}
-			return done + n, err
+		position := offset + int64(done)
+		chunk, inChunk := position/chunkBytes, position%chunkBytes
+		part := p[done:min(len(p), done+int(chunkBytes-inChunk))]
+		n, err := s.readChunk(chunk, part, inChunk)
+		done += n
+		if n < len(part) {
+			return done, err
 		}
-		done += len(part)
 	}
 	return len(p), nil
 }
 
-// remove gives up quickly and quietly: what stays is invisible, and is swept later.
+func (s *stage) readChunk(chunk int64, p []byte, offset int64) (int, error) {
+	if content := s.inMemory(chunk); int(offset)+len(p) <= len(content) {
+		return copy(p, content[offset:]), nil
+	}
+	n, err := s.store.ReadAt(s.ctx, s.key(chunk), p, offset)
+	if !s.decided && errors.Is(err, store.ErrNotFound) {
+		err = fmt.Errorf("%w: rows that waited for long were swept away: %w", lake.ErrConflict, err)
+	}
+	return n, err
+}
+
+// remove deletes the chunks as datafile.DeleteUnlisted does.
 func (s *stage) remove() {
-	_ = s.wait()
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	_ = inParallel(ctx, int(s.chunk), func(ctx context.Context, i int) error { return s.store.Delete(ctx, s.key(int64(i))) })
-}
-
-// sweepStages deletes what dead writers staged. The head must be published.
-func (t *Table) sweepStages(ctx context.Context) error {
-	paths, err := t.deadStages(ctx, orphanAge)
-	if err != nil || len(paths) == 0 {
-		return err
+	_ = s.wait() // a chunk that is still on its way would outlast its deletion
+	chunks := make([]string, s.chunk)
+	for i := range chunks {
+		chunks[i] = s.key(int64(i))
 	}
-	// A job stages its rows for hours, while a daemon's commits take the numbers.
-	if loading, err := backfill.NewWatcher(t.store, "hudi", nil).Loading(ctx, t.name); err != nil || loading {
-		return err
-	}
-	return t.deleteFiles(ctx, paths)
-}
-
-// deadStages returns the paths of the chunks that no record can refer to any more.
-func (t *Table) deadStages(ctx context.Context, age time.Duration) (paths []string, err error) {
-	for object, err := range t.store.List(ctx, t.root+stageFolder) {
-		if err != nil {
-			return nil, err
-		}
-		digits, _, _ := strings.Cut(strings.TrimPrefix(object.Key, t.root+stageFolder), "-")
-		if number, err := strconv.ParseInt(digits, 10, 64); err == nil && number < t.head.Number && time.Since(object.Modified) > age {
-			paths = append(paths, strings.TrimPrefix(object.Key, t.root))
-		}
-	}
-	return paths, nil
+	datafile.DeleteUnlisted(s.store, chunks)
 }

@@ -20,6 +20,8 @@ const (
 	pieceBytes = 200
 	// mergeBytes is a pending row's share of the memory that a merge will need for its keys.
 	mergeBytes = 8
+	// idLength is the number of random characters in a record's id.
+	idLength = 12
 )
 
 // writer implements lake.Writer. Each Write stages a piece for each file group
@@ -43,22 +45,24 @@ type pending struct {
 	truncate bool
 	// cleared holds the paths of the partitions whose committed rows the commit removes.
 	cleared map[string]bool
-	// The rest is set by begin.
+
+	// id is that of the record to come, and instant its time on the timeline. begin sets both, and the stage.
 	id, instant string
 	stage       *stage
 	groups      map[groupID]*pendingGroup
-	// steps counts the Writes.
+	// steps counts the Writes, and pieces what they have staged.
 	steps, pieces int
+	// puts and deletes count the staged rows.
 	puts, deletes int64
-	// newest holds the highest Bucket of each partition, in a table without a key.
-	newest map[string]int
-	// index is borrowed from the table, and undo takes the pending changes out of it.
-	index *partitionIndex
-	undo  [][]keys.Entry
+	// newestGroups holds the highest Bucket of each partition, in a table without a key.
+	newestGroups map[string]int
+	// keyChanges are applied to the table's index. They are nil until the writer uses that.
+	keyChanges *keys.Changes
 	// offered is set while a record that refers to the stage may land.
 	offered bool
 }
 
+// pendingGroup is the staged changes to one file group.
 type pendingGroup struct {
 	fileID string
 	pieces []piece
@@ -66,8 +70,15 @@ type pendingGroup struct {
 	rows, size int64
 }
 
-// nowhere takes the deletes of keys that have no row. They count if a rival adds one first.
-var nowhere = groupID{Bucket: -1}
+func (g *pendingGroup) add(p piece) {
+	g.pieces = append(g.pieces, p)
+	g.rows += p.Rows
+	g.size += p.Size
+}
+
+// noGroup takes the deletes of keys that have no row. They are staged but never committed, and matter only
+// when the rows are staged again after another writer has added such a key.
+var noGroup = groupID{Bucket: -1}
 
 // NewWriter implements lake.Table.
 func (t *Table) NewWriter(ctx context.Context, layout lake.Layout) (lake.Writer, error) {
@@ -79,10 +90,13 @@ func (t *Table) NewWriter(ctx context.Context, layout lake.Layout) (lake.Writer,
 	return w, nil
 }
 
+// buildOn makes a record the base of the changes that follow.
 func (w *writer) buildOn(base *record) {
-	w.base, w.groups = base, base.groupsByID()
+	w.base = base
+	w.groups = base.groupsByID()
 	if base.exists() {
-		w.spec, w.shape = &base.Spec, newShape(w.schema, &base.Spec)
+		w.spec = &base.Spec
+		w.shape = newShape(w.schema, &base.Spec)
 	}
 }
 
@@ -107,7 +121,7 @@ func (w *writer) prepare(ctx context.Context, schema *rows.Schema) error {
 		w.pending.stage.ctx = ctx
 		return nil
 	}
-	// Following a rival now saves staging the rows twice.
+	// If another writer has committed, building on its record from the start saves staging the rows twice.
 	if err := w.table.refreshHead(ctx); err != nil {
 		return err
 	}
@@ -116,10 +130,12 @@ func (w *writer) prepare(ctx context.Context, schema *rows.Schema) error {
 
 func (w *writer) useSchema(schema *rows.Schema) (err error) {
 	if w.schema != nil && !slices.Equal(schema.Key, w.schema.Key) {
-		return errors.New("the rows have another key than the table, and a Hudi table's is fixed when it is made; write to another table")
+		return errors.New("the rows have another key than the table, and a Hudi table's is fixed when it is made; " +
+			"write to another table")
 	}
 	if w.spec == nil {
-		if w.spec, err = newSpec(w.table.options, w.layout, schema); err != nil {
+		w.spec, err = newSpec(w.table.options, w.layout, schema)
+		if err != nil {
 			return err
 		}
 	}
@@ -133,16 +149,24 @@ func (w *writer) useSchema(schema *rows.Schema) (err error) {
 	return nil
 }
 
+// begin chooses the instant of the next commit, and starts an empty stage for it.
 func (w *writer) begin(ctx context.Context) {
-	id, at := rand.Text()[:12], w.spec.nextInstant(w.base, time.Now())
+	id := rand.Text()[:idLength]
+	at := w.spec.nextInstant(w.base, time.Now())
+	// Each commit needs a later instant, so quick ones wait rather than run too far ahead of the clock.
 	time.Sleep(min(time.Until(at)-maxLead, w.spec.tick()))
 	w.pending = pending{
-		truncate: w.pending.truncate, cleared: w.pending.cleared, id: id, instant: w.spec.formatInstant(at),
-		stage: w.table.newStage(ctx, stageName(w.base.Number+1, id)), groups: map[groupID]*pendingGroup{},
+		truncate: w.pending.truncate,
+		cleared:  w.pending.cleared,
+		id:       id,
+		instant:  w.spec.formatInstant(at),
+		stage:    w.table.newStage(ctx, stageName(w.base.Number+1, id)),
+		groups:   map[groupID]*pendingGroup{},
 	}
 }
 
-// committed returns what the pending changes are applied to, or nil.
+// committed returns the stored slice that a group's pending changes are applied to.
+// It is nil if the group is new, or if the commit removes its rows.
 func (w *writer) committed(id groupID) *group {
 	if w.pending.truncate || w.pending.cleared[id.Partition] {
 		return nil
@@ -184,13 +208,12 @@ func (w *writer) Usage() (usage lake.Usage) {
 	if p.steps > 0 && len(w.schema.Key) > 0 {
 		usage.Pending += (p.puts + p.deletes) * mergeBytes
 	}
-	for _, entries := range p.undo {
-		usage.Pending += int64(cap(entries)) * keys.EntryBytes
+	if p.keyChanges != nil {
+		usage.Pending += p.keyChanges.Memory()
 	}
-	for _, index := range []*partitionIndex{w.table.index, p.index} {
-		if index != nil {
-			usage.IndexKeys, usage.IndexBytes = index.keys.Len(), index.keys.Bytes()
-		}
+	if w.table.index != nil {
+		size := w.table.index.Size()
+		usage.IndexKeys, usage.IndexBytes = size.Keys, size.Bytes
 	}
 	return usage
 }
@@ -198,12 +221,13 @@ func (w *writer) Usage() (usage lake.Usage) {
 // Truncate implements lake.Writer.
 func (w *writer) Truncate() {
 	w.Discard()
-	w.pending.truncate, w.table.index = true, nil
+	w.pending.truncate = true
+	_ = w.table.closeIndex() // the index is derived from the table, so nothing is lost
 }
 
 // Discard implements lake.Writer.
 func (w *writer) Discard() {
-	w.returnIndex()
+	w.rollBackKeyChanges()
 	if w.pending.stage != nil && !w.pending.offered {
 		w.pending.stage.remove()
 	}

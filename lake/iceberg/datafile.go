@@ -3,84 +3,84 @@ package iceberg
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/apache/iceberg-go"
 	"golang.org/x/sync/errgroup"
 
-	"lakefeed/connectors/store"
 	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
+	"lakefeed/lake/datafile"
 )
 
-// openFile is a Parquet file on its way to the store.
-type openFile struct {
-	url     string
-	content iceberg.ManifestEntryContent
-	spec    iceberg.PartitionSpec
-	values  map[int]any
-	upload  store.Upload
-	parquet *parquet.Writer
-	rows    int64
+// fileSpec describes a new Parquet file of data or of position deletes.
+type fileSpec struct {
+	key       string
+	content   iceberg.ManifestEntryContent
+	schema    *rows.Schema
+	partition partition
+	// unpublished is nil for a file of one commit attempt, which removes it again if it fails.
+	unpublished *datafile.Unpublished
 }
 
-func (t *Table) createFile(ctx context.Context, key string, content iceberg.ManifestEntryContent,
-	schema *rows.Schema, spec iceberg.PartitionSpec, values map[int]any,
-) (*openFile, error) {
-	upload, err := t.store.Create(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	return &openFile{
-		url: t.store.URL(key), content: content, spec: spec, values: values,
-		upload: upload, parquet: parquet.NewWriter(upload, schema),
-	}, nil
-}
-
-func (f *openFile) writeRowGroup(batches []rows.Batch) error {
-	if err := f.parquet.WriteRowGroup(batches); err != nil {
-		return fmt.Errorf("write %s: %w", f.url, err)
-	}
-	for i := range batches {
-		f.rows += int64(batches[i].Len)
-	}
-	return nil
-}
-
-// finish returns the file's manifest entry, and leaves storing it to uploads.
-// If writing it has failed, it is discarded instead.
-func (f *openFile) finish(failure error, uploads *errgroup.Group) (entry iceberg.DataFile, err error) {
-	if err = failure; err == nil {
-		entry, err = f.seal()
-	}
-	if err != nil {
-		f.upload.Abort()
-		return nil, err
-	}
-	uploads.Go(func() error {
-		defer f.upload.Abort()
-		if err := f.upload.Commit(); err != nil {
-			return fmt.Errorf("write %s: %w", f.url, err)
+// createFile starts a file. When that is finished, onFinish is given its manifest entry.
+func (w *writer) createFile(
+	ctx context.Context, spec fileSpec, onFinish func(iceberg.DataFile),
+) (*datafile.Writer, error) {
+	url := w.table.store.URL(spec.key)
+	partitionSpec := w.specByID(spec.partition.spec)
+	describe := func(summary parquet.Summary) error {
+		builder, err := iceberg.NewDataFileBuilder(partitionSpec, spec.content, url, iceberg.ParquetFile,
+			spec.partition.values, nil, nil, summary.Rows, summary.Size)
+		if err != nil {
+			return err
 		}
+		if err := addStatistics(builder, summary.Columns); err != nil {
+			return err
+		}
+		onFinish(builder.SplitOffsets(summary.RowGroupOffsets).Build())
 		return nil
+	}
+	return datafile.Create(ctx, datafile.Spec{
+		Store:       w.table.store,
+		Keys:        []string{spec.key},
+		Schema:      spec.schema,
+		Describe:    describe,
+		Unpublished: spec.unpublished,
 	})
+}
+
+// writeFile makes a whole file with fill, and returns its manifest entry. It leaves storing the file to uploads.
+func (w *writer) writeFile(
+	ctx context.Context, spec fileSpec, uploads *errgroup.Group, fill func(*datafile.Writer) error,
+) (iceberg.DataFile, error) {
+	var entry iceberg.DataFile
+	out, err := w.createFile(ctx, spec, func(finished iceberg.DataFile) { entry = finished })
+	if err != nil {
+		return nil, err
+	}
+	if err := fill(out); err != nil {
+		out.Abort()
+		return nil, err
+	}
+	if err := out.FinishIn(uploads); err != nil {
+		return nil, err
+	}
 	return entry, nil
 }
 
-func (f *openFile) seal() (iceberg.DataFile, error) {
-	summary, err := f.parquet.Close()
-	if err != nil {
-		return nil, fmt.Errorf("write %s: %w", f.url, err)
+// newKey names a new file in a folder of the table.
+func (w *writer) newKey(folder, suffix string) string {
+	p := &w.pending
+	if p.began.IsZero() {
+		p.began = time.Now()
 	}
-	builder, err := iceberg.NewDataFileBuilder(f.spec, f.content, f.url, iceberg.ParquetFile, f.values, nil, nil, summary.Rows, summary.Size)
-	if err != nil {
-		return nil, err
-	}
-	if err := addStatistics(builder, summary.Columns); err != nil {
-		return nil, err
-	}
-	return builder.SplitOffsets(summary.RowGroupOffsets).Build(), nil
+	p.filesNamed++
+	name := fmt.Sprintf("%s%s%s-%05d%s", filePrefix, w.table.tag, p.name, p.filesNamed, suffix)
+	return w.table.folder + folder + name
 }
 
+// addStatistics puts a Parquet file's column statistics in its manifest entry.
 func addStatistics(builder *iceberg.DataFileBuilder, columns []parquet.ColumnSummary) error {
 	sizes, values, nulls, nans := map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int]int64{}
 	lowers, uppers := map[int][]byte{}, map[int][]byte{}
@@ -90,24 +90,17 @@ func addStatistics(builder *iceberg.DataFileBuilder, columns []parquet.ColumnSum
 		if c.Repeated {
 			continue
 		}
-		values[c.FieldID], nulls[c.FieldID] = c.Values, c.Nulls
+		values[c.FieldID] = c.Values
+		nulls[c.FieldID] = c.Nulls
 		if c.Type.Kind == rows.Float || c.Type.Kind == rows.Double {
 			nans[c.FieldID] = c.NaNs
 		}
 		if c.Min == nil {
 			continue
 		}
-		lower, err := literalOf(c.Type, c.Min).MarshalBinary()
+		lower, upper, err := encodeBounds(c)
 		if err != nil {
 			return err
-		}
-		upper, err := literalOf(c.Type, c.Max).MarshalBinary()
-		if err != nil {
-			return err
-		}
-		// Readers match a delete file to data files by its whole paths.
-		if c.FieldID != deletePathID {
-			lower, upper = shortBounds(c.Type.Kind, lower, upper)
 		}
 		lowers[c.FieldID] = lower
 		if upper != nil {
@@ -117,4 +110,21 @@ func addStatistics(builder *iceberg.DataFileBuilder, columns []parquet.ColumnSum
 	builder.ColumnSizes(sizes).ValueCounts(values).NullValueCounts(nulls).NaNValueCounts(nans).
 		LowerBoundValues(lowers).UpperBoundValues(uppers)
 	return nil
+}
+
+// encodeBounds returns a column's bounds as a manifest has them. upper is nil if no short value bounds the column.
+func encodeBounds(c parquet.ColumnSummary) (lower, upper []byte, err error) {
+	lower, err = literalOf(c.Type, c.Min).MarshalBinary()
+	if err != nil {
+		return nil, nil, err
+	}
+	upper, err = literalOf(c.Type, c.Max).MarshalBinary()
+	if err != nil {
+		return nil, nil, err
+	}
+	// Readers match a delete file to data files by its whole paths.
+	if c.FieldID != deletePathID {
+		lower, upper = shortBounds(c.Type.Kind, lower, upper)
+	}
+	return lower, upper, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/formats/rows"
+	"lakefeed/lake/datafile"
 )
 
 // Field ids that the Iceberg specification reserves.
@@ -25,6 +27,7 @@ const (
 	rowPositionID    = 2147483645
 )
 
+// The rows in each batch and in each row group of a position delete file.
 const (
 	deleteBatchRows = 1024
 	deleteGroupRows = 64 * deleteBatchRows
@@ -41,9 +44,18 @@ type removal struct {
 	positions []uint32 // ascending
 }
 
+// sortRemovals puts removals in path order, which a position delete file must have.
 func sortRemovals(removals []removal) []removal {
 	slices.SortFunc(removals, func(a, b removal) int { return cmp.Compare(a.from.path, b.from.path) })
 	return removals
+}
+
+// inCommitOrder returns removals that are in path order by the age of their files instead.
+// Each commit's paths have a random part, which must not decide the order of requests.
+func inCommitOrder(removals []removal) []removal {
+	return slices.SortedStableFunc(slices.Values(removals), func(a, b removal) int {
+		return cmp.Compare(a.from.sequence, b.from.sequence)
+	})
 }
 
 func byPartition(removals []removal) map[string][]removal {
@@ -57,19 +69,27 @@ func byPartition(removals []removal) map[string][]removal {
 
 // writePositionDeletes adds one delete file per partition. The removals are in path order.
 func (w *writer) writePositionDeletes(ctx context.Context, removals []removal, edit *edit) error {
-	groups := byPartition(removals)
-	written := make([]iceberg.DataFile, 0, len(groups))
+	partitions := byPartition(removals)
+	written := make([]iceberg.DataFile, len(partitions))
 	var group errgroup.Group
 	group.SetLimit(requestsAtOnce)
-	for _, removals := range groups {
-		written = append(written, nil)
-		entry, key := &written[len(written)-1], w.newKey("data/", "-deletes.parquet")
+	for i, partitionKey := range slices.Sorted(maps.Keys(partitions)) {
+		inPartition := partitions[partitionKey]
+		spec := fileSpec{
+			key:       w.newKey("data/", "-deletes.parquet"),
+			content:   iceberg.EntryContentPosDeletes,
+			schema:    positionDeleteSchema,
+			partition: inPartition[0].from.partition,
+		}
 		group.Go(func() (err error) {
-			*entry, err = w.writePositionFile(ctx, key, removals, edit.uploads)
+			written[i], err = w.writeFile(ctx, spec, edit.uploads, func(out *datafile.Writer) error {
+				return writePositions(out, inPartition)
+			})
 			return err
 		})
 	}
 	err := group.Wait()
+	// The edit learns of the files after an error too, so that it can remove them.
 	for _, entry := range written {
 		if entry != nil {
 			edit.addWritten(entry)
@@ -78,40 +98,46 @@ func (w *writer) writePositionDeletes(ctx context.Context, removals []removal, e
 	return err
 }
 
-func (w *writer) writePositionFile(ctx context.Context, key string, removals []removal, uploads *errgroup.Group) (iceberg.DataFile, error) {
-	in := removals[0].from.partition
-	out, err := w.table.createFile(ctx, key, iceberg.EntryContentPosDeletes, positionDeleteSchema, w.specByID(in.spec), in.values)
-	if err != nil {
-		return nil, err
-	}
-	return out.finish(writePositions(out, removals), uploads)
-}
-
-func writePositions(out *openFile, removals []removal) error {
+func writePositions(out *datafile.Writer, removals []removal) error {
 	var group []rows.Batch
 	groupRows := 0
 	for _, r := range removals {
 		// Every batch of a file shares one column of its path.
-		paths := array.NewStringBuilder(memory.DefaultAllocator)
-		paths.AppendValues(slices.Repeat([]string{r.from.path}, min(len(r.positions), deleteBatchRows)), nil)
-		path := paths.NewArray()
-		for some := range slices.Chunk(r.positions, deleteBatchRows) {
-			positions := array.NewInt64Builder(memory.DefaultAllocator)
-			positions.Reserve(len(some))
-			for _, position := range some {
-				positions.UnsafeAppend(int64(position))
+		paths := repeatPath(r.from.path, min(len(r.positions), deleteBatchRows))
+		for positions := range slices.Chunk(r.positions, deleteBatchRows) {
+			group = append(group, positionBatch(paths, positions))
+			groupRows += len(positions)
+			if groupRows < deleteGroupRows {
+				continue
 			}
-			columns := []arrow.Array{array.NewSlice(path, 0, int64(len(some))), positions.NewArray()}
-			group, groupRows = append(group, rows.Batch{Schema: positionDeleteSchema, Columns: columns, Len: len(some)}), groupRows+len(some)
-			if groupRows >= deleteGroupRows {
-				if err := out.writeRowGroup(group); err != nil {
-					return err
-				}
-				group, groupRows = nil, 0
+			if err := out.WriteRowGroup(group); err != nil {
+				return err
 			}
+			group = nil
+			groupRows = 0
 		}
 	}
-	return out.writeRowGroup(group)
+	return out.WriteRowGroup(group)
+}
+
+func repeatPath(path string, count int) arrow.Array {
+	paths := array.NewStringBuilder(memory.DefaultAllocator)
+	paths.AppendValues(slices.Repeat([]string{path}, count), nil)
+	return paths.NewArray()
+}
+
+// positionBatch returns rows of a position delete file. paths has at least as many rows as there are positions.
+func positionBatch(paths arrow.Array, positions []uint32) rows.Batch {
+	column := array.NewInt64Builder(memory.DefaultAllocator)
+	column.Reserve(len(positions))
+	for _, position := range positions {
+		column.UnsafeAppend(int64(position))
+	}
+	return rows.Batch{
+		Schema:  positionDeleteSchema,
+		Columns: []arrow.Array{array.NewSlice(paths, 0, int64(len(positions))), column.NewArray()},
+		Len:     len(positions),
+	}
 }
 
 // mergeDeletes returns each data file's deleted rows, old and new, and marks
@@ -124,7 +150,7 @@ func (w *writer) mergeDeletes(ctx context.Context, removals []removal, edit *edi
 	}
 	var committed []*file
 	for _, r := range removals {
-		if r.from.manifest != "" {
+		if r.from.isCommitted() {
 			committed = append(committed, r.from)
 		}
 	}
@@ -152,49 +178,56 @@ func (w *writer) writeVectors(ctx context.Context, removals []removal, edit *edi
 	if err != nil {
 		return err
 	}
-	var encoded bytes.Buffer
-	out, err := puffin.NewWriter(&encoded)
+	removals = inCommitOrder(removals)
+	encoded, blobs, err := encodeVectors(removals, deleted)
 	if err != nil {
 		return err
 	}
-	blobs := make([]puffin.BlobMetadata, len(removals))
+	url := w.put(ctx, w.newKey("data/", "-deletes.puffin"), encoded, edit)
 	for i, r := range removals {
-		vector, err := dv.SerializeDV(deleted[r.from.path])
+		in := r.from.partition
+		builder, err := iceberg.NewDataFileBuilder(w.specByID(in.spec), iceberg.EntryContentPosDeletes, url,
+			iceberg.PuffinFile, in.values, nil, nil, deleted[r.from.path].Cardinality(), int64(len(encoded)))
 		if err != nil {
 			return err
 		}
-		blobs[i], err = out.AddBlob(puffin.BlobMetadataInput{
-			Type: puffin.BlobTypeDeletionVector, SnapshotID: -1, SequenceNumber: -1, Fields: []int32{rowPositionID},
-			Properties: map[string]string{
-				"referenced-data-file": r.from.path,
-				"cardinality":          strconv.FormatInt(deleted[r.from.path].Cardinality(), 10),
-			},
-		}, vector)
-		if err != nil {
-			return err
-		}
-	}
-	if err := out.Finish(); err != nil {
-		return err
-	}
-	url := w.put(ctx, w.newKey("data/", "-deletes.puffin"), encoded.Bytes(), edit)
-	for i, r := range removals {
-		builder, err := iceberg.NewDataFileBuilder(w.specByID(r.from.partition.spec), iceberg.EntryContentPosDeletes, url, iceberg.PuffinFile,
-			r.from.partition.values, nil, nil, deleted[r.from.path].Cardinality(), int64(encoded.Len()))
-		if err != nil {
-			return err
-		}
-		edit.added = append(edit.added, builder.ReferencedDataFile(r.from.path).ContentOffset(blobs[i].Offset).ContentSizeInBytes(blobs[i].Length).Build())
+		builder.ReferencedDataFile(r.from.path).ContentOffset(blobs[i].Offset).ContentSizeInBytes(blobs[i].Length)
+		edit.added = append(edit.added, builder.Build())
 	}
 	return nil
 }
 
-// removalsOf names the files behind the key index's ids, in path order.
-func (w *writer) removalsOf(replaced map[uint32][]uint32) []removal {
-	fileOf := w.filesByID()
-	var removals []removal
-	for id, positions := range replaced {
-		removals = append(removals, removal{fileOf(id), positions})
+// encodeVectors returns a Puffin file, and where in it the deletion vector of each removal's data file is.
+func encodeVectors(removals []removal, deleted deletedRows) ([]byte, []puffin.BlobMetadata, error) {
+	var encoded bytes.Buffer
+	out, err := puffin.NewWriter(&encoded)
+	if err != nil {
+		return nil, nil, err
 	}
-	return sortRemovals(removals)
+	blobs := make([]puffin.BlobMetadata, len(removals))
+	for i, r := range removals {
+		positions := deleted[r.from.path]
+		vector, err := dv.SerializeDV(positions)
+		if err != nil {
+			return nil, nil, err
+		}
+		blobs[i], err = out.AddBlob(puffin.BlobMetadataInput{
+			Type: puffin.BlobTypeDeletionVector,
+			// The specification has -1 for both, which are not known when the file is written.
+			SnapshotID:     -1,
+			SequenceNumber: -1,
+			Fields:         []int32{rowPositionID},
+			Properties: map[string]string{
+				"referenced-data-file": r.from.path,
+				"cardinality":          strconv.FormatInt(positions.Cardinality(), 10),
+			},
+		}, vector)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := out.Finish(); err != nil {
+		return nil, nil, err
+	}
+	return encoded.Bytes(), blobs, nil
 }

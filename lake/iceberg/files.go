@@ -22,6 +22,7 @@ type manifestList struct {
 	manifests []iceberg.ManifestFile
 }
 
+// of returns the manifests of a snapshot, which may be nil.
 func (l *manifestList) of(ctx context.Context, t *Table, snapshot *table.Snapshot) ([]iceberg.ManifestFile, error) {
 	if snapshot == nil {
 		return nil, nil
@@ -79,13 +80,19 @@ type file struct {
 
 func newFile(f iceberg.DataFile) *file {
 	out := &file{
-		fileID: idOf(f), content: f.ContentType(), format: f.FileFormat(), rows: f.Count(), size: f.FileSizeBytes(),
+		fileID:    idOf(f),
+		content:   f.ContentType(),
+		format:    f.FileFormat(),
+		rows:      f.Count(),
+		size:      f.FileSizeBytes(),
 		partition: partition{spec: int(f.SpecID()), values: f.Partition()},
 	}
 	if target := f.ReferencedDataFile(); target != nil {
 		out.target = *target
 	} else if out.content == iceberg.EntryContentPosDeletes {
-		if lower := f.LowerBoundValues()[deletePathID]; bytes.Equal(lower, f.UpperBoundValues()[deletePathID]) {
+		// Equal bounds of the path column mean that the file names only one data file.
+		lower, upper := f.LowerBoundValues()[deletePathID], f.UpperBoundValues()[deletePathID]
+		if bytes.Equal(lower, upper) {
 			out.target = string(lower)
 		}
 	}
@@ -95,8 +102,11 @@ func newFile(f iceberg.DataFile) *file {
 	return out
 }
 
+func (f *file) isCommitted() bool { return f.manifest != "" }
+
 // fileSet is the live files of a snapshot.
 type fileSet struct {
+	// list is the URL of the snapshot's manifest list.
 	list       string
 	byManifest map[string][]*file
 	// data is oldest first.
@@ -117,28 +127,10 @@ func (t *Table) liveFiles(ctx context.Context) (*fileSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed := make([][]*file, len(manifests))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(requestsAtOnce)
-	for i, manifest := range manifests {
-		if known, ok := t.files.byManifest[manifest.FilePath()]; ok {
-			listed[i] = known
-			continue
-		}
-		group.Go(func() error {
-			entries, err := t.readManifest(ctx, manifest)
-			for _, entry := range entries {
-				f := newFile(entry.DataFile())
-				f.sequence, f.manifest = entry.SequenceNum(), manifest.FilePath()
-				listed[i] = append(listed[i], f)
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	listed, err := t.filesOfManifests(ctx, manifests)
+	if err != nil {
 		return nil, err
 	}
-
 	next := fileSet{list: snapshot.ManifestList, byManifest: make(map[string][]*file, len(manifests))}
 	for i, files := range listed {
 		next.byManifest[manifests[i].FilePath()] = files
@@ -157,12 +149,37 @@ func (t *Table) liveFiles(ctx context.Context) (*fileSet, error) {
 	return &t.files, nil
 }
 
+// filesOfManifests returns the live files of each manifest. It reads those that t.files does not have.
+func (t *Table) filesOfManifests(ctx context.Context, manifests []iceberg.ManifestFile) ([][]*file, error) {
+	listed := make([][]*file, len(manifests))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(requestsAtOnce)
+	for i, manifest := range manifests {
+		if known, ok := t.files.byManifest[manifest.FilePath()]; ok {
+			listed[i] = known
+			continue
+		}
+		group.Go(func() error {
+			entries, err := t.readManifest(ctx, manifest)
+			for _, entry := range entries {
+				f := newFile(entry.DataFile())
+				f.sequence = entry.SequenceNum()
+				f.manifest = manifest.FilePath()
+				listed[i] = append(listed[i], f)
+			}
+			return err
+		})
+	}
+	return listed, group.Wait()
+}
+
 // readManifest returns a manifest's live entries.
 func (t *Table) readManifest(ctx context.Context, manifest iceberg.ManifestFile) ([]iceberg.ManifestEntry, error) {
 	encoded := t.recent.get(manifest.FilePath())
 	if encoded == nil {
 		var err error
-		if encoded, err = t.get(ctx, manifest.FilePath()); err != nil {
+		encoded, err = t.get(ctx, manifest.FilePath())
+		if err != nil {
 			return nil, err
 		}
 		t.recent.add(manifest.FilePath(), encoded)
@@ -178,9 +195,11 @@ func (t *Table) readManifest(ctx context.Context, manifest iceberg.ManifestFile)
 func (f *file) checkReadable() error {
 	switch {
 	case f.content == iceberg.EntryContentEqDeletes:
-		return fmt.Errorf("%s holds equality deletes, which lakefeed does not read; compact the table first, as with Spark's rewrite_data_files", f.path)
+		return fmt.Errorf("%s holds equality deletes, which lakefeed does not read; "+
+			"compact the table first, as with Spark's rewrite_data_files", f.path)
 	case f.format != iceberg.ParquetFile && f.format != iceberg.PuffinFile:
-		return fmt.Errorf("%s is %s, and lakefeed reads only Parquet in Iceberg tables; rewrite the table's files as Parquet", f.path, f.format)
+		return fmt.Errorf("%s is %s, and lakefeed reads only Parquet in Iceberg tables; "+
+			"rewrite the table's files as Parquet", f.path, f.format)
 	case f.rows > math.MaxUint32:
 		return fmt.Errorf("%s has %d rows, past the limit of %d a file", f.path, f.rows, uint32(math.MaxUint32))
 	}

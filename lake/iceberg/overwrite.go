@@ -45,7 +45,7 @@ func (w *writer) PartitionsOf(batch rows.Batch) ([]lake.Partition, []int32, erro
 		return nil, nil, w.table.wrap(err)
 	}
 	batches := []rows.Batch{batch}
-	groups, err := splitByPartition(w.spec, batches, allRefs(batches, batch.Len))
+	groups, err := splitByPartition(w.spec, batches, lake.AllRows(batches))
 	if err != nil {
 		return nil, nil, w.table.wrap(err)
 	}
@@ -65,38 +65,35 @@ func (w *writer) ClearPartitions(partitions []lake.Partition) {
 	w.pending.cleared = lake.NewPartitionSet(partitions)
 }
 
-// removeCleared lists the files of the cleared partitions, and readies the key index for the rest.
+// removeCleared has the edit remove the files of the cleared partitions.
 func (w *writer) removeCleared(ctx context.Context, edit *edit) error {
-	t := w.table
-	files, err := t.liveFiles(ctx)
+	files, err := w.table.liveFiles(ctx)
 	if err != nil {
 		return err
 	}
-	kept := &fileSet{}
 	for _, f := range files.data {
 		if err := checkCurrentSpec(w.spec, f); err != nil {
 			return err
 		}
+	}
+	for _, f := range slices.Concat(files.data, files.deletes) {
 		if w.isCleared(f) {
 			edit.removed = append(edit.removed, f)
-		} else {
-			kept.data = append(kept.data, f)
 		}
 	}
-	for _, f := range files.deletes {
-		if w.isCleared(f) {
-			edit.removed = append(edit.removed, f)
-		} else {
-			kept.deletes = append(kept.deletes, f)
-		}
-	}
-	if len(w.pending.changes) == 0 {
-		return nil
-	}
+	return nil
+}
+
+// replaceableFiles returns those of the live files whose rows the pending changes may replace, in a commit
+// that clears partitions.
+func (w *writer) replaceableFiles(live *fileSet) *fileSet {
 	if w.replacesNoKeptRow() {
-		kept = &fileSet{}
+		return &fileSet{}
 	}
-	return t.keys.followFiles(ctx, t, w.schema, kept)
+	return &fileSet{
+		data:    slices.DeleteFunc(slices.Clone(live.data), w.isCleared),
+		deletes: slices.DeleteFunc(slices.Clone(live.deletes), w.isCleared),
+	}
 }
 
 func (w *writer) isCleared(f *file) bool {
@@ -116,7 +113,7 @@ func (w *writer) replacesNoKeptRow() bool {
 			return false
 		}
 	}
-	for _, changes := range w.pending.changes {
+	for _, changes := range w.pending.keyChanges.Batches() {
 		for _, change := range changes {
 			if change.File == 0 {
 				return false

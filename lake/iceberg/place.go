@@ -8,13 +8,13 @@ import (
 	"io"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/datafile"
 )
 
 // MaxMetadataBytes bounds a table's metadata, where it is inflated or comes from a server.
@@ -26,7 +26,7 @@ type place struct {
 	// folder ends in a slash, or is empty for a table that has the whole store.
 	folder string
 	// tag follows filePrefix in the names of this table's files. A catalog lets tables
-	// share a folder, as after a rename, and one's files must not pass for another's orphans.
+	// share a folder, as after a rename, and one's files must not be taken for another's orphans.
 	tag string
 }
 
@@ -36,6 +36,7 @@ func defaultPlace(warehouse store.Store, name lake.Name) place {
 
 func (p place) url() string { return strings.TrimSuffix(p.store.URL(p.folder), "/") }
 
+// taggedFor returns the place with the tag of a table: the first group of its UUID, with the hyphen.
 func (p place) taggedFor(id uuid.UUID) place {
 	p.tag = id.String()[:len("01234567-")]
 	return p
@@ -44,7 +45,7 @@ func (p place) taggedFor(id uuid.UUID) place {
 // Stores returns a store that holds an address outside the warehouse.
 type Stores func(ctx context.Context, url string) (store.Store, error)
 
-// reach finds the places that a catalog names.
+// reach finds the store of an address that a catalog names, in the warehouse or outside it.
 type reach struct {
 	warehouse store.Store
 	others    Stores
@@ -57,19 +58,22 @@ func (r reach) storeOf(ctx context.Context, url string) (store.Store, error) {
 	return r.others(ctx, url)
 }
 
-// placeOf returns a table's place in the store that the catalog lent, if any.
-func (r reach) placeOf(ctx context.Context, metadata table.Metadata, lent store.Store) (at place, err error) {
+// placeOf returns a table's place. vended is a store with the credentials that the catalog vended, or nil.
+func (r reach) placeOf(ctx context.Context, metadata table.Metadata, vended store.Store) (place, error) {
 	url := strings.TrimSuffix(metadata.Location(), "/") + "/"
-	if at.store = lent; lent == nil {
-		if at.store, err = r.storeOf(ctx, url); err != nil {
+	in := vended
+	if in == nil {
+		var err error
+		in, err = r.storeOf(ctx, url)
+		if err != nil {
 			return place{}, err
 		}
 	}
-	var inside bool
-	if at.folder, inside = at.store.Key(url); !inside {
-		return place{}, fmt.Errorf("the catalog puts it at %s, which is not in %s", url, at.store.URL(""))
+	folder, inside := in.Key(url)
+	if !inside {
+		return place{}, fmt.Errorf("the catalog puts it at %s, which is not in %s", url, in.URL(""))
 	}
-	return at.taggedFor(metadata.TableUUID()), nil
+	return place{store: in, folder: folder}.taggedFor(metadata.TableUUID()), nil
 }
 
 // checkNoVersions refuses a folder that holds a table in the file-system layout.
@@ -78,22 +82,22 @@ func (p place) checkNoVersions(ctx context.Context) error {
 	if err != nil || len(stored) == 0 {
 		return err
 	}
-	return fmt.Errorf("its folder holds a table that the catalog does not list; register %s in the catalog, or choose another warehouse or table name",
-		stored[len(stored)-1].url)
+	return fmt.Errorf("its folder holds a table that the catalog does not list; "+
+		"register %s in the catalog, or choose another warehouse or table name", stored[len(stored)-1].url)
 }
 
-// removeUnlisted deletes files that no snapshot lists. One that stays behind
-// wastes space and harms nothing, so this gives up quickly and quietly.
+// removeUnlisted is datafile.DeleteUnlisted for URLs.
 func (p place) removeUnlisted(urls []string) {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
+	var inside []string
 	for _, url := range urls {
-		if key, ok := p.store.Key(url); ok && p.store.Delete(ctx, key) != nil {
-			return
+		if key, ok := p.store.Key(url); ok {
+			inside = append(inside, key)
 		}
 	}
+	datafile.DeleteUnlisted(p.store, inside)
 }
 
+// readMetadata reads a table's metadata file, which may be compressed.
 func readMetadata(ctx context.Context, from store.Store, key string) (table.Metadata, error) {
 	text, err := from.Get(ctx, key)
 	if err != nil {

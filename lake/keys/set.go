@@ -8,7 +8,7 @@ import (
 
 // Set is a set of keys in memory, for work that needs no locations. The zero value is empty.
 type Set struct {
-	table Index
+	table Memory
 	// entries is a buffer that each Add reuses.
 	entries []Entry
 }
@@ -20,11 +20,11 @@ func (s *Set) Add(hashes []lake.KeyHash, present []bool) {
 		// Any location but the zero one marks a key as present.
 		s.entries = append(s.entries, Entry{Key: key, Location: Location{File: 1}})
 	}
-	s.table.Exchange(s.entries)
+	s.table.exchange(s.entries)
 	for i := range present {
 		present[i] = s.entries[i].File != 0
 	}
 }
 
 // Has reports whether the set has a key.
-func (s *Set) Has(key lake.KeyHash) bool { return s.table.Get(key).File != 0 }
+func (s *Set) Has(key lake.KeyHash) bool { return s.table.get(key).File != 0 }

@@ -12,7 +12,7 @@ type fileSet struct {
 	// list names the snapshot's delta manifest list, which no other has.
 	list      string
 	manifests []*manifest
-	// places' slices are never changed, so a compaction can keep them.
+	// places has the files of each bucket. A slice is never changed in place, so a compaction can keep it.
 	places map[place][]*entry
 }
 
@@ -29,10 +29,7 @@ func (set *fileSet) follow(ctx context.Context, from *folder, to *snapshot) erro
 	if err != nil {
 		return err
 	}
-	known := len(set.manifests)
-	if known > len(manifests) || !slices.EqualFunc(set.manifests, manifests[:known], func(a, b *manifest) bool { return a.Name == b.Name }) {
-		known = 0
-	}
+	known := set.knownManifests(manifests)
 	entries, err := from.readEntries(ctx, manifests[known:])
 	if err != nil {
 		return err
@@ -44,26 +41,49 @@ func (set *fileSet) follow(ctx context.Context, from *folder, to *snapshot) erro
 	return nil
 }
 
+// knownManifests returns how many of a snapshot's manifests the set reflects already.
+// That is none unless the snapshot has only added to the set's own.
+func (set *fileSet) knownManifests(manifests []*manifest) int {
+	known := len(set.manifests)
+	sameName := func(a, b *manifest) bool { return a.Name == b.Name }
+	if known > len(manifests) || !slices.EqualFunc(set.manifests, manifests[:known], sameName) {
+		return 0
+	}
+	return known
+}
+
 // advance applies the entries that lead to the next snapshot.
 func (set *fileSet) advance(list string, manifests []*manifest, entries []*entry) {
-	if set.list, set.manifests = list, manifests; set.places == nil {
+	set.list = list
+	set.manifests = manifests
+	if set.places == nil {
 		set.places = map[place][]*entry{}
 	}
 	for at, changes := range byPlace(entries) {
-		deleted := map[string][]*entry{}
-		files := slices.Clone(set.places[at])
-		for _, e := range changes {
-			if e.Kind == addFile {
-				files = append(files, e)
-			} else {
-				deleted[e.File.Name] = append(deleted[e.File.Name], e)
-			}
-		}
-		files = slices.DeleteFunc(files, func(e *entry) bool { return slices.ContainsFunc(deleted[e.File.Name], e.sameFile) })
-		if set.places[at] = files; len(files) == 0 {
+		files := afterChanges(set.places[at], changes)
+		if len(files) == 0 {
 			delete(set.places, at)
+		} else {
+			set.places[at] = files
 		}
 	}
+}
+
+// afterChanges returns a new slice of a bucket's files, with the additions and without the deletions.
+func afterChanges(files, changes []*entry) []*entry {
+	files = slices.Clone(files)
+	// A name is not enough to tell files apart, since one can move to another level.
+	deleted := map[string][]*entry{}
+	for _, e := range changes {
+		if e.Kind == addFile {
+			files = append(files, e)
+		} else {
+			deleted[e.File.Name] = append(deleted[e.File.Name], e)
+		}
+	}
+	return slices.DeleteFunc(files, func(e *entry) bool {
+		return slices.ContainsFunc(deleted[e.File.Name], e.sameFile)
+	})
 }
 
 func byPlace(entries []*entry) map[place][]*entry {
@@ -104,8 +124,13 @@ func lastSequence(files []*entry) int64 {
 	return last
 }
 
+// firstSequence returns the lowest sequence number of some files, of which there is at least one.
 func firstSequence(files []*entry) int64 {
-	return slices.MinFunc(files, func(a, b *entry) int { return cmp.Compare(a.File.MinSequence, b.File.MinSequence) }).File.MinSequence
+	first := files[0].File.MinSequence
+	for _, e := range files {
+		first = min(first, e.File.MinSequence)
+	}
+	return first
 }
 
 func totalSize(files []*entry) (size int64) {

@@ -3,40 +3,40 @@ package paimon
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 )
 
-// backgroundBytes is the size of rows from which the caller goes on while they are written.
+// backgroundBytes is the size of rows from which Write returns while they are still being written.
 const backgroundBytes = 4 << 20
 
 // flush writes rows of a primary-key table as one sorted file for each place.
 type flush struct {
 	folder *folder
-	spec   fileSpec
-	// busy are the places that get only a changelog file.
-	busy map[place]bool
-	// sequence is that of every record, since a file has one for each key.
+	// spec is that of every file, but for its place.
+	spec fileSpec
+	// changelogOnly are the places that get no data file; see join.go.
+	changelogOnly map[place]bool
+	// sequence is that of every record, since a file has only one for each key.
 	sequence int64
-	memory   int64
-	done     chan error
-
-	lock sync.Mutex
-	// additions are what may have been stored, also after an error.
-	additions
+	// memory is that of the rows, which are held until the flush is done.
+	memory int64
+	done   chan error
+	// written are the files that may have been stored, also after an error. They are set when write returns.
+	written additions
 }
 
-func (w *writer) newFlush(changelog bool) *flush {
-	w.sequence++
-	f := &flush{folder: w.table.folder, spec: w.spec(place{}, noChangelog), sequence: w.sequence, done: make(chan error, 1)}
-	if changelog {
-		f.spec.changelog = alsoChangelog
+func (w *writer) newFlush(withChangelog bool) *flush {
+	mode := noChangelog
+	if withChangelog {
+		mode = alsoChangelog
 	}
-	return f
+	w.sequence++
+	return &flush{folder: w.table.folder, spec: w.spec(place{}, mode), sequence: w.sequence, done: make(chan error, 1)}
 }
 
+// startFlush writes the rows that groups assigns to each place, after the last flush has ended.
 func (w *writer) startFlush(ctx context.Context, batches []rows.Batch, groups map[place][]rows.Ref) error {
 	if err := w.awaitFlush(); err != nil {
 		return err
@@ -45,12 +45,13 @@ func (w *writer) startFlush(ctx context.Context, batches []rows.Batch, groups ma
 		return err
 	}
 	f := w.newFlush(w.changelog)
-	f.busy = w.busyPlaces()
+	f.changelogOnly = w.busyPlaces()
+	longest := &f.folder.longestRows
 	for i := range batches {
 		size := batches[i].Size()
 		f.memory += size
-		if batches[i].Len > 0 && size/int64(batches[i].Len) > f.folder.longestRows.Load() {
-			f.folder.longestRows.Store(size / int64(batches[i].Len))
+		if batches[i].Len > 0 {
+			longest.Store(max(longest.Load(), size/int64(batches[i].Len)))
 		}
 	}
 	w.pending.flush = f
@@ -61,6 +62,7 @@ func (w *writer) startFlush(ctx context.Context, batches []rows.Batch, groups ma
 	return nil
 }
 
+// awaitFlush waits for the flush that is under way, if any, and adds its files to the pending ones.
 func (w *writer) awaitFlush() error {
 	f := w.pending.flush
 	if f == nil {
@@ -68,35 +70,47 @@ func (w *writer) awaitFlush() error {
 	}
 	err := <-f.done
 	w.pending.flush = nil
-	w.pending.add(f.additions)
+	w.pending.add(f.written)
 	return err
 }
 
 func (f *flush) write(ctx context.Context, batches []rows.Batch, groups map[place][]rows.Ref) error {
-	s, places := f.spec.schema, sortedPlaces(groups)
-	keys := make([][]lake.SortKey, len(batches))
+	sortKeys := make([][]lake.SortKey, len(batches))
 	for i := range batches {
-		keys[i] = lake.SortKeys(make([]lake.SortKey, 0, batches[i].Len), columnsOf(&batches[i], s.sortKey))
+		keyColumns := columnsOf(&batches[i], f.spec.schema.sortKey)
+		sortKeys[i] = lake.SortKeys(make([]lake.SortKey, 0, batches[i].Len), keyColumns)
 	}
-	return inParallel(len(places), func(i int) error {
-		spec := f.spec
-		if spec.at = places[i]; f.busy[spec.at] {
-			spec.changelog = onlyChangelog
-		}
-		file, err := f.folder.createFile(ctx, spec)
-		if err != nil {
-			return err
-		}
-		defer file.abort()
-		for picks := range slices.Chunk(lake.LastOfEachKey(keys, groups[spec.at]), rowGroupRows) {
-			if err := file.write(s.toRecords(rows.Gather(batches, picks), f.sequence)); err != nil {
-				return err
-			}
-		}
-		err = file.finish()
-		f.lock.Lock()
-		defer f.lock.Unlock()
-		f.add(additions{[]*entry{file.entry}, file.changelogEntry()})
+	places := sortedPlaces(groups)
+	written := make([]additions, len(places))
+	err := inParallel(len(places), func(i int) (err error) {
+		picks := lake.LastOfEachKey(sortKeys, groups[places[i]])
+		written[i], err = f.writeFile(ctx, places[i], batches, picks)
 		return err
 	})
+	for _, files := range written {
+		f.written.add(files)
+	}
+	return err
+}
+
+// writeFile writes the picked rows, which are in key order. It returns what may have been stored.
+func (f *flush) writeFile(ctx context.Context, at place, batches []rows.Batch, picks []rows.Ref) (additions, error) {
+	spec := f.spec
+	spec.at = at
+	if f.changelogOnly[at] {
+		spec.changelog = onlyChangelog
+	}
+	file, err := f.folder.createFile(ctx, spec)
+	if err != nil {
+		return additions{}, err
+	}
+	defer file.Abort()
+	for group := range slices.Chunk(picks, rowGroupRows) {
+		records := spec.schema.toRecords(rows.Gather(batches, group), f.sequence)
+		if err := file.writeRecords([]rows.Batch{records}); err != nil {
+			return additions{}, err
+		}
+	}
+	err = file.Finish()
+	return file.additions(), err
 }

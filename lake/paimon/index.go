@@ -1,45 +1,131 @@
 package paimon
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"lakefeed/lake"
+	"lakefeed/lake/keys"
+)
+
+// keyIndex knows the partition of each key, as a Location whose File is the router's number for it. Only a table
+// whose key does not decide the partition has one; see tombstones.go.
+type keyIndex struct{ *keys.Tracker[*coverage] }
+
+// coverage has the names of the data files that the index reflects. It implements keys.Coverage.
+type coverage struct{ files map[string]bool }
+
+func newCoverage() *coverage { return &coverage{files: map[string]bool{}} }
+
+// IsStale implements keys.Coverage. Compaction moves no key to another partition. The index may keep a key that
+// another writer has removed, which costs only a needless tombstone.
+func (*coverage) IsStale(keys.Location) bool { return false }
 
 // closeIndex frees the table's key index. The next writer that needs one reads it from the table again.
 func (t *Table) closeIndex() error {
-	t.keys = nil
-	return nil
+	if t.keys == nil {
+		return nil
+	}
+	return t.keys.Close()
 }
 
-// applyKeyChanges enters the pending changes in the key index, and writes a delete for each key that left a partition.
-func (w *writer) applyKeyChanges(ctx context.Context) (additions, error) {
-	if len(w.pending.moves) == 0 {
-		return additions{}, nil
-	}
-	if err := w.followKeys(ctx); err != nil {
-		return additions{}, err
-	}
-	w.pending.applied = true
-	deletes, err := w.writeDepartures(ctx, w.table.keys.apply(w.pending.moves))
-	w.pending.deletes = deletes
-	return deletes, err
-}
-
-// rollBackKeyChanges takes the pending changes out of the key index, unless they are confirmed.
-func (w *writer) rollBackKeyChanges(mayBeListed bool) {
-	if !w.pending.applied {
+// replace covers files that we wrote, so that they are never read for their keys. They hold only what the old files
+// and the confirmed changes do, so they count as covered if the old files are. x may be nil.
+func (x *keyIndex) replace(old, added []*entry) {
+	if x == nil {
 		return
 	}
-	w.pending.applied = false
-	if w.table.keys != nil {
-		w.table.keys.undo(w.pending.moves)
+	covered, loaded := x.Coverage()
+	if !loaded || slices.ContainsFunc(old, func(e *entry) bool { return !covered.files[e.File.Name] }) {
+		return
 	}
-	if !mayBeListed {
-		w.table.removeFiles(w.schema, w.pending.deletes.all())
+	for _, e := range added {
+		covered.files[e.File.Name] = true
 	}
 }
 
-// confirmKeyChanges records that the applied changes were committed in these data files.
-func (w *writer) confirmKeyChanges(data []*entry) {
-	if w.pending.applied {
-		w.table.keys.replace(nil, data)
+// updateIndex brings the index to the table's files, or empties it if the writer truncates the table.
+func (w *writer) updateIndex(ctx context.Context) error {
+	t := w.table
+	if t.keys == nil {
+		t.keys = &keyIndex{keys.NewTracker(keys.OpenMemory, newCoverage)}
 	}
-	w.pending.applied = false
+	if w.pending.truncate {
+		return t.keys.Reset(ctx)
+	}
+	return t.keys.Update(ctx, func(covered *coverage, index *keys.LiveIndex) error {
+		live := make(map[string]bool, len(covered.files))
+		for _, at := range sortedPlaces(t.files.places) {
+			files := t.files.places[at]
+			for _, e := range files {
+				live[e.File.Name] = true
+			}
+			toRead := covered.toRead(files)
+			if len(toRead) == 0 {
+				continue
+			}
+			partition := t.router.number([]byte(at.partition))
+			if err := w.reader().addKeys(ctx, index, toRead, partition); err != nil {
+				return err
+			}
+		}
+		covered.files = live
+		return nil
+	})
+}
+
+// toRead returns the files of a bucket that must be merged to learn what is new in it. Those are the uncovered ones,
+// and any that may have a newer record of one of their keys, as after another writer's compaction.
+func (c *coverage) toRead(bucket []*entry) []*entry {
+	var toRead, covered []*entry
+	for _, e := range bucket {
+		if c.files[e.File.Name] {
+			covered = append(covered, e)
+		} else {
+			toRead = append(toRead, e)
+		}
+	}
+	if len(toRead) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(covered, func(a, b *entry) int { return cmp.Compare(b.File.MaxSequence, a.File.MaxSequence) })
+	oldest := firstSequence(toRead)
+	for _, e := range covered {
+		if e.File.MaxSequence < oldest {
+			break
+		}
+		toRead = append(toRead, e)
+		oldest = min(oldest, e.File.MinSequence)
+	}
+	return toRead
+}
+
+// addKeys enters the newest record of each key in some files of one bucket.
+func (r reader) addKeys(ctx context.Context, index *keys.LiveIndex, files []*entry, partition uint32) error {
+	key := r.current.stored.Key
+	here := keys.Location{File: partition}
+	var hashes []lake.KeyHash
+	var puts, deletes []keys.Entry
+	for b, err := range r.merged(ctx, files, r.current.withKey(key), keepDeletes) {
+		if err != nil {
+			return err
+		}
+		hashes = lake.HashKeys(hashes[:0], &b, key)
+		puts, deletes = puts[:0], deletes[:0]
+		for row, kind := range kindsOf(&b) {
+			if removes(kind) {
+				deletes = append(deletes, keys.Entry{Key: hashes[row]})
+			} else {
+				puts = append(puts, keys.Entry{Key: hashes[row], Location: here})
+			}
+		}
+		if err := index.Exchange(ctx, puts); err != nil {
+			return err
+		}
+		if err := index.RemoveIfAt(ctx, deletes, here); err != nil {
+			return err
+		}
+	}
+	return nil
 }

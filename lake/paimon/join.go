@@ -7,8 +7,11 @@ import (
 	"strings"
 )
 
-// A busy commit flushes many runs to each bucket, which compaction would replace at once. Their changelog
-// files hold the same records, so those stand in for them until they are joined into the commit's data files.
+// A join merges runs that are still pending, before their commit.
+//
+// A large commit flushes many runs to each bucket, which compaction would replace at once. So after the first few,
+// a flush writes only the changelog file, which holds the same records. Such a file stands in for its data file
+// until a join has merged it into one.
 
 const (
 	// unjoinedRuns is how many runs a commit adds to a bucket as they are, since a join delays it.
@@ -21,7 +24,7 @@ const (
 // may list that as data, because expiry deletes it with its commit.
 func standsIn(e *entry) bool { return strings.HasPrefix(e.File.Name, changelogPrefix) }
 
-// busyPlaces returns those whose next run needs no data file.
+// busyPlaces returns the places whose next run needs no data file, because it will be joined.
 func (w *writer) busyPlaces() map[place]bool {
 	busy := map[place]bool{}
 	for at, files := range byPlace(w.pending.changelog) {
@@ -30,7 +33,7 @@ func (w *writer) busyPlaces() map[place]bool {
 	return busy
 }
 
-// join merges pending runs beside the writer.
+// join merges pending runs on a goroutine of its own.
 type join struct {
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -41,43 +44,54 @@ type join struct {
 	err     error
 }
 
-// startJoin starts one for the groups of at least so many runs.
-func (w *writer) startJoin(ctx context.Context, least int) {
-	j, places := &join{done: make(chan struct{})}, byPlace(without(w.pending.data, w.pending.joined))
+// groupsToJoin returns groups of at least minRuns successive runs, of the places where some run stands in.
+func (w *writer) groupsToJoin(minRuns int) (groups [][]*entry) {
+	places := byPlace(without(w.pending.data, w.pending.joined))
 	for _, at := range sortedPlaces(places) {
 		if !slices.ContainsFunc(places[at], standsIn) {
 			continue
 		}
 		for group := range slices.Chunk(places[at], w.table.fanInFor(w.pending.data)) {
-			if len(group) >= least {
-				j.groups = append(j.groups, group)
+			if len(group) >= minRuns {
+				groups = append(groups, group)
 			}
 		}
 	}
-	if len(j.groups) == 0 {
+	return groups
+}
+
+// startJoin starts a join, if there are groups of at least minRuns runs.
+func (w *writer) startJoin(ctx context.Context, minRuns int) {
+	groups := w.groupsToJoin(minRuns)
+	if len(groups) == 0 {
 		return
 	}
-	ctx, j.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	// The join outlives the call that starts it.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	j := &join{cancel: cancel, done: make(chan struct{}), groups: groups}
 	w.pending.join = j
-	r, spec, turn := w.reader(), w.spec(place{}, noChangelog), w.table.joining
+	r, spec, slots := w.reader(), w.spec(place{}, noChangelog), w.table.joining
 	go func() {
 		defer close(j.done)
-		for i := 0; i < len(j.groups) && j.err == nil; i++ {
-			spec.at = j.groups[i][0].place()
-			j.err = turn.take(ctx, func() error {
+		for _, group := range j.groups {
+			spec.at = group[0].place()
+			j.err = slots.take(ctx, func() error {
 				// A run of level 0 is one file, whatever its size.
-				outputs, err := r.writeMerged(ctx, j.groups[i], keepDeletes, spec, math.MaxInt64)
+				outputs, err := r.writeMerged(ctx, group, keepDeletes, spec, math.MaxInt64)
 				j.outputs = append(j.outputs, outputs...)
 				return err
 			})
+			if j.err != nil {
+				return
+			}
 		}
 	}()
 }
 
-// joinFullGroups keeps a join going, without waiting for it.
+// joinFullGroups starts the next join if the last one has ended. It does not wait.
 func (w *writer) joinFullGroups(ctx context.Context) error {
 	// A finished join removes its inputs, which a look-up may be reading.
-	if w.searching {
+	if w.inLookup {
 		return nil
 	}
 	if j := w.pending.join; j != nil {
@@ -87,14 +101,14 @@ func (w *writer) joinFullGroups(ctx context.Context) error {
 			return nil
 		}
 	}
-	err := w.awaitJoin(ctx)
-	if err == nil {
-		w.startJoin(ctx, w.table.fanInFor(w.pending.data))
+	if err := w.awaitJoin(ctx); err != nil {
+		return err
 	}
-	return err
+	w.startJoin(ctx, w.table.fanInFor(w.pending.data))
+	return nil
 }
 
-// joinAll leaves no changelog file standing in.
+// joinAll returns once no changelog file stands in for a data file.
 func (w *writer) joinAll(ctx context.Context) error {
 	if err := w.awaitJoin(ctx); err != nil {
 		return err
@@ -103,31 +117,35 @@ func (w *writer) joinAll(ctx context.Context) error {
 	return w.awaitJoin(ctx)
 }
 
-// awaitJoin puts each output in the position of its runs, so that a place's files stay oldest first.
+// awaitJoin waits for the join that is under way, if any, and replaces its runs by its outputs.
 func (w *writer) awaitJoin(ctx context.Context) error {
 	p, j := &w.pending, w.pending.join
 	if j == nil {
 		return nil
 	}
-	defer context.AfterFunc(ctx, j.cancel)()
-	if <-j.done; j.err != nil {
+	stopWatching := context.AfterFunc(ctx, j.cancel)
+	defer stopWatching()
+	<-j.done
+	if j.err != nil {
 		return j.err
 	}
 	j.cancel()
+	// Each output takes the position of its first run, so that a place's files stay oldest first.
 	for i, group := range j.groups {
 		p.data[slices.Index(p.data, group[0])] = j.outputs[i]
 	}
 	runs := slices.Concat(j.groups...)
-	p.data, p.joined, p.join = without(p.data, runs), append(p.joined, j.outputs...), nil
+	p.data = without(p.data, runs)
+	p.joined = append(p.joined, j.outputs...)
+	p.join = nil
 	w.table.removeFiles(w.schema, slices.DeleteFunc(runs, standsIn))
 	return nil
 }
 
-// stopJoin ends the join, if there is one, and removes what it wrote.
+// stopJoin ends the join, if there is one.
 func (w *writer) stopJoin() {
 	if j := w.pending.join; j != nil {
 		j.cancel()
 		<-j.done
-		w.table.removeFiles(w.schema, j.outputs)
 	}
 }

@@ -3,24 +3,19 @@ package paimon
 import (
 	"context"
 	"slices"
+	"sort"
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
+	"lakefeed/lake/datafile"
+	"lakefeed/lake/keys"
 )
 
 // LookupEach implements lake.Writer.
-func (w *writer) LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit lake.Visit) error {
-	w.searching = true
-	defer func() { w.searching = false }()
-	return w.table.explain(ctx, w.lookup(ctx, keys, columns, visit))
-}
-
-// search is one look-up.
-type search struct {
-	reader
-	keys    []lake.SortKey
-	records *rows.Schema
-	visit   lake.Visit
+func (w *writer) LookupEach(ctx context.Context, asked rows.Batch, columns *rows.Schema, visit lake.Visit) error {
+	w.inLookup = true
+	defer func() { w.inLookup = false }()
+	return w.table.explain(ctx, w.lookup(ctx, asked, columns, visit))
 }
 
 func (w *writer) lookup(ctx context.Context, given rows.Batch, columns *rows.Schema, visit lake.Visit) error {
@@ -31,28 +26,34 @@ func (w *writer) lookup(ctx context.Context, given rows.Batch, columns *rows.Sch
 		return err
 	}
 	s, t := w.schema, w.table
-	keys, err := recast(given, s.stored)
+	asked, err := recast(given, s.stored)
 	if err != nil {
 		return err
 	}
-	partitions, err := w.partitionsOf(ctx, &keys)
+	partitions, err := w.partitionsOfKeys(ctx, &asked)
 	if err != nil {
 		return err
 	}
-	q := &search{reader: w.reader(), keys: lake.SortKeys(nil, columnsOf(&keys, s.sortKey)), records: s.stored.Project(s.storedIDs(columns))}
-	q.visit = func(records rows.Batch, askers []int) error {
-		shown, err := s.show(records, columns)
-		if err != nil {
-			return err
-		}
-		return visit(shown, askers)
+	q := &search{
+		reader:   w.reader(),
+		sortKeys: lake.SortKeys(nil, columnsOf(&asked, s.sortKey)),
+		columns:  s.stored.Project(s.storedIDs(columns)),
+		visit: func(stored rows.Batch, askers []int) error {
+			shown, err := s.show(stored, columns)
+			if err != nil {
+				return err
+			}
+			return visit(shown, askers)
+		},
 	}
+	// The pending files are listed first, so that what visit writes is not among them.
 	pending := byPlace(w.pending.data)
-	for at, asked := range t.router.split(s, int32(w.buckets), []rows.Batch{keys}, [][]uint32{partitions}) {
-		slices.SortFunc(asked, func(a, b rows.Ref) int { return q.keys[a.Row].Compare(&q.keys[b.Row]) })
+	byBucket := t.router.split(s, int32(w.buckets), []rows.Batch{asked}, [][]uint32{partitions})
+	for _, at := range sortedPlaces(byBucket) {
 		// Pending records win whatever their numbers, since the commit renumbers them if it must.
-		if asked, err = q.answer(ctx, pending[at], asked); err == nil && !w.pending.truncate {
-			_, err = q.answer(ctx, t.files.places[at], asked)
+		unanswered, err := q.answer(ctx, pending[at], q.inKeyOrder(byBucket[at]))
+		if err == nil && !w.pending.truncate {
+			_, err = q.answer(ctx, t.files.places[at], unanswered)
 		}
 		if err != nil {
 			return err
@@ -61,8 +62,8 @@ func (w *writer) lookup(ctx context.Context, given rows.Batch, columns *rows.Sch
 	return nil
 }
 
-// partitionsOf returns the partition in which each key can have a row, or 0.
-func (w *writer) partitionsOf(ctx context.Context, keys *rows.Batch) ([]uint32, error) {
+// partitionsOfKeys returns the router's number of the partition in which each key can have a row, or 0 for none.
+func (w *writer) partitionsOfKeys(ctx context.Context, asked *rows.Batch) ([]uint32, error) {
 	t := w.table
 	// The files of an older snapshot may have been compacted and deleted since.
 	if err := t.refreshHead(ctx); err != nil {
@@ -72,126 +73,142 @@ func (w *writer) partitionsOf(ctx context.Context, keys *rows.Batch) ([]uint32, 
 		return nil, err
 	}
 	if !w.schema.keysMove() {
-		return t.router.route(w.schema, keys), nil
+		return t.router.route(w.schema, asked), nil
 	}
-	if err := w.followKeys(ctx); err != nil {
+	if err := w.updateIndex(ctx); err != nil {
 		return nil, err
 	}
-	hashes, latest := lake.HashKeys(nil, keys, keys.Schema.Key), map[lake.KeyHash]uint32{}
-	for _, key := range hashes {
-		latest[key] = t.keys.index.Get(key).File
+	entries := keys.NewEntries(lake.HashKeys(nil, asked, asked.Schema.Key))
+	if err := t.keys.Get(ctx, entries); err != nil {
+		return nil, err
 	}
-	for i := range w.pending.moves {
-		for _, change := range w.pending.moves[i].changes {
-			if _, asked := latest[change.Key]; asked {
-				latest[change.Key] = change.File
-			}
-		}
-	}
-	partitions := make([]uint32, len(hashes))
-	for row, key := range hashes {
-		partitions[row] = latest[key]
+	w.pending.moves.changes.Overlay(entries)
+	partitions := make([]uint32, len(entries))
+	for row, e := range entries {
+		partitions[row] = e.File
 	}
 	return partitions, nil
 }
 
-// sighting is a record of a key.
-type sighting struct {
-	file       *entry
-	group, row int
-	sequence   int64
-	deleted    bool
+// search is one look-up. It finds the positions of the asked records by the files' key columns,
+// and so reads values only from the row groups that have an answer.
+type search struct {
+	reader
+	// sortKeys has the key of each asker.
+	sortKeys []lake.SortKey
+	columns  *rows.Schema
+	visit    lake.Visit
 }
 
-// answer finds the newest records of the asked keys, which are in order, and
-// returns the keys that have none. It reads values only where it has found one.
-func (q *search) answer(ctx context.Context, files []*entry, asked []rows.Ref) (unseen []rows.Ref, err error) {
-	newest := make([]sighting, len(asked))
+// foundRecord is the newest record of a key that a search has met. file is nil while it has met none.
+type foundRecord struct {
+	file     *entry
+	position int64
+	sequence int64
+	deleted  bool
+}
+
+// inKeyOrder returns the askers of some asked rows, in the order of their keys.
+func (q *search) inKeyOrder(asked []rows.Ref) []int {
+	askers := make([]int, len(asked))
+	for i, ref := range asked {
+		askers[i] = int(ref.Row)
+	}
+	slices.SortFunc(askers, func(a, b int) int { return q.sortKeys[a].Compare(&q.sortKeys[b]) })
+	return askers
+}
+
+// answer visits the newest record of each asker's key, unless that is a delete. The askers are in key order.
+// It returns those whose key has no record in the files.
+func (q *search) answer(ctx context.Context, files []*entry, askers []int) (unanswered []int, err error) {
+	newest := make([]foundRecord, len(askers))
 	for _, e := range files {
-		if err := q.sight(ctx, e, asked, newest); err != nil {
+		if err := q.findInFile(ctx, e, askers, newest); err != nil {
 			return nil, err
 		}
 	}
-	wanted := map[*entry]map[int][]int{}
-	for i, s := range newest {
-		if s.file == nil {
-			unseen = append(unseen, asked[i])
-		} else if !s.deleted {
-			if wanted[s.file] == nil {
-				wanted[s.file] = map[int][]int{}
-			}
-			wanted[s.file][s.group] = append(wanted[s.file][s.group], i)
+	wanted := map[*entry][]keys.Wanted{}
+	for i, found := range newest {
+		switch {
+		case found.file == nil:
+			unanswered = append(unanswered, askers[i])
+		case !found.deleted:
+			wanted[found.file] = append(wanted[found.file], keys.Wanted{Position: found.position, Asker: askers[i]})
 		}
 	}
-	for e, groups := range wanted {
-		file, err := q.open(ctx, e)
-		if err != nil {
+	for _, e := range files {
+		if len(wanted[e]) == 0 {
+			continue
+		}
+		if err := q.readWanted(ctx, e, wanted[e]); err != nil {
 			return nil, err
 		}
-		for group, indexes := range groups {
-			first := 0
-			for b, err := range file.read(q.records, []int{group}) {
-				if err != nil {
-					return nil, err
-				}
-				var picks []rows.Ref
-				var askers []int
-				for ; len(indexes) > 0 && newest[indexes[0]].row < first+b.Len; indexes = indexes[1:] {
-					askers = append(askers, int(asked[indexes[0]].Row))
-					picks = append(picks, rows.Ref{Row: int32(newest[indexes[0]].row - first)})
-				}
-				if len(picks) > 0 {
-					if err := q.visit(rows.Gather([]rows.Batch{b}, picks), askers); err != nil {
-						return nil, err
-					}
-				}
-				first += b.Len
-				if len(indexes) == 0 {
-					break
-				}
-			}
-		}
 	}
-	return unseen, nil
+	return unanswered, nil
 }
 
-// sight walks a file's keys beside the asked ones.
-func (q *search) sight(ctx context.Context, e *entry, asked []rows.Ref, newest []sighting) error {
+func (q *search) readWanted(ctx context.Context, e *entry, wanted []keys.Wanted) error {
+	file, err := q.open(ctx, e)
+	if err != nil {
+		return err
+	}
+	groups := keys.RowGroups{
+		Rows: file.RowGroups(),
+		Read: func(group int) datafile.Batches { return file.readRecords(q.columns, []int{group}) },
+	}
+	return keys.LookupAt(groups, wanted, q.visit)
+}
+
+// findInFile walks a file's keys beside the askers', which are in the same order.
+// It sets newest[i] where the file has a newer record for askers[i].
+func (q *search) findInFile(ctx context.Context, e *entry, askers []int, newest []foundRecord) error {
 	bounds, err := q.current.keyRange(e)
 	if err != nil {
 		return err
 	}
-	next, _ := slices.BinarySearchFunc(asked, &bounds[0], func(a rows.Ref, key *lake.SortKey) int { return q.keys[a.Row].Compare(key) })
-	done := func() bool { return next == len(asked) || q.keys[asked[next].Row].Compare(&bounds[1]) > 0 }
-	if done() {
+	next, end := q.askersBetween(askers, &bounds[0], &bounds[1])
+	if next == end {
 		return nil
 	}
 	file, err := q.open(ctx, e)
 	if err != nil {
 		return err
 	}
-	var keys []lake.SortKey
+	var stored []lake.SortKey
+	var firstPosition int64
 	for group := range file.RowGroups() {
-		first := 0
-		for b, err := range file.read(q.current.withKey(nil), []int{group}) {
+		for b, err := range file.readRecords(q.current.withKey(nil), []int{group}) {
 			if err != nil {
 				return err
 			}
-			keys = lake.SortKeys(keys[:0], b.Columns[2:])
+			stored = lake.SortKeys(stored[:0], b.Columns[systemColumns:])
 			sequences, kinds := sequencesOf(&b), kindsOf(&b)
-			for ; !done(); next++ {
-				row, found := slices.BinarySearchFunc(keys, &q.keys[asked[next].Row], func(a lake.SortKey, key *lake.SortKey) int { return a.Compare(key) })
-				if row == len(keys) {
-					break
+			for ; next < end; next++ {
+				row, found := findKey(stored, &q.sortKeys[askers[next]])
+				if row == len(stored) {
+					break // the key may be in the next batch
 				}
 				if found && (newest[next].file == nil || sequences[row] > newest[next].sequence) {
-					newest[next] = sighting{e, group, first + row, sequences[row], removes(kinds[row])}
+					newest[next] = foundRecord{e, firstPosition + int64(row), sequences[row], removes(kinds[row])}
 				}
 			}
-			if first += b.Len; done() {
+			if next == end {
 				return nil
 			}
+			firstPosition += int64(b.Len)
 		}
 	}
 	return nil
+}
+
+// askersBetween returns the range of the askers, which are in key order, whose keys are from first to last.
+func (q *search) askersBetween(askers []int, first, last *lake.SortKey) (start, end int) {
+	start = sort.Search(len(askers), func(i int) bool { return q.sortKeys[askers[i]].Compare(first) >= 0 })
+	end = sort.Search(len(askers), func(i int) bool { return q.sortKeys[askers[i]].Compare(last) > 0 })
+	return start, max(start, end)
+}
+
+// findKey is a binary search of sorted keys.
+func findKey(sorted []lake.SortKey, key *lake.SortKey) (position int, found bool) {
+	return sort.Find(len(sorted), func(i int) int { return key.Compare(&sorted[i]) })
 }

@@ -41,7 +41,8 @@ func (w *writer) PartitionsOf(given rows.Batch) ([]lake.Partition, []int32, erro
 	}
 	partitions := make([]lake.Partition, len(numbering.partitions))
 	for i, encoded := range numbering.partitions {
-		if partitions[i], err = w.schema.partitionName(encoded); err != nil {
+		partitions[i], err = w.schema.partitionName(encoded)
+		if err != nil {
 			return nil, nil, w.table.wrap(err)
 		}
 	}
@@ -72,7 +73,7 @@ func (w *writer) removeCleared(c *change) error {
 	return nil
 }
 
-// partitionName spells a BinaryRow. Folders would not do, since null and blank strings share one.
+// partitionName names a partition by its values. Its folder would not do, since null and blank strings share one.
 func (s *schema) partitionName(encoded string) (lake.Partition, error) {
 	values, err := s.decodeRows(s.partition, []byte(encoded))
 	if err != nil {

@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"lakefeed/connectors/store"
-	"lakefeed/formats/parquet"
 	"lakefeed/formats/rows"
+	"lakefeed/lake/datafile"
 )
 
-// reader reads data files of any of a table's schemas as records of one.
+// reader reads data files, whichever of the table's schemas they were written in, as records of the current one.
 type reader struct {
 	*folder
 	current *schema
@@ -19,18 +19,15 @@ type reader struct {
 	unpublished []*schema
 }
 
-// dataFile is a file that is open for reading.
-type dataFile struct {
-	*parquet.Reader
+// storedFile is a data file that is open for reading, with the schema that it was written in.
+type storedFile struct {
+	*datafile.Reader
 	schema *schema
-	url    string
 }
 
-func (r reader) open(ctx context.Context, e *entry) (_ *dataFile, err error) {
-	file := &dataFile{}
-	if at := slices.IndexFunc(r.unpublished, func(s *schema) bool { return s.ID == e.File.SchemaID }); at >= 0 {
-		file.schema = r.unpublished[at]
-	} else if file.schema, err = r.schema(ctx, e.File.SchemaID); err != nil {
+func (r reader) open(ctx context.Context, e *entry) (*storedFile, error) {
+	written, err := r.schemaOf(ctx, e)
+	if err != nil {
 		return nil, err
 	}
 	paths, err := r.current.pathsOf(e)
@@ -38,32 +35,35 @@ func (r reader) open(ctx context.Context, e *entry) (_ *dataFile, err error) {
 		return nil, err
 	}
 	key := r.root + paths[0]
-	file.url = r.store.URL(key)
-	if file.Reader, err = parquet.Open(store.ReaderAt(ctx, r.store, key), e.File.Size); err != nil {
-		return nil, fmt.Errorf("read %s: %w", file.url, err)
+	file, err := datafile.Open(r.store.URL(key), store.ReaderAt(ctx, r.store, key), e.File.Size)
+	if err != nil {
+		return nil, err
 	}
 	// Paimon's readers go by the names in the file's schema, so not every writer stores IDs.
 	file.MatchByName()
-	return file, nil
+	return &storedFile{Reader: file, schema: written}, nil
 }
 
-// read yields some row groups, or all for nil.
-func (f *dataFile) read(records *rows.Schema, rowGroups []int) iter.Seq2[rows.Batch, error] {
+func (r reader) schemaOf(ctx context.Context, e *entry) (*schema, error) {
+	for _, s := range r.unpublished {
+		if s.ID == e.File.SchemaID {
+			return s, nil
+		}
+	}
+	return r.schema(ctx, e.File.SchemaID)
+}
+
+// readRecords yields some row groups, or all for nil, in a schema that may be newer than the file's.
+func (f *storedFile) readRecords(records *rows.Schema, rowGroups []int) datafile.Batches {
 	return func(yield func(rows.Batch, error) bool) {
-		stored := &rows.Schema{}
-		for _, wanted := range records.Fields {
-			if at := f.schema.file.Index(wanted.ID); at >= 0 {
-				had := f.schema.file.Fields[at]
-				if stored.Fields = append(stored.Fields, had); !readableAs(had.Type, wanted.Type) {
-					yield(rows.Batch{}, fmt.Errorf("%s has column %s as %v, which lakefeed cannot read as %v; rewrite the table with Paimon",
-						f.url, wanted.Name, had.Type, wanted.Type))
-					return
-				}
-			}
+		stored, err := f.storedColumns(records)
+		if err != nil {
+			yield(rows.Batch{}, err)
+			return
 		}
 		for b, err := range f.Read(stored, rowGroups) {
 			if err != nil {
-				yield(b, fmt.Errorf("read %s: %w", f.url, err))
+				yield(b, err)
 				return
 			}
 			if !yield(rows.Conform(b, records), nil) {
@@ -73,6 +73,25 @@ func (f *dataFile) read(records *rows.Schema, rowGroups []int) iter.Seq2[rows.Ba
 	}
 }
 
+// storedColumns returns those of the wanted columns that the file has, with its names and types.
+func (f *storedFile) storedColumns(wanted *rows.Schema) (*rows.Schema, error) {
+	stored := &rows.Schema{}
+	for _, column := range wanted.Fields {
+		at := f.schema.file.Index(column.ID)
+		if at < 0 {
+			continue
+		}
+		inFile := f.schema.file.Fields[at]
+		if !readableAs(inFile.Type, column.Type) {
+			return nil, fmt.Errorf("%s has column %s as %v, which lakefeed cannot read as %v; "+
+				"rewrite the table with Paimon", f.Name, column.Name, inFile.Type, column.Type)
+		}
+		stored.Fields = append(stored.Fields, inFile)
+	}
+	return stored, nil
+}
+
+// readableAs reports whether values of the stored type, and of each member that both have, fit the wanted one.
 func readableAs(stored, wanted rows.Type) bool {
 	if !stored.Nested() {
 		return stored.Equal(wanted) || stored.WidensTo(wanted)
@@ -84,7 +103,7 @@ func readableAs(stored, wanted rows.Type) bool {
 }
 
 // concatenated yields the records of files, one file after another.
-func (r reader) concatenated(ctx context.Context, files []*entry, records *rows.Schema) iter.Seq2[rows.Batch, error] {
+func (r reader) concatenated(ctx context.Context, files []*entry, records *rows.Schema) datafile.Batches {
 	return func(yield func(rows.Batch, error) bool) {
 		for _, e := range files {
 			file, err := r.open(ctx, e)
@@ -92,7 +111,7 @@ func (r reader) concatenated(ctx context.Context, files []*entry, records *rows.
 				yield(rows.Batch{}, err)
 				return
 			}
-			for b, err := range file.read(records, nil) {
+			for b, err := range file.readRecords(records, nil) {
 				if err == nil {
 					err = ctx.Err()
 				}
@@ -102,12 +121,6 @@ func (r reader) concatenated(ctx context.Context, files []*entry, records *rows.
 			}
 		}
 	}
-}
-
-// withKey returns the records of the sort key and some other columns.
-func (s *schema) withKey(ids []int) *rows.Schema {
-	others := slices.DeleteFunc(slices.Clone(ids), func(id int) bool { return slices.Contains(s.sortKey, id) })
-	return s.recordsOf(s.stored.Project(slices.Concat(s.sortKey, others)))
 }
 
 // Scan implements lake.Table.
@@ -134,10 +147,11 @@ func (t *Table) scan(ctx context.Context, columns *rows.Schema, yield func(rows.
 	if err := t.followFiles(ctx); err != nil {
 		return err
 	}
-	r, records := reader{folder: t.folder, current: s}, s.withKey(s.storedIDs(columns))
+	r := reader{folder: t.folder, current: s}
+	records := s.withKey(s.storedIDs(columns))
 	for _, at := range sortedPlaces(t.files.places) {
 		if at.bucket < 0 {
-			continue // postponed rows are not visible yet
+			continue // Paimon shows the rows of a postponed bucket only after it has compacted them
 		}
 		for b, err := range r.merged(ctx, t.files.places[at], records, dropDeletes) {
 			if err == nil {

@@ -8,6 +8,7 @@ import (
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
+	"lakefeed/lake/datafile"
 )
 
 // entryBytes is roughly the memory of a manifest entry, and columnBytes what each column adds.
@@ -16,8 +17,8 @@ const (
 	columnBytes = 64
 )
 
-// writer implements lake.Writer. Rows go to level-0 files at once, and the
-// commit fits those to whatever other writers have added meanwhile.
+// writer implements lake.Writer. Rows go to level-0 files at once. The commit gives those higher
+// sequence numbers if other writers have added records meanwhile.
 type writer struct {
 	table  *Table
 	layout lake.Layout
@@ -30,30 +31,34 @@ type writer struct {
 	// sequence is the highest number that this writer has used or seen.
 	sequence int64
 	pending  pending
-	// searching is set during a look-up.
-	searching bool
+	// inLookup is set while LookupEach runs, whose visitor may write.
+	inLookup bool
 
 	maintenanceState
 }
 
 // pending is the work since the last commit.
 type pending struct {
+	// began is when the first rows came, or zero.
 	began    time.Time
 	truncate bool
 	// cleared holds the partitions whose committed files the commit removes.
 	cleared lake.PartitionSet
+
 	// open has an append table's unfinished files.
-	open map[place]*openFile
-	// flush is a primary-key table's files that are still being written.
+	open datafile.OpenFiles[place, *openFile]
+	// flush is a primary-key table's files that are still being written, or nil.
 	flush *flush
+	// additions are the finished files, oldest first in each place.
 	additions
-	// join is merging some of the data files, and joined are those that earlier ones made.
+	// join is merging some of the data files, and joined are those that earlier joins made.
 	join   *join
 	joined []*entry
 	// moves is for a table whose keys can change their partition.
-	moves   []keyChanges
-	applied bool
-	deletes additions
+	moves keyMoves
+
+	// stored has every data and changelog file that was stored for this commit.
+	stored datafile.Unpublished
 	// mayBeListed is set once an attempt to commit the files has an unknown outcome.
 	mayBeListed bool
 }
@@ -62,9 +67,11 @@ type pending struct {
 type additions struct{ data, changelog []*entry }
 
 func (a *additions) add(more additions) {
-	a.data, a.changelog = append(a.data, more.data...), append(a.changelog, more.changelog...)
+	a.data = append(a.data, more.data...)
+	a.changelog = append(a.changelog, more.changelog...)
 }
 
+// all returns one entry for each stored file.
 func (a *additions) all() []*entry {
 	return append(slices.DeleteFunc(slices.Clone(a.data), standsIn), a.changelog...)
 }
@@ -99,7 +106,7 @@ func (w *writer) Write(ctx context.Context, batches []rows.Batch) error {
 	return w.table.explain(ctx, w.write(ctx, batches))
 }
 
-func (w *writer) write(ctx context.Context, given []rows.Batch) (err error) {
+func (w *writer) write(ctx context.Context, given []rows.Batch) error {
 	if err := w.useSchema(given[0].Schema); err != nil {
 		return err
 	}
@@ -107,16 +114,17 @@ func (w *writer) write(ctx context.Context, given []rows.Batch) (err error) {
 		return err
 	}
 	s, router := w.schema, &w.table.router
-	batches, partitions := make([]rows.Batch, len(given)), make([][]uint32, len(given))
+	batches := make([]rows.Batch, len(given))
+	partitions := make([][]uint32, len(given))
 	for i := range given {
-		if batches[i], err = recast(given[i], s.stored); err != nil {
+		batch, err := s.toStored(given[i])
+		if err != nil {
 			return err
 		}
-		for _, err := range s.encoding().Misfits(batches[i]) {
-			return fmt.Errorf("%w; give the column a wider type with Paimon", err)
-		}
-		if partitions[i] = router.route(s, &batches[i]); s.keysMove() {
-			w.pending.moves = append(w.pending.moves, newKeyChanges(&batches[i], partitions[i]))
+		batches[i] = batch
+		partitions[i] = router.route(s, &batch)
+		if s.keysMove() {
+			w.pending.moves.add(&batch, partitions[i])
 		}
 	}
 	groups := router.split(s, int32(w.buckets), batches, partitions)
@@ -124,6 +132,18 @@ func (w *writer) write(ctx context.Context, given []rows.Batch) (err error) {
 		return w.appendRows(ctx, batches, groups)
 	}
 	return w.startFlush(ctx, batches, groups)
+}
+
+// toStored converts a caller's rows to the stored schema, and refuses a value that its column cannot hold.
+func (s *schema) toStored(given rows.Batch) (rows.Batch, error) {
+	batch, err := recast(given, s.stored)
+	if err != nil {
+		return rows.Batch{}, err
+	}
+	for _, err := range s.encoding().Misfits(batch) {
+		return rows.Batch{}, fmt.Errorf("%w; give the column a wider type with Paimon", err)
+	}
+	return batch, nil
 }
 
 // useSchema makes a caller's schema the one that rows are written in. A file has one schema.
@@ -136,19 +156,21 @@ func (w *writer) useSchema(given *rows.Schema) error {
 		return err
 	}
 	if next != w.schema {
-		if w.settings, err = next.settings(); err != nil {
+		w.settings, err = next.settings()
+		if err != nil {
 			return err
 		}
 		if err := w.Shrink(0); err != nil {
 			return err
 		}
-		w.schema, w.unpublished = next, append(w.unpublished, next)
+		w.schema = next
+		w.unpublished = append(w.unpublished, next)
 	}
 	w.given = given
 	return nil
 }
 
-// begin readies the first rows after a commit.
+// begin runs before the first rows of each commit. It learns the highest stored sequence number.
 func (w *writer) begin(ctx context.Context) error {
 	if !w.pending.began.IsZero() {
 		return nil
@@ -166,27 +188,41 @@ func (w *writer) begin(ctx context.Context) error {
 	return nil
 }
 
+// spec describes a new pending file.
 func (w *writer) spec(at place, changelog changelogMode) fileSpec {
-	return fileSpec{schema: w.schema, at: at, buckets: w.buckets, source: fromAppend, changelog: changelog}
+	return fileSpec{
+		schema:      w.schema,
+		at:          at,
+		buckets:     w.buckets,
+		source:      fromAppend,
+		changelog:   changelog,
+		unpublished: &w.pending.stored,
+	}
+}
+
+// Shrink implements lake.Writer.
+func (w *writer) Shrink(memory int64) error {
+	if f := w.pending.flush; f != nil && f.memory > memory {
+		return w.awaitFlush()
+	}
+	return w.pending.open.Shrink(memory)
 }
 
 // Usage implements lake.Writer.
 func (w *writer) Usage() (usage lake.Usage) {
-	if f := w.pending.flush; f != nil {
-		usage.Open = f.memory
+	p := &w.pending
+	usage.Open, usage.Written = p.open.Usage()
+	if p.flush != nil {
+		usage.Open += p.flush.memory
 	}
-	for _, f := range w.pending.open {
-		usage.Open, usage.Written = usage.Open+f.memory(), usage.Written+f.parquet.Size()
+	usage.Written += totalSize(p.data)
+	usage.Pending = p.moves.memory()
+	if len(p.data) > 0 {
+		usage.Pending += int64(len(p.data)) * (entryBytes + columnBytes*int64(len(w.schema.Fields)))
 	}
-	if files := len(w.pending.data); files > 0 {
-		usage.Pending = int64(files) * (entryBytes + columnBytes*int64(len(w.schema.Fields)))
-		usage.Written += totalSize(w.pending.data)
-	}
-	for i := range w.pending.moves {
-		usage.Pending += w.pending.moves[i].size()
-	}
-	if keys := w.table.keys; keys != nil {
-		usage.IndexKeys, usage.IndexBytes = keys.index.Len(), keys.index.Bytes()
+	if w.table.keys != nil {
+		size := w.table.keys.Size()
+		usage.IndexKeys, usage.IndexBytes = size.Keys, size.Bytes
 	}
 	return usage
 }
@@ -202,11 +238,9 @@ func (w *writer) Discard() {
 	w.stopCompaction()
 	w.stopJoin()
 	_ = w.awaitFlush() // its files go with the rest
-	for _, f := range w.pending.open {
-		f.abort()
-	}
+	w.pending.open.Abort()
 	if !w.pending.mayBeListed {
-		w.table.removeFiles(w.schema, w.pending.all())
+		w.pending.stored.Delete()
 	}
 	w.pending = pending{}
 }

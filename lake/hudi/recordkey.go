@@ -4,21 +4,22 @@ import (
 	"bytes"
 	"encoding/hex"
 	"math"
-	"math/rand/v2"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/zeebo/xxh3"
 
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 )
 
-const nullKey, emptyKey = "__null__", "__empty__"
+// A record key is the text by which Hudi knows a row's key. These stand in it for a null and an empty value.
+const (
+	nullKey  = "__null__"
+	emptyKey = "__empty__"
+)
 
 // speller appends the text of a value that is not null.
 type speller func(dst []byte, row int) []byte
@@ -40,7 +41,9 @@ func newSpeller(t rows.Type, column arrow.Array) speller {
 		}
 	case t.Kind == rows.Double:
 		floats := column.(*array.Float64)
-		return func(dst []byte, row int) []byte { return strconv.AppendFloat(dst, floats.Value(row), 'g', -1, 64) }
+		return func(dst []byte, row int) []byte {
+			return strconv.AppendFloat(dst, floats.Value(row), 'g', -1, 64)
+		}
 	default:
 		return func(dst []byte, row int) []byte { return rows.AppendText(dst, t, column, row) }
 	}
@@ -52,6 +55,7 @@ type keyer struct {
 	buckets int
 }
 
+// keyPart is one column of a key.
 type keyPart struct {
 	// label is "name:" in a key of several columns, after a comma where one is due.
 	label  string
@@ -65,16 +69,20 @@ func newKeyer(s *spec, batch *rows.Batch, key []int) keyer {
 		at := batch.Schema.Index(id)
 		part := keyPart{column: batch.Columns[at], spell: newSpeller(batch.Schema.Fields[at].Type, batch.Columns[at])}
 		if len(key) > 1 {
-			part.label = ","[:min(i, 1)] + s.Pinned[id] + ":"
+			part.label = s.Pinned[id] + ":"
+		}
+		if i > 0 {
+			part.label = "," + part.label
 		}
 		k.parts = append(k.parts, part)
 	}
 	return k
 }
 
-// append adds a row's record key. Readers merge by that text, so where Hudi's spelling
-// would give two keys the same one, backslashes tell them apart.
+// append adds a row's record key, and returns the bucket that Hudi's bucket index gives it. Readers merge by
+// that text, so where Hudi's spelling would give two keys the same one, backslashes tell them apart.
 func (k *keyer) append(dst []byte, row int) (_ []byte, bucket int) {
+	// The bucket comes from Java's List.hashCode of the values.
 	hash := int32(1)
 	for i := range k.parts {
 		part := &k.parts[i]
@@ -82,16 +90,28 @@ func (k *keyer) append(dst []byte, row int) (_ []byte, bucket int) {
 		start := len(dst)
 		if part.column.IsNull(row) {
 			dst = append(dst, nullKey...)
-		} else if dst = part.spell(dst, row); len(dst) == start {
-			dst = append(dst, emptyKey...)
-		} else if dst[len(dst)-1] == '_' || part.label != "" && bytes.ContainsAny(dst[start:], `,\`) {
-			dst = appendEscapedKey(dst[:start], bytes.Clone(dst[start:]), part.label != "")
+		} else {
+			dst = part.spell(dst, row)
+			composite := part.label != ""
+			switch value := dst[start:]; {
+			case len(value) == 0:
+				dst = append(dst, emptyKey...)
+			case mayNeedEscaping(value, composite):
+				dst = appendEscapedKey(dst[:start], bytes.Clone(value), composite)
+			}
 		}
 		hash = 31*hash + javaHash(dst[start:])
 	}
 	return dst, int(hash&math.MaxInt32) % k.buckets
 }
 
+// mayNeedEscaping is a quick test for a value that looks like nullKey or emptyKey, or that holds a separator.
+func mayNeedEscaping(value []byte, composite bool) bool {
+	return value[len(value)-1] == '_' || composite && bytes.ContainsAny(value, `,\`)
+}
+
+// appendEscapedKey puts a backslash before a value that could be taken for nullKey or emptyKey, and in a
+// composite key before each comma and backslash.
 func appendEscapedKey(dst, value []byte, composite bool) []byte {
 	if bare := string(bytes.TrimLeft(value, `\`)); bare == nullKey || bare == emptyKey {
 		dst = append(dst, '\\')
@@ -105,50 +125,20 @@ func appendEscapedKey(dst, value []byte, composite bool) []byte {
 	return dst
 }
 
-// javaHash is String.hashCode, which runs over UTF-16.
+// javaHash is Java's String.hashCode, which runs over UTF-16.
 func javaHash(text []byte) (hash int32) {
 	for i := 0; i < len(text); {
 		r, size := rune(text[i]), 1
 		if r >= utf8.RuneSelf {
-			if r, size = utf8.DecodeRune(text[i:]); r > math.MaxUint16 {
+			r, size = utf8.DecodeRune(text[i:])
+			if r > math.MaxUint16 {
 				var high rune
 				high, r = utf16.EncodeRune(r)
 				hash = 31*hash + high
 			}
 		}
-		hash, i = 31*hash+r, i+size
+		hash = 31*hash + r
+		i += size
 	}
 	return hash
-}
-
-// keySeed differs per process, so nobody can prepare colliding keys.
-var keySeed = rand.Uint64()
-
-func hashKey(recordKey []byte) lake.KeyHash { return xxh3.Hash128Seed(recordKey, keySeed) }
-
-// texts builds a string column without nulls. A value is appended to data, and then ended.
-type texts struct {
-	data    []byte
-	offsets []int32
-}
-
-func (t *texts) end() {
-	if len(t.offsets) == 0 {
-		t.offsets = append(t.offsets, 0)
-	}
-	t.offsets = append(t.offsets, int32(len(t.data)))
-}
-
-func (t *texts) array() arrow.Array {
-	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(t.offsets)), memory.NewBufferBytes(t.data)}
-	return array.MakeFromData(array.NewData(arrow.BinaryTypes.String, max(0, len(t.offsets)-1), buffers, nil, 0, 0))
-}
-
-// repeatText returns a column of one value.
-func repeatText(value string, count int) arrow.Array {
-	column := texts{bytes.Repeat([]byte(value), count), make([]int32, count+1)}
-	for i := range column.offsets {
-		column.offsets[i] = int32(i * len(value))
-	}
-	return column.array()
 }

@@ -1,0 +1,42 @@
+package hudi
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"lakefeed/lake/backfill"
+)
+
+// orphanAge is how long a writer that lost its record's number to another may still need its stage, to try again.
+const orphanAge = time.Hour
+
+// sweepStages deletes what dead writers staged. The head must be published.
+func (t *Table) sweepStages(ctx context.Context) error {
+	paths, err := t.deadStages(ctx, orphanAge)
+	if err != nil || len(paths) == 0 {
+		return err
+	}
+	// A batch job may stage its rows for hours, while a daemon's commits pass the number in its stage's name.
+	loading, err := backfill.NewWatcher(t.store, "hudi", nil).Loading(ctx, t.name)
+	if err != nil || loading {
+		return err
+	}
+	return t.deleteFiles(ctx, paths)
+}
+
+// deadStages returns the paths of the chunks, of at least this age, that no record can refer to any more.
+func (t *Table) deadStages(ctx context.Context, age time.Duration) (paths []string, err error) {
+	for object, err := range t.store.List(ctx, t.root+stageFolder) {
+		if err != nil {
+			return nil, err
+		}
+		digits, _, _ := strings.Cut(strings.TrimPrefix(object.Key, t.root+stageFolder), "-")
+		number, err := strconv.ParseInt(digits, 10, 64)
+		if err == nil && number < t.head.Number && time.Since(object.Modified) > age {
+			paths = append(paths, strings.TrimPrefix(object.Key, t.root))
+		}
+	}
+	return paths, nil
+}
