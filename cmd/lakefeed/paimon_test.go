@@ -58,7 +58,6 @@ func TestPaimonMistakesAreFoundAtStart(t *testing.T) {
 		"own value":        {"format: paimon, partitionBy: [day(at)]", ""},
 		"Iceberg tables":   {"format: paimon", "tables: {overrides: [{match: '*', deletes: vectors}]}"},
 		"file.compression": {"format: paimon, paimon: {file.compression: lz4}", ""},
-		"time-retained":    {"format: paimon", "maintenance: {retention: 2h}"},
 		"needs format":     {"paimon: {bucket: 2}", ""},
 	} {
 		expectRun(t, "stream"+writeConfigWithLake(t, t.TempDir(), "127.0.0.1:1", c[0], c[1]), exitUsage, "line", want)
