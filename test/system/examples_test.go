@@ -28,6 +28,7 @@ import (
 var examples = map[string]func(s *site, text string){
 	"README.md":                              mirrorsOrders,
 	"docs/getting-started.md":                mirrorsOrders,
+	"docs/configuration.md":                  logsInWithSCRAM,
 	"docs/migrating.md":                      takesOver,
 	"configs/examples/minimal.yaml":          mirrorsOrders,
 	"configs/examples/events.yaml":           appendsClicks,
@@ -78,6 +79,12 @@ func takesOver(s *site, text string) {
 		"--partition", "0", "--to", "1"))
 	s.catchUp()
 	s.expectColumns("web.events", "id", "2", "3")
+}
+
+func logsInWithSCRAM(s *site, text string) {
+	s.broker = env.Kafka.SASLOverTLS
+	s.environment = append(s.environment, "KAFKA_PASSWORD="+rig.KafkaPassword)
+	mirrorsOrders(s, text)
 }
 
 func showsCertificate(s *site, text string) {
