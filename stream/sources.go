@@ -67,7 +67,7 @@ func (s *survey) guessTopicSources(topic string) (sources []events.Source) {
 		candidates := slices.Concat(parseSource(s.storedSource(name).Name()), named, []events.Source{{}})
 		for _, source := range candidates {
 			to, err := s.routes.route(topic, source)
-			if err == nil && to.rules != nil && to.name.String() == name && (!filtered || source.Table == "" || source.Names(topic)) {
+			if err == nil && to.rules != nil && to.name.String() == name && (!filtered || source.Table == "" || source.HasTopicName(topic)) {
 				sources = append(sources, source)
 				break
 			}

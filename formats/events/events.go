@@ -1,11 +1,10 @@
 package events
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
+	"lakefeed/checkpoint"
 	"lakefeed/formats/rows"
 )
 
@@ -29,12 +28,7 @@ type Chunk struct {
 
 // Source is the table that an event says it comes from. Parts that the event
 // does not give are empty; plain JSON gives none.
-type Source struct{ Server, Database, Schema, Table string }
-
-// Names reports whether a topic is named after the source, as Debezium names its topics.
-func (s Source) Names(topic string) bool {
-	return strings.HasSuffix(topic, "."+cmp.Or(s.Schema, s.Database)+"."+s.Table)
-}
+type Source = checkpoint.Source
 
 // Table is the decoder's view of a destination.
 type Table struct {

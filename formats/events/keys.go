@@ -125,7 +125,7 @@ func (d *Decoder) checkSourceKey(t *tableBuffer, stored, source []string) error 
 	}
 	if slices.Equal(lacking, []string{envelopes.ShardColumn}) {
 		// A table that has one shard to itself needs no column for it.
-		if !t.table.Shared && SourceOf(&d.event).Names(d.shard()) {
+		if !t.table.Shared && SourceOf(&d.event).HasTopicName(d.shard()) {
 			return nil
 		}
 		return incompatible("the topic merges shards whose rows may share the key %[1]s; if they never do, set key: "+

@@ -42,7 +42,12 @@ func (d *Decoder) setSource(source Source) {
 
 // SourceOf returns the source that an event names.
 func SourceOf(e *envelopes.Event) Source {
-	return Source{string(e.Server), string(e.Database), string(e.Schema), string(e.Table)}
+	return Source{
+		Server:   string(e.Server),
+		Database: string(e.Database),
+		Schema:   string(e.Schema),
+		Table:    string(e.Table),
+	}
 }
 
 // route returns the current event's route.

@@ -34,7 +34,6 @@ type tableBuffer struct {
 	// pending describes the rows in columns. Its Offset is -1 until a record has contributed.
 	pending Changes
 	// nestedElements counts the structs in the rows' lists and maps. Each gets a null when a member is added.
-	// nestedElements counts those of the run's lists and maps that have members of their own.
 	nestedElements int
 	// deleteOffset and deletePosition place the last delete in Kafka and in the source's log.
 	deleteOffset, deletePosition int64

@@ -81,7 +81,7 @@ func (d *Decoder) topicSources() []Source {
 // likelySources keeps the sources that the record's key or topic is named after, if there are any.
 func (d *Decoder) likelySources(sources []Source) []Source {
 	name := cmp.Or(d.shard(), d.chunk.Topic)
-	named := slices.DeleteFunc(slices.Clone(sources), func(source Source) bool { return !source.Names(name) })
+	named := slices.DeleteFunc(slices.Clone(sources), func(source Source) bool { return !source.HasTopicName(name) })
 	if len(named) == 0 {
 		return sources
 	}
