@@ -4,14 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"strconv"
 	"time"
 	"unicode/utf8"
+
+	"github.com/google/uuid"
 
 	"lakefeed/formats/convert/javatime"
 	"lakefeed/formats/convert/scalars"
@@ -101,12 +101,6 @@ func (p *Parser) appendTyped(c *columns.Column, t *rows.Type, text []byte) error
 		}
 		return appendInteger(c, t, text)
 	case rows.Double, rows.Float:
-		// Below 2^53 both operands are exact, so the division rounds only once. An integer cannot hold -0.
-		n, scale, ok := plainNumber(text)
-		if ok && t.Kind == rows.Double && max(n, -n) < 1<<53 && (n != 0 || text[0] != '-') {
-			c.AppendFloat(float64(n) / math.Pow10(scale))
-			return nil
-		}
 		return appendFloat(c, t, text)
 	case rows.Decimal:
 		return appendDecimal(c, t, text)
@@ -264,19 +258,11 @@ func appendRaw(c *columns.Column, t *rows.Type, raw []byte) error {
 }
 
 func appendUUID(c *columns.Column, t *rows.Type, text []byte) error {
-	digits := text
-	if len(text) == 36 && text[8] == '-' && text[13] == '-' && text[18] == '-' && text[23] == '-' {
-		digits = make([]byte, 0, 32)
-		for _, group := range [...][]byte{text[:8], text[9:13], text[14:18], text[19:23], text[24:]} {
-			digits = append(digits, group...)
-		}
+	// The library takes longer forms too, and does not check the braces of one.
+	id, err := uuid.ParseBytes(text)
+	if err != nil || len(text) > len("00000000-0000-0000-0000-000000000000") {
+		return cannotRead(text, t, "it is not 32 hexadecimal digits")
 	}
-	var id [16]byte
-	if len(digits) == 32 {
-		if _, err := hex.Decode(id[:], digits); err == nil {
-			c.AppendBytes(id[:])
-			return nil
-		}
-	}
-	return cannotRead(text, t, "it is not 32 hexadecimal digits")
+	c.AppendBytes(id[:])
+	return nil
 }
