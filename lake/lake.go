@@ -1,10 +1,17 @@
-// Package lake is the contract of a lake table, and what the table formats
-// share. Nothing outside a format's own package asks which format it has.
+// Package lake is the contract of a lake table, and what the table formats share. Nothing outside a format's own
+// package asks which format it has.
+//
+// A Warehouse holds the tables of one format. A Table is a handle on one of them, and its Writer gathers changes that a
+// commit publishes together with the source's offsets. Start at those three interfaces, in lake.go.
+//
+// The mechanisms that all formats use are in the packages commit, maintain, keys and datafile. Package laketest holds
+// the tests that each format must pass.
 package lake
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"time"
 
@@ -15,6 +22,20 @@ import (
 // ErrConflict means that the table changed in a way that pending rows cannot
 // follow, such as another writer's schema. Discard them and start from Load.
 var ErrConflict = errors.New("the table was changed by another writer")
+
+// ErrDropped is the ErrConflict of a table that was dropped after it was loaded.
+var ErrDropped = fmt.Errorf("%w: it was dropped", ErrConflict)
+
+// ErrNoSchema is the error of a commit that would create a table without any columns.
+var ErrNoSchema = errors.New("it does not exist, and no row has given it a schema")
+
+// WrapError adds a table's name to an error, as formats do for every error that they return. It returns nil for nil.
+func WrapError(name Name, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("table %s: %w", name, err)
+}
 
 // Warehouse holds the tables of one format under one root.
 type Warehouse interface {
@@ -35,18 +56,18 @@ type Table interface {
 	Maintainer
 	// Load reads the newest state.
 	Load(ctx context.Context) (State, error)
+	// Describe returns the loaded state as people are shown it.
 	Describe() Description
 	// Scan yields the live rows, as columns of the given schema.
 	Scan(ctx context.Context, columns *rows.Schema) iter.Seq2[rows.Batch, error]
-	// Partitions returns those that have files.
+	// Partitions returns the partitions that have files.
 	Partitions(ctx context.Context) ([]Partition, error)
 	// Accepts says why the table cannot be written with this layout. It writes nothing.
 	Accepts(ctx context.Context, layout Layout) error
 	// Repair finishes what a writer that died just after its commit left undone.
 	Repair(ctx context.Context) error
-	// NewWriter starts writing on the loaded state, if it Accepts the layout. A
-	// table has one Writer at a time; what is costly to learn, such as a key
-	// index, passes from each to the next.
+	// NewWriter starts writing on the loaded state, if the table Accepts the layout. A handle has one
+	// Writer at a time. What is costly to build, such as a key index, passes from each to the next.
 	NewWriter(ctx context.Context, layout Layout) (Writer, error)
 	// Close frees the key index. The caller has discarded any Writer, and does not use the handle again.
 	Close()
@@ -68,7 +89,8 @@ type State struct {
 type Layout struct {
 	// PartitionBy is for a new table. When empty, any existing partitioning is followed.
 	PartitionBy []PartitionField
-	Deletes     DeleteMode
+	// Deletes is for the formats that have the choice.
+	Deletes DeleteMode
 	// Options are table options in the format's own words. An existing table must have them.
 	Options map[string]string
 	// DistinctKeys promises that the rows after a Truncate are puts of different keys, so they need no index.
@@ -102,11 +124,12 @@ type Writer interface {
 	// ClearPartitions has the next commit remove the committed rows of these partitions. Pending rows
 	// stay. No LookupEach may come between it and the commit.
 	ClearPartitions(partitions []Partition)
-	// LookupEach finds the asked columns of each key's current row, pending changes included. It visits them a few at a
-	// time, in no order. They are the rows as of the call, so visit may Write and Shrink.
+	// LookupEach finds the given columns of each key's current row, pending changes included. It visits the rows a
+	// few at a time, in no order. They are the rows as of the call, so visit may Write and Shrink.
 	LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit Visit) error
 	// Shrink finishes open files until they hold at most this much memory.
 	Shrink(memory int64) error
+	// Usage measures what the writer holds.
 	Usage() Usage
 	// Commit publishes the pending changes and the move together, or neither. It
 	// returns checkpoint.ErrFenced or ErrConflict when it is refused. After any
@@ -116,8 +139,8 @@ type Writer interface {
 	Discard()
 }
 
-// Visit takes some rows that a look-up has found. askers has, for each, the index of its key.
-type Visit func(found rows.Batch, askers []int) error
+// Visit takes some rows that a look-up has found. keyRows has, for each, the row of its key in the batch of keys.
+type Visit func(found rows.Batch, keyRows []int) error
 
 // Usage is what a writer holds.
 type Usage struct {
@@ -151,4 +174,7 @@ type Snapshot struct {
 	Current     bool      `json:"current"`
 	// Streamed says that the commit moved offsets, or that this is no longer known.
 	Streamed bool `json:"-"`
+	// CommitID is the ID of the checkpoint.Move of a commit that moved no offsets, such as a job's.
+	// It is empty for other commits.
+	CommitID string `json:"-"`
 }

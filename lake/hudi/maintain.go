@@ -10,93 +10,148 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/lake"
+	"lakefeed/lake/maintain"
 )
 
-// Maintain implements lake.Maintainer. Only tables that lakefeed created can be loaded at all.
-func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.MaintenanceReport, err error) {
-	if policy.BesideWriter && policy.OrphanAge == 0 {
-		return done, nil
-	}
-	if err := t.refresh(ctx); err != nil || !t.head.exists() {
-		return done, t.wrap(err)
-	}
-	if !policy.BesideWriter {
-		if done, err = t.compactAndTrim(ctx, policy.DryRun); err != nil {
-			return done, err
-		}
-	}
-	if policy.OrphanAge > 0 {
-		if err = t.removeStrays(ctx, policy, &done); err == nil {
-			err = done.AbortUploads(ctx, t.store, t.root, "", policy)
-		}
-	}
-	return done, t.wrap(err)
-}
-
-// compactAndTrim makes commits without rows until no log that it found is left.
-func (t *Table) compactAndTrim(ctx context.Context, dryRun bool) (done lake.MaintenanceReport, err error) {
-	w := &writer{table: t, schema: t.head.Schema.Schema}
-	w.compactUpTo = t.head.instant()
-	w.buildOn(t.head)
-	defer w.Discard()
-	due := func(g group) bool { return len(g.Logs) > 0 && g.Instant <= w.compactUpTo }
-	for _, g := range t.head.Groups {
-		if due(g) {
-			done.FilesCompacted, done.FilesWritten = done.FilesCompacted+1+len(g.Logs), done.FilesWritten+1
-		}
-	}
-	kept, expired := trim(t.head.Timeline, time.Now().Add(-cmp.Or(t.options.Retain, defaultRetain)))
-	if done.SnapshotsExpired, done.FilesDeleted = len(t.head.Timeline)-len(kept), len(expired); dryRun {
-		return done, nil
-	}
-	if err := t.Repair(ctx); err != nil {
-		return done, err
-	}
-	for more := done != (lake.MaintenanceReport{}); more; more = slices.ContainsFunc(t.head.Groups, due) {
-		if err := w.Commit(ctx, checkpoint.NewMove(t.head.Offsets, nil)); err != nil {
-			return done, err
-		}
-	}
-	return done, nil
-}
-
-// removeStrays deletes dead stages, and what a stalled process placed after its commit had been cleaned
-// away. A file is placed only once its record is decided, so a record read after the listing knows all that count.
-func (t *Table) removeStrays(ctx context.Context, policy lake.Policy, done *lake.MaintenanceReport) error {
-	var strays []string
-	for object, err := range t.store.List(ctx, t.root) {
-		if err != nil {
-			return err
-		}
-		if strings.Contains(path.Base(object.Key), "_"+writeToken) && time.Since(object.Modified) > policy.OrphanAge {
-			strays = append(strays, strings.TrimPrefix(object.Key, t.root))
-		}
-	}
-	if err := t.refresh(ctx); err != nil || !t.head.exists() {
-		return err
-	}
-	// Until the head is published, readers still see the instants that it trims.
-	if !t.published(t.head) {
-		return nil
-	}
-	staged, err := t.deadStages(ctx, policy.OrphanAge)
-	if err != nil {
-		return err
-	}
-	strays = append(t.head.unneeded(strays), staged...)
-	if done.OrphansDeleted = len(strays); policy.DryRun {
-		return nil
-	}
-	return t.deleteFiles(ctx, strays)
-}
-
-// maintenanceState is what a writer keeps for the compaction and expiry that are part of its commits.
+// maintenanceState is set in the writers of a pass, which compacts and expires by commits without rows.
 type maintenanceState struct {
+	// passPolicy replaces the warehouse's options.
+	passPolicy *lake.Policy
 	// compactUpTo makes the logs of slices up to this instant due, however small they are.
 	compactUpTo string
 }
 
 // expireInstants drops the instants that are no longer retained, and returns the files that only they read.
 func (w *writer) expireInstants(timeline []instant, now time.Time) (kept []instant, expired []string) {
-	return trim(timeline, now.Add(-cmp.Or(w.table.options.Retain, defaultRetain)))
+	t := w.table
+	retention := t.retention(t.maintenance.Policy())
+	if w.passPolicy != nil {
+		retention = t.retention(*w.passPolicy)
+	} else if !t.maintenance.Enabled() {
+		retention.Age = maintain.Forever
+	}
+	return trim(timeline, retention, now)
 }
+
+// retention lets the option Retain overrule the policy.
+func (t *Table) retention(policy lake.Policy) maintain.Retention {
+	return maintain.Retention{
+		Age:          cmp.Or(t.options.Retain, policy.Retention, defaultRetain),
+		MinSnapshots: minInstants,
+		MaxSnapshots: maxInstants,
+	}
+}
+
+// Maintain implements lake.Maintainer.
+func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (lake.MaintenanceReport, error) {
+	return maintain.Pass(ctx, policy, &pass{Table: t, policy: policy})
+}
+
+// pass implements maintain.Steps.
+type pass struct {
+	*Table
+	policy lake.Policy
+	// expirable counts what was due for expiry when the pass began. Any of its commits may be the one to expire that.
+	expirable lake.MaintenanceReport
+}
+
+func (*pass) Inline() bool { return true }
+
+// Status never finds a foreign table, because only those that lakefeed created can be loaded at all.
+func (p *pass) Status(ctx context.Context) (maintain.Status, error) {
+	if err := p.refresh(ctx); err != nil {
+		return maintain.Status{}, p.wrap(err)
+	}
+	p.expirable = p.countExpirable()
+	return maintain.Status{Exists: p.head.exists()}, nil
+}
+
+func (p *pass) countExpirable() lake.MaintenanceReport {
+	kept, files := trim(p.head.Timeline, p.retention(p.policy), time.Now())
+	return lake.MaintenanceReport{SnapshotsExpired: len(p.head.Timeline) - len(kept), FilesDeleted: len(files)}
+}
+
+// PlanCompaction plans to merge every log that the table has now.
+func (p *pass) PlanCompaction(context.Context) (maintain.Compaction, error) {
+	if !p.head.exists() {
+		return maintain.Compaction{}, lake.ErrDropped
+	}
+	upTo := p.head.instant()
+	due := func(g group) bool { return len(g.Logs) > 0 && g.Instant <= upTo }
+	var counts lake.MaintenanceReport
+	for _, g := range p.head.Groups {
+		if due(g) {
+			counts.FilesCompacted += 1 + len(g.Logs)
+			counts.FilesWritten++
+		}
+	}
+	rewrite := func(ctx context.Context) (lake.MaintenanceReport, error) {
+		// One commit rewrites only so many groups.
+		for slices.ContainsFunc(p.head.Groups, due) {
+			if err := p.commitWithoutRows(ctx, upTo); err != nil {
+				return lake.MaintenanceReport{}, err
+			}
+		}
+		return counts, nil
+	}
+	return maintain.Compaction{Estimate: counts, Rewrite: rewrite}, nil
+}
+
+func (p *pass) Expire(ctx context.Context) (lake.MaintenanceReport, error) {
+	if !p.policy.DryRun && p.countExpirable().SnapshotsExpired > 0 {
+		if err := p.commitWithoutRows(ctx, ""); err != nil {
+			return lake.MaintenanceReport{}, err
+		}
+	}
+	return p.expirable, nil
+}
+
+func (p *pass) commitWithoutRows(ctx context.Context, compactUpTo string) error {
+	w := &writer{table: p.Table, schema: p.head.Schema.Schema}
+	w.maintenanceState = maintenanceState{passPolicy: &p.policy, compactUpTo: compactUpTo}
+	w.buildOn(p.head)
+	defer w.Discard()
+	return w.commit(ctx, checkpoint.Move{})
+}
+
+// Sweep finds dead stages, and files that a stalled process published after their commit had expired. Files are known
+// by their paths within the table. No fence is needed, since a stalled writer's record has lost its number.
+func (p *pass) Sweep() maintain.Sweep {
+	return maintain.Sweep{
+		Store:  p.store,
+		Folder: p.root,
+		Identify: func(key string) (string, bool) {
+			at := strings.TrimPrefix(key, p.root)
+			return at, strings.HasPrefix(at, stageFolder) || strings.Contains(path.Base(at), "_"+writeToken)
+		},
+		Spare:  p.spareNeeded,
+		Delete: p.deleteKeys,
+	}
+}
+
+func (p *pass) spareNeeded(ctx context.Context, suspects maintain.Suspects) error {
+	// A file is published only once its record is decided, so a record read after the listing knows all that count.
+	if err := p.refresh(ctx); err != nil {
+		return err
+	}
+	// Until the head is published, readers still see the instants that it expires.
+	if !p.head.exists() || !p.published(p.head) {
+		clear(suspects)
+		return nil
+	}
+	deadStages, err := p.deadStages(ctx, p.policy.OrphanAge)
+	if err != nil {
+		return err
+	}
+	slices.Sort(deadStages)
+	needed := p.head.neededPaths()
+	for at := range suspects {
+		_, dead := slices.BinarySearch(deadStages, at)
+		if needed[at] || strings.HasPrefix(at, stageFolder) && !dead {
+			delete(suspects, at)
+		}
+	}
+	return nil
+}
+
+func (p *pass) Explain(_ context.Context, err error) error { return p.wrap(err) }

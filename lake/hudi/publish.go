@@ -1,6 +1,7 @@
 package hudi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,28 +13,34 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/connectors/store"
+	"lakefeed/lake/maintain"
 )
 
 const (
-	// requestsAtOnce bounds one table's concurrent store requests, and copiesAtOnce its uploads, which hold memory.
-	requestsAtOnce, copiesAtOnce = 8, 2
-	copyBytes                    = 2 << 20
-	keptRecords                  = 10
+	// requestsAtOnce bounds one table's concurrent store requests.
+	requestsAtOnce = 8
+	// Files are copied copyBytes at a time. Only largeCopiesAtOnce may be larger than that, since uploads hold memory.
+	copyBytes         = 2 << 20
+	largeCopiesAtOnce = 2
+	// keptRecords is how many of the newest records stay in the store.
+	keptRecords = 10
 	// sweepEvery is the number of commits between looks for orphaned stages.
 	sweepEvery = 64
 )
 
 // publication is all that it takes to publish a decided commit. Whoever does so writes the same bytes.
 type publication struct {
+	// Stage is the stage's name, and Chunks the number of its objects.
 	Stage  string       `json:"stage"`
 	Chunks int64        `json:"chunks"`
 	Files  []stagedFile `json:"files,omitempty"`
 	// LogSchema goes into the header of each log block.
 	LogSchema string `json:"logSchema,omitempty"`
-	// Partitions are the new ones.
+	// Partitions holds the paths of the partitions that the commit creates.
 	Partitions []string `json:"partitions,omitempty"`
 	// Expired holds the files that no instant of the timeline reads any more.
-	Expired  []string        `json:"expired,omitempty"`
+	Expired []string `json:"expired,omitempty"`
+	// Metadata is the content of the instant's file.
 	Metadata json.RawMessage `json:"metadata"`
 }
 
@@ -51,6 +58,7 @@ func (f *stagedFile) size() (size int64) {
 	return size
 }
 
+// inParallel calls do for 0 to count-1, with a few requests at a time.
 func inParallel(ctx context.Context, count int, do func(ctx context.Context, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(requestsAtOnce)
@@ -60,8 +68,8 @@ func inParallel(ctx context.Context, count int, do func(ctx context.Context, i i
 	return group.Wait()
 }
 
-// finishHead publishes the newest record, unless its writer has.
-func (t *Table) finishHead(ctx context.Context) error {
+// publishHead publishes the newest record, unless its writer has. Publishing refreshes the head, which may be newer.
+func (t *Table) publishHead(ctx context.Context) error {
 	for t.head.exists() && !t.published(t.head) {
 		if err := t.publish(ctx, t.head, t.storedStage(ctx, &t.head.Publication)); err != nil {
 			return err
@@ -70,70 +78,88 @@ func (t *Table) finishHead(ctx context.Context) error {
 	return nil
 }
 
+// published reports whether readers have a record's commit. No record is decided before the last one is published.
 func (t *Table) published(r *record) bool {
 	return r.Number < t.head.Number || slices.Contains(t.listed, r.Spec.instantName(r.instant()))
 }
 
+// publish makes a decided commit visible to Hudi's readers, and then removes what is no longer needed.
 func (t *Table) publish(ctx context.Context, r *record, from *stage) error {
-	failure := t.place(ctx, r, from)
+	failure := t.writeCommit(ctx, r, from)
 	if err := t.refresh(ctx); err != nil {
 		return errors.Join(failure, err)
 	}
-	switch {
-	case !t.head.exists():
-		return errors.Join(failure, errors.New("it was dropped"))
-	case t.published(r): // perhaps by a rival, who then removed the stage
-	case errors.Is(failure, store.ErrNotFound):
-		return fmt.Errorf("commit %s was taken off its timeline, so its offsets do not match its rows; mirror into a new table: %w", r.instant(), failure)
-	case failure != nil:
-		return failure
-	default:
-		return fmt.Errorf("commit %s is not on its timeline, though it was just written", r.instant())
+	if err := t.checkPublished(r, failure); err != nil {
+		return err
 	}
+
+	var removing errgroup.Group
+	removing.Go(func() error { return t.pruneRecords(ctx) })
 	from.remove()
+	if err := removing.Wait(); err != nil {
+		return err
+	}
 	if err := t.retract(ctx, r); err != nil {
 		return err
 	}
 	if r.Number%sweepEvery == 0 && t.published(t.head) {
-		if err := t.sweepStages(ctx); err != nil {
-			return err
-		}
+		return t.sweepStages(ctx)
 	}
-	return t.pruneRecords(ctx)
+	return nil
 }
 
-// place writes the instant last, so that its presence proves the rest done, cleaning included.
-func (t *Table) place(ctx context.Context, r *record, from *stage) error {
+// checkPublished goes by the table, and uses the failure of writeCommit only to explain.
+func (t *Table) checkPublished(r *record, failure error) error {
+	switch {
+	case !t.head.exists():
+		return errors.Join(failure, errors.New("it was dropped"))
+	case t.published(r):
+		return nil // if writeCommit failed, another writer was quicker, and removed the stage
+	case errors.Is(failure, store.ErrNotFound):
+		return fmt.Errorf("commit %s was taken off its timeline, so its offsets do not match its rows; "+
+			"mirror into a new table: %w", r.instant(), failure)
+	case failure != nil:
+		return failure
+	}
+	return fmt.Errorf("commit %s is not on its timeline, though it was just written", r.instant())
+}
+
+// writeCommit writes the instant last, so that its presence proves the rest done, expiry included.
+func (t *Table) writeCommit(ctx context.Context, r *record, from *stage) error {
+	var expiring errgroup.Group
+	expiring.Go(func() error { return t.deleteExpired(ctx, r, r.Publication.Expired) })
+	err := t.writeFiles(ctx, r, from)
+	if err = cmp.Or(err, expiring.Wait()); err != nil {
+		return err
+	}
+	return t.store.Put(ctx, t.root+timelineFolder+r.Spec.instantName(r.instant()), r.Publication.Metadata)
+}
+
+// writeFiles writes the files that mark a new table and new partitions, and then those from the stage.
+func (t *Table) writeFiles(ctx context.Context, r *record, from *stage) error {
 	p := &r.Publication
 	if r.Number == 1 {
 		if err := t.store.Put(ctx, t.root+timelineFolder+propertiesName, tableProperties(t.name, r)); err != nil {
 			return err
 		}
 	}
-	if err := inParallel(ctx, len(p.Partitions), func(ctx context.Context, i int) error {
+	err := inParallel(ctx, len(p.Partitions), func(ctx context.Context, i int) error {
 		return t.store.Put(ctx, t.root+path.Join(p.Partitions[i], partitionMetadataName), partitionMetadata(r))
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	large := make(chan struct{}, copiesAtOnce)
-	if err := inParallel(ctx, len(p.Files), func(ctx context.Context, i int) error {
+	largeCopies := make(chan struct{}, largeCopiesAtOnce)
+	return inParallel(ctx, len(p.Files), func(ctx context.Context, i int) error {
 		if p.Files[i].size() > copyBytes {
-			large <- struct{}{}
-			defer func() { <-large }()
+			largeCopies <- struct{}{}
+			defer func() { <-largeCopies }()
 		}
 		return t.copyFile(ctx, r, &p.Files[i], from)
-	}); err != nil {
-		return err
-	}
-	if err := t.trimTimeline(ctx, r); err != nil {
-		return err
-	}
-	if err := t.deleteFiles(ctx, p.Expired); err != nil {
-		return err
-	}
-	return t.store.Put(ctx, t.root+timelineFolder+r.Spec.instantName(r.instant()), p.Metadata)
+	})
 }
 
+// copyFile copies a file from the stage into the table. Each part of a log file gets the frame of a log block.
 func (t *Table) copyFile(ctx context.Context, r *record, file *stagedFile, from *stage) error {
 	upload, err := t.store.Create(ctx, t.root+file.Path)
 	if err != nil {
@@ -142,71 +168,98 @@ func (t *Table) copyFile(ctx context.Context, r *record, file *stagedFile, from 
 	defer upload.Abort()
 	buffer := make([]byte, min(file.size(), copyBytes))
 	for _, part := range file.Parts {
-		var before, after []byte
+		var header, footer []byte
 		if file.Log {
-			before, after = frame(r.instant(), r.Publication.LogSchema, part)
+			header, footer = frame(r.instant(), r.Publication.LogSchema, part)
 		}
-		_, err = upload.Write(before)
-		for done := int64(0); err == nil && done < part.Size; done += copyBytes {
-			piece := buffer[:min(part.Size-done, copyBytes)]
-			if _, err = from.ReadAt(piece, part.Offset+done); err == nil {
-				_, err = upload.Write(piece)
-			}
+		if _, err := upload.Write(header); err != nil {
+			return err
 		}
-		if err == nil {
-			_, err = upload.Write(after)
+		if err := copySpan(upload, from, part.span, buffer); err != nil {
+			return err
 		}
-		if err != nil {
+		if _, err := upload.Write(footer); err != nil {
 			return err
 		}
 	}
 	return upload.Commit()
 }
 
-// trimTimeline deletes one instant at a time, oldest first: Spark hides the files of an instant that is missing between two others.
-func (t *Table) trimTimeline(ctx context.Context, r *record) error {
-	for _, name := range t.listed {
-		if r.trimmed(name) {
-			if err := t.store.Delete(ctx, t.root+timelineFolder+name); err != nil {
-				return err
-			}
+// copySpan fails if the stage ends early, which io.Copy would take for the end of the span.
+func copySpan(to store.Upload, from *stage, s span, buffer []byte) error {
+	for done := int64(0); done < s.Size; done += copyBytes {
+		piece := buffer[:min(s.Size-done, copyBytes)]
+		if _, err := from.ReadAt(piece, s.Offset+done); err != nil {
+			return err
 		}
-	}
-	t.listed = slices.DeleteFunc(t.listed, r.trimmed)
-	return nil
-}
-
-// deleteFiles deletes logs before base files, because hudi-rs refuses logs whose base is gone.
-func (t *Table) deleteFiles(ctx context.Context, paths []string) error {
-	for _, logs := range []bool{true, false} {
-		if err := inParallel(ctx, len(paths), func(ctx context.Context, i int) error {
-			if strings.HasPrefix(path.Base(paths[i]), ".") != logs {
-				return nil
-			}
-			return t.store.Delete(ctx, t.root+paths[i])
-		}); err != nil {
+		if _, err := to.Write(piece); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// retract takes back what a writer has published after sleeping until others had trimmed its commit.
+// deleteExpired deletes the instants that have left a record's timeline, and then files that only they read.
+func (t *Table) deleteExpired(ctx context.Context, r *record, paths []string) error {
+	// Instants go one at a time, oldest first. Spark hides the files of an instant that is missing between two others.
+	for _, name := range t.listed {
+		if !r.trimmed(name) {
+			continue
+		}
+		if err := t.store.Delete(ctx, t.root+timelineFolder+name); err != nil {
+			return err
+		}
+	}
+	t.listed = slices.DeleteFunc(t.listed, r.trimmed)
+	return t.deleteFiles(ctx, paths)
+}
+
+// deleteFiles is deleteKeys for paths within the table.
+func (t *Table) deleteFiles(ctx context.Context, paths []string) error {
+	keys := make([]string, len(paths))
+	for i, at := range paths {
+		keys[i] = t.root + at
+	}
+	return t.deleteKeys(ctx, keys)
+}
+
+// deleteKeys deletes logs before base files, because hudi-rs refuses logs whose base is gone.
+func (t *Table) deleteKeys(ctx context.Context, keys []string) error {
+	var logs, others []string
+	for _, key := range keys {
+		if strings.HasPrefix(path.Base(key), ".") {
+			logs = append(logs, key)
+		} else {
+			others = append(others, key)
+		}
+	}
+	if err := maintain.DeleteKeys(ctx, t.store, logs); err != nil {
+		return err
+	}
+	return maintain.DeleteKeys(ctx, t.store, others)
+}
+
+// retract takes back what a writer has published after it stalled for so long that others had expired its commit.
 func (t *Table) retract(ctx context.Context, r *record) error {
 	if !t.head.trimmed(r.Spec.instantName(r.instant())) {
 		return nil
 	}
-	if err := t.trimTimeline(ctx, t.head); err != nil {
-		return err
-	}
-	var placed []string
+	needed := t.head.neededPaths()
+	var unneeded []string
 	for _, file := range r.Publication.Files {
-		placed = append(placed, file.Path)
+		if !needed[file.Path] {
+			unneeded = append(unneeded, file.Path)
+		}
 	}
-	return t.deleteFiles(ctx, t.head.unneeded(placed))
+	return t.deleteExpired(ctx, t.head, unneeded)
 }
 
 func (t *Table) pruneRecords(ctx context.Context) error {
-	old := slices.DeleteFunc(slices.Clone(t.numbers), func(number int64) bool { return number > t.head.Number-keptRecords })
-	return inParallel(ctx, len(old), func(ctx context.Context, i int) error { return t.store.Delete(ctx, t.recordKey(old[i])) })
+	var keys []string
+	for _, number := range t.numbers {
+		if number <= t.head.Number-keptRecords {
+			keys = append(keys, t.recordKey(number))
+		}
+	}
+	return maintain.DeleteKeys(ctx, t.store, keys)
 }

@@ -20,7 +20,8 @@ import (
 
 const (
 	// recordFormat is raised when an older release would misread a record.
-	recordFormat   = 1
+	recordFormat = 1
+	// maxRecordBytes bounds a record once it is inflated.
 	maxRecordBytes = 256 << 20
 )
 
@@ -35,15 +36,16 @@ type record struct {
 	Schema  lake.SchemaJSON    `json:"schema"`
 	Offsets checkpoint.Offsets `json:"offsets"`
 	Groups  []group            `json:"groups"`
-	// Timeline is the active instants, ending in this commit's.
+	// Timeline holds the retained instants, ending in this commit's.
 	Timeline    []instant   `json:"timeline"`
 	Publication publication `json:"publication"`
 }
 
 // spec is what is fixed when a table is created.
 type spec struct {
-	Type       Type             `json:"type"`
-	Version    int              `json:"version"`
+	Type    Type `json:"type"`
+	Version int  `json:"version"`
+	// Buckets is the number of file groups in each partition of a keyed table.
 	Buckets    int              `json:"buckets"`
 	Partitions []partitionField `json:"partitions,omitempty"`
 	// Pinned holds the stored names of key and partition columns, which record keys and folders spell out.
@@ -83,19 +85,22 @@ type block struct {
 
 // instant is a completed commit.
 type instant struct {
+	// Time is Hudi's name for it, and Decided the time on its writer's clock, which may be earlier.
 	Time      string    `json:"time"`
 	Decided   time.Time `json:"decided"`
 	Operation string    `json:"operation"`
 	Puts      int64     `json:"puts,omitempty"`
 	Deletes   int64     `json:"deletes,omitempty"`
 	Files     int64     `json:"files,omitempty"`
-	// KeptOffsets is set for a commit that moved none, as a job's.
-	KeptOffsets bool `json:"keptOffsets,omitempty"`
+	// KeptOffsets is set for a commit that moved no offsets, such as a job's. CommitID is lake.Snapshot's.
+	KeptOffsets bool   `json:"keptOffsets,omitempty"`
+	CommitID    string `json:"commit,omitempty"`
 	// Replaced holds the files that only earlier instants read.
 	Replaced []string `json:"replaced,omitempty"`
 }
 
-// writeToken stands where Hudi names the task that wrote a file. Only a decided commit's files get a name, so none clash.
+// writeToken stands where Hudi names the task that wrote a file.
+// Only a decided commit's files get a name, so none clash.
 const writeToken = "0-0-0"
 
 func (g *group) baseName() string { return g.FileID + "_" + writeToken + "_" + g.Instant + ".parquet" }
@@ -106,7 +111,7 @@ func (g *group) logName(i int) string {
 
 func (g *group) path(name string) string { return path.Join(g.Partition, name) }
 
-// paths returns the slice's files, base last: hudi-rs refuses logs whose base is gone.
+// paths returns the slice's files, the base file last.
 func (g *group) paths() (paths []string) {
 	for i := range g.Logs {
 		paths = append(paths, g.path(g.logName(i)))
@@ -114,17 +119,26 @@ func (g *group) paths() (paths []string) {
 	return append(paths, g.path(g.baseName()))
 }
 
+// logged sums up the blocks of the slice's logs.
 func (g *group) logged() (rows, size int64) {
 	for _, log := range g.Logs {
 		for _, b := range log {
-			rows, size = rows+b.Rows, size+b.Size
+			rows += b.Rows
+			size += b.Size
 		}
 	}
 	return rows, size
 }
 
+// rows counts those stored in the slice, tombstones and replaced rows included.
+func (g *group) rows() int64 {
+	logRows, _ := g.logged()
+	return g.Base.Rows + logRows
+}
+
 func (r *record) exists() bool { return r.Number > 0 }
 
+// id tells a record from another with the same number.
 func (r *record) id() string {
 	if !r.exists() {
 		return ""
@@ -144,33 +158,32 @@ func (r *record) groupsByID() map[groupID]*group {
 	return groups
 }
 
-// unneeded returns the paths that no instant of the timeline reads.
-func (r *record) unneeded(paths []string) []string {
+// neededPaths returns the files that some instant of the timeline reads.
+func (r *record) neededPaths() map[string]bool {
 	needed := map[string]bool{}
-	need := func(paths []string) {
-		for _, p := range paths {
-			needed[p] = true
+	for i := range r.Groups {
+		for _, at := range r.Groups[i].paths() {
+			needed[at] = true
 		}
 	}
-	for i := range r.Groups {
-		need(r.Groups[i].paths())
-	}
 	for _, i := range r.Timeline {
-		need(i.Replaced)
+		for _, at := range i.Replaced {
+			needed[at] = true
+		}
 	}
-	return slices.DeleteFunc(paths, func(p string) bool { return needed[p] })
+	return needed
 }
 
-// A new compressor costs more than a small record does.
-var zippers = sync.Pool{New: func() any {
+// compressors are reused, because a new one costs more than a small record does.
+var compressors = sync.Pool{New: func() any {
 	zipped, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
 	return zipped
 }}
 
 func (r *record) encode() ([]byte, error) {
 	var out bytes.Buffer
-	zipped := zippers.Get().(*gzip.Writer)
-	defer zippers.Put(zipped)
+	zipped := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(zipped)
 	zipped.Reset(&out)
 	err := errors.Join(json.NewEncoder(zipped).Encode(r), zipped.Close())
 	return out.Bytes(), err
@@ -192,7 +205,8 @@ func parseRecord(text []byte) (*record, error) {
 	r := &record{}
 	err := json.Unmarshal(text, r)
 	if r.Format > recordFormat {
-		return nil, fmt.Errorf("it has format %d, and this lakefeed reads format %d; use the release that wrote it, or a later one", r.Format, recordFormat)
+		return nil, fmt.Errorf("it has format %d, and this lakefeed reads format %d; "+
+			"use the release that wrote it, or a later one", r.Format, recordFormat)
 	}
 	if err == nil && !r.sound() {
 		err = errors.New("it is damaged")
@@ -203,26 +217,36 @@ func parseRecord(text []byte) (*record, error) {
 // sound checks what the code relies on, and that no path leads out of the table.
 func (r *record) sound() bool {
 	schema := r.Schema.Schema
-	ok := r.exists() && len(r.Lineage) > 0 && len(r.Timeline) > 0 && schema != nil && r.Spec.Buckets > 0
+	if !r.exists() || len(r.Lineage) == 0 || len(r.Timeline) == 0 || schema == nil || r.Spec.Buckets <= 0 {
+		return false
+	}
 	for _, f := range r.Spec.Partitions {
-		ok = ok && f.sound(schema)
+		if !f.sound(schema) {
+			return false
+		}
 	}
 	paths := slices.Concat(r.Publication.Expired, r.Publication.Partitions, []string{r.Publication.Stage})
+	for _, i := range r.Timeline {
+		if _, err := parseInstant(i.Time); err != nil {
+			return false
+		}
+		paths = append(paths, i.Replaced...)
+	}
+	var blocks []block
 	for _, file := range r.Publication.Files {
 		paths = append(paths, file.Path)
-		ok = ok && !slices.ContainsFunc(file.Parts, block.damaged)
-	}
-	for _, i := range r.Timeline {
-		_, err := parseInstant(i.Time)
-		paths, ok = append(paths, i.Replaced...), ok && err == nil
+		blocks = append(blocks, file.Parts...)
 	}
 	for _, g := range r.Groups {
 		paths = append(paths, g.path(g.baseName()))
-		ok = ok && !g.Base.damaged() && !slices.ContainsFunc(slices.Concat(g.Logs...), block.damaged)
+		blocks = append(blocks, g.Base)
+		blocks = append(blocks, slices.Concat(g.Logs...)...)
 	}
-	return ok && !slices.ContainsFunc(paths, func(p string) bool { return p != "" && !filepath.IsLocal(p) })
+	leavesTable := func(at string) bool { return at != "" && !filepath.IsLocal(at) }
+	return !slices.ContainsFunc(blocks, block.damaged) && !slices.ContainsFunc(paths, leavesTable)
 }
 
 func (b block) damaged() bool {
-	return b.Offset < 0 || b.Size < 0 || b.Size > 1<<44 || b.AvroFields < 0
+	const maxSize = 1 << 44 // so that sums of sizes cannot overflow
+	return b.Offset < 0 || b.Size < 0 || b.Size > maxSize || b.AvroFields < 0
 }

@@ -1,6 +1,7 @@
 package hudi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,11 +10,15 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/commit"
+	"lakefeed/lake/maintain"
 )
 
-// Places within a table.
+// Paths within a table.
 const (
 	timelineFolder = ".hoodie/"
 	propertiesName = "hoodie.properties"
@@ -24,16 +29,19 @@ const (
 
 // Table implements lake.Table.
 type Table struct {
-	name    lake.Name
-	store   store.Store
-	options Options
-	root    string
+	name  lake.Name
+	store store.Store
+	// root is the table's folder, and ends in a slash.
+	root        string
+	options     Options
+	maintenance *maintain.Controller
 
 	head *record
-	// numbers and listed are the records and the timeline folder's names, as last seen.
+	// numbers are those of the stored records, as last listed.
 	numbers []int64
-	listed  []string
-	index   *partitionIndex
+	// listed holds the names in the timeline folder, as last listed.
+	listed []string
+	index  *partitionIndex
 }
 
 // Load implements lake.Table.
@@ -44,52 +52,67 @@ func (t *Table) Load(ctx context.Context) (lake.State, error) {
 	return t.head.state(), nil
 }
 
-// refresh reads the newest record, and refuses a table that another engine has written to.
-func (t *Table) refresh(ctx context.Context) (err error) {
-	// The timeline is listed first, so that the record knows every instant of ours in it.
-	if t.listed, err = t.names(ctx, timelineFolder); err != nil {
-		return err
-	}
-	if err := t.refreshHead(ctx); err != nil {
-		return err
-	}
-	return t.checkOurs(ctx)
-}
-
-func (t *Table) refreshHead(ctx context.Context) error {
-	for attempt := 0; ; attempt++ {
-		newest, err := t.listRecords(ctx)
-		if err != nil || newest == t.head.Number {
+// refresh reads the newest record and lists the timeline. It refuses a table that another engine has written to.
+func (t *Table) refresh(ctx context.Context) error {
+	return commit.ReadHead(ctx, func() error {
+		var listing errgroup.Group
+		listing.Go(func() (err error) {
+			t.listed, err = t.names(ctx, timelineFolder)
+			return err
+		})
+		err := t.readHead(ctx)
+		if err = cmp.Or(listing.Wait(), err); err != nil {
 			return err
 		}
-		if newest == 0 {
-			t.head = &record{}
+		if t.checkOurs(ctx) == nil {
 			return nil
 		}
-		content, err := t.store.Get(ctx, t.recordKey(newest))
-		if errors.Is(err, store.ErrNotFound) && attempt < 3 {
-			continue // pruned since the listing
-		} else if err != nil {
+		// Only a record that is read after the timeline is sure to know every instant of ours in it.
+		if err := t.readHead(ctx); err != nil {
 			return err
 		}
-		head, err := decodeRecord(content)
-		if err == nil && head.Number != newest {
-			err = fmt.Errorf("it holds commit %d", head.Number)
-		}
-		if err != nil {
-			return fmt.Errorf("read %s: %w", t.store.URL(t.recordKey(newest)), err)
-		}
-		t.head = head
-		return nil
-	}
+		return t.checkOurs(ctx)
+	})
 }
 
+// refreshHead reads only the newest record.
+func (t *Table) refreshHead(ctx context.Context) error {
+	return commit.ReadHead(ctx, func() error { return t.readHead(ctx) })
+}
+
+func (t *Table) readHead(ctx context.Context) error {
+	newest, err := t.listRecords(ctx)
+	if err != nil || newest == t.head.Number {
+		return err
+	}
+	if newest == 0 {
+		t.head = &record{}
+		return nil
+	}
+	key := t.recordKey(newest)
+	content, err := t.store.Get(ctx, key)
+	if err != nil {
+		return err
+	}
+	head, err := decodeRecord(content)
+	if err == nil && head.Number != newest {
+		err = fmt.Errorf("it holds commit %d", head.Number)
+	}
+	if err != nil {
+		return fmt.Errorf("read %s: %w", t.store.URL(key), err)
+	}
+	t.head = head
+	return nil
+}
+
+// listRecords sets t.numbers, and returns the highest, or 0.
 func (t *Table) listRecords(ctx context.Context) (newest int64, err error) {
 	names, err := t.names(ctx, recordFolder)
 	t.numbers = nil
 	for _, name := range names {
 		if number, err := strconv.ParseInt(strings.TrimSuffix(name, recordSuffix), 10, 64); err == nil {
-			t.numbers, newest = append(t.numbers, number), max(newest, number)
+			t.numbers = append(t.numbers, number)
+			newest = max(newest, number)
 		}
 	}
 	return newest, err
@@ -112,6 +135,7 @@ func (t *Table) names(ctx context.Context, folder string) (names []string, err e
 	return names, nil
 }
 
+// exists also finds another engine's table, and one whose first commit is decided but not published.
 func (t *Table) exists(ctx context.Context) (bool, error) {
 	_, err := t.store.Stat(ctx, t.root+timelineFolder+propertiesName)
 	if !errors.Is(err, store.ErrNotFound) {
@@ -128,15 +152,18 @@ func (t *Table) Accepts(ctx context.Context, layout lake.Layout) error {
 	}
 	names, err := t.names(ctx, "")
 	if err == nil && len(names) > 0 && !slices.Contains(names, timelineFolder) {
-		err = fmt.Errorf("%s holds %s, and no Hudi table; choose another table, or the lake.format of that one", t.store.URL(t.root), names[0])
+		err = fmt.Errorf("%s holds %s, and no Hudi table; choose another table, or the lake.format of that one",
+			t.store.URL(t.root), names[0])
 	}
 	return t.wrap(err)
 }
 
+// checkSpec refuses options and a layout that the existing table does not have.
 func (t *Table) checkSpec(layout lake.Layout) error {
 	has, wants := t.head.Spec, t.options
 	differs := func(key string, has, wants any) error {
-		return fmt.Errorf("it has %s %v, and lake.hudi.%[1]s says %[3]v; that is fixed when a table is made, so make them agree or remove the key", key, has, wants)
+		return fmt.Errorf("it has %s %v, and lake.hudi.%[1]s says %[3]v; "+
+			"that is fixed when a table is made, so make them agree or remove the key", key, has, wants)
 	}
 	switch {
 	case wants.Type != "" && wants.Type != has.Type:
@@ -146,14 +173,12 @@ func (t *Table) checkSpec(layout lake.Layout) error {
 	case wants.Buckets != 0 && wants.Buckets != has.Buckets:
 		return differs("buckets", has.Buckets, wants.Buckets)
 	}
-	schema := t.head.Schema.Schema
-	if len(layout.PartitionBy) == 0 || slices.EqualFunc(has.Partitions, layout.PartitionBy, func(f partitionField, wanted lake.PartitionField) bool {
-		return f.is(wanted, schema)
-	}) {
+	sameField := func(f partitionField, wanted lake.PartitionField) bool { return f.is(wanted, t.head.Schema.Schema) }
+	if len(layout.PartitionBy) == 0 || slices.EqualFunc(has.Partitions, layout.PartitionBy, sameField) {
 		return nil
 	}
-	return fmt.Errorf("it is partitioned by %v, and partitionBy says %v; make them agree, or remove partitionBy to follow the table",
-		t.Describe().PartitionBy, layout.PartitionBy)
+	return fmt.Errorf("it is partitioned by %v, and partitionBy says %v; "+
+		"make them agree, or remove partitionBy to follow the table", t.Describe().PartitionBy, layout.PartitionBy)
 }
 
 // Repair implements lake.Table.
@@ -161,7 +186,7 @@ func (t *Table) Repair(ctx context.Context) error {
 	if !t.head.exists() {
 		return nil
 	}
-	if err := t.finishHead(ctx); err != nil {
+	if err := t.publishHead(ctx); err != nil {
 		return t.wrap(err)
 	}
 	return t.wrap(t.sweepStages(ctx))
@@ -174,15 +199,22 @@ func (t *Table) Describe() lake.Description {
 		return out
 	}
 	spec := t.head.Spec
-	out.Format = fmt.Sprintf("hudi v%d, %s", spec.Version, map[Type]string{MergeOnRead: "merge-on-read", CopyOnWrite: "copy-on-write"}[spec.Type])
+	typeNames := map[Type]string{MergeOnRead: "merge-on-read", CopyOnWrite: "copy-on-write"}
+	out.Format = fmt.Sprintf("hudi v%d, %s", spec.Version, typeNames[spec.Type])
 	for _, f := range spec.Partitions {
 		out.PartitionBy = append(out.PartitionBy, f.describe(t.head.Schema.Schema).String())
 	}
 	for _, i := range t.head.Timeline {
 		out.Snapshots = append(out.Snapshots, lake.Snapshot{
-			ID: i.Time, Time: i.Decided, Operation: strings.ToLower(i.Operation),
-			AddedRows: i.Puts, DeletedRows: i.Deletes, AddedFiles: i.Files, Current: i.Time == t.head.instant(),
-			Streamed: !i.KeptOffsets,
+			ID:          i.Time,
+			Time:        i.Decided,
+			Operation:   strings.ToLower(i.Operation),
+			AddedRows:   i.Puts,
+			DeletedRows: i.Deletes,
+			AddedFiles:  i.Files,
+			Current:     i.Time == t.head.instant(),
+			Streamed:    !i.KeptOffsets,
+			CommitID:    i.CommitID,
 		})
 	}
 	return out
@@ -193,9 +225,4 @@ func (t *Table) Close() {
 	_ = t.closeIndex() // the index is derived from the table, so nothing is lost
 }
 
-func (t *Table) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("table %s: %w", t.name, err)
-}
+func (t *Table) wrap(err error) error { return lake.WrapError(t.name, err) }

@@ -4,14 +4,18 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"lakefeed/lake/maintain"
 )
 
 const (
 	secondsLayout = "20060102150405"
 	// maxLead is how far instants may run ahead of the clock before commits are slowed.
 	maxLead = 2 * time.Minute
-	// The timeline keeps the instants that Retain asks for, within these counts.
-	minInstants, maxInstants = 10, 300
+	// The timeline keeps the instants that retention asks for, within these counts. The upper one holds even if
+	// maintenance is not enabled, because each commit stores the whole timeline in its record.
+	minInstants = 10
+	maxInstants = 300
 )
 
 // tick is the distance between instants. Merge-on-read uses Hudi's older form, in whole seconds: with
@@ -31,6 +35,7 @@ func (s *spec) formatInstant(at time.Time) string {
 	return strings.Replace(at.UTC().Format(secondsLayout+".000"), ".", "", 1)
 }
 
+// parseInstant reads both forms, with and without milliseconds.
 func parseInstant(text string) (time.Time, error) {
 	if len(text) == len(secondsLayout)+3 {
 		text = text[:len(secondsLayout)] + "." + text[len(secondsLayout):]
@@ -48,6 +53,7 @@ func (s *spec) nextInstant(after *record, now time.Time) time.Time {
 	return now
 }
 
+// instantName returns the name of a completed instant's file in the timeline folder.
 func (s *spec) instantName(at string) string {
 	if s.Type == CopyOnWrite {
 		return at + ".commit"
@@ -55,14 +61,16 @@ func (s *spec) instantName(at string) string {
 	return at + ".deltacommit"
 }
 
-// splitInstantName reads a name in the timeline folder.
+// splitInstantName reads a name in the timeline folder, such as 20250301120000.deltacommit.requested.
+// ok is false for a file that is no instant.
 func splitInstantName(name string) (at, action string, ok bool) {
 	at, action, _ = strings.Cut(name, ".")
 	action, _, _ = strings.Cut(action, ".")
+	// Only a commit leaves its action out of the name while it is in flight.
 	if action == "inflight" {
 		action = "commit"
 	}
-	return at, action, len(at) >= 14 && action != "" && strings.Trim(at, "0123456789_") == ""
+	return at, action, len(at) >= len(secondsLayout) && action != "" && strings.Trim(at, "0123456789_") == ""
 }
 
 // trimmed reports whether a name in the timeline folder is of a commit that has left the timeline.
@@ -71,12 +79,14 @@ func (r *record) trimmed(name string) bool {
 	return ok && name == r.Spec.instantName(at) && at < r.Timeline[0].Time
 }
 
-// trim drops the instants that were replaced before the cutoff, and returns the files that only they read.
-func trim(timeline []instant, cutoff time.Time) (kept []instant, expired []string) {
+// trim drops the instants that are no longer retained, and returns the files that only they read.
+func trim(timeline []instant, retention maintain.Retention, now time.Time) (kept []instant, expired []string) {
 	kept = slices.Clone(timeline)
-	for len(kept) > maxInstants || len(kept) > minInstants && !kept[1].Decided.After(cutoff) {
+	for len(kept) > 1 && !retention.Keeps(int64(len(kept)-1), kept[1].Decided, now) {
 		kept = kept[1:]
-		expired, kept[0].Replaced = append(expired, kept[0].Replaced...), nil
+		// What the oldest instant replaced, no instant reads.
+		expired = append(expired, kept[0].Replaced...)
+		kept[0].Replaced = nil
 	}
 	return kept, expired
 }

@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"errors"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -10,18 +9,16 @@ import (
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/commit"
 )
 
-var (
-	// ErrTaken means that a catalog refused a change because another writer made one first.
-	ErrTaken = errors.New("another writer committed first")
-	// errUnproven means that a version was offered, and only the newest one can tell if it counts.
-	errUnproven = errors.New("the version is not known to be in the table's history")
-)
+// ErrTaken is how a catalog server says that it refused a change because another writer made one first.
+var ErrTaken = commit.ErrTaken
 
-// catalog knows which version of one table is the newest.
+// catalog knows which version of one table is the newest, and decides which writer makes the next.
+// There are three kinds: versions, pointerCatalog and serviceCatalog.
 type catalog interface {
-	// newest returns that version, and reads it unless it is known.
+	// newest returns that version, and reads it unless it is the known one.
 	newest(ctx context.Context, known version) (version, error)
 	// reserve settles where a new table's files go, before the first is written.
 	// ErrTaken means that the table exists by now.
@@ -32,10 +29,11 @@ type catalog interface {
 	publish(ctx context.Context, base version, at place, metadata table.Metadata) (version, error)
 	// rebases reports whether publish succeeds though base's properties have been replaced.
 	rebases() bool
-	// mend finishes the work of a writer that died just after publishing head.
-	mend(ctx context.Context, head version) error
+	// repair finishes the work of a writer that died just after publishing head.
+	repair(ctx context.Context, head version) error
 	// checkVacant refuses a folder in which another kind of catalog keeps a table.
 	checkVacant(ctx context.Context) error
+	// drop removes the table and its files.
 	drop(ctx context.Context) error
 }
 
@@ -45,9 +43,23 @@ type version struct {
 	url      string
 	metadata table.Metadata
 	place    place
-	// number and object are set in the file-system layout.
+	// number and object are the metadata file's, and are set only in the file-system layout.
 	number int64
 	object store.Object
+}
+
+// metadataFiles returns the URLs of the version's own file and of the earlier ones in its metadata log.
+func (v version) metadataFiles() map[string]bool {
+	urls := map[string]bool{v.url: true}
+	for earlier := range v.metadata.PreviousFiles() {
+		urls[earlier.MetadataFile] = true
+	}
+	return urls
+}
+
+// prunesMetadata reports whether a table wants the files that leave its metadata log deleted.
+func prunesMetadata(metadata table.Metadata) bool {
+	return metadata.Properties().GetBool(table.MetadataDeleteAfterCommitEnabledKey, false)
 }
 
 // Shape is what a catalog is told of a table that is about to be created.
@@ -70,10 +82,35 @@ func draftAt(at place, shape Shape) draft {
 	return draft{id: uuid.New(), place: at, location: at.url(), properties: shape.Properties}
 }
 
-// Directory is what every catalog server can do. A failure that may pass is store.ErrUnavailable.
+// Directory is what every catalog server can do. A transient failure is store.ErrUnavailable.
 type Directory interface {
 	// Names returns the Iceberg tables, in any order.
 	Names(ctx context.Context) ([]lake.Name, error)
 	// Forget removes a table, if it is there, and leaves its files.
 	Forget(ctx context.Context, name lake.Name) error
+}
+
+// dropFromServer removes a table from its catalog server, and then the files that are certainly its own.
+func dropFromServer(ctx context.Context, from catalog, server Directory, name lake.Name) error {
+	head, err := from.newest(ctx, version{})
+	if err != nil || head.metadata == nil {
+		return err
+	}
+	if err := server.Forget(ctx, name); err != nil {
+		return err
+	}
+	at := head.place
+	metadataFiles := head.metadataFiles()
+	for object, err := range at.store.List(ctx, at.folder) {
+		if err != nil {
+			return err
+		}
+		if !at.owns(object.Key) && !metadataFiles[at.store.URL(object.Key)] {
+			continue
+		}
+		if err := at.store.Delete(ctx, object.Key); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -3,26 +3,18 @@ package iceberg
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
-	"strconv"
 
-	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/checkpoint"
-	"lakefeed/connectors/store"
 	"lakefeed/lake"
-)
-
-const (
-	maxAttempts = 50
-	// maxOutages is how many attempts may find the store or the catalog unavailable.
-	maxOutages = 3
+	"lakefeed/lake/commit"
+	"lakefeed/lake/maintain"
 )
 
 // Commit implements lake.Writer. It does not use iceberg-go's retry, which
@@ -31,151 +23,211 @@ func (w *writer) Commit(ctx context.Context, move checkpoint.Move) error {
 	if err := w.commit(ctx, move, newUploads()); err != nil {
 		return w.table.wrap(w.table.asConflict(ctx, err))
 	}
-	w.base, w.pending, w.mayBeListed = w.offered, newPending(), false
+	w.base = w.offered
+	w.pending = newPending()
+	w.mayBeListed = false
 	return nil
 }
 
-// commit prepares its first attempt while data is still storing the pending files.
+// commit builds its first attempt while data is still storing the pending files.
 func (w *writer) commit(ctx context.Context, move checkpoint.Move, data *errgroup.Group) (err error) {
 	defer func() { err = cmp.Or(data.Wait(), err) }()
 	if w.schema == nil {
-		return errors.New("it does not exist, and no row has given it a schema")
+		return lake.ErrNoSchema
 	}
 	if err := w.finishOpenFiles(data); err != nil {
 		return err
 	}
-	t := w.table
-	t.turn.Lock()
-	defer t.turn.Unlock()
-	// Every attempt has this id, so whichever of them lands is recognised.
-	snapshotID := newSnapshotID()
-	var failure error
-	for attempt, outages := 0, 0; ; attempt++ {
-		if err := t.refresh(ctx); err != nil {
-			return err
-		}
-		if head := t.head; head.metadata != nil && (head.metadata.SnapshotByID(snapshotID) != nil || move.LandedIn(t.state.Offsets)) {
-			return t.catalog.mend(ctx, head)
-		}
-		// Without offsets, only its snapshot shows that an attempt has landed.
-		if len(move.To) == 0 && w.mayBeListed && mayHaveExpired(t.head.metadata, w.offered.LastSequenceNumber()) {
-			return fmt.Errorf("%w: snapshots have expired since a commit whose outcome is not known", lake.ErrConflict)
-		}
-		if outages == maxOutages {
-			return failure
-		}
-		if attempt == maxAttempts {
-			return fmt.Errorf("%w %d times in a row", lake.ErrConflict, attempt)
-		}
-
-		switch failure = w.attempt(ctx, move, snapshotID, data); {
-		case data.Wait() != nil:
-			return failure
-		case errors.Is(failure, store.ErrUnavailable):
-			outages++
-		case !errors.Is(failure, ErrTaken) && !errors.Is(failure, errUnproven):
-			return failure
-		}
-		backOff(attempt)
-	}
+	c := &snapshotCommit{writer: w, move: move, data: data, snapshotID: newSnapshotID()}
+	return runCommit(ctx, w.table, move, commit.Steps[*candidate]{Load: c.load, Build: c.build, Publish: c.publish})
 }
 
-func newSnapshotID() int64 { return 1 + rand.Int64N(math.MaxInt64-1) }
+// runCommit runs the commit loop while no other handle of this process commits to the table.
+func runCommit[C any](ctx context.Context, t *Table, move checkpoint.Move, steps commit.Steps[C]) error {
+	select {
+	case t.committing <- struct{}{}:
+		defer func() { <-t.committing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	recovered, err := commit.Run(ctx, move, steps)
+	if err != nil || !recovered {
+		return err
+	}
+	return t.catalog.repair(ctx, t.head)
+}
 
-// attempt tries to publish the pending changes on the table's head.
-func (w *writer) attempt(ctx context.Context, move checkpoint.Move, snapshotID int64, data *errgroup.Group) (err error) {
-	t := w.table
-	if t.state.Lost != nil && !move.Reset {
-		return fmt.Errorf("%w: %w", lake.ErrConflict, t.state.Lost)
-	}
-	offsets, err := move.Apply(t.state.Offsets)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(w.checkBase(t.head.metadata), w.checkNotOrphaned(t.head.metadata)); err != nil {
-		return err
-	}
-	builder, err := w.nextMetadata()
-	if err != nil {
-		return err
-	}
+// newSnapshotID returns a random number above zero, made from a UUID as Iceberg's Java library does.
+func newSnapshotID() int64 {
+	id := uuid.New()
+	random := binary.BigEndian.Uint64(id[:8]) ^ binary.BigEndian.Uint64(id[8:])
+	return max(1, int64(random>>1))
+}
 
-	edit := &edit{snapshotID: snapshotID, schema: builder.CurrentSchema(), version: w.formatVersion(), data: data, uploads: newUploads()}
-	listed := false
-	defer func() {
-		if _ = edit.uploads.Wait(); !listed {
-			t.removeUnlisted(edit.written)
-		}
-	}()
+// snapshotCommit is the commit of a writer's pending changes as one snapshot.
+type snapshotCommit struct {
+	*writer
+	move checkpoint.Move
+	// data is storing the pending files.
+	data *errgroup.Group
+	// snapshotID is the same in every attempt, so whichever of them lands is recognised.
+	snapshotID int64
+}
+
+// candidate is the table's next version, as one attempt has built it.
+type candidate struct {
+	edit     *edit
+	metadata table.Metadata
+}
+
+func (c *snapshotCommit) load(ctx context.Context) (commit.Head, error) {
+	head, err := c.table.loadHead(ctx)
+	metadata := c.table.head.metadata
+	if err != nil || metadata == nil {
+		return head, err
+	}
+	head.HasCommit = metadata.SnapshotByID(c.snapshotID) != nil
+	// A commit that moves no offsets leaves no trace but its snapshot.
+	inDoubt := !head.HasCommit && len(c.move.To) == 0 && c.mayBeListed
+	if inDoubt && mayHaveExpired(metadata, c.offered.LastSequenceNumber()) {
+		return head, fmt.Errorf("%w: snapshots have expired since a commit whose outcome is not known",
+			lake.ErrConflict)
+	}
+	return head, nil
+}
+
+// loadHead is the commit loop's Load step, but for recognising a commit.
+func (t *Table) loadHead(ctx context.Context) (commit.Head, error) {
+	err := t.refresh(ctx)
+	return commit.Head{Offsets: t.state.Offsets, Lost: t.state.Lost}, err
+}
+
+func (c *snapshotCommit) build(ctx context.Context, offsets checkpoint.Offsets) (*candidate, error) {
+	head := c.table.head.metadata
+	if err := errors.Join(c.checkBase(head), maintain.CheckFence(c.pending.began, orphanFence(head))); err != nil {
+		return nil, err
+	}
+	builder, err := c.nextMetadata()
+	if err != nil {
+		return nil, err
+	}
+	next := &candidate{edit: &edit{
+		snapshotID: c.snapshotID,
+		version:    c.formatVersion(),
+		schema:     builder.CurrentSchema(),
+		data:       c.data,
+		uploads:    newUploads(),
+	}}
+	if len(c.move.To) == 0 {
+		next.edit.commitID = c.move.ID
+	}
+	next.metadata, err = c.buildMetadata(ctx, builder, next.edit, offsets)
+	if err != nil {
+		c.abandon(next.edit)
+		return nil, err
+	}
+	return next, nil
+}
+
+// buildMetadata fills in the edit, starts storing its files, and returns the metadata that has it as a snapshot.
+func (w *writer) buildMetadata(
+	ctx context.Context, builder *table.MetadataBuilder, edit *edit, offsets checkpoint.Offsets,
+) (table.Metadata, error) {
 	for _, f := range w.pending.finished {
 		edit.added = append(edit.added, f.entry)
 	}
 	if err := w.prepareRemovals(ctx, edit); err != nil {
-		return err
+		return nil, err
 	}
-	defer w.rollBackKeyChanges()
 	removals, err := w.applyKeyChanges(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := w.removeRows(ctx, removals, edit); err != nil {
-		return err
+		return nil, err
 	}
 	snapshot, err := w.writeSnapshot(ctx, edit)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := addSnapshot(builder, t.head.metadata, snapshot, offsets); err != nil {
-		return err
+	if err := addSnapshot(builder, w.table.head.metadata, snapshot, offsets); err != nil {
+		return nil, err
 	}
-	metadata, err := builder.Build()
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(data.Wait(), edit.uploads.Wait()); err != nil {
+	return builder.Build()
+}
+
+func (c *snapshotCommit) publish(ctx context.Context, next *candidate) error {
+	t := c.table
+	// Another attempt would write its manifests again, but not the pending files.
+	if err := cmp.Or(commit.Permanent(c.data.Wait()), next.edit.uploads.Wait()); err != nil {
+		c.abandon(next.edit)
 		return err
 	}
 
-	w.offered = metadata
-	head, err := t.catalog.publish(ctx, t.head, t.place, metadata)
-	listed = !errors.Is(err, ErrTaken)
-	w.mayBeListed = w.mayBeListed || listed
-	if err != nil {
+	c.offered = next.metadata
+	err := t.publish(ctx, next.metadata)
+	switch {
+	case errors.Is(err, commit.ErrTaken):
+		c.abandon(next.edit)
+		return err
+	case err != nil:
+		c.mayBeListed = true
+		c.rollBackKeyChanges()
 		return err
 	}
-	if err := t.adopt(ctx, head); err != nil {
-		return err
-	}
-	w.confirmKeyChanges(edit, snapshot.SequenceNumber)
-	t.removeUnlisted(edit.superseded)
+	c.mayBeListed = true
+	c.confirmKeyChanges(next.edit, next.metadata.LastSequenceNumber())
+	t.removeUnlisted(next.edit.superseded)
 	return nil
 }
 
-// prepareRemovals lists what a truncate removes, and readies the key index.
+// publish makes metadata the version after the head.
+func (t *Table) publish(ctx context.Context, metadata table.Metadata) error {
+	head, err := t.catalog.publish(ctx, t.head, t.place, metadata)
+	if err != nil {
+		return err
+	}
+	return t.setHead(ctx, head)
+}
+
+// abandon undoes an attempt that certainly did not land.
+func (w *writer) abandon(edit *edit) {
+	w.rollBackKeyChanges()
+	_ = edit.uploads.Wait() // the files are deleted, whether or not they were stored
+	w.table.removeUnlisted(edit.written)
+}
+
+// prepareRemovals lists the whole files that the commit removes, and brings the key index to the head.
 func (w *writer) prepareRemovals(ctx context.Context, edit *edit) error {
 	t := w.table
-	if c := w.pending.compaction; c != nil {
-		return w.finishCompaction(ctx, c, edit)
-	}
-	if len(w.pending.cleared) > 0 && !w.pending.truncate {
+	switch {
+	case w.pending.compaction != nil:
+		return w.finishCompaction(ctx, w.pending.compaction, edit)
+	case w.pending.truncate:
+		return w.removeAllFiles(ctx, edit)
+	case len(w.pending.cleared) > 0:
 		return w.removeCleared(ctx, edit)
-	}
-	if !w.pending.truncate {
-		if len(w.pending.changes) == 0 {
-			return nil
-		}
+	case len(w.pending.changes) > 0:
 		return t.keys.follow(ctx, t, w.schema)
 	}
+	return nil
+}
+
+func (w *writer) removeAllFiles(ctx context.Context, edit *edit) error {
+	t := w.table
 	if t.keys != nil {
 		t.keys.clear()
 	}
 	files, err := t.liveFiles(ctx)
-	if err == nil {
-		edit.removed = append(append(edit.removed, files.data...), files.deletes...)
+	if err != nil {
+		return err
 	}
-	return err
+	edit.removed = append(edit.removed, files.data...)
+	edit.removed = append(edit.removed, files.deletes...)
+	return nil
 }
 
+// removeRows removes single rows, in the way that the layout and the format version ask for.
 func (w *writer) removeRows(ctx context.Context, removals []removal, edit *edit) error {
 	switch {
 	case len(removals) == 0:
@@ -189,104 +241,34 @@ func (w *writer) removeRows(ctx context.Context, removals []removal, edit *edit)
 	}
 }
 
-// checkBase refuses a head whose schema or partitioning is neither what the
-// pending files built on nor what they need.
-func (w *writer) checkBase(head table.Metadata) error {
-	switch {
-	case head == nil && w.base == nil:
-		return nil
-	case head == nil || w.base != nil && head.TableUUID() != w.base.TableUUID():
-		return fmt.Errorf("%w: it was dropped", lake.ErrConflict)
-	case w.home.url() != w.table.url():
-		return fmt.Errorf("%w: it is now at %s", lake.ErrConflict, w.table.url())
-	case !w.spec.Equals(head.PartitionSpec()):
-		return fmt.Errorf("%w: it has new partitioning", lake.ErrConflict)
+// commitMetadata commits a change that adds no rows. change is called for each attempt, with a builder that holds the
+// head, and may return commit.ErrNoChange. hasLanded, if not nil, recognises an earlier attempt in a head.
+func (t *Table) commitMetadata(
+	ctx context.Context,
+	hasLanded func(head table.Metadata) bool,
+	change func(builder *table.MetadataBuilder, offsets checkpoint.Offsets) error,
+) error {
+	load := func(ctx context.Context) (commit.Head, error) {
+		head, err := t.loadHead(ctx)
+		if err != nil {
+			return head, err
+		}
+		if t.head.metadata == nil {
+			return head, lake.ErrDropped
+		}
+		head.HasCommit = hasLanded != nil && hasLanded(t.head.metadata)
+		return head, nil
 	}
-	schema := head.CurrentSchema()
-	untouched := w.base != nil && schema.ID == w.base.CurrentSchema().ID && head.LastColumnID() == w.base.LastColumnID()
-	if !untouched && (head.LastColumnID() > w.schema.LastID || !writeSchema(w.schema, schema).Equals(schema)) {
-		return fmt.Errorf("%w: it has a new schema", lake.ErrConflict)
-	}
-	return nil
-}
-
-func (w *writer) formatVersion() int {
-	version := 2
-	if w.layout.Deletes == lake.DeleteVectors {
-		version = 3
-	}
-	if head := w.table.head.metadata; head != nil {
-		version = max(version, head.Version())
-	}
-	return version
-}
-
-func (w *writer) specByID(id int) iceberg.PartitionSpec {
-	if id == w.spec.ID() {
-		return *w.spec
-	}
-	return *w.table.head.metadata.PartitionSpecByID(id)
-}
-
-// nextMetadata returns the head's metadata with the writer's schema, or a new table's.
-func (w *writer) nextMetadata() (*table.MetadataBuilder, error) {
-	t := w.table
-	if head := t.head.metadata; head != nil {
-		builder, err := table.MetadataBuilderFromBase(head, t.head.url)
+	build := func(_ context.Context, offsets checkpoint.Offsets) (table.Metadata, error) {
+		builder, err := table.MetadataBuilderFromBase(t.head.metadata, t.head.url)
 		if err != nil {
 			return nil, err
 		}
-		return builder, errors.Join(
-			builder.SetFormatVersion(w.formatVersion()),
-			setSchema(builder, writeSchema(w.schema, head.CurrentSchema())))
+		if err := change(builder, offsets); err != nil {
+			return nil, err
+		}
+		return builder.Build()
 	}
-	// table.NewMetadata would renumber the fields, which the files already carry.
-	builder, err := table.NewMetadataBuilder(w.formatVersion())
-	if err != nil {
-		return nil, err
-	}
-	if err := setSchema(builder, writeSchema(w.schema, nil)); err != nil {
-		return nil, err
-	}
-	unsorted := table.UnsortedSortOrder
-	return builder, errors.Join(
-		builder.SetUUID(w.draft.id),
-		builder.SetLoc(w.draft.location),
-		builder.AddSortOrder(&unsorted),
-		builder.SetDefaultSortOrderID(lastAdded),
-		builder.AddPartitionSpec(w.spec, true),
-		builder.SetDefaultSpecID(lastAdded),
-		builder.SetProperties(w.draft.properties))
-}
-
-// lastAdded is the metadata builder's id for whatever it was last given.
-const lastAdded = -1
-
-func setSchema(builder *table.MetadataBuilder, schema *iceberg.Schema) error {
-	if err := builder.AddSchema(schema); err != nil {
-		return err
-	}
-	return builder.SetCurrentSchemaID(lastAdded)
-}
-
-// addSnapshot makes the snapshot current, with the offsets in it and in the properties.
-func addSnapshot(builder *table.MetadataBuilder, head table.Metadata, snapshot *table.Snapshot, offsets checkpoint.Offsets) error {
-	text, err := json.Marshal(offsets)
-	if err != nil {
-		return err
-	}
-	snapshot.Summary.Properties[offsetsKey] = string(text)
-	if head != nil {
-		// Iceberg refuses a history that runs backwards, as it would after another host's clock.
-		snapshot.TimestampMs = max(snapshot.TimestampMs, head.LastUpdatedMillis())
-	}
-	return errors.Join(
-		builder.AddSnapshot(snapshot),
-		builder.NewRetainingSnapshotRefUpdate(table.MainBranch, snapshot.SnapshotID, table.BranchRef).Apply(builder),
-		builder.SetProperties(iceberg.Properties{
-			offsetsKey:          string(text),
-			snapshotIDKey:       strconv.FormatInt(snapshot.SnapshotID, 10),
-			snapshotSequenceKey: strconv.FormatInt(snapshot.SequenceNumber, 10),
-		}),
-	)
+	steps := commit.Steps[table.Metadata]{Load: load, Build: build, Publish: t.publish}
+	return runCommit(ctx, t, checkpoint.Move{}, steps)
 }

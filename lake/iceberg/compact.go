@@ -4,242 +4,145 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
-	"github.com/apache/iceberg-go"
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/checkpoint"
 	"lakefeed/lake"
+	"lakefeed/lake/maintain"
 )
 
-const (
-	// smallFileBytes is the size below which all files are of one class.
-	smallFileBytes = 256 << 10
-	// One commit compacts at most this much, so that a backlog is worked off in steps.
-	maxRoundFiles = 1000
-	maxRoundBytes = 1 << 30
-)
+// rowGroupCopies is how many times over a compaction holds one row group.
+const rowGroupCopies = 4
 
-// partitionFiles is the live files of one partition. data is oldest first.
-type partitionFiles struct{ data, deletes []*file }
-
-// compaction replaces some files of some partitions. Its copies are the writer's pending files.
-type compaction struct {
-	copies []fileCopy
-	// merged are the delete files that one new file for each partition replaces. It has kept.
-	merged []*file
-	kept   []removal
-	// known are the delete files that the copies have applied.
-	known map[fileID]bool
-
-	files int
-	bytes int64
-}
-
-// fileCopy is the live rows of some files, in order, as a new one. to is nil if there are none.
-type fileCopy struct {
-	// from has the positions that were left out.
-	from []removal
-	to   iceberg.DataFile
-}
-
-func (t *Table) compact(ctx context.Context, policy lake.Policy, done *lake.MaintenanceReport) error {
-	// Each partition is looked at once, so a pass ends however fast files arrive.
-	finished := map[string]bool{}
-	for {
-		w := t.newWriter(lake.Layout{})
-		w.groupBytes = min(max(policy.Memory/4, 1<<20), rewriteGroupBytes)
-		c, err := w.planCompaction(ctx, finished)
-		if err != nil || c.files == 0 {
-			return err
-		}
-		if !policy.DryRun {
-			if err = w.runCompaction(ctx, c, policy); err != nil {
-				w.Discard()
-				return err
-			}
-		}
-		done.FilesCompacted, done.FilesWritten = done.FilesCompacted+c.files, done.FilesWritten+len(c.copies)+len(byPartition(c.kept))
-	}
-}
-
-func (w *writer) planCompaction(ctx context.Context, finished map[string]bool) (*compaction, error) {
-	files, err := w.table.liveFiles(ctx)
+// PlanCompaction implements maintain.Steps.
+func (p *pass) PlanCompaction(ctx context.Context) (maintain.Compaction, error) {
+	w := p.newWriter(lake.Layout{})
+	w.groupBytes = maintain.BufferBytes(p.policy, rewriteGroupBytes, rowGroupCopies)
+	c, err := w.planCompaction(ctx, p.planned)
 	if err != nil {
-		return nil, err
+		return maintain.Compaction{}, err
 	}
-	partitions := map[string]partitionFiles{}
-	for _, f := range slices.Concat(files.data, files.deletes) {
-		if err := f.checkReadable(); err != nil {
-			return nil, err
-		}
-		key := f.partition.key()
-		p := partitions[key]
-		if f.content == iceberg.EntryContentData {
-			p.data = append(p.data, f)
-		} else {
-			p.deletes = append(p.deletes, f)
-		}
-		partitions[key] = p
+	counts := lake.MaintenanceReport{
+		FilesCompacted: c.files,
+		FilesWritten:   len(c.copies) + len(byPartition(c.carriedDeletes)),
 	}
-	c := &compaction{known: map[fileID]bool{}}
-	for _, key := range slices.Sorted(maps.Keys(partitions)) {
-		if finished[key] || c.files >= maxRoundFiles || c.bytes >= maxRoundBytes {
-			continue
+	rewrite := func(ctx context.Context) (lake.MaintenanceReport, error) {
+		err := p.maintenance.WithBudget(ctx, func() error { return w.runCompaction(ctx, c, p.policy) })
+		if err != nil {
+			w.Discard()
+			return lake.MaintenanceReport{}, err
 		}
-		finished[key] = true
-		if p := partitions[key]; w.mayNeedCompaction(p) {
-			deleted, err := w.table.readDeletes(ctx, p.deletes, p.data)
-			if err != nil {
-				return nil, err
-			}
-			w.planPartition(c, p, deleted)
-		}
+		return counts, nil
 	}
-	return c, nil
+	return maintain.Compaction{Estimate: counts, Rewrite: rewrite, More: true}, nil
 }
 
-// crowded returns the files that have enough others of their size to be merged with.
-func (w *writer) crowded(data []*file) map[*file]bool {
-	classOf := func(f *file) int { return sizeClass(f.size / smallFileBytes) }
-	counts, crowded := map[int]int{}, map[*file]bool{}
-	for _, f := range data {
-		if f.size < w.fileBytes/4 {
-			counts[classOf(f)]++
-		}
-	}
-	for _, f := range data {
-		if f.size < w.fileBytes/4 && counts[classOf(f)] >= fanIn {
-			crowded[f] = true
-		}
-	}
-	return crowded
-}
-
-// A file is copied for its deletes once they are a fifth of its rows.
-func mostlyLive(rows, deleted int64) bool { return 5*deleted < rows }
-
-func (w *writer) mayNeedCompaction(p partitionFiles) bool {
-	var rows, deleted int64
-	for _, f := range p.data {
-		rows += f.rows
-	}
-	for _, f := range p.deletes {
-		deleted += f.rows
-	}
-	return len(w.crowded(p.data)) > 0 || len(p.deletes) >= fanIn || deleted > 0 && !mostlyLive(rows, deleted)
-}
-
-func (w *writer) planPartition(c *compaction, p partitionFiles, deleted deletedRows) {
-	crowded, before := w.crowded(p.data), c.files
-	var kept []removal
-	var filling, fillingRows int64
-	for _, f := range p.data {
-		r := removal{f, deleted.within(f)}
-		if full := c.files >= maxRoundFiles || c.bytes >= maxRoundBytes; full || !crowded[f] && mostlyLive(f.rows, int64(len(r.positions))) {
-			if len(r.positions) > 0 {
-				kept = append(kept, r)
-			}
-			continue
-		}
-		if filling, fillingRows = filling+f.size, fillingRows+f.rows; c.files == before || filling > w.fileBytes || fillingRows > maxFileRows {
-			c.copies, filling, fillingRows = append(c.copies, fileCopy{}), f.size, f.rows
-		}
-		last := &c.copies[len(c.copies)-1]
-		last.from, c.files, c.bytes = append(last.from, r), c.files+1, c.bytes+f.size
-	}
-	for _, f := range p.deletes {
-		c.known[f.fileID] = true
-	}
-	// Version 3 has one vector for each data file, and so nothing to merge.
-	if w.formatVersion() < 3 && (c.files > before || len(p.deletes) >= fanIn) {
-		c.merged, c.kept, c.files = append(c.merged, p.deletes...), append(c.kept, kept...), c.files+len(p.deletes)
-	}
-}
-
-func (w *writer) runCompaction(ctx context.Context, c *compaction, policy lake.Policy) (err error) {
-	// A copy is stored while the next is made, and no more of them hold memory.
+// runCompaction makes the copies and commits them.
+func (w *writer) runCompaction(ctx context.Context, c *compaction, policy lake.Policy) error {
+	// One copy is stored while the next is made, and no more of them hold memory.
 	data := new(errgroup.Group)
 	data.SetLimit(1)
 	for i := range c.copies {
-		made := &c.copies[i]
-		if made.to, err = w.copyForCompaction(ctx, made.from, data); err != nil {
+		output, err := w.copyForCompaction(ctx, c.copies[i].sources, data)
+		if err != nil {
 			return cmp.Or(data.Wait(), err)
 		}
+		c.copies[i].output = output
 	}
-	// A commit takes the table's turn, for which the writer must not wait long.
+	// This process's writer cannot commit during this commit, which therefore must not wait for an upload.
 	if policy.BesideWriter {
 		if err := data.Wait(); err != nil {
 			return err
 		}
 	}
 	w.pending.compaction = c
-	return w.commit(ctx, checkpoint.NewMove(nil, nil), data)
+	return w.commit(ctx, checkpoint.Move{}, data)
 }
 
 // finishCompaction fits the compaction to the head. Rows that were deleted while
 // they were being copied are deleted in their copies, so upserts never starve it.
 func (w *writer) finishCompaction(ctx context.Context, c *compaction, edit *edit) error {
-	files, err := w.table.liveFiles(ctx)
+	live, err := w.table.liveFiles(ctx)
 	if err != nil {
 		return err
 	}
-	live := map[fileID]*file{}
-	for _, f := range slices.Concat(files.data, files.deletes) {
-		live[f.fileID] = f
-	}
-	var sources []*file
-	copied := map[string]bool{}
-	for _, made := range c.copies {
-		for _, r := range made.from {
-			sources, copied[r.from.path] = append(sources, r.from), true
-		}
-	}
-	for _, f := range slices.Concat(sources, c.merged) {
-		if live[f.fileID] == nil {
-			return fmt.Errorf("%w: %s is no longer part of it", lake.ErrConflict, f.path)
-		}
-		edit.removed = append(edit.removed, live[f.fileID])
-		delete(live, f.fileID)
+	replaced, err := c.replacedFiles(live)
+	if err != nil {
+		return err
 	}
 	if !w.table.descendsFrom(w.base.CurrentSnapshot().SnapshotID) {
 		return fmt.Errorf("%w: rows that were left out as deleted may have come back", lake.ErrConflict)
 	}
-	var later []*file
-	for _, f := range files.deletes {
-		if !c.known[f.fileID] {
-			later = append(later, f)
-		}
-		if live[f.fileID] != nil && copied[f.target] {
-			edit.removed = append(edit.removed, f)
-		}
-	}
-	deleted, err := w.table.readDeletes(ctx, later, sources)
+	edit.removed = append(edit.removed, replaced...)
+	edit.replaces = true
+
+	laterDeletes := slices.DeleteFunc(slices.Clone(live.deletes), func(f *file) bool {
+		return c.appliedDeletes[f.fileID]
+	})
+	deletedLater, err := w.table.readDeletes(ctx, laterDeletes, c.sourceFiles())
 	if err != nil {
 		return err
 	}
-	removals := slices.Clone(c.kept)
+	removals := slices.Clone(c.carriedDeletes)
 	for _, made := range c.copies {
-		if positions := made.follow(deleted); len(positions) > 0 {
-			removals = append(removals, removal{newFile(made.to), positions})
+		if positions := made.positionsOf(deletedLater); len(positions) > 0 {
+			removals = append(removals, removal{from: newFile(made.output), positions: positions})
 		}
 	}
-	edit.replaces = true
 	return w.removeRows(ctx, sortRemovals(removals), edit)
 }
 
-// follow returns where the deleted rows of the sources are in the copy.
-func (c fileCopy) follow(deleted deletedRows) (positions []uint32) {
+func (c *compaction) sourceFiles() (files []*file) {
+	for _, made := range c.copies {
+		for _, source := range made.sources {
+			files = append(files, source.from)
+		}
+	}
+	return files
+}
+
+// replacedFiles returns the files that the compaction removes, as the head lists them.
+// It fails if another writer has removed one first.
+func (c *compaction) replacedFiles(live *fileSet) (replaced []*file, err error) {
+	remaining := map[fileID]*file{}
+	for _, f := range slices.Concat(live.data, live.deletes) {
+		remaining[f.fileID] = f
+	}
+	sources := c.sourceFiles()
+	for _, f := range slices.Concat(sources, c.mergedDeletes) {
+		if remaining[f.fileID] == nil {
+			return nil, fmt.Errorf("%w: %s is no longer part of it", lake.ErrConflict, f.path)
+		}
+		replaced = append(replaced, remaining[f.fileID])
+		delete(remaining, f.fileID)
+	}
+	// A delete file for one data file goes with that file.
+	copied := map[string]bool{}
+	for _, f := range sources {
+		copied[f.path] = true
+	}
+	for _, f := range live.deletes {
+		if remaining[f.fileID] != nil && copied[f.target] {
+			replaced = append(replaced, f)
+		}
+	}
+	return replaced, nil
+}
+
+// positionsOf returns where some deleted rows of the sources are in the copy.
+func (c fileCopy) positionsOf(deleted deletedRows) (positions []uint32) {
+	// first is the position in the copy at which a source's rows start.
 	var first uint32
-	for _, r := range c.from {
-		for _, position := range deleted.within(r.from) {
-			if skipped, leftOut := slices.BinarySearch(r.positions, position); !leftOut {
-				positions = append(positions, first+position-uint32(skipped))
+	for _, source := range c.sources {
+		for _, position := range deleted.within(source.from) {
+			leftOutBefore, leftOut := slices.BinarySearch(source.positions, position)
+			if !leftOut {
+				positions = append(positions, first+position-uint32(leftOutBefore))
 			}
 		}
-		first += uint32(r.from.rows) - uint32(len(r.positions))
+		first += uint32(source.from.rows) - uint32(len(source.positions))
 	}
 	return positions
 }

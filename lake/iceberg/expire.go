@@ -1,145 +1,210 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
+	"lakefeed/checkpoint"
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/commit"
+	"lakefeed/lake/maintain"
 )
 
-// orphansKey holds a time in milliseconds. Files from before it that no snapshot listed may be gone.
-const orphansKey = "lakefeed.orphans-removed-before"
-
-func (t *Table) expire(ctx context.Context, policy lake.Policy, done *lake.MaintenanceReport) error {
-	before := t.head.metadata
-	expired, kept := splitSnapshots(before, policy, time.Now())
-	if len(expired) == 0 {
-		return nil
-	}
-	if err := t.alter(ctx, func(builder *table.MetadataBuilder) (bool, error) {
-		before = t.head.metadata
-		expired, kept = splitSnapshots(before, policy, time.Now())
-		var ids []int64
-		for _, s := range expired {
-			ids = append(ids, s.SnapshotID)
-		}
-		return len(ids) > 0 && !policy.DryRun, builder.RemoveSnapshots(ids, false)
-	}); err != nil || len(expired) == 0 {
-		return err
-	}
-	done.SnapshotsExpired = len(expired)
-	// A catalog that rebases may have taken in a new branch meanwhile.
-	for _, s := range t.head.metadata.Snapshots() {
-		if kept[s.SnapshotID] == nil && !policy.DryRun {
-			kept[s.SnapshotID] = &s
-		}
-	}
-
-	unneeded := map[string]bool{}
-	for statistics := range before.Statistics() {
-		if key, inside := t.store.Key(statistics.StatisticsPath); inside && kept[statistics.SnapshotID] == nil {
-			unneeded[key] = true
-		}
-	}
-	// An expired snapshot's files may be gone already, if another engine expired it too.
-	if err := t.eachReference(ctx, expired, true, func(key string) { unneeded[key] = true }); err != nil {
-		return err
-	}
-	if err := t.eachReference(ctx, witnesses(before, expired, kept), false, func(key string) { delete(unneeded, key) }); err != nil {
-		return err
-	}
-	for key := range unneeded {
-		if !strings.HasPrefix(key, t.folder) {
-			delete(unneeded, key)
-		}
-	}
-	if done.FilesDeleted = len(unneeded); policy.DryRun {
-		return nil
-	}
-	return t.deleteKeys(ctx, unneeded)
+// expiry divides the snapshots of one version of a table into those that go and those that stay.
+type expiry struct {
+	metadata table.Metadata
+	expired  []*table.Snapshot
+	kept     map[int64]*table.Snapshot
 }
 
-// splitSnapshots keeps what a tag or a branch needs. The table's own properties, and a branch's, overrule the policy.
-func splitSnapshots(metadata table.Metadata, policy lake.Policy, now time.Time) (expired []*table.Snapshot, kept map[int64]*table.Snapshot) {
-	properties, snapshots := metadata.Properties(), metadata.Snapshots()
-	count := max(1, properties.GetInt(table.MinSnapshotsToKeepKey, policy.KeepSnapshots))
-	age := int64(properties.GetInt(table.MaxSnapshotAgeMsKey, int(policy.Retention.Milliseconds())))
-	byID, kept := map[int64]*table.Snapshot{}, map[int64]*table.Snapshot{}
-	// replaced is when a snapshot stopped being current, until when a reader may have picked it.
-	replaced := map[int64]int64{}
-	for i := range snapshots {
-		byID[snapshots[i].SnapshotID] = &snapshots[i]
-		if parent := snapshots[i].ParentSnapshotID; parent != nil {
-			replaced[*parent] = max(replaced[*parent], snapshots[i].TimestampMs)
+// Expire implements maintain.Steps. Files are deleted only after the commit that drops their snapshots.
+func (p *pass) Expire(ctx context.Context) (report lake.MaintenanceReport, err error) {
+	if p.head.metadata == nil {
+		return report, lake.ErrDropped
+	}
+	plan := planExpiry(p.head.metadata, p.policy, time.Now())
+	if len(plan.expired) > 0 && !p.policy.DryRun {
+		plan, err = p.commitExpiry(ctx)
+	}
+	if err != nil || len(plan.expired) == 0 {
+		return report, err
+	}
+	report.SnapshotsExpired = len(plan.expired)
+
+	unneeded, err := p.filesOnlyOfExpired(ctx, plan)
+	report.FilesDeleted = len(unneeded)
+	if err != nil || p.policy.DryRun {
+		return report, err
+	}
+	return report, maintain.DeleteKeys(ctx, p.store, unneeded)
+}
+
+// commitExpiry plans again on each attempt's head, and returns the plan that landed.
+func (p *pass) commitExpiry(ctx context.Context) (expiry, error) {
+	var plan expiry
+	hasLanded := func(head table.Metadata) bool {
+		listed := func(s *table.Snapshot) bool { return head.SnapshotByID(s.SnapshotID) != nil }
+		return len(plan.expired) > 0 && !slices.ContainsFunc(plan.expired, listed)
+	}
+	err := p.commitMetadata(ctx, hasLanded, func(builder *table.MetadataBuilder, _ checkpoint.Offsets) error {
+		plan = planExpiry(p.head.metadata, p.policy, time.Now())
+		if len(plan.expired) == 0 {
+			return commit.ErrNoChange
+		}
+		var ids []int64
+		for _, s := range plan.expired {
+			ids = append(ids, s.SnapshotID)
+		}
+		return builder.RemoveSnapshots(ids, false)
+	})
+	if err != nil {
+		return expiry{}, err
+	}
+	// The head decides what is kept. It differs from the plan if another writer's commit has followed, or if a catalog
+	// that rebases has taken in a new branch.
+	clear(plan.kept)
+	for _, s := range p.head.metadata.Snapshots() {
+		plan.kept[s.SnapshotID] = &s
+	}
+	return plan, nil
+}
+
+// planExpiry keeps each tag's snapshot, what each branch retains, and any other snapshot that is young enough.
+func planExpiry(metadata table.Metadata, policy lake.Policy, now time.Time) expiry {
+	plan := expiry{metadata: metadata, kept: map[int64]*table.Snapshot{}}
+	snapshots := metadata.Snapshots()
+	byID := map[int64]*table.Snapshot{}
+	// childMillis holds the time of each snapshot's newest child.
+	childMillis := map[int64]int64{}
+	for i, s := range snapshots {
+		byID[s.SnapshotID] = &snapshots[i]
+		if parent := s.ParentSnapshotID; parent != nil {
+			childMillis[*parent] = max(childMillis[*parent], s.TimestampMs)
 		}
 	}
-	within := func(s *table.Snapshot, age int64) bool {
-		return max(s.TimestampMs, replaced[s.SnapshotID]) > now.UnixMilli()-age
+	replaced := func(s *table.Snapshot) time.Time {
+		return time.UnixMilli(max(s.TimestampMs, childMillis[s.SnapshotID]))
 	}
+
+	retention := tableRetention(metadata.Properties(), policy)
 	for _, ref := range metadata.Refs() {
-		count, age := count, age
-		if ref.MinSnapshotsToKeep != nil {
-			count = max(1, *ref.MinSnapshotsToKeep)
-		}
-		if ref.MaxSnapshotAgeMs != nil {
-			age = *ref.MaxSnapshotAgeMs
-		}
-		for s, n := byID[ref.SnapshotID], 0; s != nil && n < len(snapshots) && (n < count || within(s, age)); n++ {
-			if kept[s.SnapshotID] = s; s.ParentSnapshotID == nil || ref.SnapshotRefType == table.TagRef {
+		branch := refRetention(ref, retention)
+		s := byID[ref.SnapshotID]
+		// The count is bounded, so that damaged metadata cannot make this a loop.
+		for newer := range int64(len(snapshots)) {
+			if s == nil || !branch.Keeps(newer, replaced(s), now) {
+				break
+			}
+			plan.kept[s.SnapshotID] = s
+			if s.ParentSnapshotID == nil {
 				break
 			}
 			s = byID[*s.ParentSnapshotID]
 		}
 	}
+
+	byAge := maintain.Retention{Age: retention.Age}
 	for i := range snapshots {
-		if s := &snapshots[i]; within(s, age) {
-			kept[s.SnapshotID] = s
-		} else if kept[s.SnapshotID] == nil {
-			expired = append(expired, s)
+		s := &snapshots[i]
+		if byAge.Keeps(0, replaced(s), now) {
+			plan.kept[s.SnapshotID] = s
+		} else if plan.kept[s.SnapshotID] == nil {
+			plan.expired = append(plan.expired, s)
 		}
 	}
-	return expired, kept
+	return plan
 }
 
-// witnesses returns kept snapshots that list every file which both an expired
-// and a kept one has. In a straight history that is the oldest, because a file
-// that leaves does not come back.
-func witnesses(metadata table.Metadata, expired []*table.Snapshot, kept map[int64]*table.Snapshot) []*table.Snapshot {
-	line := ancestry(metadata, metadata.CurrentSnapshot())
-	straight := len(line) == len(expired)+len(kept) &&
-		!slices.ContainsFunc(line[:len(kept)], func(s *table.Snapshot) bool { return kept[s.SnapshotID] == nil })
-	if straight {
-		return []*table.Snapshot{line[0], line[len(kept)-1]}
+// tableRetention lets the table's own properties overrule the policy.
+func tableRetention(properties iceberg.Properties, policy lake.Policy) maintain.Retention {
+	retention := maintain.Retention{
+		Age:          cmp.Or(policy.Retention, maintain.DefaultRetention),
+		MinSnapshots: int64(max(1, properties.GetInt(table.MinSnapshotsToKeepKey, policy.KeepSnapshots))),
 	}
-	var all []*table.Snapshot
-	for _, s := range kept {
-		all = append(all, s)
+	if millis := properties.GetInt(table.MaxSnapshotAgeMsKey, -1); millis >= 0 {
+		retention.Age = maintain.Millis(int64(millis))
 	}
-	return all
+	return retention
 }
 
-// eachReference visits the keys of the snapshots' manifest lists, manifests and live files.
-func (t *Table) eachReference(ctx context.Context, snapshots []*table.Snapshot, mayBeGone bool, visit func(key string)) error {
-	visitURL := func(url string) {
-		if key, inside := t.store.Key(url); inside {
-			visit(key)
+// refRetention lets a branch's settings overrule the table's. A tag keeps one snapshot.
+func refRetention(ref table.SnapshotRef, retention maintain.Retention) maintain.Retention {
+	if ref.SnapshotRefType == table.TagRef {
+		return maintain.Retention{MinSnapshots: 1, MaxSnapshots: 1}
+	}
+	if ref.MinSnapshotsToKeep != nil {
+		retention.MinSnapshots = int64(max(1, *ref.MinSnapshotsToKeep))
+	}
+	if ref.MaxSnapshotAgeMs != nil {
+		retention.Age = maintain.Millis(*ref.MaxSnapshotAgeMs)
+	}
+	return retention
+}
+
+// filesOnlyOfExpired returns the keys of the files in the table's folder that no kept snapshot uses.
+func (t *Table) filesOnlyOfExpired(ctx context.Context, plan expiry) ([]string, error) {
+	unneeded := map[string]bool{}
+	add := func(key string) {
+		if strings.HasPrefix(key, t.folder) {
+			unneeded[key] = true
 		}
 	}
-	excused := func(err error) bool { return err == nil || mayBeGone && errors.Is(err, store.ErrNotFound) }
+	for statistics := range plan.metadata.Statistics() {
+		if key, inside := t.store.Key(statistics.StatisticsPath); inside && plan.kept[statistics.SnapshotID] == nil {
+			add(key)
+		}
+	}
+	// An expired snapshot's files may be gone already, if another engine expired it too.
+	expired := fileWalk{table: t, skipMissing: true, visit: add}
+	if err := expired.walk(ctx, plan.expired); err != nil {
+		return nil, err
+	}
+	kept := fileWalk{table: t, visit: func(key string) { delete(unneeded, key) }}
+	if err := kept.walk(ctx, plan.keptToRead()); err != nil {
+		return nil, err
+	}
+	return slices.Sorted(maps.Keys(unneeded)), nil
+}
+
+// keptToRead returns kept snapshots that between them list every file which an expired and a kept one share.
+//
+// In a history without branches the oldest is enough, because a file that leaves a table does not come back.
+// The current one is read too, in case another engine has brought one back all the same.
+func (e expiry) keptToRead() []*table.Snapshot {
+	line := ancestry(e.metadata, e.metadata.CurrentSnapshot())
+	isExpired := func(s *table.Snapshot) bool { return e.kept[s.SnapshotID] == nil }
+	linear := len(line) == len(e.expired)+len(e.kept)
+	if linear && !slices.ContainsFunc(line[:len(e.kept)], isExpired) {
+		return []*table.Snapshot{line[0], line[len(e.kept)-1]}
+	}
+	return slices.SortedFunc(maps.Values(e.kept), func(a, b *table.Snapshot) int {
+		return cmp.Compare(a.SequenceNumber, b.SequenceNumber)
+	})
+}
+
+// fileWalk visits the keys of snapshots' manifest lists, manifests and live files.
+type fileWalk struct {
+	table *Table
+	visit func(key string)
+	// skipMissing passes over a manifest list or manifest that is gone.
+	skipMissing bool
+}
+
+func (w fileWalk) walk(ctx context.Context, snapshots []*table.Snapshot) error {
 	seen := map[string]bool{}
 	for _, s := range snapshots {
-		visitURL(s.ManifestList)
-		manifests, err := new(manifestList).of(ctx, t, s)
-		if !excused(err) {
+		w.visitURL(s.ManifestList)
+		manifests, err := new(manifestList).of(ctx, w.table, s)
+		if w.isFailure(err) {
 			return err
 		}
 		for _, manifest := range manifests {
@@ -147,85 +212,38 @@ func (t *Table) eachReference(ctx context.Context, snapshots []*table.Snapshot, 
 				continue
 			}
 			seen[manifest.FilePath()] = true
-			visitURL(manifest.FilePath())
-			if known, ok := t.files.byManifest[manifest.FilePath()]; ok {
-				for _, f := range known {
-					visitURL(f.path)
-				}
-				continue
-			}
-			entries, err := t.readManifest(ctx, manifest)
-			if !excused(err) {
+			if err := w.walkManifest(ctx, manifest); w.isFailure(err) {
 				return err
 			}
-			for _, entry := range entries {
-				visitURL(entry.DataFile().FilePath())
-			}
 		}
 	}
 	return nil
 }
 
-// removeOrphans deletes lakefeed's own old files that no snapshot lists. It first
-// records their age in the table, which stops a stalled writer from committing them.
-func (t *Table) removeOrphans(ctx context.Context, policy lake.Policy, done *lake.MaintenanceReport) error {
-	cutoff, orphans := time.Now().Add(-policy.OrphanAge), map[string]bool{}
-	for object, err := range t.store.List(ctx, t.folder) {
-		if err != nil {
-			return err
+func (w fileWalk) walkManifest(ctx context.Context, manifest iceberg.ManifestFile) error {
+	w.visitURL(manifest.FilePath())
+	if known, ok := w.table.files.byManifest[manifest.FilePath()]; ok {
+		for _, f := range known {
+			w.visitURL(f.path)
 		}
-		if (t.owns(object.Key) || t.ownsMetadata(object.Key) && prunes(t.head.metadata)) && object.Modified.Before(cutoff) {
-			orphans[object.Key] = true
-		}
-	}
-	checked := map[int64]bool{}
-	spare := func() error {
-		for url := range logOf(t.head) {
-			if key, inside := t.store.Key(url); inside {
-				delete(orphans, key)
-			}
-		}
-		var unchecked []*table.Snapshot
-		for _, s := range t.head.metadata.Snapshots() {
-			if !checked[s.SnapshotID] && len(orphans) > 0 {
-				unchecked, checked[s.SnapshotID] = append(unchecked, &s), true
-			}
-		}
-		return t.eachReference(ctx, unchecked, false, func(key string) { delete(orphans, key) })
-	}
-	// Most of the reading is done before the writer has to wait.
-	if err := spare(); err != nil || len(orphans) == 0 {
-		return err
-	}
-	if err := t.alter(ctx, func(builder *table.MetadataBuilder) (bool, error) {
-		if err := spare(); err != nil || len(orphans) == 0 || policy.DryRun {
-			return false, err
-		}
-		if t.catalog.rebases() {
-			if err := t.fence(ctx, builder); err != nil {
-				return false, err
-			}
-		}
-		bar := max(policy.OrphanBar(cutoff).UnixMilli(), orphansRemovedBefore(t.head.metadata))
-		return true, builder.SetProperties(iceberg.Properties{orphansKey: strconv.FormatInt(bar, 10)})
-	}); err != nil {
-		return err
-	}
-	if done.OrphansDeleted = len(orphans); policy.DryRun {
 		return nil
 	}
-	return t.deleteKeys(ctx, orphans)
-}
-
-func orphansRemovedBefore(metadata table.Metadata) int64 {
-	millis, _ := strconv.ParseInt(metadata.Properties()[orphansKey], 10, 64)
-	return millis
-}
-
-// checkNotOrphaned refuses pending files that may have been removed as orphans.
-func (w *writer) checkNotOrphaned(head table.Metadata) error {
-	if began := w.pending.began; head != nil && !began.IsZero() && began.UnixMilli() <= orphansRemovedBefore(head) {
-		return fmt.Errorf("%w: files that have waited since %s may have been removed as orphans", lake.ErrConflict, began.UTC().Format(time.RFC3339))
+	entries, err := w.table.readManifest(ctx, manifest)
+	for _, entry := range entries {
+		w.visitURL(entry.DataFile().FilePath())
 	}
-	return nil
+	return err
+}
+
+func (w fileWalk) visitURL(url string) {
+	if key, inside := w.table.store.Key(url); inside {
+		w.visit(key)
+	}
+}
+
+func (w fileWalk) isFailure(err error) bool {
+	if w.skipMissing && errors.Is(err, store.ErrNotFound) {
+		return false
+	}
+	return err != nil
 }

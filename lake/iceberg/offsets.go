@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,48 +27,64 @@ const (
 	snapshotSequenceKey = "lakefeed.sequence-number"
 )
 
-// readOffsets sets the state's Offsets, or else its Lost.
-func (t *Table) readOffsets(ctx context.Context, metadata table.Metadata, state *lake.State) error {
-	properties := metadata.Properties()
+// readOffsets sets the state's Offsets, or else its Lost, or neither if lakefeed has never written to the table.
+func (t *Table) readOffsets(ctx context.Context, metadata table.Metadata, state *lake.State) (err error) {
 	text, oldest := offsetsInAncestry(metadata, metadata.CurrentSnapshot())
-	switch {
-	case text != "":
-	case properties[offsetsKey] == "":
+	if text == "" && metadata.Properties()[offsetsKey] == "" {
 		manifests, err := t.manifests.of(ctx, t, metadata.CurrentSnapshot())
-		if slices.ContainsFunc(manifests, func(m iceberg.ManifestFile) bool { return strings.HasPrefix(path.Base(m.FilePath()), filePrefix) }) {
-			state.Lost = fmt.Errorf("table %s holds rows that lakefeed wrote, but no offsets: its %s property was removed", t.name, offsetsKey)
+		if slices.ContainsFunc(manifests, isOwnManifest) {
+			state.Lost = fmt.Errorf("table %s holds rows that lakefeed wrote, but no offsets: "+
+				"its %s property was removed", t.name, offsetsKey)
 		}
 		return err
-	default:
-		var err error
-		if text, err = t.offsetsBeforeExpiry(ctx, metadata, oldest); err != nil {
-			return err
-		}
-		if text == "" {
-			state.Lost = fmt.Errorf("table %s was rolled back to a snapshot whose offsets are not known", t.name)
-			return nil
-		}
+	}
+	if text == "" {
+		text, err = t.offsetsBeforeExpiry(ctx, metadata, oldest)
+	}
+	if err != nil {
+		return err
+	}
+	if text == "" {
+		state.Lost = fmt.Errorf("table %s was rolled back to a snapshot whose offsets are not known", t.name)
+		return nil
 	}
 	return json.Unmarshal([]byte(text), &state.Offsets)
+}
+
+func isOwnManifest(m iceberg.ManifestFile) bool {
+	return strings.HasPrefix(path.Base(m.FilePath()), filePrefix)
+}
+
+// offsetsOf returns the offsets in a snapshot's summary, as JSON. Another engine's snapshot has none.
+func offsetsOf(s *table.Snapshot) string {
+	if s.Summary == nil {
+		return ""
+	}
+	return s.Summary.Properties[offsetsKey]
 }
 
 // offsetsInAncestry returns the offsets of the nearest snapshot that has them,
 // or else the oldest ancestor that the metadata still lists.
 func offsetsInAncestry(metadata table.Metadata, from *table.Snapshot) (text string, oldest *table.Snapshot) {
-	for _, oldest = range ancestry(metadata, from) {
-		if oldest.Summary != nil && oldest.Summary.Properties[offsetsKey] != "" {
-			return oldest.Summary.Properties[offsetsKey], nil
+	for s := from; s != nil; s = parentOf(metadata, s) {
+		if text := offsetsOf(s); text != "" {
+			return text, nil
 		}
+		oldest = s
 	}
 	return "", oldest
 }
 
-// offsetsBeforeExpiry handles a table whose snapshots with offsets have all
-// expired. The property holds unless the table was rolled back first, so it
-// follows the ancestry on through earlier metadata files. It returns "" for an
-// ancestry that goes round the property's snapshot and meets no other offsets.
-func (t *Table) offsetsBeforeExpiry(ctx context.Context, metadata table.Metadata, oldest *table.Snapshot) (string, error) {
+// offsetsBeforeExpiry handles a table whose snapshots with offsets have all expired.
+//
+// The offsets property holds, unless the table was rolled back past the snapshot that it is from. To find out, this
+// follows the ancestry of the oldest snapshot through earlier metadata files. It returns "" if the table was rolled
+// back and no ancestor's offsets can be found.
+func (t *Table) offsetsBeforeExpiry(
+	ctx context.Context, metadata table.Metadata, oldest *table.Snapshot,
+) (string, error) {
 	properties := metadata.Properties()
+	// A property that is missing reads as 0, which no snapshot has.
 	lastID, _ := strconv.ParseInt(properties[snapshotIDKey], 10, 64)
 	lastSequence, _ := strconv.ParseInt(properties[snapshotSequenceKey], 10, 64)
 	for _, earlier := range slices.Backward(slices.Collect(metadata.PreviousFiles())) {
@@ -81,19 +98,21 @@ func (t *Table) offsetsBeforeExpiry(ctx context.Context, metadata table.Metadata
 		old, err := readMetadata(ctx, t.store, key)
 		if errors.Is(err, store.ErrNotFound) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", err
 		}
 		from := old.SnapshotByID(oldest.SnapshotID)
 		if from == nil && oldest.ParentSnapshotID != nil {
 			from = old.SnapshotByID(*oldest.ParentSnapshotID)
 		}
-		if text, older := offsetsInAncestry(old, from); text != "" {
+		text, older := offsetsInAncestry(old, from)
+		if text != "" {
 			return text, nil
-		} else if older != nil {
-			oldest = older
 		}
+		oldest = cmp.Or(older, oldest)
 	}
+	// An ancestry that reaches back before the property's snapshot, without meeting it, has gone round it.
 	if oldest != nil && oldest.SequenceNumber < lastSequence {
 		return "", nil
 	}

@@ -5,18 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
-	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/commit"
 )
 
-// Pointers is a catalog that holds only the address of each table's metadata file.
+// Pointers is a catalog server that holds only the address of each table's metadata file, as Hive and Glue do.
 type Pointers interface {
 	Directory
 	// Current returns that address, or "" for a table that does not exist.
@@ -26,149 +28,127 @@ type Pointers interface {
 	Swap(ctx context.Context, name lake.Name, from, to string, metadata table.Metadata) error
 }
 
-// fileNumber also reads the name of a table that was registered from the file-system layout.
+// fileNumber matches the number in a metadata file's name, also in one that was registered from the file-system layout.
 var fileNumber = regexp.MustCompile(`^v?(\d{1,9})[-.]`)
 
-// pointer is the catalog of one table in Pointers. A commit is conditional on the
+// pointerCatalog is the catalog of one table in Pointers. A commit is conditional on the
 // very file that it was checked against.
-type pointer struct {
+type pointerCatalog struct {
 	reach
 	server Pointers
 	name   lake.Name
 }
 
-func (p pointer) newest(ctx context.Context, known version) (version, error) {
-	var missing error
-	for last := ""; ; {
+func (p pointerCatalog) newest(ctx context.Context, known version) (head version, err error) {
+	// The file may be replaced and pruned after the server has named it. If the server names it again, it is lost.
+	var lastURL, lastFailure string
+	err = commit.ReadHead(ctx, func() error {
 		url, err := p.server.Current(ctx, p.name)
 		switch {
 		case err != nil || url == "":
-			return version{}, err
+			head = version{}
+			return err
 		case url == known.url:
-			return known, nil
-		case url == last:
-			return version{}, fmt.Errorf("the catalog points to a file that is not there: %w", missing)
+			head = known
+			return nil
+		case url == lastURL:
+			return errors.New("the catalog points to a file that is not there: " + lastFailure)
 		}
-		// The file may have been replaced and pruned since the catalog named it.
-		head, err := p.read(ctx, url)
-		if !errors.Is(err, store.ErrNotFound) {
-			return head, err
+		head, err = p.read(ctx, url)
+		if err != nil {
+			lastURL, lastFailure = url, err.Error()
 		}
-		last, missing = url, err
-	}
-}
-
-func (p pointer) read(ctx context.Context, url string) (head version, err error) {
-	in, err := p.storeOf(ctx, url)
-	if err != nil {
-		return version{}, err
-	}
-	key, inside := in.Key(url)
-	if head.url = url; !inside {
-		return version{}, fmt.Errorf("the catalog points to %s, which is not in %s", url, in.URL(""))
-	}
-	if head.metadata, err = readMetadata(ctx, in, key); err == nil {
-		head.place, err = p.placeOf(ctx, head.metadata, nil)
-	}
+		return err
+	})
 	return head, err
 }
 
-func (p pointer) reserve(_ context.Context, shape Shape) (draft, error) {
+func (p pointerCatalog) read(ctx context.Context, url string) (version, error) {
+	from, err := p.storeOf(ctx, url)
+	if err != nil {
+		return version{}, err
+	}
+	key, inside := from.Key(url)
+	if !inside {
+		return version{}, fmt.Errorf("the catalog points to %s, which is not in %s", url, from.URL(""))
+	}
+	metadata, err := readMetadata(ctx, from, key)
+	if err != nil {
+		return version{}, err
+	}
+	at, err := p.placeOf(ctx, metadata, nil)
+	return version{url: url, metadata: metadata, place: at}, err
+}
+
+func (p pointerCatalog) reserve(_ context.Context, shape Shape) (draft, error) {
 	d := draftAt(defaultPlace(p.warehouse, p.name), shape)
 	d.place = d.place.taggedFor(d.id)
 	return d, nil
 }
 
-func (p pointer) publish(ctx context.Context, base version, at place, metadata table.Metadata) (version, error) {
+func (p pointerCatalog) publish(ctx context.Context, base version, at place, metadata table.Metadata) (version, error) {
 	text, err := json.Marshal(metadata)
 	if err != nil {
 		return version{}, err
 	}
-	number := -1
-	if match := fileNumber.FindStringSubmatch(path.Base(base.url)); match != nil {
-		number, _ = strconv.Atoi(match[1])
-	}
-	// Other engines expect a UUID in the name. Ours starts with the table's tag.
 	at = at.taggedFor(metadata.TableUUID())
-	key := fmt.Sprintf("%smetadata/%05d-%s%s.metadata.json", at.folder, number+1, at.tag, uuid.NewString()[len(at.tag):])
-	head := version{url: at.store.URL(key), metadata: metadata, place: at}
+	key := nextMetadataKey(base, at)
 	if err := at.store.Put(ctx, key, text); err != nil {
 		return version{}, err
 	}
-	if err := p.server.Swap(ctx, p.name, base.url, head.url, metadata); errors.Is(err, ErrTaken) {
+	head := version{url: at.store.URL(key), metadata: metadata, place: at}
+	err = p.server.Swap(ctx, p.name, base.url, head.url, metadata)
+	if errors.Is(err, commit.ErrTaken) {
 		return version{}, p.confirmTaken(ctx, base, head)
-	} else if err != nil {
+	}
+	if err != nil {
 		return version{}, err
 	}
-	if base.metadata != nil && prunes(metadata) {
-		kept := logOf(head)
-		var dropped []string
-		for url := range logOf(base) {
-			if !kept[url] {
-				dropped = append(dropped, url)
-			}
-		}
-		at.removeUnlisted(dropped)
+	if base.metadata != nil && prunesMetadata(metadata) {
+		kept := head.metadataFiles()
+		before := slices.Sorted(maps.Keys(base.metadataFiles()))
+		at.removeUnlisted(slices.DeleteFunc(before, func(url string) bool { return kept[url] }))
 	}
 	return head, nil
 }
 
-// confirmTaken checks a refusal, which may be the answer to a request that something on the way sent twice.
-func (p pointer) confirmTaken(ctx context.Context, base, offered version) error {
+// nextMetadataKey names the metadata file that follows base. Other engines expect a number and a UUID in the name.
+// Our UUID starts with the table's tag, so that a sweep can tell whose file it is.
+func nextMetadataKey(base version, at place) string {
+	number := 0
+	if match := fileNumber.FindStringSubmatch(path.Base(base.url)); match != nil {
+		last, _ := strconv.Atoi(match[1]) // 9 digits always fit
+		number = last + 1
+	}
+	id := at.tag + uuid.NewString()[len(at.tag):]
+	return fmt.Sprintf("%smetadata/%05d-%s.metadata.json", at.folder, number, id)
+}
+
+// confirmTaken checks a refusal against the table. A proxy or a client that sends a request twice gets
+// a refusal for the second, after the first has landed.
+func (p pointerCatalog) confirmTaken(ctx context.Context, base, offered version) error {
 	head, err := p.newest(ctx, base)
 	if err != nil {
 		return err
 	}
 	if head.metadata != nil && head.metadata.TableUUID() == offered.metadata.TableUUID() {
-		if log := logOf(head); log[offered.url] || !log[base.url] {
-			return errUnproven
+		// A log that does not go back as far as base cannot show that the offer failed.
+		if log := head.metadataFiles(); log[offered.url] || !log[base.url] {
+			return commit.ErrUnconfirmed
 		}
 	}
 	offered.place.removeUnlisted([]string{offered.url})
-	return ErrTaken
+	return commit.ErrTaken
 }
 
-// logOf returns the addresses of a version's file and of the earlier ones that it lists.
-func logOf(v version) map[string]bool {
-	urls := map[string]bool{v.url: true}
-	for earlier := range v.metadata.PreviousFiles() {
-		urls[earlier.MetadataFile] = true
-	}
-	return urls
-}
+func (pointerCatalog) rebases() bool { return false }
 
-// prunes reports whether a table wants the files that leave its metadata log deleted.
-func prunes(metadata table.Metadata) bool {
-	return metadata.Properties().GetBool(table.MetadataDeleteAfterCommitEnabledKey, false)
-}
+func (pointerCatalog) repair(context.Context, version) error { return nil }
 
-func (pointer) rebases() bool { return false }
-
-func (pointer) mend(context.Context, version) error { return nil }
-
-func (p pointer) checkVacant(ctx context.Context) error {
+func (p pointerCatalog) checkVacant(ctx context.Context) error {
 	return defaultPlace(p.warehouse, p.name).checkNoVersions(ctx)
 }
 
-func (p pointer) drop(ctx context.Context) error { return dropListed(ctx, p, p.server, p.name) }
-
-// dropListed removes a table from its catalog, and then the files that are certainly its own.
-func dropListed(ctx context.Context, from catalog, directory Directory, name lake.Name) error {
-	head, err := from.newest(ctx, version{})
-	if err != nil || head.metadata == nil {
-		return err
-	}
-	if err := directory.Forget(ctx, name); err != nil {
-		return err
-	}
-	at, log := head.place, logOf(head)
-	for object, err := range at.store.List(ctx, at.folder) {
-		if err == nil && (at.owns(object.Key) || log[at.store.URL(object.Key)]) {
-			err = at.store.Delete(ctx, object.Key)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+func (p pointerCatalog) drop(ctx context.Context) error {
+	return dropFromServer(ctx, p, p.server, p.name)
 }

@@ -10,12 +10,13 @@ import (
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/commit"
 )
 
 // ErrRejected means that a Service certainly did not make the change that it was last sent.
 var ErrRejected = errors.New("the catalog refused the request")
 
-// Service is a catalog that writes the metadata files itself, as REST catalogs do.
+// Service is a catalog server that writes the metadata files itself, as REST catalogs do.
 type Service interface {
 	Directory
 	// Load returns the zero Entry for a table that does not exist.
@@ -24,7 +25,9 @@ type Service interface {
 	// ErrTaken if the table exists, as it does when the service could only create it outright.
 	Stage(ctx context.Context, name lake.Name, shape Shape) (Entry, error)
 	// Commit applies the updates to the table's newest state, if that meets the requirements.
-	Commit(ctx context.Context, name lake.Name, requirements []table.Requirement, updates []table.Update) (Entry, error)
+	Commit(
+		ctx context.Context, name lake.Name, requirements []table.Requirement, updates []table.Update,
+	) (Entry, error)
 }
 
 // Entry is a Service's answer about a table.
@@ -32,19 +35,19 @@ type Entry struct {
 	// URL is the metadata file's, and Metadata its JSON.
 	URL      string
 	Metadata []byte
-	// Store reaches the table with credentials that the catalog lends, if it does.
+	// Store reaches the table with credentials that the catalog vends. It is nil if there are none.
 	Store store.Store
 }
 
-// served is the catalog of one table in a Service. A commit is conditional on the
+// serviceCatalog is the catalog of one table in a Service. A commit is conditional on the
 // snapshot whose offsets it was checked against.
-type served struct {
+type serviceCatalog struct {
 	reach
 	server Service
 	name   lake.Name
 }
 
-func (s served) newest(ctx context.Context, known version) (version, error) {
+func (s serviceCatalog) newest(ctx context.Context, known version) (version, error) {
 	entry, err := s.server.Load(ctx, s.name)
 	switch {
 	case err != nil || entry.Metadata == nil:
@@ -55,16 +58,16 @@ func (s served) newest(ctx context.Context, known version) (version, error) {
 	return s.read(ctx, entry)
 }
 
-func (s served) read(ctx context.Context, entry Entry) (head version, err error) {
-	head.url = entry.URL
-	if head.metadata, err = table.ParseMetadataBytes(entry.Metadata); err != nil {
+func (s serviceCatalog) read(ctx context.Context, entry Entry) (version, error) {
+	metadata, err := table.ParseMetadataBytes(entry.Metadata)
+	if err != nil {
 		return version{}, fmt.Errorf("the catalog's answer is not valid Iceberg metadata: %w", err)
 	}
-	head.place, err = s.placeOf(ctx, head.metadata, entry.Store)
-	return head, err
+	at, err := s.placeOf(ctx, metadata, entry.Store)
+	return version{url: entry.URL, metadata: metadata, place: at}, err
 }
 
-func (s served) reserve(ctx context.Context, shape Shape) (draft, error) {
+func (s serviceCatalog) reserve(ctx context.Context, shape Shape) (draft, error) {
 	entry, err := s.server.Stage(ctx, s.name, shape)
 	if err != nil {
 		return draft{}, err
@@ -79,48 +82,62 @@ func (s served) reserve(ctx context.Context, shape Shape) (draft, error) {
 	for _, key := range table.ReservedProperties {
 		delete(properties, key)
 	}
-	return draft{id: staged.metadata.TableUUID(), place: staged.place, location: staged.metadata.Location(), properties: properties},
-		staged.place.checkNoVersions(ctx)
+	reserved := draft{
+		id:         staged.metadata.TableUUID(),
+		place:      staged.place,
+		location:   staged.metadata.Location(),
+		properties: properties,
+	}
+	return reserved, staged.place.checkNoVersions(ctx)
 }
 
-func (s served) publish(ctx context.Context, base version, at place, metadata table.Metadata) (version, error) {
+func (s serviceCatalog) publish(ctx context.Context, base version, at place, metadata table.Metadata) (version, error) {
 	entry, err := s.server.Commit(ctx, s.name, requirementsOf(base.metadata), updatesBetween(base.metadata, metadata))
 	if errors.Is(err, ErrRejected) {
-		return version{}, s.explain(ctx, base, metadata, err)
-	} else if err != nil {
+		return version{}, s.classifyRefusal(ctx, base, metadata, err)
+	}
+	if err != nil {
 		return version{}, err
 	}
 	entry.Store = at.store
 	head, err := s.read(ctx, entry)
 	if err == nil && snapshotIDOf(head.metadata) != snapshotIDOf(metadata) {
 		// The answer shows a later commit too.
-		return version{}, errUnproven
+		return version{}, commit.ErrUnconfirmed
 	}
 	return head, err
 }
 
-// explain goes by the table and not by the status of a refusal. Servers call a stale sequence
-// number a bad request, and a request that something on the way sent twice conflicts with itself.
-func (s served) explain(ctx context.Context, base version, offered table.Metadata, refusal error) error {
+// classifyRefusal goes by the table, and not by the refusal's status. Some servers call a stale sequence
+// number a bad request, and a request that a proxy sent twice conflicts with itself.
+func (s serviceCatalog) classifyRefusal(
+	ctx context.Context, base version, offered table.Metadata, refusal error,
+) error {
 	head, err := s.newest(ctx, base)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case head.metadata == base.metadata && !errors.Is(refusal, ErrTaken):
-		return refusal
-	case head.metadata != nil && snapshotIDOf(offered) != snapshotIDOf(base.metadata) &&
-		(head.metadata.SnapshotByID(snapshotIDOf(offered)) != nil || mayHaveExpired(head.metadata, offered.LastSequenceNumber())):
-		return errUnproven
 	}
-	return ErrTaken
+	if head.metadata == base.metadata && !errors.Is(refusal, commit.ErrTaken) {
+		return refusal
+	}
+	id := snapshotIDOf(offered)
+	if head.metadata == nil || id == snapshotIDOf(base.metadata) {
+		return commit.ErrTaken
+	}
+	if head.metadata.SnapshotByID(id) != nil || mayHaveExpired(head.metadata, offered.LastSequenceNumber()) {
+		return commit.ErrUnconfirmed
+	}
+	return commit.ErrTaken
 }
 
-func (served) rebases() bool { return true }
+func (serviceCatalog) rebases() bool { return true }
 
-func (served) mend(context.Context, version) error { return nil }
+func (serviceCatalog) repair(context.Context, version) error { return nil }
 
-func (s served) checkVacant(ctx context.Context) error {
+func (s serviceCatalog) checkVacant(ctx context.Context) error {
 	return defaultPlace(s.warehouse, s.name).checkNoVersions(ctx)
 }
 
-func (s served) drop(ctx context.Context) error { return dropListed(ctx, s, s.server, s.name) }
+func (s serviceCatalog) drop(ctx context.Context) error {
+	return dropFromServer(ctx, s, s.server, s.name)
+}

@@ -2,8 +2,11 @@ package iceberg
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"maps"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/apache/iceberg-go"
@@ -14,22 +17,27 @@ import (
 // edit is what one commit attempt does to the head's files.
 type edit struct {
 	snapshotID int64
-	version    int
-	schema     *iceberg.Schema
-	added      []iceberg.DataFile
-	removed    []*file
+	// commitID is lake.Snapshot's CommitID.
+	commitID string
+	// version is the Iceberg format version.
+	version int
+	schema  *iceberg.Schema
+	added   []iceberg.DataFile
+	removed []*file
 	// replaces says that the table's rows stay the same.
 	replaces bool
-	// written are this attempt's own files, which go if it certainly failed.
+	// written holds the URLs of this attempt's own files, which are deleted if it certainly failed.
 	written []string
-	// superseded are pending files that this attempt leaves out, which go if it lands.
+	// superseded holds the URLs of pending files that this attempt leaves out, which are deleted if it lands.
 	superseded []string
 	// data stores the pending files, and uploads this attempt's. Both must end before it is published.
 	data, uploads *errgroup.Group
 }
 
+// addWritten adds a file that was written for this attempt alone.
 func (e *edit) addWritten(entry iceberg.DataFile) {
-	e.added, e.written = append(e.added, entry), append(e.written, entry.FilePath())
+	e.added = append(e.added, entry)
+	e.written = append(e.written, entry.FilePath())
 }
 
 // put starts storing one of the attempt's files and returns its URL.
@@ -46,18 +54,22 @@ func (w *writer) writeSnapshot(ctx context.Context, edit *edit) (*table.Snapshot
 	t := w.table
 	parent := t.snapshot()
 	snapshot := &table.Snapshot{
-		SnapshotID: edit.snapshotID, SequenceNumber: 1, TimestampMs: time.Now().UnixMilli(),
-		SchemaID: &edit.schema.ID, Summary: summarise(edit, parent),
+		SnapshotID:     edit.snapshotID,
+		SequenceNumber: 1,
+		TimestampMs:    time.Now().UnixMilli(),
+		SchemaID:       &edit.schema.ID,
+		Summary:        summarise(edit, parent),
 	}
 	if parent != nil {
 		snapshot.ParentSnapshotID = &parent.SnapshotID
 	}
 	var firstRowID int64
 	if head := t.head.metadata; head != nil {
-		snapshot.SequenceNumber, firstRowID = head.LastSequenceNumber()+1, head.NextRowID()
+		snapshot.SequenceNumber = head.LastSequenceNumber() + 1
+		firstRowID = head.NextRowID()
 	}
 
-	manifests, err := w.writeAdded(ctx, edit)
+	added, err := w.writeAddedManifests(ctx, edit)
 	if err != nil {
 		return nil, err
 	}
@@ -65,17 +77,30 @@ func (w *writer) writeSnapshot(ctx context.Context, edit *edit) (*table.Snapshot
 	if err != nil {
 		return nil, err
 	}
+	encoded, err := encodeManifestList(snapshot, edit.version, firstRowID, append(added, inherited...))
+	if err != nil {
+		return nil, err
+	}
+	snapshot.ManifestList = w.put(ctx, w.newKey("metadata/", "-snap.avro"), encoded, edit)
+	return snapshot, t.manifests.set(snapshot.ManifestList, encoded)
+}
+
+// encodeManifestList also gives the snapshot its range of row ids, from format version 3 on.
+func encodeManifestList(
+	s *table.Snapshot, version int, firstRowID int64, manifests []iceberg.ManifestFile,
+) ([]byte, error) {
 	var encoded bytes.Buffer
 	var list *iceberg.ManifestListWriter
-	if edit.version >= 3 {
-		list, err = iceberg.NewManifestListWriterV3(&encoded, snapshot.SnapshotID, snapshot.SequenceNumber, firstRowID, snapshot.ParentSnapshotID)
+	var err error
+	id, sequence, parent := s.SnapshotID, s.SequenceNumber, s.ParentSnapshotID
+	if version >= 3 {
+		list, err = iceberg.NewManifestListWriterV3(&encoded, id, sequence, firstRowID, parent)
 	} else {
-		list, err = iceberg.NewManifestListWriterV2(&encoded, snapshot.SnapshotID, snapshot.SequenceNumber, snapshot.ParentSnapshotID)
+		list, err = iceberg.NewManifestListWriterV2(&encoded, id, sequence, parent)
 	}
 	if err != nil {
 		return nil, err
 	}
-	manifests = append(manifests, inherited...)
 	keepEmptyBounds(manifests)
 	if err := list.AddManifests(manifests); err != nil {
 		return nil, err
@@ -83,11 +108,11 @@ func (w *writer) writeSnapshot(ctx context.Context, edit *edit) (*table.Snapshot
 	if err := list.Close(); err != nil {
 		return nil, err
 	}
-	if edit.version >= 3 {
-		snapshot.FirstRowID, snapshot.AddedRows = &firstRowID, new(*list.NextRowID()-firstRowID)
+	if version >= 3 {
+		s.FirstRowID = &firstRowID
+		s.AddedRows = new(*list.NextRowID() - firstRowID)
 	}
-	snapshot.ManifestList = w.put(ctx, w.newKey("metadata/", "-snap.avro"), encoded.Bytes(), edit)
-	return snapshot, t.manifests.set(snapshot.ManifestList, encoded.Bytes())
+	return encoded.Bytes(), nil
 }
 
 // keepEmptyBounds stops the empty string from being written as null, which tells
@@ -95,7 +120,8 @@ func (w *writer) writeSnapshot(ctx context.Context, edit *edit) (*table.Snapshot
 func keepEmptyBounds(manifests []iceberg.ManifestFile) {
 	for _, manifest := range manifests {
 		// Partitions returns a copy, and the library has no setter.
-		summaries := reflect.ValueOf(manifest).Elem().FieldByName("PartitionList").Interface().(*[]iceberg.FieldSummary)
+		field := reflect.ValueOf(manifest).Elem().FieldByName("PartitionList")
+		summaries := field.Interface().(*[]iceberg.FieldSummary)
 		if summaries == nil {
 			continue
 		}
@@ -115,18 +141,24 @@ type manifestKind struct {
 	spec    int
 }
 
-func (w *writer) writeAdded(ctx context.Context, edit *edit) ([]iceberg.ManifestFile, error) {
+func (k manifestKind) compare(other manifestKind) int {
+	return cmp.Or(cmp.Compare(k.content, other.content), cmp.Compare(k.spec, other.spec))
+}
+
+// writeAddedManifests lists the edit's new files, in one manifest for each kind.
+func (w *writer) writeAddedManifests(ctx context.Context, edit *edit) ([]iceberg.ManifestFile, error) {
 	byKind := map[manifestKind][]iceberg.ManifestEntry{}
 	for _, f := range edit.added {
-		kind := manifestKind{iceberg.ManifestContentDeletes, int(f.SpecID())}
+		kind := manifestKind{content: iceberg.ManifestContentDeletes, spec: int(f.SpecID())}
 		if f.ContentType() == iceberg.EntryContentData {
 			kind.content = iceberg.ManifestContentData
 		}
-		byKind[kind] = append(byKind[kind], iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &edit.snapshotID, nil, nil, f))
+		entry := iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &edit.snapshotID, nil, nil, f)
+		byKind[kind] = append(byKind[kind], entry)
 	}
 	var manifests []iceberg.ManifestFile
-	for kind, entries := range byKind {
-		manifest, err := w.writeManifest(ctx, kind, entries, edit, (*iceberg.ManifestWriter).Add)
+	for _, kind := range slices.SortedFunc(maps.Keys(byKind), manifestKind.compare) {
+		manifest, err := w.writeManifest(ctx, kind, byKind[kind], edit, (*iceberg.ManifestWriter).Add)
 		if err != nil {
 			return nil, err
 		}
@@ -135,11 +167,14 @@ func (w *writer) writeAdded(ctx context.Context, edit *edit) ([]iceberg.Manifest
 	return manifests, nil
 }
 
-func (w *writer) writeManifest(ctx context.Context, kind manifestKind, entries []iceberg.ManifestEntry, edit *edit,
+// writeManifest starts storing a manifest. write adds one entry to it, with the status that the entry is to have.
+func (w *writer) writeManifest(
+	ctx context.Context, kind manifestKind, entries []iceberg.ManifestEntry, edit *edit,
 	write func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error,
 ) (iceberg.ManifestFile, error) {
 	var encoded bytes.Buffer
-	out, err := iceberg.NewManifestWriter(edit.version, &encoded, w.specByID(kind.spec), edit.schema, edit.snapshotID, iceberg.WithManifestWriterContent(kind.content))
+	out, err := iceberg.NewManifestWriter(edit.version, &encoded, w.specByID(kind.spec), edit.schema, edit.snapshotID,
+		iceberg.WithManifestWriterContent(kind.content))
 	if err != nil {
 		return nil, err
 	}

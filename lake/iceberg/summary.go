@@ -8,20 +8,35 @@ import (
 	"github.com/apache/iceberg-go/table"
 )
 
-const engineName = "lakefeed"
+// The summary of each snapshot that lakefeed makes has engineName under engineKey.
+const (
+	engineKey  = "engine-name"
+	engineName = "lakefeed"
+)
+
+// commitIDKey holds lake.Snapshot's CommitID in a summary.
+const commitIDKey = "lakefeed.commit"
 
 // fileTotals adds up files as a snapshot's summary counts them.
-type fileTotals struct{ dataFiles, records, deleteFiles, positionDeletes, equalityDeletes, bytes int64 }
+type fileTotals struct {
+	dataFiles, records                            int64
+	deleteFiles, positionDeletes, equalityDeletes int64
+	bytes                                         int64
+}
 
 func (t *fileTotals) add(f *file) {
+	// A deletion vector counts its own length, and not that of the file that it shares.
 	t.bytes += cmp.Or(f.length, f.size)
 	switch f.content {
 	case iceberg.EntryContentData:
-		t.dataFiles, t.records = t.dataFiles+1, t.records+f.rows
+		t.dataFiles++
+		t.records += f.rows
 	case iceberg.EntryContentPosDeletes:
-		t.deleteFiles, t.positionDeletes = t.deleteFiles+1, t.positionDeletes+f.rows
+		t.deleteFiles++
+		t.positionDeletes += f.rows
 	default:
-		t.deleteFiles, t.equalityDeletes = t.deleteFiles+1, t.equalityDeletes+f.rows
+		t.deleteFiles++
+		t.equalityDeletes += f.rows
 	}
 }
 
@@ -34,23 +49,20 @@ func summarise(edit *edit, parent *table.Snapshot) *table.Summary {
 	for _, f := range edit.removed {
 		removed.add(f)
 	}
-	summary := &table.Summary{Operation: table.OpOverwrite, Properties: iceberg.Properties{"engine-name": engineName}}
-	if edit.replaces {
-		summary.Operation = table.OpReplace
-	} else if added.deleteFiles == 0 && len(edit.removed) == 0 {
-		summary.Operation = table.OpAppend
-	} else if added.dataFiles == 0 {
-		summary.Operation = table.OpDelete
+	properties := iceberg.Properties{engineKey: engineName}
+	if edit.commitID != "" {
+		properties[commitIDKey] = edit.commitID
 	}
+	// Iceberg says "deleted" of data, and "removed" of the rest.
 	count := func(what, removedWord string, added, removed int64) {
 		if added > 0 {
-			summary.Properties["added-"+what] = strconv.FormatInt(added, 10)
+			properties["added-"+what] = strconv.FormatInt(added, 10)
 		}
 		if removed > 0 {
-			summary.Properties[removedWord+"-"+what] = strconv.FormatInt(removed, 10)
+			properties[removedWord+"-"+what] = strconv.FormatInt(removed, 10)
 		}
 		if before, known := summaryCount(parent, "total-"+what); known || parent == nil {
-			summary.Properties["total-"+what] = strconv.FormatInt(before+added-removed, 10)
+			properties["total-"+what] = strconv.FormatInt(before+added-removed, 10)
 		}
 	}
 	count("data-files", "deleted", added.dataFiles, removed.dataFiles)
@@ -59,9 +71,23 @@ func summarise(edit *edit, parent *table.Snapshot) *table.Summary {
 	count("position-deletes", "removed", added.positionDeletes, removed.positionDeletes)
 	count("equality-deletes", "removed", added.equalityDeletes, removed.equalityDeletes)
 	count("files-size", "removed", added.bytes, removed.bytes)
-	return summary
+	return &table.Summary{Operation: operationOf(edit, added), Properties: properties}
 }
 
+func operationOf(edit *edit, added fileTotals) table.Operation {
+	switch {
+	case edit.replaces:
+		return table.OpReplace
+	case added.deleteFiles == 0 && len(edit.removed) == 0:
+		return table.OpAppend
+	case added.dataFiles == 0:
+		return table.OpDelete
+	default:
+		return table.OpOverwrite
+	}
+}
+
+// summaryCount returns a figure from the summary of a snapshot, which may be nil, and whether it has one.
 func summaryCount(snapshot *table.Snapshot, name string) (int64, bool) {
 	if snapshot == nil || snapshot.Summary == nil {
 		return 0, false

@@ -3,12 +3,14 @@ package iceberg
 import (
 	"maps"
 
+	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 )
 
 // noSnapshot is Iceberg's id for the current snapshot of a table that has none.
 const noSnapshot = -1
 
+// snapshotIDOf returns the id of the current snapshot. metadata may be nil.
 func snapshotIDOf(metadata table.Metadata) int64 {
 	if metadata == nil || metadata.CurrentSnapshot() == nil {
 		return noSnapshot
@@ -16,7 +18,7 @@ func snapshotIDOf(metadata table.Metadata) int64 {
 	return metadata.CurrentSnapshot().SnapshotID
 }
 
-// requirementsOf pins all that a Service can pin of base, which is nil for a new table.
+// requirementsOf asks a Service to check as much as it can that the table still is base, which is nil for a new one.
 func requirementsOf(base table.Metadata) []table.Requirement {
 	if base == nil {
 		return []table.Requirement{table.AssertCreate()}
@@ -45,30 +47,15 @@ func updatesBetween(base, next table.Metadata) (updates []table.Update) {
 	if schema := next.CurrentSchema(); base == nil || base.CurrentSchema().ID != schema.ID {
 		updates = append(updates, table.NewAddSchemaUpdate(schema), table.NewSetCurrentSchemaUpdate(lastAdded))
 	}
-	properties := maps.Clone(next.Properties())
 	if base == nil {
-		updates = append(updates,
-			table.NewAddPartitionSpecUpdate(new(next.PartitionSpec()), true), table.NewSetDefaultSpecUpdate(lastAdded),
-			table.NewAddSortOrderUpdate(new(next.SortOrder())), table.NewSetDefaultSortOrderUpdate(lastAdded),
-			table.NewSetLocationUpdate(next.Location()))
+		updates = append(updates, creationUpdates(next)...)
 	} else {
-		stored := base.Properties()
-		maps.DeleteFunc(properties, func(key, value string) bool { return stored[key] == value })
-		kept := map[int64]bool{}
-		for _, s := range next.Snapshots() {
-			kept[s.SnapshotID] = true
-		}
-		for _, s := range base.Snapshots() {
-			// Older servers take one snapshot in each update.
-			if !kept[s.SnapshotID] {
-				updates = append(updates, table.NewRemoveSnapshotsUpdate([]int64{s.SnapshotID}, false))
-			}
-		}
+		updates = append(updates, expiryUpdates(base, next)...)
 	}
-	if id := snapshotIDOf(next); id != snapshotIDOf(base) {
-		main := next.Ref()
-		updates = append(updates, table.NewAddSnapshotUpdate(next.CurrentSnapshot()), table.NewSetSnapshotRefUpdate(
-			table.MainBranch, id, table.BranchRef, orZero(main.MaxRefAgeMs), orZero(main.MaxSnapshotAgeMs), orZero(main.MinSnapshotsToKeep)))
+
+	properties := changedProperties(base, next)
+	if snapshotIDOf(next) != snapshotIDOf(base) {
+		updates = append(updates, snapshotUpdates(next)...)
 		// These three go together, also where another engine has changed one since base.
 		for _, key := range []string{offsetsKey, snapshotIDKey, snapshotSequenceKey} {
 			properties[key] = next.Properties()[key]
@@ -78,6 +65,49 @@ func updatesBetween(base, next table.Metadata) (updates []table.Update) {
 		updates = append(updates, table.NewSetPropertiesUpdate(properties))
 	}
 	return updates
+}
+
+func creationUpdates(next table.Metadata) []table.Update {
+	return []table.Update{
+		table.NewAddPartitionSpecUpdate(new(next.PartitionSpec()), true),
+		table.NewSetDefaultSpecUpdate(lastAdded),
+		table.NewAddSortOrderUpdate(new(next.SortOrder())),
+		table.NewSetDefaultSortOrderUpdate(lastAdded),
+		table.NewSetLocationUpdate(next.Location()),
+	}
+}
+
+// expiryUpdates has one update for each snapshot that goes, since older servers take no more in one.
+func expiryUpdates(base, next table.Metadata) (updates []table.Update) {
+	kept := map[int64]bool{}
+	for _, s := range next.Snapshots() {
+		kept[s.SnapshotID] = true
+	}
+	for _, s := range base.Snapshots() {
+		if !kept[s.SnapshotID] {
+			updates = append(updates, table.NewRemoveSnapshotsUpdate([]int64{s.SnapshotID}, false))
+		}
+	}
+	return updates
+}
+
+// snapshotUpdates adds the current snapshot, and moves the main branch to it with its retention settings.
+func snapshotUpdates(next table.Metadata) []table.Update {
+	main := next.Ref()
+	return []table.Update{
+		table.NewAddSnapshotUpdate(next.CurrentSnapshot()),
+		table.NewSetSnapshotRefUpdate(table.MainBranch, snapshotIDOf(next), table.BranchRef,
+			orZero(main.MaxRefAgeMs), orZero(main.MaxSnapshotAgeMs), orZero(main.MinSnapshotsToKeep)),
+	}
+}
+
+func changedProperties(base, next table.Metadata) iceberg.Properties {
+	properties := maps.Clone(next.Properties())
+	if base != nil {
+		stored := base.Properties()
+		maps.DeleteFunc(properties, func(key, value string) bool { return stored[key] == value })
+	}
+	return properties
 }
 
 func orZero[T any](value *T) (zero T) {

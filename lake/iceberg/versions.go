@@ -10,23 +10,26 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/apache/iceberg-go/table"
 
 	"lakefeed/connectors/store"
+	"lakefeed/lake/commit"
 )
 
 var versionFile = regexp.MustCompile(`/v(\d{1,15})(\.gz)?\.metadata\.json$`)
 
-// versions is the file-system catalog of one table: numbered metadata files,
-// of which the highest is the table. version-hint.text is only for other
-// engines, and is never believed here.
+// versions is the file-system catalog of one table: numbered metadata files, of which the highest is the table.
+// version-hint.text is kept for other engines, and is never believed here.
 type versions struct{ place }
 
 func (v versions) key(number int64) string {
 	return fmt.Sprintf("%smetadata/v%d.metadata.json", v.folder, number)
 }
+
+func (v versions) hintKey() string { return v.folder + "metadata/version-hint.text" }
 
 // list returns the stored versions, oldest first and without their metadata.
 func (v versions) list(ctx context.Context) ([]version, error) {
@@ -35,36 +38,53 @@ func (v versions) list(ctx context.Context) ([]version, error) {
 		if err != nil {
 			return nil, err
 		}
-		if match := versionFile.FindStringSubmatch(object.Key); match != nil {
-			number, _ := strconv.ParseInt(match[1], 10, 64)
-			stored = append(stored, version{url: v.store.URL(object.Key), place: v.place, number: number, object: object})
+		match := versionFile.FindStringSubmatch(object.Key)
+		if match == nil {
+			continue
 		}
+		number, _ := strconv.ParseInt(match[1], 10, 64) // 15 digits always fit
+		stored = append(stored, version{url: v.store.URL(object.Key), place: v.place, number: number, object: object})
 	}
 	slices.SortFunc(stored, func(a, b version) int { return cmp.Compare(a.number, b.number) })
 	return stored, nil
 }
 
-func (v versions) newest(ctx context.Context, known version) (version, error) {
-	for {
+// highest returns the last of the listed versions, or the zero version.
+func highest(stored []version) version {
+	if len(stored) == 0 {
+		return version{}
+	}
+	return stored[len(stored)-1]
+}
+
+func (v versions) newest(ctx context.Context, known version) (head version, err error) {
+	err = commit.ReadHead(ctx, func() error {
 		stored, err := v.list(ctx)
-		if err != nil || len(stored) == 0 {
-			return version{}, err
-		}
-		head := stored[len(stored)-1]
-		if head.number == known.number && head.object.Size == known.object.Size && head.object.Modified.Equal(known.object.Modified) {
-			return known, nil
+		head = highest(stored)
+		switch {
+		case err != nil || len(stored) == 0:
+			return err
+		case head.isSameFile(known):
+			head = known
+			return nil
 		}
 		head.metadata, err = v.read(ctx, head.object.Key)
-		if !errors.Is(err, store.ErrNotFound) {
-			return head, err
-		}
-	}
+		return err
+	})
+	return head, err
+}
+
+// isSameFile compares more than the numbers, because a table that was dropped and made again has the same ones.
+func (v version) isSameFile(other version) bool {
+	return v.number == other.number && v.object.Size == other.object.Size &&
+		v.object.Modified.Equal(other.object.Modified)
 }
 
 func (v versions) read(ctx context.Context, key string) (table.Metadata, error) {
 	if strings.HasSuffix(key, ".gz.metadata.json") {
 		// A second spelling of a number would let two writers both take it.
-		return nil, fmt.Errorf("%s is compressed; set the table's write.metadata.compression-codec to none", v.store.URL(key))
+		return nil, fmt.Errorf("%s is compressed; set the table's write.metadata.compression-codec to none",
+			v.store.URL(key))
 	}
 	return readMetadata(ctx, v.store, key)
 }
@@ -79,9 +99,11 @@ func (v versions) publish(ctx context.Context, base version, _ place, metadata t
 		return version{}, err
 	}
 	number := base.number + 1
-	if err := v.store.PutIfAbsent(ctx, v.key(number), text); errors.Is(err, store.ErrExists) {
-		return version{}, ErrTaken
-	} else if err != nil {
+	err = v.store.PutIfAbsent(ctx, v.key(number), text)
+	if errors.Is(err, store.ErrExists) {
+		return version{}, commit.ErrTaken
+	}
+	if err != nil {
 		return version{}, err
 	}
 	// The number may have been free only because it was used and pruned long
@@ -90,42 +112,43 @@ func (v versions) publish(ctx context.Context, base version, _ place, metadata t
 	if err != nil {
 		return version{}, err
 	}
-	if len(stored) == 0 || stored[len(stored)-1].number != number {
-		return version{}, errUnproven
+	head := highest(stored)
+	if head.number != number {
+		return version{}, commit.ErrUnconfirmed
 	}
-	head := stored[len(stored)-1]
 	head.metadata = metadata
-	if err := v.writeHint(ctx, number); err != nil {
-		return version{}, err
-	}
-	v.prune(ctx, stored, metadata)
-	return head, nil
+
+	var pruning sync.WaitGroup
+	defer pruning.Wait()
+	pruning.Go(func() { v.prune(ctx, stored, metadata) })
+	return head, v.writeHint(ctx, number)
 }
 
-// writeHint points the hint at a version. The store cannot refuse an older
-// number, so a writer that finds itself overtaken writes the newer one.
+// writeHint points the hint at a version, or at a newer one if it finds any.
 func (v versions) writeHint(ctx context.Context, number int64) error {
-	for {
-		if err := v.store.Put(ctx, v.folder+"metadata/version-hint.text", []byte(strconv.FormatInt(number, 10))); err != nil {
+	return commit.UpdateHint(ctx, func() error {
+		if err := v.store.Put(ctx, v.hintKey(), strconv.AppendInt(nil, number, 10)); err != nil {
 			return err
 		}
 		stored, err := v.list(ctx)
-		if err != nil || len(stored) == 0 || stored[len(stored)-1].number <= number {
+		if err != nil || highest(stored).number <= number {
 			return err
 		}
-		number = stored[len(stored)-1].number
-	}
+		number = highest(stored).number
+		return commit.ErrHeadMoved
+	})
 }
 
 func (versions) rebases() bool { return false }
 
-// mend writes the hint that a writer left out.
-func (v versions) mend(ctx context.Context, head version) error {
-	text, err := v.store.Get(ctx, v.folder+"metadata/version-hint.text")
+// repair writes the hint that a writer left out.
+func (v versions) repair(ctx context.Context, head version) error {
+	text, err := v.store.Get(ctx, v.hintKey())
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	if hinted, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); hinted >= head.number {
+	hinted, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64) // a missing or damaged hint is 0
+	if hinted >= head.number {
 		return nil
 	}
 	return v.writeHint(ctx, head.number)
@@ -134,13 +157,16 @@ func (v versions) mend(ctx context.Context, head version) error {
 // prune deletes the versions that fell out of the metadata log, where the table
 // asks for that. What it fails to delete goes with the next commit.
 func (v versions) prune(ctx context.Context, stored []version, metadata table.Metadata) {
-	if !prunes(metadata) {
+	if !prunesMetadata(metadata) {
 		return
 	}
-	keep := max(1, metadata.Properties().GetInt(table.MetadataPreviousVersionsMaxKey, table.MetadataPreviousVersionsMaxDefault))
-	oldestKept := stored[len(stored)-1].number - int64(keep)
+	keep := metadata.Properties().GetInt(table.MetadataPreviousVersionsMaxKey, table.MetadataPreviousVersionsMaxDefault)
+	oldestKept := highest(stored).number - int64(max(1, keep))
 	for _, old := range stored {
-		if old.number >= oldestKept || v.store.Delete(ctx, old.object.Key) != nil {
+		if old.number >= oldestKept {
+			return
+		}
+		if err := v.store.Delete(ctx, old.object.Key); err != nil {
 			return
 		}
 	}
@@ -149,7 +175,7 @@ func (v versions) prune(ctx context.Context, stored []version, metadata table.Me
 func (v versions) drop(ctx context.Context) error { return store.DeleteAll(ctx, v.store, v.folder) }
 
 func (v versions) checkVacant(ctx context.Context) error {
-	key, err := v.catalogFile(ctx, time.Time{})
+	key, err := v.findCatalogFile(ctx, time.Time{})
 	if err != nil || key == "" {
 		return err
 	}
@@ -160,7 +186,7 @@ func (v versions) checkVacant(ctx context.Context) error {
 // checkNotMoved refuses a table that was registered in a catalog and has gone on there. Two histories
 // would share its files, and each one's maintenance would delete those of the other.
 func (v versions) checkNotMoved(ctx context.Context, head version) error {
-	key, err := v.catalogFile(ctx, head.object.Modified)
+	key, err := v.findCatalogFile(ctx, head.object.Modified)
 	if err != nil || key == "" {
 		return err
 	}
@@ -168,14 +194,14 @@ func (v versions) checkNotMoved(ctx context.Context, head version) error {
 		v.store.URL(key))
 }
 
-// catalogFile returns the key of a catalog's metadata file from a time or later, or nothing. Those are named
-// 00000-<id>.metadata.json.
-func (v versions) catalogFile(ctx context.Context, from time.Time) (string, error) {
+// findCatalogFile returns the key of a metadata file that a catalog wrote at some time or later, or "".
+// Catalogs name theirs 00000-<id>.metadata.json.
+func (v versions) findCatalogFile(ctx context.Context, since time.Time) (string, error) {
 	for object, err := range v.store.List(ctx, v.folder+"metadata/0") {
 		if err != nil {
 			return "", err
 		}
-		if strings.HasSuffix(object.Key, ".metadata.json") && !object.Modified.Before(from) {
+		if strings.HasSuffix(object.Key, ".metadata.json") && !object.Modified.Before(since) {
 			return object.Key, nil
 		}
 	}

@@ -1,6 +1,11 @@
-// Package iceberg keeps Apache Iceberg tables, in the file-system layout or in a
-// catalog. It writes its own data files and snapshots, and uses iceberg-go for
-// the encodings of metadata, manifests and a catalog's updates.
+// Package iceberg keeps Apache Iceberg tables, in the file-system layout or in a catalog. It writes its own data files
+// and snapshots, and uses iceberg-go for the encodings of metadata, manifests and a catalog's updates.
+//
+// A version is one state of a table's metadata, and the head is the newest version that a handle has seen. A catalog
+// decides which writer makes the next one. An edit is what one attempt to commit does to the head's files.
+//
+// Start at writer.go for how rows become files, at commit.go for how files become a snapshot, and at maintain.go for
+// compaction and expiry.
 package iceberg
 
 import (
@@ -11,42 +16,67 @@ import (
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/maintain"
 )
 
 // Warehouse holds tables at <database>/<table>, or where its catalog says.
 type Warehouse struct {
-	store   store.Store
-	catalog func(lake.Name) catalog
-	// directory is nil in the file-system layout.
+	store store.Store
+	// directory is the catalog server. It is nil in the file-system layout.
 	directory Directory
-	// turns holds a *sync.Mutex for each table's name.
-	turns  sync.Map
-	recent recentManifests
+	catalogOf func(lake.Name) catalog
+
+	maintenance *maintain.Controller
+	// committing holds the channel Table.committing for each table's name.
+	committing    sync.Map
+	manifestCache manifestCache
+}
+
+func newWarehouse(s store.Store, directory Directory, catalogOf func(lake.Name) catalog) *Warehouse {
+	return &Warehouse{store: s, directory: directory, catalogOf: catalogOf, maintenance: maintain.NewController()}
 }
 
 // NewWarehouse returns the warehouse at the store's root, in the file-system layout.
 func NewWarehouse(s store.Store) *Warehouse {
-	return &Warehouse{store: s, catalog: func(name lake.Name) catalog { return versions{defaultPlace(s, name)} }}
+	return newWarehouse(s, nil, func(name lake.Name) catalog {
+		return versions{defaultPlace(s, name)}
+	})
 }
 
 // WithPointers returns a catalog's tables, and creates new ones at the store's root.
 func WithPointers(s store.Store, others Stores, server Pointers) *Warehouse {
-	return &Warehouse{store: s, directory: server, catalog: func(name lake.Name) catalog { return pointer{reach{s, others}, server, name} }}
+	return newWarehouse(s, server, func(name lake.Name) catalog {
+		return pointerCatalog{reach{s, others}, server, name}
+	})
 }
 
-// WithService returns a catalog's tables. The catalog places new ones.
+// WithService returns a catalog's tables. The catalog says where new ones go.
 func WithService(s store.Store, others Stores, server Service) *Warehouse {
-	return &Warehouse{store: s, directory: server, catalog: func(name lake.Name) catalog { return served{reach{s, others}, server, name} }}
+	return newWarehouse(s, server, func(name lake.Name) catalog {
+		return serviceCatalog{reach{s, others}, server, name}
+	})
 }
 
 // Table implements lake.Warehouse.
 func (w *Warehouse) Table(name lake.Name) lake.Table {
-	turn, _ := w.turns.LoadOrStore(name, new(sync.Mutex))
-	return &Table{turn: turn.(*sync.Mutex), recent: &w.recent, name: name, catalog: w.catalog(name), place: defaultPlace(w.store, name)}
+	committing, _ := w.committing.LoadOrStore(name, make(chan struct{}, 1))
+	return &Table{
+		name:        name,
+		catalog:     w.catalogOf(name),
+		place:       defaultPlace(w.store, name),
+		committing:  committing.(chan struct{}),
+		recent:      &w.manifestCache,
+		maintenance: w.maintenance,
+	}
 }
 
+// Maintenance implements maintain.Warehouse.
+func (w *Warehouse) Maintenance() *maintain.Controller { return w.maintenance }
+
 // Drop implements lake.Warehouse.
-func (w *Warehouse) Drop(ctx context.Context, name lake.Name) error { return w.catalog(name).drop(ctx) }
+func (w *Warehouse) Drop(ctx context.Context, name lake.Name) error {
+	return w.catalogOf(name).drop(ctx)
+}
 
 // List implements lake.Warehouse.
 func (w *Warehouse) List(ctx context.Context) ([]lake.Name, error) {

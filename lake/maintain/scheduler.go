@@ -1,6 +1,3 @@
-// Package maintain decides when tables are compacted, expired and searched for orphans.
-//
-// Start at Scheduler.
 package maintain
 
 import (
@@ -9,9 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
-
-	"lakefeed/checkpoint"
 	"lakefeed/lake"
 )
 
@@ -21,19 +15,10 @@ const (
 	passDelay   = 5 * time.Minute
 	// idleInterval is the time between passes over a table without commits, whose snapshots still grow old.
 	idleInterval = 30 * time.Minute
-	// The search for orphans lists a whole table, so it is rare.
-	firstOrphanSearch    = time.Hour
-	orphanSearchInterval = 24 * time.Hour
+	// A sweep lists a whole table, so it is rare. The first waits, so that restarts do not repeat it.
+	firstSweep    = time.Hour
+	sweepInterval = 24 * time.Hour
 )
-
-// Options configure a Scheduler.
-type Options struct {
-	// Enabled is false when no table is to be maintained. Run then returns at once.
-	Enabled bool
-	// Policy governs every pass. Passes run one at a time, so its Memory bounds them all.
-	Policy lake.Policy
-	Log    *zap.Logger
-}
 
 // Scheduler maintains the tables of one warehouse in the background. It is safe for concurrent use.
 type Scheduler struct {
@@ -49,18 +34,22 @@ type Scheduler struct {
 
 // schedule is what the Scheduler knows about one tracked table.
 type schedule struct {
-	// commits counts those since the last pass began.
+	name lake.Name
+
+	// commits counts those since the last pass began, and due is when the next should begin.
+	// The Scheduler's lock guards both.
 	commits int
-	// due is when the next pass should begin.
-	due time.Time
-	// nextOrphanSearch is the time from which a pass includes the search for orphans.
-	nextOrphanSearch time.Time
+	due     time.Time
+
+	// Only Run uses the rest. nextSweep is the time from which a pass includes a sweep.
+	nextSweep time.Time
 	// foreign is set once a pass has found that lakefeed may not maintain the table.
 	foreign bool
 }
 
-// NewScheduler returns a scheduler that tracks no table yet.
+// NewScheduler configures the warehouse, and returns a scheduler that tracks no table yet.
 func NewScheduler(warehouse lake.Warehouse, options Options) *Scheduler {
+	Configure(warehouse, options)
 	return &Scheduler{
 		warehouse: warehouse,
 		options:   options,
@@ -104,7 +93,7 @@ func (s *Scheduler) Forget(name lake.Name) {
 func (s *Scheduler) track(name lake.Name) *schedule {
 	table := s.tables[name]
 	if table == nil {
-		table = &schedule{due: time.Now().Add(passDelay), nextOrphanSearch: s.started.Add(firstOrphanSearch)}
+		table = &schedule{name: name, due: time.Now().Add(passDelay), nextSweep: s.started.Add(firstSweep)}
 		s.tables[name] = table
 		s.wakeUp()
 	}
@@ -118,12 +107,13 @@ func (s *Scheduler) wakeUp() {
 	}
 }
 
-// Run makes passes until ctx ends, one table at a time. A failed pass is logged, and the table's next pass tries again.
+// Run makes passes until ctx ends, one table at a time. It returns at once if maintenance is not enabled.
+// A failed pass is logged, and the table's next pass tries again.
 func (s *Scheduler) Run(ctx context.Context) {
 	for s.options.Enabled && ctx.Err() == nil {
-		name, table, wait := s.next()
-		if table != nil {
-			s.maintain(ctx, name, table)
+		pass, wait := s.takeNext()
+		if pass != nil {
+			s.runPass(ctx, pass)
 			continue
 		}
 		select {
@@ -134,55 +124,60 @@ func (s *Scheduler) Run(ctx context.Context) {
 	}
 }
 
-// next takes the table that has been due longest. If none is due, table is nil and wait is the time until one is.
-func (s *Scheduler) next() (name lake.Name, table *schedule, wait time.Duration) {
-	s.lock.Lock()
-	defer s.lock.Unlock()
-	for candidateName, candidate := range s.tables {
-		if candidate.foreign {
-			continue
-		}
-		// Names break ties, so that the order of passes does not depend on the map's.
-		first := table == nil || candidate.due.Before(table.due) ||
-			candidate.due.Equal(table.due) && candidateName.String() < name.String()
-		if first {
-			name, table = candidateName, candidate
-		}
-	}
-	if table == nil {
-		return name, nil, idleInterval
-	}
-	if wait := time.Until(table.due); wait > 0 {
-		return name, nil, wait
-	}
-	table.commits = 0
-	table.due = time.Now().Add(idleInterval)
-	return name, table, 0
+// duePass is a pass that is about to run.
+type duePass struct {
+	table *schedule
+	idle  bool
 }
 
-// maintain makes one pass, on a handle of its own. Only Run's goroutine uses the fields of table that it touches.
-func (s *Scheduler) maintain(ctx context.Context, name lake.Name, table *schedule) {
+// takeNext returns the pass of the table that has been due longest, or else the time until one is due.
+func (s *Scheduler) takeNext() (pass *duePass, wait time.Duration) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	var first *schedule
+	for _, table := range s.tables {
+		if !table.foreign && (first == nil || table.before(first)) {
+			first = table
+		}
+	}
+	if first == nil {
+		return nil, idleInterval
+	}
+	if wait := time.Until(first.due); wait > 0 {
+		return nil, wait
+	}
+	pass = &duePass{table: first, idle: first.commits == 0}
+	first.commits = 0
+	first.due = time.Now().Add(idleInterval)
+	return pass, 0
+}
+
+// before orders tables by when they are due. Names break ties, so that a simulation can be repeated.
+func (s *schedule) before(other *schedule) bool {
+	if !s.due.Equal(other.due) {
+		return s.due.Before(other.due)
+	}
+	return s.name.String() < other.name.String()
+}
+
+func (s *Scheduler) runPass(ctx context.Context, pass *duePass) {
+	table := pass.table
 	policy := s.options.Policy
 	policy.BesideWriter = true
-	if time.Now().Before(table.nextOrphanSearch) {
+	policy.Idle = pass.idle
+	if time.Now().Before(table.nextSweep) {
 		policy.OrphanAge = 0
 	}
-	handle := s.warehouse.Table(name)
+
+	handle := s.warehouse.Table(table.name)
 	defer handle.Close()
 	report, err := handle.Maintain(ctx, policy)
-	if err == nil && policy.OrphanAge > 0 {
-		table.nextOrphanSearch = time.Now().Add(orphanSearchInterval)
+	if ctx.Err() != nil {
+		return
 	}
+	s.options.logOutcome(table.name, report, err)
 	table.foreign = errors.Is(err, lake.ErrForeign)
-
-	log := s.options.Log
-	switch {
-	case ctx.Err() != nil:
-	case table.foreign || errors.Is(err, lake.ErrConflict) || errors.Is(err, checkpoint.ErrFenced):
-		log.Info("table not maintained", zap.Error(err))
-	case err != nil:
-		log.Warn("maintenance failed, and will be tried again", zap.Error(err))
-	case report != lake.MaintenanceReport{}:
-		log.Info("maintained", zap.Stringer("table", name), zap.Any("did", report))
+	if err == nil && policy.OrphanAge > 0 {
+		table.nextSweep = time.Now().Add(sweepInterval)
 	}
 }

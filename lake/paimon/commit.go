@@ -3,52 +3,34 @@ package paimon
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
-	"math/rand/v2"
-	"slices"
-	"time"
 
 	"lakefeed/checkpoint"
-	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/commit"
+	"lakefeed/lake/maintain"
 )
-
-const (
-	maxAttempts = 50
-	// maxOutages is how many attempts may find the store unavailable.
-	maxOutages = 3
-	// headroom is how far renumbered files jump, so that the rival's next commit does not overtake them again.
-	headroom = 1 << 24
-)
-
-var errContended = fmt.Errorf("%w %d times in a row", lake.ErrConflict, maxAttempts)
 
 // Commit implements lake.Writer.
 func (w *writer) Commit(ctx context.Context, move checkpoint.Move) error {
+	t := w.table
 	if err := w.commit(ctx, move); err != nil {
-		return w.table.explain(ctx, err)
+		return t.explain(ctx, err)
 	}
-	// The rows have landed, so a failure from here on must not look like theirs.
-	// A move of no partitions is a job's or the like, which no commit may follow.
-	if err := w.keepUp(ctx, len(move.To) == 0); err != nil && !passes(err) {
-		w.trouble = err
+	// Batch jobs carry no offsets and commit once, so their compaction cannot wait for the next commit.
+	last := len(move.To) == 0
+	if !w.writeOnly {
+		w.inline.AfterCommit(ctx, t.maintenance, t.name, inlineSteps{w}, last)
 	}
 	return nil
 }
 
-// passes reports whether a failure of upkeep is an outage or a rival's doing, so that it is enough to try again later.
-func passes(err error) bool {
-	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrNotFound) || errors.Is(err, lake.ErrConflict)
-}
-
 func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
-	switch {
-	case w.trouble != nil:
-		return w.trouble
-	case w.schema == nil:
-		return errors.New("it does not exist, and no row has given it a schema")
+	if err := w.inline.Err(); err != nil {
+		return err
+	}
+	if w.schema == nil {
+		return lake.ErrNoSchema
 	}
 	if err := w.Shrink(0); err != nil {
 		return err
@@ -56,178 +38,142 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
 	if err := w.joinAll(ctx); err != nil {
 		return err
 	}
-	t, pin := w.table, pinPrefix+move.ID
-	pinned := false
-	err := t.retry(ctx, func() bool { return t.progress.shows(move) }, func() error {
-		return w.attempt(ctx, move, func(next int64) error {
-			pinned = true
-			return t.put(ctx, pin, fmt.Appendf(nil, `{"nextSnapshot":%d}`, next))
-		})
-	})
+
+	t := w.table
+	c := &rowCommit{writer: w, move: move, pin: pinPrefix + move.ID}
+	_, err := commit.Run(ctx, move, commit.Steps[*candidate]{Load: c.load, Build: c.build, Publish: c.publish})
 	if err != nil {
-		if pinned && !w.pending.mayBeListed {
-			t.removeUnlisted([]string{pin})
+		if c.pinned && !w.pending.mayBeListed {
+			t.removeUnlisted([]string{c.pin})
 		}
 		return err
 	}
 	w.pending = pending{}
-	if err := t.announce(ctx); err != nil {
+	if err := t.writeHints(ctx); err != nil {
 		return err
 	}
-	return t.remove(ctx, []string{pin})
+	return t.remove(ctx, []string{c.pin})
 }
 
-// retry makes attempts on the newest state until one succeeds, or landed finds that one has.
-func (t *Table) retry(ctx context.Context, landed func() bool, attempt func() error) error {
-	var failure error
-	for attempts, outages := 0, 0; ; attempts++ {
-		switch err := t.refresh(ctx); {
-		case err != nil || landed():
-			return err
-		case outages == maxOutages:
-			return failure
-		case attempts == maxAttempts:
-			return errContended
-		}
-		switch failure = attempt(); {
-		case errors.Is(failure, store.ErrUnavailable):
-			outages++
-		case !errors.Is(failure, errTaken) && !errors.Is(failure, errUnproven):
-			return failure
-		}
-		// Rivals that retry in step would collide again.
-		time.Sleep(rand.N(time.Duration(min(attempts+1, 20)) * 10 * time.Millisecond))
-	}
+// rowCommit is the commit of a writer's pending changes.
+type rowCommit struct {
+	*writer
+	move checkpoint.Move
+	// pin is the path of the commit's pin, and pinned is set once it may be stored.
+	pin    string
+	pinned bool
 }
 
-// attempt tries to publish the pending changes on the table's head.
-func (w *writer) attempt(ctx context.Context, move checkpoint.Move, pin func(next int64) error) (err error) {
-	t := w.table
-	if t.lost != nil && !move.Reset {
-		return fmt.Errorf("%w: %w", lake.ErrConflict, t.lost)
+func (c *rowCommit) load(ctx context.Context) (commit.Head, error) {
+	head, err := c.table.loadHead(ctx)
+	head.HasCommit = c.table.progress.hasCommit(c.move.ID)
+	return head, err
+}
+
+// loadHead is the commit loop's Load step, but for recognising a commit.
+func (t *Table) loadHead(ctx context.Context) (commit.Head, error) {
+	err := t.refresh(ctx)
+	return commit.Head{Offsets: t.progress.Offsets, Lost: t.lost}, err
+}
+
+func (c *rowCommit) build(ctx context.Context, offsets checkpoint.Offsets) (*candidate, error) {
+	t := c.table
+	if err := maintain.CheckFence(c.pending.began, t.progress.OrphansBefore); err != nil {
+		return nil, err
 	}
-	c := &change{kind: appendCommit}
-	if c.progress, err = t.progress.after(move); err != nil {
-		return err
-	}
-	if err := t.progress.checkNotOrphaned(w.pending.began); err != nil {
-		return err
-	}
-	if err := w.publishSchemas(ctx); err != nil {
-		return err
+	if err := c.publishSchemas(ctx); err != nil {
+		return nil, err
 	}
 	if err := t.followFiles(ctx); err != nil {
-		return err
+		return nil, err
 	}
+	next, err := c.buildChange(ctx, t.progress.after(c.move, offsets))
+	if err != nil {
+		c.rollBackKeyChanges(false)
+		return nil, err
+	}
+	next.pin = c.pin
+	return next, nil
+}
+
+// buildChange fits the pending changes to the head's files.
+func (w *writer) buildChange(ctx context.Context, after progress) (*candidate, error) {
+	c := &change{kind: appendCommit, progress: after}
 	if w.pending.truncate {
-		c.kind, c.removed = overwriteCommit, t.files.all()
-	} else if err := w.removeCleared(c); err != nil {
-		return err
-	} else if err := w.overtake(ctx, c.removed); err != nil {
-		return err
+		c.kind = overwriteCommit
+		c.removed = w.table.files.all()
+	} else {
+		if err := w.removeCleared(c); err != nil {
+			return nil, err
+		}
+		if err := w.raiseSequenceNumbers(ctx, c.removed); err != nil {
+			return nil, err
+		}
 	}
 	c.add(w.pending.additions)
-
-	defer func() { w.rollBackKeyChanges(c.mayBeListed) }()
 	deletes, err := w.applyKeyChanges(ctx)
+	if err != nil {
+		return nil, err
+	}
 	c.add(deletes)
-	if err == nil {
-		err = pin(t.nextID())
+	return w.newCandidate(c)
+}
+
+func (c *rowCommit) publish(ctx context.Context, next *candidate) error {
+	c.pinned = true
+	err := c.table.publishCandidate(ctx, next)
+	if next.mayBeListed {
+		c.pending.mayBeListed = true
 	}
-	if err == nil {
-		err = w.publish(ctx, c)
+	if err != nil {
+		c.rollBackKeyChanges(next.mayBeListed)
+		return err
 	}
-	if err == nil {
-		w.confirmKeyChanges(c.data)
-	}
-	w.pending.mayBeListed = w.pending.mayBeListed || c.mayBeListed
-	return err
+	c.confirmKeyChanges(next.data)
+	return nil
 }
 
 // publishSchemas makes the writer's schema the table's newest, unless another writer has chosen otherwise.
 func (w *writer) publishSchemas(ctx context.Context) error {
 	t := w.table
-	for ; len(w.unpublished) > 0; w.unpublished = w.unpublished[1:] {
-		s := w.unpublished[0]
-		switch {
-		case t.latest == nil && s.ID == 0, t.latest != nil && s.ID == t.latest.ID+1:
-			text, err := json.MarshalIndent(s.schemaFile, "", "  ")
-			if err != nil {
-				return err
-			}
-			if err := t.create(ctx, numberedPath(schemaPrefix, s.ID), text); err != nil {
-				return err
-			}
-			t.latest = s
-		case t.latest == nil || s.ID > t.latest.ID:
-			return fmt.Errorf("%w: it was dropped", lake.ErrConflict)
-		default:
-			stored, err := t.schema(ctx, s.ID)
-			if err != nil {
-				return err
-			}
-			if !stored.sameAs(&s.schemaFile) {
-				return fmt.Errorf("%w: it has a new schema", lake.ErrConflict)
-			}
+	for len(w.unpublished) > 0 {
+		if err := t.publishSchema(ctx, w.unpublished[0]); err != nil {
+			return err
 		}
+		w.unpublished = w.unpublished[1:]
 	}
 	switch {
 	case t.latest == nil:
-		return fmt.Errorf("%w: it was dropped", lake.ErrConflict)
+		return lake.ErrDropped
 	case t.latest.ID != w.schema.ID || !t.latest.sameAs(&w.schema.schemaFile):
 		return fmt.Errorf("%w: it has a new schema or new options", lake.ErrConflict)
 	}
 	return nil
 }
 
-// overtake makes the pending records newer than the stored ones. The highest
-// sequence number wins, not the last commit, so the files of a bucket to which
-// another writer has added as high a number are written again.
-// The removed files, which are whole buckets, do not count.
-func (w *writer) overtake(ctx context.Context, removed []*entry) error {
-	if !w.schema.keyed() {
-		return nil
+// publishSchema stores a schema under its id, or checks that the same is stored there.
+func (t *Table) publishSchema(ctx context.Context, s *schema) error {
+	var nextID int64
+	if t.latest != nil {
+		nextID = t.latest.ID + 1
 	}
-	live, pending, written := w.table.files.places, byPlace(w.pending.data), map[string]bool{}
-	if len(removed) > 0 {
-		live = maps.Clone(live)
-		for _, e := range removed {
-			delete(live, e.place())
+	if s.ID > nextID {
+		return lake.ErrDropped
+	}
+	if s.ID < nextID {
+		stored, err := t.schema(ctx, s.ID)
+		if err == nil && !stored.sameAs(&s.schemaFile) {
+			return fmt.Errorf("%w: it has a new schema", lake.ErrConflict)
 		}
-	}
-	for at := range pending {
-		written[at.partition] = true
-	}
-	newest := int64(-1)
-	for at, files := range live {
-		if newest = max(newest, lastSequence(files)); int64(files[0].Buckets) != w.buckets && (written[at.partition] || w.schema.keysMove()) {
-			return fmt.Errorf("its option bucket is %d, and it has files in %d buckets; rescale it with Paimon first", w.buckets, files[0].Buckets)
-		}
-	}
-	var late []int
-	for i, e := range w.pending.data {
-		if firstSequence(pending[e.place()]) <= lastSequence(live[e.place()]) {
-			late = append(late, i)
-		}
-	}
-	if w.sequence = max(w.sequence, newest); len(late) == 0 {
-		return nil
-	}
-	first := w.sequence + headroom
-	w.sequence = first + int64(len(late))
-	copies := make([]*entry, len(late))
-	err := inParallel(len(late), func(i int) (err error) {
-		copies[i], err = w.copyWithSequence(ctx, w.pending.data[late[i]], first+int64(i))
 		return err
-	})
-	// All or none are replaced, since a bucket's files must keep their order.
-	if err == nil {
-		for i, at := range late {
-			copies[i], w.pending.data[at] = w.pending.data[at], copies[i]
-		}
 	}
-	if err != nil || !w.pending.mayBeListed {
-		w.table.removeFiles(w.schema, slices.DeleteFunc(copies, func(e *entry) bool { return e == nil }))
+	text, err := json.MarshalIndent(s.schemaFile, "", "  ")
+	if err != nil {
+		return err
 	}
-	return err
+	if err := t.create(ctx, numberedPath(schemaPrefix, s.ID), text); err != nil {
+		return err
+	}
+	t.latest = s
+	return nil
 }

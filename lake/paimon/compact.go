@@ -2,17 +2,24 @@ package paimon
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
+
+	"lakefeed/lake"
+	"lakefeed/lake/commit"
+	"lakefeed/lake/maintain"
 )
 
-// compaction rewrites committed files beside the writer, which publishes the result.
+// compaction rewrites committed files on a goroutine of its own. The writer commits the result.
 type compaction struct {
 	reader
 	settings
-	began  time.Time
+	// rowBytes is what one row of each run of a merge may take together.
+	rowBytes int64
+	// estimate counts the first merge of each rewrite.
+	estimate lake.MaintenanceReport
+	began    time.Time
+
 	cancel context.CancelFunc
 	done   chan struct{}
 	// These two belong to the compaction's goroutine until done is closed.
@@ -20,126 +27,119 @@ type compaction struct {
 	err      error
 }
 
-// rewrite is the compaction of one place.
+// rewrite is the compaction of one bucket.
 type rewrite struct {
 	at place
-	// before is all of its files, of which removed give way to added.
+	// before is all of its files when the rewrite began. Of those, removed are replaced by added.
 	before, removed, added []*entry
 }
 
+// planCompaction returns a compaction with a rewrite for each bucket that needs one.
+func (w *writer) planCompaction(policy lake.Policy) *compaction {
+	t := w.table
+	c := &compaction{
+		reader:   reader{folder: t.folder, current: t.latest},
+		settings: w.settings,
+		rowBytes: maintain.BufferBytes(policy, mergedRowBytes, rowCopies),
+		began:    time.Now(),
+	}
+	for _, at := range sortedPlaces(t.files.places) {
+		files := t.files.places[at]
+		inputs := c.pick(files).files
+		if len(inputs) == 0 {
+			continue
+		}
+		c.rewrites = append(c.rewrites, &rewrite{at: at, before: files})
+		c.estimate.FilesCompacted += len(inputs)
+		c.estimate.FilesWritten += 1 + int(totalSize(inputs)/c.fileBytes)
+	}
+	return c
+}
+
+// pick chooses the next merge of a bucket's files. It has no files if none is needed.
 func (c *compaction) pick(files []*entry) merge {
 	if c.current.keyed() {
-		return c.pickRuns(files, c.fanInFor(files))
+		return c.pickRuns(files, c.fanInWithin(files, c.rowBytes))
 	}
 	return c.pickSmall(files)
 }
 
-// startCompaction starts one for the places that need it, unless one is under way.
+// startCompaction starts the writer's next compaction, if it is to make one and none is under way.
 func (w *writer) startCompaction(ctx context.Context) {
 	t := w.table
-	if w.compaction != nil || w.writeOnly || w.pending.truncate || t.latest == nil {
+	if w.writeOnly || !t.maintenance.Enabled() || w.compaction != nil || w.pending.truncate || t.latest == nil {
 		return
 	}
-	c := &compaction{reader: reader{folder: t.folder, current: t.latest}, settings: w.settings, began: time.Now(), done: make(chan struct{})}
-	for _, at := range sortedPlaces(t.files.places) {
-		if files := t.files.places[at]; len(c.pick(files).files) > 0 {
-			c.rewrites = append(c.rewrites, &rewrite{at: at, before: files})
-		}
+	if c := w.planCompaction(t.maintenance.Policy()); len(c.rewrites) > 0 {
+		w.runInBackground(ctx, c)
 	}
-	if len(c.rewrites) == 0 {
-		return
-	}
+}
+
+// runInBackground starts the rewrites. They outlive ctx, and stopCompaction ends them.
+func (w *writer) runInBackground(ctx context.Context, c *compaction) {
 	ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	c.done = make(chan struct{})
 	w.compaction = c
+	controller := w.table.maintenance
 	go func() {
 		defer close(c.done)
 		for _, r := range c.rewrites {
-			if c.err = t.compacting.take(ctx, func() error { return c.compact(ctx, r) }); c.err != nil {
+			c.err = controller.WithBudget(ctx, func() error { return c.rewriteBucket(ctx, r) })
+			if c.err != nil {
 				return
 			}
 		}
 	}()
 }
 
-func (c *compaction) compact(ctx context.Context, r *rewrite) error {
-	for files := r.before; ; {
-		m := c.pick(files)
-		if len(m.files) == 0 {
-			return nil
+// rewriteBucket merges until the bucket needs no more.
+func (c *compaction) rewriteBucket(ctx context.Context, r *rewrite) error {
+	files := r.before
+	for m := c.pick(files); len(m.files) > 0; m = c.pick(files) {
+		spec := fileSpec{
+			schema:  c.current,
+			at:      r.at,
+			buckets: int64(m.files[0].Buckets),
+			level:   m.level,
+			source:  fromCompaction,
 		}
-		spec := fileSpec{schema: c.current, at: r.at, buckets: int64(m.files[0].Buckets), level: m.level, source: fromCompaction}
 		outputs, err := c.writeMerged(ctx, m.files, m.mode, spec, c.fileBytes)
-		if r.added = append(r.added, outputs...); err != nil {
+		r.added = append(r.added, outputs...)
+		if err != nil {
 			return err
 		}
-		var interim []*entry
-		for _, e := range m.files {
-			if slices.Contains(r.added, e) {
-				interim = append(interim, e)
-			} else {
-				r.removed = append(r.removed, e)
-			}
-		}
+		// An input that an earlier merge wrote was never committed, and can be deleted at once.
+		committed := without(m.files, r.added)
+		interim := without(m.files, committed)
 		c.removeFiles(c.current, interim)
-		r.added, files = without(r.added, interim), append(without(files, m.files), outputs...)
-	}
-}
-
-func without(files, others []*entry) []*entry {
-	return slices.DeleteFunc(slices.Clone(files), func(e *entry) bool { return slices.Contains(others, e) })
-}
-
-// stopCompaction ends the compaction, if there is one, and removes what it wrote.
-func (w *writer) stopCompaction() {
-	if c := w.compaction; c != nil {
-		c.cancel()
-		<-c.done
-		for _, r := range c.rewrites {
-			c.removeFiles(c.current, r.added)
-		}
-		w.compaction = nil
-	}
-}
-
-// keepUp follows a commit: it publishes the compaction, starts the next, and expires snapshots.
-func (w *writer) keepUp(ctx context.Context, last bool) error {
-	if w.writeOnly {
-		return nil
-	}
-	err := w.finishCompaction(ctx, last || w.crowded())
-	if err == nil {
-		err = w.table.followFiles(ctx)
-	}
-	if err == nil {
-		if w.startCompaction(ctx); last || !w.inBackground() {
-			err = w.finishCompaction(ctx, true)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("compaction: %w", err)
-	}
-	if err := w.expireIfDue(ctx); err != nil {
-		return fmt.Errorf("expiry: %w", err)
+		r.removed = append(r.removed, committed...)
+		r.added = without(r.added, interim)
+		files = append(without(files, m.files), outputs...)
 	}
 	return nil
 }
 
-// crowded reports whether writing must wait for compaction, lest reading get ever slower.
-func (w *writer) crowded() bool {
-	for _, files := range w.table.files.places {
-		if w.schema.keyed() && int64(len(runsOf(files))) > w.waitAt || !w.schema.keyed() && len(w.pickSmall(files).files) >= 2*smallFiles {
-			return true
-		}
-	}
-	return false
+// without returns a copy of files that lacks the others.
+func without(files, others []*entry) []*entry {
+	return slices.DeleteFunc(slices.Clone(files), func(e *entry) bool { return slices.Contains(others, e) })
 }
 
-// finishCompaction publishes the compaction if it is done, or once it is.
-func (w *writer) finishCompaction(ctx context.Context, wait bool) error {
-	c, t := w.compaction, w.table
+// stopCompaction ends the compaction, if there is one, and deletes the files of its uncommitted rewrites.
+func (w *writer) stopCompaction() {
+	c := w.compaction
 	if c == nil {
-		return nil
+		return
 	}
+	c.cancel()
+	<-c.done
+	for _, r := range c.rewrites {
+		c.removeFiles(c.current, r.added)
+	}
+	w.compaction = nil
+}
+
+// finished reports whether the rewrites have ended. With wait, it returns false only if ctx ends first.
+func (c *compaction) finished(ctx context.Context, wait bool) bool {
 	if wait {
 		select {
 		case <-c.done:
@@ -148,45 +148,53 @@ func (w *writer) finishCompaction(ctx context.Context, wait bool) error {
 	}
 	select {
 	case <-c.done:
+		return true
 	default:
-		return nil
+		return false
+	}
+}
+
+// commitCompaction commits the rewrites that still fit the table, if the compaction has finished.
+func (w *writer) commitCompaction(ctx context.Context, wait bool) (report lake.MaintenanceReport, err error) {
+	c := w.compaction
+	if c == nil || !c.finished(ctx, wait) {
+		return report, nil
 	}
 	defer w.stopCompaction()
 	if c.err != nil {
-		return c.err
+		return report, c.err
 	}
-	rewrites := slices.Clone(c.rewrites)
-	// An attempt that has landed unnoticed leaves nothing that still fits.
-	err := t.retry(ctx, func() bool { return false }, func() error {
-		if err := t.followFiles(ctx); err != nil || t.latest == nil || t.progress.Offsets == nil {
-			return err
+
+	t := w.table
+	fitting := slices.Clone(c.rewrites)
+	build := func() (*change, error) {
+		// This also ends the commit after an attempt that has landed unnoticed.
+		fitting = slices.DeleteFunc(fitting, func(r *rewrite) bool { return !r.fits(t.files.places[r.at]) })
+		if len(fitting) == 0 || t.latest == nil || t.progress.Offsets == nil {
+			return nil, commit.ErrNoChange
 		}
-		rewrites = slices.DeleteFunc(rewrites, func(r *rewrite) bool { return !r.fits(t.files.places[r.at]) })
-		if len(rewrites) == 0 {
-			return nil
+		next := &change{progress: t.progress}
+		for _, r := range fitting {
+			next.removed = append(next.removed, r.removed...)
+			next.data = append(next.data, r.added...)
 		}
-		if err := t.progress.checkNotOrphaned(c.began); err != nil {
-			return err
-		}
-		next := &change{kind: compactCommit, progress: t.progress}
-		for _, r := range rewrites {
-			next.removed, next.data = append(next.removed, r.removed...), append(next.data, r.added...)
-		}
-		err := w.publish(ctx, next)
+		return next, maintain.CheckFence(c.began, t.progress.OrphansBefore)
+	}
+	published := func(next *candidate, err error) {
+		// stopCompaction must not delete files that a snapshot may list.
 		if next.mayBeListed {
-			c.rewrites = slices.DeleteFunc(c.rewrites, func(r *rewrite) bool { return slices.Contains(rewrites, r) })
+			c.rewrites = slices.DeleteFunc(c.rewrites, func(r *rewrite) bool { return slices.Contains(fitting, r) })
 		}
 		if err == nil {
 			t.keys.replace(next.removed, next.data)
-			w.compacted.FilesCompacted += len(next.removed)
-			w.compacted.FilesWritten += len(next.data)
+			report = lake.MaintenanceReport{FilesCompacted: len(next.removed), FilesWritten: len(next.data)}
 		}
-		return err
-	})
-	return errors.Join(err, t.announce(ctx))
+	}
+	err = w.commitMaintenance(ctx, build, published)
+	return report, err
 }
 
-// fits reports whether a place has only gained files of level 0 since the rewrite began.
+// fits reports whether the bucket has only gained files of level 0 since the rewrite began.
 func (r *rewrite) fits(files []*entry) bool {
 	kept := 0
 	for _, e := range files {

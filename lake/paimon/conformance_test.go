@@ -57,10 +57,10 @@ func (w runsWriter) Write(ctx context.Context, batches []rows.Batch) error {
 
 func TestConformance(t *testing.T) {
 	for name, layout := range map[string]lake.Layout{
-		"defaults":                  {},
-		"partitioned":               {PartitionBy: byRegion},
-		"eager upkeep":              {Options: eager},
-		"eager upkeep, partitioned": {PartitionBy: byRegion, Options: eager},
+		"defaults":                       {},
+		"partitioned":                    {PartitionBy: byRegion},
+		"eager maintenance":              {Options: eager},
+		"eager maintenance, partitioned": {PartitionBy: byRegion, Options: eager},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

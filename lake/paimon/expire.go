@@ -3,124 +3,106 @@ package paimon
 import (
 	"cmp"
 	"context"
-	"errors"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/maintain"
 )
 
-// commitsPerExpiry spreads the cost of listing snapshots, tags and consumers.
-const commitsPerExpiry = 10
+const tagPrefix = "tag/tag-"
 
-func (w *writer) expireIfDue(ctx context.Context) error {
-	if w.untilExpiry--; w.untilExpiry > 0 {
-		return nil
-	}
-	var done lake.MaintenanceReport
-	err := w.table.expire(ctx, &w.settings, false, &done)
-	if int64(done.SnapshotsExpired) < w.expireAtATime {
-		w.untilExpiry = commitsPerExpiry
-	}
-	return err
+// expiry is a plan to delete the oldest snapshots.
+type expiry struct {
+	// expired is oldest first, and firstKept follows its last.
+	expired   []*snapshot
+	firstKept *snapshot
+	// These hold the paths of what only the expired snapshots use.
+	dataFiles, manifests, lists []string
 }
 
-// expire removes the snapshots that the settings no longer retain, and the
-// files that only they use. It can be cut off and run again at any point.
-func (t *Table) expire(ctx context.Context, set *settings, dryRun bool, done *lake.MaintenanceReport) error {
-	history, err := t.history(ctx)
-	if err != nil || t.head == nil || int64(len(history)) <= set.retainMin {
-		return err
-	}
-	snapshots, err := t.due(ctx, history[0], set, dryRun)
-	if err != nil || len(snapshots) < 2 {
-		return err
+// expire deletes up to limit snapshots that are no longer retained, and the files that only they use. It can be cut off
+// and run again at any point. The head's hints must be written, and the table's files must be the head's.
+func (w *writer) expire(ctx context.Context, policy lake.Policy, limit int64) (lake.MaintenanceReport, error) {
+	t := w.table
+	plan, err := t.chooseExpired(ctx, w.retention(policy), limit, policy.DryRun)
+	if err != nil || len(plan.expired) == 0 {
+		return lake.MaintenanceReport{}, err
 	}
 	if shared, err := t.sharesFiles(ctx); shared || err != nil {
-		return err
+		return lake.MaintenanceReport{}, err
 	}
-	gone, kept := snapshots[:len(snapshots)-1], snapshots[len(snapshots)-1]
-	held, err := t.held(ctx, gone[0].ID, kept)
-	if err != nil {
-		return err
+	if err := t.findUnusedFiles(ctx, &plan); err != nil {
+		return lake.MaintenanceReport{}, err
 	}
-	var files, manifests, lists []string
-	for _, s := range snapshots {
-		// What a snapshot removed, only those before it use.
-		if s != gone[0] {
-			if files, err = t.appendFiles(ctx, files, s.DeltaList, deleteFile, held); err != nil {
-				return err
-			}
-		}
-		if s == kept {
-			break
-		}
-		if files, err = t.appendFiles(ctx, files, s.ChangelogList, addFile, held); err != nil {
-			return err
-		}
-		for _, list := range []string{s.BaseList, s.DeltaList, s.ChangelogList} {
-			listed, err := t.readLists(ctx, list)
-			if unlessMissing(err) != nil {
-				return err
-			}
-			for _, m := range listed {
-				manifests = held.appendUnused(manifests, m.Name)
-			}
-			lists = held.appendUnused(lists, list)
-		}
+	report := lake.MaintenanceReport{
+		SnapshotsExpired: len(plan.expired),
+		FilesDeleted:     len(plan.dataFiles) + len(plan.manifests) + len(plan.lists),
 	}
-	if done.SnapshotsExpired, done.FilesDeleted = len(gone), len(files)+len(manifests)+len(lists); dryRun {
-		return nil
+	if policy.DryRun {
+		return report, nil
 	}
-	// Each step leaves what is needed to find the files of the steps before it.
-	for _, paths := range [][]string{files, manifests, lists} {
-		if err := t.remove(ctx, paths); err != nil {
-			return err
-		}
-	}
-	for _, s := range gone {
-		if err := t.remove(ctx, []string{numberedPath(snapshotPrefix, s.ID)}); err != nil {
-			return err
-		}
-	}
-	return t.put(ctx, earliestHint, strconv.AppendInt(nil, kept.ID, 10))
+	return report, t.deleteExpired(ctx, plan)
 }
 
-// due returns the snapshots to expire, followed by the first to keep.
-func (t *Table) due(ctx context.Context, earliest int64, set *settings, dryRun bool) ([]*snapshot, error) {
-	needed, spent, err := t.consumers(ctx)
+// retention lets the table's own options overrule the policy.
+func (w *writer) retention(policy lake.Policy) maintain.Retention {
+	age := cmp.Or(policy.Retention, maintain.DefaultRetention)
+	if _, set := w.schema.Options[timeRetainedOption]; set {
+		age = maintain.Millis(w.retainMillis)
+	}
+	return maintain.Retention{Age: age, MinSnapshots: w.retainMin, MaxSnapshots: w.retainMax}
+}
+
+// chooseExpired returns a plan without its files. It also deletes the spent pins that it comes across.
+func (t *Table) chooseExpired(
+	ctx context.Context, retention maintain.Retention, limit int64, dryRun bool,
+) (expiry, error) {
+	history, err := t.history(ctx)
+	if err != nil || t.head == nil || int64(len(history)) <= retention.MinSnapshots {
+		return expiry{}, err
+	}
+	found, err := t.readConsumers(ctx)
 	if err == nil && !dryRun {
-		err = t.remove(ctx, spent) // the commit before has announced the head
+		err = t.remove(ctx, found.spentPins)
 	}
 	if err != nil {
-		return nil, err
+		return expiry{}, err
 	}
-	var snapshots []*snapshot
-	retainedSince := time.Now().UnixMilli() - set.retainMillis
-	for id := earliest; id <= min(t.head.ID-set.retainMin+1, needed, earliest+set.expireAtATime); id++ {
-		s, err := t.snapshot(ctx, id)
+	mustKeep := min(t.head.ID-retention.MinSnapshots+1, found.oldestNeeded, history[0]+limit)
+	ids := slices.DeleteFunc(history, func(id int64) bool { return id > mustKeep })
+
+	var plan expiry
+	now := time.Now()
+	for len(ids) > 0 {
+		// Often the first two show that nothing is due, so the reads start small and double.
+		count := min(len(ids), len(plan.expired)+2)
+		snapshots, err := t.readSnapshots(ctx, ids[:count])
 		if err != nil {
-			return nil, err
+			return expiry{}, err
 		}
-		// A snapshot's age counts from its successor, since a read may have begun just before that.
-		if id > earliest && s.TimeMillis >= retainedSince && id > t.head.ID-set.retainMax+1 {
-			break
+		ids = ids[count:]
+		for _, successor := range snapshots {
+			if s := plan.firstKept; s != nil {
+				if retention.Keeps(t.head.ID-s.ID, time.UnixMilli(successor.TimeMillis), now) {
+					return plan, nil
+				}
+				plan.expired = append(plan.expired, s)
+			}
+			plan.firstKept = successor
 		}
-		snapshots = append(snapshots, s)
 	}
-	return snapshots, nil
+	return plan, nil
 }
 
-// sharesFiles reports whether branches or changelogs outlive snapshots. Expiry is then left to Paimon.
+// sharesFiles reports whether branches or changelogs outlive snapshots. Deleting files is then left to Paimon.
 func (t *Table) sharesFiles(ctx context.Context) (bool, error) {
-	if slices.ContainsFunc(slices.Collect(maps.Keys(t.latest.Options)), func(name string) bool {
-		return strings.HasPrefix(name, "changelog.num-retained.") || name == "changelog.time-retained"
-	}) {
-		return true, nil
+	for name := range t.latest.Options {
+		if strings.HasPrefix(name, "changelog.num-retained.") || name == "changelog.time-retained" {
+			return true, nil
+		}
 	}
 	branches, err := t.list(ctx, "branch/")
 	return slices.ContainsFunc(branches, isFile), err
@@ -129,73 +111,151 @@ func (t *Table) sharesFiles(ctx context.Context) (bool, error) {
 // isFile tells a file from the marker that Hadoop leaves for an empty folder.
 func isFile(path string) bool { return !strings.HasSuffix(path, "/") }
 
-// inUse is a set of names of data files, manifests and lists.
-type inUse map[string]bool
-
-// appendUnused appends the path of a manifest or list, once.
-func (u inUse) appendUnused(paths []string, name string) []string {
-	if name == "" || u[name] {
-		return paths
+// findUnusedFiles fills in a plan's paths.
+func (t *Table) findUnusedFiles(ctx context.Context, plan *expiry) error {
+	kept, err := t.namesToKeep(ctx, *plan)
+	if err != nil {
+		return err
 	}
-	u[name] = true
-	return append(paths, manifestFolder+name)
+	successors := append(slices.Clone(plan.expired[1:]), plan.firstKept)
+	dataFiles := make([][]string, len(plan.expired))
+	manifests := make([][]*manifest, len(plan.expired))
+	err = inParallel(len(plan.expired), func(i int) (err error) {
+		dataFiles[i], err = t.lastUsedBy(ctx, plan.expired[i], successors[i], kept)
+		if err == nil {
+			manifests[i], err = t.manifestsOf(ctx, plan.expired[i])
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	plan.dataFiles = slices.Concat(dataFiles...)
+	// Snapshots share manifests, so each name is marked once it is in the plan.
+	appendOnce := func(paths []string, name string) []string {
+		if kept[name] {
+			return paths
+		}
+		kept[name] = true
+		return append(paths, manifestFolder+name)
+	}
+	for i, s := range plan.expired {
+		for _, m := range manifests[i] {
+			plan.manifests = appendOnce(plan.manifests, m.Name)
+		}
+		for _, list := range s.lists() {
+			plan.lists = appendOnce(plan.lists, list)
+		}
+	}
+	return nil
 }
 
-// held returns what must stay: whatever the head, the first kept snapshot and
-// the tags use. That covers a file that moved to another level under its name.
-func (t *Table) held(ctx context.Context, earliest int64, kept *snapshot) (inUse, error) {
-	paths, err := t.list(ctx, "tag/tag-")
+// lastUsedBy returns the paths of a snapshot's changelog files, and of the data files that its successor removed.
+func (t *Table) lastUsedBy(ctx context.Context, s, successor *snapshot, kept nameSet) ([]string, error) {
+	removed, err := t.pathsInList(ctx, successor.DeltaList, deleteFile, kept)
 	if err != nil {
 		return nil, err
 	}
-	holders := []*snapshot{kept}
-	for _, path := range paths {
-		tag, err := t.readSnapshot(ctx, path)
-		if unlessMissing(err) != nil {
-			return nil, err
-		} else if err == nil && tag.ID < kept.ID {
-			holders = append(holders, tag)
-		}
-	}
-	slices.SortFunc(holders, func(a, b *snapshot) int { return cmp.Compare(a.ID, b.ID) })
-	// Whatever an earlier tag shares with these snapshots, the last one before them has too.
-	for len(holders) > 1 && holders[1].ID < earliest {
-		holders = holders[1:]
-	}
-	used := inUse{}
-	var files fileSet
-	for _, s := range holders {
-		if err := files.follow(ctx, t.folder, s); err != nil {
-			return nil, err
-		}
-		used[s.BaseList], used[s.DeltaList] = true, true
-		used.add(&files)
-	}
-	used.add(&t.files)
-	return used, nil
+	changelog, err := t.pathsInList(ctx, s.ChangelogList, addFile, kept)
+	return append(removed, changelog...), err
 }
 
-func (u inUse) add(files *fileSet) {
-	for _, m := range files.manifests {
-		u[m.Name] = true
-	}
-	for _, e := range files.all() {
-		u[e.File.Name] = true
-	}
-}
-
-// appendFiles appends the paths of a list's entries of one kind. An earlier run may have deleted the list.
-func (t *Table) appendFiles(ctx context.Context, paths []string, list string, kind int32, held inUse) ([]string, error) {
+// pathsInList returns the paths of a manifest list's entries of one kind, but for those that are kept.
+func (t *Table) pathsInList(ctx context.Context, list string, kind int32, kept nameSet) ([]string, error) {
 	manifests, err := t.readLists(ctx, list)
 	var entries []*entry
 	if err == nil {
 		entries, err = t.readEntries(ctx, manifests)
 	}
-	if errors.Is(err, store.ErrNotFound) {
-		return paths, nil
-	} else if err != nil {
+	if err != nil {
+		// An expiry that was cut off may have deleted them, which it does only after their files.
+		return nil, unlessMissing(err)
+	}
+	entries = slices.DeleteFunc(entries, func(e *entry) bool { return e.Kind != kind || kept[e.File.Name] })
+	return t.latest.pathsOf(entries...)
+}
+
+// manifestsOf returns the manifests in those of a snapshot's lists that are still there.
+func (t *Table) manifestsOf(ctx context.Context, s *snapshot) (all []*manifest, err error) {
+	for _, list := range s.lists() {
+		manifests, err := t.readLists(ctx, list)
+		if unlessMissing(err) != nil {
+			return nil, err
+		}
+		all = append(all, manifests...)
+	}
+	return all, nil
+}
+
+// nameSet holds names of data files, manifests and manifest lists.
+type nameSet map[string]bool
+
+func (names nameSet) add(files *fileSet) {
+	for _, m := range files.manifests {
+		names[m.Name] = true
+	}
+	for _, e := range files.all() {
+		names[e.File.Name] = true
+	}
+}
+
+// namesToKeep returns whatever the head, the first kept snapshot and the older tags use. It goes by names,
+// because a file that moves to another level is removed and added again under the same one.
+func (t *Table) namesToKeep(ctx context.Context, plan expiry) (nameSet, error) {
+	tags, err := t.tagsBefore(ctx, plan.firstKept.ID)
+	if err != nil {
 		return nil, err
 	}
-	more, err := t.latest.pathsOf(slices.DeleteFunc(entries, func(e *entry) bool { return e.Kind != kind || held[e.File.Name] })...)
-	return append(paths, more...), err
+	// Whatever an earlier tag shares with the expired snapshots, the last tag before them has too.
+	for len(tags) > 1 && tags[1].ID < plan.expired[0].ID {
+		tags = tags[1:]
+	}
+	kept := nameSet{}
+	var files fileSet
+	for _, s := range append(tags, plan.firstKept) {
+		if err := files.follow(ctx, t.folder, s); err != nil {
+			return nil, err
+		}
+		kept[s.BaseList] = true
+		kept[s.DeltaList] = true
+		kept.add(&files)
+	}
+	kept.add(&t.files)
+	return kept, nil
+}
+
+// tagsBefore returns the tagged snapshots below an id, oldest first.
+func (t *Table) tagsBefore(ctx context.Context, id int64) (tags []*snapshot, err error) {
+	paths, err := t.list(ctx, tagPrefix)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		tag, err := t.readSnapshot(ctx, path)
+		if unlessMissing(err) != nil {
+			return nil, err
+		}
+		if err == nil && tag.ID < id {
+			tags = append(tags, tag)
+		}
+	}
+	slices.SortFunc(tags, func(a, b *snapshot) int { return cmp.Compare(a.ID, b.ID) })
+	return tags, nil
+}
+
+// deleteExpired goes from the leaves up, so that whatever is left after a crash can still be found.
+func (t *Table) deleteExpired(ctx context.Context, plan expiry) error {
+	for _, paths := range [][]string{plan.dataFiles, plan.manifests, plan.lists} {
+		if err := t.remove(ctx, paths); err != nil {
+			return err
+		}
+	}
+	// Snapshots go one at a time, oldest first, because the history must have no gap.
+	for _, s := range plan.expired {
+		if err := t.remove(ctx, []string{numberedPath(snapshotPrefix, s.ID)}); err != nil {
+			return err
+		}
+	}
+	return t.put(ctx, earliestHint, strconv.AppendInt(nil, plan.firstKept.ID, 10))
 }

@@ -65,7 +65,7 @@ func (s *site) commitAs(schema *rows.Schema, objects ...string) {
 	must(s.T, p.Write(s.Context(), []rows.Batch{laketest.Batch(s.T, schema, objects...)}))
 	s.offset++
 	p.CommitAt(s.offset)
-	must(s.T, p.Writer.(*writer).trouble)
+	must(s.T, p.Writer.(*writer).inline.Err())
 }
 
 func (s *site) expect(want ...string) {

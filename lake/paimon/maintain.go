@@ -8,83 +8,117 @@ import (
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/maintain"
 )
 
 // createdOption marks the tables that lakefeed created.
 const createdOption = "lakefeed.created"
 
-// Maintain implements lake.Maintainer. The table's own options say when to compact and what to retain.
-func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (done lake.MaintenanceReport, err error) {
-	if policy.BesideWriter && policy.OrphanAge == 0 {
-		return done, nil
-	}
-	if err := t.refresh(ctx); err != nil || t.head == nil || t.latest == nil {
-		return done, t.wrap(err)
-	}
-	switch {
-	case !policy.Adopt && t.latest.Options[createdOption] != "true":
-		return done, t.wrap(lake.ErrForeign)
-	case t.lost != nil:
-		return done, t.lost
-	}
-	w, err := t.newWriter(ctx, lake.Layout{})
-	if err != nil {
-		return done, err
-	}
-	defer w.Discard()
-	if !policy.BesideWriter {
-		done, err = w.compactAndExpire(ctx, policy.DryRun)
-	}
-	if err == nil && policy.OrphanAge > 0 {
-		err = errors.Join(w.removeOrphans(ctx, policy, &done), done.AbortUploads(ctx, t.store, t.root, ownMark, policy))
-	}
-	// A rival expires old snapshots without making a new one, so nothing tells its work from damage.
-	if errors.Is(err, store.ErrNotFound) {
-		err = fmt.Errorf("%w: a file went during the pass, as when another process expires snapshots; try again: %w", lake.ErrConflict, err)
-	}
-	return done, t.wrap(err)
-}
-
-// compactAndExpire is the job to which the option write-only leaves both.
-func (w *writer) compactAndExpire(ctx context.Context, dryRun bool) (done lake.MaintenanceReport, err error) {
-	t := w.table
-	w.writeOnly, w.expireAtATime = false, math.MaxInt32
-	if !dryRun {
-		err = t.mend(ctx)
-	}
-	if err == nil {
-		err = t.followFiles(ctx)
-	}
-	if err != nil {
-		return done, err
-	}
-	if dryRun {
-		c := compaction{reader: w.reader(), settings: w.settings}
-		for _, files := range t.files.places {
-			if m := c.pick(files); len(m.files) > 0 {
-				done.FilesCompacted, done.FilesWritten = done.FilesCompacted+len(m.files), done.FilesWritten+1+int(totalSize(m.files)/w.fileBytes)
-			}
-		}
-	} else {
-		w.startCompaction(ctx)
-		if err = w.finishCompaction(ctx, true); err == nil {
-			err = t.followFiles(ctx)
-		}
-		done = w.compacted
-	}
-	if err == nil {
-		err = t.expire(ctx, &w.settings, dryRun, &done)
-	}
-	return done, err
-}
-
 // maintenanceState is what a writer keeps for the compaction and expiry that follow its commits.
 type maintenanceState struct {
+	inline maintain.Inline
+	// compaction is the one that is under way, or finished and not yet committed.
 	compaction *compaction
-	// compacted counts the published compactions' files.
-	compacted lake.MaintenanceReport
-	// untilExpiry counts down the commits before the next one that expires snapshots.
-	untilExpiry int
-	// trouble is the failure of the maintenance after the last commit, which the next one reports.
-	trouble error
+}
+
+// inlineSteps implements maintain.Writer.
+type inlineSteps struct{ w *writer }
+
+func (s inlineSteps) Backlogged() bool {
+	for _, files := range s.w.table.files.places {
+		if s.w.isBacklog(files, s.w.schema.keyed()) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s inlineSteps) StartCompaction(ctx context.Context) (background bool, err error) {
+	if err := s.w.table.followFiles(ctx); err != nil {
+		return false, err
+	}
+	s.w.startCompaction(ctx)
+	return s.w.inBackground(), nil
+}
+
+func (s inlineSteps) CommitCompaction(ctx context.Context, wait bool) error {
+	_, err := s.w.commitCompaction(ctx, wait)
+	return err
+}
+
+func (s inlineSteps) ExpireSome(ctx context.Context) (more bool, err error) {
+	limit := s.w.expireAtATime
+	report, err := s.w.expire(ctx, s.w.table.maintenance.Policy(), limit)
+	return int64(report.SnapshotsExpired) >= limit, err
+}
+
+// Maintain implements lake.Maintainer. The table's own options say when to compact.
+func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (lake.MaintenanceReport, error) {
+	return maintain.Pass(ctx, policy, &pass{Table: t, policy: policy})
+}
+
+// pass implements maintain.Steps. Sweep is in orphans.go.
+type pass struct {
+	*Table
+	policy lake.Policy
+}
+
+func (*pass) Inline() bool { return true }
+
+func (p *pass) Status(ctx context.Context) (maintain.Status, error) {
+	if err := p.refresh(ctx); err != nil || p.head == nil || p.latest == nil {
+		return maintain.Status{}, p.wrap(err)
+	}
+	return maintain.Status{
+		Exists:    true,
+		Foreign:   p.latest.Options[createdOption] != "true",
+		Lost:      p.lost,
+		WriteOnly: isWriteOnly(p.latest.Options),
+	}, nil
+}
+
+// newPassWriter returns a writer without rows, for a step that needs the table's settings and files.
+func (p *pass) newPassWriter(ctx context.Context) (*writer, error) {
+	switch {
+	case p.head == nil || p.latest == nil:
+		return nil, lake.ErrDropped
+	case p.lost != nil:
+		return nil, fmt.Errorf("%w: %w", lake.ErrConflict, p.lost)
+	}
+	if err := p.followFiles(ctx); err != nil {
+		return nil, err
+	}
+	return p.newWriter(ctx, lake.Layout{})
+}
+
+func (p *pass) PlanCompaction(ctx context.Context) (maintain.Compaction, error) {
+	w, err := p.newPassWriter(ctx)
+	if err != nil {
+		return maintain.Compaction{}, err
+	}
+	c := w.planCompaction(p.policy)
+	rewrite := func(ctx context.Context) (lake.MaintenanceReport, error) {
+		defer w.Discard()
+		w.runInBackground(ctx, c)
+		return w.commitCompaction(ctx, true)
+	}
+	return maintain.Compaction{Estimate: c.estimate, Rewrite: rewrite}, nil
+}
+
+func (p *pass) Expire(ctx context.Context) (lake.MaintenanceReport, error) {
+	w, err := p.newPassWriter(ctx)
+	if err != nil {
+		return lake.MaintenanceReport{}, err
+	}
+	// The option snapshot.expire.limit is there to keep commits short, and no commit waits for a pass.
+	return w.expire(ctx, p.policy, math.MaxInt32)
+}
+
+func (p *pass) Explain(_ context.Context, err error) error {
+	// Another process expires snapshots without making a new one, so nothing tells its work from damage.
+	if errors.Is(err, store.ErrNotFound) {
+		err = fmt.Errorf("%w: a file went during the pass, as when another process expires snapshots; try again: %w",
+			lake.ErrConflict, err)
+	}
+	return p.wrap(err)
 }

@@ -3,90 +3,77 @@ package paimon
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"path"
-	"slices"
 	"strings"
-	"time"
 
 	"lakefeed/lake"
+	"lakefeed/lake/maintain"
 )
 
-// removeOrphans deletes lakefeed's own old files that no snapshot or tag lists. It first
-// records their age in a snapshot, which stops a stalled writer from committing them.
-func (w *writer) removeOrphans(ctx context.Context, policy lake.Policy, done *lake.MaintenanceReport) error {
-	t := w.table
-	if shared, err := t.sharesFiles(ctx); shared || err != nil || t.progress.Offsets == nil {
-		return err
+// Sweep implements maintain.Steps. Files are known by their names, as manifests know them.
+func (p *pass) Sweep() maintain.Sweep {
+	search := &orphanSearch{table: p.Table, read: nameSet{}}
+	return maintain.Sweep{
+		Store:      p.store,
+		Folder:     p.root,
+		UploadMark: ownMark,
+		Identify: func(key string) (string, bool) {
+			name := path.Base(key)
+			// Pins carry the mark too, and are not listed anywhere.
+			return name, strings.Contains(name, ownMark) && !strings.HasPrefix(key, p.root+consumerPrefix)
+		},
+		Spare: search.spareListed,
+		Fence: p.commitFence,
 	}
-	cutoff := time.Now().Add(-policy.OrphanAge)
-	search := orphanSearch{Table: t, paths: map[string]string{}, read: map[string]bool{}}
-	for object, err := range t.store.List(ctx, t.root) {
-		if err != nil {
-			return err
-		}
-		// Our consumers carry the mark too, and are not listed anywhere.
-		at := strings.TrimPrefix(object.Key, t.root)
-		if name := path.Base(at); strings.Contains(name, ownMark) && !strings.HasPrefix(at, consumerPrefix) && object.Modified.Before(cutoff) {
-			search.paths[name] = at
-		}
-	}
-	// Most of the reading is done first, so that the table's writer does not take the number each time.
-	if err := search.spareListed(ctx); err != nil {
-		return err
-	}
-	if len(search.paths) == 0 || policy.DryRun {
-		done.OrphansDeleted = len(search.paths)
-		return nil
-	}
-	bar := policy.OrphanBar(cutoff).UnixMilli()
-	err := t.retry(ctx, func() bool { return false }, func() error {
-		if t.lost != nil || t.head == nil || t.latest == nil {
-			return lake.ErrConflict
-		}
-		if err := t.followFiles(ctx); err != nil {
-			return err
-		}
-		c := &change{kind: compactCommit, progress: t.progress}
-		c.progress.OrphansBefore = max(bar, c.progress.OrphansBefore)
-		return w.publish(ctx, c)
-	})
-	if err = errors.Join(err, t.announce(ctx)); err == nil {
-		err = search.spareListed(ctx)
-	}
+}
+
+func (p *pass) commitFence(ctx context.Context, unixMillis int64) error {
+	w, err := p.newPassWriter(ctx)
 	if err != nil {
 		return err
 	}
-	done.OrphansDeleted = len(search.paths)
-	return t.remove(ctx, slices.Collect(maps.Values(search.paths)))
+	build := func() (*change, error) {
+		if p.head == nil || p.latest == nil {
+			return nil, lake.ErrDropped
+		}
+		c := &change{progress: p.progress}
+		c.progress.OrphansBefore = max(unixMillis, c.progress.OrphansBefore)
+		return c, nil
+	}
+	return w.commitMaintenance(ctx, build, func(*candidate, error) {})
 }
 
-// orphanSearch holds the paths of suspects by their names, and the manifests and lists that it has read.
+// orphanSearch reads a table's snapshots and tags, to find the files that they list.
 type orphanSearch struct {
-	*Table
-	paths map[string]string
-	read  map[string]bool
+	table *Table
+	// read holds the manifests and manifest lists whose files are all spared.
+	read nameSet
 }
 
 // spareListed needs all of the head. Any other snapshot may expire while it is read.
-func (o *orphanSearch) spareListed(ctx context.Context) error {
-	if len(o.paths) == 0 {
-		return nil
+func (o *orphanSearch) spareListed(ctx context.Context, suspects maintain.Suspects) error {
+	t := o.table
+	if t.head == nil || t.latest == nil {
+		return lake.ErrDropped
 	}
-	if err := o.spare(ctx, o.head); err != nil {
+	// The fence is kept with the offsets, so a table that has none cannot be swept.
+	if shared, err := t.sharesFiles(ctx); shared || err != nil || t.progress.Offsets == nil {
+		clear(suspects)
+		return err
+	}
+	if err := o.spareSnapshot(ctx, t.head, suspects); err != nil {
 		return err
 	}
 	// Snapshots come first, since one may be tagged and then expire.
-	for _, prefix := range []string{snapshotPrefix, "tag/tag-"} {
-		paths, err := o.list(ctx, prefix)
+	for _, prefix := range []string{snapshotPrefix, tagPrefix} {
+		paths, err := t.list(ctx, prefix)
 		if err != nil {
 			return err
 		}
 		for _, at := range paths {
-			s, err := o.readSnapshot(ctx, at)
+			s, err := t.readSnapshot(ctx, at)
 			if err == nil {
-				err = o.spare(ctx, s)
+				err = o.spareSnapshot(ctx, s, suspects)
 			}
 			if unlessMissing(err) != nil {
 				return err
@@ -96,38 +83,43 @@ func (o *orphanSearch) spareListed(ctx context.Context) error {
 	return nil
 }
 
-// spare reads on past a missing file, and then reports it.
-func (o *orphanSearch) spare(ctx context.Context, s *snapshot) (missing error) {
-	for _, list := range []string{s.BaseList, s.DeltaList, s.ChangelogList} {
-		if delete(o.paths, list); o.read[list] {
-			continue
+// spareSnapshot reads on past a missing file, and then reports it.
+func (o *orphanSearch) spareSnapshot(ctx context.Context, s *snapshot, suspects maintain.Suspects) (missing error) {
+	for _, list := range s.lists() {
+		err := o.spareList(ctx, list, suspects)
+		if unlessMissing(err) != nil {
+			return err
 		}
-		manifests, failure := o.readLists(ctx, list)
-		for _, m := range manifests {
-			if delete(o.paths, m.Name); o.read[m.Name] {
-				continue
-			}
-			entries, err := o.readEntries(ctx, []*manifest{m})
-			if unlessMissing(err) != nil {
-				return err
-			}
-			for _, e := range entries {
-				delete(o.paths, e.File.Name)
-			}
-			o.read[m.Name], failure = err == nil, errors.Join(failure, err)
-		}
-		if unlessMissing(failure) != nil {
-			return failure
-		}
-		o.read[list], missing = failure == nil, errors.Join(missing, failure)
+		missing = errors.Join(missing, err)
 	}
 	return missing
 }
 
-// checkNotOrphaned refuses files written since began, if they may have been removed as orphans.
-func (p *progress) checkNotOrphaned(began time.Time) error {
-	if !began.IsZero() && began.UnixMilli() <= p.OrphansBefore {
-		return fmt.Errorf("%w: files that have waited since %s may have been removed as orphans", lake.ErrConflict, began.UTC().Format(time.RFC3339))
+// spareList also reads on past a missing file.
+func (o *orphanSearch) spareList(ctx context.Context, list string, suspects maintain.Suspects) (missing error) {
+	delete(suspects, list)
+	if o.read[list] {
+		return nil
 	}
-	return nil
+	manifests, err := o.table.readLists(ctx, list)
+	if err != nil {
+		return err
+	}
+	for _, m := range manifests {
+		delete(suspects, m.Name)
+		if o.read[m.Name] {
+			continue
+		}
+		entries, err := o.table.readEntries(ctx, []*manifest{m})
+		if unlessMissing(err) != nil {
+			return err
+		}
+		for _, e := range entries {
+			delete(suspects, e.File.Name)
+		}
+		o.read[m.Name] = err == nil
+		missing = errors.Join(missing, err)
+	}
+	o.read[list] = missing == nil
+	return missing
 }

@@ -8,32 +8,46 @@ import (
 const (
 	// fanIn is the most runs that one merge reads, which bounds its memory.
 	fanIn = 16
-	// mergedRowBytes is how much of that memory one row of each run may take. A reader holds a row about four times.
+	// mergedRowBytes is what one row of each run may take together, and a merge holds each row about rowCopies times.
 	mergedRowBytes = 24 << 20
-	// smallFiles is how many of an append table's files are worth joining.
+	rowCopies      = 4
+	// smallFiles is how many of an append table's files are worth merging.
 	smallFiles = 10
 )
 
 // merge is files to be rewritten as one run.
 type merge struct {
 	files []*entry
+	// level is that of the new run.
 	level int32
 	mode  deletes
 }
 
-// fanInFor returns how many runs to merge at once, which is fewer where rows are very long.
-func (f *folder) fanInFor(files []*entry) int {
+// fanInFor returns how many runs of these files to merge at once, which is fewer where rows are very long.
+func (f *folder) fanInFor(files []*entry) int { return f.fanInWithin(files, mergedRowBytes) }
+
+// fanInWithin is fanInFor with another limit than mergedRowBytes.
+func (f *folder) fanInWithin(files []*entry, limit int64) int {
 	rowBytes := max(1, f.longestRows.Load())
 	for _, e := range files {
 		rowBytes = max(rowBytes, e.File.Size/max(1, e.File.Rows))
 	}
-	return int(min(max(mergedRowBytes/rowBytes, 2), fanIn))
+	return int(min(max(limit/rowBytes, 2), fanIn))
 }
 
-// pickRuns chooses the next merge of a bucket, if it needs one. Older runs have
-// higher levels, so the oldest runs of level 0 go to the highest free level,
-// with those above that are no larger than they, or that leave no level free.
-func (s *settings) pickRuns(files []*entry, most int) merge {
+// isBacklog reports whether a bucket has so many files that writing must wait for compaction.
+func (s *settings) isBacklog(files []*entry, keyed bool) bool {
+	if keyed {
+		return int64(len(runsOf(files))) > s.waitAt
+	}
+	return len(s.pickSmall(files).files) >= 2*smallFiles
+}
+
+// pickRuns chooses the next merge of a keyed table's bucket, of at most maxRuns runs.
+//
+// Runs are ordered newest first, and older ones have higher levels. A merge takes neighbours, so that this stays true:
+// the oldest runs of level 0, and perhaps some after them. The result goes to the highest level below the next run's.
+func (s *settings) pickRuns(files []*entry, maxRuns int) merge {
 	runs := runsOf(files)
 	if int64(len(runs)) < s.compactAt {
 		return merge{}
@@ -42,34 +56,46 @@ func (s *settings) pickRuns(files []*entry, most int) merge {
 	for end < len(runs) && runs[end].level() == 0 {
 		end++
 	}
-	start := func() int { return max(0, end-most) }
-	for ; end < len(runs); end++ {
-		crowded := end < 2 || runs[end].level() <= 1 || int64(1+len(runs)-end) >= s.compactAt
-		if !crowded && (end >= most || totalSize(slices.Concat(runs[:end]...)) < totalSize(runs[end])) {
+	for end < len(runs) {
+		// The next run must be taken if there is only one so far, if no level
+		// is free below it, or if the bucket would be due again at once.
+		needed := end < 2 || runs[end].level() <= 1 || int64(1+len(runs)-end) >= s.compactAt
+		cheap := end < maxRuns && totalSize(runs[end]) <= totalSize(slices.Concat(runs[:end]...))
+		if !needed && !cheap {
 			break
 		}
+		end++
 	}
-	m := merge{files: slices.Concat(runs[start():end]...), level: max(int32(s.topLevel), runs[len(runs)-1].level()), mode: keepDeletes}
+	start := max(0, end-maxRuns)
+
 	// A delete must stay while any older record of its key may be outside the merge.
+	m := merge{files: slices.Concat(runs[start:end]...), mode: keepDeletes}
 	if end < len(runs) {
 		m.level = runs[end].level() - 1
-	} else if newer := slices.Concat(runs[:start()]...); len(newer) == 0 || firstSequence(newer) > lastSequence(m.files) {
+		return m
+	}
+	m.level = max(int32(s.topLevel), runs[end-1].level())
+	newer := slices.Concat(runs[:start]...)
+	if len(newer) == 0 || firstSequence(newer) > lastSequence(m.files) {
 		m.mode = dropDeletes
 	}
 	return m
 }
 
-// pickSmall chooses files of an append table to join. They are of like size, so that no row is rewritten often.
+// pickSmall chooses files of an append table to merge. They are of like size, so that no row is rewritten often.
 func (s *settings) pickSmall(files []*entry) merge {
 	small := slices.DeleteFunc(slices.Clone(files), func(e *entry) bool { return e.File.Size >= s.fileBytes/4 })
 	slices.SortFunc(small, func(a, b *entry) int { return cmp.Compare(a.File.Size, b.File.Size) })
 	for ; len(small) >= smallFiles; small = small[1:] {
-		end, size := smallFiles, totalSize(small[:smallFiles])
+		end := smallFiles
+		size := totalSize(small[:end])
+		// The largest must be at most a third of the whole. Otherwise the smallest is left out.
 		if 3*small[end-1].File.Size > size {
 			continue
 		}
-		for ; end < len(small) && size < s.fileBytes && 2*small[end].File.Size <= size; end++ {
+		for end < len(small) && size < s.fileBytes && 2*small[end].File.Size <= size {
 			size += small[end].File.Size
+			end++
 		}
 		return merge{files: small[:end]}
 	}

@@ -6,9 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-
-	"lakefeed/connectors/store"
 )
 
 // The kinds of commit.
@@ -42,7 +39,16 @@ type snapshot struct {
 	Properties        map[string]string `json:"properties,omitempty"`
 	NextRowID         *int64            `json:"nextRowId,omitempty"`
 
+	// text is the file's content.
 	text []byte
+}
+
+// lists returns the names of the snapshot's manifest lists.
+func (s *snapshot) lists() []string {
+	if s.ChangelogList == "" {
+		return []string{s.BaseList, s.DeltaList}
+	}
+	return []string{s.BaseList, s.DeltaList, s.ChangelogList}
 }
 
 func parseSnapshot(text []byte) (*snapshot, error) {
@@ -56,6 +62,7 @@ func parseSnapshot(text []byte) (*snapshot, error) {
 	return s, nil
 }
 
+// readSnapshot reads the file of a snapshot or a tag.
 func (f *folder) readSnapshot(ctx context.Context, path string) (*snapshot, error) {
 	text, err := f.get(ctx, path)
 	if err != nil {
@@ -73,8 +80,18 @@ func (f *folder) snapshot(ctx context.Context, id int64) (*snapshot, error) {
 	return s, err
 }
 
-// history returns the ids of the newest run of snapshots without a gap. One
-// below a gap is from a frozen writer that took an expired number.
+// readSnapshots reads several at a time. One that cannot be read is nil, and the error is the first of those.
+func (f *folder) readSnapshots(ctx context.Context, ids []int64) ([]*snapshot, error) {
+	snapshots := make([]*snapshot, len(ids))
+	err := inParallel(len(ids), func(i int) (err error) {
+		snapshots[i], err = f.snapshot(ctx, ids[i])
+		return err
+	})
+	return snapshots, err
+}
+
+// history returns the ids of the newest snapshots, back to the first gap. A snapshot
+// below a gap is a stray: a stalled writer stored it under an id that had expired.
 func (f *folder) history(ctx context.Context) ([]int64, error) {
 	ids, err := f.numbered(ctx, snapshotPrefix)
 	for i := len(ids) - 1; i > 0; i-- {
@@ -85,67 +102,24 @@ func (f *folder) history(ctx context.Context) ([]int64, error) {
 	return ids, err
 }
 
-// holds reports whether a snapshot is still stored. A writer that commits by renaming can replace one.
-func (f *folder) holds(ctx context.Context, s *snapshot) (bool, error) {
+// isStored reports whether a snapshot is still there. It compares the content, because a writer that commits by
+// renaming can replace a snapshot.
+func (f *folder) isStored(ctx context.Context, s *snapshot) (bool, error) {
 	text, err := f.get(ctx, numberedPath(snapshotPrefix, s.ID))
 	return err == nil && bytes.Equal(text, s.text), unlessMissing(err)
 }
 
-// isNewest needs a listing only for nil, the state before the first snapshot. Expiry goes
-// oldest first, so a snapshot that is there after its successor was not has never had one.
+// isNewest reports whether no snapshot follows s, which is nil for the state before the first.
+//
+// It needs no listing, but the order of its two requests matters. Expiry goes oldest first, so if the successor is
+// missing and s is still there afterwards, the successor has never existed.
 func (f *folder) isNewest(ctx context.Context, s *snapshot) (bool, error) {
 	if s == nil {
 		history, err := f.history(ctx)
 		return err == nil && len(history) == 0, err
 	}
-	if passed, err := f.exists(ctx, numberedPath(snapshotPrefix, s.ID+1)); passed || err != nil {
+	if followed, err := f.exists(ctx, numberedPath(snapshotPrefix, s.ID+1)); followed || err != nil {
 		return false, err
 	}
-	return f.holds(ctx, s)
-}
-
-var (
-	// errTaken means that a snapshot or schema was certainly not published.
-	errTaken = errors.New("another writer took the number")
-	// errUnproven means that a snapshot was written, and only the newest state can say if it counts.
-	errUnproven = errors.New("the snapshot's predecessor is gone")
-)
-
-func (f *folder) create(ctx context.Context, path string, content []byte) error {
-	err := f.store.PutIfAbsent(ctx, f.root+path, content)
-	if errors.Is(err, store.ErrExists) {
-		return errTaken
-	}
-	return err
-}
-
-// publish makes next the snapshot after base, which may be nil. After any error
-// but errTaken it may still be, or become, part of the table.
-func (f *folder) publish(ctx context.Context, base, next *snapshot) (err error) {
-	if next.text, err = json.Marshal(next); err != nil {
-		return err
-	}
-	path := numberedPath(snapshotPrefix, next.ID)
-	if err := f.create(ctx, path, next.text); err != nil {
-		return err
-	}
-	// The number may have been free only because it had expired, or after a rollback.
-	if base != nil {
-		if follows, err := f.holds(ctx, base); follows || err != nil {
-			return err
-		}
-	}
-	ids, err := f.numbered(ctx, snapshotPrefix)
-	switch {
-	case err != nil || slices.Equal(ids, []int64{next.ID}):
-		return err
-	case base == nil && len(ids) > 1 && ids[0] == next.ID && ids[1] == next.ID+1:
-		return errUnproven // it may be the first of a history that others have added to
-	case base != nil && slices.Contains(ids, base.ID) && slices.Contains(ids, next.ID+1):
-		return errUnproven // others have built on it, so deleting it would cut their history
-	}
-	if err := f.remove(ctx, []string{path}); err != nil {
-		return err
-	}
-	return errUnproven
+	return f.isStored(ctx, s)
 }

@@ -6,26 +6,28 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/commit"
 )
 
 // Table implements lake.Table.
 type Table struct {
 	name lake.Name
 	*folder
-	merges
+	shared
 
-	// latest is the newest schema, or nil if the table does not exist. head is nil until its first commit.
-	latest   *schema
-	head     *snapshot
+	// latest is the newest schema, or nil if the table does not exist.
+	latest *schema
+	// head is the newest snapshot. It is nil until the table's first commit.
+	head *snapshot
+	// progress has the head's offsets, unless lost says why it cannot.
 	progress progress
 	lost     error
-	// files are those of some snapshot, and are brought up to the head's when needed.
+	// files are those of some snapshot, and followFiles brings them up to the head's when they are needed.
 	files  fileSet
 	keys   *keyIndex
 	router router
@@ -43,48 +45,62 @@ func (t *Table) Load(ctx context.Context) (lake.State, error) {
 	return state, nil
 }
 
-// refresh reads the snapshot before the schema, so that the schema is never the older.
+// refresh brings the handle to the newest snapshot and the newest schema.
 func (t *Table) refresh(ctx context.Context) error {
 	before := t.head
-	if err := t.refreshHead(ctx); err != nil {
-		return err
-	}
-	ids, err := t.numbered(ctx, schemaPrefix)
-	switch {
-	case err != nil:
-		return err
-	case len(ids) == 0:
+	return commit.ReadHead(ctx, func() error {
+		var schemaIDs []int64
+		var listing errgroup.Group
+		listing.Go(func() (err error) {
+			schemaIDs, err = t.numbered(ctx, schemaPrefix)
+			return err
+		})
+		err := t.refreshHead(ctx)
+		if err = cmp.Or(listing.Wait(), err); err != nil {
+			return err
+		}
+		// The schema must not be older than the snapshot, as it would be if both were written between the two reads.
+		if t.head != nil && !slices.Contains(schemaIDs, t.head.SchemaID) {
+			schemaIDs, err = t.numbered(ctx, schemaPrefix)
+		}
+		if err != nil {
+			return err
+		}
+		return t.refreshSchema(ctx, schemaIDs, t.head != nil && t.head == before)
+	})
+}
+
+// refreshSchema reads the last of the schemas. A table that was dropped and made again has other schemas under the
+// old ids, so an id alone is believed only if the table still has the same head.
+func (t *Table) refreshSchema(ctx context.Context, ids []int64, sameHead bool) error {
+	if len(ids) == 0 {
 		t.latest = nil
 		t.schemas.Clear()
 		return t.closeIndex()
-	case t.latest != nil && t.latest.ID == ids[len(ids)-1] && t.head != nil && t.head == before:
+	}
+	id := ids[len(ids)-1]
+	known := t.latest != nil && t.latest.ID == id
+	if known && sameHead {
 		return nil
 	}
-	latest, err := t.readSchema(ctx, ids[len(ids)-1])
+	latest, err := t.readSchema(ctx, id)
 	if err != nil {
 		return err
 	}
-	if old := t.latest; old == nil || old.ID != latest.ID || old.TimeMillis != latest.TimeMillis {
-		// The table may have been dropped and made again, with other schemas under the old numbers.
+	if !known || t.latest.TimeMillis != latest.TimeMillis {
 		t.schemas.Clear()
 		t.latest = latest
 	}
 	return nil
 }
 
-func (t *Table) refreshHead(ctx context.Context) (err error) {
+func (t *Table) refreshHead(ctx context.Context) error {
 	if t.head != nil {
-		if same, err := t.isNewest(ctx, t.head); same || err != nil {
+		if newest, err := t.isNewest(ctx, t.head); newest || err != nil {
 			return err
 		}
 	}
-	// A snapshot that expires between the listing and its read is no error.
-	for range 5 {
-		if err = t.readHead(ctx); !errors.Is(err, store.ErrNotFound) && !errors.Is(err, errOvertaken) {
-			return err
-		}
-	}
-	return errOvertaken
+	return commit.ReadHead(ctx, func() error { return t.readHead(ctx) })
 }
 
 // readHead goes by a listing. The hints are only for other engines.
@@ -95,37 +111,29 @@ func (t *Table) readHead(ctx context.Context) error {
 	}
 	var head *snapshot
 	if len(history) > 0 {
-		if head, err = t.snapshot(ctx, history[len(history)-1]); err != nil {
-			return err
-		}
+		head, err = t.snapshot(ctx, history[len(history)-1])
+	}
+	if err != nil {
+		return err
 	}
 	progress, lost, err := t.readProgress(ctx, history, head)
 	if err != nil {
 		return err
 	}
 	if lost != nil {
-		// The copy may only be of a commit since the listing.
-		if again, err := t.history(ctx); err != nil || !slices.Equal(again, history) {
-			return cmp.Or(err, errOvertaken)
+		// A copy of the offsets looks like a rollback if its commit came after the listing.
+		again, err := t.history(ctx)
+		if err != nil || !slices.Equal(again, history) {
+			return cmp.Or(err, commit.ErrHeadMoved)
 		}
 	}
-	t.head, t.progress, t.lost = head, progress, lost
+	t.head = head
+	t.progress = progress
+	t.lost = lost
 	return nil
 }
 
-var errOvertaken = fmt.Errorf("%w while it was being read", lake.ErrConflict)
-
-// explain is wrap for work on the head. A missing file is a conflict if there
-// is a newer snapshot, since the head may have expired, or pending files been removed as orphans.
-func (t *Table) explain(ctx context.Context, err error) error {
-	if errors.Is(err, store.ErrNotFound) {
-		if newest, unknown := t.isNewest(ctx, t.head); !newest {
-			err = cmp.Or(unknown, errOvertaken)
-		}
-	}
-	return t.wrap(err)
-}
-
+// followFiles brings t.files to the head.
 func (t *Table) followFiles(ctx context.Context) error { return t.files.follow(ctx, t.folder, t.head) }
 
 // Accepts implements lake.Table.
@@ -142,49 +150,20 @@ func (t *Table) Close() {
 	_ = t.closeIndex() // the index is derived from the table, so nothing is lost
 }
 
-func (t *Table) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("table %s: %w", t.name, err)
-}
+func (t *Table) wrap(err error) error { return lake.WrapError(t.name, err) }
 
-// summaryProperty holds a commit's added rows, deleted rows and added files.
-const summaryProperty = "lakefeed.summary"
-
-// Describe implements lake.Table. Each snapshot is a file of its own, and one that cannot be read is left out.
-func (t *Table) Describe() lake.Description {
-	out := lake.Description{Format: "paimon", Location: t.store.URL(strings.TrimSuffix(t.root, "/"))}
-	if t.latest != nil {
-		out.PartitionBy = t.latest.PartitionKeys
+// explain is wrap for work on the head. It turns a missing file into lake.ErrConflict if there is a newer
+// snapshot, since the head may have expired, or pending files may have been removed as orphans.
+func (t *Table) explain(ctx context.Context, err error) error {
+	if !errors.Is(err, store.ErrNotFound) {
+		return t.wrap(err)
 	}
-	if t.head == nil {
-		return out
+	newest, loadErr := t.isNewest(ctx, t.head)
+	switch {
+	case loadErr != nil:
+		return t.wrap(loadErr)
+	case !newest:
+		return t.wrap(fmt.Errorf("%w while it was being read", lake.ErrConflict))
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	ids, _ := t.history(ctx)
-	ids = slices.DeleteFunc(ids, func(id int64) bool { return id >= t.head.ID })
-	snapshots := make([]*snapshot, len(ids))
-	_ = inParallel(len(ids), func(i int) (err error) {
-		snapshots[i], err = t.snapshot(ctx, ids[i])
-		return err
-	})
-	offsets := ""
-	for _, s := range append(snapshots, t.head) {
-		if s == nil {
-			continue
-		}
-		shown := lake.Snapshot{
-			ID: strconv.FormatInt(s.ID, 10), Time: time.UnixMilli(s.TimeMillis).UTC(), Operation: strings.ToLower(s.Kind),
-			AddedRows: max(0, s.DeltaRows), DeletedRows: max(0, -s.DeltaRows), Current: s == t.head,
-		}
-		_, _ = fmt.Sscan(s.Properties[summaryProperty], &shown.AddedRows, &shown.DeletedRows, &shown.AddedFiles) // other writers have none
-		if own := s.Properties[offsetsProperty]; own != "" {
-			shown.Streamed = own != offsets
-			offsets = own
-		}
-		out.Snapshots = append(out.Snapshots, shown)
-	}
-	return out
+	return t.wrap(err)
 }

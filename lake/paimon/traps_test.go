@@ -142,7 +142,14 @@ func TestExpiryKeepsPromotedAndTaggedFiles(t *testing.T) {
 	file := w.table.files.all()[0]
 	promoted := *file
 	promoted.File.Level = 3
-	must(t, w.publish(t.Context(), &change{kind: compactCommit, removed: []*entry{file}, additions: additions{data: []*entry{&promoted}}, progress: w.table.progress}))
+	next, err := w.newCandidate(&change{
+		kind:      compactCommit,
+		removed:   []*entry{file},
+		additions: additions{data: []*entry{&promoted}},
+		progress:  w.table.progress,
+	})
+	must(t, err)
+	must(t, w.table.publishCandidate(t.Context(), next))
 	s.commit(order(2, "", ""))
 	s.expect(order(1, "", ""), order(2, "", ""))
 
@@ -170,7 +177,7 @@ func TestOffsetsOutliveTheirSnapshot(t *testing.T) {
 	s.expect(order(1, "", ""))
 	s.remove(numberedPath(snapshotPrefix, 1))
 	s.expect(order(1, "", ""))
-	s.remove(copyPath)
+	s.remove(offsetsCopyPath)
 	expectError(t, s.load().lost, "no offsets")
 }
 

@@ -1,6 +1,12 @@
-// Package paimon keeps Apache Paimon tables in the layout of its file-system
-// catalog: append tables, and primary-key tables with fixed buckets. Start at
-// writer.go for the data, and at commit.go for the commit rule.
+// Package paimon keeps Apache Paimon tables in the layout of its file-system catalog: append tables, and primary-key
+// tables with fixed buckets.
+//
+// A keyed table's bucket is a log-structured merge tree. A run is a set of its files that are sorted by key and do not
+// overlap, and of two records of one key the higher sequence number wins. The head is the newest snapshot that a
+// handle has seen.
+//
+// Start at writer.go for how rows become files, at commit.go for how files become a snapshot, and at maintain.go for
+// compaction and expiry.
 package paimon
 
 import (
@@ -8,6 +14,7 @@ import (
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/maintain"
 )
 
 const databaseSuffix = ".db"
@@ -15,23 +22,28 @@ const databaseSuffix = ".db"
 // Warehouse holds tables at <database>.db/<table>.
 type Warehouse struct {
 	store store.Store
-	merges
+	shared
 }
 
-// merges is what a warehouse's tables share. A commit waits for its join, so that must not queue behind a compaction.
-type merges struct {
-	compacting, joining turn
-	joinedRunBytes      int64
+// shared is what a warehouse's tables have in common.
+type shared struct {
+	maintenance *maintain.Controller
+	// joining lets one table join its pending runs at a time, so that memory does not grow with their number. It is
+	// apart from the budget for compaction, because a commit waits for its join.
+	joining semaphore
+	// joinedRunBytes is the constant of that name, but for tests.
+	joinedRunBytes int64
 }
 
-// turn lets one table merge at a time, so that memory does not grow with their number.
-type turn chan struct{}
+// semaphore is a lock that a waiter can give up on.
+type semaphore chan struct{}
 
-func (t turn) take(ctx context.Context, merge func() error) error {
+// take runs work while it holds the semaphore.
+func (s semaphore) take(ctx context.Context, work func() error) error {
 	select {
-	case t <- struct{}{}:
-		defer func() { <-t }()
-		return merge()
+	case s <- struct{}{}:
+		defer func() { <-s }()
+		return work()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -39,13 +51,20 @@ func (t turn) take(ctx context.Context, merge func() error) error {
 
 // NewWarehouse returns the warehouse at the store's root.
 func NewWarehouse(s store.Store) *Warehouse {
-	return &Warehouse{store: s, merges: merges{make(turn, 1), make(turn, 1), joinedRunBytes}}
+	return &Warehouse{store: s, shared: shared{
+		maintenance:    maintain.NewController(),
+		joining:        make(semaphore, 1),
+		joinedRunBytes: joinedRunBytes,
+	}}
 }
 
 // Table implements lake.Warehouse.
 func (w *Warehouse) Table(name lake.Name) lake.Table {
-	return &Table{name: name, folder: w.folder(name), merges: w.merges}
+	return &Table{name: name, folder: w.folder(name), shared: w.shared}
 }
+
+// Maintenance implements maintain.Warehouse.
+func (w *Warehouse) Maintenance() *maintain.Controller { return w.maintenance }
 
 func (w *Warehouse) folder(name lake.Name) *folder {
 	return &folder{store: w.store, root: name.Database + databaseSuffix + "/" + name.Table + "/"}

@@ -26,7 +26,7 @@ func TestExpiryLeavesOnlyWhatTheLastSnapshotUses(t *testing.T) {
 		want = append(want, manifestFolder+m.Name)
 	}
 	want = append(want, manifestFolder+table.head.BaseList, manifestFolder+table.head.DeltaList,
-		numberedPath(snapshotPrefix, table.head.ID), numberedPath(schemaPrefix, 0), latestHint, earliestHint, copyPath)
+		numberedPath(snapshotPrefix, table.head.ID), numberedPath(schemaPrefix, 0), latestHint, earliestHint, offsetsCopyPath)
 	equal(t, "files", s.paths(""), slices.Sorted(slices.Values(want)))
 	if len(table.files.manifests) > 4 {
 		t.Fatalf("%d manifests were not merged", len(table.files.manifests))
@@ -58,7 +58,7 @@ func TestACommitIsPinnedUntilItsOffsetsAreCopied(t *testing.T) {
 	s.commit(order(1, "", ""))
 	crashed := errors.New("crashed")
 	p := s.Start(t, storetest.Intercept(s.store, func(op, key string, call func() error) error {
-		if op == "Put" && strings.HasSuffix(key, copyPath) {
+		if op == "Put" && strings.HasSuffix(key, offsetsCopyPath) {
 			return crashed
 		}
 		return call()
@@ -70,7 +70,7 @@ func TestACommitIsPinnedUntilItsOffsetsAreCopied(t *testing.T) {
 	equal(t, "pinned snapshot", pin.NextSnapshot, 2)
 
 	s.start()
-	equal(t, "consumers after mending", s.paths(consumerPrefix), []string{})
+	equal(t, "consumers after the repair", s.paths(consumerPrefix), []string{})
 	s.foreignCommit()
 	s.remove(numberedPath(snapshotPrefix, 1), numberedPath(snapshotPrefix, 2))
 	s.offset = 2

@@ -1,0 +1,94 @@
+package hudi
+
+import (
+	"cmp"
+	"io"
+
+	"golang.org/x/sync/errgroup"
+
+	"lakefeed/formats/parquet"
+	"lakefeed/formats/parquet/external"
+	"lakefeed/formats/rows"
+)
+
+// rowGroupBytes is the size in memory of a base file's row groups.
+const rowGroupBytes = 16 << 20
+
+// stageBase merges sources into g's base file. Rows keep their commit time, and tombstones go.
+func (w *writer) stageBase(g *group, sources []source) (base block, err error) {
+	// Spark refuses a file with a date before 1582 unless its footer names the calendar.
+	footer := external.ProlepticMetadata()
+	footer["parquet.avro.schema"] = w.shape.avro
+	// Decimals are stored as Avro's fixed, which is what the table's schema says.
+	options := parquet.Options{Forms: map[int]parquet.Form{}, Metadata: footer}
+	addDecimalForms(options.Forms, w.shape.file.Fields)
+	base.span, err = w.pending.stage.add(func(out io.Writer) error {
+		file := options.NewWriter(out, w.shape.file)
+		// One row group is encoded while the next is merged.
+		var encoding errgroup.Group
+		err := w.mergeRowGroups(g, sources, func(batches []rows.Batch) error {
+			if err := encoding.Wait(); err != nil {
+				return err
+			}
+			encoding.Go(func() error { return file.WriteRowGroup(batches) })
+			return nil
+		})
+		if err = cmp.Or(encoding.Wait(), err); err != nil {
+			return err
+		}
+		summary, err := file.Close()
+		base.Rows = summary.Rows
+		return err
+	})
+	return base, err
+}
+
+func addDecimalForms(forms map[int]parquet.Form, fields []rows.Field) {
+	for _, f := range fields {
+		addDecimalForms(forms, f.Type.Fields)
+		if f.Type.Kind == rows.Decimal {
+			forms[f.ID] = parquet.Form{DecimalBytes: parquet.DecimalBytes(f.Type.Precision)}
+		}
+	}
+}
+
+// mergeRowGroups calls write with the batches of each row group. The last may have none.
+func (w *writer) mergeRowGroups(g *group, sources []source, write func([]rows.Batch) error) error {
+	var batches []rows.Batch
+	var size int64
+	columns := without(w.shape.change, partitionPathID, fileNameID)
+	for seen, err := range latest(sources, columns, len(w.schema.Key) > 0) {
+		if err != nil {
+			return err
+		}
+		if len(seen.live) == 0 {
+			continue
+		}
+		batch := w.baseRows(g, seen.liveRows())
+		batches = append(batches, batch)
+		size += batch.Size()
+		if size >= rowGroupBytes {
+			if err := write(batches); err != nil {
+				return err
+			}
+			batches, size = nil, 0
+		}
+	}
+	return write(batches)
+}
+
+// baseRows adds the two columns that are the same for all rows of a base file.
+func (w *writer) baseRows(g *group, merged rows.Batch) rows.Batch {
+	out := rows.Batch{Schema: w.shape.file, Len: merged.Len}
+	for _, f := range out.Schema.Fields {
+		switch f.ID {
+		case partitionPathID:
+			out.Columns = append(out.Columns, repeatText(g.Partition, out.Len))
+		case fileNameID:
+			out.Columns = append(out.Columns, repeatText(g.baseName(), out.Len))
+		default:
+			out.Columns = append(out.Columns, merged.Column(f.ID))
+		}
+	}
+	return out
+}

@@ -1,0 +1,111 @@
+// Package maintain decides when tables are compacted, expired and searched for orphans, for every table format.
+//
+// Compaction rewrites many small files as a few large ones. Expiry drops old snapshots, with the files that only they
+// use. An orphan is a file that a dead writer left and no snapshot lists; the search for them is called a sweep.
+//
+// The work is done in two places:
+//
+//   - A pass does all three for one table, on a handle of its own. The Scheduler runs passes in the background, and the
+//     maintain command runs one for each table. Start at Pass, in pass.go.
+//   - Inline maintenance is done by a table's writer. Paimon needs it to slow a writer that outruns compaction, and
+//     Hudi because a commit is the only way to change a file group. See inline.go.
+//
+// A warehouse's Controller holds the settings and the memory budget that both share.
+package maintain
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"lakefeed/checkpoint"
+	"lakefeed/lake"
+)
+
+// Options say how a process maintains a warehouse.
+type Options struct {
+	// Enabled is false if the process is to leave maintenance to another. Table.Maintain works all the same.
+	Enabled bool
+	// Policy governs the Scheduler's passes and inline maintenance.
+	Policy lake.Policy
+	// Log hears what passes did, and of every failure. It may be nil.
+	Log *zap.Logger
+}
+
+// Warehouse is a warehouse whose maintenance can be configured. Those of all table formats are.
+type Warehouse interface {
+	lake.Warehouse
+	Maintenance() *Controller
+}
+
+// Configure sets the options of a warehouse, for the tables that are open too. Until then it is enabled, has the
+// zero Policy and logs nothing.
+func Configure(warehouse lake.Warehouse, options Options) {
+	if configurable, ok := warehouse.(Warehouse); ok {
+		configurable.Maintenance().options.Store(&options)
+	}
+}
+
+// Controller is what all maintenance of one warehouse shares. It is safe for concurrent use.
+type Controller struct {
+	options atomic.Pointer[Options]
+	// rewriting is full while a rewrite has the memory budget.
+	rewriting chan struct{}
+}
+
+// NewController returns the controller for a new warehouse.
+func NewController() *Controller {
+	c := &Controller{rewriting: make(chan struct{}, 1)}
+	c.options.Store(&Options{Enabled: true})
+	return c
+}
+
+// Enabled reports whether writers are to compact and expire.
+func (c *Controller) Enabled() bool { return c.options.Load().Enabled }
+
+// Policy returns the policy for inline maintenance.
+func (c *Controller) Policy() lake.Policy { return c.options.Load().Policy }
+
+// WithBudget runs a rewrite that may hold all of Policy.Memory. It waits until no other has the budget, so that memory
+// does not grow with the number of tables.
+func (c *Controller) WithBudget(ctx context.Context, rewrite func() error) error {
+	select {
+	case c.rewriting <- struct{}{}:
+		defer func() { <-c.rewriting }()
+		return rewrite()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// BufferBytes returns the size for a rewrite's buffer that would best be this large, within the policy's memory.
+// The rewrite holds about copies times as much in all.
+func BufferBytes(policy lake.Policy, best, copies int64) int64 {
+	const least = 1 << 20
+	if policy.Memory == 0 {
+		return best
+	}
+	return min(max(policy.Memory/copies, least), best)
+}
+
+// logOutcome logs what came of some maintenance of a table, if anything did.
+func (o *Options) logOutcome(name lake.Name, report lake.MaintenanceReport, err error) {
+	if o.Log == nil {
+		return
+	}
+	table := zap.Stringer("table", name)
+	switch {
+	case errors.Is(err, lake.ErrForeign) || lostToRival(err):
+		o.Log.Info("table not maintained", table, zap.Error(err))
+	case err != nil:
+		o.Log.Warn("maintenance failed, and will be tried again", table, zap.Error(err))
+	case report != lake.MaintenanceReport{}:
+		o.Log.Info("maintained", table, zap.Any("did", report))
+	}
+}
+
+func lostToRival(err error) bool {
+	return errors.Is(err, lake.ErrConflict) || errors.Is(err, checkpoint.ErrFenced)
+}

@@ -1,0 +1,65 @@
+package paimon
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"lakefeed/lake"
+)
+
+// summaryProperty holds a commit's added rows, deleted rows and added files, with spaces between them.
+const summaryProperty = "lakefeed.summary"
+
+// Describe implements lake.Table.
+func (t *Table) Describe() lake.Description {
+	out := lake.Description{Format: "paimon", Location: t.store.URL(strings.TrimSuffix(t.root, "/"))}
+	if t.latest != nil {
+		out.PartitionBy = t.latest.PartitionKeys
+	}
+	if t.head == nil {
+		return out
+	}
+	// Each of lakefeed's snapshots repeats these two properties, so only a change tells what it did.
+	var lastOffsets, lastCommits string
+	for _, s := range append(t.readOlderSnapshots(), t.head) {
+		shown := s.describe()
+		shown.Current = s == t.head
+		if offsets := s.Properties[offsetsProperty]; offsets != "" {
+			shown.Streamed = offsets != lastOffsets
+			lastOffsets = offsets
+		}
+		if commits := s.Properties[commitsProperty]; commits != "" && commits != lastCommits {
+			shown.CommitID = commits[strings.LastIndex(commits, " ")+1:]
+			lastCommits = commits
+		}
+		out.Snapshots = append(out.Snapshots, shown)
+	}
+	return out
+}
+
+// readOlderSnapshots returns those before the head. Each is a file of its own, and one that cannot be read is left out.
+func (t *Table) readOlderSnapshots() []*snapshot {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	ids, _ := t.history(ctx)
+	ids = slices.DeleteFunc(ids, func(id int64) bool { return id >= t.head.ID })
+	snapshots, _ := t.readSnapshots(ctx, ids)
+	return slices.DeleteFunc(snapshots, func(s *snapshot) bool { return s == nil })
+}
+
+func (s *snapshot) describe() lake.Snapshot {
+	shown := lake.Snapshot{
+		ID:          strconv.FormatInt(s.ID, 10),
+		Time:        time.UnixMilli(s.TimeMillis).UTC(),
+		Operation:   strings.ToLower(s.Kind),
+		AddedRows:   max(0, s.DeltaRows),
+		DeletedRows: max(0, -s.DeltaRows),
+	}
+	// Another writer's snapshot has no summary, and keeps the figures above.
+	_, _ = fmt.Sscan(s.Properties[summaryProperty], &shown.AddedRows, &shown.DeletedRows, &shown.AddedFiles)
+	return shown
+}
