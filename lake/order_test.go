@@ -14,7 +14,8 @@ import (
 )
 
 func sortKeys(t *testing.T, kind rows.Kind, values string) []lake.SortKey {
-	column, _, err := array.FromJSON(memory.DefaultAllocator, rows.Type{Kind: kind, Precision: 38}.Arrow(), strings.NewReader(values))
+	arrowType := rows.Type{Kind: kind, Precision: 38}.Arrow()
+	column, _, err := array.FromJSON(memory.DefaultAllocator, arrowType, strings.NewReader(values))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +40,10 @@ func TestSortKeysAscend(t *testing.T) {
 }
 
 func TestLastOfEachKey(t *testing.T) {
-	keys := [][]lake.SortKey{sortKeys(t, rows.String, `["long key b", "long key a", "c"]`), sortKeys(t, rows.String, `["long key b"]`)}
+	keys := [][]lake.SortKey{
+		sortKeys(t, rows.String, `["long key b", "long key a", "c"]`),
+		sortKeys(t, rows.String, `["long key b"]`),
+	}
 	got := lake.LastOfEachKey(keys, []rows.Ref{{Row: 0}, {Row: 1}, {Row: 2}, {Batch: 1}})
 	if want := []rows.Ref{{Row: 2}, {Row: 1}, {Batch: 1}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

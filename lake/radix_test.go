@@ -15,7 +15,8 @@ func FuzzLastOfEachKeyMatchesAStableSort(f *testing.F) {
 		f.Add(differing, uint16(100), uint8(3))
 	}
 	f.Fuzz(func(t *testing.T, differing uint64, count uint16, tails uint8) {
-		random, keys := rand.New(rand.NewPCG(differing, uint64(count))), make([][]SortKey, 3)
+		random := rand.New(rand.NewPCG(differing, uint64(count)))
+		keys := make([][]SortKey, 3)
 		var picks []rows.Ref
 		for batch := range keys {
 			for row := range int32(count / 3) {
@@ -23,7 +24,8 @@ func FuzzLastOfEachKeyMatchesAStableSort(f *testing.F) {
 				if tails > 0 {
 					key.tail = []byte{byte(random.IntN(int(tails)))}
 				}
-				keys[batch], picks = append(keys[batch], key), append(picks, rows.Ref{Batch: int32(batch), Row: row})
+				keys[batch] = append(keys[batch], key)
+				picks = append(picks, rows.Ref{Batch: int32(batch), Row: row})
 			}
 		}
 		order := func(a, b rows.Ref) int {

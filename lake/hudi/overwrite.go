@@ -27,17 +27,15 @@ func (w *writer) PartitionsOf(batch rows.Batch) ([]lake.Partition, []int32, erro
 	partitioner := newPartitioner(w.spec, &batch)
 	var partitions []lake.Partition
 	var path []byte
-	known := map[string]int32{}
+	var numbers lake.PartitionNumbers
 	positions := make([]int32, batch.Len)
 	for row := range positions {
 		path = partitioner.append(path[:0], row)
-		position, seen := known[string(path)]
-		if !seen {
-			position = int32(len(partitions))
-			known[string(path)] = position
+		number, isNew := numbers.Number(path)
+		if isNew {
 			partitions = append(partitions, partitionName(string(path)))
 		}
-		positions[row] = position
+		positions[row] = int32(number)
 	}
 	return partitions, positions, nil
 }

@@ -1,4 +1,5 @@
-// Package keystest is the conformance suite that every keys.Index passes. Start at Run.
+// Package keystest has two conformance suites: Run, which every keys.Index passes, and RunFormat, which checks
+// how a table format keeps its index and looks rows up.
 package keystest
 
 import (
