@@ -43,23 +43,23 @@ func TestSecretsComeFromFilesAndFollowThem(t *testing.T) {
 
 func TestBadLoginsAreExplained(t *testing.T) {
 	const plain = "mechanism: plain, username: u, password: "
-	for sasl, want := range map[string]string{
-		plain + "{file: missing}":                                            "line 5: pipelines[0].kafka.sasl.password: cannot read the secret: open missing",
-		plain + "{file: " + writeFile(t, "\n") + "}":                         "is empty",
-		plain + "{file: " + writeFile(t, strings.Repeat("x", 70000)) + "}":   "limit of 64 KiB",
-		plain + "{hunter2: x}":                                               "{file: PATH}",
-		plain + "p, aws: {region: r}":                                        "sasl.aws: it is only for the mechanism aws-msk-iam",
-		"mechanism: oauthbearer":                                             "either token",
-		"mechanism: oauthbearer, token: t, extensions: {auth: x}":            "other than auth",
-		`mechanism: oauthbearer, token: t, extensions: {a: "x\x01auth=y"}`:   "printable ASCII",
-		"mechanism: oauthbearer, oauth: {tokenUrl: x, clientId: a}":          "clientSecret is missing",
-		"mechanism: aws-msk-iam":                                             "tls: true",
-		"mechanism: aws-msk-iam, aws: {accessKeyId: ''}}\n      tls: {":      "accessKeyId is missing or empty",
-		"mechanism: aws-msk-iam, aws: {accessKeyId: hunter2}}\n      tls: {": "secretAccessKey is missing",
+	for _, c := range []struct{ sasl, want string }{
+		{plain + "{file: missing}", "line 5: pipelines[0].kafka.sasl.password: cannot read the secret: open missing"},
+		{plain + "{file: " + writeFile(t, "\n") + "}", "is empty"},
+		{plain + "{file: " + writeFile(t, strings.Repeat("x", 70000)) + "}", "limit of 64 KiB"},
+		{plain + "{hunter2: x}", "{file: PATH}"},
+		{plain + "p, aws: {region: r}", "sasl.aws: it is only for the mechanism aws-msk-iam"},
+		{"mechanism: oauthbearer", "either token"},
+		{"mechanism: oauthbearer, token: t, extensions: {auth: x}", "other than auth"},
+		{`mechanism: oauthbearer, token: t, extensions: {a: "x\x01auth=y"}`, "printable ASCII"},
+		{"mechanism: oauthbearer, oauth: {tokenUrl: x, clientId: a}", "clientSecret is missing"},
+		{"mechanism: aws-msk-iam", "tls: true"},
+		{"mechanism: aws-msk-iam, aws: {accessKeyId: ''}}\n      tls: {", "accessKeyId is missing or empty"},
+		{"mechanism: aws-msk-iam, aws: {accessKeyId: hunter2}}\n      tls: {", "secretAccessKey is missing"},
 	} {
-		_, err := configs.Parse("f.yaml", []byte(withSASL(sasl)))
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("with %s: got %v, want %s", sasl, err, want)
+		_, err := configs.Parse("f.yaml", []byte(withSASL(c.sasl)))
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("with %s: got %v, want %s", c.sasl, err, c.want)
 		}
 	}
 }
@@ -67,7 +67,10 @@ func TestBadLoginsAreExplained(t *testing.T) {
 func TestBadCertificateFilesAreExplained(t *testing.T) {
 	junk := writeFile(t, "junk")
 	for want, settings := range map[string]configs.TLS{
-		"keytool": {CAFile: junk}, "needs certFile": {KeyFile: junk}, "as PEM": {CertFile: junk}, "no such file": {CertFile: junk, KeyFile: "missing"},
+		"keytool":        {CAFile: junk},
+		"needs certFile": {KeyFile: junk},
+		"as PEM":         {CertFile: junk},
+		"no such file":   {CertFile: junk, KeyFile: "missing"},
 	} {
 		if _, err := settings.Load(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

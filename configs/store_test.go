@@ -19,16 +19,24 @@ func TestStoreErrors(t *testing.T) {
 		{"oss", "credentials: {}", "accessKeyId is missing"},
 		{"oss", "credentials: {accessKeyId: a}", "secretAccessKey is missing"},
 		{"oss", "credentials: {sessionToken: hunter2, assumeRole: {arn: r}}", "accessKeyId is missing"},
-		{"s3", `credentials: {accessKeyId: "${EMPTY:-}", secretAccessKey: "${EMPTY:-}", assumeRole: {arn: r}}`, "accessKeyId is missing or empty"},
+		{
+			"s3", `credentials: {accessKeyId: "${EMPTY:-}", secretAccessKey: "${EMPTY:-}", assumeRole: {arn: r}}`,
+			"accessKeyId is missing or empty",
+		},
 		{"cos", "credentials: {accessKeyId: a, secretAccessKey: hunter2, instanceRole: true}", "not both"},
 		{"cos", "credentials: {assumeRole: {arn: r}, metadataEndpoint: 'http://m'}", "needs instanceRole"},
 		{"cos", "credentials: {instanceRole: true, metadataEndpoint: m}", "metadataEndpoint: expected an address"},
 		{"s3", "credentials: {assumeRole: {externalId: e}}", "arn is missing"},
 		{"s3", "credentials: {assumeRole: {arn: r, duration: 5m}}", "assumeRole.duration: use from 15m to 12h"},
-		{"oss", "credentials: {assumeRole: {arn: r, endpoint: 'u:hunter2@sts'}}", "assumeRole.endpoint: expected an address"},
+		{
+			"oss", "credentials: {assumeRole: {arn: r, endpoint: 'u:hunter2@sts'}}",
+			"assumeRole.endpoint: expected an address",
+		},
 	} {
-		_, err := configs.Parse("f.yaml", []byte(strings.Replace(clean, "./lake", c[0]+"://b/p\n      store: {"+c[1]+"}", 1)))
-		if e, ok := errors.AsType[*configs.Error](err); !ok || e.Line != 9 || !strings.Contains(e.Error(), c[2]) || strings.Contains(e.Error(), "hunter2") {
+		text := strings.Replace(clean, "./lake", c[0]+"://b/p\n      store: {"+c[1]+"}", 1)
+		_, err := configs.Parse("f.yaml", []byte(text))
+		e, ok := errors.AsType[*configs.Error](err)
+		if !ok || e.Line != 9 || !strings.Contains(e.Error(), c[2]) || strings.Contains(e.Error(), "hunter2") {
 			t.Errorf("with %s: got %v, want %s", c[1], err, c[2])
 		}
 	}
@@ -45,7 +53,8 @@ func TestStoresPageExample(t *testing.T) {
 	example, _, _ = strings.Cut(example, "```")
 	config := parse(t, example)
 	partner := config.Datasources["partner"]
-	if role := partner.Credentials.AssumeRole; partner.Address() != "cos://exports-1250000000/daily" || role.ExternalID != "lakefeed-prod" ||
+	if role := partner.Credentials.AssumeRole; partner.Address() != "cos://exports-1250000000/daily" ||
+		role.ExternalID != "lakefeed-prod" ||
 		role.Duration != time.Hour || !config.Pipelines[0].Lake.Store.Credentials.InstanceRole {
 		t.Fatalf("got %+v with the role %+v", config, role)
 	}

@@ -29,16 +29,22 @@ type cloudLake struct {
 func eachCloud(t *testing.T, test func(*testing.T, *cloudLake)) {
 	t.Run("oss", func(t *testing.T) {
 		s := osstest.Start(t)
-		test(t, newCloudLake(t, s.Server, "oss", osstest.Bucket, osstest.Region, s.StartMetadata(t), osstest.RoleARN, s.StartTokenService(t)))
+		test(t, newCloudLake(t, s.Server, "oss", osstest.Bucket, osstest.Region,
+			s.StartMetadata(t), osstest.RoleARN, s.StartTokenService(t)))
 	})
 	t.Run("cos", func(t *testing.T) {
 		s := costest.Start(t)
-		test(t, newCloudLake(t, s.Server, "cos", costest.Bucket, costest.Region, s.StartMetadata(t), costest.RoleARN, s.StartTokenService(t)))
+		test(t, newCloudLake(t, s.Server, "cos", costest.Bucket, costest.Region,
+			s.StartMetadata(t), costest.RoleARN, s.StartTokenService(t)))
 	})
 }
 
-func newCloudLake(t *testing.T, server *buckettest.Server, kind, bucket, region, metadata, role, tokenService string) *cloudLake {
-	l := &cloudLake{Server: server, t: t, broker: kafkatest.Start(t), config: filepath.Join(t.TempDir(), "lakefeed.yaml")}
+func newCloudLake(
+	t *testing.T, server *buckettest.Server, kind, bucket, region, metadata, role, tokenService string,
+) *cloudLake {
+	l := &cloudLake{
+		Server: server, t: t, broker: kafkatest.Start(t), config: filepath.Join(t.TempDir(), "lakefeed.yaml"),
+	}
 	l.broker.CreateTopic("orders", 2)
 	text := fmt.Sprintf(`pipelines:
   - name: shop
@@ -87,7 +93,8 @@ func (l *cloudLake) mirror(rows int) {
 func (l *cloudLake) expectEachRowOnce() {
 	l.t.Helper()
 	table, _ := l.run(0, "table", "cat", "shop.orders", "--json")
-	if strings.Count(table, "\n") != len(l.produced) || slices.ContainsFunc(l.produced, func(row string) bool { return !strings.Contains(table, row) }) {
+	isMissing := func(row string) bool { return !strings.Contains(table, row) }
+	if strings.Count(table, "\n") != len(l.produced) || slices.ContainsFunc(l.produced, isMissing) {
 		l.t.Fatalf("after %d rows, the table holds:\n%s", len(l.produced), table)
 	}
 }
@@ -98,7 +105,8 @@ func TestStreamIntoCloudBucket(t *testing.T) {
 		l.mirror(10)
 		l.mirror(5)
 		l.expectEachRowOnce()
-		if _, found := l.Objects()["warehouse/shop/orders/metadata/version-hint.text"]; !found || len(l.Assumed()) == 0 {
+		_, found := l.Objects()["warehouse/shop/orders/metadata/version-hint.text"]
+		if !found || len(l.Assumed()) == 0 {
 			t.Fatalf("the table is under the prefix: %v; the role's sessions: %v", found, l.Assumed())
 		}
 	})
@@ -108,7 +116,8 @@ func TestStreamRefusesVersionedBucket(t *testing.T) {
 	eachCloud(t, func(t *testing.T, l *cloudLake) {
 		l.EnableVersioning()
 		l.broker.Produce("orders", 0, kafkatest.Record{Value: []byte(`{"name":"a"}`)})
-		if _, log := l.run(exitFailed, "stream", "--until-caught-up"); !strings.Contains(log, "versioning") || len(l.Objects()) != 0 {
+		_, log := l.run(exitFailed, "stream", "--until-caught-up")
+		if !strings.Contains(log, "versioning") || len(l.Objects()) != 0 {
 			t.Fatalf("%d objects were written, and the log is:\n%s", len(l.Objects()), log)
 		}
 	})
@@ -116,7 +125,8 @@ func TestStreamRefusesVersionedBucket(t *testing.T) {
 
 func TestLaggingListingsNeitherLoseNorRepeatRows(t *testing.T) {
 	s := costest.Start(t)
-	l := newCloudLake(t, s.Server, "cos", costest.Bucket, costest.Region, s.StartMetadata(t), costest.RoleARN, s.StartTokenService(t))
+	l := newCloudLake(t, s.Server, "cos", costest.Bucket, costest.Region,
+		s.StartMetadata(t), costest.RoleARN, s.StartTokenService(t))
 	l.DelayListings(300 * time.Millisecond)
 	for range 3 {
 		l.mirror(4)

@@ -1,5 +1,10 @@
-// Package embeddings turns texts into vectors through the embeddings protocol
-// of OpenAI, which Bailian and most model servers speak too. Start at Connect.
+// Package embeddings turns texts into vectors through OpenAI's embeddings protocol, which Alibaba Cloud's Bailian
+// and most model servers speak too.
+//
+// A refusal is the service's objection to what a request holds, such as a text that is too long. It fails only
+// the texts at fault. Any other failure is the service's, and fails the whole call. Start at Connect, then Embed.
+//
+// No client library is used, because the protocol is one POST, and the work is in checking its replies.
 package embeddings
 
 import (
@@ -14,6 +19,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
+
+	"lakefeed/connectors/auth"
 )
 
 const (
@@ -56,8 +63,9 @@ type Client struct {
 	requests *semaphore.Weighted
 	// batchSize falls when the service refuses a batch but takes its halves.
 	batchSize atomic.Int64
-	// fixedSize is set for a model that refuses to be told a dimension.
-	fixedSize bool
+	// omitDimension is set for a model that refuses to be told a dimension.
+	omitDimension bool
+	// connected is set once Connect has succeeded.
 	connected bool
 }
 
@@ -75,32 +83,46 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = options.Concurrency
-	c := &Client{options: options, address: address, requests: semaphore.NewWeighted(int64(options.Concurrency)), http: &http.Client{
-		Transport: transport, Timeout: requestTimeout,
-		// The key and the texts go to the given address alone.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
-	c.batchSize.Store(int64(options.BatchSize))
-	if _, err = c.request(ctx, []string{probeText}); isRefusal(err) {
-		c.fixedSize = true
-		if _, again := c.request(ctx, []string{probeText}); again == nil {
-			err = nil
-		} else if !isRefusal(again) {
-			err = fmt.Errorf("%w; and asked for no dimension: %w", err, again)
-		}
+	c := &Client{
+		options:  options,
+		address:  address,
+		http:     &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: auth.NoRedirects},
+		requests: semaphore.NewWeighted(int64(options.Concurrency)),
 	}
-	if err != nil {
-		return nil, c.blame(err)
+	c.batchSize.Store(int64(options.BatchSize))
+	if err := c.negotiateDimension(ctx); err != nil {
+		return nil, c.wrap(err)
 	}
 	c.connected = true
 	return c, nil
 }
 
-func resolve(endpoint string) (string, error) {
-	if !strings.Contains(endpoint, "://") {
-		endpoint = "https://" + endpoint
+// negotiateDimension finds out whether the model may be told the dimension.
+func (c *Client) negotiateDimension(ctx context.Context) error {
+	withDimension := c.probe(ctx)
+	if !isRefusal(withDimension) {
+		return withDimension
 	}
-	u, err := url.Parse(strings.TrimRight(endpoint, "/"))
+	c.omitDimension = true
+	switch without := c.probe(ctx); {
+	case without == nil:
+		return nil
+	case isRefusal(without):
+		return withDimension
+	default:
+		return fmt.Errorf("%w; and asked for no dimension: %w", withDimension, without)
+	}
+}
+
+// probe fails only if the service or the options are at fault.
+func (c *Client) probe(ctx context.Context) error {
+	_, err := c.request(ctx, []string{probeText})
+	return err
+}
+
+// resolve returns the address to which requests are posted.
+func resolve(endpoint string) (string, error) {
+	u, err := url.Parse(strings.TrimRight(auth.WithScheme(endpoint), "/"))
 	switch {
 	case err != nil:
 		return "", errors.New("the endpoint is not an address")
@@ -112,53 +134,64 @@ func resolve(endpoint string) (string, error) {
 	return u.String(), nil
 }
 
-func (c *Client) blame(err error) error {
+func (c *Client) wrap(err error) error {
 	return fmt.Errorf("model %q at %s: %w", c.options.Model, c.address, err)
 }
 
-// Embed returns a result for each text, in order. Its error is no single text's fault.
+// Embed returns a result for each text, in order. An error means that the service failed, and not one text.
 func (c *Client) Embed(parent context.Context, texts []string) ([]Result, error) {
 	results := make([]Result, len(texts))
 	group, ctx := errgroup.WithContext(parent)
-	// A batch keeps its place while it waits to try again, so a busy service gets fewer requests.
-	for start := 0; start < len(texts) && c.requests.Acquire(ctx, 1) == nil; {
-		from, to := start, min(start+int(c.batchSize.Load()), len(texts))
+	for next := 0; next < len(texts); {
+		// A batch keeps its slot while it waits to try again, so a busy service gets fewer requests.
+		if c.requests.Acquire(ctx, 1) != nil {
+			break
+		}
+		from := next
+		to := min(from+int(c.batchSize.Load()), len(texts))
 		group.Go(func() error {
 			defer c.requests.Release(1)
-			_, err := c.fill(ctx, texts[from:to], results[from:to])
+			_, err := c.embedBatch(ctx, texts[from:to], results[from:to])
 			return err
 		})
-		start = to
+		next = to
 	}
 	if err := group.Wait(); err != nil {
-		return nil, c.blame(err)
+		return nil, c.wrap(err)
 	}
 	return results, context.Cause(parent)
 }
 
-// fill halves a refused batch until it has found the texts at fault. It reports whether the batch was taken whole.
-func (c *Client) fill(ctx context.Context, texts []string, results []Result) (whole bool, err error) {
+// embedBatch fills results. It halves a refused batch until it has found the texts at fault, and reports whether
+// the service accepted the batch whole.
+func (c *Client) embedBatch(ctx context.Context, texts []string, results []Result) (accepted bool, err error) {
 	vectors, err := c.request(ctx, texts)
 	if !isRefusal(err) {
 		for i, vector := range vectors {
 			results[i].Vector = vector
 		}
-		return true, err
+		return err == nil, err
 	}
 	if len(texts) == 1 {
-		// Bailian answers 400 for an unpaid account too, which must not make every row dirty.
 		results[0].Refusal = err
-		_, err = c.request(ctx, []string{probeText})
-		return false, err
+		// Bailian answers 400 for an unpaid account too, for which no text should be blamed.
+		return false, c.probe(ctx)
 	}
 	half := (len(texts) + 1) / 2
-	first, err := c.fill(ctx, texts[:half], results[:half])
+	firstAccepted, err := c.embedBatch(ctx, texts[:half], results[:half])
 	if err != nil {
 		return false, err
 	}
-	second, err := c.fill(ctx, texts[half:], results[half:])
-	if size := c.batchSize.Load(); first && second && int64(half) < size {
-		c.batchSize.CompareAndSwap(size, int64(half))
+	secondAccepted, err := c.embedBatch(ctx, texts[half:], results[half:])
+	if firstAccepted && secondAccepted {
+		// No text was at fault, so the batch was too large.
+		c.lowerBatchSize(int64(half))
 	}
 	return false, err
+}
+
+func (c *Client) lowerBatchSize(size int64) {
+	if current := c.batchSize.Load(); size < current {
+		c.batchSize.CompareAndSwap(current, size)
+	}
 }

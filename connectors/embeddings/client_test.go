@@ -17,7 +17,10 @@ import (
 type request = embeddingstest.Request
 
 func optionsFor(s *embeddingstest.Server) Options {
-	return Options{Endpoint: s.URL, Model: embeddingstest.Model, Key: embeddingstest.Key, Dimension: 2, BatchSize: 8, Concurrency: 3, FirstWait: time.Microsecond}
+	return Options{
+		Endpoint: s.URL, Model: embeddingstest.Model, Key: embeddingstest.Key,
+		Dimension: 2, BatchSize: 8, Concurrency: 3, FirstWait: time.Microsecond,
+	}
 }
 
 func embed(ctx context.Context, options Options, texts []string) ([]Result, error) {
@@ -151,12 +154,13 @@ func TestFaultsOfTheServiceAreNoTextsFault(t *testing.T) {
 		status int
 		body   string
 	}{
-		"overdue":                   {400, `{"code": "Arrearage", "message": "overdue, sk-hunter2"}`},
-		"after 10 attempts":         {500, ""},
-		"307 Temporary Redirect":    {307, ""},
-		"not a list of embeddings":  {200, "<html>"},
-		"1 vectors for 2 texts":     {200, `{"data": [{"embedding": [1, 2]}]}`},
-		"index 0 is repeated":       {200, `{"data": [{"index": 0, "embedding": [1, 2]}, {"index": 0, "embedding": [1, 2]}]}`},
+		"overdue":                  {400, `{"code": "Arrearage", "message": "overdue, sk-hunter2"}`},
+		"after 10 attempts":        {500, ""},
+		"307 Temporary Redirect":   {307, ""},
+		"not a list of embeddings": {200, "<html>"},
+		"1 vectors for 2 texts":    {200, `{"data": [{"embedding": [1, 2]}]}`},
+		"index 0 is repeated": {200, `{"data": [{"index": 0, "embedding": [1, 2]},
+			{"index": 0, "embedding": [1, 2]}]}`},
 		"have 1 numbers":            {200, `{"data": [{"embedding": [1, 2]}, {"embedding": [1]}]}`},
 		"other than finite numbers": {200, `{"data": [{"embedding": [1, 2]}, {"embedding": [1, null]}]}`},
 		"the reply has more than":   {200, strings.Repeat(" ", 2<<20)},

@@ -24,7 +24,9 @@ import (
 	"lakefeed/internal/retry"
 )
 
-func startGuardedBroker(t *testing.T, mechanism string, life time.Duration, judge func(message []byte) error) *kafkatest.Broker {
+func startGuardedBroker(
+	t *testing.T, mechanism string, life time.Duration, judge func(message []byte) error,
+) *kafkatest.Broker {
 	broker := kafkatest.Start(t)
 	broker.JudgeLogins(mechanism, life, judge)
 	return broker
@@ -35,13 +37,17 @@ func TestSessionIsRenewedOnItsConnection(t *testing.T) {
 	var token, seen atomic.Value
 	token.Store("first")
 	broker := startGuardedBroker(t, "OAUTHBEARER", time.Second, func(message []byte) error {
-		if seen.Store(string(message)); strings.Contains(string(message), "revoked") {
+		seen.Store(string(message))
+		if strings.Contains(string(message), "revoked") {
 			return fmt.Errorf("no entry for %s", message)
 		}
 		return nil
 	})
 	source := func(context.Context) (string, error) { return token.Load().(string), nil }
-	client := &Client{sasl: Bearer(source, map[string]string{"pool": "p", "cluster": "c"}), log: dial(t, Config{Brokers: broker.Addrs()}).log}
+	client := &Client{
+		sasl: Bearer(source, map[string]string{"pool": "p", "cluster": "c"}),
+		log:  dial(t, Config{Brokers: broker.Addrs()}).log,
+	}
 	conn, err := client.connect(t.Context(), "tcp", broker.Addrs()[0])
 	check(t, err)
 	defer conn.Close()
@@ -52,7 +58,8 @@ func TestSessionIsRenewedOnItsConnection(t *testing.T) {
 	check(t, request())
 	token.Store("second")
 	time.Sleep(minSession)
-	if check(t, request()); seen.Load() != "n,,\x01auth=Bearer second\x01cluster=c\x01pool=p\x01\x01" {
+	check(t, request())
+	if seen.Load() != "n,,\x01auth=Bearer second\x01cluster=c\x01pool=p\x01\x01" {
 		t.Fatalf("the last login was %q", seen.Load())
 	}
 
@@ -62,7 +69,8 @@ func TestSessionIsRenewedOnItsConnection(t *testing.T) {
 		t.Fatalf("got %v, want a hang-up, after which a new connection decides", err)
 	}
 	_, err = Dial(t.Context(), Config{Brokers: broker.Addrs(), SASL: client.sasl})
-	if wantFatal(t, err, "check the token"); strings.Contains(err.Error(), "revoked") {
+	wantFatal(t, err, "check the token")
+	if strings.Contains(err.Error(), "revoked") {
 		t.Errorf("the token shows in %q", err)
 	}
 }
@@ -84,17 +92,22 @@ func checkMSKSignature(message []byte, host, region string, keys ...auth.Key) er
 		return err
 	}
 	signedAt, err := time.Parse("20060102T150405Z", got["x-amz-date"])
-	if err != nil || time.Since(signedAt).Abs() > 15*time.Minute || got["version"] != "2020_10_22" || got["host"] != host ||
+	if err != nil || time.Since(signedAt).Abs() > 15*time.Minute || got["version"] != "2020_10_22" ||
+		got["host"] != host ||
 		got["action"] != "kafka-cluster:Connect" || got["user-agent"] == "" {
 		return errors.New("malformed payload")
 	}
 	query := url.Values{}
-	for _, name := range strings.Fields("Action X-Amz-Algorithm X-Amz-Credential X-Amz-Date X-Amz-Expires X-Amz-Security-Token X-Amz-SignedHeaders") {
+	for _, name := range []string{
+		"Action", "X-Amz-Algorithm", "X-Amz-Credential", "X-Amz-Date", "X-Amz-Expires", "X-Amz-Security-Token",
+		"X-Amz-SignedHeaders",
+	} {
 		if value, given := got[strings.ToLower(name)]; given {
 			query.Set(name, value)
 		}
 	}
-	canonical := fmt.Appendf(nil, "GET\n/\n%s\nhost:%s\n\nhost\n%x", strings.ReplaceAll(query.Encode(), "+", "%20"), host, sha256.Sum256(nil))
+	canonical := fmt.Appendf(nil, "GET\n/\n%s\nhost:%s\n\nhost\n%x",
+		strings.ReplaceAll(query.Encode(), "+", "%20"), host, sha256.Sum256(nil))
 	scope := signedAt.Format("20060102") + "/" + region + "/kafka-cluster/aws4_request"
 	toSign := fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", got["x-amz-date"], scope, sha256.Sum256(canonical))
 	for _, key := range keys {
@@ -104,7 +117,8 @@ func checkMSKSignature(message []byte, host, region string, keys ...auth.Key) er
 			mac.Write([]byte(part))
 			signature = mac.Sum(nil)
 		}
-		if got["x-amz-credential"] == key.ID+"/"+scope && got["x-amz-security-token"] == key.Token && got["x-amz-signature"] == fmt.Sprintf("%x", signature) {
+		if got["x-amz-credential"] == key.ID+"/"+scope && got["x-amz-security-token"] == key.Token &&
+			got["x-amz-signature"] == fmt.Sprintf("%x", signature) {
 			return nil
 		}
 	}
@@ -117,8 +131,15 @@ func withKey(region string, key auth.Key) auth.AWS {
 
 func TestMSKIAM(t *testing.T) {
 	for name, value := range map[string]string{
-		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "AWS_PROFILE": "",
-		"AWS_REGION": "", "AWS_DEFAULT_REGION": "", "AWS_ACCESS_KEY_ID": "ENV", "AWS_SECRET_ACCESS_KEY": "env", "AWS_SESSION_TOKEN": "",
+		"AWS_EC2_METADATA_DISABLED":   "true",
+		"AWS_CONFIG_FILE":             os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+		"AWS_PROFILE":                 "",
+		"AWS_REGION":                  "",
+		"AWS_DEFAULT_REGION":          "",
+		"AWS_ACCESS_KEY_ID":           "ENV",
+		"AWS_SECRET_ACCESS_KEY":       "env",
+		"AWS_SESSION_TOKEN":           "",
 	} {
 		t.Setenv(name, value)
 	}
@@ -126,8 +147,12 @@ func TestMSKIAM(t *testing.T) {
 	user, role := auth.Key{ID: "USER", Secret: "s/+", Token: "a+b/c= d"}, auth.Key{ID: "ROLE", Secret: "r", Token: "t"}
 
 	// The stand-in must agree with another client, and the region come from a real broker's name.
-	for _, host := range []string{"b-1.shop.abc123.c2.kafka.eu-west-1.amazonaws.com", "boot-abc.c1.kafka-serverless.eu-west-1.amazonaws.com"} {
-		_, theirs, err := franzaws.Auth{AccessKey: user.ID, SecretKey: user.Secret, SessionToken: user.Token}.AsManagedStreamingIAMMechanism().Authenticate(t.Context(), host+":9098")
+	for _, host := range []string{
+		"b-1.shop.abc123.c2.kafka.eu-west-1.amazonaws.com",
+		"boot-abc.c1.kafka-serverless.eu-west-1.amazonaws.com",
+	} {
+		franzLogin := franzaws.Auth{AccessKey: user.ID, SecretKey: user.Secret, SessionToken: user.Token}
+		_, theirs, err := franzLogin.AsManagedStreamingIAMMechanism().Authenticate(t.Context(), host+":9098")
 		check(t, errors.Join(err, checkMSKSignature(theirs, host, region, user)))
 		ours, err := MSKIAM(withKey("", user)).begin(t.Context(), host)
 		check(t, errors.Join(err, checkMSKSignature(ours.initial, host, region, user)))
@@ -137,12 +162,17 @@ func TestMSKIAM(t *testing.T) {
 	sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		assumed.Add(1)
 		// A key this near its end is renewed for every login.
-		fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>r</SecretAccessKey>
-			<SessionToken>t</SessionToken><Expiration>%s</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`, time.Now().Add(time.Minute).UTC().Format(time.RFC3339))
+		expires := time.Now().Add(time.Minute).UTC().Format(time.RFC3339)
+		fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials>
+			<AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>r</SecretAccessKey>
+			<SessionToken>t</SessionToken><Expiration>%s</Expiration>
+			</Credentials></AssumeRoleResult></AssumeRoleResponse>`, expires)
 	}))
 	defer sts.Close()
 	msk := func(allowed auth.Key) *kafkatest.Broker {
-		return startGuardedBroker(t, "AWS_MSK_IAM", 0, func(message []byte) error { return checkMSKSignature(message, "127.0.0.1", region, allowed) })
+		return startGuardedBroker(t, "AWS_MSK_IAM", 0, func(message []byte) error {
+			return checkMSKSignature(message, "127.0.0.1", region, allowed)
+		})
 	}
 	assuming := withKey(region, user)
 	assuming.Credentials.AssumeRole = &auth.Role{ARN: "arn:aws:iam::111111111111:role/reader", Endpoint: sts.URL}

@@ -37,7 +37,9 @@ var (
 	// ElementTypes are those that an Array can hold.
 	ElementTypes = []Type{Bool, Int8, Int16, Int32, Int64, Float, Double, VarChar}
 	// Types are all that can be written.
-	Types = slices.Concat(ElementTypes, []Type{JSON, Array, FloatVector, Float16Vector, BFloat16Vector, BinaryVector, SparseFloatVector})
+	Types = slices.Concat(ElementTypes, []Type{
+		JSON, Array, FloatVector, Float16Vector, BFloat16Vector, BinaryVector, SparseFloatVector,
+	})
 )
 
 // The limits of a Milvus with its default settings.
@@ -53,9 +55,11 @@ func (t Type) HasDimension() bool {
 	return t == FloatVector || t == Float16Vector || t == BFloat16Vector || t == BinaryVector
 }
 
+func (t Type) isVector() bool { return t.HasDimension() || t == SparseFloatVector }
+
 func (t Type) proto() schemapb.DataType { return schemapb.DataType(schemapb.DataType_value[string(t)]) }
 
-// Field is a column of a collection. A limit of 0 is none.
+// Field is a column of a collection. Element is the type of an Array's elements, and a limit of 0 means none.
 type Field struct {
 	Name                              string
 	Type, Element                     Type
@@ -93,30 +97,32 @@ var validName = regexp.MustCompile(`^[A-Za-z_]\w{0,254}$`)
 // CheckName refuses what cannot name a collection or a field.
 func CheckName(name string) error {
 	if !validName.MatchString(name) {
-		return fmt.Errorf("%q is no name for Milvus, which takes up to 255 letters, digits and underscores, and no digit first", name)
+		return fmt.Errorf("%q is no name for Milvus, "+
+			"which takes up to 255 letters, digits and underscores, and no digit first", name)
 	}
 	return nil
 }
 
-// Check says why no Milvus would create such a collection.
+// Check refuses a schema that Milvus would refuse whatever its settings.
 func (s *Schema) Check() error {
 	keys, vectors := 0, 0
 	for _, f := range s.Fields {
 		if err := CheckName(f.Name); err != nil {
 			return err
 		}
-		if lack := f.lack(); lack != "" {
-			return fmt.Errorf("column %q needs %s", f.Name, lack)
+		if need := f.unmetNeed(); need != "" {
+			return fmt.Errorf("column %q needs %s", f.Name, need)
 		}
 		if f.PrimaryKey {
 			keys++
 		}
-		if f.Type.HasDimension() || f.Type == SparseFloatVector {
+		if f.Type.isVector() {
 			vectors++
 		}
 	}
 	if keys != 1 {
-		return errors.New(`exactly one column must be the primary key, as in {"name": "id", "type": "Int64", "primaryKey": true, "autoId": true}`)
+		return errors.New(`exactly one column must be the primary key, ` +
+			`as in {"name": "id", "type": "Int64", "primaryKey": true, "autoId": true}`)
 	}
 	if vectors == 0 {
 		return errors.New("a column must be a vector")
@@ -124,7 +130,8 @@ func (s *Schema) Check() error {
 	return nil
 }
 
-func (f Field) lack() string {
+// unmetNeed completes the sentence "the column needs", or is empty for a valid field.
+func (f Field) unmetNeed() string {
 	switch {
 	case f.Type == "":
 		return "a type"
@@ -142,6 +149,7 @@ func (f Field) lack() string {
 	return ""
 }
 
+// limits maps the names of Milvus's type parameters to the struct fields that hold them.
 func (f *Field) limits() map[string]*int {
 	return map[string]*int{"dim": &f.Dimension, "max_length": &f.MaxLength, "max_capacity": &f.MaxCapacity}
 }
@@ -155,7 +163,8 @@ func (s *Schema) proto(name string) *schemapb.CollectionSchema {
 		}
 		for key, limit := range f.limits() {
 			if *limit > 0 {
-				field.TypeParams = append(field.TypeParams, &commonpb.KeyValuePair{Key: key, Value: strconv.Itoa(*limit)})
+				pair := &commonpb.KeyValuePair{Key: key, Value: strconv.Itoa(*limit)}
+				field.TypeParams = append(field.TypeParams, pair)
 			}
 		}
 		out.Fields = append(out.Fields, field)

@@ -1,5 +1,7 @@
-// Package schemaregistry reads Avro schemas from a server that speaks the protocol of
-// Confluent's schema registry.
+// Package schemaregistry reads Avro schemas from a server that speaks the protocol of Confluent's schema registry.
+//
+// Start at Client.Schemas. The client makes one attempt, and its caller decides how long to wait out ErrUnavailable.
+// It needs only two GET routes, and bounds the size of replies and the number of references, so it uses no library.
 package schemaregistry
 
 import (
@@ -15,28 +17,30 @@ import (
 	"sync"
 	"time"
 
+	"lakefeed/connectors/auth"
 	"lakefeed/internal/retry"
 )
 
 const (
-	timeout       = 15 * time.Second
-	maxReplyBytes = 16 << 20
-	maxReferences = 1000
-	// missingFor is how long an unknown ID is not asked for again.
-	missingFor = 10 * time.Second
-	keptIDs    = 10_000
-	// The error_code of a schema that the registry does not have.
-	schemaNotFound = 40403
+	requestTimeout = 15 * time.Second
+	maxReplyBytes  = 16 << 20
+	maxReferences  = 1000
+	// notFoundLife is how long an unknown ID is not asked for again.
+	notFoundLife = 10 * time.Second
+	// maxCachedIDs is the size at which the cache is emptied.
+	maxCachedIDs = 10_000
+	// codeSchemaNotFound is the error_code of a schema that the registry does not have.
+	codeSchemaNotFound = 40403
 )
 
 var (
 	// ErrNotFound means that the registry has no Avro schema with the ID.
 	ErrNotFound = errors.New("schema not found")
-	// ErrUnavailable marks a failure that may pass.
+	// ErrUnavailable marks a transient failure.
 	ErrUnavailable = retry.Transient(errors.New("the schema registry is unavailable"))
 )
 
-// Config is the way to a registry.
+// Config says how to reach a registry.
 type Config struct {
 	URL, Username, Password string
 	TLS                     *tls.Config
@@ -47,11 +51,13 @@ type Client struct {
 	config Config
 	http   *http.Client
 
-	lock  sync.Mutex
-	known map[uint32]answer
+	// mu is held during requests too, so that many callers with one new ID make one request.
+	mu    sync.Mutex
+	cache map[uint32]lookup
 }
 
-type answer struct {
+// lookup is the result for one ID: its schemas, or ErrNotFound.
+type lookup struct {
 	schemas []string
 	err     error
 	at      time.Time
@@ -59,19 +65,34 @@ type answer struct {
 
 // New makes no request.
 func New(config Config) *Client {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS, IdleConnTimeout: time.Minute}
 	config.URL = strings.TrimSuffix(config.URL, "/")
-	return &Client{config: config, http: &http.Client{Transport: transport, Timeout: timeout}}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS, IdleConnTimeout: time.Minute,
+	}
+	return &Client{
+		config: config,
+		http:   &http.Client{Transport: transport, Timeout: requestTimeout},
+		cache:  map[uint32]lookup{},
+	}
 }
 
+// document is the registry's reply: a schema, or an error's code.
 type document struct {
-	Schema     string `json:"schema"`
-	SchemaType string `json:"schemaType"`
-	References []struct {
-		Subject string `json:"subject"`
-		Version int    `json:"version"`
-	} `json:"references"`
-	ErrorCode int `json:"error_code"`
+	Schema     string      `json:"schema"`
+	SchemaType string      `json:"schemaType"`
+	References []reference `json:"references"`
+	ErrorCode  int         `json:"error_code"`
+}
+
+// reference names a schema that another one uses.
+type reference struct {
+	Subject string `json:"subject"`
+	Version int    `json:"version"`
+}
+
+// path also finds a version that was soft-deleted, which is still part of the schemas that use it.
+func (r reference) path() string {
+	return fmt.Sprintf("/subjects/%s/versions/%d?deleted=true", url.PathEscape(r.Subject), r.Version)
 }
 
 // Check shows that the registry answers and takes the login.
@@ -82,72 +103,87 @@ func (c *Client) Check(ctx context.Context) error {
 	return nil
 }
 
-// Schemas returns the schema with an ID, after all those that it refers to.
+// Schemas returns the schemas that the one with this ID refers to, followed by that schema itself.
 func (c *Client) Schemas(ctx context.Context, id uint32) ([]string, error) {
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	a, known := c.known[id]
-	if known && (a.err == nil || time.Since(a.at) < missingFor) {
-		return a.schemas, a.err
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	cached, found := c.cache[id]
+	if found && (cached.err == nil || time.Since(cached.at) < notFoundLife) {
+		return cached.schemas, cached.err
 	}
-	a = answer{at: time.Now()}
-	if a.err = c.collect(ctx, fmt.Sprint("/schemas/ids/", id), map[string]bool{}, &a.schemas); a.err == nil || errors.Is(a.err, ErrNotFound) {
-		if c.known == nil || len(c.known) == keptIDs {
-			c.known = map[uint32]answer{}
+	schemas, err := c.resolve(ctx, fmt.Sprint("/schemas/ids/", id), map[string]bool{})
+	if err == nil || errors.Is(err, ErrNotFound) {
+		if len(c.cache) == maxCachedIDs {
+			clear(c.cache)
 		}
-		c.known[id] = a
+		c.cache[id] = lookup{schemas: schemas, err: err, at: time.Now()}
 	}
-	return a.schemas, a.err
+	return schemas, err
 }
 
-func (c *Client) collect(ctx context.Context, path string, seen map[string]bool, schemas *[]string) error {
-	if seen[path] = true; len(seen) > maxReferences {
-		return fmt.Errorf("%w: it refers to over %d others", ErrNotFound, maxReferences)
+// resolve returns the schema at path, after those of its references whose paths are not in seen.
+func (c *Client) resolve(ctx context.Context, path string, seen map[string]bool) ([]string, error) {
+	seen[path] = true
+	if len(seen) > maxReferences {
+		return nil, fmt.Errorf("%w: it refers to over %d others", ErrNotFound, maxReferences)
 	}
-	d, err := c.get(ctx, path)
+	doc, err := c.get(ctx, path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if d.SchemaType != "" && d.SchemaType != "AVRO" {
-		return fmt.Errorf("%w: it is of type %s", ErrNotFound, d.SchemaType)
+	if doc.SchemaType != "" && doc.SchemaType != "AVRO" {
+		return nil, fmt.Errorf("%w: it is of type %s", ErrNotFound, doc.SchemaType)
 	}
-	for _, reference := range d.References {
-		// A version that was soft-deleted is still part of the schemas that use it.
-		if path := fmt.Sprintf("/subjects/%s/versions/%d?deleted=true", url.PathEscape(reference.Subject), reference.Version); !seen[path] {
-			if err := c.collect(ctx, path, seen, schemas); err != nil {
-				return err
-			}
+	var schemas []string
+	for _, ref := range doc.References {
+		if seen[ref.path()] {
+			continue
 		}
+		referenced, err := c.resolve(ctx, ref.path(), seen)
+		if err != nil {
+			return nil, err
+		}
+		schemas = append(schemas, referenced...)
 	}
-	*schemas = append(*schemas, d.Schema)
-	return nil
+	return append(schemas, doc.Schema), nil
 }
 
-func (c *Client) get(ctx context.Context, path string) (d document, err error) {
+func (c *Client) get(ctx context.Context, path string) (document, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.config.URL+path, nil)
 	if err != nil {
-		return d, err
+		return document{}, err
 	}
 	if c.config.Username != "" {
 		request.SetBasicAuth(c.config.Username, c.config.Password)
 	}
-	reply, err := c.http.Do(request)
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return d, fmt.Errorf("schema registry: %w; set schemaRegistry.tls.caFile", err)
-	} else if err != nil {
-		return d, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	response, err := c.http.Do(request)
+	if auth.IsUntrusted(err) {
+		return document{}, fmt.Errorf("schema registry: %w; set schemaRegistry.tls.caFile", err)
 	}
-	defer reply.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(reply.Body, maxReplyBytes))
-	switch status, unparsed := reply.StatusCode, json.Unmarshal(body, &d); {
-	case err != nil || status >= 500 || status == http.StatusTooManyRequests:
-		return d, errors.Join(fmt.Errorf("%w: %s answers %s", ErrUnavailable, c.config.URL, reply.Status), err)
+	if err != nil {
+		return document{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	defer response.Body.Close()
+	return c.readDocument(response, path)
+}
+
+func (c *Client) readDocument(response *http.Response, path string) (document, error) {
+	var doc document
+	status := response.StatusCode
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	if err != nil || retry.IsTransientStatus(status) {
+		return doc, errors.Join(fmt.Errorf("%w: %s answers %s", ErrUnavailable, c.config.URL, response.Status), err)
+	}
+	err = json.Unmarshal(body, &doc)
+	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return d, fmt.Errorf("the schema registry at %s answers %s; check its username and password", c.config.URL, reply.Status)
-	case d.ErrorCode == schemaNotFound:
-		return d, ErrNotFound
-	case status != http.StatusOK || unparsed != nil || d.Schema == "":
-		return d, fmt.Errorf("%s%s answers %s, and not with a schema; check schemaRegistry.url", c.config.URL, path, reply.Status)
+		return doc, fmt.Errorf("the schema registry at %s answers %s; check its username and password",
+			c.config.URL, response.Status)
+	case doc.ErrorCode == codeSchemaNotFound:
+		return doc, ErrNotFound
+	case status != http.StatusOK || err != nil || doc.Schema == "":
+		return doc, fmt.Errorf("%s%s answers %s, and not with a schema; check schemaRegistry.url",
+			c.config.URL, path, response.Status)
 	}
-	return d, nil
+	return doc, nil
 }

@@ -37,11 +37,14 @@ func TestSchemas(t *testing.T) {
 
 	client := schemaregistry.New(schemaregistry.Config{URL: server.URL + "/", Username: "u", Password: "right"})
 	for range 2 {
-		if got, err := client.Schemas(t.Context(), 7); err != nil || !slices.Equal(got, []string{"inner", "outer"}) || requests != 2 {
+		got, err := client.Schemas(t.Context(), 7)
+		if err != nil || !slices.Equal(got, []string{"inner", "outer"}) || requests != 2 {
 			t.Fatalf("got %q, %v after %d requests", got, err, requests)
 		}
 	}
-	for id, want := range map[uint32]error{1: schemaregistry.ErrNotFound, 8: schemaregistry.ErrNotFound, 9: schemaregistry.ErrUnavailable} {
+	for id, want := range map[uint32]error{
+		1: schemaregistry.ErrNotFound, 8: schemaregistry.ErrNotFound, 9: schemaregistry.ErrUnavailable,
+	} {
 		if _, err := client.Schemas(t.Context(), id); !errors.Is(err, want) {
 			t.Errorf("schema %d: got %v, want %v", id, err, want)
 		}
@@ -50,7 +53,8 @@ func TestSchemas(t *testing.T) {
 		"username and password": {URL: server.URL, Username: "u", Password: "hunter2"},
 		"schemaRegistry.url":    {URL: server.URL + "/elsewhere", Username: "u", Password: "right"},
 	} {
-		if err := schemaregistry.New(config).Check(t.Context()); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		err := schemaregistry.New(config).Check(t.Context())
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

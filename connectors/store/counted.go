@@ -11,7 +11,8 @@ type Counted struct {
 	Written, WrittenBytes, Deleted atomic.Int64
 }
 
-func (c *Counted) wrote(size int64, err error) error {
+// countWrite passes err through.
+func (c *Counted) countWrite(size int64, err error) error {
 	if err == nil {
 		c.Written.Add(1)
 		c.WrittenBytes.Add(size)
@@ -21,12 +22,12 @@ func (c *Counted) wrote(size int64, err error) error {
 
 // Put implements Store.
 func (c *Counted) Put(ctx context.Context, key string, data []byte) error {
-	return c.wrote(int64(len(data)), c.Store.Put(ctx, key, data))
+	return c.countWrite(int64(len(data)), c.Store.Put(ctx, key, data))
 }
 
 // PutIfAbsent implements Store.
 func (c *Counted) PutIfAbsent(ctx context.Context, key string, data []byte) error {
-	return c.wrote(int64(len(data)), c.Store.PutIfAbsent(ctx, key, data))
+	return c.countWrite(int64(len(data)), c.Store.PutIfAbsent(ctx, key, data))
 }
 
 // Delete implements Store.
@@ -59,4 +60,4 @@ func (u *countedUpload) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (u *countedUpload) Commit() error { return u.store.wrote(u.size, u.Upload.Commit()) }
+func (u *countedUpload) Commit() error { return u.store.countWrite(u.size, u.Upload.Commit()) }

@@ -15,15 +15,16 @@ func ProveExclusive(ctx context.Context, s Store, folder string) error {
 	if err := s.PutIfAbsent(ctx, key, []byte("first")); err != nil {
 		return err
 	}
-	err := s.PutIfAbsent(ctx, key, []byte("second"))
-	if err == nil {
-		err = fmt.Errorf("%s let a put-if-absent overwrite an object, so two writers could lose each other's commits; "+
-			"use a server with conditional writes, and on OSS or COS a bucket that has never had versioning", s.URL(""))
-	} else if errors.Is(err, ErrExists) {
-		err = nil
+	overwriteErr := s.PutIfAbsent(ctx, key, []byte("second"))
+	deleteErr := s.Delete(context.WithoutCancel(ctx), key)
+	switch {
+	case errors.Is(overwriteErr, ErrExists):
+		return deleteErr
+	case overwriteErr != nil:
+		return overwriteErr
+	default:
+		return fmt.Errorf("%s let a put-if-absent overwrite an object, "+
+			"so two writers could lose each other's commits; use a server with conditional writes, "+
+			"and on OSS or COS a bucket that has never had versioning", s.URL(""))
 	}
-	if deleted := s.Delete(context.WithoutCancel(ctx), key); err == nil {
-		err = deleted
-	}
-	return err
 }

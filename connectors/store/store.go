@@ -1,5 +1,9 @@
-// Package store is the contract of an object store. Every store is strongly
-// consistent: a finished write or delete is seen by the next read or listing.
+// Package store is the contract of an object store. Every store is strongly consistent: a finished write or delete
+// is seen by the next read or listing.
+//
+// A key is an object's slash-separated path below the store's root, and a folder is a prefix that ends in a slash.
+// Start at Store. The packages local, s3, oss and cos implement it, the last three through package bucket, and
+// storetest holds them all to one suite.
 package store
 
 import (
@@ -17,7 +21,7 @@ var (
 	ErrNotFound = errors.New("no such object")
 	// ErrExists means that PutIfAbsent found other content under the key.
 	ErrExists = errors.New("the object already exists")
-	// ErrUnavailable marks a failure that may pass: no connection, a time-out,
+	// ErrUnavailable marks a transient failure: no connection, a time-out,
 	// throttling, a server error or a full disk, still there after a few retries.
 	ErrUnavailable = retry.Transient(errors.New("the store is unavailable"))
 )

@@ -27,7 +27,8 @@ type Request struct {
 	Dimensions int
 }
 
-// Server answers in reverse order. A vector starts with the number that its text spells, or else with the text's length.
+// Server lists a reply's vectors in reverse order. A vector starts with the number that its text spells,
+// or else with the text's length.
 type Server struct {
 	URL string
 	// Intercept, if set, may answer in the server's place. Requests count from 0.
@@ -40,7 +41,8 @@ type Server struct {
 
 // Start serves vectors of one dimension until the test ends.
 func Start(t testing.TB, dimension int) *Server {
-	s, routes := &Server{dimension: dimension}, http.NewServeMux()
+	s := &Server{dimension: dimension}
+	routes := http.NewServeMux()
 	routes.HandleFunc("POST /v1/embeddings", s.serve)
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
@@ -48,7 +50,7 @@ func Start(t testing.TB, dimension int) *Server {
 	return s
 }
 
-// Requests returns those received so far.
+// Requests returns the requests received so far.
 func (s *Server) Requests() []Request {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -84,7 +86,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 			if err != nil {
 				first = len(text)
 			}
-			data = append(data, fmt.Sprintf(`{"index": %d, "embedding": [%d%s]}`, i, first, strings.Repeat(",0.5", s.dimension-1)))
+			rest := strings.Repeat(",0.5", s.dimension-1)
+			data = append(data, fmt.Sprintf(`{"index": %d, "embedding": [%d%s]}`, i, first, rest))
 		}
 		_, _ = fmt.Fprintf(w, `{"object": "list", "data": [%s]}`, strings.Join(data, ","))
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -29,10 +30,10 @@ const (
 
 // Write is a request with rows.
 type Write struct {
-	Upsert    bool
-	Partition string
-	Rows      int
-	Fields    []*schemapb.FieldData
+	Upsert              bool
+	Database, Partition string
+	Rows                int
+	Fields              []*schemapb.FieldData
 }
 
 // Server keeps the requests to each collection, and does not look into them.
@@ -43,6 +44,8 @@ type Server struct {
 	fault   func(method string) error
 	schemas map[string]*schemapb.CollectionSchema
 	writes  map[string][]Write
+	// limited counts the writes that have yet to meet the rate limit.
+	limited int
 }
 
 // Start serves until the test ends.
@@ -51,7 +54,11 @@ func Start(t testing.TB) *Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &Server{Endpoint: "http://" + listener.Addr().String(), schemas: map[string]*schemapb.CollectionSchema{}, writes: map[string][]Write{}}
+	s := &Server{
+		Endpoint: "http://" + listener.Addr().String(),
+		schemas:  map[string]*schemapb.CollectionSchema{},
+		writes:   map[string][]Write{},
+	}
 	server := grpc.NewServer(grpc.UnaryInterceptor(s.serve), grpc.MaxRecvMsgSize(64<<20))
 	milvuspb.RegisterMilvusServiceServer(server, &milvuspb.UnimplementedMilvusServiceServer{})
 	go func() { _ = server.Serve(listener) }()
@@ -66,21 +73,30 @@ func (s *Server) SetFault(fault func(method string) error) {
 	s.fault = fault
 }
 
-// Collections returns their names in order.
+// LimitRate rejects the next writes as over the rate limit.
+func (s *Server) LimitRate(writes int) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.limited = writes
+}
+
+// Collections returns the collections' names in order.
 func (s *Server) Collections() []string {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return slices.Sorted(maps.Keys(s.schemas))
 }
 
-// Writes returns those that a collection has taken.
+// Writes returns the requests that a collection has accepted.
 func (s *Server) Writes(collection string) []Write {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return slices.Clone(s.writes[collection])
 }
 
-func (s *Server) serve(ctx context.Context, request any, info *grpc.UnaryServerInfo, unimplemented grpc.UnaryHandler) (any, error) {
+func (s *Server) serve(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, unimplemented grpc.UnaryHandler,
+) (any, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	login := base64.StdEncoding.EncodeToString([]byte(Username + ":" + Password))
@@ -92,6 +108,7 @@ func (s *Server) serve(ctx context.Context, request any, info *grpc.UnaryServerI
 			return nil, err
 		}
 	}
+	database := strings.Join(metadata.ValueFromIncomingContext(ctx, "dbname"), ",")
 	ok := &commonpb.Status{}
 	switch r := request.(type) {
 	case *milvuspb.HasCollectionRequest:
@@ -102,14 +119,19 @@ func (s *Server) serve(ctx context.Context, request any, info *grpc.UnaryServerI
 		s.schemas[r.CollectionName] = &schemapb.CollectionSchema{}
 		return ok, proto.Unmarshal(r.Schema, s.schemas[r.CollectionName])
 	case *milvuspb.RenameCollectionRequest:
-		s.schemas[r.NewName], s.writes[r.NewName] = s.schemas[r.OldName], s.writes[r.OldName]
+		s.schemas[r.NewName] = s.schemas[r.OldName]
+		s.writes[r.NewName] = s.writes[r.OldName]
 		return s.drop(r.OldName), nil
 	case *milvuspb.DropCollectionRequest:
 		return s.drop(r.CollectionName), nil
 	case *milvuspb.InsertRequest:
-		return s.write(r.CollectionName, Write{false, r.PartitionName, int(r.NumRows), r.FieldsData}), nil
+		return s.write(r.CollectionName, Write{
+			Database: database, Partition: r.PartitionName, Rows: int(r.NumRows), Fields: r.FieldsData,
+		}), nil
 	case *milvuspb.UpsertRequest:
-		return s.write(r.CollectionName, Write{true, r.PartitionName, int(r.NumRows), r.FieldsData}), nil
+		return s.write(r.CollectionName, Write{
+			Upsert: true, Database: database, Partition: r.PartitionName, Rows: int(r.NumRows), Fields: r.FieldsData,
+		}), nil
 	}
 	return unimplemented(ctx, request)
 }
@@ -121,6 +143,13 @@ func (s *Server) drop(collection string) *commonpb.Status {
 }
 
 func (s *Server) write(collection string, w Write) *milvuspb.MutationResult {
+	if s.limited > 0 {
+		s.limited--
+		return &milvuspb.MutationResult{Status: &commonpb.Status{
+			Code: 8, Reason: "rate limit exceeded",
+			ErrorCode: commonpb.ErrorCode_RateLimit, //nolint:staticcheck // Milvus sets both codes
+		}}
+	}
 	if s.schemas[collection] == nil || w.Rows == 0 {
 		return &milvuspb.MutationResult{Status: &commonpb.Status{Code: 1100, Reason: "no such collection, or no rows"}}
 	}

@@ -198,7 +198,7 @@ func (u *upload) completeMultipart() error {
 			return err
 		}
 	}
-	// A server joins parts about a hundred times faster than it receives them.
+	// Joining the parts is allowed as much time as sending a hundredth of them.
 	equivalentBytes := int(u.size / 100)
 	b := u.bucket
 	attempts := 0

@@ -17,7 +17,8 @@ func TestAgainstStandIn(t *testing.T) {
 	buckettest.Run(t, func(t *testing.T) buckettest.Subject {
 		server := costest.Start(t)
 		return buckettest.Subject{
-			Server: server.Server, Bucket: costest.Bucket, Region: costest.Region, Domain: costest.Domain, RoleARN: costest.RoleARN,
+			Server: server.Server, Bucket: costest.Bucket, Region: costest.Region,
+			Domain: costest.Domain, RoleARN: costest.RoleARN,
 			StartMetadata: server.StartMetadata, StartTokenService: server.StartTokenService,
 			Variables: []auth.KeyVariables{
 				{
@@ -41,9 +42,18 @@ func TestLocate(t *testing.T) {
 	t.Setenv("TENCENTCLOUD_REGION", "")
 	for _, c := range []struct{ bucket, endpoint, region, want string }{
 		{"lake-125", "", "ap-guangzhou", "https://lake-125.cos.ap-guangzhou.myqcloud.com ap-guangzhou"},
-		{"lake-125", "cos-internal.ap-beijing.tencentcos.cn", "", "https://lake-125.cos-internal.ap-beijing.tencentcos.cn ap-beijing"},
-		{"lake-125", "http://lake-125.cos.ap-beijing.myqcloud.com/", "", "http://lake-125.cos.ap-beijing.myqcloud.com ap-beijing"},
-		{"lake-125", "cos.accelerate.myqcloud.com", "ap-beijing", "https://lake-125.cos.accelerate.myqcloud.com ap-beijing"},
+		{
+			"lake-125", "cos-internal.ap-beijing.tencentcos.cn", "",
+			"https://lake-125.cos-internal.ap-beijing.tencentcos.cn ap-beijing",
+		},
+		{
+			"lake-125", "http://lake-125.cos.ap-beijing.myqcloud.com/", "",
+			"http://lake-125.cos.ap-beijing.myqcloud.com ap-beijing",
+		},
+		{
+			"lake-125", "cos.accelerate.myqcloud.com", "ap-beijing",
+			"https://lake-125.cos.accelerate.myqcloud.com ap-beijing",
+		},
 		{"lake-125", "other-125.cos.ap-beijing.myqcloud.com", "", "another bucket"},
 		{"lake-125", "cos.ap-beijing.myqcloud.com", "ap-guangzhou", "the endpoint is in ap-beijing"},
 		{"lake-125", "", "", "set region"},
@@ -51,7 +61,8 @@ func TestLocate(t *testing.T) {
 		{"lake", "", "ap-guangzhou", "APPID"},
 	} {
 		endpoint, region, err := Config{Bucket: c.bucket, Endpoint: c.endpoint, Region: c.region}.locate()
-		if got := fmt.Sprintln(endpoint, region, err); !strings.Contains(got, c.want) || strings.Contains(got, "password") {
+		got := fmt.Sprintln(endpoint, region, err)
+		if !strings.Contains(got, c.want) || strings.Contains(got, "password") {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}
@@ -60,7 +71,9 @@ func TestLocate(t *testing.T) {
 func TestKeyThatMeansTheBucketIsRefused(t *testing.T) {
 	server := costest.Start(t)
 	key := server.Issue(time.Hour)
-	s, err := Open(t.Context(), Config{Bucket: costest.Bucket, Endpoint: server.URL, Credentials: auth.Credentials{Key: &key}})
+	s, err := Open(t.Context(), Config{
+		Bucket: costest.Bucket, Endpoint: server.URL, Credentials: auth.Credentials{Key: &key},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

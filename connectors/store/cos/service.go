@@ -115,7 +115,9 @@ func readPage(result *sdk.BucketGetResult) (page bucket.Page, err error) {
 	for _, object := range result.Contents {
 		modified, malformed := time.Parse(time.RFC3339, object.LastModified)
 		err = cmp.Or(err, malformed)
-		page.Objects = append(page.Objects, store.Object{Key: decode(object.Key), Size: object.Size, Modified: modified})
+		page.Objects = append(page.Objects, store.Object{
+			Key: decode(object.Key), Size: object.Size, Modified: modified,
+		})
 	}
 	for _, folder := range result.CommonPrefixes {
 		page.Objects = append(page.Objects, store.Object{Key: decode(folder)})

@@ -11,35 +11,61 @@ import (
 	"lakefeed/connectors/store"
 )
 
+// visitor takes each item of a listing, and reports whether it wants more.
+type visitor = func(store.Object, error) bool
+
 func (f *folder) List(ctx context.Context, prefix string) iter.Seq2[store.Object, error] {
-	return func(yield func(store.Object, error) bool) { f.walk(ctx, prefix, false, nil, yield) }
+	return func(yield visitor) { f.walk(ctx, prefix, nil, yield) }
 }
 
 func (f *folder) ListShallow(ctx context.Context, prefix string) iter.Seq2[store.Object, error] {
-	return func(yield func(store.Object, error) bool) { f.walk(ctx, prefix, true, nil, yield) }
+	return func(yield visitor) {
+		entries, err := f.entries(ctx, prefix)
+		if err != nil {
+			yield(store.Object{}, err)
+			return
+		}
+		for _, e := range entries {
+			// As in a bucket, a folder exists only while it holds an object.
+			exists, err := f.holdsObject(ctx, e)
+			if err != nil {
+				yield(store.Object{Key: e.key}, err)
+				return
+			}
+			if exists && !yield(e.object(), nil) {
+				return
+			}
+		}
+	}
 }
 
-// walk reports whether yield wants more. It follows links, but not back to a folder above.
-func (f *folder) walk(ctx context.Context, prefix string, shallow bool, above []fs.FileInfo, yield func(store.Object, error) bool) bool {
+// holdsObject reports whether an entry is a file, or a folder with a file somewhere below it.
+func (f *folder) holdsObject(ctx context.Context, e entry) (found bool, err error) {
+	if !e.info.IsDir() {
+		return true, nil
+	}
+	f.walk(ctx, e.key, []fs.FileInfo{e.info}, func(_ store.Object, walkErr error) bool {
+		found = walkErr == nil
+		err = walkErr
+		return false
+	})
+	return found, err
+}
+
+// walk visits the files whose keys start with prefix, and reports whether the visitor wants more.
+// It follows links, except those that lead back to one of the ancestors.
+func (f *folder) walk(ctx context.Context, prefix string, ancestors []fs.FileInfo, visit visitor) bool {
 	entries, err := f.entries(ctx, prefix)
 	if err != nil {
-		yield(store.Object{}, err)
+		visit(store.Object{}, err)
 		return false
 	}
 	for _, e := range entries {
 		more := true
-		switch {
-		case !e.info.IsDir():
-			more = yield(store.Object{Key: e.key, Size: e.info.Size(), Modified: e.info.ModTime()}, nil)
-		case slices.ContainsFunc(above, func(other fs.FileInfo) bool { return os.SameFile(other, e.info) }):
-		case !shallow:
-			more = f.walk(ctx, e.key, false, append(above, e.info), yield)
-		default:
-			// As in a bucket, a folder exists only while it holds an object.
-			f.walk(ctx, e.key, false, append(above, e.info), func(_ store.Object, err error) bool {
-				more = yield(store.Object{Key: e.key}, err) && err == nil
-				return false
-			})
+		if !e.info.IsDir() {
+			more = visit(e.object(), nil)
+		} else if !slices.ContainsFunc(ancestors, e.isSameFile) {
+			more = f.walk(ctx, e.key, append(ancestors, e.info), visit)
 		}
 		if !more {
 			return false
@@ -48,12 +74,22 @@ func (f *folder) walk(ctx context.Context, prefix string, shallow bool, above []
 	return true
 }
 
+// entry is a file, or a folder whose key ends in a slash.
 type entry struct {
 	key  string
 	info fs.FileInfo
 }
 
-// entries returns, in key order, what starts with prefix in the folder that it names.
+func (e entry) isSameFile(other fs.FileInfo) bool { return os.SameFile(e.info, other) }
+
+func (e entry) object() store.Object {
+	if e.info.IsDir() {
+		return store.Object{Key: e.key}
+	}
+	return store.Object{Key: e.key, Size: e.info.Size(), Modified: e.info.ModTime()}
+}
+
+// entries reads the folder that prefix ends in, and returns the entries whose keys start with prefix, in key order.
 func (f *folder) entries(ctx context.Context, prefix string) ([]entry, error) {
 	parent := prefix[:strings.LastIndexByte(prefix, '/')+1]
 	path, err := f.path(ctx, parent+".")
@@ -61,7 +97,7 @@ func (f *folder) entries(ctx context.Context, prefix string) ([]entry, error) {
 		return nil, err
 	}
 	names, err := os.ReadDir(path)
-	if err != nil && !missing(err) {
+	if err != nil && !isMissing(err) {
 		return nil, err
 	}
 	var entries []entry
@@ -71,9 +107,10 @@ func (f *folder) entries(ctx context.Context, prefix string) ([]entry, error) {
 			continue
 		}
 		info, err := os.Stat(f.root + key)
-		if missing(err) {
+		if isMissing(err) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if info.IsDir() {

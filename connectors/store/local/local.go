@@ -1,4 +1,7 @@
 // Package local is the store on a folder.
+//
+// An object is written to a hidden file, synced, and then given its name, so no reader sees a part of it.
+// Start at Open. write.go has the writes, and list.go the listings.
 package local
 
 import (
@@ -45,12 +48,13 @@ func (f *folder) path(ctx context.Context, key string) (string, error) {
 	return filepath.FromSlash(f.root + key), ctx.Err()
 }
 
-func missing(err error) bool {
+// isMissing also covers a key that names a folder, or leads through a file. In a bucket, neither is an object.
+func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EISDIR)
 }
 
 func readError(err error) error {
-	if missing(err) {
+	if isMissing(err) {
 		return fmt.Errorf("%w: %w", store.ErrNotFound, err)
 	}
 	return err
@@ -102,7 +106,7 @@ func (f *folder) Delete(ctx context.Context, key string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Remove(path); !missing(err) {
+	if err := os.Remove(path); !isMissing(err) {
 		return err
 	}
 	return nil

@@ -23,10 +23,13 @@ const unfinishedPrefix = ".lakefeed-unfinished-"
 type upload struct {
 	ctx  context.Context
 	file *os.File
+	// path is the real name.
 	path string
-	err  error
+	// err is the first failed write.
+	err error
 }
 
+// writeError marks a full disk as transient.
 func writeError(err error) error {
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
@@ -46,7 +49,8 @@ func (f *folder) create(ctx context.Context, key string) (*upload, error) {
 	if err := makeFolder(filepath.Dir(path)); err != nil {
 		return nil, writeError(err)
 	}
-	file, err := os.OpenFile(filepath.Join(filepath.Dir(path), unfinishedPrefix+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	hidden := filepath.Join(filepath.Dir(path), unfinishedPrefix+rand.Text())
+	file, err := os.OpenFile(hidden, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	return &upload{ctx: ctx, file: file, path: path}, writeError(err)
 }
 
@@ -83,21 +87,25 @@ func (u *upload) Buffered() int64 { return 0 }
 
 func (u *upload) Commit() error { return u.finish(os.Rename) }
 
-func (u *upload) finish(name func(from, to string) error) error {
+// publishFunc gives a hidden file its real name. It is os.Rename or os.Link.
+type publishFunc func(hidden, path string) error
+
+func (u *upload) finish(publish publishFunc) error {
 	defer u.Abort()
-	err := errors.Join(u.err, u.ctx.Err())
-	if err == nil {
-		err = u.file.Sync()
+	if err := errors.Join(u.err, u.ctx.Err()); err != nil {
+		return writeError(err)
 	}
-	if err == nil {
-		if err = name(u.file.Name(), u.path); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%w: its unfinished file was removed: %w", store.ErrUnavailable, err)
-		}
+	if err := u.file.Sync(); err != nil {
+		return writeError(err)
 	}
-	if err == nil {
-		err = syncFolder(filepath.Dir(u.path))
+	err := publish(u.file.Name(), u.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: its unfinished file was removed: %w", store.ErrUnavailable, err)
 	}
-	return writeError(err)
+	if err != nil {
+		return writeError(err)
+	}
+	return writeError(syncFolder(filepath.Dir(u.path)))
 }
 
 func (u *upload) Abort() {
@@ -121,30 +129,38 @@ func (f *folder) PutIfAbsent(ctx context.Context, key string, data []byte) error
 	return fmt.Errorf("write %s: %w", f.URL(key), store.ErrExists)
 }
 
-func (f *folder) put(ctx context.Context, key string, data []byte, name func(from, to string) error) error {
+func (f *folder) put(ctx context.Context, key string, data []byte, publish publishFunc) error {
 	u, err := f.create(ctx, key)
 	if err != nil {
 		return err
 	}
 	_, u.err = u.file.Write(data)
-	return u.finish(name)
+	return u.finish(publish)
 }
 
 // AbortUploads knows an upload only by its hidden name, and by the time of its last write.
-func (f *folder) AbortUploads(ctx context.Context, below string, choose func(key string, started time.Time) bool) error {
+func (f *folder) AbortUploads(
+	ctx context.Context, below string, choose func(key string, started time.Time) bool,
+) error {
 	root, err := f.path(ctx, below+".")
 	if err != nil {
 		return err
 	}
+	abortIfChosen := func(path string, entry fs.DirEntry) error {
+		info, err := entry.Info()
+		key := filepath.ToSlash(strings.TrimPrefix(path, f.root))
+		if err != nil || !choose(key, info.ModTime()) {
+			return err
+		}
+		return os.Remove(path)
+	}
+	// The separator makes the walk enter a root that is a link.
 	return filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && strings.HasPrefix(entry.Name(), unfinishedPrefix) {
-			var info fs.FileInfo
-			if info, err = entry.Info(); err == nil && choose(filepath.ToSlash(strings.TrimPrefix(path, f.root)), info.ModTime()) {
-				err = os.Remove(path)
-			}
+			err = abortIfChosen(path, entry)
 		}
-		if missing(err) {
-			return nil
+		if isMissing(err) {
+			return nil // its writer has finished or aborted it
 		}
 		return err
 	})

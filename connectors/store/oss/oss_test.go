@@ -16,7 +16,8 @@ func TestAgainstStandIn(t *testing.T) {
 	buckettest.Run(t, func(t *testing.T) buckettest.Subject {
 		server := osstest.Start(t)
 		return buckettest.Subject{
-			Server: server.Server, Bucket: osstest.Bucket, Region: osstest.Region, Domain: osstest.Domain, RoleARN: osstest.RoleARN,
+			Server: server.Server, Bucket: osstest.Bucket, Region: osstest.Region,
+			Domain: osstest.Domain, RoleARN: osstest.RoleARN,
 			StartMetadata: server.StartMetadata, StartTokenService: server.StartTokenService,
 			Variables: []auth.KeyVariables{
 				{
@@ -45,7 +46,10 @@ func TestLocate(t *testing.T) {
 	for _, c := range []struct{ bucket, endpoint, region, want string }{
 		{"lake", "", "cn-hangzhou", "https://oss-cn-hangzhou.aliyuncs.com cn-hangzhou"},
 		{"lake", "", "oss-cn-hangzhou", "https://oss-cn-hangzhou.aliyuncs.com cn-hangzhou"},
-		{"lake", "http://oss-ap-southeast-1-internal.aliyuncs.com/", "", "http://oss-ap-southeast-1-internal.aliyuncs.com ap-southeast-1"},
+		{
+			"lake", "http://oss-ap-southeast-1-internal.aliyuncs.com/", "",
+			"http://oss-ap-southeast-1-internal.aliyuncs.com ap-southeast-1",
+		},
 		{"lake", "lake.oss-cn-beijing.aliyuncs.com", "", "https://oss-cn-beijing.aliyuncs.com cn-beijing"},
 		{"lake", "cn-beijing.oss.aliyuncs.com", "", "https://cn-beijing.oss.aliyuncs.com cn-beijing"},
 		{"lake", "oss-accelerate.aliyuncs.com", "cn-beijing", "https://oss-accelerate.aliyuncs.com cn-beijing"},
@@ -57,7 +61,8 @@ func TestLocate(t *testing.T) {
 		{"lake", "oss://lake", "cn-beijing", "an endpoint is a host"},
 	} {
 		endpoint, region, err := Config{Bucket: c.bucket, Endpoint: c.endpoint, Region: c.region}.locate()
-		if got := fmt.Sprintln(endpoint, region, err); !strings.Contains(got, c.want) || strings.Contains(got, "password") {
+		got := fmt.Sprintln(endpoint, region, err)
+		if !strings.Contains(got, c.want) || strings.Contains(got, "password") {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

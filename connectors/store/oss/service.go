@@ -97,7 +97,9 @@ func (s *service) List(ctx context.Context, prefix, delimiter, token string) (pa
 		return page, err
 	}
 	for _, object := range result.Objects {
-		page.Objects = append(page.Objects, store.Object{Key: object.Key, Size: object.Size, Modified: object.LastModified})
+		page.Objects = append(page.Objects, store.Object{
+			Key: object.Key, Size: object.Size, Modified: object.LastModified,
+		})
 	}
 	for _, folder := range result.CommonPrefixes {
 		page.Objects = append(page.Objects, store.Object{Key: folder})

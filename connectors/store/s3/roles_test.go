@@ -34,20 +34,26 @@ func startAccount(t *testing.T, caller string) *account {
 	})
 	mux.HandleFunc("GET "+roles+"{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "own") })
 	mux.HandleFunc("GET "+roles+"own", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"Code":"Success","AccessKeyId":"instance","SecretAccessKey":%q,"Token":"t","Expiration":%q}`, secret, time.Now().Add(time.Hour).Format(time.RFC3339))
+		fmt.Fprintf(w, `{"Code":"Success","AccessKeyId":"instance","SecretAccessKey":%q,"Token":"t","Expiration":%q}`,
+			secret, time.Now().Add(time.Hour).Format(time.RFC3339))
 	})
 	mux.HandleFunc("POST /{$}", func(w http.ResponseWriter, r *http.Request) {
-		asked := fmt.Sprintln(r.FormValue("RoleArn"), r.FormValue("ExternalId"), r.FormValue("RoleSessionName"), r.FormValue("DurationSeconds"))
-		if asked != roleARN+" partner lakefeed 3600\n" || !strings.Contains(r.Header.Get("Authorization"), "Credential="+caller+"/") {
+		asked := fmt.Sprintln(r.FormValue("RoleArn"), r.FormValue("ExternalId"),
+			r.FormValue("RoleSessionName"), r.FormValue("DurationSeconds"))
+		if asked != roleARN+" partner lakefeed 3600\n" ||
+			!strings.Contains(r.Header.Get("Authorization"), "Credential="+caller+"/") {
 			w.WriteHeader(http.StatusForbidden)
-			fmt.Fprint(w, "<ErrorResponse><Error><Code>AccessDenied</Code><Message>not trusted</Message></Error></ErrorResponse>")
+			fmt.Fprint(w, "<ErrorResponse><Error><Code>AccessDenied</Code>"+
+				"<Message>not trusted</Message></Error></ErrorResponse>")
 			return
 		}
 		// The first key is about to expire.
 		n := a.sessions.Add(1)
 		expires := time.Now().Add(time.Minute + time.Duration(n-1)*time.Hour).UTC().Format(time.RFC3339)
-		fmt.Fprintf(w, "<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>role%d</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>"+
-			"<SessionToken>token%[1]d</SessionToken><Expiration>%[3]s</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>", n, secret, expires)
+		fmt.Fprintf(w, "<AssumeRoleResponse><AssumeRoleResult><Credentials>"+
+			"<AccessKeyId>role%d</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>"+
+			"<SessionToken>token%[1]d</SessionToken><Expiration>%[3]s</Expiration>"+
+			"</Credentials></AssumeRoleResult></AssumeRoleResponse>", n, secret, expires)
 	})
 	mux.HandleFunc("PUT /lake/", func(_ http.ResponseWriter, r *http.Request) {
 		id, _, _ := strings.Cut(strings.TrimPrefix(r.Header.Get("Authorization"), "AWS4-HMAC-SHA256 Credential="), "/")
@@ -79,7 +85,8 @@ func TestAssumedRoleSignsAndIsRenewed(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if err := errors.Join(s.Put(t.Context(), "a", nil), s.Put(t.Context(), "b", nil)); err != nil || a.signer.Load() != "role2 token2" {
+			err = errors.Join(s.Put(t.Context(), "a", nil), s.Put(t.Context(), "b", nil))
+			if err != nil || a.signer.Load() != "role2 token2" {
 				t.Fatalf("got %v, signed by %v", err, a.signer.Load())
 			}
 		})
@@ -90,7 +97,9 @@ func TestRefusedRoleIsNamed(t *testing.T) {
 	a := startAccount(t, "environment")
 	credentials := auth.Credentials{AssumeRole: &auth.Role{ARN: roleARN, Endpoint: a.url}}
 	_, err := a.open(t, credentials)
-	if text := fmt.Sprint(err); !strings.Contains(text, roleARN+": AccessDenied") || strings.Contains(text, secret) || errors.Is(err, store.ErrUnavailable) {
+	text := fmt.Sprint(err)
+	if !strings.Contains(text, roleARN+": AccessDenied") || strings.Contains(text, secret) ||
+		errors.Is(err, store.ErrUnavailable) {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -77,7 +77,8 @@ func TestOutageIsUnavailable(t *testing.T) {
 
 func TestMissingBucketIsNotAMissingObject(t *testing.T) {
 	_, err := open(t, "other", direct).Stat(t.Context(), "a")
-	if err == nil || errors.Is(err, store.ErrNotFound) || !strings.Contains(err.Error(), "create the bucket") || strings.Contains(err.Error(), secret) {
+	if err == nil || errors.Is(err, store.ErrNotFound) || !strings.Contains(err.Error(), "create the bucket") ||
+		strings.Contains(err.Error(), secret) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -87,7 +88,8 @@ func TestServerThatIgnoresConditionsIsRefused(t *testing.T) {
 		r.Header.Del("If-None-Match")
 		server.ServeHTTP(w, r)
 	})
-	if err := store.ProveExclusive(t.Context(), s, "probes"); err == nil || !strings.Contains(err.Error(), "overwrite") {
+	err := store.ProveExclusive(t.Context(), s, "probes")
+	if err == nil || !strings.Contains(err.Error(), "overwrite") {
 		t.Fatalf("got %v", err)
 	}
 }

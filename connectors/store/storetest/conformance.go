@@ -1,5 +1,5 @@
-// Package storetest is the conformance suite of the store contract, and a way
-// to put faults between a store and its user.
+// Package storetest helps to test stores and their users. Run is the conformance suite of the store contract,
+// NewMemory is a store for simulations, and Intercept puts faults between a store and its user.
 package storetest
 
 import (
@@ -42,7 +42,8 @@ func must(t *testing.T, err error) {
 func expect(t *testing.T, s store.Store, key string, want []byte) {
 	t.Helper()
 	got, err := s.Get(t.Context(), key)
-	if must(t, err); !bytes.Equal(got, want) {
+	must(t, err)
+	if !bytes.Equal(got, want) {
 		t.Fatalf("%s holds %d bytes %.20q, want %d bytes %.20q", key, len(got), got, len(want), want)
 	}
 }
@@ -65,7 +66,8 @@ func objects(t *testing.T, s store.Store) {
 		must(t, s.Put(t.Context(), "a/b", []byte(content)))
 		expect(t, s, "a/b", []byte(content))
 		object, err := s.Stat(t.Context(), "a/b")
-		if must(t, err); object.Key != "a/b" || object.Size != int64(len(content)) || time.Since(object.Modified).Abs() > time.Hour {
+		must(t, err)
+		if object.Key != "a/b" || object.Size != int64(len(content)) || time.Since(object.Modified).Abs() > time.Hour {
 			t.Fatalf("Stat = %+v after writing %q", object, content)
 		}
 	}
@@ -169,7 +171,8 @@ func oneWinner(t *testing.T, s store.Store) {
 			return nil
 		})
 	}
-	if must(t, group.Wait()); winners.Load() != 1 {
+	must(t, group.Wait())
+	if winners.Load() != 1 {
 		t.Fatalf("%d writers won", winners.Load())
 	}
 	expect(t, s, "race", []byte{byte(winner.Load())})
@@ -207,7 +210,8 @@ func abandonedUploads(t *testing.T, s store.Store) {
 		if !cancelled {
 			upload.Abort()
 		}
-		if cancel(); upload.Commit() == nil {
+		cancel()
+		if upload.Commit() == nil {
 			t.Error("an abandoned upload was committed")
 		}
 		upload.Abort()
@@ -228,7 +232,8 @@ func othersUploads(t *testing.T, s store.Store) {
 	found := 0
 	for _, abort := range []bool{false, true, true} {
 		must(t, s.AbortUploads(t.Context(), "a/", func(key string, at time.Time) bool {
-			if found++; !strings.HasPrefix(key, "a/b c/") || time.Since(at).Abs() > time.Hour {
+			found++
+			if !strings.HasPrefix(key, "a/b c/") || time.Since(at).Abs() > time.Hour {
 				t.Errorf("found %s, started at %v", key, at)
 			}
 			return abort

@@ -20,17 +20,26 @@ type intercepted struct {
 }
 
 func (s *intercepted) Stat(ctx context.Context, key string) (object store.Object, err error) {
-	err = s.hook("Stat", key, func() (err error) { object, err = s.Store.Stat(ctx, key); return err })
+	err = s.hook("Stat", key, func() (err error) {
+		object, err = s.Store.Stat(ctx, key)
+		return err
+	})
 	return object, err
 }
 
 func (s *intercepted) Get(ctx context.Context, key string) (content []byte, err error) {
-	err = s.hook("Get", key, func() (err error) { content, err = s.Store.Get(ctx, key); return err })
+	err = s.hook("Get", key, func() (err error) {
+		content, err = s.Store.Get(ctx, key)
+		return err
+	})
 	return content, err
 }
 
 func (s *intercepted) ReadAt(ctx context.Context, key string, p []byte, offset int64) (n int, err error) {
-	err = s.hook("ReadAt", key, func() (err error) { n, err = s.Store.ReadAt(ctx, key, p, offset); return err })
+	err = s.hook("ReadAt", key, func() (err error) {
+		n, err = s.Store.ReadAt(ctx, key, p, offset)
+		return err
+	})
 	return n, err
 }
 
@@ -45,7 +54,11 @@ func (s *intercepted) ListShallow(ctx context.Context, prefix string) iter.Seq2[
 func (s *intercepted) list(op, prefix string, listing iter.Seq2[store.Object, error]) iter.Seq2[store.Object, error] {
 	return func(yield func(store.Object, error) bool) {
 		var objects []store.Object
-		if err := s.hook(op, prefix, func() (err error) { objects, err = collect(listing); return err }); err != nil {
+		err := s.hook(op, prefix, func() (err error) {
+			objects, err = collect(listing)
+			return err
+		})
+		if err != nil {
 			yield(store.Object{}, err)
 			return
 		}
@@ -81,7 +94,10 @@ func (s *intercepted) Delete(ctx context.Context, key string) error {
 
 func (s *intercepted) Create(ctx context.Context, key string) (store.Upload, error) {
 	upload := &interceptedUpload{key: key, hook: s.hook}
-	err := s.hook("Create", key, func() (err error) { upload.Upload, err = s.Store.Create(ctx, key); return err })
+	err := s.hook("Create", key, func() (err error) {
+		upload.Upload, err = s.Store.Create(ctx, key)
+		return err
+	})
 	return upload, err
 }
 

@@ -22,6 +22,7 @@ func NewMemory() store.Store {
 type memory struct {
 	lock    sync.Mutex
 	objects map[string]stored
+	// uploads holds when each unfinished upload started.
 	uploads map[*memoryUpload]time.Time
 }
 
@@ -94,11 +95,14 @@ func (m *memory) list(prefix string, shallow bool) iter.Seq2[store.Object, error
 func (m *memory) put(key string, data []byte, onlyIfAbsent bool) error {
 	m.lock.Lock()
 	defer m.lock.Unlock()
-	if old, taken := m.objects[key]; !taken || !onlyIfAbsent {
-		m.objects[key] = stored{store.Object{Key: key, Size: int64(len(data)), Modified: time.Now()}, bytes.Clone(data)}
-	} else if !bytes.Equal(old.data, data) {
+	if old, taken := m.objects[key]; taken && onlyIfAbsent {
+		if bytes.Equal(old.data, data) {
+			return nil
+		}
 		return store.ErrExists
 	}
+	object := store.Object{Key: key, Size: int64(len(data)), Modified: time.Now()}
+	m.objects[key] = stored{Object: object, data: bytes.Clone(data)}
 	return nil
 }
 

@@ -111,7 +111,9 @@ func (g *Glue) create(ctx context.Context, name lake.Name, location string, meta
 	if kindOf(err) != glueNotFound {
 		return err
 	}
-	database := &glue.CreateDatabaseInput{CatalogId: g.catalogID, DatabaseInput: &types.DatabaseInput{Name: &name.Database}}
+	database := &glue.CreateDatabaseInput{
+		CatalogId: g.catalogID, DatabaseInput: &types.DatabaseInput{Name: &name.Database},
+	}
 	_, err = callGlue(ctx, g.client, (*glue.Client).CreateDatabase, database)
 	if err != nil && kindOf(err) != glueExists {
 		return err

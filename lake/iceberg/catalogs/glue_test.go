@@ -44,13 +44,15 @@ func TestGlueUpdateIsConditionalAndKeepsWhatOthersWrote(t *testing.T) {
 	updates := make(chan string, 2)
 	glue := glueAt(t, func(r *http.Request) (int, string) {
 		if r.Header.Get("X-Amz-Target") == "AWSGlue.GetTable" {
-			return http.StatusOK, `{"Table": {"Name": "orders", "Description": "sales", "VersionId": "7", "CreateTime": 1,
+			return http.StatusOK, `{"Table": {"Name": "orders", "Description": "sales",
+				"VersionId": "7", "CreateTime": 1,
 				"Parameters": {"table_type": "iceberg", "metadata_location": "old", "team": "shop"},
 				"StorageDescriptor": {"Columns": [{"Name": "id", "Comment": "the key"}]}}}`
 		}
 		body, _ := io.ReadAll(r.Body)
 		updates <- r.Header.Get("Authorization") + string(body)
-		return http.StatusBadRequest, `{"__type": "com.amazonaws.glue#ConcurrentModificationException", "message": "stale"}`
+		return http.StatusBadRequest, `{"__type": "com.amazonaws.glue#ConcurrentModificationException",
+			"message": "stale"}`
 	})
 	metadata := ordersMetadata(t)
 	for _, from := range []string{"older", "old"} {
@@ -62,7 +64,10 @@ func TestGlueUpdateIsConditionalAndKeepsWhatOthersWrote(t *testing.T) {
 		t.Fatalf("%d updates were sent", len(updates))
 	}
 	update := <-updates
-	for _, want := range []string{"/eu-west-1/glue/aws4_request", `"VersionId":"7"`, `"metadata_location":"new"`, `"team":"shop"`, `"sales"`, `"the key"`} {
+	for _, want := range []string{
+		"/eu-west-1/glue/aws4_request", `"VersionId":"7"`, `"metadata_location":"new"`,
+		`"team":"shop"`, `"sales"`, `"the key"`,
+	} {
 		if !strings.Contains(update, want) || strings.Contains(update, "CreateTime") {
 			t.Errorf("want %s, and no CreateTime, in %s", want, update)
 		}
@@ -71,10 +76,12 @@ func TestGlueUpdateIsConditionalAndKeepsWhatOthersWrote(t *testing.T) {
 
 func TestGlueRefusesOtherKindsOfTableAndSecondSpellings(t *testing.T) {
 	glue := glueAt(t, func(*http.Request) (int, string) { return http.StatusOK, `{"Table": {"Name": "orders"}}` })
-	if _, err := glue.Current(t.Context(), orders); err == nil || !strings.Contains(err.Error(), "not an Iceberg table") {
+	_, err := glue.Current(t.Context(), orders)
+	if err == nil || !strings.Contains(err.Error(), "not an Iceberg table") {
 		t.Errorf("got %v", err)
 	}
-	if _, err := glue.Current(t.Context(), lake.Name{Database: "shop", Table: "Orders"}); err == nil || !strings.Contains(err.Error(), "letter case") {
+	_, err = glue.Current(t.Context(), lake.Name{Database: "shop", Table: "Orders"})
+	if err == nil || !strings.Contains(err.Error(), "letter case") {
 		t.Errorf("got %v", err)
 	}
 }

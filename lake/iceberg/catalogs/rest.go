@@ -112,7 +112,9 @@ func (r *REST) load(ctx context.Context, name lake.Name) (reply tableReply, err 
 }
 
 // entry completes a reply with its vended store. staged is the create request of a table that has no commit yet.
-func (r *REST) entry(ctx context.Context, name lake.Name, reply tableReply, staged *createRequest) (iceberg.Entry, error) {
+func (r *REST) entry(
+	ctx context.Context, name lake.Name, reply tableReply, staged *createRequest,
+) (iceberg.Entry, error) {
 	if reply.Metadata == nil {
 		return iceberg.Entry{}, r.client.wrap(errors.New("its answer has no table metadata"))
 	}
@@ -149,7 +151,9 @@ func (r *REST) Stage(ctx context.Context, name lake.Name, shape iceberg.Shape) (
 func (r *REST) stageRequest(name lake.Name, shape iceberg.Shape) createRequest {
 	properties := maps.Clone(shape.Properties)
 	properties[table.PropertyFormatVersion] = strconv.Itoa(shape.FormatVersion)
-	request := createRequest{Name: name.Table, Schema: shape.Schema, Spec: shape.Spec, Stage: true, Properties: properties}
+	request := createRequest{
+		Name: name.Table, Schema: shape.Schema, Spec: shape.Spec, Stage: true, Properties: properties,
+	}
 	if r.location != nil {
 		request.Location = r.location(name)
 	}

@@ -41,7 +41,11 @@ func serve(t *testing.T, answer func(*http.Request) (int, string)) string {
 func secret() (string, error) { return "hunter2", nil }
 
 func TestOnlyTheCatalogsOwnAnswerMeansNoTable(t *testing.T) {
-	for body, isAbsent := range map[string]bool{noTable: true, "<html>Not found</html>": false, `{"error": {"type": "NoSuchWarehouseException"}}`: false} {
+	for body, isAbsent := range map[string]bool{
+		noTable:                  true,
+		"<html>Not found</html>": false,
+		`{"error": {"type": "NoSuchWarehouseException"}}`: false,
+	} {
 		uri := serve(t, func(*http.Request) (int, string) { return http.StatusNotFound, body })
 		if _, err := NewREST(RESTConfig{URI: uri}).Load(t.Context(), orders); (err == nil) != isAbsent {
 			t.Errorf("%s: got %v", body, err)
@@ -50,7 +54,10 @@ func TestOnlyTheCatalogsOwnAnswerMeansNoTable(t *testing.T) {
 }
 
 func TestACommitIsSentOnceAndItsFailureClassified(t *testing.T) {
-	for status, want := range map[int]error{409: iceberg.ErrTaken, 403: iceberg.ErrRejected, 429: store.ErrUnavailable, 500: store.ErrUnavailable, 504: store.ErrUnavailable} {
+	for status, want := range map[int]error{
+		409: iceberg.ErrTaken, 403: iceberg.ErrRejected,
+		429: store.ErrUnavailable, 500: store.ErrUnavailable, 504: store.ErrUnavailable,
+	} {
 		var requests atomic.Int32
 		uri := serve(t, func(r *http.Request) (int, string) {
 			requests.Add(1)
@@ -71,7 +78,8 @@ func TestARevokedTokenIsReplaced(t *testing.T) {
 		switch {
 		case r.URL.Path != "/token" && r.Header.Get("Authorization") == "Bearer t2":
 			return http.StatusNotFound, noTable
-		case r.FormValue("client_id") == "lakefeed" && r.FormValue("client_secret") == "hunter2" && r.FormValue("scope") == "catalog":
+		case r.FormValue("client_id") == "lakefeed" && r.FormValue("client_secret") == "hunter2" &&
+			r.FormValue("scope") == "catalog":
 			return http.StatusOK, fmt.Sprintf(`{"access_token": "t%d", "expires_in": 3600}`, issued.Add(1))
 		}
 		return http.StatusUnauthorized, `{"error": "invalid_client", "error_description": "hunter2 is wrong"}`
@@ -86,17 +94,21 @@ func TestARevokedTokenIsReplaced(t *testing.T) {
 			t.Fatalf("after %d tokens: %v", issued.Load(), err)
 		}
 	}
-	if _, err := as("stranger").Load(t.Context(), orders); err == nil || !strings.Contains(err.Error(), "invalid_client") || strings.Contains(err.Error(), "hunter2") {
+	_, err := as("stranger").Load(t.Context(), orders)
+	if err == nil || !strings.Contains(err.Error(), "invalid_client") || strings.Contains(err.Error(), "hunter2") {
 		t.Fatalf("got %v", err)
 	}
 }
 
 func TestAnUntrustedCertificateIsNoOutage(t *testing.T) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") }))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "{}")
+	}))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
-	if _, err := NewREST(RESTConfig{URI: server.URL}).Names(t.Context()); err == nil || errors.Is(err, store.ErrUnavailable) {
+	_, err := NewREST(RESTConfig{URI: server.URL}).Names(t.Context())
+	if err == nil || errors.Is(err, store.ErrUnavailable) {
 		t.Errorf("without its root: got %v", err)
 	}
 	trust := func() (*tls.Config, error) { return server.Client().Transport.(*http.Transport).TLSClientConfig, nil }

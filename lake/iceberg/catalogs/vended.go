@@ -135,7 +135,9 @@ func (t tableReply) settingsFor(location string) storageSettings {
 
 // key returns the vended key, which may be empty, and when it expires.
 func (s storageSettings) key() (aws.Credentials, time.Time) {
-	key := aws.Credentials{AccessKeyID: s[keyIDSetting], SecretAccessKey: s[secretSetting], SessionToken: s[tokenSetting]}
+	key := aws.Credentials{
+		AccessKeyID: s[keyIDSetting], SecretAccessKey: s[secretSetting], SessionToken: s[tokenSetting],
+	}
 	millis, err := strconv.ParseInt(s[expiresSetting], 10, 64)
 	if err != nil {
 		return key, time.Now().Add(defaultKeyLife)

@@ -12,6 +12,8 @@ import (
 	"time"
 )
 
+const listingTime = "2006-01-02T15:04:05.000Z"
+
 // Listing is the part of a page that both vendors spell alike.
 type Listing struct {
 	XMLName        xml.Name `xml:"ListBucketResult"`
@@ -43,21 +45,25 @@ func (s *Server) Page(query url.Values, after string, defaultSize int) (page Lis
 		}
 		rest, inside := strings.CutPrefix(key, prefix)
 		name, _, folded := strings.Cut(rest, delimiter)
-		if folded = folded && delimiter != ""; folded {
+		folded = folded && delimiter != ""
+		if folded {
 			key = prefix + name + delimiter
 		}
 		if !inside || key <= last {
 			continue
 		}
-		if page.IsTruncated = len(page.Contents)+len(page.CommonPrefixes) == min(size, s.pageSize); page.IsTruncated {
+		page.IsTruncated = len(page.Contents)+len(page.CommonPrefixes) == min(size, s.pageSize)
+		if page.IsTruncated {
 			break
 		}
-		if last = key; folded {
+		last = key
+		if folded {
 			page.CommonPrefixes = append(page.CommonPrefixes, struct{ Prefix string }{page.Encode(key)})
 			continue
 		}
 		object := s.objects[key]
-		page.Contents = append(page.Contents, listed{page.Encode(key), object.Modified.Format("2006-01-02T15:04:05.000Z"), len(object.Data)})
+		modified := object.Modified.Format(listingTime)
+		page.Contents = append(page.Contents, listed{page.Encode(key), modified, len(object.Data)})
 	}
 	return page, last, nil
 }
@@ -86,7 +92,7 @@ func (s *Server) listUploads(query url.Values) (page uploadListing) {
 	defer s.mu.Unlock()
 	for id, u := range s.uploads {
 		if strings.HasPrefix(u.key, query.Get("prefix")) {
-			page.Upload = append(page.Upload, listedUpload{spelling.Encode(u.key), u.started.Format("2006-01-02T15:04:05.000Z"), id})
+			page.Upload = append(page.Upload, listedUpload{spelling.Encode(u.key), u.started.Format(listingTime), id})
 		}
 	}
 	return page

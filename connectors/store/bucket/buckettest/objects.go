@@ -74,11 +74,12 @@ func (s *Server) serveObject(w http.ResponseWriter, r *http.Request, key string)
 
 func (s *Server) describe(w http.ResponseWriter, object Object) {
 	w.Header().Set("ETag", object.tag)
-	w.Header().Set(s.dialect.Headers+"hash-crc64ecma", object.crc)
+	w.Header().Set(s.dialect.HeaderPrefix+"hash-crc64ecma", object.crc)
 }
 
 func (s *Server) store(w http.ResponseWriter, r *http.Request, key string, object Object) *Refusal {
-	if _, taken := s.objects[key]; taken && !s.versioned && r.Header.Get(s.dialect.Headers+"forbid-overwrite") == "true" {
+	_, taken := s.objects[key]
+	if taken && !s.versioned && r.Header.Get(s.dialect.HeaderPrefix+"forbid-overwrite") == "true" {
 		return Refuse(http.StatusConflict, "FileAlreadyExists", "The object exists and may not be overwritten.")
 	}
 	s.objects[key] = object
@@ -96,7 +97,7 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, key string) *Refus
 	data, status := object.Data, http.StatusOK
 	var first, last int
 	if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &first, &last); err == nil && first <= last {
-		switch lax := s.dialect.LaxRanges && r.Header.Get(s.dialect.Headers+"range-behavior") != "standard"; {
+		switch lax := s.dialect.LaxRanges && r.Header.Get(s.dialect.HeaderPrefix+"range-behavior") != "standard"; {
 		case lax && last >= len(data):
 		case first >= len(data):
 			return Refuse(http.StatusRequestedRangeNotSatisfiable, "InvalidRange", "The range starts after the end.")

@@ -1,6 +1,6 @@
 // Package buckettest is what the stand-ins for OSS and COS share: a bucket in
 // memory on loopback, its keys, and the tests that both stores must pass. It uses
-// none of the vendors' SDKs, so that it checks them.
+// none of the vendors' SDKs, so that it checks them. Start at Server, and at Run for the tests.
 package buckettest
 
 import (
@@ -32,22 +32,22 @@ func Refuse(status int, code, message string) *Refusal {
 
 // Dialect is what differs between the vendors.
 type Dialect struct {
-	// Headers starts the names of the vendor's headers, as in "x-oss-".
-	Headers string
+	// HeaderPrefix starts the names of the vendor's headers, as in "x-oss-".
+	HeaderPrefix string
 	// BadDigest is the code for a body that differs from its Content-MD5.
 	BadDigest string
 	// SmallestPart holds for every part but the last.
 	SmallestPart int
 	// LaxRanges answers a range that passes the end with the whole object, unless asked not to.
 	LaxRanges bool
-	// Admit checks a request's address and signature, and returns its object's key.
-	Admit func(*Server, *http.Request) (key string, refusal *Refusal)
+	// Authorize checks a request's address and signature, and returns its object's key.
+	Authorize func(*Server, *http.Request) (key string, refusal *Refusal)
 	// List returns the XML document that answers a listing.
 	List func(*Server, url.Values) (any, *Refusal)
 }
 
-// Front stands between the client and the bucket.
-type Front func(w http.ResponseWriter, r *http.Request, bucket http.Handler)
+// Interceptor stands between the client and the bucket.
+type Interceptor func(w http.ResponseWriter, r *http.Request, bucket http.Handler)
 
 // Server is one bucket. It serves as an HTTP proxy too, so that a client can use any host name.
 type Server struct {
@@ -55,13 +55,13 @@ type Server struct {
 	Keys
 	dialect Dialect
 
-	mu        sync.Mutex
-	objects   map[string]Object
-	uploads   map[string]*upload
-	versioned bool
-	pageSize  int
-	listDelay time.Duration
-	front     Front
+	mu          sync.Mutex
+	objects     map[string]Object
+	uploads     map[string]*upload
+	versioned   bool
+	pageSize    int
+	listDelay   time.Duration
+	interceptor Interceptor
 }
 
 // Start serves an empty bucket until the test ends.
@@ -69,13 +69,13 @@ func Start(t testing.TB, dialect Dialect) *Server {
 	s := &Server{dialect: dialect, objects: map[string]Object{}, uploads: map[string]*upload{}, pageSize: 1000}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
-		front := s.front
+		interceptor := s.interceptor
 		s.mu.Unlock()
-		if front == nil {
+		if interceptor == nil {
 			s.serve(w, r)
 			return
 		}
-		front(w, r, http.HandlerFunc(s.serve))
+		interceptor(w, r, http.HandlerFunc(s.serve))
 	}))
 	t.Cleanup(server.Close)
 	s.URL = server.URL
@@ -97,8 +97,8 @@ func (s *Server) SetPageSize(entries int) { s.locked(func() { s.pageSize = entri
 // DelayListings leaves objects younger than delay out of listings, as COS says that it may.
 func (s *Server) DelayListings(delay time.Duration) { s.locked(func() { s.listDelay = delay }) }
 
-// Intercept sends requests through front, or straight to the bucket if it is nil.
-func (s *Server) Intercept(front Front) { s.locked(func() { s.front = front }) }
+// Intercept sends requests through interceptor, or straight to the bucket if it is nil.
+func (s *Server) Intercept(interceptor Interceptor) { s.locked(func() { s.interceptor = interceptor }) }
 
 // Objects returns what the bucket holds.
 func (s *Server) Objects() (objects map[string]Object) {
@@ -113,7 +113,7 @@ func (s *Server) OpenUploads() (n int) {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	key, refusal := s.dialect.Admit(s, r)
+	key, refusal := s.dialect.Authorize(s, r)
 	switch {
 	case refusal != nil:
 	case key != "":
@@ -124,7 +124,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		writeXML(w, http.StatusOK, s.listUploads(r.URL.Query()))
 	default:
 		var listing any
-		if listing, refusal = s.dialect.List(s, r.URL.Query()); refusal == nil {
+		listing, refusal = s.dialect.List(s, r.URL.Query())
+		if refusal == nil {
 			writeXML(w, http.StatusOK, listing)
 		}
 	}

@@ -29,7 +29,7 @@ type Settings struct {
 	Credentials      auth.Credentials
 }
 
-// Subject is a kind of store with a fresh stand-in.
+// Subject is the store under test, with a fresh stand-in.
 type Subject struct {
 	*Server
 	Bucket, Region, Domain, RoleARN string
@@ -49,21 +49,35 @@ func Run(t *testing.T, start func(*testing.T) Subject) {
 					t.Errorf("%d uploads were left open", n)
 				}
 			})
-			return s.open(t, lasting())
+			return s.open(t, permanentKey())
 		})
 	})
 	for name, test := range map[string]func(*testing.T, Subject){
-		"versioned bucket": versionedBucket, "short pages": shortPages, "host names": hostNames, "nameless object": namelessObject,
-		"lost replies": lostReplies, "damage": damage, "failed completion": failedCompletion, "empty listing reply": emptyListingReply,
-		"ignored range": ignoredRange, "outage": outage, "foreign refusals": foreignRefusals, "stalled server": stalledServer,
-		"wrong keys": wrongKeys, "session token": sessionToken, "environment": environment, "instance role": instanceRole,
-		"no instance role": noInstanceRole, "assumed role": assumedRole, "refused role": refusedRole,
+		"versioned bucket":    versionedBucket,
+		"short pages":         shortPages,
+		"host names":          hostNames,
+		"nameless object":     namelessObject,
+		"lost replies":        lostReplies,
+		"damage":              damage,
+		"failed completion":   failedCompletion,
+		"empty listing reply": emptyListingReply,
+		"ignored range":       ignoredRange,
+		"outage":              outage,
+		"foreign refusals":    foreignRefusals,
+		"stalled server":      stalledServer,
+		"wrong keys":          wrongKeys,
+		"session token":       sessionToken,
+		"environment":         environment,
+		"instance role":       instanceRole,
+		"no instance role":    noInstanceRole,
+		"assumed role":        assumedRole,
+		"refused role":        refusedRole,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, start(t)) })
 	}
 }
 
-func lasting() auth.Credentials {
+func permanentKey() auth.Credentials {
 	return auth.Credentials{Key: &auth.Key{ID: KeyID, Secret: KeySecret}}
 }
 
@@ -85,8 +99,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// refused expects a lasting failure that says want and no secret.
-func refused(t *testing.T, err error, want string) {
+// expectRefusal expects a permanent failure that says want and no secret.
+func expectRefusal(t *testing.T, err error, want string) {
 	t.Helper()
 	if text := fmt.Sprint(err); err == nil || !strings.Contains(text, want) || strings.Contains(text, SecretMark) ||
 		errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrNotFound) {
@@ -96,7 +110,7 @@ func refused(t *testing.T, err error, want string) {
 
 func versionedBucket(t *testing.T, s Subject) {
 	s.EnableVersioning()
-	refused(t, store.ProveExclusive(t.Context(), s.open(t, lasting()), "probes"), "versioning")
+	expectRefusal(t, store.ProveExclusive(t.Context(), s.open(t, permanentKey()), "probes"), "versioning")
 	if left := s.Objects(); len(left) != 0 {
 		t.Fatalf("%d objects were left", len(left))
 	}
@@ -104,7 +118,7 @@ func versionedBucket(t *testing.T, s Subject) {
 
 func shortPages(t *testing.T, s Subject) {
 	s.SetPageSize(1)
-	opened := s.open(t, lasting())
+	opened := s.open(t, permanentKey())
 	// Each of these is a marker in turn. XML cannot carry the first.
 	keys := []string{"\x01", "%2F", "a b/1", "a b/2", "a+b", "a/../b", "x&<y>", "订单/1"}
 	for _, key := range keys {
@@ -112,7 +126,8 @@ func shortPages(t *testing.T, s Subject) {
 	}
 	var deep, shallow []string
 	for object, err := range opened.List(t.Context(), "") {
-		if must(t, err); object.Size != int64(len(object.Key)) || time.Since(object.Modified).Abs() > time.Minute {
+		must(t, err)
+		if object.Size != int64(len(object.Key)) || time.Since(object.Modified).Abs() > time.Minute {
 			t.Errorf("listed %+v", object)
 		}
 		deep = append(deep, object.Key)
@@ -121,7 +136,8 @@ func shortPages(t *testing.T, s Subject) {
 		must(t, err)
 		shallow = append(shallow, object.Key)
 	}
-	if !slices.Equal(deep, keys) || !slices.Equal(shallow, []string{"\x01", "%2F", "a b/", "a+b", "a/", "x&<y>", "订单/"}) {
+	if !slices.Equal(deep, keys) ||
+		!slices.Equal(shallow, []string{"\x01", "%2F", "a b/", "a+b", "a/", "x&<y>", "订单/"}) {
 		t.Fatalf("listed %q and %q", deep, shallow)
 	}
 }
@@ -133,7 +149,7 @@ func hostNames(t *testing.T, s Subject) {
 		host.Store(r.Host)
 		bucket.ServeHTTP(w, r)
 	})
-	settings := s.settings(lasting())
+	settings := s.settings(permanentKey())
 	settings.Proxy, _ = url.Parse(s.URL)
 	open := func(bucket, endpoint string, cname bool) store.Store {
 		settings.Bucket, settings.Endpoint, settings.CNAME = bucket, "http://"+endpoint, cname
@@ -141,26 +157,28 @@ func hostNames(t *testing.T, s Subject) {
 		must(t, err)
 		return opened
 	}
-	if must(t, open(s.Bucket, "region.invalid", false).Put(t.Context(), "a", []byte("x"))); host.Load() != s.Bucket+".region.invalid" {
+	must(t, open(s.Bucket, "region.invalid", false).Put(t.Context(), "a", []byte("x")))
+	if host.Load() != s.Bucket+".region.invalid" {
 		t.Fatalf("asked %s", host.Load())
 	}
-	if got, err := open(s.Bucket, s.Domain, true).Get(t.Context(), "a"); err != nil || string(got) != "x" || host.Load() != s.Domain {
+	got, err := open(s.Bucket, s.Domain, true).Get(t.Context(), "a")
+	if err != nil || string(got) != "x" || host.Load() != s.Domain {
 		t.Fatalf("got %q, %v from %s", got, err, host.Load())
 	}
-	_, err := open("no"+s.Bucket, "region.invalid", false).Stat(t.Context(), "a")
-	refused(t, err, "create the bucket")
+	_, err = open("no"+s.Bucket, "region.invalid", false).Stat(t.Context(), "a")
+	expectRefusal(t, err, "create the bucket")
 }
 
 func namelessObject(t *testing.T, s Subject) {
-	settings := s.settings(lasting())
+	settings := s.settings(permanentKey())
 	settings.Prefix = ""
 	opened, err := s.Open(t.Context(), settings)
 	must(t, err)
-	refused(t, opened.Delete(t.Context(), ""), "needs a name")
+	expectRefusal(t, opened.Delete(t.Context(), ""), "needs a name")
 }
 
 // firstOfEach lets fault handle the first request of each kind that matches, and returns how many it did.
-func (s Subject) firstOfEach(fault Front, kinds ...func(*http.Request) bool) *atomic.Int32 {
+func (s Subject) firstOfEach(fault Interceptor, kinds ...func(*http.Request) bool) *atomic.Int32 {
 	var faults atomic.Int32
 	seen := make([]atomic.Bool, len(kinds))
 	s.Intercept(func(w http.ResponseWriter, r *http.Request, bucket http.Handler) {
@@ -186,7 +204,8 @@ func uploadParts(t *testing.T, s Subject, opened store.Store) {
 	upload, err := opened.Create(t.Context(), "big")
 	must(t, err)
 	_, err = upload.Write(content)
-	if must(t, errors.Join(err, upload.Commit())); !bytes.Equal(s.Objects()["some/root/big"].Data, content) {
+	must(t, errors.Join(err, upload.Commit()))
+	if !bytes.Equal(s.Objects()["some/root/big"].Data, content) {
 		t.Fatal("the bucket holds other bytes than were uploaded")
 	}
 }
@@ -196,9 +215,10 @@ func lostReplies(t *testing.T, s Subject) {
 		bucket.ServeHTTP(httptest.NewRecorder(), r)
 		panic(http.ErrAbortHandler)
 	}, kind(http.MethodPut, false), kind(http.MethodPut, true), kind(http.MethodPost, true))
-	opened := s.open(t, lasting())
+	opened := s.open(t, permanentKey())
 	must(t, opened.PutIfAbsent(t.Context(), "v1", []byte("mine")))
-	if uploadParts(t, s, opened); faults.Load() != 3 {
+	uploadParts(t, s, opened)
+	if faults.Load() != 3 {
 		t.Fatalf("%d replies were lost", faults.Load())
 	}
 }
@@ -217,7 +237,7 @@ func damage(t *testing.T, s Subject) {
 		}
 		bucket.ServeHTTP(w, r)
 	}, kind(http.MethodPut, false), kind(http.MethodPut, true), kind(http.MethodGet, false))
-	opened := s.open(t, lasting())
+	opened := s.open(t, permanentKey())
 	must(t, opened.PutIfAbsent(t.Context(), "v1", []byte("mine")))
 	uploadParts(t, s, opened)
 	if got, err := opened.Get(t.Context(), "v1"); err != nil || string(got) != "mine" || faults.Load() != 3 {
@@ -229,13 +249,14 @@ func failedCompletion(t *testing.T, s Subject) {
 	faults := s.firstOfEach(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		writeXML(w, http.StatusOK, Refuse(0, "InternalError", "Joining failed."))
 	}, kind(http.MethodPost, true))
-	if uploadParts(t, s, s.open(t, lasting())); faults.Load() != 1 {
+	uploadParts(t, s, s.open(t, permanentKey()))
+	if faults.Load() != 1 {
 		t.Fatal("no completion failed")
 	}
 }
 
 func emptyListingReply(t *testing.T, s Subject) {
-	opened := s.open(t, lasting())
+	opened := s.open(t, permanentKey())
 	must(t, opened.Put(t.Context(), "a", nil))
 	s.firstOfEach(func(http.ResponseWriter, *http.Request, http.Handler) {}, kind(http.MethodGet, false))
 	for _, err := range opened.List(t.Context(), "") {
@@ -247,8 +268,8 @@ func emptyListingReply(t *testing.T, s Subject) {
 
 func ignoredRange(t *testing.T, s Subject) {
 	s.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { fmt.Fprint(w, "whole") })
-	_, err := s.open(t, lasting()).ReadAt(t.Context(), "a", make([]byte, 10), 2)
-	refused(t, err, "range")
+	_, err := s.open(t, permanentKey()).ReadAt(t.Context(), "a", make([]byte, 10), 2)
+	expectRefusal(t, err, "range")
 }
 
 func outage(t *testing.T, s Subject) {
@@ -258,20 +279,21 @@ func outage(t *testing.T, s Subject) {
 		http.Error(w, "<html>Bad gateway", http.StatusBadGateway)
 	})
 	// More requests would mean that the SDK retries within each of our attempts.
-	if _, err := s.open(t, lasting()).Get(t.Context(), "a"); !errors.Is(err, store.ErrUnavailable) || requests.Load() != 6 {
+	_, err := s.open(t, permanentKey()).Get(t.Context(), "a")
+	if !errors.Is(err, store.ErrUnavailable) || requests.Load() != 6 {
 		t.Fatalf("got %v after %d requests", err, requests.Load())
 	}
 }
 
 func foreignRefusals(t *testing.T, s Subject) {
-	opened := s.open(t, lasting())
+	opened := s.open(t, permanentKey())
 	for _, status := range []int{http.StatusMovedPermanently, http.StatusForbidden, http.StatusNotFound} {
 		s.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			w.Header().Set("Location", s.URL)
 			http.Error(w, "a gateway's page", status)
 		})
 		_, err := opened.Get(t.Context(), "a")
-		refused(t, err, http.StatusText(status))
+		expectRefusal(t, err, http.StatusText(status))
 	}
 }
 
@@ -280,7 +302,7 @@ func stalledServer(t *testing.T, s Subject) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	})
-	opened := s.open(t, lasting())
+	opened := s.open(t, permanentKey())
 	for name, call := range map[string]func(context.Context) error{
 		"put":    func(ctx context.Context) error { return opened.Put(ctx, "a", []byte("x")) },
 		"delete": func(ctx context.Context) error { return opened.Delete(ctx, "a") },

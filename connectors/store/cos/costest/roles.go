@@ -27,7 +27,10 @@ func (s Server) StartMetadata(t testing.TB) string {
 			fmt.Fprint(w, "instance-role")
 		case folder + "instance-role":
 			key := s.Issue(6 * time.Hour)
-			_ = json.NewEncoder(w).Encode(document{"Code": "Success", "TmpSecretId": key.ID, "TmpSecretKey": key.Secret, "Token": key.Token, "ExpiredTime": key.Expires.Unix()})
+			_ = json.NewEncoder(w).Encode(document{
+				"Code": "Success", "TmpSecretId": key.ID, "TmpSecretKey": key.Secret, "Token": key.Token,
+				"ExpiredTime": key.Expires.Unix(),
+			})
 		default:
 			w.WriteHeader(http.StatusNotFound)
 		}
@@ -46,7 +49,8 @@ func (s Server) StartTokenService(t testing.TB) string {
 	return server.URL
 }
 
-var authorization = regexp.MustCompile(`^TC3-HMAC-SHA256 Credential=([^/]+)/([\d-]{10}/sts/tc3_request), SignedHeaders=([^,]+), Signature=([0-9a-f]{64})$`)
+var authorization = regexp.MustCompile(`^TC3-HMAC-SHA256 Credential=([^/]+)/([\d-]{10}/sts/tc3_request), ` +
+	`SignedHeaders=([^,]+), Signature=([0-9a-f]{64})$`)
 
 func (s Server) assumeRole(r *http.Request) document {
 	refuse := func(code, message string) document {
@@ -67,7 +71,8 @@ func (s Server) assumeRole(r *http.Request) document {
 		return refuse("AuthFailure.SecretIdNotFound", "The key is unknown.")
 	case stated[4] != signatureV3(r, body, secret, stated[2], stated[3]):
 		return refuse("AuthFailure.SignatureFailure", "The signature is wrong.")
-	case r.Header.Get("X-TC-Action") != "AssumeRole" || r.Header.Get("X-TC-Version") != "2018-08-13" || r.Header.Get("X-TC-Region") != Region:
+	case r.Header.Get("X-TC-Action") != "AssumeRole" || r.Header.Get("X-TC-Version") != "2018-08-13" ||
+		r.Header.Get("X-TC-Region") != Region:
 		return refuse("InvalidAction", "The action, version or region is unknown.")
 	case json.Unmarshal(body, &asked) != nil || asked.RoleSessionName == "" || asked.DurationSeconds > 43200:
 		return refuse("InvalidParameter.ParamError", "The duration or the session's name is wrong.")
@@ -75,7 +80,11 @@ func (s Server) assumeRole(r *http.Request) document {
 		return refuse("UnauthorizedOperation", "The role does not trust the caller.")
 	}
 	key := s.Assume(asked.RoleSessionName, time.Duration(asked.DurationSeconds)*time.Second)
-	return document{"Credentials": document{"TmpSecretId": key.ID, "TmpSecretKey": key.Secret, "Token": key.Token}, "ExpiredTime": key.Expires.Unix(), "RequestId": "1"}
+	return document{
+		"Credentials": document{"TmpSecretId": key.ID, "TmpSecretKey": key.Secret, "Token": key.Token},
+		"ExpiredTime": key.Expires.Unix(),
+		"RequestId":   "1",
+	}
 }
 
 func signatureV3(r *http.Request, body []byte, secret, scope, signed string) string {
@@ -83,7 +92,9 @@ func signatureV3(r *http.Request, body []byte, secret, scope, signed string) str
 	for _, name := range names(signed) {
 		fmt.Fprintf(&headers, "%s:%s\n", name, strings.ToLower(buckettest.Header(r, name)))
 	}
-	canonical := fmt.Sprintf("%s\n/\n%s\n%s\n%s\n%x", r.Method, r.URL.RawQuery, headers.String(), signed, sha256.Sum256(body))
-	text := fmt.Sprintf("TC3-HMAC-SHA256\n%s\n%s\n%x", r.Header.Get("X-TC-Timestamp"), scope, sha256.Sum256([]byte(canonical)))
+	canonical := fmt.Sprintf("%s\n/\n%s\n%s\n%s\n%x",
+		r.Method, r.URL.RawQuery, headers.String(), signed, sha256.Sum256(body))
+	text := fmt.Sprintf("TC3-HMAC-SHA256\n%s\n%s\n%x",
+		r.Header.Get("X-TC-Timestamp"), scope, sha256.Sum256([]byte(canonical)))
 	return fmt.Sprintf("%x", buckettest.MAC(sha256.New, "TC3"+secret, append(strings.Split(scope, "/"), text)...))
 }

@@ -29,10 +29,12 @@ type Server struct{ *buckettest.Server }
 
 // Start serves an empty bucket until the test ends.
 func Start(t testing.TB) Server {
-	return Server{buckettest.Start(t, buckettest.Dialect{Headers: "x-cos-", BadDigest: "BadDigest", SmallestPart: 1 << 20, Admit: admit, List: list})}
+	return Server{buckettest.Start(t, buckettest.Dialect{
+		HeaderPrefix: "x-cos-", BadDigest: "BadDigest", SmallestPart: 1 << 20, Authorize: authorize, List: list,
+	})}
 }
 
-func admit(s *buckettest.Server, r *http.Request) (string, *buckettest.Refusal) {
+func authorize(s *buckettest.Server, r *http.Request) (string, *buckettest.Refusal) {
 	if "http://"+r.Host != s.URL && r.Host != Domain && !strings.HasPrefix(r.Host, Bucket+".") {
 		return "", buckettest.Refuse(http.StatusNotFound, "NoSuchBucket", "The bucket does not exist.")
 	}
@@ -42,18 +44,22 @@ func admit(s *buckettest.Server, r *http.Request) (string, *buckettest.Refusal) 
 		stated[name] = value
 	}
 	var from, until int64
-	if _, err := fmt.Sscanf(stated["q-key-time"], "%d;%d", &from, &until); err != nil || stated["q-sign-algorithm"] != "sha1" || stated["q-sign-time"] != stated["q-key-time"] {
+	keyTime := stated["q-key-time"]
+	_, err := fmt.Sscanf(keyTime, "%d;%d", &from, &until)
+	if err != nil || stated["q-sign-algorithm"] != "sha1" || stated["q-sign-time"] != keyTime {
 		return "", buckettest.Refuse(http.StatusForbidden, "AccessDenied", "The request has no signature.")
 	}
 	headers, parameters := names(stated["q-header-list"]), names(stated["q-url-param-list"])
 	switch secret, valid := s.Find(stated["q-ak"], r.Header.Get("x-cos-security-token")); {
 	case !valid:
-		return "", buckettest.Refuse(http.StatusForbidden, "InvalidAccessKeyId", "The key is unknown, or its token is wrong or has expired.")
+		return "", buckettest.Refuse(http.StatusForbidden, "InvalidAccessKeyId",
+			"The key is unknown, or its token is wrong or has expired.")
 	case time.Now().Unix() < from || time.Now().Unix() > until:
 		return "", buckettest.Refuse(http.StatusForbidden, "AccessDenied", "Request has expired")
 	case !slices.Contains(headers, "host") || len(parameters) != len(r.URL.Query()):
-		return "", buckettest.Refuse(http.StatusForbidden, "AccessDenied", "The host and every parameter must be signed.")
-	case stated["q-signature"] != signature(r, signKey(secret, stated["q-key-time"]), stated["q-key-time"], headers, parameters):
+		return "", buckettest.Refuse(http.StatusForbidden, "AccessDenied",
+			"The host and every parameter must be signed.")
+	case stated["q-signature"] != signature(r, signKey(secret, keyTime), keyTime, headers, parameters):
 		return "", buckettest.Refuse(http.StatusForbidden, "SignatureDoesNotMatch", "The signature is wrong.")
 	}
 	return strings.TrimPrefix(r.URL.Path, "/"), nil
@@ -80,8 +86,10 @@ func signature(r *http.Request, key, keyTime string, headers, parameters []strin
 		return strings.Join(pairs, "&")
 	}
 	request := fmt.Sprintf("%s\n%s\n%s\n%s\n", strings.ToLower(r.Method), r.URL.Path,
-		join(parameters, func(name string) string { return query[name] }), join(headers, func(name string) string { return buckettest.Header(r, name) }))
-	return fmt.Sprintf("%x", buckettest.MAC(sha1.New, key, fmt.Sprintf("sha1\n%s\n%x\n", keyTime, sha1.Sum([]byte(request)))))
+		join(parameters, func(name string) string { return query[name] }),
+		join(headers, func(name string) string { return buckettest.Header(r, name) }))
+	text := fmt.Sprintf("sha1\n%s\n%x\n", keyTime, sha1.Sum([]byte(request)))
+	return fmt.Sprintf("%x", buckettest.MAC(sha1.New, key, text))
 }
 
 // list is GET Bucket.

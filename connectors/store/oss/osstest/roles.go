@@ -20,7 +20,10 @@ import (
 type document = map[string]any
 
 func describe(key auth.Key) document {
-	return document{"AccessKeyId": key.ID, "AccessKeySecret": key.Secret, "SecurityToken": key.Token, "Expiration": key.Expires.UTC().Format(time.RFC3339)}
+	return document{
+		"AccessKeyId": key.ID, "AccessKeySecret": key.Secret, "SecurityToken": key.Token,
+		"Expiration": key.Expires.UTC().Format(time.RFC3339),
+	}
 }
 
 // StartMetadata returns the address of a metadata service in hardened mode, where a token is required.
@@ -28,7 +31,8 @@ func (s Server) StartMetadata(t testing.TB) string {
 	const token, folder = "metadata-token", "/latest/meta-data/ram/security-credentials/"
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case r.Method == http.MethodPut && r.URL.Path == "/latest/api/token" && r.Header.Get("X-aliyun-ecs-metadata-token-ttl-seconds") != "":
+		case r.Method == http.MethodPut && r.URL.Path == "/latest/api/token" &&
+			r.Header.Get("X-aliyun-ecs-metadata-token-ttl-seconds") != "":
 			fmt.Fprint(w, token)
 		case r.Header.Get("X-aliyun-ecs-metadata-token") != token:
 			w.WriteHeader(http.StatusForbidden)
@@ -85,7 +89,8 @@ func (s Server) assumeRole(r *http.Request) (int, document) {
 		return refuse(http.StatusNotFound, "InvalidAccessKeyId.NotFound", "The key is unknown.")
 	case r.Form.Get("Signature") != base64.StdEncoding.EncodeToString(buckettest.MAC(sha1.New, secret+"&", text)):
 		// The real service quotes the text too, and with it the session token.
-		return refuse(http.StatusBadRequest, "SignatureDoesNotMatch", "The signature is wrong. The string to sign is:"+text)
+		return refuse(http.StatusBadRequest, "SignatureDoesNotMatch",
+			"The signature is wrong. The string to sign is:"+text)
 	case life < 15*time.Minute || r.Form.Get("RoleSessionName") == "":
 		return refuse(http.StatusBadRequest, "InvalidParameter", "The duration or the session's name is wrong.")
 	case r.Form.Get("RoleArn") != RoleARN || r.Form.Get("ExternalId") != buckettest.ExternalID:

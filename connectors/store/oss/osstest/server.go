@@ -32,13 +32,15 @@ type Server struct{ *buckettest.Server }
 // Start serves an empty bucket until the test ends.
 func Start(t testing.TB) Server {
 	return Server{buckettest.Start(t, buckettest.Dialect{
-		Headers: "x-oss-", BadDigest: "InvalidDigest", SmallestPart: 100 << 10, LaxRanges: true, Admit: admit, List: list,
+		HeaderPrefix: "x-oss-", BadDigest: "InvalidDigest", SmallestPart: 100 << 10, LaxRanges: true,
+		Authorize: authorize, List: list,
 	})}
 }
 
-var authorization = regexp.MustCompile(`^OSS4-HMAC-SHA256 Credential=([^/]+)/(\d{8}/([^/]+)/oss/aliyun_v4_request), ?(?:AdditionalHeaders=([^,]+), ?)?Signature=([0-9a-f]{64})$`)
+var authorization = regexp.MustCompile(`^OSS4-HMAC-SHA256 Credential=([^/]+)/(\d{8}/([^/]+)/oss/aliyun_v4_request), ?` +
+	`(?:AdditionalHeaders=([^,]+), ?)?Signature=([0-9a-f]{64})$`)
 
-func admit(s *buckettest.Server, r *http.Request) (string, *buckettest.Refusal) {
+func authorize(s *buckettest.Server, r *http.Request) (string, *buckettest.Refusal) {
 	bucket, _, _ := strings.Cut(r.Host, ".")
 	key := strings.TrimPrefix(r.URL.Path, "/")
 	if "http://"+r.Host == s.URL {
@@ -60,7 +62,8 @@ func admit(s *buckettest.Server, r *http.Request) (string, *buckettest.Refusal) 
 	case !valid:
 		return "", buckettest.Refuse(http.StatusForbidden, "SecurityTokenExpired", "The token is wrong or has expired.")
 	case stated[3] != Region:
-		return "", buckettest.Refuse(http.StatusBadRequest, "InvalidArgument", "Invalid signing region in Authorization header.")
+		return "", buckettest.Refuse(http.StatusBadRequest, "InvalidArgument",
+			"Invalid signing region in Authorization header.")
 	case time.Since(signedAt).Abs() > 15*time.Minute:
 		return "", buckettest.Refuse(http.StatusForbidden, "RequestTimeTooSkewed", "The request's time is off.")
 	case stated[5] != signature(r, "/"+bucket+"/"+key, secret, stated[2], stated[4]):
@@ -77,10 +80,13 @@ func signature(r *http.Request, resource, secret, scope, additional string) stri
 	for name, values := range r.URL.Query() {
 		query = append(query, strings.TrimSuffix(buckettest.Escape(name)+"="+buckettest.Escape(values[0]), "="))
 	}
-	slices.SortFunc(query, func(a, b string) int { return strings.Compare(strings.Split(a, "=")[0], strings.Split(b, "=")[0]) })
+	slices.SortFunc(query, func(a, b string) int {
+		return strings.Compare(strings.Split(a, "=")[0], strings.Split(b, "=")[0])
+	})
 	names = strings.FieldsFunc(additional, func(c rune) bool { return c == ';' })
 	for name := range r.Header {
-		if name = strings.ToLower(name); strings.HasPrefix(name, "x-oss-") || name == "content-type" || name == "content-md5" {
+		name = strings.ToLower(name)
+		if strings.HasPrefix(name, "x-oss-") || name == "content-type" || name == "content-md5" {
 			names = append(names, name)
 		}
 	}
@@ -89,9 +95,11 @@ func signature(r *http.Request, resource, secret, scope, additional string) stri
 		headers = append(headers, name+":"+buckettest.Header(r, name)+"\n")
 	}
 	canonical := strings.Join([]string{
-		r.Method, strings.ReplaceAll(buckettest.Escape(resource), "%2F", "/"), strings.Join(query, "&"), strings.Join(headers, ""), additional, "UNSIGNED-PAYLOAD",
+		r.Method, strings.ReplaceAll(buckettest.Escape(resource), "%2F", "/"), strings.Join(query, "&"),
+		strings.Join(headers, ""), additional, "UNSIGNED-PAYLOAD",
 	}, "\n")
-	text := fmt.Sprintf("OSS4-HMAC-SHA256\n%s\n%s\n%x", r.Header.Get("x-oss-date"), scope, sha256.Sum256([]byte(canonical)))
+	text := fmt.Sprintf("OSS4-HMAC-SHA256\n%s\n%s\n%x",
+		r.Header.Get("x-oss-date"), scope, sha256.Sum256([]byte(canonical)))
 	return fmt.Sprintf("%x", buckettest.MAC(sha256.New, "aliyun_v4"+secret, append(strings.Split(scope, "/"), text)...))
 }
 

@@ -8,7 +8,8 @@ import (
 
 // The request and its signature are the example that Alibaba's SDKs for other languages test with.
 func TestSignatureOfThePublishedExample(t *testing.T) {
-	r := httptest.NewRequest(http.MethodPut, "/?param1=value1&%2Bparam1=value3&%7Cparam1=value4&%2Bparam2&%7Cparam2&param2", nil)
+	r := httptest.NewRequest(http.MethodPut,
+		"/?param1=value1&%2Bparam1=value3&%7Cparam1=value4&%2Bparam2&%7Cparam2&param2", nil)
 	r.Header = http.Header{
 		"X-Oss-Head1": {"value"}, "Abc": {"value"}, "Content-Type": {"text/plain"},
 		"X-Oss-Content-Sha256": {"UNSIGNED-PAYLOAD"}, "X-Oss-Date": {"20231216T162057Z"},

@@ -26,7 +26,8 @@ func storeNoise(t *testing.T, sizes ...int) (s store.Store, objects []store.Obje
 		if err := s.Put(t.Context(), key, content); err != nil {
 			t.Fatal(err)
 		}
-		objects, contents = append(objects, store.Object{Key: key, Size: int64(size)}), append(contents, content)
+		objects = append(objects, store.Object{Key: key, Size: int64(size)})
+		contents = append(contents, content)
 	}
 	return s, objects, contents
 }
@@ -44,7 +45,8 @@ func TestReadAheadIsRightInAnyOrder(t *testing.T) {
 			n, err := ahead.Object(i).ReadAt(got, offset)
 			wantN, wantErr := bytes.NewReader(contents[i]).ReadAt(want, offset)
 			if n != wantN || !errors.Is(err, wantErr) || !bytes.Equal(got[:n], want[:n]) {
-				t.Fatalf("seed %d: object %d at %d gave %d bytes and %v; want the stored %d and %v", seed, i, offset, n, err, wantN, wantErr)
+				t.Fatalf("seed %d: object %d at %d gave %d bytes and %v; want the stored %d and %v",
+					seed, i, offset, n, err, wantN, wantErr)
 			}
 		}
 		ahead.Close()
