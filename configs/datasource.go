@@ -23,11 +23,11 @@ type Datasource struct {
 	Password Secret `yaml:"password"`
 	Token    Secret `yaml:"token"`
 	TLS      *TLS   `yaml:"tls"`
-	// NoTLS tells tls: false from a datasource that does not say.
+	// NoTLS says that the file has tls: false. TLS is nil then, but also when the file has no tls key.
 	NoTLS bool
 }
 
-// Address spells a store as a warehouse is spelled.
+// Address returns a store's folder or URL, in the form that lake.warehouse takes.
 func (d Datasource) Address() string {
 	if d.Type == "local" {
 		return d.Root
@@ -43,32 +43,40 @@ var (
 
 func (c *Config) checkDatasources() error {
 	for _, name := range slices.Sorted(maps.Keys(c.Datasources)) {
-		d, path := c.Datasources[name], "datasources."+name
-		check, keys, others := c.checkStoreSource, bucketKeys, slices.Concat(databaseKeys, []string{"token"})
-		switch d.Type {
-		case "mysql", "postgresql":
-			check, keys, others = c.checkDatabase, databaseKeys, slices.Concat(bucketKeys, milvusKeys)
-		case "milvus":
-			check, keys, others = c.checkMilvus, milvusKeys, slices.Concat(bucketKeys, databaseKeys)
-		case "local":
-			keys = []string{"root"}
-		}
-		for _, key := range others {
-			if c.lines[path+"."+key] > 0 && !slices.Contains(keys, key) {
-				return c.Errorf(path+"."+key, "a datasource of type %s takes only %s", d.Type, strings.Join(keys, ", "))
-			}
-		}
-		if err := check(d, path); err != nil {
+		d := c.Datasources[name]
+		path := "datasources." + name
+		if err := c.checkDatasource(d, path); err != nil {
 			return err
 		}
-		d.NoTLS = d.TLS == nil && c.lines[path+".tls"] > 0
+		d.NoTLS = d.TLS == nil && c.Gives(path+".tls")
 		c.Datasources[name] = d
 	}
 	return nil
 }
 
+func (c *Config) checkDatasource(d Datasource, path string) error {
+	// Keys of other types are refused here. checkStoreSource refuses a bucket's keys on a local datasource.
+	allowed, check := bucketKeys, c.checkStoreSource
+	switch d.Type {
+	case "mysql", "postgresql":
+		allowed, check = databaseKeys, c.checkDatabase
+	case "milvus":
+		allowed, check = milvusKeys, c.checkMilvus
+	}
+	for _, key := range slices.Concat(bucketKeys, databaseKeys, milvusKeys) {
+		if c.Gives(path+"."+key) && !slices.Contains(allowed, key) {
+			if d.Type == "local" {
+				allowed = []string{"root"}
+			}
+			return c.Errorf(path+"."+key, "a datasource of type %s takes only %s", d.Type, strings.Join(allowed, ", "))
+		}
+	}
+	return check(d, path)
+}
+
 func (c *Config) checkStoreSource(d Datasource, path string) error {
-	switch local := d.Type == "local"; {
+	local := d.Type == "local"
+	switch {
 	case local && d.Root == "":
 		return c.Errorf(path, "root is missing")
 	case local && (d.Bucket != "" || d.Store != Store{}):
@@ -80,12 +88,14 @@ func (c *Config) checkStoreSource(d Datasource, path string) error {
 }
 
 func (c *Config) checkDatabase(d Datasource, path string) error {
-	_, notIP := netip.ParseAddr(d.Host)
+	_, err := netip.ParseAddr(d.Host)
+	isIP := err == nil
 	switch {
 	case d.Host == "":
 		return c.Errorf(path, "host is missing")
-	case notIP != nil && strings.ContainsAny(d.Host, "/:@, "):
-		return c.Errorf(path+".host", "give one bare name or address; port, database and username have keys of their own")
+	case !isIP && strings.ContainsAny(d.Host, "/:@, "):
+		return c.Errorf(path+".host",
+			"give one bare name or address; port, database and username have keys of their own")
 	case d.Port > math.MaxUint16:
 		return c.Errorf(path+".port", "give at most 65535")
 	case d.Database == "":

@@ -22,7 +22,8 @@ func TestDatasourcesTakeOnlyTheirOwnKeys(t *testing.T) {
 		"type: milvus, endpoint: db, token: hunter2, username: ann, password: pw": "not both",
 	} {
 		_, err := configs.Parse("f.yaml", []byte("datasources:\n  d: {"+keys+"}\n"))
-		if (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2")) {
+		wrongText := err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2"))
+		if (err == nil) != (want == "") || wrongText {
 			t.Errorf("%s: got %v, want %q", keys, err, want)
 		}
 	}

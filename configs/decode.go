@@ -9,34 +9,45 @@ import (
 	"time"
 )
 
-// maxValues stops aliases from blowing a small file up.
+// maxValues limits the work that a small file can cause with aliases of aliases.
 const maxValues = 500_000
 
-// decoder fills a Config from its tags.
+// decoder fills a Config from a tree of nodes. It is used in place of the YAML library's, so that errors name the
+// line and the remedy, never quote a secret, and so that environment variables are expanded after parsing.
+//
+// Its methods take the value to fill, the node, and the node's path, such as pipelines[0].lake.
 type decoder struct {
 	*Config
 	variables variables
-	values    int
+	// valueCount counts towards maxValues.
+	valueCount int
 }
 
 func (c *Config) decode(text []byte) error {
 	d := decoder{Config: c}
-	root, err := readTree(c.file, d.variables.hide(string(text)))
+	root, err := readTree(c.file, d.variables.insertPlaceholders(string(text)))
 	if err != nil {
 		return err
 	}
 	return d.fill(reflect.ValueOf(c).Elem(), root, "", "")
 }
 
-func (d *decoder) fill(to reflect.Value, n node, path string, tag reflect.StructTag) error {
-	if d.values++; d.values > maxValues {
+// errorAt is Errorf for a node whose line is not in lines, because it has not been accepted.
+func (d *decoder) errorAt(n node, path, format string, args ...any) error {
+	return &Error{File: d.file, Line: n.line, Path: path, Cause: fmt.Sprintf(format, args...)}
+}
+
+// fill is also called for an absent key, so that defaults apply at every depth.
+func (d *decoder) fill(to reflect.Value, n node, path string, tags valueTags) error {
+	d.valueCount++
+	if d.valueCount > maxValues {
 		return d.Errorf("", "its aliases expand to more than %d values", maxValues)
 	}
 	if n.line > 0 && path != "" {
 		d.lines[path] = n.line
 	}
-	if fallback := tag.Get("default"); n.kind == nullNode && fallback != "" {
-		n = node{kind: scalarNode, text: fallback}
+	if n.kind == nullNode && tags.defaultValue() != "" {
+		n = node{kind: scalarNode, text: tags.defaultValue()}
 	}
 	switch kind := to.Kind(); {
 	case kind == reflect.Struct && to.Type() != reflect.TypeFor[StartAt]():
@@ -45,8 +56,10 @@ func (d *decoder) fill(to reflect.Value, n node, path string, tag reflect.Struct
 		return d.fillPointer(to, n, path)
 	case n.kind == nullNode:
 		return nil
-	case kind == reflect.Map || to.Type() == reflect.TypeFor[[]Rename]():
+	case kind == reflect.Map:
 		return d.fillMap(to, n, path)
+	case to.Type() == reflect.TypeFor[[]Rename]():
+		return d.fillRenames(to.Addr().Interface().(*[]Rename), n, path)
 	case kind == reflect.Slice:
 		return d.fillList(to, n, path)
 	case to.Type() == reflect.TypeFor[Secret]() && n.kind == mapNode:
@@ -56,7 +69,7 @@ func (d *decoder) fill(to reflect.Value, n node, path string, tag reflect.Struct
 	}
 	text, err := d.variables.expand(n.text)
 	if err == nil {
-		err = setScalar(to, text, strings.Fields(tag.Get("oneOf")))
+		err = setScalar(to, text, tags.choices())
 	}
 	if err != nil {
 		return d.Errorf(path, "%v", err)
@@ -80,16 +93,25 @@ func setScalar(to reflect.Value, text string, choices []string) (err error) {
 	case *StartAt:
 		*to, err = parseStartAt(trimmed)
 	case *string:
-		if i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, trimmed) }); i >= 0 {
-			trimmed = choices[i]
-		} else if len(choices) > 0 {
-			err = fmt.Errorf("%q is not supported; use %s", trimmed, strings.Join(choices, ", "))
-		}
-		*to = trimmed
+		*to, err = parseChoice(trimmed, choices)
 	}
 	return err
 }
 
+// parseChoice returns the choice that text is in any letter case, or text itself if there are no choices.
+func parseChoice(text string, choices []string) (string, error) {
+	if len(choices) == 0 {
+		return text, nil
+	}
+	for _, choice := range choices {
+		if strings.EqualFold(choice, text) {
+			return choice, nil
+		}
+	}
+	return "", fmt.Errorf("%q is not supported; use %s", text, strings.Join(choices, ", "))
+}
+
+// fillSecret reads a secret that is given as {file: PATH}.
 func (d *decoder) fillSecret(to reflect.Value, n node, path string) error {
 	// Any other mapping may be a secret with braces, whose parts an error must not quote.
 	if len(n.children) != 1 || n.children[0].key != "file" {
@@ -103,7 +125,7 @@ func (d *decoder) fillSecret(to reflect.Value, n node, path string) error {
 	if err != nil {
 		return d.Errorf(path, "%v", err)
 	}
-	// A pipe can be read only once.
+	// A regular file is remembered, so that a rotated secret can be read again. A pipe can be read only once.
 	if info, err := os.Stat(from.File); err == nil && info.Mode().IsRegular() {
 		d.secretFiles[path] = from.File
 	}
@@ -112,10 +134,11 @@ func (d *decoder) fillSecret(to reflect.Value, n node, path string) error {
 }
 
 func (d *decoder) fillPointer(to reflect.Value, n node, path string) error {
-	// Whoever writes the key tls wants encryption, unless they say false.
-	if to.Type() == reflect.TypeFor[*TLS]() && n.line > 0 && n.kind <= scalarNode {
-		on := true
-		if err := d.fill(reflect.ValueOf(&on).Elem(), n, path, ""); err != nil || !on {
+	// The key tls may also be a boolean or have no value. Only false turns TLS off.
+	isGiven := n.line > 0
+	if to.Type() == reflect.TypeFor[*TLS]() && isGiven && (n.kind == nullNode || n.kind == scalarNode) {
+		enabled := true
+		if err := d.fill(reflect.ValueOf(&enabled).Elem(), n, path, ""); err != nil || !enabled {
 			return err
 		}
 		n = node{kind: mapNode}
@@ -127,136 +150,154 @@ func (d *decoder) fillPointer(to reflect.Value, n node, path string) error {
 	return d.fill(to.Elem(), n, path, "")
 }
 
-func below(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
-
-func keyedFields(of reflect.Type) (fields []reflect.StructField, keys []string) {
-	for _, field := range reflect.VisibleFields(of) {
-		if key := field.Tag.Get("yaml"); key != "" {
-			fields, keys = append(fields, field), append(keys, key)
-		}
-	}
-	return fields, keys
-}
+func childPath(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
 
 func (d *decoder) fillStruct(to reflect.Value, n node, path string) error {
-	fields, keys := keyedFields(to.Type())
+	keys := keysOf(to.Type())
+	names := namesOf(keys)
 	if n.kind != mapNode && n.kind != nullNode {
-		return d.Errorf(path, "expected a mapping with keys among %s", strings.Join(keys, ", "))
+		return d.Errorf(path, "expected a mapping with keys among %s", strings.Join(names, ", "))
 	}
 	given := map[string]node{}
 	for _, child := range n.children {
-		if given[child.key] = child; !slices.Contains(keys, child.key) {
-			return d.unknownKey(child, path, keys)
+		if !slices.Contains(names, child.key) {
+			return d.unknownKeyError(child, path, names)
 		}
+		given[child.key] = child
 	}
-	for i, field := range fields {
-		value, at := to.FieldByIndex(field.Index), below(path, keys[i])
-		if when := strings.Fields(field.Tag.Get("when")); len(when) > 0 {
-			if word := to.FieldByIndex(fields[slices.Index(keys, when[0])].Index).String(); !slices.Contains(when[1:], word) {
-				if child := given[keys[i]]; child.kind != nullNode {
-					return &Error{File: d.file, Line: child.line, Path: at, Cause: fmt.Sprintf("it is only for the %s %s", when[0], strings.Join(when[1:], ", "))}
-				}
-				continue
+	filled := map[string]reflect.Value{}
+	for _, key := range keys {
+		child := given[key.name]
+		filled[key.name] = to.FieldByIndex(key.field.Index)
+		applies := key.when == nil || slices.Contains(key.when.values, filled[key.when.key].String())
+		if applies {
+			if err := d.fillKey(filled[key.name], child, path, key); err != nil {
+				return err
 			}
-		}
-		isRequired := field.Tag.Get("required") != ""
-		if isRequired && given[keys[i]].kind == nullNode {
-			return d.Errorf(path, "%s is missing", keys[i])
-		}
-		if err := d.fill(value, given[keys[i]], at, field.Tag); err != nil {
-			return err
-		}
-		if kind := value.Kind(); isRequired && (kind == reflect.String || kind == reflect.Slice) && value.Len() == 0 {
-			return d.Errorf(at, "it is empty")
+		} else if child.kind != nullNode {
+			return d.errorAt(child, childPath(path, key.name),
+				"it is only for the %s %s", key.when.key, strings.Join(key.when.values, ", "))
 		}
 	}
 	return nil
 }
 
-func (d *decoder) unknownKey(child node, path string, keys []string) error {
-	// Without its space, or after an unquoted comma, a secret becomes part of a key.
-	key, _, glued := strings.Cut(child.key, ":")
-	cause := fmt.Sprintf("unknown key %q; the keys here are %s", key, strings.Join(keys, ", "))
-	if nearest := Nearest(key, keys); glued && nearest != "" {
-		cause = fmt.Sprintf("put a space after the colon of %s", nearest)
-	} else if child.kind == nullNode {
-		cause = "an unknown key without a value; quote a value that has a comma. The keys here are " + strings.Join(keys, ", ")
-	} else if nearest != "" {
-		cause = fmt.Sprintf("unknown key %q; did you mean %s?", key, nearest)
+// fillKey fills one field of the struct at structPath.
+func (d *decoder) fillKey(to reflect.Value, n node, structPath string, key keySpec) error {
+	if key.required && n.kind == nullNode {
+		return d.Errorf(structPath, "%s is missing", key.name)
 	}
-	return &Error{File: d.file, Line: child.line, Path: path, Cause: cause}
+	path := childPath(structPath, key.name)
+	if err := d.fill(to, n, path, key.tags); err != nil {
+		return err
+	}
+	isEmpty := (to.Kind() == reflect.String || to.Kind() == reflect.Slice) && to.Len() == 0
+	if key.required && isEmpty {
+		return d.Errorf(path, "it is empty")
+	}
+	return nil
+}
+
+// unknownKeyError takes care not to quote a secret, which a typing mistake can turn into a key. That happens if the
+// space after a colon is missing, and after an unquoted comma in braces, which leaves a key without a value.
+func (d *decoder) unknownKeyError(child node, path string, known []string) error {
+	key, _, hasColon := strings.Cut(child.key, ":")
+	nearest := Nearest(key, known)
+	knownList := strings.Join(known, ", ")
+	switch {
+	case hasColon && nearest != "":
+		return d.errorAt(child, path, "put a space after the colon of %s", nearest)
+	case child.kind == nullNode:
+		return d.errorAt(child, path,
+			"an unknown key without a value; quote a value that has a comma. The keys here are %s", knownList)
+	case nearest != "":
+		return d.errorAt(child, path, "unknown key %q; did you mean %s?", key, nearest)
+	default:
+		return d.errorAt(child, path, "unknown key %q; the keys here are %s", key, knownList)
+	}
 }
 
 func (d *decoder) fillMap(to reflect.Value, n node, path string) error {
+	to.Set(reflect.MakeMap(to.Type()))
+	return d.readEntries(n, path, to.Type().Elem(), func(key string, value reflect.Value) {
+		to.SetMapIndex(reflect.ValueOf(key), value)
+	})
+}
+
+// fillRenames reads a mapping into a list, which keeps its order.
+func (d *decoder) fillRenames(to *[]Rename, n node, path string) error {
+	return d.readEntries(n, path, reflect.TypeFor[string](), func(key string, value reflect.Value) {
+		*to = append(*to, Rename{From: key, To: value.String()})
+	})
+}
+
+// readEntries decodes the entries of a mapping whose keys the user chooses, and passes them to add in order.
+func (d *decoder) readEntries(
+	n node, path string, valueType reflect.Type, add func(key string, value reflect.Value),
+) error {
 	if n.kind != mapNode {
 		return d.Errorf(path, "expected a mapping, as in {name: value}")
-	}
-	if to.Kind() == reflect.Map {
-		to.Set(reflect.MakeMap(to.Type()))
 	}
 	for _, child := range n.children {
 		key, err := d.variables.expand(child.key)
 		if err != nil {
 			return d.Errorf(path, "%v", err)
 		}
-		rename := Rename{From: key}
-		value := reflect.ValueOf(&rename.To).Elem()
-		if to.Kind() == reflect.Map {
-			value = reflect.New(to.Type().Elem()).Elem()
-		}
 		if child.kind == nullNode {
-			return &Error{File: d.file, Line: child.line, Path: path, Cause: `an entry has no value; quote a value that has a comma, as in "decimal(10,2)"`}
+			return d.errorAt(child, path,
+				`an entry has no value; quote a value that has a comma, as in "decimal(10,2)"`)
 		}
-		if err := d.fill(value, child, below(path, key), ""); err != nil {
+		value := reflect.New(valueType).Elem()
+		if err := d.fill(value, child, childPath(path, key), ""); err != nil {
 			return err
 		}
-		if to.Kind() == reflect.Map {
-			to.SetMapIndex(reflect.ValueOf(key), value)
-		} else {
-			to.Set(reflect.Append(to, reflect.ValueOf(rename)))
-		}
+		add(key, value)
 	}
 	return nil
 }
 
+// fillList also takes a single scalar for a list of strings, and splits that at its commas.
 func (d *decoder) fillList(to reflect.Value, n node, path string) error {
+	holdsStrings := to.Type().Elem().Kind() == reflect.String
 	items := n.children
-	ofText := to.Type().Elem().Kind() == reflect.String
-	if n.kind == scalarNode && ofText {
+	if n.kind == scalarNode && holdsStrings {
 		items = []node{n}
 	} else if n.kind != listNode {
 		return d.Errorf(path, "expected a list; start each entry with a dash")
 	}
 	to.Set(reflect.MakeSlice(to.Type(), len(items), len(items)))
 	for i, item := range items {
-		at := fmt.Sprintf("%s[%d]", path, i)
-		if err := d.fill(to.Index(i), item, at, ""); err != nil {
+		itemPath := fmt.Sprintf("%s[%d]", path, i)
+		if err := d.fill(to.Index(i), item, itemPath, ""); err != nil {
 			return err
 		}
-		if ofText && to.Index(i).Len() == 0 {
-			return d.Errorf(at, "it is empty")
+		if holdsStrings && to.Index(i).Len() == 0 {
+			return d.Errorf(itemPath, "it is empty")
 		}
 	}
-	if ofText {
-		to.Set(reflect.ValueOf(splitOutsideBrackets(to.Interface().([]string), n.kind == scalarNode)))
+	if holdsStrings {
+		texts := splitOutsideBrackets(to.Interface().([]string), n.kind == scalarNode)
+		to.Set(reflect.ValueOf(texts))
 	}
 	return nil
 }
 
-// splitOutsideBrackets joins what YAML cut at the comma of bucket(16, id), and
-// cuts a single value at its other commas.
-func splitOutsideBrackets(items []string, single bool) []string {
-	if single {
+// splitOutsideBrackets returns a list's items such that only commas outside parentheses separate them. YAML splits
+// [bucket(16, id)] in two, and those are joined again. If isScalar, items holds one text that is yet to be split.
+// The result is trimmed, and has no empty items.
+func splitOutsideBrackets(items []string, isScalar bool) []string {
+	if isScalar {
 		items = strings.Split(items[0], ",")
 	}
-	out := []string{}
+	joined := []string{}
 	for _, item := range items {
 		item = strings.TrimSpace(item)
-		if last := len(out) - 1; last >= 0 && strings.Count(out[last], "(") > strings.Count(out[last], ")") {
-			out[last] += ", " + item
+		last := len(joined) - 1
+		if last >= 0 && strings.Count(joined[last], "(") > strings.Count(joined[last], ")") {
+			joined[last] += ", " + item
 		} else if item != "" {
-			out = append(out, item)
+			joined = append(joined, item)
 		}
 	}
-	return out
+	return joined
 }

@@ -5,41 +5,56 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 var (
-	reference = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}\n]*)?\}`)
-	standIn   = regexp.MustCompile(`lakefeedVariable(\d+)_`)
+	// variableSyntax matches ${NAME}, ${NAME:-default}, and $${, which stands for a literal ${.
+	variableSyntax    = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}\n]*)?\}`)
+	placeholderSyntax = regexp.MustCompile(`lakefeedVariable(\d+)_`)
 )
 
-// variables expands ${NAME} and ${NAME:-default}. While YAML is parsed, plain
-// words stand in for them: braces would break a flow list, and a value must
-// stay text whatever characters it has.
-type variables [][]string
+// variable is one reference to an environment variable.
+type variable struct {
+	name         string
+	defaultValue string
+	hasDefault   bool
+}
 
-func (v *variables) hide(text string) string {
-	return reference.ReplaceAllStringFunc(text, func(found string) string {
+// variables expands the references in a file. They are replaced by plain words before the YAML is parsed, and those
+// by their values afterwards. That way the braces cannot break a flow list, and a value stays text whatever
+// characters it has.
+type variables []variable
+
+// insertPlaceholders replaces each reference by a placeholder with its position in v.
+func (v *variables) insertPlaceholders(text string) string {
+	return variableSyntax.ReplaceAllStringFunc(text, func(found string) string {
 		if found == "$${" {
 			return "${"
 		}
-		*v = append(*v, reference.FindStringSubmatch(found))
+		parts := variableSyntax.FindStringSubmatch(found)
+		reference := variable{name: parts[1]}
+		reference.defaultValue, reference.hasDefault = strings.CutPrefix(parts[2], ":-")
+		*v = append(*v, reference)
 		return fmt.Sprintf("lakefeedVariable%d_", len(*v)-1)
 	})
 }
 
+// expand replaces the placeholders in a key or a scalar by the variables' values.
 func (v variables) expand(text string) (expanded string, err error) {
-	expanded = standIn.ReplaceAllStringFunc(text, func(found string) string {
-		i, _ := strconv.Atoi(standIn.FindStringSubmatch(found)[1])
+	expanded = placeholderSyntax.ReplaceAllStringFunc(text, func(found string) string {
+		i, _ := strconv.Atoi(placeholderSyntax.FindStringSubmatch(found)[1])
 		if i >= len(v) {
-			return found
+			return found // the user's own text
 		}
-		name, fallback := v[i][1], v[i][2]
-		value, set := os.LookupEnv(name)
-		if value == "" && fallback != "" {
-			return fallback[len(":-"):]
+		name := v[i].name
+		value, isSet := os.LookupEnv(name)
+		if value == "" && v[i].hasDefault {
+			return v[i].defaultValue
 		}
-		if !set {
-			err = fmt.Errorf("the environment variable %s is not set; set it, or give a default as in ${%s:-value}", name, name)
+		if !isSet {
+			err = fmt.Errorf("the environment variable %s is not set; set it, or give a default as in ${%s:-value}",
+				name, name)
 		}
 		return value
 	})

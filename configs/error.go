@@ -2,10 +2,11 @@ package configs
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
-// Error is a fault in the configuration. It never quotes a secret.
+// Error is a mistake in the configuration. It never quotes a secret.
 type Error struct {
 	File string
 	// Line and Path are zero where they are not known.
@@ -14,24 +15,23 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	place := e.File
+	file := e.File
 	if e.Line > 0 {
-		place += fmt.Sprintf(", line %d", e.Line)
+		file += fmt.Sprintf(", line %d", e.Line)
 	}
-	for _, part := range []string{e.Path, e.Cause} {
-		if place != "" && part != "" {
-			place += ": "
-		}
-		place += part
-	}
-	return place
+	isEmpty := func(part string) bool { return part == "" }
+	return strings.Join(slices.DeleteFunc([]string{file, e.Path, e.Cause}, isEmpty), ": ")
 }
 
-// Errorf returns an *Error at a key, with the line of the nearest one that the file has.
+// Errorf returns an *Error about the key at a path. If the file lacks that key, the line is its nearest parent's.
 func (c *Config) Errorf(path, format string, args ...any) error {
-	known := path
-	for known != "" && c.lines[known] == 0 {
-		known = known[:max(0, strings.LastIndexAny(known, ".["))]
+	given := path
+	for given != "" && !c.Gives(given) {
+		parentEnd := max(0, strings.LastIndexAny(given, ".["))
+		given = given[:parentEnd]
 	}
-	return &Error{File: c.file, Line: c.lines[known], Path: path, Cause: fmt.Sprintf(format, args...)}
+	return &Error{File: c.file, Line: c.lines[given], Path: path, Cause: fmt.Sprintf(format, args...)}
 }
+
+// Gives reports whether the file has a key, such as memory, rather than leaving it to its default.
+func (c *Config) Gives(path string) bool { return c.lines[path] > 0 }

@@ -5,36 +5,40 @@ import "strings"
 // Nearest returns the known name that a misspelt one most likely means, or "".
 func Nearest(name string, known []string) string {
 	name = strings.ToLower(name)
-	best, least := "", (len(name)+1)/2+1
+	var best string
+	maxEdits := (len(name) + 1) / 2
 	for _, candidate := range known {
 		lower := strings.ToLower(candidate)
-		edits := distance(name, lower)
-		// A part of a name, such as "delimiter", is many edits from the whole.
+		edits := editDistance(name, lower)
+		// A part of a name, such as "delimiter" of "fieldDelimiter", is many edits from the whole. It counts as few.
 		if min(len(name), len(lower)) >= 4 && (strings.Contains(lower, name) || strings.Contains(name, lower)) {
 			edits = min(edits, 3, len(name)/2)
 		}
-		if edits < least {
-			best, least = candidate, edits
+		if edits <= maxEdits {
+			best = candidate
+			maxEdits = edits - 1 // a later candidate must be nearer
 		}
 	}
 	return best
 }
 
-// distance counts the insertions, deletions and replacements between two words.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
+// editDistance is the Levenshtein distance: how many bytes must be inserted, deleted or replaced to turn a into b.
+func editDistance(a, b string) int {
+	// previous[j] is the distance from a[:i] to b[:j], and current[j] that from a[:i+1].
+	previous, current := make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range previous {
+		previous[j] = j
 	}
 	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
+		current[0] = i + 1
 		for j := range len(b) {
+			replaced := previous[j]
 			if a[i] != b[j] {
-				diagonal++
+				replaced++
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+			current[j+1] = min(replaced, current[j]+1, previous[j+1]+1)
 		}
+		previous, current = current, previous
 	}
-	return row[len(b)]
+	return previous[len(b)]
 }

@@ -10,37 +10,58 @@ import (
 	"unicode"
 )
 
+// object is a JSON Schema, or a part of one.
 type object = map[string]any
 
-// Schema returns the JSON Schema (draft 7) of a file. It has the rules of the tags and the types, and takes every
-// spelling that Load takes. Rules between keys, other than when, are left to Load.
+// Schema returns the JSON Schema (draft 7) of a configuration file, for editors. It is derived from the same types
+// and tags as Load, and accepts whatever Load accepts. Of the rules between keys it has only those of the when tag.
 func Schema() map[string]any {
 	root := mappingSchema(reflect.TypeFor[Config]())
-	root["$schema"], root["title"] = "http://json-schema.org/draft-07/schema#", "lakefeed configuration"
-	variable := textLike(`\$\{[A-Za-z_]\w*(:-[^}]*)?\}`)
-	root["definitions"] = object{
-		"variable": variable,
-		"text":     object{"type": []string{"string", "number", "boolean"}},
-		"boolean":  described("true or false", object{"type": "boolean"}, textLike(anyCase("true", "false", "yes", "no", "on", "off"))),
-		"count":    described("A whole number above 0", object{"type": "integer", "minimum": 1}, textLike(`^\s*\+?0*[1-9]\d*\s*$`)),
-		"size": described("A size, such as 512MiB or 1.5GiB",
-			object{"type": "number", "minimum": 1}, textLike(`^\s*[\d.]+\s*([KkMmGgTtPpEe][Ii]?)?[Bb]?\s*$`)),
-		"duration": described("A length of time with its unit, such as 500ms, 10s or 5m", textLike(`^\s*\+?([\d. ]+([NnUuµμMm]?[Ss]|[MmHh]))+\s*$`)),
-		"startAt": described("earliest, latest, a date, or a time such as 2026-01-31T08:00:00Z", object{"enum": []string{"earliest", "latest"}},
-			textLike(anyCase("earliest", "latest")), textLike(`^\s*\d{4}-\d\d-\d\d([T ]\d\d?:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:\d\d))?\s*$`)),
-		"secret": described("The secret, ${VARIABLE} or {file: PATH}", defined("text"), object{
-			"type": "object", "properties": object{"file": object{"type": "string", "minLength": 1}}, "required": []string{"file"}, "additionalProperties": false,
-		}),
-	}
+	root["$schema"] = "http://json-schema.org/draft-07/schema#"
+	root["title"] = "lakefeed configuration"
+	root["definitions"] = scalarDefinitions()
 	return root
 }
 
-func defined(name string) object     { return object{"$ref": "#/definitions/" + name} }
+// scalarDefinitions mirrors the parsers of values.go.
+func scalarDefinitions() object {
+	return object{
+		"variable": textLike(`\$\{[A-Za-z_]\w*(:-[^}]*)?\}`),
+		"text":     object{"type": []string{"string", "number", "boolean"}},
+		"boolean": scalarSchema("true or false",
+			object{"type": "boolean"},
+			textLike(anyCase("true", "false", "yes", "no", "on", "off"))),
+		"count": scalarSchema("A whole number above 0",
+			object{"type": "integer", "minimum": 1},
+			textLike(`^\s*\+?0*[1-9]\d*\s*$`)),
+		"size": scalarSchema("A size, such as 512MiB or 1.5GiB",
+			object{"type": "number", "minimum": 1},
+			textLike(`^\s*[\d.]+\s*([KkMmGgTtPpEe][Ii]?)?[Bb]?\s*$`)),
+		"duration": scalarSchema("A length of time with its unit, such as 500ms, 10s or 5m",
+			textLike(`^\s*\+?([\d. ]+([NnUuµμMm]?[Ss]|[MmHh]))+\s*$`)),
+		"startAt": scalarSchema("earliest, latest, a date, or a time such as 2026-01-31T08:00:00Z",
+			object{"enum": []string{"earliest", "latest"}},
+			textLike(anyCase("earliest", "latest")),
+			textLike(`^\s*\d{4}-\d\d-\d\d([T ]\d\d?:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:\d\d))?\s*$`)),
+		"secret": scalarSchema("The secret, ${VARIABLE} or {file: PATH}",
+			ref("text"),
+			object{
+				"type":                 "object",
+				"properties":           object{"file": object{"type": "string", "minLength": 1}},
+				"required":             []string{"file"},
+				"additionalProperties": false,
+			}),
+	}
+}
+
+func ref(definition string) object   { return object{"$ref": "#/definitions/" + definition} }
 func textLike(pattern string) object { return object{"type": "string", "pattern": pattern} }
 func anyOf(choices ...object) object { return object{"anyOf": choices} }
+func nullSchema() object             { return object{"type": "null"} }
 
-func described(description string, choices ...object) object {
-	return object{"description": description, "anyOf": append(choices, defined("variable"))}
+// scalarSchema accepts any of the forms, and any text with an environment variable in it.
+func scalarSchema(description string, forms ...object) object {
+	return object{"description": description, "anyOf": append(forms, ref("variable"))}
 }
 
 // anyCase matches one of the words. A schema's patterns have no flag for letter case.
@@ -64,15 +85,15 @@ func anyCase(words ...string) string {
 func valueSchema(of reflect.Type, choices []string) object {
 	switch of {
 	case reflect.TypeFor[Secret]():
-		return defined("secret")
+		return ref("secret")
 	case reflect.TypeFor[Size]():
-		return defined("size")
+		return ref("size")
 	case reflect.TypeFor[time.Duration]():
-		return defined("duration")
+		return ref("duration")
 	case reflect.TypeFor[StartAt]():
-		return defined("startAt")
+		return ref("startAt")
 	case reflect.TypeFor[*TLS]():
-		return anyOf(mappingSchema(of.Elem()), defined("boolean"))
+		return anyOf(mappingSchema(of.Elem()), ref("boolean"))
 	case reflect.TypeFor[[]Rename]():
 		of = reflect.TypeFor[map[string]string]()
 	}
@@ -85,56 +106,32 @@ func valueSchema(of reflect.Type, choices []string) object {
 		return object{"type": "object", "additionalProperties": valueSchema(of.Elem(), nil)}
 	case reflect.Slice:
 		if of.Elem().Kind() == reflect.String {
-			entry := object{"allOf": []object{defined("text")}, "minLength": 1}
+			entry := object{"allOf": []object{ref("text")}, "minLength": 1}
 			return anyOf(object{"type": "array", "items": entry}, entry)
 		}
 		return object{"type": "array", "items": valueSchema(of.Elem(), nil)}
 	case reflect.Bool:
-		return defined("boolean")
+		return ref("boolean")
 	case reflect.Int:
-		return defined("count")
+		return ref("count")
 	}
 	if len(choices) > 0 {
 		// The enum is what an editor offers.
-		return anyOf(object{"enum": choices}, textLike(anyCase(choices...)), defined("variable"))
+		return anyOf(object{"enum": choices}, textLike(anyCase(choices...)), ref("variable"))
 	}
-	return defined("text")
+	return ref("text")
 }
 
-func mappingSchema(of reflect.Type) object {
-	null := object{"type": "null"}
-	properties, required, conditions := object{}, []string{}, []object{}
-	fields, keys := keyedFields(of)
-	for i, field := range fields {
-		key, value := keys[i], valueSchema(field.Type, strings.Fields(field.Tag.Get("oneOf")))
-		isRequired, when := field.Tag.Get("required") != "", strings.Fields(field.Tag.Get("when"))
-		property := anyOf(value, null)
-		if isRequired && len(when) == 0 {
-			property, required = object{"allOf": []object{value}, "minLength": 1, "minItems": 1}, append(required, key)
-		}
-		if fallback := field.Tag.Get("default"); fallback != "" {
-			property["default"] = fallback
-			if number, err := strconv.Atoi(fallback); err == nil {
-				property["default"] = number
-			} else if field.Type.Kind() == reflect.Bool {
-				property["default"] = fallback == "true"
-			}
-		}
-		properties[key] = property
-		if len(when) == 0 {
-			continue
-		}
-		// Nothing follows from a word that only the environment knows.
-		applies := textLike(anyCase(when[1:]...))
-		conditions = append(conditions, object{
-			"if":   object{"properties": object{when[0]: object{"not": anyOf(applies, defined("variable"))}}, "required": when[:1]},
-			"then": object{"properties": object{key: null}},
-		})
-		if isRequired {
-			conditions = append(conditions, object{
-				"if":   object{"properties": object{when[0]: applies}, "required": when[:1]},
-				"then": object{"properties": object{key: object{"not": null, "minLength": 1}}, "required": []string{key}},
-			})
+func mappingSchema(structType reflect.Type) object {
+	properties := object{}
+	var required []string
+	var conditions []object
+	for _, key := range keysOf(structType) {
+		properties[key.name] = keySchema(key)
+		if key.when != nil {
+			conditions = append(conditions, conditionSchemas(key)...)
+		} else if key.required {
+			required = append(required, key.name)
 		}
 	}
 	schema := object{"type": "object", "properties": properties, "additionalProperties": false}
@@ -145,4 +142,48 @@ func mappingSchema(of reflect.Type) object {
 		schema["allOf"] = conditions
 	}
 	return schema
+}
+
+// keySchema lets an optional key have no value, and refuses an empty value for a required one.
+func keySchema(key keySpec) object {
+	value := valueSchema(key.field.Type, key.tags.choices())
+	schema := anyOf(value, nullSchema())
+	if key.required && key.when == nil {
+		schema = object{"allOf": []object{value}, "minLength": 1, "minItems": 1}
+	}
+	if key.tags.defaultValue() != "" {
+		schema["default"] = typedDefault(key)
+	}
+	return schema
+}
+
+func typedDefault(key keySpec) any {
+	if number, err := strconv.Atoi(key.tags.defaultValue()); err == nil {
+		return number
+	}
+	if key.field.Type.Kind() == reflect.Bool {
+		return key.tags.defaultValue() == "true"
+	}
+	return key.tags.defaultValue()
+}
+
+// conditionSchemas refuses a key where its when tag does not hold, and demands a required key where it does.
+// If the deciding key is an environment variable, its value is not known, so neither applies.
+func conditionSchemas(key keySpec) []object {
+	ifDecidingKeyIs := func(value object) object {
+		return object{"properties": object{key.when.key: value}, "required": []string{key.when.key}}
+	}
+	holds := textLike(anyCase(key.when.values...))
+	schemas := []object{{
+		"if":   ifDecidingKeyIs(object{"not": anyOf(holds, ref("variable"))}),
+		"then": object{"properties": object{key.name: nullSchema()}},
+	}}
+	if key.required {
+		notEmpty := object{"not": nullSchema(), "minLength": 1}
+		schemas = append(schemas, object{
+			"if":   ifDecidingKeyIs(holds),
+			"then": object{"properties": object{key.name: notEmpty}, "required": []string{key.name}},
+		})
+	}
+	return schemas
 }

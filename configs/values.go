@@ -56,13 +56,17 @@ func parseBool(text string) (bool, error) {
 }
 
 func parseStartAt(text string) (StartAt, error) {
-	if latest := strings.EqualFold(text, "latest"); latest || strings.EqualFold(text, "earliest") {
-		return StartAt{Latest: latest}, nil
+	switch strings.ToLower(text) {
+	case "earliest":
+		return StartAt{}, nil
+	case "latest":
+		return StartAt{Latest: true}, nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", time.DateOnly} {
 		if at, err := time.Parse(layout, text); err == nil {
 			return StartAt{Time: at}, nil
 		}
 	}
-	return StartAt{}, fmt.Errorf("%q is not earliest, latest, a date, or a time with its zone such as 2026-01-31T08:00:00Z", text)
+	return StartAt{}, fmt.Errorf(
+		"%q is not earliest, latest, a date, or a time with its zone such as 2026-01-31T08:00:00Z", text)
 }
