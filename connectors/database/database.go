@@ -1,13 +1,18 @@
-// Package database reads PostgreSQL, MySQL and MariaDB. Start at Connect.
+// Package database reads tables of PostgreSQL, MySQL and MariaDB, consistently and in parallel. Start at Connect.
+// A read takes four steps:
 //
-// A Conn finds tables, and becomes a Snapshot: connections that all see one
-// moment. A Snapshot turns a Selection into a Plan of statements, whose rows it
-// passes on as the server's bytes.
+//  1. A Conn finds the tables.
+//  2. Conn.Snapshot opens connections that all see the database at one moment.
+//  3. Snapshot.Plan turns a Selection of rows and columns into a Plan: statements that each read one range of a key.
+//  4. Lease.Scan runs one statement on one connection, and passes its rows on as the server's bytes.
+//
+// What differs between the servers is behind the session interface, in postgres*.go and mysql*.go.
 package database
 
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"strconv"
 	"time"
@@ -24,14 +29,15 @@ const (
 	closeTimeout   = 5 * time.Second
 )
 
-// Config is the way to a database.
+// Config says how to connect to a database.
 type Config struct {
 	Kind, Host string
 	// Port is 0 for the kind's usual one.
 	Port                         int
 	Database, Username, Password string
-	// TLS is nil for none. With OptionalTLS, a server that has none is used all the same.
-	TLS         *tls.Config
+	// TLS is nil for plain text.
+	TLS *tls.Config
+	// OptionalTLS falls back to plain text if the server has no TLS.
 	OptionalTLS bool
 	// VerifyIfPublic requires TLS and checks the certificate, unless the server's address is loopback or private.
 	VerifyIfPublic bool
@@ -53,10 +59,10 @@ func (c Config) port() int {
 
 func (c Config) address() string { return net.JoinHostPort(c.Host, strconv.Itoa(c.port())) }
 
-// String leaves out the login.
+// String names the database, without the user or the password.
 func (c Config) String() string { return c.Kind + "://" + c.address() + "/" + c.Database }
 
-// Column describes a result's column, and how its values come.
+// Column describes a column of a result, and how its values are encoded.
 type Column struct {
 	Name string
 	// Type is boolean, int, long, float, double, decimal, money, date, time, timetz,
@@ -65,31 +71,48 @@ type Column struct {
 	// Precision counts a decimal's digits or a bit string's bits, and is 0 if that varies.
 	// A date or timestamp that is kept as text has sqlrows.Unbounded.
 	Precision, Scale int
-	// Array values are PostgreSQL's text of a list of Type. Binary values are in PostgreSQL's
-	// binary form, or for bits and shapes in MySQL's. All others are text.
-	Array, Binary bool
+	// Array says that each value is a list of Type, in PostgreSQL's text form.
+	Array bool
+	// Binary says that values are in PostgreSQL's binary form or, for MySQL's bits and geometries, in MySQL's.
+	// Otherwise they are text.
+	Binary bool
 	// Offset is the seconds east of UTC of a timestamptz whose text has no zone.
 	Offset int
 }
 
-// session is a connection in one server's dialect.
+// rowFunc takes one row of a result. A value is nil for null, and valid only during the call.
+type rowFunc = func(values [][]byte) error
+
+// session is a connection to one kind of server.
 type session interface {
+	// quote returns a name as a quoted identifier.
 	quote(name string) string
-	// instant spells a moment so that the server takes it as just that.
-	instant(time.Time) string
-	tables(ctx context.Context, everywhere bool) ([]*Table, error)
+	// formatInstant returns the text of a literal that the session reads as exactly this moment.
+	formatInstant(time.Time) string
+	// listTables lists tables and views. includeAll adds PostgreSQL's system schemas, or MySQL's other databases.
+	listTables(ctx context.Context, includeAll bool) ([]*Table, error)
+	// inspect fills in a table's Columns and Key.
 	inspect(ctx context.Context, t *Table) error
-	// begin starts a read-only transaction here and in the others, all at one moment.
-	// It says why not if only this session could be started.
-	begin(ctx context.Context, tables []*Table, others []session) (alone string, err error)
-	// describe gives a statement's columns. from, if not nil, is its only table.
+	// beginSnapshot starts read-only transactions in this session and the others, which all see one moment.
+	// If the others cannot share that moment, it starts only this one, and says why.
+	beginSnapshot(ctx context.Context, tables []*Table, others []session) (whyAlone string, err error)
+	// describe returns a statement's columns without reading its rows. from, if not nil, is its only table.
 	describe(ctx context.Context, statement string, from *Table) ([]Column, error)
-	// scan runs a statement. Values are nil for null, and valid until row returns.
-	// After an error the session is of no more use.
-	scan(ctx context.Context, statement string, columns []Column, row func(values [][]byte) error) error
-	// texts returns all rows of a small result, with null as "".
-	texts(ctx context.Context, statement string, args ...string) ([][]string, error)
+	// scan runs a statement whose columns describe has given. After an error the session can only be closed.
+	scan(ctx context.Context, statement string, columns []Column, row rowFunc) error
+	// queryStrings returns all rows of a small result, with null as "".
+	queryStrings(ctx context.Context, statement string, args ...string) ([][]string, error)
 	close()
+}
+
+var errColumnsChanged = errors.New("its columns changed while the job ran; run it again")
+
+func toStrings(values [][]byte) []string {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = string(value)
+	}
+	return texts
 }
 
 // Conn is a connection, for one goroutine at a time.
@@ -107,7 +130,7 @@ func Connect(ctx context.Context, config Config) (*Conn, error) {
 	return &Conn{config, s}, nil
 }
 
-// Config returns the way by which the connection was made.
+// Config returns the settings that the connection was made with.
 func (c *Conn) Config() Config { return c.config }
 
 // Close may be called more than once.

@@ -13,12 +13,15 @@ import (
 
 func TestParseJDBC(t *testing.T) {
 	for address, want := range map[string]string{
-		"jdbc:mysql://db/shop":                                        "mysql://db:3306/shop optional verified-if-public TLS",
+		"jdbc:mysql://db/shop": "mysql://db:3306/shop optional verified-if-public TLS",
+
+		"jdbc:mysql://db/shop?useSSL=true&user=ann&password=a%26b": "mysql://db:3306/shop ann:a&b " +
+			"verified-if-public TLS",
+
 		"jdbc:mysql://db/shop?verifyServerCertificate=false":          "mysql://db:3306/shop optional TLS",
 		"jdbc:postgresql://db/shop?sslmode=require":                   "postgresql://db:5432/shop TLS",
 		"jdbc:postgresql://db/shop?sslrootcert=a.crt&sslmode=prefer":  "postgresql://db:5432/shop verified TLS",
 		"jdbc:mariadb://[::1]:1/shop?useSSL=false&useUnicode=true":    "mysql://[::1]:1/shop ignored",
-		"jdbc:mysql://db/shop?useSSL=true&user=ann&password=a%26b":    "mysql://db:3306/shop ann:a&b verified-if-public TLS",
 		"jdbc:mysql://db/shop?sslMode=VERIFY_IDENTITY":                "mysql://db:3306/shop verified TLS",
 		"jdbc:postgresql://db/shop?ssl=true":                          "postgresql://db:5432/shop verified TLS",
 		"jdbc:postgresql://db/shop?sslmode=require&sslrootcert=a.crt": "postgresql://db:5432/shop verified TLS",
@@ -46,7 +49,8 @@ func TestParseJDBC(t *testing.T) {
 			text  string
 		}{
 			{j.Username != "", j.Username + ":" + j.Password}, {j.Ignored, "ignored"}, {j.OptionalTLS, "optional"},
-			{j.TLS != nil && !j.TLS.InsecureSkipVerify, "verified"}, {j.VerifyIfPublic, "verified-if-public"}, {j.TLS != nil, "TLS"},
+			{j.TLS != nil && !j.TLS.InsecureSkipVerify, "verified"},
+			{j.VerifyIfPublic, "verified-if-public"}, {j.TLS != nil, "TLS"},
 		} {
 			if part.holds {
 				got += " " + part.text
@@ -98,11 +102,21 @@ func TestBoundsAreValuesAndNeverSQL(t *testing.T) {
 		{"text", "2025-01", "", "c >= '2025-01'"},
 		{"timestamptz", "20250131", "", "c >= '2025-01-30 16:00:00+00'"},
 		{"timestamp", "2025-01-31T00:00:00Z", "", "c >= TIMESTAMP '2025-01-31 08:00:00'"},
-		{"long", "5 OR true", "", ""}, {"text", `a' OR ''='`, "", ""}, {"text", `a\`, "", ""}, {"date", "2025-02-30", "", ""}, {"bytes", "1", "", ""},
+		{"long", "5 OR true", "", ""}, {"text", `a' OR ''='`, "", ""}, {"text", `a\`, "", ""},
+		{"date", "2025-02-30", "", ""}, {"bytes", "1", "", ""},
 	} {
-		got, err := Window{From: c[1], To: c[2], Zone: time.FixedZone("", 8*3600)}.condition(&postgres{}, "c", Column{Type: c[0]})
+		window := Window{From: c[1], To: c[2], Zone: time.FixedZone("", 8*3600)}
+		got, err := window.condition(&postgres{}, "c", Column{Type: c[0]})
 		if got != c[3] || (err != nil) != (got == "") {
 			t.Errorf("%q gives %q, %v", c, got, err)
+		}
+	}
+}
+
+func TestNumericModifiers(t *testing.T) {
+	for modifier, want := range map[int64][2]int{-1: {0, 0}, 655366: {10, 2}, 329730: {5, -2}} {
+		if precision, scale := decodeNumericModifier(modifier); [2]int{precision, scale} != want {
+			t.Errorf("%d gives numeric(%d, %d), want %v", modifier, precision, scale, want)
 		}
 	}
 }

@@ -24,8 +24,8 @@ func connect(ctx context.Context, config Config) (session, error) {
 	return s, nil
 }
 
-// logIn dials before it chooses how much to demand of the server. The choice then rests on the address that answered,
-// which a name does not tell and a second look-up could change.
+// logIn dials first, and only then decides whether the server must have a valid certificate. That depends on the
+// address that has answered. A separate DNS look-up could give another address than the one that is dialled.
 func logIn(ctx context.Context, config Config, dial dialFunc) (session, error) {
 	first, err := dial(ctx, "tcp", config.address())
 	if err != nil {
@@ -44,7 +44,7 @@ func logIn(ctx context.Context, config Config, dial dialFunc) (session, error) {
 		return s, nil
 	}
 	_ = first.Close() // the driver may have failed before it took the connection
-	if config.VerifyIfPublic && isPublic(peer.Addr()) && isUnverified(err) {
+	if config.VerifyIfPublic && isPublic(peer.Addr()) && isTLSFailure(err) {
 		return nil, fmt.Errorf("%w; %s is not a private address, so the server must prove its name: in a datasource, "+
 			"name its certificate authority with tls: {caFile: FILE}, or do without the proof with "+
 			"tls: {insecureSkipVerify: true} or tls: false", err, peer.Addr())
@@ -52,7 +52,8 @@ func logIn(ctx context.Context, config Config, dial dialFunc) (session, error) {
 	return nil, err
 }
 
-// dialPeer gives a driver the open connection. Further ones, such as for a cancel request, go to the same peer.
+// dialPeer returns a dial function whose first call gives the open connection. Later calls, such as for a cancel
+// request, dial the same IP address.
 func dialPeer(first net.Conn, dial dialFunc) dialFunc {
 	peer := first.RemoteAddr().String()
 	unused := make(chan net.Conn, 1)
@@ -67,7 +68,7 @@ func dialPeer(first net.Conn, dial dialFunc) dialFunc {
 	}
 }
 
-// securedFor returns the configuration that holds for a server at this address.
+// securedFor returns the configuration with the TLS settings that apply to a server at this address.
 func (c Config) securedFor(peer netip.Addr) Config {
 	if c.TLS == nil {
 		return c
@@ -89,8 +90,8 @@ func isPublic(address netip.Addr) bool {
 	return !address.IsLoopback() && !address.IsPrivate()
 }
 
-// isUnverified reports whether a server offered no TLS, or a certificate that does not hold.
-func isUnverified(err error) bool {
+// isTLSFailure reports whether a server offered no TLS, or a certificate that is not valid.
+func isTLSFailure(err error) bool {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return true
 	}

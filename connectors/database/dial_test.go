@@ -28,7 +28,8 @@ func TestOnlyLoopbackAndPrivateAddressesGoUnverified(t *testing.T) {
 		got := config.securedFor(netip.MustParseAddr(address))
 		lax := slices.Contains(private, address)
 		if got.TLS.InsecureSkipVerify != lax || got.OptionalTLS != lax || got.TLS.ServerName != "db.test" {
-			t.Errorf("%s: unverified %t, optional %t, name %q", address, got.TLS.InsecureSkipVerify, got.OptionalTLS, got.TLS.ServerName)
+			t.Errorf("%s: unverified %t, optional %t, name %q",
+				address, got.TLS.InsecureSkipVerify, got.OptionalTLS, got.TLS.ServerName)
 		}
 	}
 	config.VerifyIfPublic = false

@@ -3,9 +3,9 @@ package database
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"strconv"
 	"strings"
-	"time"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 )
@@ -13,8 +13,15 @@ import (
 // MySQL has no settings that end with a transaction. So a connection opens a transaction before it sets anything,
 // which makes a pooler keep the session for it alone, and puts every variable back before it ends that transaction.
 
-// showChangedVariables must list every variable that this package sets. Servers have one or both of the two spellings
-// of a transaction's characteristics.
+const (
+	// noRowLimit overrides the server's sql_select_limit, which would cut results short without an error.
+	noRowLimit = "sql_select_limit = 18446744073709551615"
+	// lockSeconds limits the wait for the tables' writers to finish, during which new writers wait too.
+	lockSeconds = "3"
+)
+
+// showChangedVariables must list every variable that this package sets. Depending on its version, a server has
+// the transaction_ or the tx_ names, or both.
 const showChangedVariables = `SHOW SESSION VARIABLES WHERE variable_name IN (
 	'character_set_client', 'character_set_results', 'collation_connection', 'time_zone', 'sql_select_limit',
 	'net_write_timeout', 'wait_timeout', 'lock_wait_timeout', 'innodb_lock_wait_timeout', 'innodb_table_locks',
@@ -22,9 +29,13 @@ const showChangedVariables = `SHOW SESSION VARIABLES WHERE variable_name IN (
 
 func connectMySQL(ctx context.Context, c Config, dial dialFunc) (session, error) {
 	config := mysqldriver.NewConfig()
-	config.Net, config.Addr, config.DialFunc = "tcp", c.address(), dial
-	config.DBName, config.User, config.Passwd = c.Database, c.Username, c.Password
-	config.TLS, config.AllowFallbackToPlaintext = c.TLS, c.OptionalTLS
+	config.Net = "tcp"
+	config.Addr = c.address()
+	config.DialFunc = dial
+	config.DBName = c.Database
+	config.User, config.Passwd = c.Username, c.Password
+	config.TLS = c.TLS
+	config.AllowFallbackToPlaintext = c.OptionalTLS
 	config.Logger = &mysqldriver.NopLogger{}
 	if err := config.Apply(mysqldriver.TinyInt1IsBool(false)); err != nil {
 		return nil, err
@@ -37,8 +48,8 @@ func connectMySQL(ctx context.Context, c Config, dial dialFunc) (session, error)
 	if err != nil {
 		return nil, err
 	}
-	_, offset := c.Now.Zone()
-	m := &mysql{config: c, conn: conn, zone: time.FixedZone("", offset), offset: offset}
+	_, utcOffset := c.Now.Zone()
+	m := &mysql{config: c, conn: conn, utcOffset: utcOffset}
 	if err := m.configure(ctx); err != nil {
 		m.close()
 		return nil, err
@@ -52,21 +63,21 @@ func (m *mysql) configure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	variables, err := m.texts(ctx, showChangedVariables)
+	variables, err := m.queryStrings(ctx, showChangedVariables)
 	if err != nil {
 		return err
 	}
-	m.restore = setVariables(variables)
+	m.restoreVariables = setVariables(variables)
 	return m.exec(ctx,
 		"SET NAMES utf8mb4",
 		"SET time_zone = '"+m.config.Now.Format("-07:00")+"', "+noRowLimit,
-		// The server gives up on a reader that a slow writer or a rate limit holds back, and on one that is idle.
+		// By default the server drops a connection that a slow writer or a rate limit holds back, or that is idle.
 		"SET net_write_timeout = 86400, wait_timeout = 604800",
-		// The whole session is read-only, because DDL in a query would end a transaction that is.
+		// The whole session is read-only, because DDL in a user's query would end a read-only transaction and run.
 		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 }
 
-// setVariables spells the statement that gives variables the values that SHOW VARIABLES listed.
+// setVariables returns the statement that gives variables the values that SHOW VARIABLES listed.
 func setVariables(variables [][]string) string {
 	assignments := make([]string, len(variables))
 	for i, variable := range variables {
@@ -81,18 +92,68 @@ func setVariables(variables [][]string) string {
 	return "SET " + strings.Join(assignments, ", ")
 }
 
+// beginSnapshot locks the tables against writers while the transactions start, because MySQL's sessions cannot
+// share a snapshot.
+func (m *mysql) beginSnapshot(ctx context.Context, tables []*Table, others []session) (whyAlone string, err error) {
+	if len(others) == 0 {
+		return "", m.startTransaction(ctx)
+	}
+	var locks []string
+	for _, t := range tables {
+		if !t.outsideSnapshots {
+			locks = append(locks, qualified(m, t)+" READ")
+		}
+	}
+	if len(locks) == 0 {
+		return "only tables with transactions can be split", m.startTransaction(ctx)
+	}
+
+	// Starting a transaction would release a session's own locks, so another session holds them.
+	locker, err := connect(ctx, m.config)
+	if err != nil {
+		return "", err
+	}
+	defer locker.close()
+	err = locker.(*mysql).lockTables(ctx, locks)
+	if refusal, refused := errors.AsType[*mysqldriver.MySQLError](err); refused {
+		whyAlone = "more would need LOCK TABLES for a moment, and the server answers: " + refusal.Message
+		return whyAlone, m.startTransaction(ctx)
+	}
+	if err != nil {
+		return "", err
+	}
+	for _, s := range append([]session{m}, others...) {
+		if err := s.(*mysql).startTransaction(ctx); err != nil {
+			return "", err
+		}
+	}
+	return "", nil
+}
+
+func (m *mysql) lockTables(ctx context.Context, locks []string) error {
+	return m.exec(ctx,
+		// Only without autocommit does the lock reach InnoDB, and wait for open transactions.
+		"SET autocommit = 0, innodb_table_locks = 1, "+
+			"lock_wait_timeout = "+lockSeconds+", innodb_lock_wait_timeout = "+lockSeconds,
+		"LOCK TABLES "+strings.Join(locks, ", "))
+}
+
+func (m *mysql) startTransaction(ctx context.Context) error {
+	return m.exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+}
+
 // close leaves the session as it was found. After a failure the transaction stays open, so a pooler discards it.
 func (m *mysql) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
-	if m.restore != "" && m.conn.(driver.Validator).IsValid() {
-		_ = m.exec(ctx, m.restore, "UNLOCK TABLES", "ROLLBACK")
+	if m.restoreVariables != "" && m.conn.(driver.Validator).IsValid() {
+		_ = m.exec(ctx, m.restoreVariables, "UNLOCK TABLES", "ROLLBACK")
 	}
-	m.abandon()
+	m.disconnect()
 }
 
-// abandon closes the connection without a further statement, as it must in the middle of a result.
-func (m *mysql) abandon() {
-	m.restore = ""
+// disconnect closes the connection without a further statement, as it must in the middle of a result.
+func (m *mysql) disconnect() {
+	m.restoreVariables = ""
 	_ = m.conn.Close() // nothing was written
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Fragment is a stretch of a user's SQL.
+// Fragment is a piece of a user's SQL: either text that the user wrote, or the value of a job's parameter.
 type Fragment struct {
 	Text string
 	// Parameter names the parameter whose value Text is. It is empty for SQL that the user wrote.
@@ -27,7 +27,7 @@ func (c *Conn) Dialect(ctx context.Context) (Dialect, error) {
 	if c.config.Kind != MySQL {
 		return Dialect{}, nil // postgresSettings fix the only mode that matters
 	}
-	found, err := c.texts(ctx, "SELECT @@session.sql_mode")
+	found, err := c.queryStrings(ctx, "SELECT @@session.sql_mode")
 	if err != nil {
 		return Dialect{}, fmt.Errorf("reading the sql_mode of %s: %w", c.config, err)
 	}
@@ -39,18 +39,19 @@ func (c *Conn) Dialect(ctx context.Context) (Dialect, error) {
 	}, nil
 }
 
-// Join makes SQL of fragments. A parameter's value inside quotes stays text, one inside a comment is left out, and any
-// other is SQL. Errors quote no value.
+// Join concatenates fragments into SQL. A parameter's value inside quotes is escaped, so that it cannot end them.
+// One inside a comment is left out, and any other is taken as SQL. Errors quote no value.
 func (d Dialect) Join(fragments []Fragment) (string, error) {
 	var sql strings.Builder
 	for _, fragment := range fragments {
 		text := fragment.Text
 		if fragment.Parameter != "" {
-			// From the start, because a token may span fragments. A statement has few parameters.
+			// Scan from the start each time, because a token may span fragments. A statement has few parameters.
 			s := sqlScanner{Dialect: d}
 			s.scan(sql.String())
 			var err error
-			if text, err = s.protect(text); err != nil {
+			text, err = s.escape(text)
+			if err != nil {
 				return "", fmt.Errorf("%s %w", fragment.Parameter, err)
 			}
 		}
@@ -59,28 +60,33 @@ func (d Dialect) Join(fragments []Fragment) (string, error) {
 	return sql.String(), nil
 }
 
-// sqlScanner follows SQL far enough to tell what surrounds its end.
+// sqlScanner finds out which quotes or comment are open at the end of some SQL.
 type sqlScanner struct {
 	Dialect
-	// closer ends the present quotes or comment, and is empty outside any.
+	// closer is the text that would end the open quotes or comment. It is empty if none is open.
 	closer string
-	// backslashes is set in quotes in which a backslash escapes, and unicode in PostgreSQL's U&'…'.
-	backslashes, unicode bool
-	// escaping is set just after such a backslash.
+	// backslashEscapes says that a backslash escapes the next character in the open quotes.
+	backslashEscapes bool
+	// unicodeEscapes is set in PostgreSQL's U&'…', where a backslash is special but cannot escape a quote.
+	unicodeEscapes bool
+	// escaping is set just after a backslash that escapes.
 	escaping bool
-	// depth counts PostgreSQL's nested comments.
-	depth int
-	// continuable is set while only spaces and comments follow a string, which a further one then continues.
-	continuable bool
-	// versioned is set after MySQL's /*!, whose content a server may take for a comment.
-	versioned bool
+	// commentDepth counts the open /* comments, which PostgreSQL lets nest.
+	commentDepth int
+	// afterString is set while only spaces and comments follow a string. In PostgreSQL another string there
+	// continues the first, with the same rules for escapes.
+	afterString bool
+	// afterVersionComment is set after MySQL's /*!, whose content is SQL for some servers and a comment for others.
+	afterVersionComment bool
 }
 
+func (s *sqlScanner) inComment() bool { return s.closer == "\n" || s.closer == "*/" }
+
 var (
-	sqlWord       = regexp.MustCompile(`^[A-Za-z_\x{80}-\x{10FFFF}][\w$\x{80}-\x{10FFFF}]*`)
-	dollarQuote   = regexp.MustCompile(`^\$(?:[A-Za-z_\x{80}-\x{10FFFF}][\w\x{80}-\x{10FFFF}]*)?\$`)
-	mysqlComment  = regexp.MustCompile(`^(?:#|--[\x00-\x20\x7f])`)
-	mysqlVersions = regexp.MustCompile(`^/\*M?!`)
+	sqlWord             = regexp.MustCompile(`^[A-Za-z_\x{80}-\x{10FFFF}][\w$\x{80}-\x{10FFFF}]*`)
+	dollarQuote         = regexp.MustCompile(`^\$(?:[A-Za-z_\x{80}-\x{10FFFF}][\w\x{80}-\x{10FFFF}]*)?\$`)
+	mysqlComment        = regexp.MustCompile(`^(?:#|--[\x00-\x20\x7f])`)
+	mysqlVersionComment = regexp.MustCompile(`^/\*M?!`)
 )
 
 var (
@@ -89,12 +95,12 @@ var (
 	errEndsComment    = errors.New("has */, which could end the /*! comment before it: leave that comment out")
 )
 
-// protect spells a value for the place at which the scanner stands.
-func (s *sqlScanner) protect(value string) (string, error) {
+// escape returns a parameter's value as it must be written at the end of the scanned SQL.
+func (s *sqlScanner) escape(value string) (string, error) {
 	switch {
 	case s.closer == "":
 		return value, nil
-	case s.closer == "\n" || s.closer == "*/":
+	case s.inComment():
 		return " ", nil
 	case s.escaping:
 		return "", errAfterBackslash
@@ -102,10 +108,10 @@ func (s *sqlScanner) protect(value string) (string, error) {
 		return "", errInDollarQuotes
 	case s.closer[0] == '$':
 		return value, nil
-	case s.versioned && strings.Contains(value, "*/"):
+	case s.afterVersionComment && strings.Contains(value, "*/"):
 		return "", errEndsComment
 	}
-	if s.backslashes || s.unicode {
+	if s.backslashEscapes || s.unicodeEscapes {
 		value = strings.ReplaceAll(value, `\`, `\\`)
 	}
 	return strings.ReplaceAll(value, s.closer, s.closer+s.closer), nil
@@ -124,11 +130,12 @@ func (s *sqlScanner) scan(sql string) {
 // scanCode returns the length of the token that starts rest, outside quotes and comments.
 func (s *sqlScanner) scanCode(rest string) int {
 	switch {
-	case s.mysql && mysqlVersions.MatchString(rest):
-		s.versioned = true
+	case s.mysql && mysqlVersionComment.MatchString(rest):
+		s.afterVersionComment = true
 		return len("/*")
 	case strings.HasPrefix(rest, "/*"):
-		s.closer, s.depth = "*/", 1
+		s.closer = "*/"
+		s.commentDepth = 1
 		return len("/*")
 	case s.mysql && mysqlComment.MatchString(rest), !s.mysql && strings.HasPrefix(rest, "--"):
 		s.closer = "\n"
@@ -144,33 +151,38 @@ func (s *sqlScanner) scanCode(rest string) int {
 func (s *sqlScanner) scanMySQLToken(rest string) int {
 	switch quote := rest[:1]; quote {
 	case "'":
-		s.closer, s.backslashes = quote, !s.noBackslashEscapes
+		s.closer = quote
+		s.backslashEscapes = !s.noBackslashEscapes
 	case `"`:
-		s.closer, s.backslashes = quote, !s.noBackslashEscapes && !s.ansiQuotes
+		s.closer = quote
+		s.backslashEscapes = !s.noBackslashEscapes && !s.ansiQuotes
 	case "`":
-		s.closer, s.backslashes = quote, false
+		s.closer = quote
+		s.backslashEscapes = false
 	}
 	return 1
 }
 
 func (s *sqlScanner) scanPostgresToken(rest string) int {
 	// A doubled quote is taken for the end of one string and the start of the next.
-	continues := s.continuable && rest[0] == '\''
-	s.continuable = false
+	continues := s.afterString && rest[0] == '\''
+	s.afterString = false
 	if continues {
 		s.closer = "'"
 		return 1
 	}
-	s.backslashes, s.unicode = false, false
+	s.backslashEscapes, s.unicodeEscapes = false, false
 	switch start := strings.ToUpper(rest[:min(3, len(rest))]); {
 	case rest[0] == '\'' || rest[0] == '"':
 		s.closer = rest[:1]
 		return 1
 	case strings.HasPrefix(start, "E'"):
-		s.closer, s.backslashes = "'", true
+		s.closer = "'"
+		s.backslashEscapes = true
 		return len("E'")
 	case start == "U&'" || start == `U&"`:
-		s.closer, s.unicode = start[2:], true
+		s.closer = start[2:]
+		s.unicodeEscapes = true
 		return len(start)
 	}
 	if tag := dollarQuote.FindString(rest); tag != "" {
@@ -180,26 +192,26 @@ func (s *sqlScanner) scanPostgresToken(rest string) int {
 	return max(1, len(sqlWord.FindString(rest)))
 }
 
-// scanEnclosed returns how much of rest, inside quotes or a comment, is one step.
+// scanEnclosed returns the length of the character or delimiter that starts rest, inside quotes or a comment.
 func (s *sqlScanner) scanEnclosed(rest string) int {
-	inComment := s.closer == "\n" || s.closer == "*/"
 	switch {
 	case s.escaping:
 		s.escaping = false
-	case s.backslashes && !inComment && rest[0] == '\\':
+	case s.backslashEscapes && !s.inComment() && rest[0] == '\\':
 		s.escaping = true
 	case !s.mysql && s.closer == "*/" && strings.HasPrefix(rest, "/*"):
-		s.depth++
+		s.commentDepth++
 		return len("/*")
-	case s.depth > 1 && strings.HasPrefix(rest, "*/"):
-		s.depth--
+	case s.commentDepth > 1 && strings.HasPrefix(rest, "*/"):
+		s.commentDepth--
 		return len("*/")
 	case !s.mysql && s.closer == "\n" && rest[0] == '\r':
 		s.closer = ""
 	case strings.HasPrefix(rest, s.closer):
 		length := len(s.closer)
-		s.continuable = s.closer == "'" || inComment && s.continuable
-		s.closer, s.depth = "", 0
+		s.afterString = s.closer == "'" || s.inComment() && s.afterString
+		s.closer = ""
+		s.commentDepth = 0
 		return length
 	}
 	return 1

@@ -10,12 +10,13 @@ import (
 )
 
 const (
-	// Keys are seldom spread evenly, so a connection that is done early takes another range.
+	// Keys are seldom spread evenly. With several ranges for each connection, one that is done early takes another.
 	rangesPerConnection = 4
-	minRangeKeys        = 1000
+	// minRangeKeys is the narrowest range that is worth a statement of its own.
+	minRangeKeys = 1000
 )
 
-// Selection is a Query, or else rows of an inspected Table.
+// Selection says what to read: a Query, or else some rows and columns of an inspected Table.
 type Selection struct {
 	Query string
 	Table *Table
@@ -32,7 +33,7 @@ type Selection struct {
 // Plan is the statements that together give each row of a selection once.
 type Plan struct {
 	Columns []Column
-	// Key has the positions of the primary key's columns, if all are read and they tell the rows apart.
+	// Key has the positions of the primary key's columns. It is nil unless all are read and are unique in the result.
 	Key   []int
 	Parts []Part
 	// Unsplit says why SplitBy could not be used.
@@ -49,133 +50,163 @@ func (s *Snapshot) Plan(ctx context.Context, wanted Selection) (*Plan, error) {
 		return nil, err
 	}
 	defer lease.release()
-	plan := &Plan{Parts: []Part{{Statement: wanted.Query}}}
+	var plan Plan
 	if wanted.Table == nil {
+		plan.Parts = []Part{{Statement: wanted.Query}}
 		plan.Columns, err = lease.session.describe(ctx, wanted.Query, nil)
 	} else {
-		err = (&planner{session: lease.session, Selection: wanted}).fill(ctx, plan, len(s.all))
+		planner := &tablePlanner{session: lease.session, Selection: wanted, connections: len(s.all)}
+		err = planner.fill(ctx, &plan)
 	}
 	if err == nil && len(plan.Columns) == 0 {
 		err = errors.New("it gives no columns")
 	}
-	return plan, err
+	return &plan, err
 }
 
-type planner struct {
+// tablePlanner makes the plan of a Selection that has a Table.
+type tablePlanner struct {
 	session
 	Selection
+	connections int
+	// conditions are the selection's Where and Window as SQL. Every statement has them.
 	conditions []string
 }
 
-func (p *planner) fill(ctx context.Context, plan *Plan, connections int) (err error) {
-	if p.Where != "" {
-		// The line break ends any comment.
-		p.conditions = append(p.conditions, "("+p.Where+"\n)")
-	}
-	if p.Window.Column != "" {
-		name, kind, err := p.typeOf(ctx, p.Window.Column)
-		if err != nil {
-			return err
-		}
-		condition, err := p.Window.condition(p.session, name, kind)
-		if err != nil {
-			return err
-		}
-		p.conditions = append(p.conditions, condition)
+func (p *tablePlanner) fill(ctx context.Context, plan *Plan) (err error) {
+	if err := p.addConditions(ctx); err != nil {
+		return err
 	}
 	if len(p.Columns) == 0 || slices.Contains(p.Columns, "*") {
-		// MySQL's catalog hides the columns that a login may not read, and the server refuses * for them.
+		// selectList expands * from the catalog, and MySQL's hides the columns that the user may not read.
+		// Asking for a real * makes the server refuse, where those columns would silently be missing.
 		if _, err := p.describe(ctx, p.statement([]string{"*"}), nil); err != nil {
 			return err
 		}
 	}
-	list := p.selectList()
-	plan.Key, plan.Parts = p.keyIn(list), []Part{{Statement: p.statement(list)}}
-	if plan.Columns, err = p.describe(ctx, plan.Parts[0].Statement, p.Table); err != nil {
+	selectList := p.selectList()
+	whole := p.statement(selectList)
+	plan.Parts = []Part{{Statement: whole}}
+	plan.Columns, err = p.describe(ctx, whole, p.Table)
+	if err != nil {
 		return err
 	}
-	if len(plan.Columns) != len(list) {
-		plan.Key = nil // an expression gave several columns, so the positions are off
+	// If an expression gives several columns, positions in the list are not those in the result.
+	if len(plan.Columns) == len(selectList) {
+		plan.Key = p.keyPositions(selectList)
 	}
 	if p.SplitBy == "" {
 		return nil
 	}
-	return p.split(ctx, plan, list, connections)
+	return p.split(ctx, plan, selectList)
 }
 
-func (p *planner) selectList() (list []string) {
+func (p *tablePlanner) addConditions(ctx context.Context) error {
+	if p.Where != "" {
+		// The line break ends a comment that the user's SQL may end in.
+		p.conditions = append(p.conditions, "("+p.Where+"\n)")
+	}
+	if p.Window.Column == "" {
+		return nil
+	}
+	name, column, err := p.describeColumn(ctx, p.Window.Column)
+	if err != nil {
+		return err
+	}
+	condition, err := p.Window.condition(p.session, name, column)
+	if err != nil {
+		return err
+	}
+	p.conditions = append(p.conditions, condition)
+	return nil
+}
+
+// selectList returns the selection's columns as SQL. It quotes names, expands *, and leaves expressions alone.
+func (p *tablePlanner) selectList() (list []string) {
 	items := p.Columns
 	if len(items) == 0 {
 		items = []string{"*"}
 	}
 	for _, item := range items {
-		if column, found := p.Table.Column(item); found {
+		column, isColumn := p.Table.Column(item)
+		switch {
+		case isColumn:
 			list = append(list, p.quote(column.Name))
-		} else if item != "*" {
-			list = append(list, item)
-		} else {
+		case item == "*":
 			for _, column := range p.Table.Columns {
 				list = append(list, p.quote(column.Name))
 			}
+		default:
+			list = append(list, item)
 		}
 	}
 	return list
 }
 
-func (p *planner) keyIn(list []string) (key []int) {
+// keyPositions returns Plan.Key.
+func (p *tablePlanner) keyPositions(selectList []string) (positions []int) {
+	if p.Table.hasChildren && !p.OwnRows {
+		return nil // PostgreSQL does not keep a key unique across a table and its children
+	}
 	for _, name := range p.Table.Key {
-		key = append(key, slices.Index(list, p.quote(name)))
+		position := slices.Index(selectList, p.quote(name))
+		if position < 0 {
+			return nil
+		}
+		positions = append(positions, position)
 	}
-	if slices.Contains(key, -1) || p.Table.inherited && !p.OwnRows {
-		return nil
-	}
-	return key
+	return positions
 }
 
-func (p *planner) statement(list []string, more ...string) string {
+func (p *tablePlanner) statement(selectList []string, moreConditions ...string) string {
 	from := qualified(p, p.Table)
-	if p.OwnRows && p.Table.inherited {
+	if p.OwnRows && p.Table.hasChildren {
 		from = "ONLY " + from
 	}
-	statement := "SELECT " + strings.Join(list, ", ") + " FROM " + from
-	if all := slices.Concat(p.conditions, more); len(all) > 0 {
-		statement += " WHERE " + strings.Join(all, " AND ")
+	statement := "SELECT " + strings.Join(selectList, ", ") + " FROM " + from
+	if conditions := slices.Concat(p.conditions, moreConditions); len(conditions) > 0 {
+		statement += " WHERE " + strings.Join(conditions, " AND ")
 	}
 	return statement
 }
 
-// typeOf returns a column's quoted name, and how its values come.
-func (p *planner) typeOf(ctx context.Context, name string) (string, Column, error) {
+// describeColumn returns the quoted name and the description of one of the table's columns.
+func (p *tablePlanner) describeColumn(ctx context.Context, name string) (string, Column, error) {
 	column, found := p.Table.Column(name)
 	if !found {
 		return "", Column{}, fmt.Errorf("it has no column %q", name)
 	}
-	name = p.quote(column.Name)
-	described, err := p.describe(ctx, p.statement([]string{name}), p.Table)
+	quoted := p.quote(column.Name)
+	described, err := p.describe(ctx, p.statement([]string{quoted}), p.Table)
 	if err != nil {
 		return "", Column{}, err
 	}
-	return name, described[0], nil
+	return quoted, described[0], nil
 }
 
 func (c Column) isInteger() bool {
 	return !c.Array && (c.Type == "int" || c.Type == "long" || c.Type == "decimal" && c.Precision > 0 && c.Scale == 0)
 }
 
-func (p *planner) split(ctx context.Context, plan *Plan, list []string, connections int) error {
-	name, kind, err := p.typeOf(ctx, p.SplitBy)
-	switch {
-	case err != nil || connections == 1 || p.Table.outsideSnapshots:
-		return err
-	case !kind.isInteger():
-		plan.Unsplit = name + " is not an integer"
-		return nil
-	}
-	ends, err := p.texts(ctx, p.statement([]string{"MIN(" + name + ")", "MAX(" + name + ")"}))
+// split replaces the plan's one statement by one for each range of SplitBy, if that is possible and worthwhile.
+func (p *tablePlanner) split(ctx context.Context, plan *Plan, selectList []string) error {
+	name, described, err := p.describeColumn(ctx, p.SplitBy)
 	if err != nil {
 		return err
 	}
-	ranges := cutRanges(name, ends[0][0], ends[0][1], connections*rangesPerConnection)
+	if p.connections == 1 || p.Table.outsideSnapshots {
+		return nil
+	}
+	if !described.isInteger() {
+		plan.Unsplit = name + " is not an integer"
+		return nil
+	}
+	result, err := p.queryStrings(ctx, p.statement([]string{"MIN(" + name + ")", "MAX(" + name + ")"}))
+	if err != nil {
+		return err
+	}
+	lowest, highest := result[0][0], result[0][1]
+	ranges := cutRanges(name, lowest, highest, p.connections*rangesPerConnection)
 	if len(ranges) == 0 {
 		return nil
 	}
@@ -184,31 +215,34 @@ func (p *planner) split(ctx context.Context, plan *Plan, list []string, connecti
 	}
 	plan.Parts = nil
 	for _, condition := range ranges {
-		plan.Parts = append(plan.Parts, Part{p.statement(list, condition), condition})
+		plan.Parts = append(plan.Parts, Part{Statement: p.statement(selectList, condition), Range: condition})
 	}
 	return nil
 }
 
-// cutRanges returns conditions of which each number meets exactly one, or none if the keys are too few to share.
-func cutRanges(column, lowest, highest string, most int) (ranges []string) {
+// cutRanges returns conditions such that every number meets exactly one. The first and the last are open-ended.
+// It returns none if there are no keys, or too few to be worth splitting.
+func cutRanges(column, lowest, highest string, maxRanges int) []string {
 	low, hasLow := new(big.Int).SetString(lowest, 10)
-	span, hasHigh := new(big.Int).SetString(highest, 10)
+	high, hasHigh := new(big.Int).SetString(highest, 10)
 	if !hasLow || !hasHigh {
 		return nil
 	}
-	span.Sub(span, low)
-	count := int64(most)
+	span := new(big.Int).Sub(high, low)
+	count := int64(maxRanges)
 	if span.IsInt64() {
 		count = min(count, span.Int64()/minRangeKeys)
 	}
 	if count < 2 {
 		return nil
 	}
-	step, above := span.Div(span, big.NewInt(count)), ""
-	for range count - 1 {
-		low.Add(low, step)
-		ranges = append(ranges, fmt.Sprintf("%s%s < %s", above, column, low))
-		above = fmt.Sprintf("%s >= %s AND ", column, low)
+	step := new(big.Int).Div(span, big.NewInt(count))
+	start := new(big.Int).Add(low, step)
+	ranges := []string{fmt.Sprintf("%s < %s", column, start)}
+	for range count - 2 {
+		end := new(big.Int).Add(start, step)
+		ranges = append(ranges, fmt.Sprintf("%s >= %s AND %s < %s", column, start, column, end))
+		start = end
 	}
-	return append(ranges, strings.TrimSuffix(above, " AND "))
+	return append(ranges, fmt.Sprintf("%s >= %s", column, start))
 }

@@ -24,23 +24,28 @@ func connectPostgres(ctx context.Context, c Config, dial dialFunc) (session, err
 	if err != nil {
 		return nil, err
 	}
-	config.Host, config.Port, config.Database = c.Host, uint16(c.port()), c.Database
+	config.Host, config.Port = c.Host, uint16(c.port())
+	config.Database = c.Database
 	config.User, config.Password = c.Username, c.Password
-	config.TLSConfig, config.RuntimeParams, config.Fallbacks = c.TLS, nil, nil
+	config.TLSConfig = c.TLS
+	// ParseConfig also reads the PG* environment variables, which must not reach the start-up message.
+	config.RuntimeParams = nil
+	config.Fallbacks = nil
 	if c.OptionalTLS {
 		config.Fallbacks = []*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port}}
 	}
-	// The name is resolved already: dial knows its peer.
+	// dial already knows which address to use, so the driver must not look the name up again.
 	config.DialFunc = dial
 	config.LookupFunc = func(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
 
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return nil, refusal
-	} else if err != nil {
+		return nil, refusal // without the driver's wrapping, which repeats the user and the host
+	}
+	if err != nil {
 		return nil, err
 	}
-	p := &postgres{config: c, conn: conn, types: map[[2]int64]Column{}}
+	p := &postgres{config: c, conn: conn, types: map[postgresType]Column{}}
 	err = p.exec(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY;"+postgresSettings)
 	if err == nil {
 		err = p.setZoneAndPath(ctx)
@@ -52,17 +57,19 @@ func connectPostgres(ctx context.Context, c Config, dial dialFunc) (session, err
 	return p, nil
 }
 
-// setZoneAndPath is a query, so it takes the transaction's snapshot if nothing has yet.
+// setZoneAndPath sets the time zone and the search path. It is a query, so it fixes the transaction's snapshot if
+// nothing has yet.
 func (p *postgres) setZoneAndPath(ctx context.Context) error {
 	const statement = `SELECT set_config('TimeZone', $1, true),
 		set_config('search_path', coalesce(nullif($2, ''), current_setting('search_path')), true)`
-	_, err := p.texts(ctx, statement, postgresZone(p.config.Now), p.config.SearchPath)
+	_, err := p.queryStrings(ctx, statement, postgresZone(p.config.Now), p.config.SearchPath)
 	return err
 }
 
-// postgresZone gives a zone without a region in POSIX's form, whose sign is the opposite of ours.
+// postgresZone names a time's zone. One that has no name such as Europe/Oslo is given as a POSIX offset, which
+// counts hours west of UTC.
 func postgresZone(now time.Time) string {
-	// The host's zone may be named by a file's path.
+	// A name that starts with a slash is the path of the host's zone file.
 	if name := now.Location().String(); strings.Index(name, "/") > 0 {
 		return name
 	}
@@ -70,10 +77,10 @@ func postgresZone(now time.Time) string {
 	return "UTC" + now.In(time.FixedZone("", -offset)).Format("-07:00")
 }
 
-// begin locks before it takes the snapshot, because a table that is truncated or rewritten
+// beginSnapshot locks before it takes the snapshot, because a table that is truncated or rewritten
 // later would look empty. Each session takes its own locks at once: a later request would
-// queue behind a waiting ALTER TABLE, which in turn waits for us.
-func (p *postgres) begin(ctx context.Context, tables []*Table, others []session) (alone string, err error) {
+// queue behind a waiting ALTER TABLE, which in turn waits for the first session.
+func (p *postgres) beginSnapshot(ctx context.Context, tables []*Table, others []session) (whyAlone string, err error) {
 	var names []string
 	for _, t := range tables {
 		if t.lockable {
@@ -84,24 +91,24 @@ func (p *postgres) begin(ctx context.Context, tables []*Table, others []session)
 	if len(names) > 0 {
 		lock = "LOCK TABLE " + strings.Join(names, ", ") + " IN ACCESS SHARE MODE;"
 	}
-	if err := p.beginSnapshot(ctx, lock); err != nil || len(others) == 0 {
+	if err := p.restartTransaction(ctx, lock); err != nil || len(others) == 0 {
 		return "", err
 	}
-	exported, err := p.texts(ctx, "SELECT pg_export_snapshot()")
+	exported, err := p.queryStrings(ctx, "SELECT pg_export_snapshot()")
 	if err != nil {
 		return "", err
 	}
-	adopt := "SET TRANSACTION SNAPSHOT " + enclose(exported[0][0], "'")
+	importSnapshot := "SET TRANSACTION SNAPSHOT " + enclose(exported[0][0], "'")
 	for _, other := range others {
-		if err := other.(*postgres).beginSnapshot(ctx, lock+adopt); err != nil {
+		if err := other.(*postgres).restartTransaction(ctx, lock+importSnapshot); err != nil {
 			return "", err
 		}
 	}
 	return "", nil
 }
 
-// beginSnapshot replaces the open transaction by a repeatable one, and runs prelude before that has a snapshot.
-func (p *postgres) beginSnapshot(ctx context.Context, prelude string) error {
+// restartTransaction replaces the open transaction by a repeatable one, and runs prelude before that has a snapshot.
+func (p *postgres) restartTransaction(ctx context.Context, prelude string) error {
 	// In one message, so that a pooler never sees the session idle.
 	if err := p.exec(ctx, "ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"+postgresSettings); err != nil {
 		return err

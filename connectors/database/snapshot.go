@@ -5,27 +5,29 @@ import (
 	"fmt"
 )
 
-// Snapshot is connections that all see the database as it was at one moment.
+// Snapshot is a pool of connections that all see the database as it was at one moment.
 type Snapshot struct {
-	// Alone says why there is one connection, where more were asked for.
+	// Alone says why there is only one connection although more were asked for. It is empty otherwise.
 	Alone string
 
 	all  []session
 	idle chan session
 }
 
-// Snapshot starts one for reading these tables. It takes the connection over, also if it fails.
+// Snapshot starts a snapshot for reading these tables. It takes ownership of the connection, even if it fails.
 func (c *Conn) Snapshot(ctx context.Context, tables []*Table, connections int) (_ *Snapshot, err error) {
 	s := &Snapshot{all: []session{c.session}, idle: make(chan session, connections)}
 	for len(s.all) < connections {
 		other, err := connect(ctx, c.config)
 		if err != nil {
 			s.Close()
-			return nil, fmt.Errorf("opening connection %d of %d, as speed.concurrent asks: %w", len(s.all)+1, connections, err)
+			return nil, fmt.Errorf("opening connection %d of %d, as speed.concurrent asks: %w",
+				len(s.all)+1, connections, err)
 		}
 		s.all = append(s.all, other)
 	}
-	if s.Alone, err = c.begin(ctx, tables, s.all[1:]); err != nil {
+	s.Alone, err = c.beginSnapshot(ctx, tables, s.all[1:])
+	if err != nil {
 		s.Close()
 		return nil, fmt.Errorf("taking a snapshot of %s: %w", c.config, err)
 	}

@@ -21,57 +21,60 @@ type Table struct {
 	Columns []TableColumn
 	Key     []string
 
-	// visible tables need no schema before their name.
-	visible bool
-	// outsideSnapshots tables change under a transaction, so only one statement sees one state of them.
+	// inSearchPath says that the table's name needs no schema before it.
+	inSearchPath bool
+	// outsideSnapshots says that a transaction does not isolate the table from writers. Only a single statement
+	// then sees one state of it.
 	outsideSnapshots bool
-	// lockable and inherited are PostgreSQL's: the login may lock it, and other tables inherit from it.
-	lockable, inherited bool
-	oid                 string
+
+	// The rest is set only for PostgreSQL.
+	oid string
+	// lockable says that this user may lock the table.
+	lockable bool
+	// hasChildren says that other tables inherit from it.
+	hasChildren bool
 }
 
 // TableColumn is what the catalog says of a column.
 type TableColumn struct {
 	Name     string
 	nullable bool
-	// declared and size are MySQL's type and precision, of which a result tells too little.
-	declared string
-	size     int
+	// declaredType and precision are set only for MySQL, whose results tell neither a point from another
+	// geometry nor the length of a bit string.
+	declaredType string
+	precision    int
 }
 
 func (t *Table) String() string { return t.Schema + "." + t.Name }
 
+// qualified returns a table's name for use in SQL.
 func qualified(s session, t *Table) string { return s.quote(t.Schema) + "." + s.quote(t.Name) }
 
 // Tables lists the database's own tables and views.
 func (c *Conn) Tables(ctx context.Context) ([]*Table, error) {
-	tables, err := c.tables(ctx, false)
+	tables, err := c.listTables(ctx, false)
 	if err != nil {
 		return nil, fmt.Errorf("listing the tables of %s: %w", c.config, err)
 	}
 	return tables, nil
 }
 
-// Find returns the inspected tables of these names, which may have a schema and quotes.
+// Find returns the tables with these names, inspected. A name may have a schema and quotes.
 func (c *Conn) Find(ctx context.Context, names []string) (found []*Table, err error) {
-	all, err := c.tables(ctx, strings.Contains(strings.Join(names, ""), "."))
+	anyHasSchema := slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, ".") })
+	all, err := c.listTables(ctx, anyHasSchema)
 	if err != nil {
 		return nil, fmt.Errorf("listing the tables of %s: %w", c.config, err)
 	}
 	for _, name := range names {
-		matches := named(all, name, func(t *Table) (spellings []string) {
-			for _, table := range []string{t.Name, c.quote(t.Name)} {
-				if spellings = append(spellings, t.Schema+"."+table, c.quote(t.Schema)+"."+table); t.visible {
-					spellings = append(spellings, table)
-				}
-			}
-			return spellings
-		})
+		matches := matchName(all, name, c.namesOf)
 		switch {
 		case len(matches) == 0:
-			return nil, fmt.Errorf("%s has no table %q that %q may see; write one of another schema as schema.table", c.config, name, c.config.Username)
+			return nil, fmt.Errorf("%s has no table %q that %q may see; write one of another schema as schema.table",
+				c.config, name, c.config.Username)
 		case len(matches) > 1:
-			return nil, fmt.Errorf("%q may be %s or %s: write it as one of these", name, qualified(c, matches[0]), qualified(c, matches[1]))
+			return nil, fmt.Errorf("%q may be %s or %s: write it as one of these",
+				name, qualified(c, matches[0]), qualified(c, matches[1]))
 		case slices.Contains(found, matches[0]):
 			return nil, fmt.Errorf("the table %s is named twice", matches[0])
 		}
@@ -83,6 +86,18 @@ func (c *Conn) Find(ctx context.Context, names []string) (found []*Table, err er
 	return found, nil
 }
 
+// namesOf returns every way to write a table's name, with and without its schema and quotes.
+func (c *Conn) namesOf(t *Table) []string {
+	var names []string
+	for _, table := range []string{t.Name, c.quote(t.Name)} {
+		names = append(names, t.Schema+"."+table, c.quote(t.Schema)+"."+table)
+		if t.inSearchPath {
+			names = append(names, table)
+		}
+	}
+	return names
+}
+
 // Inspect reads a table's columns and key.
 func (c *Conn) Inspect(ctx context.Context, t *Table) error {
 	t.Columns, t.Key = nil, nil
@@ -92,31 +107,35 @@ func (c *Conn) Inspect(ctx context.Context, t *Table) error {
 	return nil
 }
 
-// named returns the items with exactly this spelling, or else those that have it in another letter case.
-func named[T any](items []T, name string, spellings func(T) []string) []T {
-	var exact, folded []T
+// matchName returns the items that have exactly this name, or else those that have it in another letter case.
+func matchName[T any](items []T, name string, namesOf func(T) []string) []T {
+	var exact, ignoringCase []T
 	for _, item := range items {
-		if all := spellings(item); slices.Contains(all, name) {
+		names := namesOf(item)
+		if slices.Contains(names, name) {
 			exact = append(exact, item)
-		} else if slices.ContainsFunc(all, func(s string) bool { return strings.EqualFold(s, name) }) {
-			folded = append(folded, item)
+		} else if slices.ContainsFunc(names, func(s string) bool { return strings.EqualFold(s, name) }) {
+			ignoringCase = append(ignoringCase, item)
 		}
 	}
 	if exact != nil {
 		return exact
 	}
-	return folded
+	return ignoringCase
 }
 
 // Column finds a column by its name, which may be in double quotes or backticks.
 func (t *Table) Column(name string) (TableColumn, bool) {
-	matches := named(t.Columns, name, func(c TableColumn) []string { return []string{c.Name, enclose(c.Name, `"`), enclose(c.Name, "`")} })
+	matches := matchName(t.Columns, name, func(c TableColumn) []string {
+		return []string{c.Name, enclose(c.Name, `"`), enclose(c.Name, "`")}
+	})
 	if len(matches) != 1 {
 		return TableColumn{}, false
 	}
 	return matches[0], true
 }
 
+// enclose puts text in quotes, and doubles those that it has.
 func enclose(text, quote string) string {
 	return quote + strings.ReplaceAll(text, quote, quote+quote) + quote
 }

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -10,10 +11,10 @@ import (
 )
 
 // Window is the rows whose Column is in [From, To). One of the bounds may be empty.
-// Without From it has the rows with null too, which no later window will.
+// A window without From includes the rows with null, since no later window would.
 type Window struct {
 	Column, From, To string
-	// Zone is that of a bound which names none.
+	// Zone is the time zone of a bound that names none.
 	Zone *time.Location
 }
 
@@ -29,56 +30,62 @@ var (
 
 const microsLayout = "2006-01-02 15:04:05.999999"
 
+// condition returns the window as SQL. name is the column's quoted name.
 func (w Window) condition(s session, name string, column Column) (string, error) {
-	var parts []string
-	for _, bound := range [][2]string{{">=", w.From}, {"<", w.To}} {
-		if bound[1] == "" {
+	var comparisons []string
+	for _, bound := range []struct{ operator, value string }{{">=", w.From}, {"<", w.To}} {
+		if bound.value == "" {
 			continue
 		}
-		literal, expected := w.literal(s, column, bound[1])
-		if literal == "" {
-			return "", fmt.Errorf("%q cannot bound the column %s: expected %s", bound[1], name, expected)
+		literal, err := w.literal(s, column, bound.value)
+		if err != nil {
+			return "", fmt.Errorf("%q cannot bound the column %s: %w", bound.value, name, err)
 		}
-		parts = append(parts, name+" "+bound[0]+" "+literal)
+		comparisons = append(comparisons, name+" "+bound.operator+" "+literal)
 	}
 	if w.From == "" {
-		return "(" + parts[0] + " OR " + name + " IS NULL)", nil
+		return "(" + comparisons[0] + " OR " + name + " IS NULL)", nil
 	}
-	return strings.Join(parts, " AND "), nil
+	return strings.Join(comparisons, " AND "), nil
 }
 
-// literal spells a bound as a value of the column's type, so that it is never taken as SQL.
-func (w Window) literal(s session, column Column, bound string) (literal, expected string) {
+// literal returns a bound as a literal of the column's type, so that it is never taken as SQL.
+func (w Window) literal(s session, column Column, bound string) (string, error) {
 	switch column.Type {
 	case "int", "long", "decimal", "float", "double":
-		return numberBound.FindString(bound), "a number"
+		if !numberBound.MatchString(bound) {
+			return "", errors.New("expected a number")
+		}
+		return bound, nil
 	case "text":
-		if textBound.MatchString(bound) {
-			literal = "'" + bound + "'"
+		if !textBound.MatchString(bound) {
+			return "", errors.New("expected letters, digits, spaces and : . _ + / -")
 		}
-		return literal, "letters, digits, spaces and : . _ + / -"
+		return "'" + bound + "'", nil
 	case "date", "timestamp", "timestamptz":
-		at, clock, ok := w.Time(bound)
-		switch {
-		case ok && column.Type == "timestamptz":
-			return "'" + s.instant(at) + "'", ""
-		case ok:
-			return "TIMESTAMP '" + clock.Format(microsLayout) + "'", ""
+		instant, wallClock, ok := w.Time(bound)
+		if !ok {
+			return "", errors.New("expected a time such as 2025-01-31, 20250131 or 2025-01-31 02:00:00")
 		}
-		return "", "a time such as 2025-01-31, 20250131 or 2025-01-31 02:00:00"
+		if column.Type == "timestamptz" {
+			return "'" + s.formatInstant(instant) + "'", nil
+		}
+		return "TIMESTAMP '" + wallClock.Format(microsLayout) + "'", nil
+	default:
+		return "", errors.New("expected a column of numbers, times or text")
 	}
-	return "", "a column of numbers, times or text"
 }
 
-// Time reads a bound as an instant, and as a reading of the clocks in Zone, which it gives in UTC.
-func (w Window) Time(bound string) (at, clock time.Time, ok bool) {
-	if at, err := time.Parse(time.RFC3339, bound); err == nil {
-		return at, javatime.InZone(at.In(w.Zone), time.UTC), true
+// Time reads a bound in two ways. instant is the moment that it means. wallClock has the date and time that the
+// clocks of Zone show at that moment, as a time in UTC.
+func (w Window) Time(bound string) (instant, wallClock time.Time, ok bool) {
+	if instant, err := time.Parse(time.RFC3339, bound); err == nil {
+		return instant, javatime.InZone(instant.In(w.Zone), time.UTC), true
 	}
 	for _, layout := range timeLayouts {
-		if clock, err := time.Parse(layout, bound); err == nil {
-			return javatime.InZone(clock, w.Zone), clock, true
+		if wallClock, err := time.Parse(layout, bound); err == nil {
+			return javatime.InZone(wallClock, w.Zone), wallClock, true
 		}
 	}
-	return at, clock, false
+	return instant, wallClock, false
 }
