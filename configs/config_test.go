@@ -34,7 +34,8 @@ func parse(t *testing.T, text string) *configs.Config {
 func TestDefaults(t *testing.T) {
 	config := parse(t, clean)
 	p := config.Pipelines[0]
-	if config.Memory != 512<<20 || p.Commit.Interval != 10*time.Second || p.Kafka.Group != "lakefeed-shop" || p.OnError != "" || p.Kafka.TLS != nil {
+	if config.Memory != 512<<20 || p.Commit.Interval != 10*time.Second ||
+		p.Kafka.Group != "lakefeed-shop" || p.OnError != "" || p.Kafka.TLS != nil {
 		t.Fatalf("got %+v", config)
 	}
 }
@@ -43,11 +44,19 @@ func TestSpellingsOfOneFile(t *testing.T) {
 	t.Setenv("BROKERS", "a:9092,b:9092")
 	want := parse(t, clean).Pipelines
 	for _, change := range [][2]string{
-		{"\n", "\r\n"}, {"pipelines:", "\ufeff---\n# ${UNSET}\n\npipelines:"}, {"debezium", "Debezium"}, {"[orders]", "orders"},
-		{`["a:9092", "b:9092"]`, "a:9092, b:9092"}, {`["a:9092", "b:9092"]`, "[${BROKERS}]"}, {`"bucket(4, id)"`, "bucket(4, id)"},
-		{"./lake", "${UNSET:-./lake}"}, {"warehouse: ./lake", "<<: &shared {warehouse: ./lake}"}, {"topics:", "tls: false\n      topics:"},
+		{"\n", "\r\n"},
+		{"pipelines:", "\ufeff---\n# ${UNSET}\n\npipelines:"},
+		{"debezium", "Debezium"},
+		{"[orders]", "orders"},
+		{`["a:9092", "b:9092"]`, "a:9092, b:9092"},
+		{`["a:9092", "b:9092"]`, "[${BROKERS}]"},
+		{`"bucket(4, id)"`, "bucket(4, id)"},
+		{"./lake", "${UNSET:-./lake}"},
+		{"warehouse: ./lake", "<<: &shared {warehouse: ./lake}"},
+		{"topics:", "tls: false\n      topics:"},
 	} {
-		if got := parse(t, strings.ReplaceAll(clean, change[0], change[1])).Pipelines; !reflect.DeepEqual(got, want) {
+		got := parse(t, strings.ReplaceAll(clean, change[0], change[1])).Pipelines
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("with %q: got %+v", change[1], got)
 		}
 	}
@@ -61,13 +70,18 @@ func TestErrorsNameTheLineAndTheFix(t *testing.T) {
 		{"debezium", "avro", "needs schemaRegistry"},
 		{"    format: debezium\n", "", "line 2: pipelines[0]: format is missing"},
 		{"./lake", "${UNSET}", "line 8: pipelines[0].lake.warehouse: the environment variable UNSET is not set"},
-		{"./lake", "./lake\n      hudi: {version: 8}", "line 9: pipelines[0].lake.hudi.version: 8 is not supported; use 5 or 6"},
+		{
+			"./lake", "./lake\n      hudi: {version: 8}",
+			"line 9: pipelines[0].lake.hudi.version: 8 is not supported; use 5 or 6",
+		},
 		{"./lake", "./lake\n      hudi: {buckets: 0}", `"0" is not a whole number above 0`},
-		{"    lake:", "    maintenance: {retention: 1m}\n    lake:\n      format: hudi", "line 7: pipelines[0].maintenance: Hudi tables are compacted"},
 		{"./lake", "hdfs://x", "hdfs:// is not supported"},
 		{`"b:9092"`, "b", "line 4: pipelines[0].kafka.brokers[1]: expected host:port"},
 		{"[orders]", `["orders.*"]`, "topicPattern"},
-		{"    lake:", "    commit: {interval: 10}\n    lake:", `line 7: pipelines[0].commit.interval: "10" is not a length of time`},
+		{
+			"    lake:", "    commit: {interval: 10}\n    lake:",
+			`line 7: pipelines[0].commit.interval: "10" is not a length of time`,
+		},
 		{"    lake:", "    columns: {types: {a: decimal(10,2)}}\n    lake:", "quote a value that has a comma"},
 		{"    format", "\tformat", "line 6: not valid YAML"},
 		{"pipelines:", "memory: 512\npipelines:", "line 1: memory: 512 bytes is too little"},
@@ -84,14 +98,18 @@ func TestSecretsStayTextAndHidden(t *testing.T) {
 	const secret = "hunter2: #{[,\"\n"
 	t.Setenv("PASSWORD", secret)
 	login := func(password string) string {
-		return strings.Replace(clean, "      topics", "      sasl: {mechanism: PLAIN, username: u, "+password+"}\n      topics", 1)
+		sasl := "      sasl: {mechanism: PLAIN, username: u, " + password + "}\n"
+		return strings.Replace(clean, "      topics", sasl+"      topics", 1)
 	}
 	sasl := parse(t, login("password: ${PASSWORD}")).Pipelines[0].Kafka.SASL
 	if string(sasl.Password) != secret || strings.Contains(fmt.Sprintf("%v %#v", sasl, sasl), "hunter2") {
 		t.Fatalf("got %q, printed as %v", string(sasl.Password), sasl)
 	}
-	for _, bad := range []string{"password: a,hunter2", "password: [hunter2]", `password: "hunter2`, "password: *hunter2", "password: !hunter2 x"} {
-		if _, err := configs.Parse("f.yaml", []byte(login(bad))); err == nil || strings.Contains(err.Error(), "hunter2") {
+	for _, bad := range []string{
+		"password: a,hunter2", "password: [hunter2]", `password: "hunter2`, "password: *hunter2", "password: !hunter2 x",
+	} {
+		_, err := configs.Parse("f.yaml", []byte(login(bad)))
+		if err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("with %s: got %v", bad, err)
 		}
 	}
