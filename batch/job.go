@@ -1,17 +1,21 @@
-// Package batch runs DataWorks and DataX job scripts. Start at Load.
+// Package batch runs one DataWorks or DataX job: a reader step, any transformer steps, and a writer step.
 //
-// A reader step becomes a source of splits, which a pipeline turns into chunks
-// of rows on several cores. A writer step becomes a sink, whose output is
-// published only when every chunk has arrived and the error limit holds.
+// Start at Load, which turns a script into steps, and then read Job.Run and Job.Preview. The work is done below:
+//
+//   - script parses the text, and schedule evaluates its ${…} parameters.
+//   - flow defines what a step is, and moves the rows from the reader to the writer.
+//   - steps has a package for each kind of step. The table in steps.go lists them all.
+//   - dbsync runs a job that copies many tables of a database.
 package batch
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
-	"lakefeed/batch/objects"
+	"lakefeed/batch/dbsync"
+	"lakefeed/batch/flow"
+	"lakefeed/batch/schedule"
 	"lakefeed/batch/script"
 	"lakefeed/configs"
 	"lakefeed/connectors/store"
@@ -22,18 +26,18 @@ import (
 type Options struct {
 	// Parameters are the values of ${name}.
 	Parameters map[string]string
-	// Scheduled is a reading of the scheduling zone's clocks, or with ScheduledHasZone an instant. Zero means now.
+	// Scheduled is a wall-clock time in the scheduling zone, or with ScheduledHasZone an instant. Zero means now.
 	Scheduled        time.Time
 	ScheduledHasZone bool
 	// Zone is for a job that names none. If it is nil too, values are in UTC, and scheduling is in the host's.
 	Zone  *time.Location
-	Shard objects.Shard
+	Shard flow.Shard
 	// Restart has a whole-database sync forget which tables an unfinished run has copied.
 	Restart bool
 
 	Datasources map[string]configs.Datasource
 	OpenStore   func(context.Context, configs.Datasource) (store.Store, error)
-	// OpenWarehouse returns the tables of a format at a store's root.
+	// OpenWarehouse returns, for each table format, the tables at a store's root.
 	OpenWarehouse map[string]func(store.Store, configs.Lake) lake.Warehouse
 }
 
@@ -42,24 +46,14 @@ type Job struct {
 	// Notes say where the script will not do what it may seem to.
 	Notes []string
 
-	options Options
-	// zone is that of values.
-	zone *time.Location
-	// scheduled is in the scheduling zone. Conditions on time are read in that zone too, since parameters fill them.
-	scheduled time.Time
-	settings  settings
-	reader    reader
-	writer    writer
+	setup *flow.Setup
+	steps flow.Steps
 	// sync is set if the reader chooses many tables, each for a destination of its own.
-	sync *databaseSync
-	// fromDatabase says that the reader's types are exact, so that a writer should keep them.
-	fromDatabase bool
-	// allowEmpty lets an input without rows replace the destination.
-	allowEmpty bool
+	sync *dbsync.Sync
 }
 
-// placeParameters say where a step reads or writes. With a part left out they name a wider place, such as the parent
-// folder.
+// placeParameters say where a step reads or writes. None may use an empty ${parameter}: with a part left out, it
+// would name a wider place, such as the parent folder.
 var placeParameters = []string{"bucket", "object", "path", "fileName", "warehouse", "table", "collection", "partition"}
 
 // Load checks a script without any I/O. Its error is a *script.Error.
@@ -68,51 +62,62 @@ func Load(file string, text []byte, options Options) (*Job, error) {
 	return job, err
 }
 
+// load is Load that also returns the script, if that could be parsed.
 func load(file string, text []byte, options Options) (*Job, *script.Script, error) {
-	j, now := &Job{options: options}, time.Now()
-	j.setZone(options.Zone, now)
-	// The script names the zone in which its own dates are reckoned, so it is read twice.
-	var s *script.Script
-	for range 2 {
-		var err error
-		if s, err = script.Parse(file, text, j.schedule().Resolve); err != nil {
-			return nil, nil, err
-		}
-		if name := s.Setting.Get("common").Get("column").Get("timeZone"); !name.Blank() {
-			if zone, err := ParseZone(name.Text()); err != nil {
-				name.Fail("%v", err)
-			} else {
-				j.setZone(zone, now)
-			}
-		}
+	s, clock, err := parse(file, text, options)
+	if err != nil {
+		return nil, nil, err
 	}
-
 	s.Reader.Parameter.RefuseEmptyParameters(placeParameters...)
 	s.Writer.Parameter.RefuseEmptyParameters(placeParameters...)
-	j.allowEmpty = s.Writer.Parameter.Get("allowEmpty").Bool(false)
-	j.settings = readSettings(s.Setting)
-	j.reader = j.withTransformers(j.newReader(s.Reader), s.Transformers)
-	j.writer = j.newWriter(s.Writer)
-	if j.sync != nil {
-		j.sync.adopt(s.Writer, j.writer)
+	j := &Job{setup: &flow.Setup{
+		Zone:          clock.valueZone,
+		Scheduled:     clock.scheduled,
+		Shard:         options.Shard,
+		Datasources:   options.Datasources,
+		OpenStore:     options.OpenStore,
+		OpenWarehouse: options.OpenWarehouse,
+		AllowEmpty:    s.Writer.Parameter.Get("allowEmpty").Bool(false),
+		Settings:      readSettings(s.Setting),
+	}}
+	j.steps = newSteps(j.setup, s)
+
+	notes := &j.setup.ScriptNotes
+	if j.setup.InSync {
+		j.sync = dbsync.New(j.steps, s, dbsync.Options{Restart: options.Restart, Timed: !options.Scheduled.IsZero()})
 	} else if options.Restart {
-		j.notef("--restart has no effect: only a whole-database sync keeps its progress")
+		notes.Addf("--restart has no effect: only a whole-database sync keeps its progress")
 	}
 	if err := s.Finish(); err != nil {
 		return nil, s, err
 	}
 	if unused := s.Unused(); len(unused) > 0 {
-		j.notef("these parameters have no effect in this job: %s", strings.Join(unused, ", "))
+		notes.Addf("these parameters have no effect in this job: %s", strings.Join(unused, ", "))
 	}
+	j.Notes = *notes
 	return j, s, nil
 }
 
-func (j *Job) notef(format string, args ...any) {
-	j.Notes = append(j.Notes, fmt.Sprintf(format, args...))
+// parse reads a script and fills in its parameters. The script names the zone in which its own date parameters are
+// evaluated, so it is read twice: first for the zone, and then with it.
+func parse(file string, text []byte, options Options) (s *script.Script, clock jobClock, err error) {
+	now := time.Now()
+	clock = newClock(options, options.Zone, now)
+	for range 2 {
+		parameters := schedule.Parameters{At: clock.scheduled, Named: options.Parameters}
+		s, err = script.Parse(file, text, parameters.Resolve)
+		if err != nil {
+			return nil, clock, err
+		}
+		if zone := readZone(s.Setting); zone != nil {
+			clock = newClock(options, zone, now)
+		}
+	}
+	return s, clock, nil
 }
 
 // PrintsRows reports whether the job's rows go to standard output.
 func (j *Job) PrintsRows() bool {
-	w, ok := j.writer.(*streamWriter)
-	return ok && w.print
+	writer, ok := j.steps.Writer.(flow.PrintingWriter)
+	return ok && writer.PrintsRows()
 }

@@ -4,15 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 
+	"lakefeed/batch/dbsync"
+	"lakefeed/batch/flow"
 	"lakefeed/formats/rows"
 )
 
 const (
 	previewObjects = 20
 	previewRows    = 10
-	// previewRecords ends the search for clean rows in input that has none.
+	// previewRecords bounds the records that are read in search of clean rows.
 	previewRecords = 10_000
 )
 
@@ -29,10 +30,10 @@ type Preview struct {
 	ReplacedCount int64             `json:"replacedCount"`
 	Columns       []PreviewColumn   `json:"columns"`
 	Rows          []json.RawMessage `json:"rows"`
-	Dirty         []Reject          `json:"firstDirtyRows,omitempty"`
+	Dirty         []flow.Reject     `json:"firstDirtyRows,omitempty"`
 	Notes         []string          `json:"notes,omitempty"`
 	// Tables are those of a whole-database sync, which shows no rows.
-	Tables []TableSummary `json:"tables,omitempty"`
+	Tables []dbsync.TableSummary `json:"tables,omitempty"`
 	// Cells are the rows as text.
 	Cells [][]string `json:"-"`
 }
@@ -49,87 +50,113 @@ func (j *Job) Preview(ctx context.Context) (Preview, error) { return j.preview(c
 // Check is Preview that also proves the right to write, with an object that it deletes.
 func (j *Job) Check(ctx context.Context) (Preview, error) { return j.preview(ctx, true) }
 
-var errEnough = errors.New("enough rows")
-
-func (j *Job) preview(ctx context.Context, probe bool) (p Preview, err error) {
-	r := j.newRun(io.Discard)
-	defer r.end()
-	if r.previewing = true; j.sync != nil {
-		return j.sync.preview(ctx, r, probe)
+func (j *Job) preview(ctx context.Context, probe bool) (Preview, error) {
+	r := j.setup.NewRun()
+	defer r.Close()
+	r.Previewing = true
+	if j.sync != nil {
+		plan, err := j.sync.Preview(ctx, r, probe)
+		return Preview{Source: plan.Source, Destination: plan.Destination, Tables: plan.Tables, Notes: r.Notes}, err
 	}
-	from, to, err := r.connect(ctx)
+	from, to, err := j.steps.Open(ctx, r)
 	if err != nil {
-		return p, err
+		return Preview{}, err
 	}
-	if p.Source, p.Notes = from.String(), r.notes; to == nil {
+	p := Preview{Source: from.String(), Notes: r.Notes}
+	if to == nil {
 		return p, nil
 	}
-	defer func() { err = errors.Join(err, to.abort()) }()
+	err = p.fill(ctx, r, to, probe)
+	return p, errors.Join(err, to.Abort())
+}
+
+// fill completes the preview of a run whose steps are open.
+func (p *Preview) fill(ctx context.Context, r *flow.Run, to flow.Sink, probe bool) error {
 	p.Destination = to.String()
-	if err := from.survey(ctx, func(name string, size int64) {
-		if name == "" {
-			return
-		}
-		if p.Count, p.Bytes = p.Count+1, p.Bytes+size; p.Count <= previewObjects {
-			p.Objects = append(p.Objects, name)
-		}
-	}); err != nil {
-		return p, err
+	if err := r.Input.Survey(ctx, p.addObject); err != nil {
+		return err
 	}
-
-	if objects, ok := to.(*objectSink); ok {
-		if err := objects.replaced(ctx, func(name string) {
-			if p.ReplacedCount++; p.ReplacedCount <= previewObjects {
-				p.Replaced = append(p.Replaced, name)
-			}
-		}); err != nil {
-			return p, err
+	if sink, ok := to.(flow.ReplacingSink); ok {
+		if err := sink.Replaced(ctx, p.addReplaced); err != nil {
+			return err
 		}
 	}
+	dirty, err := p.readFirstRows(ctx, r.Input, to)
+	if err != nil {
+		return err
+	}
+	// The check has seen only the first records, so its failure is only a note.
+	if err := r.CheckRead(ctx); err != nil {
+		r.Notes.Addf("%v", err)
+	}
+	p.Notes = r.Notes
 
-	records, dirty := 0, 0
-	first := pipeline{threads: 1, cores: 1, ordered: true, prepare: to.prepare, consume: func(_ context.Context, c *chunk) error {
-		p.add(c)
-		dirty += len(c.rejects)
-		if records += c.batch.Len + len(c.rejects); len(p.Rows) == previewRows || records >= previewRecords {
+	var overLimit error
+	if dirty > 0 {
+		overLimit = r.Settings.CheckDirtyCount(dirty, p.Dirty[0])
+	}
+	switch {
+	case probe && overLimit != nil:
+		return overLimit
+	case probe:
+		return to.Probe(ctx)
+	case overLimit != nil:
+		p.Notes = append(p.Notes, "the job would fail: "+overLimit.Error())
+	}
+	return nil
+}
+
+func (p *Preview) addObject(name string, size int64) {
+	if name == "" {
+		return // a part of the input that is not a file
+	}
+	p.Count++
+	p.Bytes += size
+	if p.Count <= previewObjects {
+		p.Objects = append(p.Objects, name)
+	}
+}
+
+func (p *Preview) addReplaced(name string) {
+	p.ReplacedCount++
+	if p.ReplacedCount <= previewObjects {
+		p.Replaced = append(p.Replaced, name)
+	}
+}
+
+// readFirstRows converts rows until the preview has enough. It returns how many dirty ones it met.
+func (p *Preview) readFirstRows(ctx context.Context, from flow.Source, to flow.Sink) (dirty int64, err error) {
+	errEnough := errors.New("enough rows")
+	records := 0
+	consume := func(_ context.Context, c *flow.Chunk) error {
+		p.addChunk(c)
+		dirty += int64(len(c.Rejects))
+		records += c.Batch.Len + len(c.Rejects)
+		if len(p.Rows) == previewRows || records >= previewRecords {
 			return errEnough
 		}
 		return nil
-	}}
-	if err := first.run(ctx, from.splits); err != nil && !errors.Is(err, errEnough) {
-		return p, err
 	}
-	// A later record may have the key, so only a run can fail for it.
-	if err := checkListedKeys(ctx, from); err != nil {
-		r.notes = append(r.notes, err.Error())
+	pipeline := flow.Pipeline{Threads: 1, Cores: 1, Ordered: true, Prepare: to.Prepare, Consume: consume}
+	err = pipeline.Run(ctx, from)
+	if errors.Is(err, errEnough) {
+		return dirty, nil
 	}
-	p.Notes = r.notes
-	var failure error
-	if dirty > 0 {
-		failure = j.checkDirtyCount(int64(dirty), p.Dirty[0])
-	}
-	switch {
-	case probe && failure != nil:
-		return p, failure
-	case probe:
-		return p, to.probe(ctx)
-	case failure != nil:
-		p.Notes = append(p.Notes, "the job would fail: "+failure.Error())
-	}
-	return p, nil
+	return dirty, err
 }
 
-func (p *Preview) add(c *chunk) {
-	fields := c.batch.Schema.Fields
+func (p *Preview) addChunk(c *flow.Chunk) {
+	fields := c.Batch.Schema.Fields
 	for _, field := range fields[len(p.Columns):] {
 		p.Columns = append(p.Columns, PreviewColumn{field.Name, field.Type.String()})
 	}
-	p.Dirty = append(p.Dirty, c.rejects[:min(len(c.rejects), shownRejects-len(p.Dirty))]...)
-	for row := range min(c.batch.Len, previewRows-len(p.Rows)) {
+	p.Dirty = append(p.Dirty, c.Rejects[:min(len(c.Rejects), flow.ShownRejects-len(p.Dirty))]...)
+	for row := range min(c.Batch.Len, previewRows-len(p.Rows)) {
 		cells := make([]string, len(fields))
 		for i, field := range fields {
-			cells[i] = string(rows.AppendText(nil, field.Type, c.batch.Columns[i], row))
+			cells[i] = string(rows.AppendText(nil, field.Type, c.Batch.Columns[i], row))
 		}
-		p.Rows, p.Cells = append(p.Rows, rows.AppendJSON(nil, &c.batch, row)), append(p.Cells, cells)
+		p.Cells = append(p.Cells, cells)
+		p.Rows = append(p.Rows, rows.AppendJSON(nil, &c.Batch, row))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"lakefeed/batch"
+	"lakefeed/batch/flow"
 	"lakefeed/batch/script"
 )
 
@@ -121,7 +122,7 @@ func (s *Server) firstRows(r *http.Request, writeScript scriptWriter) (any, erro
 	}{preview, preview.Cells}, err
 }
 
-func truncateRecords(dirty []batch.Reject) {
+func truncateRecords(dirty []flow.Reject) {
 	for i := range dirty {
 		dirty[i].Record = excerpt([]byte(dirty[i].Record))
 	}

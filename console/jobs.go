@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"lakefeed/batch"
+	"lakefeed/batch/flow"
 )
 
 const (
@@ -32,7 +33,7 @@ type jobs struct {
 
 type job struct {
 	cancel   context.CancelFunc
-	progress batch.Progress
+	progress flow.Progress
 	// view is guarded by jobs.lock. rejects may be read only once the job has ended.
 	view    jobView
 	rejects rejects

@@ -12,19 +12,27 @@ import (
 )
 
 const (
-	fields = `yyyy|yy|mm|dd|hh24|hh12|hh|mi|ss`
-	format = `(?:` + fields + `)(?:[-/:._ T]*(?:` + fields + `))*`
+	fieldPattern  = `yyyy|yy|mm|dd|hh24|hh12|hh|mi|ss`
+	formatPattern = `(?:` + fieldPattern + `)(?:[-/:._ T]*(?:` + fieldPattern + `))*`
+	offsetPattern = `((?:\s*[-+*/]\s*\d+)*)`
 	// maxDays keeps every result within four-digit years.
 	maxDays = 365 * 1000
 )
 
 var (
-	field      = regexp.MustCompile(`(?i)` + fields)
-	withOffset = regexp.MustCompile(`(?i)^(` + format + `)((?:\s*[-+*/]\s*\d+)*)$`)
-	withMonths = regexp.MustCompile(`(?i)^add_months\(\s*(` + format + `)\s*,((?:\s*[-+*/]?\s*\d+)+)\s*\)((?:\s*[-+*/]\s*\d+)*)$`)
-	operand    = regexp.MustCompile(`([-+*/]?)\s*(\d+)`)
+	field = regexp.MustCompile(`(?i)` + fieldPattern)
+	// withOffset matches a format and its offset, as in yyyymmdd-1.
+	withOffset = regexp.MustCompile(`(?i)^(` + formatPattern + `)` + offsetPattern + `$`)
+	// withMonths matches a format, months and an offset, as in add_months(yyyymmdd,-1)-1.
+	withMonths = regexp.MustCompile(
+		`(?i)^add_months\(\s*(` + formatPattern + `)\s*,((?:\s*[-+*/]?\s*\d+)+)\s*\)` + offsetPattern + `$`)
+	operand = regexp.MustCompile(`([-+*/]?)\s*(\d+)`)
 
-	layouts = map[string]string{"yyyy": "2006", "yy": "06", "mm": "01", "dd": "02", "hh24": "15", "hh12": "03", "hh": "03", "mi": "04", "ss": "05"}
+	// layouts give each field in the terms of time.Format.
+	layouts = map[string]string{
+		"yyyy": "2006", "yy": "06", "mm": "01", "dd": "02",
+		"hh24": "15", "hh12": "03", "hh": "03", "mi": "04", "ss": "05",
+	}
 )
 
 // businessDate evaluates the inside of ${…}, whose offset counts the smallest unit shown.
@@ -34,7 +42,8 @@ func businessDate(text string, at time.Time) (value string, known bool, err erro
 		return "", false, nil
 	}
 	offset, err := evaluate(parts[2])
-	shown, date := strings.ToLower(parts[1]), addDays(at, -1)
+	shown := strings.ToLower(parts[1])
+	date := addDays(at, -1)
 	switch n := int(offset); {
 	case err != nil:
 		return "", true, err
@@ -58,11 +67,13 @@ func scheduledTime(text string, at time.Time) (value string, known bool, err err
 		if err != nil {
 			return "", true, err
 		}
-		shown, days, at = parts[1], parts[3], addMonths(at, int(months))
+		shown, days = parts[1], parts[3]
+		at = addMonths(at, int(months))
 	} else if parts := withOffset.FindStringSubmatch(text); parts != nil {
 		shown, days = parts[1], parts[2]
 	} else if lower := strings.ToLower(text); strings.Contains(lower, "yyyy") || strings.Contains(lower, "hh24") {
-		return "", true, errors.New("not a date expression; examples are $[yyyymmdd-1], $[hh24-1/24] and $[add_months(yyyymm,-1)]")
+		return "", true, errors.New("not a date expression; " +
+			"examples are $[yyyymmdd-1], $[hh24-1/24] and $[add_months(yyyymm,-1)]")
 	} else {
 		return "", false, nil
 	}
@@ -94,20 +105,24 @@ func evaluate(text string) (float64, error) {
 			sum, term = sum+term, n
 		}
 	}
-	if sum += term; !(math.Abs(sum) <= maxDays) {
+	sum += term
+	if math.IsNaN(sum) || math.Abs(sum) > maxDays {
 		return 0, errors.New("the offset is out of range")
 	}
 	return sum, nil
 }
 
+// render replaces the fields of a format with their values at a time.
 func render(shown string, t time.Time) string {
-	return field.ReplaceAllStringFunc(shown, func(name string) string { return t.Format(layouts[strings.ToLower(name)]) })
+	return field.ReplaceAllStringFunc(shown, func(name string) string {
+		return t.Format(layouts[strings.ToLower(name)])
+	})
 }
 
-// addDays keeps the day where summer time skips a midnight. AddDate may fall back into the day before.
+// addDays moves by calendar days. Where summer time skips a midnight, AddDate may fall back into the day before.
 func addDays(t time.Time, days int) time.Time {
 	if days == 0 {
-		return t // of a repeated hour's two readings, this one
+		return t // a round trip could pick the other instant of a repeated hour
 	}
 	return javatime.InZone(javatime.InZone(t, time.UTC).AddDate(0, 0, days), t.Location())
 }

@@ -1,5 +1,7 @@
-// Package schedule evaluates DataWorks scheduling parameters, such as
-// ${bizdate} and $[yyyymmdd-1].
+// Package schedule evaluates DataWorks scheduling parameters, such as ${bizdate} and $[yyyymmdd-1].
+//
+// $[…] is relative to the scheduled time, at which a run is due. ${…} is relative to the business date, which is the
+// day before. Start at Parameters.Resolve.
 package schedule
 
 import (
@@ -36,12 +38,14 @@ func (p Parameters) Resolve(text []byte) (value string, length int, err error) {
 	case '[':
 		value, known, err = scheduledTime(inner, p.At)
 	case '{':
-		if value, known, err = p.named(inner); !known {
+		value, known, err = p.named(inner)
+		if !known {
 			value, known, err = businessDate(inner, p.At)
 		}
 		// Left as it is, the reference would end up in a path or in the data.
 		if !known {
-			return "", len(ref), fmt.Errorf("%s has no value: give it one with -p '%s=VALUE', or write $%s for the text itself", ref, inner, ref)
+			return "", len(ref), fmt.Errorf("%s has no value: give it one with -p '%s=VALUE', "+
+				"or write $%s for the text itself", ref, inner, ref)
 		}
 	default:
 		value, known, err = p.named(inner)
@@ -55,6 +59,7 @@ func (p Parameters) Resolve(text []byte) (value string, length int, err error) {
 	return value, len(ref), nil
 }
 
+// named returns the value of a name that the user assigns, or of a built-in one.
 func (p Parameters) named(name string) (value string, known bool, err error) {
 	if assigned, ok := p.Named[name]; ok {
 		value, err = Parameters{At: p.At}.expand(assigned)
@@ -85,9 +90,11 @@ func (p Parameters) expand(text string) (string, error) {
 			// The value stays out of the message, since it may be a secret.
 			return "", errors.New("its value holds a reference that is neither a date expression nor a built-in name")
 		case length == 0:
-			out, rest = append(out, rest[0]), rest[1:]
+			out = append(out, rest[0])
+			rest = rest[1:]
 		default:
-			out, rest = append(out, value...), rest[length:]
+			out = append(out, value...)
+			rest = rest[length:]
 		}
 	}
 	return string(out), nil

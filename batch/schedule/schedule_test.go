@@ -22,7 +22,8 @@ func TestReferences(t *testing.T) {
 		"$[add_months(yyyymmdd,-1)]":       "20240229", "$[add_months(yyyymmdd,-12*1)-1]": "20230330",
 		"${day}": "2024-03-30", "$same": "20240330", "${price}": "$5 $each", "$${": "${",
 	} {
-		if got, length, err := parameters.Resolve([]byte(ref + "/rest")); got != want || length != len(ref) || err != nil {
+		if got, length, err := parameters.Resolve([]byte(ref + "/rest")); got != want || length != len(ref) ||
+			err != nil {
 			t.Errorf("%s = %q, %d, %v; want %q", ref, got, length, err, want)
 		}
 	}
@@ -39,7 +40,8 @@ func TestOrdinaryDollarSignsAreLeftAlone(t *testing.T) {
 func TestBadReferences(t *testing.T) {
 	for ref, want := range map[string]string{
 		"${region}": "-p 'region=VALUE'", "${yyyymmddhh24}": "no time of day", "${yyyy-mm-01}": "fixed text outside",
-		"$[yyyymmdd-1/0]": "out of range", "$[yyyyqq]": "not a date expression", "$jobid": "-p jobid=", "${bad}": "neither",
+		"$[yyyymmdd-1/0]": "out of range", "$[yyyyqq]": "not a date expression", "$jobid": "-p jobid=",
+		"${bad}": "neither",
 	} {
 		_, _, err := parameters.Resolve([]byte(ref))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
@@ -53,7 +55,8 @@ func FuzzResolve(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if value, length, err := parameters.Resolve(text); length > len(text) || length == 0 && (value != "" || err != nil) {
+		if value, length, err := parameters.Resolve(text); length > len(text) || length == 0 &&
+			(value != "" || err != nil) {
 			t.Fatalf("%q = %q, %d, %v", text, value, length, err)
 		}
 	})

@@ -40,28 +40,35 @@ type document struct {
 	references []reference
 	faults     []fault
 	// asked holds the names looked up in each object. Any other is unknown.
-	asked   map[*hujson.Value][]string
+	asked map[*hujson.Value][]string
+	// objects are those in asked, in the order of their first look-up.
 	objects []Value
-	unused  []string
+	// unused names the parameters that are set but have no effect.
+	unused []string
 }
 
+// shift says that from the offset after in the substituted text, the source's offsets are greater by by.
 type shift struct{ after, by int }
 
 // maxDepth keeps the parser's recursion short.
 const maxDepth = 64
 
-// pathKey comes before a JSONPath, in which $['dd'] and $[0] are not dates.
+// pathKey matches the text before a JSONPath. Inside one, $['dd'] and $[0] are not date expressions.
 var pathKey = regexp.MustCompile(`(?i)"jsonPath"\s*:\s*$`)
 
+// pathKeyReach is how far before a string pathKey is looked for.
 const pathKeyReach = 128
 
 // substitute replaces references outside comments. Within a string the value is
-// escaped, so that it cannot end the string.
+// escaped, so that it cannot end the string. It returns nil if the script is nested too deeply.
 func (d *document) substitute(resolve Resolver) []byte {
 	var out []byte
-	inString, inPath, depth := false, false, 0
+	var inString, inPath bool
+	depth := 0
 	for at := 0; at < len(d.source); {
-		rest, length := d.source[at:], 1
+		rest := d.source[at:]
+		// length is how many bytes are copied as they are.
+		length := 1
 		switch c := rest[0]; {
 		case c == '$' && (!inPath || !bytes.HasPrefix(rest, []byte("$["))):
 			value, n, err := resolve(rest)
@@ -73,14 +80,10 @@ func (d *document) substitute(resolve Resolver) []byte {
 				value = "0"
 			}
 			if inString {
-				quoted, _ := json.Marshal(value)
-				escaped := quoted[1 : len(quoted)-1]
-				if spelling := string(rest[:n]); spelling != "$${" {
-					d.references = append(d.references, reference{len(out), len(out) + len(escaped), spelling, value})
-				}
-				value = string(escaped)
+				value = d.escape(value, string(rest[:n]), len(out))
 			}
-			out, at = append(out, value...), at+n
+			out = append(out, value...)
+			at += n
 			d.shifts = append(d.shifts, shift{after: len(out), by: at - len(out)})
 			continue
 		case c == '"':
@@ -91,24 +94,38 @@ func (d *document) substitute(resolve Resolver) []byte {
 				length = min(2, len(rest))
 			}
 		case bytes.HasPrefix(rest, []byte("//")):
-			length = through(rest, "\n")
+			length = lengthThrough(rest, "\n")
 		case bytes.HasPrefix(rest, []byte("/*")):
-			length = 2 + through(rest[2:], "*/")
+			length = 2 + lengthThrough(rest[2:], "*/")
 		case c == '}' || c == ']':
 			depth--
 		case c == '{' || c == '[':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				d.faults = append(d.faults, fault{offset: at, message: "the script is nested too deeply"})
 				return nil
 			}
 		}
-		out, at = append(out, rest[:length]...), at+length
+		out = append(out, rest[:length]...)
+		at += length
 	}
 	// The parser wants a last line comment to end in a line break.
 	return append(out, '\n')
 }
 
-func through(text []byte, end string) int {
+// escape returns a reference's value as it must be spelt inside a string, and records that it starts at an offset.
+func (d *document) escape(value, spelling string, offset int) string {
+	quoted, _ := json.Marshal(value)
+	escaped := quoted[1 : len(quoted)-1]
+	// $${ is the script's own way to write ${, and no parameter.
+	if spelling != "$${" {
+		d.references = append(d.references, reference{offset, offset + len(escaped), spelling, value})
+	}
+	return string(escaped)
+}
+
+// lengthThrough returns the length of text up to and including the first end, or all of it if there is none.
+func lengthThrough(text []byte, end string) int {
 	if i := bytes.Index(text, []byte(end)); i >= 0 {
 		return i + len(end)
 	}
@@ -118,14 +135,16 @@ func through(text []byte, end string) int {
 var syntaxError = regexp.MustCompile(`(?s)^hujson: line (\d+), column (\d+): (.*)$`)
 
 func (d *document) failSyntax(text []byte, err error) {
-	offset, message := 0, "this is not JSON"
+	offset := 0
+	message := "this is not JSON"
 	if parts := syntaxError.FindStringSubmatch(err.Error()); parts != nil {
 		line, _ := strconv.Atoi(parts[1])
 		column, _ := strconv.Atoi(parts[2])
 		for range line - 1 {
-			offset += through(text[offset:], "\n")
+			offset += lengthThrough(text[offset:], "\n")
 		}
-		offset, message = offset+column-1, parts[3]
+		offset += column - 1
+		message = parts[3]
 	}
 	switch {
 	// The parser quotes the literal, which may be a secret.
@@ -146,7 +165,7 @@ func (d *document) fail(offset int, message string, missing bool) {
 		}
 	}
 	offset = max(0, min(offset+by, len(d.source)))
-	// What follows from a bad value says nothing new.
+	// A value gets only its first fault, since the others follow from that.
 	if missing || !slices.ContainsFunc(d.faults, func(f fault) bool { return f.offset == offset && !f.missing }) {
 		d.faults = append(d.faults, fault{offset, message, missing})
 	}

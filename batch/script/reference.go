@@ -23,7 +23,7 @@ type Fragment struct {
 	Parameter string
 }
 
-// references returns those anywhere inside the value, in order.
+// references returns the references anywhere inside the value, in order.
 func (v Value) references() []reference {
 	if v.node == nil {
 		return nil
@@ -65,7 +65,8 @@ func (v Value) RefuseEmptyParameters(names ...string) {
 	}
 	members := v.node.Value.(*hujson.Object).Members
 	for i := range members {
-		name, node := members[i].Name.Value.(hujson.Literal).String(), &members[i].Value
+		name := members[i].Name.Value.(hujson.Literal).String()
+		node := &members[i].Value
 		if !slices.ContainsFunc(names, func(wanted string) bool { return strings.EqualFold(wanted, name) }) {
 			continue
 		}

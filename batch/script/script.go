@@ -1,6 +1,10 @@
-// Package script reads job scripts in the DataWorks and the DataX shape. It
-// knows no step: a parameter is known once somebody asks for it, and Finish
-// reports the others together with every fault found on the way.
+// Package script reads job scripts in the DataWorks and the DataX shape.
+//
+// It knows no step. Each step reads its own parameters from a Value, which records a fault, a mistake with its line
+// and column, in the place of returning an error. A parameter is known once a step has asked for it. Finish reports
+// the unknown ones together with every fault.
+//
+// Start at Parse, and then read Value. document.go replaces ${references} before the JSON is parsed.
 package script
 
 import (
@@ -36,13 +40,9 @@ func Parse(file string, source []byte, resolve Resolver) (*Script, error) {
 		file: file, source: bytes.TrimPrefix(source, []byte("\ufeff")),
 		asked: map[*hujson.Value][]string{},
 	}
-	for at := 0; at < len(doc.source); {
-		r, size := utf8.DecodeRune(doc.source[at:])
-		if r == utf8.RuneError && size == 1 {
-			doc.fail(at, "the script is not UTF-8: save it in that encoding", false)
-			return nil, doc.err()
-		}
-		at += size
+	if at := firstInvalidUTF8(doc.source); at >= 0 {
+		doc.fail(at, "the script is not UTF-8: save it in that encoding", false)
+		return nil, doc.err()
 	}
 	text := doc.substitute(resolve)
 	if text == nil {
@@ -54,7 +54,8 @@ func Parse(file string, source []byte, resolve Resolver) (*Script, error) {
 		return nil, doc.err()
 	}
 
-	s, root := &Script{doc: doc}, Value{doc, "the script", &tree, tree.StartOffset}
+	s := &Script{doc: doc}
+	root := Value{doc, "the script", &tree, tree.StartOffset}
 	switch steps, job := root.Get("steps"), root.Get("job"); {
 	case steps.Given() == job.Given():
 		root.Fail(`expected either "steps", as in DataWorks, or "job", as in DataX, with a reader and a writer`)
@@ -70,9 +71,21 @@ func Parse(file string, source []byte, resolve Resolver) (*Script, error) {
 	return s, nil
 }
 
+// firstInvalidUTF8 returns an offset, or -1 if all of the text is valid.
+func firstInvalidUTF8(text []byte) int {
+	for at := 0; at < len(text); {
+		r, size := utf8.DecodeRune(text[at:])
+		if r == utf8.RuneError && size == 1 {
+			return at
+		}
+		at += size
+	}
+	return -1
+}
+
 func (s *Script) readDataWorks(root, steps Value) {
 	root.Get("type").Choice("job", "job")
-	root.Get("version").Text()
+	root.Get("version").Text() // any version will do
 	root.Unused("extend")
 	s.Setting = root.Get("setting")
 	items := steps.Items()
@@ -85,15 +98,18 @@ func (s *Script) readDataWorks(root, steps Value) {
 		step := newStep(item.Get("stepType"), item.Get("parameter"))
 		item.Unused("copies", "gui")
 		positions[item.Get("name").Text()] = i
-		category, want := item.Get("category"), ""
+		want := ""
 		switch i {
 		case 0:
-			s.Reader, want = step, "reader"
+			s.Reader = step
+			want = "reader"
 		case len(items) - 1:
-			s.Writer, want = step, "writer"
+			s.Writer = step
+			want = "writer"
 		default:
 			s.Transformers = append(s.Transformers, step)
 		}
+		category := item.Get("category")
 		got := strings.ToLower(category.Text())
 		if got != "" && got != want && (want != "" || got == "reader" || got == "writer") {
 			category.Fail("a job has one reader, which comes first, and one writer, which comes last")

@@ -31,7 +31,8 @@ func readAll(text string) (read, error) {
 	}
 	p := s.Reader.Parameter
 	got := read{
-		s.Reader.Type, s.Writer.Type, strings.Join(p.Get("object").Required("the objects").Texts(), "+"), p.Get("text").Text(),
+		s.Reader.Type, s.Writer.Type, strings.Join(p.Get("object").Required("the objects").Texts(), "+"),
+		p.Get("text").Text(),
 		p.Get("skipHeader").Bool(false), p.Get("size").Int(0, 1, 9),
 	}
 	return got, s.Finish()
@@ -40,10 +41,13 @@ func readAll(text string) (read, error) {
 func TestSpellingsOfOneScript(t *testing.T) {
 	want := read{"oss", "stream", "x+y", `a"b\c`, true, 4}
 	dataX := `{"job": {"content": [{"reader": {"name": "ossreader", "parameter":
-		{"object": ["x", "y"], "skipHeader": true, "size": 4, "text": "a\"b\\c"}}, "writer": {"name": "streamwriter"}}]}}`
+		{"object": ["x", "y"], "skipHeader": true, "size": 4, "text": "a\"b\\c"}},
+		"writer": {"name": "streamwriter"}}]}}`
 	for _, change := range [][2]string{
-		{"", ""}, {clean, dataX}, {"\n", "\r\n"}, {"{\n  \"steps", "\ufeff{ // ${unset} \"\n /* $[yyyyq] */ \"steps"}, {"\n}", ",\n} // end"},
-		{"true", `"TRUE"`}, {": 4", `: " 4"`}, {": 4", ": ${n}"}, {": 4", `: "$n"`}, {": 4", `: 4, "size": 4`}, {`a\"b\\c`, "${odd}"},
+		{"", ""}, {clean, dataX}, {"\n", "\r\n"},
+		{"{\n  \"steps", "\ufeff{ // ${unset} \"\n /* $[yyyyq] */ \"steps"}, {"\n}", ",\n} // end"},
+		{"true", `"TRUE"`}, {": 4", `: " 4"`}, {": 4", ": ${n}"}, {": 4", `: "$n"`}, {": 4", `: 4, "size": 4`},
+		{`a\"b\\c`, "${odd}"},
 		{`["x", "y"]`, "${list}"}, {`"object"`, `"Object"`}, {`"oss"`, `"OSS"`},
 	} {
 		if got, err := readAll(strings.ReplaceAll(clean, change[0], change[1])); got != want || err != nil {
@@ -54,10 +58,12 @@ func TestSpellingsOfOneScript(t *testing.T) {
 
 func TestFaultsHaveALineAndAColumn(t *testing.T) {
 	for _, c := range [][3]string{
-		{`true,`, `true`, `line 3, column 80: invalid character '"' after object value (expecting ',' or '}'): is a comma missing`},
+		{`true,`, `true`,
+			`line 3, column 80: invalid character '"' after object value (expecting ',' or '}'): is a comma missing`},
 		{`"skipHeader"`, `"skipHeadr"`, `line 3, column 61: unknown parameter "skipHeadr"; did you mean "skipHeader"?`},
 		{`"skipHeader"`, `"zzz"`, `the known ones are object, size, skipHeader, text`},
-		{`["x", "y"], "skipHeader": true`, `${list}, "skipHeader": "是"`, `line 3, column 72: skipHeader: "是" is not one of true, false`},
+		{`["x", "y"], "skipHeader": true`, `${list}, "skipHeader": "是"`,
+			`line 3, column 72: skipHeader: "是" is not one of true, false`},
 		{`["x", "y"]`, `"${day}"`, `line 3, column 50: ${day} has no value`},
 		{`["x", "y"]`, `[]`, `object: missing; give the objects`},
 		{": 4", ": 4.5", "expected a whole number"},
@@ -72,7 +78,8 @@ func TestFaultsHaveALineAndAColumn(t *testing.T) {
 		{clean, "", "unexpected EOF"},
 	} {
 		_, err := readAll(strings.Replace(clean, c[0], c[1], 1))
-		if _, ok := errors.AsType[*Error](err); !ok || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "hunter2") {
+		if _, ok := errors.AsType[*Error](err); !ok || !strings.Contains(err.Error(), c[2]) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("with %.40q: got %v, want %s", c[1], err, c[2])
 		}
 	}
@@ -83,7 +90,8 @@ func TestUnusedParametersAreListedOnlyWhenSet(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if s.Reader.Parameter.Unused("size", "absent"); !slices.Equal(s.Unused(), []string{"size"}) {
+	s.Reader.Parameter.Unused("size", "absent")
+	if !slices.Equal(s.Unused(), []string{"size"}) {
 		t.Fatalf("got %v", s.Unused())
 	}
 }
@@ -93,7 +101,8 @@ func FuzzParse(f *testing.F) {
 	f.Add(`{"job": {"content": [{"reader": {"name": "$n"}, "writer": ${list}}]}} /* $[yyyy] */`)
 	f.Fuzz(func(t *testing.T, text string) {
 		_, err := readAll(text)
-		if _, ok := errors.AsType[*Error](err); err != nil && (!ok || !strings.HasPrefix(err.Error(), "job.json, line ")) {
+		if _, ok := errors.AsType[*Error](err); err != nil &&
+			(!ok || !strings.HasPrefix(err.Error(), "job.json, line ")) {
 			t.Fatalf("got %v", err)
 		}
 	})

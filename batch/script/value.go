@@ -27,7 +27,7 @@ func (v Value) Fail(format string, args ...any) {
 	v.doc.fail(v.offset, v.name+": "+fmt.Sprintf(format, args...), v.node == nil)
 }
 
-// Given reports whether the script has this value, be it a blank one.
+// Given reports whether the script has this value, even a blank one. null does not count.
 func (v Value) Given() bool { return v.node != nil && v.node.Value.Kind() != 'n' }
 
 // Blank reports whether the value is absent, null, "", [] or {}.
@@ -73,8 +73,9 @@ func (v Value) Get(name string) Value {
 			continue
 		}
 		earlier := member.node
-		member.node, member.offset = &members[i].Value, members[i].Value.StartOffset
-		// The vendor's own examples repeat a parameter.
+		member.node = &members[i].Value
+		member.offset = members[i].Value.StartOffset
+		// A parameter may be repeated with the same value, as in DataWorks' own examples.
 		if earlier != nil && minimized(earlier) != minimized(member.node) {
 			member.Fail("given twice, with different values")
 		}
@@ -134,7 +135,7 @@ func (v Value) Text() string {
 	return literal.String()
 }
 
-// Names returns those of an object's members.
+// Names returns the names of an object's members.
 func (v Value) Names() (names []string) {
 	if v.IsObject() {
 		for _, member := range v.node.Value.(*hujson.Object).Members {
@@ -176,7 +177,8 @@ func (v Value) Number(fallback, low, high float64) float64 {
 	}
 	n, err := strconv.ParseFloat(text, 64)
 	if err != nil || !(low <= n && n <= high) {
-		v.Fail("expected a number from %s to %s, found %q", strconv.FormatFloat(low, 'f', -1, 64), strconv.FormatFloat(high, 'f', -1, 64), text)
+		plain := func(bound float64) string { return strconv.FormatFloat(bound, 'f', -1, 64) }
+		v.Fail("expected a number from %s to %s, found %q", plain(low), plain(high), text)
 		return fallback
 	}
 	return n

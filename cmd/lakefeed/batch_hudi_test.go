@@ -8,8 +8,10 @@ import (
 
 func TestBatchWritesHudiTables(t *testing.T) {
 	const job = `{"steps": [
-	{"stepType": "oss", "parameter": {"datasource": "files", "object": "in.csv", "column": [{"index": 0, "type": "long", "name": "id"}, {"index": 1, "type": "string", "name": "region"}]}},
-	{"stepType": "hudi", "parameter": {"warehouse": "lake", "table": "shop.orders", "key": ["id"], "partitionBy": ["region"], "writeMode": %q, "hudi": %s}}]}`
+	{"stepType": "oss", "parameter": {"datasource": "files", "object": "in.csv", "column": [{"index": 0,
+	"type": "long", "name": "id"}, {"index": 1, "type": "string", "name": "region"}]}},
+	{"stepType": "hudi", "parameter": {"warehouse": "lake", "table": "shop.orders", "key": ["id"],
+	"partitionBy": ["region"], "writeMode": %q, "hudi": %s}}]}`
 	inJobFolder(t, "", "")
 	load := func(status int, mode, options, input string) (stderr string) {
 		for name, content := range map[string]string{"job.json": fmt.Sprintf(job, mode, options), "in.csv": input} {

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefeed/batch"
+	"lakefeed/batch/dbsync"
+	"lakefeed/batch/flow"
 )
 
 func printNotes(w io.Writer, notes []string) {
@@ -21,7 +23,7 @@ func printNotes(w io.Writer, notes []string) {
 	}
 }
 
-func printDirty(w io.Writer, dirty []batch.Reject) {
+func printDirty(w io.Writer, dirty []flow.Reject) {
 	for _, reject := range dirty {
 		fmt.Fprintln(w, "dirty:", inert(reject.String()))
 	}
@@ -46,7 +48,8 @@ func sized(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 func printSummary(stdout, stderr io.Writer, s batch.Summary, failure error, asJSON bool) error {
 	printNotes(stderr, s.Notes)
 	if s.BlankRows > 0 {
-		fmt.Fprintf(stderr, "note: skipped %s of nothing but delimiters; set csvReaderConfig.skipEmptyRecords to false to keep them\n", counted(s.BlankRows, "row"))
+		fmt.Fprintf(stderr, "note: skipped %s of nothing but delimiters; "+
+			"set csvReaderConfig.skipEmptyRecords to false to keep them\n", counted(s.BlankRows, "row"))
 	}
 	printDirty(stderr, s.FirstDirty)
 	if s.DirtyRows > 0 && s.RejectsFile != "" {
@@ -62,7 +65,12 @@ func printSummary(stdout, stderr io.Writer, s batch.Summary, failure error, asJS
 	if err := printTables(stdout, s.Tables); err != nil || failure != nil {
 		return err
 	}
-	out := newGrid(stdout)
+	return printTotals(stdout, s)
+}
+
+// printTotals describes a run that succeeded.
+func printTotals(w io.Writer, s batch.Summary) error {
+	out := newGrid(w)
 	read := counted(s.RowsRead, "row")
 	if s.Objects > 0 {
 		read += fmt.Sprintf(" from %s (%s)", counted(s.Objects, "object"), sized(s.BytesRead))
@@ -89,11 +97,12 @@ func printSummary(stdout, stderr io.Writer, s batch.Summary, failure error, asJS
 	}
 	out.row("dirty", counted(s.DirtyRows, "row"))
 	took := time.Duration(s.Seconds * float64(time.Second)).Round(time.Millisecond)
-	out.row("took", fmt.Sprintf("%v, %s a second", took, counted(int64(float64(s.RowsRead)/max(s.Seconds, 1e-6)), "row")))
+	rate := int64(float64(s.RowsRead) / max(s.Seconds, 1e-6))
+	out.row("took", fmt.Sprintf("%v, %s a second", took, counted(rate, "row")))
 	return out.Flush()
 }
 
-func printTables(w io.Writer, tables []batch.TableSummary) error {
+func printTables(w io.Writer, tables []dbsync.TableSummary) error {
 	if len(tables) == 0 {
 		return nil
 	}
@@ -124,7 +133,12 @@ func previewJob(cmd *cobra.Command, job *batch.Job, asJSON bool) error {
 	if asJSON {
 		return printJSON(stdout, p)
 	}
-	plan := newGrid(stdout)
+	return errors.Join(printPlan(stdout, p), printFirstRows(stdout, p))
+}
+
+// printPlan says what a job would read, write and delete.
+func printPlan(w io.Writer, p batch.Preview) error {
+	plan := newGrid(w)
 	list := func(first []string, count int64) {
 		for _, name := range first {
 			plan.row("", name)
@@ -139,7 +153,7 @@ func previewJob(cmd *cobra.Command, job *batch.Job, asJSON bool) error {
 		plan.row("would write", p.Destination)
 	}
 	for _, t := range p.Tables {
-		if t.State == batch.TableSkipped {
+		if t.State == dbsync.TableSkipped {
 			t.Destination += " (finished by an earlier run)"
 		}
 		plan.row("", t.Table+" to "+t.Destination)
@@ -148,33 +162,39 @@ func previewJob(cmd *cobra.Command, job *batch.Job, asJSON bool) error {
 		plan.row("would delete", counted(p.ReplacedCount, "old object"))
 		list(p.Replaced, p.ReplacedCount)
 	}
-	if err = plan.Flush(); len(p.Cells) == 0 {
-		return err
+	return plan.Flush()
+}
+
+func printFirstRows(w io.Writer, p batch.Preview) error {
+	if len(p.Cells) == 0 {
+		return nil
 	}
-	fmt.Fprintln(stdout)
+	fmt.Fprintln(w)
 	var header []any
 	for _, column := range p.Columns {
 		header = append(header, column.Name+" ("+column.Type+")")
 	}
-	table := newGrid(stdout, header...)
+	table := newGrid(w, header...)
 	for _, cells := range p.Cells {
 		row := make([]any, len(cells))
 		for i, cell := range cells {
 			// A vector would fill the screen.
-			if row[i] = cell; utf8.RuneCountInString(cell) > 80 {
+			row[i] = cell
+			if utf8.RuneCountInString(cell) > 80 {
 				row[i] = fmt.Sprintf("%.79s…", cell)
 			}
 		}
 		table.row(row...)
 	}
-	return errors.Join(err, table.Flush())
+	return table.Flush()
 }
 
-// harmless keeps printed rows from steering a terminal. It is given whole rows.
-type harmless struct{ io.Writer }
+// controlFilter replaces control characters, so that printed rows cannot steer a terminal. It must be given whole
+// rows, because it does not join a character that is split between two writes.
+type controlFilter struct{ io.Writer }
 
-func (h harmless) Write(p []byte) (int, error) {
-	_, err := io.WriteString(h.Writer, strings.Map(func(r rune) rune {
+func (f controlFilter) Write(p []byte) (int, error) {
+	_, err := io.WriteString(f.Writer, strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}

@@ -10,19 +10,21 @@ import (
 
 	"golang.org/x/term"
 
-	"lakefeed/batch"
+	"lakefeed/batch/flow"
 )
 
 const barWidth = 20
 
 // showJobProgress redraws a bar on a terminal, and elsewhere logs a line now and then.
-func showJobProgress(w io.Writer, progress *batch.Progress, redraw bool) (stop func()) {
+func showJobProgress(w io.Writer, progress *flow.Progress, redraw bool) (stop func()) {
 	const clearLine = "\r\x1b[K"
 	every := 10 * time.Second
 	if redraw {
 		every = 200 * time.Millisecond
 	}
-	start, ticker, done := time.Now(), time.NewTicker(every), make(chan struct{})
+	start := time.Now()
+	ticker := time.NewTicker(every)
+	done := make(chan struct{})
 	var drawing sync.WaitGroup
 	drawing.Go(func() {
 		for {
@@ -46,14 +48,16 @@ func showJobProgress(w io.Writer, progress *batch.Progress, redraw bool) (stop f
 	return func() {
 		ticker.Stop()
 		close(done)
-		if drawing.Wait(); redraw {
+		drawing.Wait()
+		if redraw {
 			fmt.Fprint(w, clearLine)
 		}
 	}
 }
 
-func progressLine(p *batch.Progress, elapsed time.Duration) string {
-	line := fmt.Sprintf("%s, %s/s", counted(p.Rows.Load(), "row"), sized(int64(float64(p.Bytes.Load())/elapsed.Seconds())))
+func progressLine(p *flow.Progress, elapsed time.Duration) string {
+	rate := int64(float64(p.Bytes.Load()) / elapsed.Seconds())
+	line := fmt.Sprintf("%s, %s/s", counted(p.Rows.Load(), "row"), sized(rate))
 	if dirty := p.Dirty.Load(); dirty > 0 {
 		line += fmt.Sprintf(", %d dirty", dirty)
 	}
@@ -63,5 +67,6 @@ func progressLine(p *batch.Progress, elapsed time.Duration) string {
 	}
 	share := min(1, float64(done)/float64(total))
 	left := time.Duration(float64(elapsed) * (1 - share) / share).Round(time.Second)
-	return fmt.Sprintf("[%-*s] %3.0f%% %s, %v left", barWidth, strings.Repeat("=", int(share*barWidth)), 100*share, line, left)
+	bar := strings.Repeat("=", int(share*barWidth))
+	return fmt.Sprintf("[%-*s] %3.0f%% %s, %v left", barWidth, bar, 100*share, line, left)
 }

@@ -39,7 +39,8 @@ func truncates(object string) string {
 func (f jobFolder) run(reader, writer, setting, flags string, status int, parts ...string) string {
 	f.Helper()
 	f.save("job.json", fmt.Sprintf(`{"steps": [%s, %s], "setting": {%s}}`, reader, writer, setting))
-	command := fmt.Sprintf("batch %s -c %s --rejects %s %s", f.path("job.json"), f.path("c.yaml"), f.path("rejects"), flags)
+	command := fmt.Sprintf("batch %s -c %s --rejects %s %s", f.path("job.json"), f.path("c.yaml"),
+		f.path("rejects"), flags)
 	return expectRun(f.T, command, status, parts...)
 }
 
@@ -73,7 +74,8 @@ func replacingWriters() map[string][2]string {
 		"single": {"oss", `"object": "out/all", "writeMode": "truncate", "writeSingleObject": true`},
 	}
 	for _, format := range []string{"csv", "jsonl", "parquet", "orc"} {
-		writers[format] = [2]string{"oss", `"object": "out/part", "writeMode": "truncate", "fileFormat": "` + format + `"`}
+		writers[format] = [2]string{"oss", `"object": "out/part", "writeMode": "truncate", "fileFormat": "` +
+			format + `"`}
 	}
 	for _, format := range formatNames() {
 		writers[format] = [2]string{format, `"warehouse": "lake", "table": "shop.orders", "writeMode": "overwrite"`}
@@ -86,7 +88,8 @@ func TestADirtyRowFailsAJobWithoutAnErrorLimit(t *testing.T) {
 	f := newJobFolder(t)
 	f.save("data/in/b.csv", "id\nx\n")
 	for _, setting := range []string{"", `"errorLimit": {"record": ""}`} {
-		f.refuses(readsIDs("in"), truncates("out/part"), setting, "", exitFailed, "b.csv, line 2", `"errorLimit": {"record"`)
+		f.refuses(readsIDs("in"), truncates("out/part"), setting, "", exitFailed, "b.csv, line 2",
+			`"errorLimit": {"record"`)
 	}
 	f.run(readsIDs("in"), truncates("out/part"), `"errorLimit": {"record": 1}`, "", 0, "2 rows")
 }
@@ -102,7 +105,8 @@ func TestInputWithoutRowsReplacesNothing(t *testing.T) {
 			f.run(readsIDs("empty.csv"), replacing, "", "", 0) // there is nothing to lose yet
 			f.run(readsIDs("in"), replacing, "", "", 0)
 			for _, input := range []string{"empty.csv", "header.csv", "dirty.csv"} {
-				f.refuses(readsIDs(input), replacing, `"errorLimit": {"record": 9}`, "", exitFailed, input, `"allowEmpty": true`)
+				f.refuses(readsIDs(input), replacing, `"errorLimit": {"record": 9}`, "", exitFailed, input,
+					`"allowEmpty": true`)
 			}
 			before := f.contents()
 			f.run(readsIDs("empty.csv"), writesStep(writer[0], writer[1]+`, "allowEmpty": true`), "", "", 0)
@@ -137,7 +141,8 @@ func TestTruncateSparesNeighbouringFolders(t *testing.T) {
 		f.save("data/"+name, "1\n")
 	}
 	for _, flags := range []string{"", "--dry-run"} {
-		f.refuses(readsIDs("in"), truncates("x/sales"), "", flags, exitFailed, "x/sales_returns/", "x/sales2/", `"x/sales/part"`)
+		f.refuses(readsIDs("in"), truncates("x/sales"), "", flags, exitFailed, "x/sales_returns/", "x/sales2/",
+			`"x/sales/part"`)
 	}
 	f.run(readsIDs("in"), truncates("x/sales/part"), "", "", 0)
 
@@ -177,9 +182,11 @@ func TestTruncateSparesTables(t *testing.T) {
 				if !strings.Contains(path, "/orders/") {
 					continue
 				}
-				f.refuses(readsIDs("in"), truncates(path[:len(path)-1]), "", "", exitFailed, "table or warehouse", "/orders/")
+				f.refuses(readsIDs("in"), truncates(path[:len(path)-1]), "", "", exitFailed, "table or warehouse",
+					"/orders/")
 				for folder := filepath.Dir(path); folder != "."; folder = filepath.Dir(folder) {
-					f.refuses(readsIDs("in"), truncates(folder+"/"), "", "", exitFailed, "table or warehouse", "/orders/")
+					f.refuses(readsIDs("in"), truncates(folder+"/"), "", "", exitFailed, "table or warehouse",
+						"/orders/")
 				}
 			}
 		})
@@ -231,10 +238,12 @@ func TestScheduledTakesISOTimes(t *testing.T) {
 	t.Parallel()
 	f := newJobFolder(t)
 	for _, scheduled := range []string{
-		"2025-01-31T02:00", "2025-01-31T02:00:00.000", "20250131T020000", "2025-01-31T02:00:00+08:00", "2025-01-31T02:00+0800",
+		"2025-01-31T02:00", "2025-01-31T02:00:00.000", "20250131T020000", "2025-01-31T02:00:00+08:00",
+		"2025-01-31T02:00+0800",
 		"2025-01-30T18:00:00Z", "2025-01-30T18:00:00.123456+00:00", "2025-01-30T13:00:00-05", "20250130T180000Z",
 	} {
-		f.printsSchedule("--timezone Asia/Shanghai --scheduled "+scheduled, "20250130 20250131020000\t2025-01-01 08:00:00")
+		f.printsSchedule("--timezone Asia/Shanghai --scheduled "+scheduled,
+			"20250130 20250131020000\t2025-01-01 08:00:00")
 	}
 	// Summer time skipped the midnight of 4 November.
 	f.printsSchedule("--timezone America/Sao_Paulo --scheduled 2018-11-05T00:30", "20181104 20181105003000")

@@ -17,18 +17,21 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
-	"lakefeed/batch"
+	"lakefeed/batch/flow"
 )
 
 const copyJob = `{"setting": {"errorLimit": {"record": 1}}, "steps": [
-	{"stepType": "oss", "parameter": {"datasource": "files", "object": "${day}.csv", "column": [{"index": 0, "type": "long", "name": "id"}]}},
-	{"stepType": "s3", "parameter": {"datasource": "files", "object": "out.csv", "writeMode": "truncate", "writeSingleObject": true}}]}`
+	{"stepType": "oss", "parameter": {"datasource": "files", "object": "${day}.csv", "column": [{"index": 0,
+	"type": "long", "name": "id"}]}},
+	{"stepType": "s3", "parameter": {"datasource": "files", "object": "out.csv", "writeMode": "truncate",
+	"writeSingleObject": true}}]}`
 
 // inJobFolder moves to a folder with job.json, its configuration and its input.
 func inJobFolder(t *testing.T, job, moreConfig string) {
 	t.Chdir(t.TempDir())
 	for name, content := range map[string]string{
-		"job.json": job, "c.yaml": "datasources:\n  files: {type: local, root: .}\n" + moreConfig, "20250130.csv": "1\n\x1b[2Jx\n3\n",
+		"job.json": job, "c.yaml": "datasources:\n  files: {type: local, root: .}\n" + moreConfig,
+		"20250130.csv": "1\n\x1b[2Jx\n3\n",
 	} {
 		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
@@ -39,8 +42,10 @@ func inJobFolder(t *testing.T, job, moreConfig string) {
 func runJob(t *testing.T, command string, status int, args ...string) (stdout, stderr string) {
 	t.Helper()
 	var out, errs bytes.Buffer
-	all := append([]string{command, "job.json", "-c", "c.yaml", "-p", "day=$bizdate", "--scheduled", "2025-01-31"}, args...)
-	if got := run(t.Context(), all, &out, &errs); got != status || strings.Contains(out.String()+errs.String(), "\x1b") {
+	all := append([]string{command, "job.json", "-c", "c.yaml", "-p", "day=$bizdate", "--scheduled", "2025-01-31"},
+		args...)
+	if got := run(t.Context(), all, &out, &errs); got != status ||
+		strings.Contains(out.String()+errs.String(), "\x1b") {
 		t.Fatalf("%v: exit status %d, want %d\n%q\n%q", all, got, status, &out, &errs)
 	}
 	return out.String(), errs.String()
@@ -91,7 +96,9 @@ func TestBatchDryRunAndCheckWriteNothing(t *testing.T) {
 
 func TestBatchUsageErrors(t *testing.T) {
 	inJobFolder(t, copyJob, "")
-	for _, args := range [][]string{{"-p", "x"}, {"--shard", "2/2"}, {"--shard", "0/2"}, {"--timezone", "Mars"}, {"--scheduled", "noon"}} {
+	for _, args := range [][]string{
+		{"-p", "x"}, {"--shard", "2/2"}, {"--shard", "0/2"}, {"--timezone", "Mars"}, {"--scheduled", "noon"},
+	} {
 		runJob(t, "batch", exitUsage, args...)
 	}
 	inJobFolder(t, strings.Replace(copyJob, "writeMode", "writMode", 1), "")
@@ -117,17 +124,21 @@ func TestOSSBlockSizeIsTheSizeOfParts(t *testing.T) {
 		fake.ServeHTTP(w, r)
 	}))
 	defer server.Close()
-	inJobFolder(t, `{"steps": [{"stepType": "stream", "parameter": {"sliceRecordCount": 16384, "column": [{"random": "1023,1023"}]}},
-		{"stepType": "oss", "parameter": {"datasource": "remote", "object": "x", "writeSingleObject": true, "ossBlockSize": 7}}]}`,
-		fmt.Sprintf("  remote: {type: s3, bucket: bucket, endpoint: %q, credentials: {accessKeyId: id, secretAccessKey: key}}\n", server.URL))
+	inJobFolder(t, `{"steps": [{"stepType": "stream", "parameter": {"sliceRecordCount": 16384,
+		"column": [{"random": "1023,1023"}]}},
+		{"stepType": "oss", "parameter": {"datasource": "remote", "object": "x", "writeSingleObject": true,
+		"ossBlockSize": 7}}]}`,
+		fmt.Sprintf("  remote: {type: s3, bucket: bucket, endpoint: %q, credentials: {accessKeyId: id, "+
+			"secretAccessKey: key}}\n", server.URL))
 	runJob(t, "batch", 0)
-	if slices.Sort(parts); !slices.Equal(parts, []int64{2, 7, 7}) {
+	slices.Sort(parts)
+	if !slices.Equal(parts, []int64{2, 7, 7}) {
 		t.Errorf("the parts have %v MiB", parts)
 	}
 }
 
 func TestProgressLine(t *testing.T) {
-	var p batch.Progress
+	var p flow.Progress
 	p.Rows.Store(1500)
 	p.Bytes.Store(20 << 20)
 	p.Done.Store(25)

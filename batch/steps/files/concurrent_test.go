@@ -1,0 +1,30 @@
+package files_test
+
+import (
+	"strings"
+	"testing"
+
+	. "lakefeed/batch/internal/batchtest"
+)
+
+func TestTwoTruncatesAtOnceLeaveOneWholeOutput(t *testing.T) {
+	s := NewSite(t)
+	s.Put("in", "1\n")
+	s.Put("out/x__old", "old\n")
+	script := Job(Files(`"object": "in"`), Files(`"object": "out/x", "writeMode": "truncate"`))
+
+	// A rival that has published, and has yet to delete what it takes for old.
+	const rival = "out/x__rival"
+	s.Hook = func(op, key string, call func() error) error {
+		if op == "Create" && strings.HasPrefix(key, "out/") {
+			s.Put(rival, "2\n")
+		}
+		return call()
+	}
+	s.Fails(script, "something else wrote")
+	s.Equal(s.Keys("out"), "[out/x__old "+rival+"]")
+
+	s.Hook = nil
+	s.Run(script)
+	s.Equal(s.Only("out"), "1\n")
+}

@@ -1,0 +1,141 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
+
+	"lakefeed/connectors/store"
+)
+
+const deletesAtOnce = 16
+
+// old yields the objects in the writer's scope, other than this run's.
+func (s *sink) old(ctx context.Context) iter.Seq2[store.Object, error] {
+	return func(yield func(store.Object, error) bool) {
+		if s.exactName {
+			if object, err := s.store.Stat(ctx, s.object); !errors.Is(err, store.ErrNotFound) {
+				yield(object, err)
+			}
+			return
+		}
+		for object, err := range s.store.List(ctx, s.scope) {
+			isFolder := strings.HasSuffix(object.Key, "/")
+			if err == nil && (isFolder || s.wrote(object.Key)) {
+				continue
+			}
+			if !yield(object, err) {
+				return
+			}
+		}
+	}
+}
+
+// checkOld looks at the old objects before anything is written. input is nil unless the job reads files.
+func (s *sink) checkOld(ctx context.Context, input *source) (err error) {
+	if s.deletesOld() {
+		s.oldAtStart, err = s.fingerprintOld(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	if s.mode == truncate {
+		return s.checkTruncate(ctx, input)
+	}
+	return s.checkConflict(ctx)
+}
+
+// checkConflict fails under nonConflict if there is an old object.
+func (s *sink) checkConflict(ctx context.Context) error {
+	if s.mode != nonConflict {
+		return nil
+	}
+	for object, err := range s.old(ctx) {
+		if err == nil {
+			err = fmt.Errorf("writeMode is nonConflict, and %s exists", s.store.URL(object.Key))
+		}
+		return err
+	}
+	return nil
+}
+
+// deletesOld reports whether old objects are deleted one by one once the new ones are published.
+func (s *sink) deletesOld() bool { return s.mode == truncate && !s.exactName || s.replacesWindow }
+
+// fingerprintOld returns a hash of the set of old objects' keys.
+func (s *sink) fingerprintOld(ctx context.Context) (sum uint64, err error) {
+	for object, err := range s.old(ctx) {
+		if err != nil {
+			return 0, err
+		}
+		sum += xxh3.HashString(object.Key)
+	}
+	return sum, nil
+}
+
+// checkNoRival keeps two runs from deleting each other's output. Each checks after it has published, so at least one of
+// them sees the other, and aborts.
+func (s *sink) checkNoRival() error {
+	now, err := s.fingerprintOld(s.ctx)
+	if err == nil && now != s.oldAtStart {
+		err = fmt.Errorf("something else wrote or deleted under %s while the job ran, so it replaces nothing; "+
+			"run it again when that has ended", s.store.URL(s.scope))
+	}
+	return err
+}
+
+// Replaced implements flow.ReplacingSink.
+func (s *sink) Replaced(ctx context.Context, visit func(name string)) error {
+	if s.mode != truncate && !s.replacesWindow {
+		return nil
+	}
+	for object, err := range s.old(ctx) {
+		if err != nil {
+			return err
+		}
+		visit(s.store.URL(object.Key))
+	}
+	return nil
+}
+
+func (s *sink) ReplacesData(ctx context.Context) (bool, error) {
+	if s.mode != truncate {
+		return false, nil
+	}
+	for object, err := range s.old(ctx) {
+		if err != nil || object.Size > 0 {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// deleteOld returns how many objects it deleted. It ignores an interrupt, which would leave old and new data mixed.
+func (s *sink) deleteOld() (int64, error) {
+	group, ctx := errgroup.WithContext(context.WithoutCancel(s.ctx))
+	group.SetLimit(deletesAtOnce)
+	var deleted atomic.Int64
+	var listErr error
+	for object, err := range s.old(ctx) {
+		if err != nil || ctx.Err() != nil {
+			listErr = err
+			break
+		}
+		group.Go(func() error {
+			err := s.store.Delete(ctx, object.Key)
+			if err == nil {
+				deleted.Add(1)
+			}
+			return err
+		})
+	}
+	err := cmp.Or(group.Wait(), listErr)
+	return deleted.Load(), err
+}

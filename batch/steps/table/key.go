@@ -1,0 +1,135 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefeed/batch/flow"
+	"lakefeed/formats/rows"
+)
+
+func canBeKey(t rows.Type) bool { return !t.Nested() && t.Kind != rows.Float && t.Kind != rows.Double }
+
+// keyNames lists a schema's key columns, for a message.
+func keyNames(schema *rows.Schema) string { return flow.FieldNames(schema.Project(schema.Key).Fields) }
+
+// sourceKey returns the primary key of a database's table. renamed has from's columns as the job names them.
+func sourceKey(r *flow.Run, from *rows.Schema, renamed []rows.Field) (key []string) {
+	if !r.FromDatabase {
+		return nil
+	}
+	for _, id := range from.Key {
+		field := renamed[from.Index(id)]
+		if !canBeKey(field.Type) {
+			r.Notes.Addf("the table gets no key, because its primary key has %q, which is floating-point or nested",
+				field.Name)
+			return nil
+		}
+		key = append(key, field.Name)
+	}
+	return key
+}
+
+// chooseKey returns the key that the table must have, or nothing if any will do.
+//
+// A key that comes from the source is joined by the constant partition columns. Each value of such a constant, say a
+// day, holds a whole copy of the source, with each of its keys again.
+func (p schemaPlanner) chooseKey() ([]string, error) {
+	// In a sync, p.key is the source's. Otherwise it is the script's, which is taken as it is.
+	inSync := p.run.InSync
+	if p.noKey || len(p.key) > 0 && !inSync {
+		return p.key, nil
+	}
+	var constants []string
+	for _, field := range p.partitionBy {
+		if p.job.isConstant(field.Column) {
+			constants = append(constants, field.Column)
+		}
+	}
+	key := p.key
+	if !inSync && (p.stored == nil || len(constants) > 0) {
+		key = sourceKey(p.run, p.from, p.job.fields)
+	}
+	if len(key) == 0 {
+		return nil, nil
+	}
+	joined := slices.Clone(key)
+	for _, name := range constants {
+		if !slices.ContainsFunc(joined, func(other string) bool { return strings.EqualFold(other, name) }) {
+			joined = append(joined, name)
+		}
+	}
+	switch {
+	case p.stored != nil && len(joined) > len(key) && hasKey(p.stored, key):
+		return nil, fmt.Errorf("its key lacks the constant partition column %q, so these rows would take the place of "+
+			`those in other partitions; load a new table, or give "key": [%s] to move the rows`,
+			joined[len(key)], keyNames(p.stored))
+	case p.stored != nil && !inSync:
+		return nil, nil // an existing table keeps its own key
+	}
+	return joined, nil
+}
+
+// hasKey reports whether a schema's key is exactly these columns, in any order.
+func hasKey(schema *rows.Schema, names []string) bool {
+	keyFields := schema.Project(schema.Key).Fields
+	isAbsent := func(name string) bool { return flow.FindField(keyFields, name) < 0 }
+	return len(names) == len(keyFields) && !slices.ContainsFunc(names, isAbsent)
+}
+
+// applyKey gives a new table its key, and checks that of an existing one.
+func (p schemaPlanner) applyKey(to *rows.Schema, names []string) error {
+	isNew := p.stored == nil
+	var key []int
+	for _, name := range names {
+		at, err := flow.NamedColumn(to, "key", name)
+		if err != nil {
+			return err
+		}
+		field := &to.Fields[at]
+		if !canBeKey(field.Type) || slices.Contains(key, field.ID) {
+			return fmt.Errorf("%q cannot be in the key: it is floating-point, nested or named twice", name)
+		}
+		key = append(key, field.ID)
+		if isNew {
+			field.Required = true
+		}
+	}
+	sorted := func(ids []int) []int { return slices.Sorted(slices.Values(ids)) }
+	switch {
+	case isNew:
+		to.Key = key
+	case p.noKey && len(to.Key) > 0:
+		return fmt.Errorf(`its key is %s, and "key": [] asks for none: leave that out, or load another table`,
+			keyNames(to))
+	case len(to.Key) == 0 && (len(key) > 0 || p.mode == upsert):
+		return errors.New("it has no key, and cannot be given one: " +
+			"use append or overwrite without a key, or another table")
+	case len(key) > 0 && !slices.Equal(sorted(key), sorted(to.Key)):
+		return fmt.Errorf("its key is %s, not %s", keyNames(to), strings.Join(names, ", "))
+	}
+	if p.mode == upsert && len(to.Key) == 0 {
+		return errors.New(`upsert needs a key, as in "key": ["id"]`)
+	}
+	return nil
+}
+
+// keepsKey reports whether the table's key is that of from, unconverted.
+func keepsKey(m *flow.Mapping, from *rows.Schema) bool {
+	if len(from.Key) == 0 || len(m.To.Key) != len(from.Key) {
+		return false
+	}
+	for _, id := range m.To.Key {
+		at := m.To.Index(id)
+		if m.Sources[at].Index < 0 {
+			return false
+		}
+		source := from.Fields[m.Sources[at].Index]
+		if !slices.Contains(from.Key, source.ID) || !source.Type.Equal(m.To.Fields[at].Type) {
+			return false
+		}
+	}
+	return true
+}
