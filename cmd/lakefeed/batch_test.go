@@ -21,10 +21,10 @@ import (
 )
 
 const copyJob = `{"setting": {"errorLimit": {"record": 1}}, "steps": [
-	{"stepType": "oss", "parameter": {"datasource": "files", "object": "${day}.csv", "column": [{"index": 0,
-	"type": "long", "name": "id"}]}},
-	{"stepType": "s3", "parameter": {"datasource": "files", "object": "out.csv", "writeMode": "truncate",
-	"writeSingleObject": true}}]}`
+	{"stepType": "oss", "parameter": {"datasource": "files", "object": "${day}.csv", ` +
+	`"column": [{"index": 0, "type": "long", "name": "id"}]}},
+	{"stepType": "s3", "parameter": {"datasource": "files", "object": "out.csv", "writeMode": "truncate", ` +
+	`"writeSingleObject": true}}]}`
 
 // inJobFolder moves to a folder with job.json, its configuration and its input.
 func inJobFolder(t *testing.T, job, moreConfig string) {
