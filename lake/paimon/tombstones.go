@@ -113,28 +113,29 @@ func (a tombstoneKind) compare(b tombstoneKind) int {
 // neededTombstones returns the rows of keyColumns whose key has a record in a partition where it does not end up.
 // The changes are applied, so each holds the partition that its key had before.
 func (w *writer) neededTombstones(ctx context.Context) (map[tombstoneKind][]rows.Ref, error) {
+	// The index is asked for so many keys at a time, which keeps the buffer small.
+	const chunkKeys = 1024
 	needed := map[tombstoneKind][]rows.Ref{}
+	// stored has the rows whose keys had a partition before, and final has where each of those keys ends up.
 	var final []keys.Entry
+	var stored []int
 	for batch, previous := range w.pending.moves.changes.Batches() {
-		final = final[:0]
-		for _, e := range previous {
-			if e.File != 0 {
-				final = append(final, e)
+		for start := 0; start < len(previous); start += chunkKeys {
+			final, stored = final[:0], stored[:0]
+			for row := start; row < min(start+chunkKeys, len(previous)); row++ {
+				if previous[row].File != 0 {
+					final = append(final, previous[row])
+					stored = append(stored, row)
+				}
 			}
-		}
-		if err := w.table.keys.Get(ctx, final); err != nil {
-			return nil, err
-		}
-		next := 0
-		for row, e := range previous {
-			if e.File == 0 {
-				continue
+			if err := w.table.keys.Get(ctx, final); err != nil {
+				return nil, err
 			}
-			finalPartition := final[next].File
-			next++
-			if finalPartition != e.File {
-				kind := tombstoneKind{partition: e.File, deleted: finalPartition == 0}
-				needed[kind] = append(needed[kind], rows.Ref{Batch: int32(batch), Row: int32(row)})
+			for i, row := range stored {
+				if final[i].File != previous[row].File {
+					kind := tombstoneKind{partition: previous[row].File, deleted: final[i].File == 0}
+					needed[kind] = append(needed[kind], rows.Ref{Batch: int32(batch), Row: int32(row)})
+				}
 			}
 		}
 	}
