@@ -32,9 +32,11 @@ type writer struct {
 	// base is the record that the pending changes build on, and groups are its groups.
 	base   *record
 	groups map[groupID]*group
+	// schema is the one that rows are written in, and shape has the stored schemas that follow from it.
 	schema *rows.Schema
-	spec   *spec
 	shape  *shape
+	// spec is the base's, or that of a new table once rows have come.
+	spec *spec
 	maintenanceState
 
 	pending pending
@@ -56,7 +58,7 @@ type pending struct {
 	puts, deletes int64
 	// newestGroups holds the highest Bucket of each partition, in a table without a key.
 	newestGroups map[string]int
-	// keyChanges are applied to the table's index. They are nil until the writer uses that.
+	// keyChanges are applied to the table's index. They are nil until the writer first needs the index.
 	keyChanges *keys.Changes
 	// offered is set while a record that refers to the stage may land.
 	offered bool
@@ -128,6 +130,7 @@ func (w *writer) prepare(ctx context.Context, schema *rows.Schema) error {
 	return w.follow(ctx)
 }
 
+// useSchema makes schema the one that rows are written in.
 func (w *writer) useSchema(schema *rows.Schema) (err error) {
 	if w.schema != nil && !slices.Equal(schema.Key, w.schema.Key) {
 		return errors.New("the rows have another key than the table, and a Hudi table's is fixed when it is made; " +
@@ -174,6 +177,7 @@ func (w *writer) committed(id groupID) *group {
 	return w.groups[id]
 }
 
+// pendingGroup returns a group's pending changes, and starts them if there are none.
 func (w *writer) pendingGroup(id groupID) *pendingGroup {
 	p := w.pending.groups[id]
 	if p == nil {

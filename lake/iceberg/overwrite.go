@@ -123,6 +123,7 @@ func (w *writer) replacesNoKeptRow() bool {
 	return true
 }
 
+// partitionName spells a partition as name=value pairs. It leaves out void fields, which are always null.
 func partitionName(spec *iceberg.PartitionSpec, p partition) lake.Partition {
 	var name lake.Partition
 	for _, field := range spec.Fields() {

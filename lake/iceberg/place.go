@@ -1,11 +1,8 @@
 package iceberg
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
-	"io"
 	"path"
 	"strings"
 
@@ -16,9 +13,6 @@ import (
 	"lakefeed/lake"
 	"lakefeed/lake/datafile"
 )
-
-// MaxMetadataBytes bounds a table's metadata, where it is inflated or comes from a server.
-const MaxMetadataBytes = 256 << 20
 
 // place is where a table's files are.
 type place struct {
@@ -97,41 +91,11 @@ func (p place) removeUnlisted(urls []string) {
 	datafile.DeleteUnlisted(p.store, inside)
 }
 
-// readMetadata reads a table's metadata file, which may be compressed.
-func readMetadata(ctx context.Context, from store.Store, key string) (table.Metadata, error) {
-	text, err := from.Get(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	if strings.HasSuffix(key, ".gz.metadata.json") || strings.HasSuffix(key, ".gz") {
-		text, err = inflate(text)
-	}
-	var metadata table.Metadata
-	if err == nil {
-		metadata, err = table.ParseMetadataBytes(text)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s is not valid Iceberg metadata: %w", from.URL(key), err)
-	}
-	return metadata, nil
-}
-
-func inflate(compressed []byte) ([]byte, error) {
-	in, err := gzip.NewReader(bytes.NewReader(compressed))
-	if err != nil {
-		return nil, err
-	}
-	text, err := io.ReadAll(io.LimitReader(in, MaxMetadataBytes+1))
-	if len(text) > MaxMetadataBytes {
-		return nil, fmt.Errorf("it inflates past the limit of %d MiB", MaxMetadataBytes>>20)
-	}
-	return text, err
-}
-
 // owns reports whether lakefeed wrote a data file or manifest for this table.
 func (p place) owns(key string) bool { return strings.HasPrefix(path.Base(key), filePrefix+p.tag) }
 
 // ownsMetadata reports whether lakefeed wrote a metadata file for this table of a catalog.
+// Those are named <version>-<UUID>.metadata.json, with a UUID that starts with the tag.
 func (p place) ownsMetadata(key string) bool {
 	_, id, _ := strings.Cut(path.Base(key), "-")
 	return p.tag != "" && strings.HasPrefix(id, p.tag) && strings.HasSuffix(id, ".metadata.json")

@@ -25,10 +25,10 @@ type writer struct {
 	// schema is the one that rows are written in, and given the caller's form of it.
 	schema *schema
 	given  *rows.Schema
-	// unpublished are the schemas up to that one which are not known to be stored.
+	// unpublished are the schemas that this writer has made, oldest first, and that are not known to be stored.
 	unpublished []*schema
 	settings
-	// sequence is the highest number that this writer has used or seen.
+	// sequence is the highest sequence number that this writer has used or seen.
 	sequence int64
 	pending  pending
 	// inLookup is set while LookupEach runs, whose visitor may write.
