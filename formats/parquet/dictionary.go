@@ -3,53 +3,111 @@ package parquet
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
 
 	"github.com/zeebo/xxh3"
+
+	"lakefeed/formats/parquet/internal/encoding"
 )
 
 const (
 	maxDictionaryBytes   = 1 << 20
 	maxDictionaryEntries = 1 << 16
-	// A column is judged once this many of its values have been seen.
+	// dictionarySample is how many values are seen before a dictionary that saves too little is given up.
 	dictionarySample = 2048
-	recentLog        = 9
-	// Multiplying by an odd number maps words one to one.
-	spread = 0x9e3779b97f4a7c15
+	initialSlots     = 256
+	// hashMultiplier is odd, so multiplying by it maps words one to one.
+	hashMultiplier = 0x9e3779b97f4a7c15
+
+	// The cache has 1<<cacheBits places, for values of up to maxCachedBytes.
+	cacheBits      = 9
+	maxCachedBytes = 16
 )
 
-// dictionary numbers the distinct values of a column chunk.
+// dictionary gives an index to each distinct value of a chunk.
 type dictionary struct {
-	entries values
-	hashes  []uint64
-	// slots hold an entry's number plus 1, by open addressing.
+	entries encoding.Values
+	// hashes has the hash of each entry.
+	hashes []uint64
+	// slots is a hash table with open addressing. A slot holds an entry's index plus 1, or 0.
 	slots []uint32
-	// recent is a cache of short values' numbers. It holds all of a column with few values, which is the usual kind.
-	recent [1 << recentLog]recentValue
 	// seen and seenBytes measure all the values that were looked up.
 	seen, seenBytes int
+
+	// cache is a faster way to the indexes of short values. It holds all of a column with few distinct values,
+	// which is the usual kind. A place is valid only if it has the current generation, so reset need not clear it.
+	cache      [1 << cacheBits]cachedIndex
+	generation uint64
 }
 
 func (d *dictionary) reset(width int) {
-	d.entries = values{width: width, data: d.entries.data[:0], offsets: append(d.entries.offsets[:0], 0)}
-	d.hashes, d.seen, d.seenBytes = d.hashes[:0], 0, 0
-	clear(d.recent[:])
-	d.resize(256)
+	d.entries.Reset(width)
+	d.hashes = d.hashes[:0]
+	d.seen = 0
+	d.seenBytes = 0
+	d.generation++
+	d.rehash(initialSlots)
 }
 
-func (d *dictionary) resize(slots int) {
+// rehash takes a power of two.
+func (d *dictionary) rehash(slots int) {
 	d.slots = append(d.slots[:0], make([]uint32, slots)...)
-	for entry, hash := range d.hashes {
+	for index, hash := range d.hashes {
 		slot := int(hash>>40) & (slots - 1)
 		for d.slots[slot] != 0 {
 			slot = (slot + 1) & (slots - 1)
 		}
-		d.slots[slot] = uint32(entry + 1)
+		d.slots[slot] = uint32(index + 1)
+	}
+}
+
+// savesSpace reports whether the entries are at most three quarters of the values, in number and in bytes.
+func (d *dictionary) savesSpace() bool {
+	return d.entries.Count > 0 && 4*d.entries.Count <= 3*d.seen && 4*len(d.entries.Data) <= 3*d.seenBytes
+}
+
+// encode fills indexes with those of the values. It reports false if the dictionary is full or saves too little.
+func (d *dictionary) encode(indexes []uint32, v encoding.Values) bool {
+	for i := d.encodeCached(indexes, v, 0); i < v.Count; i = d.encodeCached(indexes, v, i+1) {
+		index, fits := d.indexOf(v.At(i))
+		if !fits {
+			return false
+		}
+		indexes[i] = index
+		if start, size := v.Span(i); isCacheable(v.Data, start, size) {
+			key := d.cacheKeyOf(v.Data[start:], size)
+			d.cache[key.place()] = cachedIndex{key, index}
+		}
+	}
+	if v.Count > 0 {
+		first, _ := v.Span(0)
+		last, size := v.Span(v.Count - 1)
+		d.seen += v.Count
+		d.seenBytes += last + size - first
+	}
+	return d.seen < dictionarySample || d.savesSpace()
+}
+
+// indexOf finds a value, or adds it if there is room.
+func (d *dictionary) indexOf(value []byte) (index uint32, fits bool) {
+	hash, isExact := hashOf(value)
+	for slot := int(hash >> 40); ; slot++ {
+		slot &= len(d.slots) - 1
+		if d.slots[slot] == 0 {
+			index = uint32(d.entries.Count)
+			return index, d.add(slot, hash, value)
+		}
+		index = d.slots[slot] - 1
+		if d.hashes[index] != hash {
+			continue
+		}
+		if entry := d.entries.At(int(index)); isExact && len(entry) == len(value) || bytes.Equal(entry, value) {
+			return index, true
+		}
 	}
 }
 
 // hashOf returns a hash, and whether it tells the value from all others of its length.
-func hashOf(v []byte) (hash uint64, exact bool) {
+func hashOf(v []byte) (hash uint64, isExact bool) {
 	switch n := len(v); {
 	case n > 8:
 		return xxh3.Hash(v), false
@@ -58,106 +116,67 @@ func hashOf(v []byte) (hash uint64, exact bool) {
 	case n > 0:
 		hash = uint64(v[0]) | uint64(v[n/2])<<8 | uint64(v[n-1])<<16
 	}
-	return (hash ^ hash>>29) * spread, true
+	return (hash ^ hash>>29) * hashMultiplier, true
 }
 
-// encode appends the values' numbers, unless it finds that a dictionary will not pay.
-func (d *dictionary) encode(numbers []uint32, v values) ([]uint32, bool) {
-	numbers = slices.Grow(numbers, v.count)[:len(numbers)+v.count]
-	added := numbers[len(numbers)-v.count:]
-	for i := 0; ; i++ {
-		if i = d.encodeRecent(added, v, i); i == v.count {
-			break
-		}
-		var fits bool
-		if added[i], fits = d.number(v.at(i)); !fits {
-			return numbers, false
-		}
-		if start, size := v.span(i); size <= 16 && start+16 <= len(v.data) {
-			key := shortKeyOf(v.data[start:], size)
-			d.recent[key.slot()] = recentValue{key, added[i]}
-		}
+func (d *dictionary) add(slot int, hash uint64, value []byte) (fits bool) {
+	if len(d.entries.Data)+len(value) > maxDictionaryBytes || d.entries.Count == maxDictionaryEntries {
+		return false
 	}
-	if d.seen += v.count; v.count > 0 {
-		first, _ := v.span(0)
-		last, size := v.span(v.count - 1)
-		d.seenBytes += last + size - first
+	d.entries.Append(value)
+	d.hashes = append(d.hashes, hash)
+	d.slots[slot] = uint32(d.entries.Count)
+	if 4*d.entries.Count > len(d.slots) {
+		d.rehash(4 * len(d.slots))
 	}
-	return numbers, d.seen < dictionarySample || d.pays()
+	return true
 }
 
-// shortKey is a value of at most 16 bytes, padded with zeros. Its size is 1 more than the value's, so no key is zero.
-type shortKey struct {
-	low, high uint64
-	size      uint32
+// cacheKey is a short value, padded with zeros to two words. tag has its size, and above that the generation.
+type cacheKey struct{ low, high, tag uint64 }
+
+type cachedIndex struct {
+	key   cacheKey
+	index uint32
 }
 
-type recentValue struct {
-	key    shortKey
-	number uint32
-}
-
-var shortMasks = func() (masks [17][2]uint64) {
+// wordMasks has, for each size, the bits of two words that a value of that size covers.
+var wordMasks = func() (masks [maxCachedBytes + 1][2]uint64) {
 	for size := range masks {
 		masks[size] = [2]uint64{1<<(8*size) - 1, 1<<(8*max(size-8, 0)) - 1}
 	}
 	return masks
 }()
 
-func shortKeyOf(data []byte, size int) shortKey {
-	return shortKey{binary.LittleEndian.Uint64(data) & shortMasks[size][0], binary.LittleEndian.Uint64(data[8:]) & shortMasks[size][1], uint32(size + 1)}
+// isCacheable reports whether a value is short, and far enough from the end of data to be loaded as two words.
+func isCacheable(data []byte, start, size int) bool {
+	return size <= maxCachedBytes && start+maxCachedBytes <= len(data)
 }
 
-func (k shortKey) slot() uint64 { return (k.low + k.high*31) * spread >> (64 - recentLog) }
+// cacheKeyOf takes no branch on the size, which the processor could not predict.
+func (d *dictionary) cacheKeyOf(data []byte, size int) cacheKey {
+	return cacheKey{
+		low:  binary.LittleEndian.Uint64(data) & wordMasks[size][0],
+		high: binary.LittleEndian.Uint64(data[8:]) & wordMasks[size][1],
+		tag:  d.generation<<8 | uint64(size),
+	}
+}
 
-// encodeRecent numbers values from i on while they are recent ones, without a branch on their size. It returns where it stopped.
-func (d *dictionary) encodeRecent(numbers []uint32, v values, i int) int {
-	for ; i < len(numbers); i++ {
-		start, size := v.span(i)
-		if size > 16 || start+16 > len(v.data) {
+func (k cacheKey) place() uint64 { return (k.low + k.high*31) * hashMultiplier >> (64 - cacheBits) }
+
+// encodeCached fills indexes from i on, for as long as the values are in the cache. It returns where it stopped.
+func (d *dictionary) encodeCached(indexes []uint32, v encoding.Values, i int) int {
+	for ; i < len(indexes); i++ {
+		start, size := v.Span(i)
+		if !isCacheable(v.Data, start, size) {
 			break
 		}
-		key := shortKeyOf(v.data[start:start+16], size)
-		known := &d.recent[key.slot()]
-		if known.key != key {
+		key := d.cacheKeyOf(v.Data[start:start+maxCachedBytes], size)
+		cached := &d.cache[key.place()]
+		if cached.key != key {
 			break
 		}
-		numbers[i] = known.number
+		indexes[i] = cached.index
 	}
 	return i
-}
-
-// number finds a value, or adds it if there is room.
-func (d *dictionary) number(value []byte) (number uint32, fits bool) {
-	hash, exact := hashOf(value)
-	for slot := int(hash >> 40); ; slot++ {
-		slot &= len(d.slots) - 1
-		if number = d.slots[slot]; number == 0 {
-			number = uint32(d.entries.count)
-			return number, d.add(slot, hash, value)
-		}
-		if d.hashes[number-1] == hash {
-			if known := d.entries.at(int(number - 1)); exact && len(known) == len(value) || bytes.Equal(known, value) {
-				return number - 1, true
-			}
-		}
-	}
-}
-
-func (d *dictionary) add(slot int, hash uint64, value []byte) bool {
-	e := &d.entries
-	if len(e.data)+len(value) > maxDictionaryBytes || e.count == maxDictionaryEntries {
-		return false
-	}
-	e.data = append(e.data, value...)
-	e.offsets, d.hashes = append(e.offsets, int32(len(e.data))), append(d.hashes, hash)
-	e.count++
-	if d.slots[slot] = uint32(e.count); 4*e.count > len(d.slots) {
-		d.resize(4 * len(d.slots))
-	}
-	return true
-}
-
-func (d *dictionary) pays() bool {
-	return d.entries.count > 0 && 4*d.entries.count <= 3*d.seen && 4*len(d.entries.data) <= 3*d.seenBytes
 }

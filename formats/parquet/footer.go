@@ -1,156 +1,120 @@
 package parquet
 
-// A footer describes every column of every row group, and takes five times its size once parsed. That of a table
-// with thousands of columns is therefore parsed one row group at a time.
+// The functions here write the structs of parquet.thrift. Each names the field IDs of its struct as constants.
 
 import (
-	"bufio"
-	"context"
-	"encoding/binary"
-	"errors"
-	"fmt"
-	"io"
+	"maps"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/parquet/metadata"
-	compact "github.com/apache/thrift/lib/go/thrift"
+	"lakefeed/formats/parquet/internal/encoding"
+	"lakefeed/formats/parquet/internal/thrift"
 )
 
 const (
-	// wholeFooterBytes is the size up to which a footer is parsed at once.
-	wholeFooterBytes = 2 << 20
-	trailerBytes     = 8
-
-	rowGroupsField = 4
-	rowCountField  = 3
-	// oneStruct is the header of a list of one struct.
-	oneStruct = 1<<4 | thriftStruct
+	// createdBy must have this form, or parquet-java ignores the bounds of strings.
+	createdBy = "lakefeed version 1.0.0"
+	// maxStatisticBytes is the most that the two bounds of a chunk take in a footer, as in parquet-java.
+	maxStatisticBytes = 4096
 )
 
-// footer gives the metadata of each row group.
-type footer struct {
-	// counts has the number of rows in each.
-	counts []int64
-	whole  *metadata.FileMetaData
-
-	// A large footer is left in the file, but for what comes before and after its list of row groups.
-	// The row groups lie between successive bounds.
-	source        *io.SectionReader
-	before, after []byte
-	bounds        []int64
-}
-
-func readFooter(source io.ReaderAt, size int64) (*footer, error) {
-	trailer, err := readRange(io.NewSectionReader(source, 0, size), size-trailerBytes, size)
-	if err != nil {
-		return nil, err
-	}
-	length := int64(binary.LittleEndian.Uint32(trailer))
-	if string(trailer[4:]) != magic || length > size-trailerBytes {
-		return nil, errors.New("it does not end as a Parquet file without encryption does")
-	}
-	f := &footer{source: io.NewSectionReader(source, size-trailerBytes-length, length)}
-	if length > wholeFooterBytes {
-		return f, f.findRowGroups()
-	}
-	content, err := readRange(f.source, 0, length)
-	if err != nil {
-		return nil, err
-	}
-	if f.whole, err = metadata.NewFileMetaData(content, nil); err != nil {
-		return nil, fmt.Errorf("its footer: %w", err)
-	}
-	for _, group := range f.whole.RowGroups {
-		f.counts = append(f.counts, group.NumRows)
-	}
-	return f, nil
-}
-
-func readRange(source *io.SectionReader, from, to int64) ([]byte, error) {
-	if from < 0 {
-		return nil, errors.New("it is too short for a Parquet file")
-	}
-	content := make([]byte, to-from)
-	_, err := io.ReadFull(io.NewSectionReader(source, from, to-from), content)
-	return content, err
-}
-
-// metadataOf returns metadata that has a row group, and its index there.
-func (f *footer) metadataOf(group int) (*metadata.FileMetaData, int, error) {
-	if f.whole != nil {
-		return f.whole, group, nil
-	}
-	content, err := readRange(f.source, f.bounds[group], f.bounds[group+1])
-	if err != nil {
-		return nil, 0, err
-	}
-	parsed, err := metadata.NewFileMetaData(slices.Concat(f.before, []byte{oneStruct}, content, f.after), nil)
-	return parsed, 0, err
-}
-
-// footerScanner steps through a footer and keeps none of it.
-type footerScanner struct {
-	*compact.TCompactProtocol
-	source   *io.SectionReader
-	buffered *bufio.Reader
-}
-
-func (s *footerScanner) position() int64 {
-	read, _ := s.source.Seek(0, io.SeekCurrent) // this seek cannot fail
-	return read - int64(s.buffered.Buffered())
-}
-
-// readStruct calls read for one field of a struct, and skips the others.
-func (s *footerScanner) readStruct(ctx context.Context, wanted int16, read func() error) error {
-	if _, err := s.ReadStructBegin(ctx); err != nil {
-		return err
-	}
-	for {
-		_, kind, id, err := s.ReadFieldBegin(ctx)
-		switch {
-		case err != nil:
-		case kind == compact.STOP:
-			return s.ReadStructEnd(ctx)
-		case id == wanted:
-			err = read()
-		default:
-			err = s.Skip(ctx, kind)
+// writeFooter writes a FileMetaData.
+func (w *Writer) writeFooter() {
+	const version, schema, rowCount, rowGroups, keyValues, creator, columnOrders = 1, 2, 3, 4, 5, 6, 7
+	var t thrift.Writer
+	t.StructElement(func() {
+		t.I32(version, 1)
+		t.List(schema, thrift.Struct, 1+countElements(w.schema.Fields))
+		writeSchema(&t, w.schema.Fields, w.options.Forms)
+		t.I64(rowCount, w.summary.Rows)
+		t.List(rowGroups, thrift.Struct, len(w.rowGroups))
+		// The row groups can be large, so they go out without being copied.
+		w.write(t.Out)
+		t.Out = nil
+		for _, group := range w.rowGroups {
+			w.write(group)
 		}
-		if err != nil {
-			return err
+		if len(w.options.Metadata) > 0 {
+			t.List(keyValues, thrift.Struct, len(w.options.Metadata))
+			writeKeyValues(&t, w.options.Metadata)
 		}
-	}
-}
-
-func (f *footer) findRowGroups() error {
-	ctx := context.Background()
-	s := &footerScanner{source: f.source, buffered: bufio.NewReaderSize(f.source, wholeFooterBytes)}
-	s.TCompactProtocol = compact.NewTCompactProtocolConf(&compact.StreamTransport{Reader: s.buffered}, nil)
-	var listStart int64
-	readCount := func() (err error) {
-		f.counts[len(f.counts)-1], err = s.ReadI64(ctx)
-		return err
-	}
-	err := s.readStruct(ctx, rowGroupsField, func() error {
-		listStart = s.position()
-		_, count, err := s.ReadListBegin(ctx)
-		f.counts, f.bounds = nil, []int64{s.position()}
-		for i := 0; i < count && err == nil; i++ {
-			f.counts = append(f.counts, 0)
-			err = s.readStruct(ctx, rowCountField, readCount)
-			f.bounds = append(f.bounds, s.position())
+		t.String(creator, createdBy)
+		t.List(columnOrders, thrift.Struct, len(w.leaves))
+		for range w.leaves {
+			const typeDefinedOrder = 1
+			t.StructElement(func() { t.EmptyStruct(typeDefinedOrder) })
 		}
-		return err
 	})
-	if err != nil {
-		return fmt.Errorf("its footer: %w", err)
+	w.write(t.Out)
+}
+
+func writeKeyValues(t *thrift.Writer, metadata map[string]string) {
+	const keyID, valueID = 1, 2
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		t.StructElement(func() {
+			t.String(keyID, key)
+			t.String(valueID, metadata[key])
+		})
 	}
-	if f.bounds == nil {
-		return errors.New("its footer has no list of row groups")
+}
+
+// rowGroupMetadata encodes the RowGroup of the chunks that have just been written.
+func (w *Writer) rowGroupMetadata(chunks []chunk, rowCount, start int64) []byte {
+	const columns, expandedSize, rowCountID, offset, storedSize = 1, 2, 3, 5, 6
+	var t thrift.Writer
+	var expandedBytes int64
+	t.StructElement(func() {
+		t.List(columns, thrift.Struct, len(chunks))
+		for i := range chunks {
+			t.StructElement(func() { writeColumnChunk(&t, &w.leaves[i], &chunks[i]) })
+			expandedBytes += chunks[i].expandedBytes
+		}
+		t.I64(expandedSize, expandedBytes)
+		t.I64(rowCountID, rowCount)
+		t.I64(offset, start)
+		t.I64(storedSize, w.Size()-start)
+	})
+	return slices.Clone(t.Out) // without its spare capacity, since it is kept until Close
+}
+
+func writeColumnChunk(t *thrift.Writer, l *leaf, c *chunk) {
+	const deprecatedOffset, metadata = 2, 3
+	t.I64(deprecatedOffset, 0)
+	t.Struct(metadata, func() { writeColumnMetadata(t, l, c) })
+}
+
+func writeColumnMetadata(t *thrift.Writer, l *leaf, c *chunk) {
+	const physical, encodings, path, codec, entries, expandedSize, storedSize = 1, 2, 3, 4, 5, 6, 7
+	const dataOffset, dictionaryOffset, statistics = 9, 11, 12
+	used := []int64{int64(l.encoding), encoding.RLE}
+	if c.dictionaryBytes > 0 {
+		used = []int64{encoding.Plain, encoding.RLE, encoding.RLEDictionary}
 	}
-	if f.before, err = readRange(f.source, 0, listStart); err != nil {
-		return err
+	t.I32(physical, l.physical)
+	t.List(encodings, thrift.I32, len(used))
+	for _, e := range used {
+		t.IntElement(e)
 	}
-	f.after, err = readRange(f.source, f.bounds[len(f.bounds)-1], f.source.Size())
-	return err
+	t.List(path, thrift.Binary, len(l.path))
+	for _, name := range l.path {
+		t.StringElement(name)
+	}
+	t.I32(codec, int(codecs[l.codec]))
+	t.I64(entries, c.entries)
+	t.I64(expandedSize, c.expandedBytes)
+	t.I64(storedSize, c.storedBytes)
+	t.I64(dataOffset, c.offset+c.dictionaryBytes)
+	if c.dictionaryBytes > 0 {
+		t.I64(dictionaryOffset, c.offset)
+	}
+	t.Struct(statistics, func() { writeStatistics(t, c) })
+}
+
+func writeStatistics(t *thrift.Writer, c *chunk) {
+	const nullCount, maxValue, minValue = 3, 5, 6
+	t.I64(nullCount, c.nulls())
+	// An engine that sorts NaN above all numbers would skip the rows with NaN by these bounds.
+	if c.bounds.known && c.nans == 0 && len(c.bounds.min)+len(c.bounds.max) <= maxStatisticBytes {
+		t.String(maxValue, string(c.bounds.max))
+		t.String(minValue, string(c.bounds.min))
+	}
 }

@@ -18,7 +18,8 @@ import (
 func wideFile(t testing.TB, groups int) ([]byte, *rows.Schema) {
 	schema := &rows.Schema{}
 	for id := 1; id <= 1000; id++ {
-		schema.Fields = append(schema.Fields, rows.Field{ID: id, Name: fmt.Sprint("column", id), Type: rows.Type{Kind: rows.Long}})
+		field := rows.Field{ID: id, Name: fmt.Sprint("column", id), Type: rows.Type{Kind: rows.Long}}
+		schema.Fields = append(schema.Fields, field)
 	}
 	var out bytes.Buffer
 	writer := parquet.NewWriter(&out, schema)
@@ -59,7 +60,8 @@ func TestALargeFooterIsReadByRowGroup(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if batch.Len != group+1 || reader.RowGroups()[group] != int64(batch.Len) || batch.Columns[0].(*array.Int64).Value(group) != int64(group) {
+		if batch.Len != group+1 || reader.RowGroups()[group] != int64(batch.Len) ||
+			batch.Columns[0].(*array.Int64).Value(group) != int64(group) {
 			t.Fatalf("row group %d is %v", group, batch.Columns[0])
 		}
 		group++
@@ -77,7 +79,8 @@ func FuzzALargeFooter(f *testing.F) {
 	f.Fuzz(func(t *testing.T, at uint32, value byte) {
 		damaged := bytes.Clone(content)
 		damaged[len(content)-8-length+int(at)%length] = value
-		if reader, err := parquet.Open(bytes.NewReader(damaged), int64(len(damaged))); err == nil && len(reader.RowGroups()) > length {
+		reader, err := parquet.Open(bytes.NewReader(damaged), int64(len(damaged)))
+		if err == nil && len(reader.RowGroups()) > length {
 			t.Fatalf("a footer of %d bytes has %d row groups", length, len(reader.RowGroups()))
 		}
 	})

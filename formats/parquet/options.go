@@ -9,17 +9,16 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/parquet/compress"
 
 	"lakefeed/formats/rows"
 )
 
-// Options depart from what lake tables want, for files whose layout a user prescribes.
+// Options say how a file is laid out. The zero value suits every table format.
 type Options struct {
 	Codec Codec
-	// Deltas allows the delta encoding for integers without a dictionary. It is
-	// smaller and quicker, but Spark's vectorized reader has it only since 3.3, and
-	// Iceberg's long refused it. Strings stay plain: Paimon's reader fails on theirs.
+	// Deltas allows the delta encoding for integers without a dictionary. It is smaller and faster, but Spark's
+	// vectorized reader has it only since 3.3, and Iceberg's refused it for a long time. Strings stay plain, because
+	// Paimon's reader fails on their delta encoding.
 	Deltas bool
 	// Forms are by field ID.
 	Forms map[int]Form
@@ -27,22 +26,7 @@ type Options struct {
 	Metadata map[string]string
 }
 
-// Codec is the compression of pages.
-type Codec uint8
-
-// The codecs.
-const (
-	Zstd Codec = iota
-	Snappy
-	Gzip
-	Uncompressed
-)
-
-var codecs = [...]compress.Compression{
-	Zstd: compress.Codecs.Zstd, Snappy: compress.Codecs.Snappy, Gzip: compress.Codecs.Gzip, Uncompressed: compress.Codecs.Uncompressed,
-}
-
-// Form is another way to store a primitive. At most one field is set.
+// Form is a way to store a primitive other than the usual one. At most one field is set.
 type Form struct {
 	// Int96 stores a timestamp as Hive does.
 	Int96 bool
@@ -55,93 +39,66 @@ type Form struct {
 	DecimalInt64 bool
 }
 
-// DecimalBytes returns the least bytes that hold so many digits.
+// DecimalBytes returns the fewest bytes that hold so many digits.
 func DecimalBytes(precision int) int {
 	return int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
 }
 
-func (f Form) physicalType(t rows.Type) (physical, width int) {
-	switch {
-	case f.Int96:
-		return typeInt96, 12
-	case f.Millis && t.Kind == rows.Time:
-		return typeInt32, 4
-	case f.DecimalBytes > 0:
-		return typeFixed, f.DecimalBytes
-	case f.DecimalInt64:
-		return typeInt64, 8
-	}
-	return physicalType(t)
-}
-
-// annotation returns the numbers of the ConvertedType and of the LogicalType, or -1 for none.
-func (f Form) annotation(kind rows.Kind) (converted, logical int) {
-	const timeMillis, timestampMillis, int8Type, integer = 7, 9, 15, 10
-	converted, logical = -1, -1
-	switch {
-	case f.Int96:
-		return converted, logical
-	case f.Bits > 0:
-		return int8Type + f.Bits/16, integer
-	case f.Millis && kind == rows.Time:
-		return timeMillis, logicalTypes[kind]
-	case f.Millis && kind == rows.TimestampTZ:
-		return timestampMillis, logicalTypes[kind]
-	}
-	if number, ok := convertedTypes[kind]; ok {
-		converted = number
-	}
-	if number, ok := logicalTypes[kind]; ok {
-		logical = number
-	}
-	return converted, logical
-}
-
 func (f Form) convertsTimes() bool { return f.Int96 || f.Millis }
 
-// appendTime appends microseconds in a form that convertsTimes, of the given width.
+// appendTime appends microseconds in a form that convertsTimes, as a value of the given width.
 func (f Form) appendTime(out []byte, micros int64, width int) []byte {
-	const microsPerDay, julianEpoch = 86_400_000_000, 2_440_588
+	const microsPerDay, julianDay1970 = 86_400_000_000, 2_440_588
 	if f.Millis {
-		return binary.LittleEndian.AppendUint64(out, uint64(micros/1000))[:len(out)+width]
+		return binary.LittleEndian.AppendUint64(out, uint64(micros/microsPerMilli))[:len(out)+width]
 	}
-	day, rest := micros/microsPerDay, micros%microsPerDay
-	if rest < 0 {
-		day, rest = day-1, rest+microsPerDay
+	day, microsOfDay := micros/microsPerDay, micros%microsPerDay
+	if microsOfDay < 0 {
+		day--
+		microsOfDay += microsPerDay
 	}
-	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(out, uint64(rest*1000)), uint32(day+julianEpoch))
+	out = binary.LittleEndian.AppendUint64(out, uint64(microsOfDay*1000))
+	return binary.LittleEndian.AppendUint32(out, uint32(day+julianDay1970))
 }
 
-// Misfits yields the rows, perhaps more than once, that the forms cannot hold.
+// Misfits yields the rows that have a value which its Form cannot hold, once for each such value.
 // A Writer must not be given them.
 func (o Options) Misfits(batch rows.Batch) iter.Seq2[int, error] {
 	return func(yield func(int, error) bool) {
-		for _, l := range leavesOf(batch.Schema.Fields, leaf{}, o.Forms) {
-			if l.form.Bits == 0 && !l.form.Millis {
-				continue
-			}
-			s := shredder{leaf: &l}
-			s.start(batch.Columns[l.steps[0].index].Data())
-			column := s.arrays[len(s.arrays)-1]
-			for row := range batch.Len {
-				s.picks, s.def, s.rep = s.picks[:0], s.def[:0], s.rep[:0]
-				s.descend(0, row, 0, 0, 0)
-				for _, at := range s.picks {
-					if err := l.form.check(column.data, int(at)); err != nil && !yield(row, fmt.Errorf("column %q: %w", strings.Join(l.path, "."), err)) {
-						return
-					}
-				}
+		for _, l := range o.leavesOf(batch.Schema) {
+			isNarrow := l.form.Bits > 0 || l.form.Millis
+			if isNarrow && !l.yieldMisfits(batch, yield) {
+				return
 			}
 		}
 	}
+}
+
+func (l *leaf) yieldMisfits(batch rows.Batch, yield func(int, error) bool) (more bool) {
+	s := shredder{leaf: l}
+	s.start(batch)
+	for row := range batch.Len {
+		s.clearLevels()
+		s.positions = s.positions[:0]
+		s.descend(0, row, 0, 0, 0)
+		for _, at := range s.positions {
+			err := l.form.check(s.leafArray(), int(at))
+			if err != nil && !yield(row, fmt.Errorf("column %q: %w", strings.Join(l.path, "."), err)) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (f Form) check(data arrow.ArrayData, at int) error {
 	if f.Millis {
-		if rows.Values[int64](data, 1)[at]%1000 != 0 {
+		if rows.Values[int64](data, 1)[at]%microsPerMilli != 0 {
 			return errors.New("it has a fraction of a millisecond, which its Parquet type cannot hold")
 		}
-	} else if n := rows.Values[int32](data, 1)[at]; n < -1<<(f.Bits-1) || n >= 1<<(f.Bits-1) {
+		return nil
+	}
+	if n := rows.Values[int32](data, 1)[at]; n < -1<<(f.Bits-1) || n >= 1<<(f.Bits-1) {
 		return fmt.Errorf("%d is out of range for %d bits", n, f.Bits)
 	}
 	return nil

@@ -2,17 +2,25 @@ package parquet_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	arrowfile "github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"lakefeed/formats/parquet"
+	"lakefeed/formats/parquet/internal/parquettest"
 	"lakefeed/formats/rows"
 	"lakefeed/formats/rows/columns"
 )
@@ -31,7 +39,8 @@ func (g *generator) field(name string, depth int) rows.Field {
 	if depth > 2 {
 		kinds = int(rows.Fixed)
 	}
-	switch f.Type.Kind = rows.Kind(1 + g.IntN(kinds)); f.Type.Kind {
+	f.Type.Kind = rows.Kind(1 + g.IntN(kinds))
+	switch f.Type.Kind {
 	case rows.Decimal:
 		f.Type.Precision, f.Type.Scale = []int{9, 18, 19, 38}[g.IntN(4)], 2
 	case rows.Fixed:
@@ -105,7 +114,9 @@ func lines(batches ...rows.Batch) (out []string) {
 	return out
 }
 
-func write(t *testing.T, options parquet.Options, schema *rows.Schema, groups ...[]rows.Batch) ([]byte, parquet.Summary) {
+func write(
+	t testing.TB, options parquet.Options, schema *rows.Schema, groups ...[]rows.Batch,
+) ([]byte, parquet.Summary) {
 	var file bytes.Buffer
 	w := options.NewWriter(&file, schema)
 	for _, group := range groups {
@@ -135,7 +146,44 @@ func read(file []byte, schema *rows.Schema) ([]string, error) {
 	return lines(batches...), nil
 }
 
-// The pages are decoded both by our own reader and, as another program's, by Arrow's.
+func readByArrow(file []byte, schema *rows.Schema) (all []string, err error) {
+	opened, err := arrowfile.NewParquetReader(bytes.NewReader(file))
+	if err != nil {
+		return nil, err
+	}
+	reader, err := pqarrow.NewFileReader(opened, pqarrow.ArrowReadProperties{BatchSize: 1000}, memory.DefaultAllocator)
+	if err != nil {
+		return nil, err
+	}
+	records, err := reader.GetRecordReader(context.Background(), nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	for records.Next() {
+		record := records.RecordBatch()
+		batch := rows.Batch{Schema: schema, Len: int(record.NumRows())}
+		for i, column := range record.Columns() {
+			data := relabel(column.Data(), schema.Fields[i].Type.Arrow())
+			batch.Columns = append(batch.Columns, array.MakeFromData(data))
+		}
+		all = append(all, lines(batch)...)
+	}
+	return all, records.Err()
+}
+
+// relabel gives an array another type of the same layout.
+func relabel(data arrow.ArrayData, to arrow.DataType) arrow.ArrayData {
+	var children []arrow.ArrayData
+	if nested, ok := to.(arrow.NestedType); ok {
+		for i, field := range nested.Fields() {
+			children = append(children, relabel(data.Children()[i], field.Type))
+		}
+	}
+	return array.NewData(to, data.Len(), data.Buffers(), children, data.NullN(), 0)
+}
+
+var readers = map[string]func([]byte, *rows.Schema) ([]string, error){"ours": read, "Arrow's": readByArrow}
+
 func TestAnyTypeReadsBack(t *testing.T) {
 	for seed := range uint64(300) {
 		g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
@@ -151,9 +199,10 @@ func TestAnyTypeReadsBack(t *testing.T) {
 		first, second := []rows.Batch{next(10), next(largest), next(100)}, []rows.Batch{next(30)}
 		file, _ := write(t, parquet.Options{Deltas: seed%2 == 1}, schema, first, second)
 		want := lines(slices.Concat(first, second)...)
-		for _, creator := range []string{"lakefeed version", "stranger version"} {
-			if got, err := read(bytes.Replace(file, []byte("lakefeed version"), []byte(creator), 1), schema); err != nil || !slices.Equal(got, want) {
-				t.Fatalf("seed %d, %s: %v: got %d rows, want %d, of %v", seed, creator, err, len(got), len(want), schema.Fields)
+		for name, read := range readers {
+			if got, err := read(file, schema); err != nil || !slices.Equal(got, want) {
+				t.Fatalf("seed %d, %s: %v: got %d rows, want %d, of %v",
+					seed, name, err, len(got), len(want), schema.Fields)
 			}
 		}
 	}
@@ -179,8 +228,13 @@ func TestSummaryHasExactStatistics(t *testing.T) {
 			}
 		})}
 	}
-	_, summary := write(t, parquet.Options{}, schema, group(math.NaN(), 3, -700), group(5, 5, 5, 40, 5), group(math.NaN()))
-	for i, want := range []string{"9 0 2 -700 40", "9 2 0 [45 55 48 48] [53]", fmt.Sprint("9 2 0 ", decimal128.FromI64(-700), decimal128.FromI64(40))} {
+	_, summary := write(t, parquet.Options{}, schema,
+		group(math.NaN(), 3, -700), group(5, 5, 5, 40, 5), group(math.NaN()))
+	for i, want := range []string{
+		"9 0 2 -700 40",
+		"9 2 0 [45 55 48 48] [53]",
+		fmt.Sprint("9 2 0 ", decimal128.FromI64(-700), decimal128.FromI64(40)),
+	} {
 		c := summary.Columns[i]
 		if got := fmt.Sprint(c.Values, c.Nulls, c.NaNs, c.Min, c.Max); got != want {
 			t.Errorf("column %d: got %s, want %s", i, got, want)
@@ -193,7 +247,8 @@ func TestColumnsAreMatchedByID(t *testing.T) {
 		return rows.Field{ID: id, Name: name, Type: rows.Type{Kind: kind}}
 	}
 	old := &rows.Schema{Fields: []rows.Field{field(1, "a", rows.Int), field(2, "b", rows.Int)}}
-	file, _ := write(t, parquet.Options{}, old, []rows.Batch{batchOf(old, 1, func(c *columns.Column, f rows.Field, _ int) { c.AppendInt(int64(f.ID)) })})
+	batch := batchOf(old, 1, func(c *columns.Column, f rows.Field, _ int) { c.AppendInt(int64(f.ID)) })
+	file, _ := write(t, parquet.Options{}, old, []rows.Batch{batch})
 	for want, fields := range map[string][]rows.Field{
 		`{"b":null,"renamed":2}`: {field(3, "b", rows.Long), field(2, "renamed", rows.Long)},
 		`{"c":null}`:             {field(3, "c", rows.String)},
@@ -210,7 +265,8 @@ func TestColumnsAreMatchedByID(t *testing.T) {
 func TestNullInARequiredColumnIsRefused(t *testing.T) {
 	schema := &rows.Schema{Fields: []rows.Field{{ID: 1, Name: "id", Type: rows.Type{Kind: rows.Long}, Required: true}}}
 	batch := batchOf(schema, 1, func(c *columns.Column, _ rows.Field, _ int) { c.AppendNull() })
-	if err := parquet.NewWriter(io.Discard, schema).WriteRowGroup([]rows.Batch{batch}); err == nil || !strings.Contains(err.Error(), "id") {
+	err := parquet.NewWriter(io.Discard, schema).WriteRowGroup([]rows.Batch{batch})
+	if err == nil || !strings.Contains(err.Error(), "id") {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -225,5 +281,89 @@ func TestADamagedPageIsNeverMisread(t *testing.T) {
 		if got, err := read(damaged, schema); err == nil && !slices.Equal(got, lines(batch)) {
 			t.Fatalf("bit %d changed the rows", bit)
 		}
+	}
+}
+
+func TestColumnsAreMatchedByName(t *testing.T) {
+	entry := arrow.StructOf(
+		arrow.Field{Name: "dropped", Type: arrow.PrimitiveTypes.Int8, Nullable: true},
+		arrow.Field{Name: "n", Type: arrow.PrimitiveTypes.Int16, Nullable: true})
+	file := parquettest.Write(t, []arrow.Array{
+		parquettest.ArrayOf(arrow.PrimitiveTypes.Uint64, "[1,2]"),
+		parquettest.ArrayOf(arrow.ListOf(entry), `[[{"dropped":1,"n":2},null],null]`),
+	})
+	members := []rows.Field{
+		{ID: 3, Name: "n", Type: rows.Type{Kind: rows.Long}},
+		{ID: 4, Name: "added", Type: rows.Type{Kind: rows.String}},
+	}
+	element := rows.Field{ID: 2, Name: "element", Type: rows.Type{Kind: rows.Struct, Fields: members}}
+	list := rows.Type{Kind: rows.List, Fields: []rows.Field{element}}
+	schema := &rows.Schema{Fields: []rows.Field{{ID: 1, Name: "b", Type: list}}}
+
+	_, err := read(file, schema)
+	parquettest.WantError(t, err, "has no field ID")
+
+	r := parquettest.Must(parquet.Open(bytes.NewReader(file), int64(len(file))))
+	r.MatchByName()
+	var got []string
+	for batch, err := range r.Read(schema, nil) {
+		got = append(got, lines(parquettest.Must(batch, err))...)
+	}
+	if !slices.Equal(got, []string{`{"b":[{"n":2,"added":null},null]}`, `{"b":null}`}) {
+		t.Error(got)
+	}
+}
+
+func TestNarrowFormsReadBack(t *testing.T) {
+	decimal := rows.Type{Kind: rows.Decimal, Precision: 9, Scale: 2}
+	schema := &rows.Schema{Fields: []rows.Field{
+		{ID: 1, Name: "tiny", Type: rows.Type{Kind: rows.Int}},
+		{ID: 2, Name: "time", Type: rows.Type{Kind: rows.Time}},
+		{ID: 3, Name: "instant", Type: rows.Type{Kind: rows.TimestampTZ}},
+		{ID: 4, Name: "fixed", Type: decimal},
+		{ID: 5, Name: "long", Type: decimal},
+	}}
+	forms := map[int]parquet.Form{
+		1: {Bits: 8}, 2: {Millis: true}, 3: {Millis: true}, 4: {DecimalBytes: 5}, 5: {DecimalInt64: true},
+	}
+	batch := batchOf(schema, 20, func(c *columns.Column, f rows.Field, row int) {
+		switch n := int64(row - 10); {
+		case row%3 == 0:
+			c.AppendNull()
+		case f.Type.Kind == rows.Int:
+			c.AppendInt(n)
+		case f.Type.Kind == rows.Decimal:
+			c.AppendDecimal(decimal128.FromI64(n * 12345))
+		case f.Type.Kind == rows.Time:
+			c.AppendInt(int64(row) * 1000)
+		default:
+			c.AppendInt(n * 1000)
+		}
+	})
+	file, _ := write(t, parquet.Options{Forms: forms}, schema, []rows.Batch{batch})
+	if got, err := read(file, schema); err != nil || !slices.Equal(got, lines(batch)) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestAFileOfAFewRowsAllocatesLittle(t *testing.T) {
+	batch := orders(3)
+	roundTrip := func() {
+		file, _ := write(t, parquet.Options{}, batch.Schema, []rows.Batch{batch})
+		parquettest.Must(read(file, batch.Schema))
+	}
+	// The shared encoders and decoders make their tables once.
+	for range 2 * runtime.GOMAXPROCS(0) {
+		roundTrip()
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	const files = 100
+	for range files {
+		roundTrip()
+	}
+	runtime.ReadMemStats(&after)
+	if perFile := (after.TotalAlloc - before.TotalAlloc) / files; perFile > 100<<10 {
+		t.Errorf("writing and reading 12 columns of 3 rows allocates %d bytes", perFile)
 	}
 }

@@ -1,109 +1,102 @@
 package parquet
 
 import (
-	"cmp"
 	"fmt"
+	"math"
 	"slices"
-	"strconv"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
-
+	"lakefeed/formats/parquet/internal/decode"
 	"lakefeed/formats/rows"
 )
 
-// project returns the file's own version of the wanted columns, and how it stores them.
-func project(columns []pqarrow.SchemaField, wanted *rows.Schema) (stored *rows.Schema, found []pqarrow.SchemaField, err error) {
-	stored = &rows.Schema{}
-	for _, column := range columns {
-		id, err := fieldID(*column.Field)
-		if err != nil {
-			return nil, nil, err
+// unwantedID is the ID of a file's field that has no counterpart in the wanted schema, when names are matched.
+const unwantedID = math.MaxInt32
+
+// projector matches a file's fields with those of a table's schema.
+type projector struct {
+	byName bool
+	// leafTypes has the type in which each leaf is read, by the leaf's index.
+	leafTypes []rows.Type
+}
+
+// project selects the file's columns that the schema has, in the types that the file has.
+// rows.Conform then widens them, and adds those that the file lacks.
+func project(file *decode.File, wanted *rows.Schema, byName bool) (decode.Selection, error) {
+	p := projector{byName: byName, leafTypes: make([]rows.Type, len(file.Leaves))}
+	// The nulls that stand for a missing column take memory too.
+	nullRowBytes := decode.MinEntryBytes * max(rows.Width(wanted.Fields), 1)
+	selection := decode.Selection{
+		Schema:    &rows.Schema{},
+		Converter: func(leaf *decode.Field) decode.Converter { return converterOf(leaf, p.leafTypes[leaf.FirstLeaf]) },
+		MaxRows:   min(max(decode.BatchBytes/nullRowBytes, 1), decode.BatchRows),
+	}
+	for _, column := range file.Fields {
+		if err := p.checkID(column); err != nil {
+			return selection, err
 		}
-		at := wanted.Index(id)
-		if at < 0 {
+		want, isWanted := p.counterpart(column, wanted.Fields)
+		if !isWanted {
 			continue
 		}
-		field, err := fieldOf(*column.Field)
+		stored, err := p.storedField(column, want)
 		if err != nil {
-			return nil, nil, err
+			return selection, err
 		}
-		if want := wanted.Fields[at]; !readableAs(field.Type, want.Type) {
-			return nil, nil, fmt.Errorf("column %s is stored as %v, which cannot be read as %v", want.Name, field.Type, want.Type)
+		if !readableAs(stored.Type, want.Type) {
+			return selection, fmt.Errorf("column %s is stored as %v, which cannot be read as %v",
+				want.Name, stored.Type, want.Type)
 		}
-		stored.Fields, found = append(stored.Fields, field), append(found, column)
+		selection.Columns = append(selection.Columns, column)
+		selection.Schema.Fields = append(selection.Schema.Fields, stored)
 	}
-	return stored, found, nil
+	return selection, nil
 }
 
-func appendLeaves(leaves []int, column pqarrow.SchemaField) []int {
-	if len(column.Children) == 0 {
-		return append(leaves, column.ColIndex)
+func (p *projector) checkID(f *decode.Field) error {
+	if !p.byName && f.ID < 0 {
+		return fmt.Errorf("column %s has no field ID; have the engine that added the file rewrite it", f.Name)
 	}
-	for _, child := range column.Children {
-		leaves = appendLeaves(leaves, child)
-	}
-	return leaves
+	return nil
 }
 
-func fieldID(f arrow.Field) (int, error) {
-	text, _ := f.Metadata.GetValue("PARQUET:field_id")
-	id, err := strconv.Atoi(text)
-	if err != nil || id < 0 {
-		return 0, fmt.Errorf("column %s has no field ID; have the engine that added the file rewrite it", f.Name)
+// counterpart finds a column or a member among the wanted ones.
+func (p *projector) counterpart(f *decode.Field, wanted []rows.Field) (rows.Field, bool) {
+	for i := range wanted {
+		if p.byName && wanted[i].Name == f.Name || !p.byName && wanted[i].ID == f.ID {
+			return wanted[i], true
+		}
 	}
-	return id, nil
+	return rows.Field{ID: unwantedID}, false
 }
 
-var plainKinds = map[arrow.Type]rows.Kind{
-	arrow.BOOL: rows.Boolean, arrow.INT32: rows.Int, arrow.INT64: rows.Long, arrow.FLOAT32: rows.Float, arrow.FLOAT64: rows.Double,
-	arrow.DATE32: rows.Date, arrow.STRING: rows.String, arrow.BINARY: rows.Binary,
-}
-
-func fieldOf(f arrow.Field) (field rows.Field, err error) {
-	field = rows.Field{Name: f.Name, Type: rows.Type{Kind: plainKinds[f.Type.ID()]}}
-	if field.ID, err = fieldID(f); err != nil {
-		return field, err
+// storedField describes a field as the file has it. When names are matched, it takes the IDs of its counterpart.
+func (p *projector) storedField(f *decode.Field, want rows.Field) (rows.Field, error) {
+	stored := rows.Field{ID: f.ID, Name: f.Name, Required: want.Required, Type: rows.Type{Kind: f.Kind}}
+	if p.byName {
+		stored.ID = want.ID
 	}
-	var members []arrow.Field
-	switch t := f.Type.(type) {
-	case *arrow.Decimal128Type:
-		field.Type = rows.Type{Kind: rows.Decimal, Precision: int(t.Precision), Scale: int(t.Scale)}
-	case *arrow.Time64Type:
-		if t.Unit == arrow.Microsecond {
-			field.Type.Kind = rows.Time
-		}
-	case *arrow.TimestampType:
-		if t.Unit == arrow.Microsecond && t.TimeZone == "" {
-			field.Type.Kind = rows.Timestamp
-		} else if t.Unit == arrow.Microsecond {
-			field.Type.Kind = rows.TimestampTZ
-		}
-	case *arrow.FixedSizeBinaryType:
-		field.Type = rows.Type{Kind: rows.Fixed, Length: t.ByteWidth}
-	case arrow.ExtensionType:
-		if t.ExtensionName() == "arrow.uuid" {
-			field.Type.Kind = rows.UUID
-		}
-	case *arrow.StructType:
-		field.Type.Kind, members = rows.Struct, t.Fields()
-	case *arrow.MapType:
-		field.Type.Kind, members = rows.Map, []arrow.Field{t.KeyField(), t.ItemField()}
-	case *arrow.ListType:
-		field.Type.Kind, members = rows.List, []arrow.Field{t.ElemField()}
+	if err := p.checkID(f); err != nil {
+		return stored, err
 	}
-	if field.Type.Kind = cmp.Or(field.Type.Kind, narrowKind(f.Type)); field.Type.Kind == 0 {
-		return field, fmt.Errorf("column %s is stored as %v, which is not a table's type", f.Name, f.Type)
+	if f.Primitive != nil {
+		var err error
+		stored.Type, err = tableType(f, want.Type)
+		p.leafTypes[f.FirstLeaf] = stored.Type
+		return stored, err
 	}
-	for _, m := range members {
-		member, err := fieldOf(m)
+	for i, member := range f.Members {
+		wantMember, _ := p.counterpart(member, want.Type.Fields)
+		// The members of lists and maps have no names of their own.
+		if p.byName && f.Kind != rows.Struct && f.Kind == want.Type.Kind {
+			wantMember = want.Type.Fields[i]
+		}
+		storedMember, err := p.storedField(member, wantMember)
 		if err != nil {
-			return field, err
+			return stored, err
 		}
-		field.Type.Fields = append(field.Type.Fields, member)
+		stored.Type.Fields = append(stored.Type.Fields, storedMember)
 	}
-	return field, nil
+	return stored, nil
 }
 
 func readableAs(stored, wanted rows.Type) bool {
@@ -117,18 +110,4 @@ func readableAs(stored, wanted rows.Type) bool {
 		}
 	}
 	return stored.Kind == wanted.Kind
-}
-
-// relabel gives an array a type with the same layout, or widens a narrow one.
-func relabel(data arrow.ArrayData, to arrow.DataType) arrow.ArrayData {
-	if narrowKind(data.DataType()) != 0 {
-		return widened(data, to)
-	}
-	var children []arrow.ArrayData
-	if nested, ok := to.(arrow.NestedType); ok {
-		for i, field := range nested.Fields() {
-			children = append(children, relabel(data.Children()[i], field.Type))
-		}
-	}
-	return array.NewData(to, data.Len(), data.Buffers(), children, data.NullN(), 0)
 }

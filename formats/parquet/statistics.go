@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"lakefeed/formats/parquet/internal/encoding"
 	"lakefeed/formats/rows"
 )
 
@@ -18,32 +19,33 @@ type bounds struct {
 	min, max []byte
 }
 
-func (b *bounds) add(l *leaf, v values) {
+func (b *bounds) add(l *leaf, v encoding.Values) {
 	least, greatest := -1, -1
 	switch l.physical {
 	case typeInt32:
-		least, greatest = extremes(arrow.GetData[int32](v.data))
+		least, greatest = extremes(arrow.GetData[int32](v.Data))
 	case typeInt64:
-		least, greatest = extremes(arrow.GetData[int64](v.data))
+		least, greatest = extremes(arrow.GetData[int64](v.Data))
 	case typeFloat:
-		least, greatest = extremes(arrow.GetData[float32](v.data))
+		least, greatest = extremes(arrow.GetData[float32](v.Data))
 	case typeDouble:
-		least, greatest = extremes(arrow.GetData[float64](v.data))
-	case typeInt96: // which has no order
+		least, greatest = extremes(arrow.GetData[float64](v.Data))
+	case typeInt96: // it has no defined order
 	case typeBoolean:
-		least, greatest = extremes(v.data)
+		least, greatest = extremes(v.Data)
 	default:
-		if v.count > 0 {
+		if v.Count > 0 {
 			least, greatest = l.extremeBytes(v)
 		}
 	}
 	if least >= 0 {
-		b.widen(l, bounds{true, startOf(v.at(least)), startOf(v.at(greatest))})
+		b.widen(l, bounds{true, truncated(v.At(least)), truncated(v.At(greatest))})
 	}
 }
 
-// startOf cuts a long value, between characters if it is text. The rest is still too long for a footer.
-func startOf(value []byte) []byte {
+// truncated cuts a long value, between characters if it is text. What remains exceeds maxStatisticBytes,
+// so a cut value never reaches a footer as a false bound.
+func truncated(value []byte) []byte {
 	end := 2 * maxStatisticBytes
 	if len(value) <= end {
 		return value
@@ -54,6 +56,7 @@ func startOf(value []byte) []byte {
 	return value[:end]
 }
 
+// widen makes the bounds cover another pair, which it copies.
 func (b *bounds) widen(l *leaf, other bounds) {
 	if !other.known {
 		return
@@ -72,9 +75,10 @@ func extremes[T uint8 | int32 | int64 | float32 | float64](numbers []T) (least, 
 	for least < len(numbers) && math.IsNaN(float64(numbers[least])) {
 		least++
 	}
-	if greatest = least; least == len(numbers) {
+	if least == len(numbers) {
 		return -1, -1
 	}
+	greatest = least
 	low, high := numbers[least], numbers[least]
 	for i, n := range numbers {
 		if n < low {
@@ -86,12 +90,13 @@ func extremes[T uint8 | int32 | int64 | float32 | float64](numbers []T) (least, 
 	return least, greatest
 }
 
-func (l *leaf) extremeBytes(v values) (least, greatest int) {
-	low, high := v.at(0), v.at(0)
+// extremeBytes is extremes for byte arrays. Most values are ruled out by their first 8 bytes alone.
+func (l *leaf) extremeBytes(v encoding.Values) (least, greatest int) {
+	low, high := v.At(0), v.At(0)
 	signed := l.field().Type.Kind == rows.Decimal
 	lowPrefix, highPrefix := prefixOf(low), prefixOf(high)
-	for i := 1; i < v.count; i++ {
-		value := v.at(i)
+	for i := 1; i < v.Count; i++ {
+		value := v.At(i)
 		prefix := prefixOf(value)
 		if !signed && lowPrefix < prefix && prefix < highPrefix {
 			continue
@@ -115,6 +120,7 @@ func prefixOf(value []byte) uint64 {
 	return binary.BigEndian.Uint64(padded[:])
 }
 
+// lessBytes compares text or, if signed, big-endian decimals of one width.
 func lessBytes(a, b []byte, signed bool) bool {
 	if signed && a[0] != b[0] {
 		return int8(a[0]) < int8(b[0])
@@ -125,18 +131,11 @@ func lessBytes(a, b []byte, signed bool) bool {
 func (l *leaf) less(a, b []byte) bool {
 	switch l.physical {
 	case typeInt32, typeInt64:
-		return integerOf(a) < integerOf(b)
+		return encoding.Integer(a) < encoding.Integer(b)
 	case typeFloat, typeDouble:
 		return floatOf(a) < floatOf(b)
 	}
 	return lessBytes(a, b, l.field().Type.Kind == rows.Decimal)
-}
-
-func integerOf(plain []byte) int64 {
-	if len(plain) == 4 {
-		return int64(int32(binary.LittleEndian.Uint32(plain)))
-	}
-	return int64(binary.LittleEndian.Uint64(plain))
 }
 
 func floatOf(plain []byte) float64 {
@@ -146,7 +145,7 @@ func floatOf(plain []byte) float64 {
 	return math.Float64frombits(binary.LittleEndian.Uint64(plain))
 }
 
-// coverZeros makes a bound of zero take in both zeros, as the format asks.
+// coverZeros makes a minimum of zero -0 and a maximum of zero +0, as the format asks.
 func (b *bounds) coverZeros(l *leaf) {
 	if !b.known || l.physical != typeFloat && l.physical != typeDouble {
 		return
@@ -159,12 +158,12 @@ func (b *bounds) coverZeros(l *leaf) {
 	}
 }
 
-func countNaNs(l *leaf, v values) (count int64) {
+func countNaNs(l *leaf, v encoding.Values) (count int64) {
 	switch l.physical {
 	case typeFloat:
-		return countNaNsOf(arrow.GetData[float32](v.data))
+		return countNaNsOf(arrow.GetData[float32](v.Data))
 	case typeDouble:
-		return countNaNsOf(arrow.GetData[float64](v.data))
+		return countNaNsOf(arrow.GetData[float64](v.Data))
 	}
 	return 0
 }
@@ -178,25 +177,26 @@ func countNaNsOf[T float32 | float64](numbers []T) (count int64) {
 	return count
 }
 
-// value returns a bound in the type that ColumnSummary gives it.
-func (l *leaf) value(plain []byte) any {
+// summaryValue returns a bound in the type that ColumnSummary gives it.
+func (l *leaf) summaryValue(plain []byte) any {
 	isDecimal := l.field().Type.Kind == rows.Decimal
 	switch {
 	case l.form.Millis:
-		return integerOf(plain) * microsPerMilli
+		return encoding.Integer(plain) * microsPerMilli
 	case isDecimal && l.physical == typeFixed:
-		wide := append(bytes.Repeat([]byte{byte(int8(plain[0]) >> 7)}, 16-len(plain)), plain...)
+		sign := byte(int8(plain[0]) >> 7)
+		wide := append(bytes.Repeat([]byte{sign}, arrow.Decimal128SizeBytes-len(plain)), plain...)
 		return decimal128.New(int64(binary.BigEndian.Uint64(wide)), binary.BigEndian.Uint64(wide[8:]))
 	case isDecimal:
-		return decimal128.FromI64(integerOf(plain))
+		return decimal128.FromI64(encoding.Integer(plain))
 	}
 	switch l.physical {
 	case typeBoolean:
 		return plain[0] != 0
 	case typeInt32:
-		return int32(integerOf(plain))
+		return int32(encoding.Integer(plain))
 	case typeInt64:
-		return integerOf(plain)
+		return encoding.Integer(plain)
 	case typeFloat:
 		return float32(floatOf(plain))
 	case typeDouble:

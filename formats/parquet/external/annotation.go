@@ -20,9 +20,10 @@ var (
 		"MILLIS": schema.TimeUnitMillis, "MICROS": schema.TimeUnitMicros, "NANOS": schema.TimeUnitNanos,
 	}
 
-	// Times and integers each have an old spelling and a new one.
 	decimalAnnotation = regexp.MustCompile(`^DECIMAL\((\d{1,4})(?:,(\d{1,4}))?\)$`)
-	timeAnnotation    = regexp.MustCompile(`^(TIME|TIMESTAMP)(?:_(MILLIS|MICROS)|\((MILLIS|MICROS|NANOS),(TRUE|FALSE)\))$`)
+	// Times and integers each have an old spelling, such as TIME_MILLIS, and a new one, such as TIME(MILLIS,TRUE).
+	timeAnnotation = regexp.MustCompile(
+		`^(TIME|TIMESTAMP)(?:_(MILLIS|MICROS)|\((MILLIS|MICROS|NANOS),(TRUE|FALSE)\))$`)
 	integerAnnotation = regexp.MustCompile(`^(?:(U?)INT_(8|16|32|64)|INT(?:EGER)?\((8|16|32|64),(TRUE|FALSE)\))$`)
 )
 
@@ -39,15 +40,20 @@ func parseAnnotation(text string) (schema.LogicalType, error) {
 		}
 		return schema.NewDecimalLogicalType(int32(precision), int32(scale)), nil
 	}
+	// Of the two groups that have the unit or the width, that of the other spelling is empty.
 	if m := timeAnnotation.FindStringSubmatch(text); m != nil {
+		unit := timeUnits[m[2]+m[3]]
+		isAdjustedToUTC := m[4] != "FALSE"
 		if m[1] == "TIME" {
-			return schema.NewTimeLogicalType(m[4] != "FALSE", timeUnits[m[2]+m[3]]), nil
+			return schema.NewTimeLogicalType(isAdjustedToUTC, unit), nil
 		}
-		return schema.NewTimestampLogicalType(m[4] != "FALSE", timeUnits[m[2]+m[3]]), nil
+		return schema.NewTimestampLogicalType(isAdjustedToUTC, unit), nil
 	}
 	if m := integerAnnotation.FindStringSubmatch(text); m != nil {
 		width, _ := strconv.Atoi(m[2] + m[3])
-		return schema.NewIntLogicalType(int8(width), m[1] == "" && m[4] != "FALSE"), nil
+		isSigned := m[1] != "U" && m[4] != "FALSE"
+		return schema.NewIntLogicalType(int8(width), isSigned), nil
 	}
-	return nil, fmt.Errorf("%.40s is not an annotation such as UTF8, DATE, DECIMAL(10,2), TIMESTAMP_MILLIS, INT_8, LIST or MAP", text)
+	const examples = "UTF8, DATE, DECIMAL(10,2), TIMESTAMP_MILLIS, INT_8, LIST or MAP"
+	return nil, fmt.Errorf("%.40s is not an annotation such as %s", text, examples)
 }

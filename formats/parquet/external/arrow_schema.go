@@ -47,10 +47,15 @@ type arrowType struct {
 
 var errArrowSchema = errors.New("the Arrow schema in the Parquet footer is corrupt")
 
-// parseArrowTypes returns a type for each of so many primitive columns, or nil if the schema
-// is not theirs. Arrow's own parser allocates for a count before reading what it counts.
+// parseArrowTypes returns a type for each of so many primitive columns, or nil if the schema has another
+// number. Arrow's own parser is not used, because it allocates for a count before reading what it counts.
 func parseArrowTypes(encoded string, columns int) (_ []arrowType, err error) {
-	defer contain(&err)
+	// FlatBuffers reports an offset outside the message by panicking.
+	defer func() {
+		if recover() != nil {
+			err = errArrowSchema
+		}
+	}()
 	message, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
 	if err != nil {
 		return nil, errArrowSchema
@@ -62,7 +67,7 @@ func parseArrowTypes(encoded string, columns int) (_ []arrowType, err error) {
 	message = message[4:]
 
 	root := flatbuffers.Table{Bytes: message, Pos: flatbuffers.GetUOffsetT(message)}
-	w := arrowWalker{fieldsLeft: maxColumns}
+	w := arrowWalker{fieldsLeft: maxFields}
 	if _, err := w.fields(memberTable(root, messageHeader), schemaFields, 0); err != nil {
 		return nil, err
 	}

@@ -10,10 +10,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"lakefeed/formats/parquet/internal/parquettest"
 	"lakefeed/formats/rows"
 )
-
-const corpus = "../../../shared/corpus/parquet"
 
 // digests start the SHA-256 of each file's rows as JSON lines. Those rows were
 // compared, value by value, with what pyarrow 26 reads.
@@ -45,7 +44,7 @@ var digests = map[string]string{
 }
 
 func corpusFiles(t testing.TB) []string {
-	paths, _ := filepath.Glob(filepath.Join(corpus, "*.parquet"))
+	paths := parquettest.CorpusPaths()
 	if len(paths) == 0 {
 		t.Skip("the Parquet corpus is not at ../shared/corpus beside the repository")
 	}

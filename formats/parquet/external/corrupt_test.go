@@ -7,19 +7,18 @@ import (
 	"hash/crc32"
 	"io"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/klauspost/compress/snappy"
-	"github.com/klauspost/compress/zstd"
 
 	"lakefeed/formats/convert/nanos"
+	"lakefeed/formats/parquet/internal/decode"
+	"lakefeed/formats/parquet/internal/encoding"
+	"lakefeed/formats/parquet/internal/parquettest"
+	"lakefeed/formats/parquet/internal/thrift"
 )
 
 func TestCutOffFiles(t *testing.T) {
@@ -28,36 +27,47 @@ func TestCutOffFiles(t *testing.T) {
 		_, err := Open(bytes.NewReader(file[:size]), int64(size))
 		wantError(t, err, "cut off")
 	}
-	for text, want := range map[string]string{"": "too few", "id,name\n1,a\n2,b\n": "not a Parquet file", "PARE0000PARE": "encrypted"} {
+	others := map[string]string{"": "too few", "id,name\n1,a\n2,b\n": "not a Parquet file", "PARE0000PARE": "encrypted"}
+	for text, want := range others {
 		_, err := Open(bytes.NewReader([]byte(text)), int64(len(text)))
 		wantError(t, err, want)
 	}
 }
 
+// int32File has one optional column.
+func int32File(page []byte, rows int) parquettest.Handmade {
+	return parquettest.Handmade{
+		Elements: []parquettest.Element{
+			{Name: "a", Repetition: parquet.Repetitions.Optional, Type: parquet.Types.Int32},
+		},
+		Chunks: []parquettest.Chunk{{Pages: page, Entries: rows}},
+		Rows:   int64(rows),
+	}
+}
+
 func TestRowCountsMustAgree(t *testing.T) {
-	file := write(t, []arrow.Array{arrayOf(arrow.PrimitiveTypes.Int32, "[1,2,3]")})
+	body := append(parquettest.Levels(1, 1, 1, 1), make([]byte, 3*4)...)
 	for count, want := range map[int64]string{2: "more rows than the footer counts", 4: "ends early"} {
-		r := open(t, file)
-		r.meta.RowGroups[0].NumRows = count
-		_, err := readAll(r)
+		file := int32File(parquettest.DataPage(3, encoding.Plain, body), 3)
+		file.Rows = count
+		_, err := readAll(open(t, file.Bytes()))
 		wantError(t, err, want)
-		wantError(t, checkRowCounts(r.meta), "counts 3 rows")
+
+		file.FileRows = 3
+		_, err = Open(bytes.NewReader(file.Bytes()), int64(len(file.Bytes())))
+		wantError(t, err, "counts 3 rows")
 	}
 }
 
 // withPage reads an optional int32 column of one row from a handmade page. Its
 // header has the given fields from 2 on: the two sizes, and perhaps a checksum.
 func withPage(t *testing.T, body []byte, fields ...int64) (string, error) {
-	r := open(t, write(t, []arrow.Array{arrayOf(arrow.PrimitiveTypes.Int32, "[1]")}, parquet.WithDictionaryDefault(false)))
-	page := []byte{0x15, 0}
+	header := []byte{0x15, 0}
 	for _, v := range fields {
-		page = binary.AppendVarint(append(page, 0x15), v)
+		header = binary.AppendVarint(append(header, 0x15), v)
 	}
-	page = append(page, byte(4-len(fields))<<4|thriftStruct, 0x15, 2, 0x15, 0, 0x15, 6, 0x15, 6, 0, 0)
-	file := slices.Concat([]byte(magic), page, body)
-	r.file, r.size = bytes.NewReader(file), int64(len(file))
-	r.meta.RowGroups[0].Columns[0].MetaData.TotalCompressedSize = r.size - 4
-	batches, err := readAll(r)
+	header = append(header, byte(4-len(fields))<<4|byte(thrift.Struct), 0x15, 2, 0x15, 0, 0x15, 6, 0x15, 6, 0, 0)
+	batches, err := readAll(open(t, int32File(slices.Concat(header, body), 1).Bytes()))
 	return jsonLines(batches), err
 }
 
@@ -73,62 +83,90 @@ func TestPageChecksums(t *testing.T) {
 }
 
 func TestClaimedSizesAreNotAllocated(t *testing.T) {
-	if _, err := withPage(t, make([]byte, 10), 2e9, 10); !errors.Is(err, errPage) {
+	if _, err := withPage(t, make([]byte, 10), 2e9, 10); !errors.Is(err, encoding.ErrCorrupt) {
 		t.Error(err)
 	}
-	if _, err := (&rowGroup{allowance: baseAllowance}).resize(new([]byte), 2e9); !errors.Is(err, errBomb) {
+	if _, err := withPage(t, make([]byte, 10), 10, 2e9); !errors.Is(err, encoding.ErrCorrupt) {
 		t.Error(err)
-	}
-	if _, err := withPage(t, make([]byte, 10), 10, 2e9); !errors.Is(err, errPage) {
-		t.Error(err)
-	}
-	large := make([]byte, 1<<20)
-	wantError(t, expand(compress.Codecs.Snappy, make([]byte, 10), snappy.Encode(nil, large)), "its size is not")
-	wantError(t, expand(compress.Codecs.Zstd, make([]byte, 10), must(zstd.NewWriter(nil)).EncodeAll(large, nil)), "exceeds")
-	if _, ok := skipDeltas(append(binary.AppendUvarint(nil, 1<<31), 1, 2, 0, 0, 0)); ok {
-		t.Error("a delta block of two billion values was accepted")
 	}
 	for name, footer := range map[string][]byte{
 		"a long list":  append(binary.AppendUvarint([]byte{0x29, 0xfc}, 90e6), 0),
-		"many members": append(binary.AppendVarint([]byte{0x29, 0x1c, 0x48, 1, 'm', 0x15}, 2e9), 0, 0),
+		"many members": append(binary.AppendVarint([]byte{0x29, 0x1c, 0x48, 1, 'm', 0x15}, 2e9), 0, 0x29, 0x0c, 0),
 	} {
-		if err := checkFooter(footer); !errors.Is(err, errMetadata) {
+		file := parquettest.AppendFooter([]byte("PAR1"), footer)
+		if _, err := Open(bytes.NewReader(file), int64(len(file))); !errors.Is(err, thrift.ErrCorrupt) {
 			t.Errorf("%s gave %v", name, err)
 		}
 	}
 }
 
-type failingFile struct{ err error }
+func TestARowThatExpandsWithoutLimitIsRefused(t *testing.T) {
+	const elements, valueBytes = 100_000, 10_000
+	entry := append(binary.LittleEndian.AppendUint32(nil, valueBytes), make([]byte, valueBytes)...)
+	ones := bytes.Repeat([]byte{1}, elements)
+	reps := append([]byte{0}, ones[1:]...)
+	indexes := encoding.AppendRepeatedRun([]byte{1}, 0, elements, 1)
+	body := slices.Concat(parquettest.Levels(1, reps...), parquettest.Levels(1, ones...), indexes)
+	pages := parquettest.DictionaryPage(1, entry)
+	pages = append(pages, parquettest.DataPage(elements, encoding.RLEDictionary, body)...)
+	file := parquettest.Handmade{
+		Elements: []parquettest.Element{
+			{Name: "a", Repetition: parquet.Repetitions.Repeated, Type: parquet.Types.ByteArray},
+		},
+		Chunks: []parquettest.Chunk{{Pages: pages, Entries: elements}},
+		Rows:   1,
+	}
+	_, err := readAll(open(t, file.Bytes()))
+	wantError(t, err, `row 1, column "a": the row is larger than 128 MiB`)
+}
 
-func (f failingFile) ReadAt([]byte, int64) (int, error) { return 0, f.err }
+func TestTheLevelsOfAListsMembersMustAgree(t *testing.T) {
+	leaf := func(reps ...uint8) parquettest.Chunk {
+		body := slices.Concat(parquettest.Levels(1, reps...), parquettest.Levels(1, 1, 1, 1), make([]byte, 3*4))
+		return parquettest.Chunk{Pages: parquettest.DataPage(3, encoding.Plain, body), Entries: 3}
+	}
+	file := parquettest.Handmade{
+		Elements: []parquettest.Element{
+			{Name: "a", Repetition: parquet.Repetitions.Repeated, Children: 2},
+			{Name: "x", Type: parquet.Types.Int32},
+			{Name: "y", Type: parquet.Types.Int32},
+		},
+		Chunks: []parquettest.Chunk{leaf(0, 1, 0), leaf(0, 1, 0)},
+		Rows:   2,
+	}
+	const element = `{"x":0,"y":0}`
+	if got := readText(t, open(t, file.Bytes())); got != `{"a":[`+element+","+element+"]}\n"+`{"a":[`+element+"]}\n" {
+		t.Fatal(got)
+	}
+	file.Chunks[1] = leaf(0, 0, 1)
+	_, err := readAll(open(t, file.Bytes()))
+	wantError(t, err, "do not agree")
+}
+
+// failingFile fails every read once it has an error.
+type failingFile struct {
+	io.ReaderAt
+	err error
+}
+
+func (f *failingFile) ReadAt(p []byte, offset int64) (int, error) {
+	if f.err != nil {
+		return 0, f.err
+	}
+	return f.ReaderAt.ReadAt(p, offset)
+}
 
 func TestStoreErrorsComeThrough(t *testing.T) {
-	r := open(t, write(t, []arrow.Array{arrayOf(arrow.PrimitiveTypes.Int32, "[1]")}))
-	r.file = failingFile{io.ErrClosedPipe}
+	content := write(t, []arrow.Array{arrayOf(arrow.PrimitiveTypes.Int32, "[1]")})
+	file := &failingFile{ReaderAt: bytes.NewReader(content)}
+	r := must(Open(file, int64(len(content))))
+	file.err = io.ErrClosedPipe
 	if _, err := readAll(r); !errors.Is(err, io.ErrClosedPipe) {
 		t.Error(err)
 	}
-	if _, err := Open(r.file, 100); !errors.Is(err, io.ErrClosedPipe) {
+	if _, err := Open(file, 100); !errors.Is(err, io.ErrClosedPipe) {
 		t.Error(err)
 	}
-}
-
-func samples(t testing.TB) (files [][]byte) {
-	for seed := range uint64(12) {
-		g := generator{rand.New(rand.NewPCG(seed, 1))}
-		files = append(files, g.write(t, g.batch(12)))
-	}
-	for _, encoding := range []parquet.Encoding{parquet.Encodings.DeltaByteArray, parquet.Encodings.DeltaLengthByteArray} {
-		column := arrayOf(arrow.BinaryTypes.String, `["abc","abd",null,""]`)
-		files = append(files, write(t, []arrow.Array{column}, parquet.WithDictionaryDefault(false), parquet.WithEncoding(encoding)))
-	}
-	paths, _ := filepath.Glob(filepath.Join(corpus, "*.parquet"))
-	for _, path := range paths {
-		if file := must(os.ReadFile(path)); len(file) < 2000 {
-			files = append(files, file)
-		}
-	}
-	return files
 }
 
 // survive checks that any bytes give an error or sound batches.
@@ -139,7 +177,7 @@ func survive(t *testing.T, file []byte) {
 	}
 	for group := range r.RowGroups() {
 		for batch, err := range r.WithNanos(nanos.Policies{Default: nanos.Truncate}).Read(group, nil) {
-			if err != nil || batch.Len == batchRows { // a few bytes may hold billions of rows
+			if err != nil || batch.Len == decode.BatchRows { // a few bytes may hold billions of rows
 				return
 			}
 			for _, column := range batch.Columns {
@@ -153,7 +191,7 @@ func survive(t *testing.T, file []byte) {
 
 func TestDamagedBytes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, file := range samples(t) {
+	for _, file := range parquettest.Samples(t) {
 		for range 300 {
 			damaged := bytes.Clone(file)
 			for range 1 + random.IntN(3) {
@@ -165,7 +203,7 @@ func TestDamagedBytes(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, file := range samples(f) {
+	for _, file := range parquettest.Samples(f) {
 		f.Add(file)
 	}
 	f.Fuzz(survive)

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"lakefeed/formats/parquet/internal/decode"
 )
 
 // Keys of the footer by which Spark, Hive and Trino say what their dates and timestamps mean.
@@ -45,14 +45,14 @@ const (
 )
 
 // dialect is what a footer says about the file's dates and timestamps beyond their types.
-// The zero value is the plain format.
+// The zero value is the plain format. The hybrid calendar is Java's old one, which is Julian before October 1582.
 type dialect struct {
 	// These say that the hybrid calendar applies to dates, and to instants in an INT64.
 	hybridDates, hybridInstants bool
 	int96                       int96Form
 	// zone is Java's name for the writer's time zone, or empty.
 	zone string
-	// arrowTypes has an entry for each primitive column, or is nil.
+	// arrowTypes has an entry for each leaf, or is nil.
 	arrowTypes []arrowType
 	// microsOnly says that the writer has no unit finer than a microsecond.
 	microsOnly bool
@@ -61,12 +61,9 @@ type dialect struct {
 // oldParquetJava matches the libraries of the Spark releases that do not yet give their version.
 var oldParquetJava = regexp.MustCompile(`^parquet-mr($| \(| version 1\.(\d|10)\.)`)
 
-func readDialect(meta *metadata.FileMetaData) (dialect, error) {
-	entries := map[string]string{}
-	for _, entry := range meta.KeyValueMetadata() {
-		entries[entry.Key] = entry.GetValue()
-	}
-	createdBy := meta.GetCreatedBy()
+func readDialect(file *decode.File) (dialect, error) {
+	entries := file.Metadata
+	createdBy := file.CreatedBy
 	_, hasSparkSchema := entries[sparkSchemaKey]
 
 	var d dialect
@@ -75,7 +72,7 @@ func readDialect(meta *metadata.FileMetaData) (dialect, error) {
 		d = sparkDialect(entries)
 		// Arrow keeps the keys of a file that it rewrites, and may add finer values.
 		d.microsOnly = strings.HasPrefix(createdBy, "parquet-mr")
-	case entries[hiveZoneKey] != "", entries[hiveProlepticKey] != "", meta.Schema.Root().Name() == "hive_schema":
+	case entries[hiveZoneKey] != "", entries[hiveProlepticKey] != "", file.SchemaName == "hive_schema":
 		d = hiveDialect(entries)
 	case strings.HasPrefix(createdBy, "impala"):
 		d.int96 = int96Clock
@@ -84,12 +81,12 @@ func readDialect(meta *metadata.FileMetaData) (dialect, error) {
 
 	var err error
 	if encoded := entries[arrowSchemaKey]; encoded != "" {
-		d.arrowTypes, err = parseArrowTypes(encoded, meta.Schema.NumColumns())
+		d.arrowTypes, err = parseArrowTypes(encoded, len(file.Leaves))
 	}
 	return d, err
 }
 
-// sparkDialect compares versions as text, as Spark does. No version is older than all.
+// sparkDialect compares versions as text, as Spark does. A missing version sorts as the oldest.
 func sparkDialect(entries map[string]string) dialect {
 	version := entries[sparkVersionKey]
 	_, legacyDateTime := entries[sparkLegacyDateTimeKey]
@@ -107,7 +104,8 @@ func sparkDialect(entries map[string]string) dialect {
 // hiveDialect tells the releases apart by their keys. Hive 2 writes none, Hive 3.1.3
 // and Trino only the zone, and Hive 4 also the calendar of its dates.
 func hiveDialect(entries map[string]string) dialect {
-	zone, proleptic := entries[hiveZoneKey], entries[hiveProlepticKey]
+	zone := entries[hiveZoneKey]
+	proleptic := entries[hiveProlepticKey]
 	d := dialect{zone: zone, hybridDates: strings.EqualFold(proleptic, "false")}
 	switch {
 	case zone == "" && strings.EqualFold(proleptic, "true"):

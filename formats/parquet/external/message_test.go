@@ -1,6 +1,7 @@
 package external
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,16 +14,22 @@ const nestedExample = `message test { required int64 int64_col;
 required group params (MAP) { repeated group key_value { required binary key (UTF8); required binary value (UTF8); } }
 required group params_arr (LIST) { repeated group list { required binary element (UTF8); } }
 required group params_struct { required int64 id; required binary name (UTF8); }
-required group params_arr_complex (LIST) { repeated group list { required group element { required int64 id; required binary name (UTF8); } } }
-required group params_complex (MAP) { repeated group key_value { required binary key (UTF8); required group value { required int64 id; required binary name (UTF8); } } }
-required group params_struct_complex { required int64 id; required group detail { required int64 id; required binary name (UTF8); } }
+required group params_arr_complex (LIST) {
+ repeated group list { required group element { required int64 id; required binary name (UTF8); } } }
+required group params_complex (MAP) { repeated group key_value { required binary key (UTF8);
+ required group value { required int64 id; required binary name (UTF8); } } }
+required group params_struct_complex { required int64 id;
+ required group detail { required int64 id; required binary name (UTF8); } }
 }`
 
 func TestNestedExample(t *testing.T) {
 	schema := must(ParseSchema(nestedExample))
 	const entry = "struct<id: long, name: string>"
-	want := "struct<int64_col: long, str_col: string, params: map<string, string>, params_arr: list<string>, params_struct: " + entry +
-		", params_arr_complex: list<" + entry + ">, params_complex: map<string, " + entry + ">, params_struct_complex: struct<id: long, detail: " + entry + ">>"
+	want := "struct<int64_col: long, str_col: string, params: map<string, string>, params_arr: list<string>" +
+		", params_struct: " + entry +
+		", params_arr_complex: list<" + entry + ">" +
+		", params_complex: map<string, " + entry + ">" +
+		", params_struct_complex: struct<id: long, detail: " + entry + ">>"
 	if got := (rows.Type{Kind: rows.Struct, Fields: schema.Fields}).String(); got != want {
 		t.Fatal(got)
 	}
@@ -36,8 +43,9 @@ func TestNestedExample(t *testing.T) {
 // eachField also checks that the IDs are those from 1 to LastID.
 func eachField(t *testing.T, schema *rows.Schema, visit func(rows.Field)) {
 	seen := map[int]bool{}
-	for queue := schema.Fields; len(queue) > 0; queue = append(queue[1:len(queue):len(queue)], queue[0].Type.Fields...) {
+	for queue := slices.Clone(schema.Fields); len(queue) > 0; {
 		f := queue[0]
+		queue = append(queue[1:], f.Type.Fields...)
 		if seen[f.ID] || f.ID < 1 || f.ID > schema.LastID {
 			t.Fatalf("%s has ID %d", f.Name, f.ID)
 		}
@@ -65,22 +73,28 @@ var fieldTypes = map[string]string{
 	"optional fixed_len_byte_array(5) a (DECIMAL(9,2));": "decimal(9,2)",
 
 	// The lists and maps of older writers.
-	"repeated int32 a;":                                                                                          "list<int>",
-	"optional group a (LIST) { repeated int32 x; }":                                                              "list<int>",
-	"optional group a (LIST) { repeated group bag { optional int32 x; } }":                                       "list<int>",
-	"optional group a (LIST) { repeated group array { optional int32 x; } }":                                     "list<struct<x: int>>",
-	"optional group a (LIST) { repeated group a_tuple { optional int32 x; } }":                                   "list<struct<x: int>>",
-	"optional group a (LIST) { repeated group e { optional int32 x; optional float y; } }":                       "list<struct<x: int, y: float>>",
-	"optional group a (LIST) { repeated group array (LIST) { repeated int32 array; } }":                          "list<list<int>>",
-	"optional group a (MAP) { repeated group map (MAP_KEY_VALUE) { required int32 k; optional boolean v; } }":    "map<int, boolean>",
-	"optional group a (MAP_KEY_VALUE) { repeated group map { required binary key (UTF8); optional double v; } }": "map<string, double>",
-	"optional group a (MAP) { repeated group key_value { required int32 key; } }":                                "list<int>",
+	"repeated int32 a;":                                                        "list<int>",
+	"optional group a (LIST) { repeated int32 x; }":                            "list<int>",
+	"optional group a (LIST) { repeated group bag { optional int32 x; } }":     "list<int>",
+	"optional group a (LIST) { repeated group array { optional int32 x; } }":   "list<struct<x: int>>",
+	"optional group a (LIST) { repeated group a_tuple { optional int32 x; } }": "list<struct<x: int>>",
+
+	"optional group a (LIST) { repeated group array (LIST) { repeated int32 array; } }": "list<list<int>>",
+	"optional group a (MAP) { repeated group key_value { required int32 key; } }":       "list<int>",
+
+	`optional group a (LIST) {
+		repeated group e { optional int32 x; optional float y; } }`: "list<struct<x: int, y: float>>",
+	`optional group a (MAP) {
+		repeated group map (MAP_KEY_VALUE) { required int32 k; optional boolean v; } }`: "map<int, boolean>",
+	`optional group a (MAP_KEY_VALUE) {
+		repeated group map { required binary key (UTF8); optional double v; } }`: "map<string, double>",
 }
 
 func TestFieldTypes(t *testing.T) {
 	for field, want := range fieldTypes {
 		schema, err := ParseSchema("message m {" + field + "}")
-		if err != nil || schema.Fields[0].Type.String() != want || schema.Fields[0].Required != strings.HasPrefix(field, "repeated") {
+		required := strings.HasPrefix(field, "repeated")
+		if err != nil || schema.Fields[0].Type.String() != want || schema.Fields[0].Required != required {
 			t.Errorf("%s gave %v, %v; want %s", field, schema, err, want)
 		}
 	}

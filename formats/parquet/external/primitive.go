@@ -5,201 +5,137 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
+	"lakefeed/formats/parquet/internal/encoding"
 	"lakefeed/formats/rows"
 	"lakefeed/formats/rows/columns"
 )
 
-const (
-	maxPrecision = 38
-	// maxTextDigits bounds the decimals that arrive as text. Arrow's widest has 76.
-	maxTextDigits = 1000
-)
-
-// primitive returns the type of a column's values, and how to read them.
-func primitive(node *schema.PrimitiveNode, how times) (rows.Type, opener, error) {
+// conversionOf returns the type in which a leaf's values arrive, and how they get there.
+func conversionOf(node *schema.PrimitiveNode, times timeSettings) (conversion, error) {
 	switch node.PhysicalType() {
 	case parquet.Types.Boolean:
-		return rows.Type{Kind: rows.Boolean}, values(func(to *columns.Column, v bool) error {
-			if v {
-				to.AppendInt(1)
-			} else {
-				to.AppendInt(0)
-			}
-			return nil
-		}), nil
+		return asStored(rows.Boolean), nil
 	case parquet.Types.Int32:
-		return integer[int32](node, rows.Int, how)
+		return integerConversion(node, rows.Int, times)
 	case parquet.Types.Int64:
-		return integer[int64](node, rows.Long, how)
+		return integerConversion(node, rows.Long, times)
 	case parquet.Types.Int96:
-		return int96Column(how)
+		return times.int96Conversion()
 	case parquet.Types.Float:
-		return rows.Type{Kind: rows.Float}, runsOfValues(appendFloat[float32], appendFloats), nil
+		return asStored(rows.Float), nil
 	case parquet.Types.Double:
-		return rows.Type{Kind: rows.Double}, runsOfValues(appendFloat[float64], appendFloats), nil
+		return asStored(rows.Double), nil
 	case parquet.Types.ByteArray:
-		t, add, err := bytesOf(node, rows.Type{Kind: rows.Binary})
-		if _, isText := node.LogicalType().(schema.StringLogicalType); isText {
-			return t, runsOfValues(add, appendStrings), err
-		}
-		return t, values(add), err
-	case parquet.Types.FixedLenByteArray:
-		t, add, err := bytesOf(node, rows.Type{Kind: rows.Fixed, Length: node.TypeLength()})
-		return t, fixedValues(add, node.TypeLength()), err
+		return bytesConversion(node, rows.Type{Kind: rows.Binary})
 	default:
-		return rows.Type{}, nil, errMetadata
+		if node.TypeLength() > maxRowBytes {
+			return conversion{}, fmt.Errorf("a value is larger than %d MiB: the file is corrupt", maxRowBytes>>20)
+		}
+		return bytesConversion(node, rows.Type{Kind: rows.Fixed, Length: node.TypeLength()})
 	}
 }
 
-func appendFloat[T float32 | float64](to *columns.Column, v T) error {
-	to.AppendFloat(float64(v))
-	return nil
-}
+func asStored(kind rows.Kind) conversion { return conversion{to: rows.Type{Kind: kind}} }
 
-func integer[T int32 | int64](node *schema.PrimitiveNode, kind rows.Kind, how times) (rows.Type, opener, error) {
+// integerConversion takes the kind that the leaf has without an annotation.
+func integerConversion(node *schema.PrimitiveNode, kind rows.Kind, times timeSettings) (conversion, error) {
 	switch logical := node.LogicalType().(type) {
 	case schema.NoLogicalType:
-		return bareColumn[T](kind, how)
+		return times.unannotatedConversion(kind)
 	case schema.NullLogicalType:
 		// A string converts to whichever type the column has in other files.
-		return rows.Type{Kind: rows.String}, values(func(*columns.Column, T) error {
-			return errors.New("a column of the null type has a value: the file is corrupt")
-		}), nil
+		return byValue(rows.Type{Kind: rows.String}, refuseValue), nil
 	case schema.DateLogicalType:
-		return rows.Type{Kind: rows.Date}, dateColumn[T](how), nil
+		return times.dateConversion(), nil
 	case schema.DecimalLogicalType:
-		t := decimalType(logical)
-		return t, values(func(to *columns.Column, v T) error {
-			return appendDecimal(to, t, decimal128.FromI64(int64(v)))
-		}), nil
+		return decimalConversion(node.PhysicalType(), logical)
 	case schema.TimeLogicalType:
-		return countColumn[T](rows.Time, unitsPerSecond(logical.TimeUnit()), how)
+		return times.countConversion(kind, rows.Time, unitsPerSecond(logical.TimeUnit()))
 	case schema.TimestampLogicalType:
 		if logical.IsAdjustedToUTC() {
-			return countColumn[T](rows.TimestampTZ, unitsPerSecond(logical.TimeUnit()), how)
+			return times.countConversion(kind, rows.TimestampTZ, unitsPerSecond(logical.TimeUnit()))
 		}
-		return countColumn[T](rows.Timestamp, unitsPerSecond(logical.TimeUnit()), how)
+		return times.countConversion(kind, rows.Timestamp, unitsPerSecond(logical.TimeUnit()))
 	case schema.IntLogicalType:
 		if !logical.IsSigned() && logical.BitWidth() == 32 {
-			return rows.Type{Kind: rows.Long}, values(func(to *columns.Column, v T) error {
-				to.AppendInt(int64(uint32(v)))
-				return nil
-			}), nil
+			return byInteger(rows.Type{Kind: rows.Long}, appendUint32), nil
 		}
 		if !logical.IsSigned() && logical.BitWidth() == 64 {
-			return rows.Type{Kind: rows.Decimal, Precision: 20}, values(func(to *columns.Column, v T) error {
-				to.AppendDecimal(decimal128.FromU64(uint64(v)))
-				return nil
-			}), nil
+			return byInteger(rows.Type{Kind: rows.Decimal, Precision: 20}, appendUint64), nil
 		}
 	}
-	return rows.Type{Kind: kind}, plainIntegers[T](), nil
+	return asStored(kind), nil
 }
 
-func plainIntegers[T int32 | int64]() opener {
-	return runsOfValues(func(to *columns.Column, v T) error {
-		to.AppendInt(int64(v))
-		return nil
-	}, appendInts)
+func refuseValue(*columns.Column, []byte) error {
+	return errors.New("a column of the null type has a value: the file is corrupt")
 }
 
-func bytesOf(node *schema.PrimitiveNode, t rows.Type) (rows.Type, appender[parquet.ByteArray], error) {
-	if t.Length > maxRowBytes {
-		return t, nil, errHugeRow
-	}
-	switch logical := node.LogicalType().(type) {
-	case schema.StringLogicalType, schema.EnumLogicalType, schema.JSONLogicalType:
-		return rows.Type{Kind: rows.String}, func(to *columns.Column, v parquet.ByteArray) error {
-			if to.AppendBytes(v); !utf8.Valid(v) {
-				return errors.New("a string is not valid UTF-8")
-			}
-			return nil
-		}, nil
-	case schema.Float16LogicalType:
-		return rows.Type{Kind: rows.Float}, func(to *columns.Column, v parquet.ByteArray) error {
-			return appendFloat(to, halfFloat(binary.LittleEndian.Uint16(v)))
-		}, nil
-	case schema.DecimalLogicalType:
-		if t = decimalType(logical); t.Precision > maxTextDigits {
-			return t, nil, fmt.Errorf("a decimal of %d digits is not supported", t.Precision)
-		} else if t.Precision > maxPrecision {
-			return rows.Type{Kind: rows.String}, func(to *columns.Column, v parquet.ByteArray) error { return appendWideDecimal(to, t, v) }, nil
-		}
-		return t, func(to *columns.Column, v parquet.ByteArray) error { return appendDecimalBytes(to, t, v) }, nil
-	case schema.UUIDLogicalType:
-		t = rows.Type{Kind: rows.UUID}
-	}
-	return t, func(to *columns.Column, v parquet.ByteArray) error {
-		to.AppendBytes(v)
-		return nil
-	}, nil
-}
-
-func halfFloat(h uint16) float64 {
-	exponent, fraction := int(h>>10&31), float64(h&1023)
-	v := math.Ldexp(1024+fraction, exponent-25)
-	switch {
-	case exponent == 0:
-		v = math.Ldexp(fraction, -24)
-	case exponent == 31 && fraction == 0:
-		v = math.Inf(1)
-	case exponent == 31:
-		v = math.NaN()
-	}
-	return math.Copysign(v, float64(int16(h)))
-}
-
-func decimalType(logical schema.DecimalLogicalType) rows.Type {
-	return rows.Type{Kind: rows.Decimal, Precision: int(logical.Precision()), Scale: int(logical.Scale())}
-}
-
-func appendDecimal(to *columns.Column, t rows.Type, v decimal128.Num) error {
-	if limit := decimal128.GetScaleMultiplier(t.Precision); !v.Less(limit) || !limit.Negate().Less(v) {
-		return errDigits(t)
-	}
-	to.AppendDecimal(v)
+func appendUint32(to *columns.Column, stored int64) error {
+	to.AppendInt(int64(uint32(stored)))
 	return nil
 }
 
-func errDigits(t rows.Type) error { return fmt.Errorf("a value has too many digits for %v", t) }
-
-// appendDecimalBytes reads big-endian two's complement of any length.
-func appendDecimalBytes(to *columns.Column, t rows.Type, v []byte) error {
-	var high int64
-	if len(v) > 0 {
-		high = int64(int8(v[0]) >> 7)
-	}
-	low := uint64(high)
-	for _, b := range v {
-		if high<<8>>8 != high {
-			return errDigits(t)
-		}
-		high, low = high<<8|int64(low>>56), low<<8|uint64(b)
-	}
-	return appendDecimal(to, t, decimal128.New(high, low))
+func appendUint64(to *columns.Column, stored int64) error {
+	to.AppendDecimal(decimal128.FromU64(uint64(stored)))
+	return nil
 }
 
-func appendWideDecimal(to *columns.Column, t rows.Type, v []byte) error {
-	if len(v) > maxTextDigits {
-		return errDigits(t)
+// bytesConversion takes the type that the leaf has without an annotation.
+func bytesConversion(node *schema.PrimitiveNode, unannotated rows.Type) (conversion, error) {
+	switch logical := node.LogicalType().(type) {
+	case schema.StringLogicalType, schema.EnumLogicalType, schema.JSONLogicalType:
+		return checked(rows.Type{Kind: rows.String}, checkUTF8), nil
+	case schema.Float16LogicalType:
+		return byValue(rows.Type{Kind: rows.Float}, appendFloat16), nil
+	case schema.DecimalLogicalType:
+		return decimalConversion(node.PhysicalType(), logical)
+	case schema.UUIDLogicalType:
+		return asStored(rows.UUID), nil
+	default:
+		return conversion{to: unannotated}, nil
 	}
-	n, sign := new(big.Int).SetBytes(v), ""
-	if len(v) > 0 && v[0] >= 0x80 {
-		n, sign = n.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(v))), n), "-"
+}
+
+func checkUTF8(texts encoding.Values) (bad int, err error) {
+	// Valid text that is cut only between characters is valid in each part.
+	isValid := utf8.Valid(texts.Data)
+	for _, start := range texts.Offsets {
+		if int(start) < len(texts.Data) && !utf8.RuneStart(texts.Data[start]) {
+			isValid = false
+		}
 	}
-	digits := n.String()
-	if t.Scale > 0 {
-		digits = strings.Repeat("0", max(0, t.Scale+1-len(digits))) + digits
-		digits = digits[:len(digits)-t.Scale] + "." + digits[len(digits)-t.Scale:]
+	if isValid {
+		return 0, nil
 	}
-	to.AppendString(sign + digits)
+	for utf8.Valid(texts.At(bad)) {
+		bad++
+	}
+	return bad, errors.New("a string is not valid UTF-8")
+}
+
+// appendFloat16 reads IEEE 754's half precision: a sign, 5 bits of exponent and 10 of fraction.
+func appendFloat16(to *columns.Column, stored []byte) error {
+	bits := binary.LittleEndian.Uint16(stored)
+	exponent := int(bits >> 10 & 31)
+	fraction := float64(bits & 1023)
+	var magnitude float64
+	switch {
+	case exponent == 0:
+		magnitude = math.Ldexp(fraction, -24)
+	case exponent < 31:
+		magnitude = math.Ldexp(1024+fraction, exponent-25)
+	case fraction == 0:
+		magnitude = math.Inf(1)
+	default:
+		magnitude = math.NaN()
+	}
+	to.AppendFloat(math.Copysign(magnitude, float64(int16(bits))))
 	return nil
 }

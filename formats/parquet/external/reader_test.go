@@ -5,19 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"lakefeed/formats/convert/nanos"
+	"lakefeed/formats/parquet/internal/decode"
+	"lakefeed/formats/parquet/internal/encoding"
+	"lakefeed/formats/parquet/internal/parquettest"
 	"lakefeed/formats/rows"
 )
 
@@ -34,20 +35,31 @@ func TestTypesWithoutAKindOfTheirOwn(t *testing.T) {
 		{&arrow.Decimal256Type{Precision: 50, Scale: 3}, `"-0.012"`, "string", `"-0.012"`},
 		{arrow.FixedWidthTypes.Time32ms, `"23:59:59.999"`, "time", `"23:59:59.999000"`},
 		{arrow.FixedWidthTypes.Time64ns, `"01:02:03.000004"`, "time", `"01:02:03.000004"`},
-		{arrow.FixedWidthTypes.Timestamp_ms, `"1969-12-31T23:59:59.999Z"`, "timestamptz", `"1969-12-31T23:59:59.999000Z"`},
-		{&arrow.TimestampType{Unit: arrow.Nanosecond}, `"1960-01-01T00:00:00.000001"`, "timestamp", `"1960-01-01T00:00:00.000001"`},
+		{
+			arrow.FixedWidthTypes.Timestamp_ms, `"1969-12-31T23:59:59.999Z"`,
+			"timestamptz", `"1969-12-31T23:59:59.999000Z"`,
+		},
+		{
+			&arrow.TimestampType{Unit: arrow.Nanosecond}, `"1960-01-01T00:00:00.000001"`,
+			"timestamp", `"1960-01-01T00:00:00.000001"`,
+		},
 	} {
 		r := open(t, write(t, []arrow.Array{arrayOf(c.stored, "["+c.value+",null]")}))
-		if kind, got := r.Schema().Fields[0].Type.String(), readText(t, r); kind != c.kind || got != `{"a":`+c.got+"}\n{\"a\":null}\n" {
+		kind := r.Schema().Fields[0].Type.String()
+		if got := readText(t, r); kind != c.kind || got != `{"a":`+c.got+"}\n{\"a\":null}\n" {
 			t.Errorf("%v gave %s: %s", c.stored, kind, got)
 		}
 	}
 }
 
 func TestNanoseconds(t *testing.T) {
-	r := open(t, write(t, []arrow.Array{arrayOf(arrow.FixedWidthTypes.Timestamp_ns, "[0,-1]"), arrayOf(arrow.FixedWidthTypes.Timestamp_ms, "[1,null]")}))
+	r := open(t, write(t, []arrow.Array{
+		arrayOf(arrow.FixedWidthTypes.Timestamp_ns, "[0,-1]"),
+		arrayOf(arrow.FixedWidthTypes.Timestamp_ms, "[1,null]"),
+	}))
 	_, err := readAll(r)
-	if wantError(t, err, `row 2, column "a"`); !errors.Is(err, nanos.ErrTooFine) {
+	wantError(t, err, `row 2, column "a"`)
+	if !errors.Is(err, nanos.ErrTooFine) {
 		t.Fatal(err)
 	}
 	for policy, want := range map[nanos.Policy]string{nanos.Truncate: "59.999999Z", nanos.AsText: "59.999999999Z"} {
@@ -59,32 +71,51 @@ func TestNanoseconds(t *testing.T) {
 	}
 }
 
-// Arrow's writer cannot make such a chunk, so one of variable length is relabelled.
+func TestABadValueInAListIsReportedByItsRow(t *testing.T) {
+	lists := arrayOf(arrow.ListOf(arrow.FixedWidthTypes.Timestamp_ns), "[[0,null,0],[],null,[0,1],[0]]")
+	_, err := readAll(open(t, write(t, []arrow.Array{lists})))
+	wantError(t, err, `row 4, column "a"`)
+}
+
+func TestAStringThatEndsInsideACharacterIsRefused(t *testing.T) {
+	texts := arrayOf(arrow.BinaryTypes.String, `["x",null,"é",""]`)
+	content := write(t, []arrow.Array{texts}, parquet.WithDictionaryDefault(false), parquet.WithStats(false))
+	// Together the two halves are still valid text.
+	content = bytes.Replace(content, []byte("\x02\x00\x00\x00é\x00\x00\x00\x00"),
+		[]byte("\x01\x00\x00\x00\xc3\x01\x00\x00\x00\xa9"), 1)
+	_, err := readAll(open(t, content))
+	wantError(t, err, `row 3, column "a": a string is not valid UTF-8`)
+}
+
+// Arrow's writer cannot make such a chunk. Version 2 writers use it for wide decimals.
 func TestDeltaEncodedFixedValues(t *testing.T) {
-	column := arrayOf(arrow.BinaryTypes.Binary, `["AAEC",null,"AAED"]`)
-	r := open(t, write(t, []arrow.Array{column}, parquet.WithDictionaryDefault(false), parquet.WithEncoding(parquet.Encodings.DeltaByteArray)))
-	relabel := func(width int32) *Reader {
-		node := schema.NewFixedLenByteArrayNode("a", parquet.Repetitions.Optional, width, -1)
-		r.meta.Schema = schema.NewSchema(must(schema.NewGroupNode("m", parquet.Repetitions.Required, schema.FieldList{node}, -1)))
-		return r.WithNanos(nanos.Policies{Default: nanos.Refuse})
+	deltas := func(lengths ...int32) []byte { return encoding.AppendDeltas(nil, arrow.GetBytes(lengths), 4) }
+	body := slices.Concat(parquettest.Levels(1, 1, 0, 1), deltas(0, 2), deltas(3, 1), []byte{0, 1, 2, 3})
+	deltaPage := parquettest.DataPage(3, encoding.DeltaByteArray, body)
+	withWidth := func(width int, pages []byte, rows int) *Reader {
+		file := int32File(pages, rows)
+		file.Elements[0].Type = parquet.Types.FixedLenByteArray
+		file.Elements[0].Length = width
+		return open(t, file.Bytes())
 	}
-	if got := readText(t, relabel(3)); got != "{\"a\":\"AAEC\"}\n{\"a\":null}\n{\"a\":\"AAED\"}\n" {
+	const want = "{\"a\":\"AAEC\"}\n{\"a\":null}\n{\"a\":\"AAED\"}\n"
+	if got := readText(t, withWidth(3, deltaPage, 3)); got != want {
 		t.Fatal(got)
 	}
-	_, err := readAll(relabel(4))
+	_, err := readAll(withWidth(4, deltaPage, 3))
 	wantError(t, err, "a page is corrupt")
 
-	p := &pages{group: &rowGroup{allowance: 100}, width: 2}
-	page := []byte("LLabcd")
-	if got := must(p.withLengths(page, page[2:], int32(parquet.Encodings.Plain))); string(got) != "LL\x02\x00\x00\x00ab\x02\x00\x00\x00cd" {
-		t.Fatalf("a plain page of the same chunk became %q", got)
+	plainPage := parquettest.DataPage(1, encoding.Plain, append(parquettest.Levels(1, 1), 0, 1, 4))
+	if got := readText(t, withWidth(3, append(deltaPage, plainPage...), 4)); got != want+"{\"a\":\"AAEE\"}\n" {
+		t.Fatalf("with a plain page in the same chunk, got %s", got)
 	}
 }
 
 func TestLargeValuesMakeShortBatches(t *testing.T) {
 	var out bytes.Buffer
 	node := schema.NewByteArrayNode("a", parquet.Repetitions.Required, -1)
-	w := file.NewParquetWriter(&out, must(schema.NewGroupNode("m", parquet.Repetitions.Required, schema.FieldList{node}, -1)))
+	root := must(schema.NewGroupNode("m", parquet.Repetitions.Required, schema.FieldList{node}, -1))
+	w := file.NewParquetWriter(&out, root)
 	column := must(must(w.AppendRowGroupChecked()).NextColumn()).(*file.ByteArrayColumnChunkWriter)
 	for value := make(parquet.ByteArray, 500_000); column.RowsWritten() < 100; {
 		must(column.WriteBatch([]parquet.ByteArray{value}, nil, nil))
@@ -94,7 +125,8 @@ func TestLargeValuesMakeShortBatches(t *testing.T) {
 	}
 	count := 0
 	for batch, err := range open(t, out.Bytes()).Read(0, nil) {
-		if count += must(batch, err).Len; batch.Size() > batchBytes+600_000 {
+		count += must(batch, err).Len
+		if batch.Size() > decode.BatchBytes+600_000 {
 			t.Fatalf("a batch holds %d bytes", batch.Size())
 		}
 	}
@@ -117,9 +149,9 @@ func TestBadPositions(t *testing.T) {
 func TestRoundTrip(t *testing.T) {
 	for seed := range uint64(120) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			g := generator{rand.New(rand.NewPCG(seed, 0))}
-			want := g.batch([]int{1, 30, 1500, 1500}[g.IntN(4)])
-			r := open(t, g.write(t, want))
+			g := parquettest.Generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+			want := g.Batch([]int{1, 30, 1500, 1500}[g.IntN(4)])
+			r := open(t, g.Write(t, want))
 
 			// Row groups are read at once, and with the columns in another order.
 			positions := g.Perm(len(want.Columns))[:1+g.IntN(len(want.Columns))]
@@ -135,91 +167,16 @@ func TestRoundTrip(t *testing.T) {
 			readers.Wait()
 			picked := rows.Batch{Schema: &rows.Schema{}, Len: want.Len}
 			for _, at := range positions {
-				picked.Schema.Fields, picked.Columns = append(picked.Schema.Fields, want.Schema.Fields[at]), append(picked.Columns, want.Columns[at])
-				if got, want := r.Schema().Fields[at].Type, want.Schema.Fields[at].Type; got.String() != want.String() {
-					t.Fatalf("got type %v, want %v", got, want)
+				field := want.Schema.Fields[at]
+				picked.Schema.Fields = append(picked.Schema.Fields, field)
+				picked.Columns = append(picked.Columns, want.Columns[at])
+				if got := r.Schema().Fields[at].Type; got.String() != field.Type.String() {
+					t.Fatalf("got type %v, want %v", got, field.Type)
 				}
 			}
 			if got, want := strings.Join(parts, ""), jsonLines([]rows.Batch{picked}); got != want {
 				t.Fatalf("got\n%.800s\nwant\n%.800s", got, want)
 			}
 		})
-	}
-}
-
-type generator struct{ *rand.Rand }
-
-func (g generator) write(t testing.TB, batch rows.Batch) []byte {
-	codecs := []compress.Compression{
-		compress.Codecs.Uncompressed, compress.Codecs.Snappy, compress.Codecs.Gzip, compress.Codecs.Zstd, compress.Codecs.Lz4Raw,
-	}
-	return write(t, batch.Columns, parquet.WithCompression(codecs[g.IntN(len(codecs))]), parquet.WithDictionaryDefault(g.IntN(2) == 0),
-		parquet.WithDataPageVersion(parquet.DataPageVersion(g.IntN(2))), parquet.WithStoreDecimalAsInteger(g.IntN(2) == 0),
-		parquet.WithDataPageSize(100<<g.IntN(10)), parquet.WithBatchSize(50), parquet.WithMaxRowGroupLength(1000))
-}
-
-func (g generator) batch(n int) rows.Batch {
-	batch := rows.Batch{Schema: &rows.Schema{Fields: g.fields(1+g.IntN(5), 0)}, Len: n}
-	for _, f := range batch.Schema.Fields {
-		builder := array.NewBuilder(memory.DefaultAllocator, f.Type.Arrow())
-		for range n {
-			g.value(builder, true)
-		}
-		batch.Columns = append(batch.Columns, builder.NewArray())
-	}
-	return batch
-}
-
-func (g generator) fields(n, depth int) []rows.Field {
-	fields := make([]rows.Field, n)
-	for i := range fields {
-		t := rows.Type{Kind: rows.Kind(1 + g.IntN(int(rows.Binary)))}
-		if depth < 3 && g.IntN(2) == 0 {
-			t.Kind = rows.Struct + rows.Kind(g.IntN(3))
-			t.Fields = g.fields(map[rows.Kind]int{rows.Struct: 1 + g.IntN(3), rows.List: 1, rows.Map: 2}[t.Kind], depth+1)
-		}
-		if t.Kind == rows.Decimal {
-			t.Precision, t.Scale = 7+g.IntN(32), 2
-		}
-		fields[i] = rows.Field{Name: string(rune('a' + i)), Type: t}
-	}
-	return fields
-}
-
-func (g generator) value(to array.Builder, nullable bool) {
-	if nullable && g.IntN(5) == 0 {
-		to.AppendNull()
-		return
-	}
-	text := fmt.Sprint(g.IntN(20000) - 10000)
-	switch to := to.(type) {
-	case *array.StructBuilder:
-		to.Append(true)
-		for i := range to.NumField() {
-			g.value(to.FieldBuilder(i), true)
-		}
-	case *array.MapBuilder:
-		to.Append(true)
-		for range g.IntN(3) {
-			g.value(to.KeyBuilder(), false)
-			g.value(to.ItemBuilder(), true)
-		}
-	case *array.ListBuilder:
-		to.Append(true)
-		for range g.IntN(4) {
-			g.value(to.ValueBuilder(), true)
-		}
-	case *array.BooleanBuilder:
-		to.Append(g.IntN(2) == 0)
-	case *array.Date32Builder:
-		to.Append(arrow.Date32(g.IntN(40000) - 20000))
-	case *array.Time64Builder:
-		to.Append(arrow.Time64(g.Int64N(86400e6)))
-	case *array.TimestampBuilder:
-		to.Append(arrow.Timestamp(g.Int64N(1e17) - 5e16))
-	case *array.BinaryBuilder:
-		to.AppendString(text)
-	default:
-		must(0, to.AppendValueFromString(text))
 	}
 }

@@ -6,22 +6,23 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"lakefeed/formats/convert/legacytime"
 	"lakefeed/formats/convert/nanos"
+	"lakefeed/formats/parquet/internal/decode"
 	"lakefeed/formats/rows"
 	"lakefeed/formats/rows/columns"
 )
 
 const (
 	secondsPerDay = 24 * 60 * 60
-	julian1970    = 2440588
+	// julianDay1970 is the Julian day number of 1 January 1970.
+	julianDay1970 = 2440588
 )
 
-// times is how to read the dates and times of one primitive column.
-type times struct {
+// timeSettings say how to read the dates and times of one leaf.
+type timeSettings struct {
 	dialect
 	arrowType arrowType
 	policy    nanos.Policy
@@ -29,39 +30,39 @@ type times struct {
 	loadZone func() (*time.Location, error)
 }
 
-func dateColumn[T int32 | int64](t times) opener {
+func (t timeSettings) dateConversion() conversion {
 	if !t.hybridDates {
-		return plainIntegers[T]()
+		return asStored(rows.Date)
 	}
-	return values(func(to *columns.Column, v T) error {
-		to.AppendInt(legacytime.FromHybridDay(int64(v)))
+	return byInteger(rows.Type{Kind: rows.Date}, func(to *columns.Column, day int64) error {
+		to.AppendInt(legacytime.FromHybridDay(day))
 		return nil
 	})
 }
 
-// bareColumn reads an integer without an annotation. Arrow for Rust stores so the times
-// in seconds and the dates in milliseconds, and only its own schema says what they are.
-func bareColumn[T int32 | int64](kind rows.Kind, t times) (rows.Type, opener, error) {
+// unannotatedConversion reads an integer without an annotation. That is how Arrow for Rust stores times
+// in seconds and dates in milliseconds, and only its own schema says what they are.
+func (t timeSettings) unannotatedConversion(stored rows.Kind) (conversion, error) {
 	perSecond := arrowUnits[t.arrowType.unit].perSecond
 	switch {
 	case t.arrowType.kind == arrowTime:
-		return countColumn[T](rows.Time, perSecond, t)
+		return t.countConversion(stored, rows.Time, perSecond)
 	case t.arrowType.kind == arrowTimestamp && t.arrowType.hasZone:
-		return countColumn[T](rows.TimestampTZ, perSecond, t)
+		return t.countConversion(stored, rows.TimestampTZ, perSecond)
 	case t.arrowType.kind == arrowTimestamp:
-		return countColumn[T](rows.Timestamp, perSecond, t)
-	case t.arrowType.kind == arrowDate && kind == rows.Long:
-		return rows.Type{Kind: rows.Date}, values(appendDateOfMillis[T]), nil
+		return t.countConversion(stored, rows.Timestamp, perSecond)
+	case t.arrowType.kind == arrowDate && stored == rows.Long:
+		return byInteger(rows.Type{Kind: rows.Date}, appendDateOfMillis), nil
 	default:
-		return rows.Type{Kind: kind}, plainIntegers[T](), nil
+		return asStored(stored), nil
 	}
 }
 
-func appendDateOfMillis[T int32 | int64](to *columns.Column, v T) error {
+func appendDateOfMillis(to *columns.Column, millis int64) error {
 	const millisPerDay = secondsPerDay * 1000
-	day := int64(v) / millisPerDay
-	if int64(v)%millisPerDay != 0 || day != int64(int32(day)) {
-		return fmt.Errorf("%d milliseconds are not a date", v)
+	day := millis / millisPerDay
+	if millis%millisPerDay != 0 || day != int64(int32(day)) {
+		return fmt.Errorf("%d milliseconds are not a date", millis)
 	}
 	to.AppendInt(day)
 	return nil
@@ -78,36 +79,35 @@ func unitsPerSecond(unit schema.TimeUnitType) int64 {
 	}
 }
 
-// countColumn reads a time or a timestamp that is a number of some unit.
-func countColumn[T int32 | int64](kind rows.Kind, perSecond int64, t times) (rows.Type, opener, error) {
-	tick := 1e9 / perSecond
+// countConversion reads a time or a timestamp that is stored as an Int or a Long: a count of some unit.
+func (t timeSettings) countConversion(stored, kind rows.Kind, perSecond int64) (conversion, error) {
+	nanosPerUnit := 1e9 / perSecond
 	policy := t.policy
-
 	if kind == rows.TimestampTZ && t.hybridInstants {
-		open, err := withClock(t, true, func(clock *legacytime.Clock) appender[T] {
-			return func(to *columns.Column, v T) error {
-				n := int64(v)
-				return policy.Append(to, kind, clock.Rebase(n/perSecond), n%perSecond*tick)
-			}
+		return t.withClock(policy.Type(kind), true, func(clock *legacytime.Clock) appender[[]byte] {
+			return fromInteger(func(to *columns.Column, n int64) error {
+				return policy.Append(to, kind, clock.Rebase(n/perSecond), n%perSecond*nanosPerUnit)
+			})
 		})
-		return policy.Type(kind), open, err
 	}
-	asStored := perSecond == 1e6 && policy != nanos.AsText
-	return policy.Type(kind), values(func(to *columns.Column, v T) error {
-		n := int64(v)
+	staysMicros := perSecond == 1e6 && policy != nanos.AsText
+	if staysMicros && stored == rows.Long && kind != rows.Time {
+		return asStored(kind), nil
+	}
+	return byInteger(policy.Type(kind), func(to *columns.Column, n int64) error {
 		if kind == rows.Time && (n < 0 || n > secondsPerDay*perSecond) {
 			return fmt.Errorf("%d is not a time of day", n)
 		}
-		if asStored {
+		if staysMicros {
 			to.AppendInt(n)
 			return nil
 		}
-		return policy.Append(to, kind, n/perSecond, n%perSecond*tick)
+		return policy.Append(to, kind, n/perSecond, n%perSecond*nanosPerUnit)
 	}), nil
 }
 
-func int96Column(t times) (rows.Type, opener, error) {
-	form, policy := t.int96, t.policy
+func (t timeSettings) int96Conversion() (conversion, error) {
+	form := t.int96
 	if t.arrowType.kind == arrowTimestamp && !t.arrowType.hasZone && form == int96Instant {
 		form = int96Clock
 	}
@@ -115,24 +115,24 @@ func int96Column(t times) (rows.Type, opener, error) {
 	if form == int96Instant || form == int96HybridInstant {
 		kind = rows.TimestampTZ
 	}
+	policy := t.policy
 	if form == int96Instant || form == int96Clock {
-		return policy.Type(kind), values(func(to *columns.Column, v parquet.Int96) error {
-			seconds, nanoseconds := splitInt96(v)
+		return byValue(policy.Type(kind), func(to *columns.Column, stored []byte) error {
+			seconds, nanoseconds := splitInt96(stored)
 			return policy.Append(to, kind, seconds, nanoseconds)
 		}), nil
 	}
 	legacyZones := form == int96HybridInstant || form == int96LegacyClock
-	open, err := withClock(t, legacyZones, func(clock *legacytime.Clock) appender[parquet.Int96] {
-		return func(to *columns.Column, v parquet.Int96) error {
-			seconds, nanoseconds := splitInt96(v)
-			return policy.Append(to, kind, form.meant(clock, seconds+nanoseconds/1e9), nanoseconds%1e9)
+	return t.withClock(policy.Type(kind), legacyZones, func(clock *legacytime.Clock) appender[[]byte] {
+		return func(to *columns.Column, stored []byte) error {
+			seconds, nanoseconds := splitInt96(stored)
+			return policy.Append(to, kind, form.restore(clock, seconds+nanoseconds/1e9), nanoseconds%1e9)
 		}
 	})
-	return policy.Type(kind), open, err
 }
 
-// meant undoes what the writer did to an instant or a clock time, in seconds.
-func (form int96Form) meant(clock *legacytime.Clock, stored int64) int64 {
+// restore undoes what the writer did to an instant or a clock time, in seconds.
+func (form int96Form) restore(clock *legacytime.Clock, stored int64) int64 {
 	switch form {
 	case int96HybridInstant:
 		return clock.Rebase(stored)
@@ -147,34 +147,37 @@ func (form int96Form) meant(clock *legacytime.Clock, stored int64) int64 {
 	}
 }
 
-// withClock gives each reading of a column its own clock of the writer's zone.
-func withClock[T any](t times, legacyZones bool, newAppender func(*legacytime.Clock) appender[T]) (opener, error) {
+// withClock gives each converter its own clock of the writer's zone, since a clock is not safe for concurrent use.
+func (t timeSettings) withClock(
+	to rows.Type, legacyZones bool, newAppender func(*legacytime.Clock) appender[[]byte],
+) (conversion, error) {
 	zone, err := t.loadZone()
 	if err != nil {
-		return nil, err
+		return conversion{}, err
 	}
-	return func(reader file.ColumnChunkReader) source {
-		return values(newAppender(&legacytime.Clock{Zone: zone, Legacy: legacyZones}))(reader)
-	}, nil
+	return conversion{to, func() decode.Converter {
+		clock := &legacytime.Clock{Zone: zone, Legacy: legacyZones}
+		return valueConverter(to, newAppender(clock))
+	}}, nil
 }
 
 // splitInt96 reads nanoseconds of the day and a Julian day number. Seconds, unlike
 // 64-bit nanoseconds, reach the years 1 and 9999 that warehouses use as markers.
-func splitInt96(v parquet.Int96) (seconds, nanoseconds int64) {
-	nanoseconds = int64(binary.LittleEndian.Uint64(v[:8]))
-	day := int64(int32(binary.LittleEndian.Uint32(v[8:])))
+func splitInt96(stored []byte) (seconds, nanoseconds int64) {
+	nanoseconds = int64(binary.LittleEndian.Uint64(stored[:8]))
+	day := int64(int32(binary.LittleEndian.Uint32(stored[8:])))
 	if day < 0 {
 		// Spark's microseconds wrap around near their limit, and wrap back when it reads them.
-		micros := (day-julian1970)*secondsPerDay*1e6 + nanoseconds/1000
+		micros := (day-julianDay1970)*secondsPerDay*1e6 + nanoseconds/1000
 		return micros / 1e6, micros%1e6*1000 + nanoseconds%1000
 	}
-	return (day - julian1970) * secondsPerDay, nanoseconds
+	return (day - julianDay1970) * secondsPerDay, nanoseconds
 }
 
-// holdsNanos reports whether a column's type has digits below a microsecond.
-func holdsNanos(column *schema.Column) bool {
-	if timed, ok := column.LogicalType().(interface{ TimeUnit() schema.TimeUnitType }); ok {
+// holdsNanos reports whether a leaf's type has digits below a microsecond.
+func holdsNanos(leaf *decode.Field) bool {
+	if timed, ok := leaf.Primitive.LogicalType().(interface{ TimeUnit() schema.TimeUnitType }); ok {
 		return timed.TimeUnit() == schema.TimeUnitNanos
 	}
-	return column.PhysicalType() == parquet.Types.Int96
+	return leaf.Primitive.PhysicalType() == parquet.Types.Int96
 }
