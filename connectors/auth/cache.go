@@ -11,8 +11,6 @@ const (
 	renewalPatience = 2 * time.Second
 	// failurePause is the wait before a failed renewal is tried again, while the old value is still valid.
 	failurePause = 10 * time.Second
-	// minRenewalInterval spares the issuer when this machine's clock is fast and every value looks expired.
-	minRenewalInterval = time.Second
 )
 
 // Fetch gets a new value and the time at which it expires, which is zero for never.
@@ -51,33 +49,34 @@ func NewCache[T comparable](fetch Fetch[T]) *Cache[T] { return &Cache[T]{fetch: 
 func (c *Cache[T]) Set(value T, expires time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.store(value, expires, 0)
+	c.store(value, expires)
 }
 
-// Get returns a valid value. While the old one is valid, only the caller that starts a renewal waits for it.
+// Get returns the value, and renews it when that is due. While the old value is valid, only the caller that starts
+// a renewal waits for it. A value that has expired when it arrives goes to that caller alone.
 func (c *Cache[T]) Get(ctx context.Context) (T, error) {
-	c.mu.Lock()
-	old, expires := c.value, c.expires
-	isFresh := c.permanent || time.Now().Before(c.renewAt)
-	isValid := time.Now().Before(expires)
-	if isFresh || isValid && c.running != nil {
-		c.mu.Unlock()
-		return old, nil
-	}
-	running := c.renew(ctx)
-	c.mu.Unlock()
-
-	if isValid {
-		patient, cancel := context.WithTimeout(ctx, renewalPatience)
-		defer cancel()
-		if value, err := running.wait(patient); err == nil {
-			return value, nil
-		}
-		if time.Now().Before(expires) {
+	for {
+		c.mu.Lock()
+		old, expires := c.value, c.expires
+		isFresh := c.permanent || time.Now().Before(c.renewAt)
+		isValid := time.Now().Before(expires)
+		isRenewing := c.running != nil
+		if isFresh || isValid && isRenewing {
+			c.mu.Unlock()
 			return old, nil
 		}
+		running := c.renew(ctx)
+		c.mu.Unlock()
+
+		if isValid {
+			return running.waitOrKeep(ctx, old, expires)
+		}
+		value, err := running.wait(ctx)
+		if err != nil || !isRenewing {
+			return value, err
+		}
+		// Another caller's renewal has ended, so look at what it stored.
 	}
-	return running.wait(ctx)
 }
 
 // Replace returns a successor to a value that a server has rejected. Callers that report the same value share one
@@ -112,18 +111,18 @@ func (c *Cache[T]) run(ctx context.Context, r *renewal[T]) {
 	defer c.mu.Unlock()
 	c.running = nil
 	if r.err == nil {
-		c.store(r.value, expires, minRenewalInterval)
+		c.store(r.value, expires)
 	} else if time.Now().Before(c.expires) {
 		c.renewAt = time.Now().Add(min(failurePause, time.Until(c.expires)))
 	}
 }
 
 // store needs c.mu held.
-func (c *Cache[T]) store(value T, expires time.Time, minInterval time.Duration) {
+func (c *Cache[T]) store(value T, expires time.Time) {
 	c.value = value
 	c.expires = expires
 	c.permanent = expires.IsZero()
-	c.renewAt = time.Now().Add(max(time.Until(expires)/2, minInterval))
+	c.renewAt = time.Now().Add(time.Until(expires) / 2)
 }
 
 func (r *renewal[T]) wait(ctx context.Context) (T, error) {
@@ -134,4 +133,17 @@ func (r *renewal[T]) wait(ctx context.Context) (T, error) {
 		var none T
 		return none, ctx.Err()
 	}
+}
+
+// waitOrKeep waits briefly for the new value, and falls back on the old one unless that has expired by then.
+func (r *renewal[T]) waitOrKeep(ctx context.Context, old T, expires time.Time) (T, error) {
+	brief, cancel := context.WithTimeout(ctx, renewalPatience)
+	defer cancel()
+	if value, err := r.wait(brief); err == nil {
+		return value, nil
+	}
+	if time.Now().Before(expires) {
+		return old, nil
+	}
+	return r.wait(ctx)
 }

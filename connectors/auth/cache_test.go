@@ -81,3 +81,25 @@ func TestAFetchOutlivesTheCallerThatStartedIt(t *testing.T) {
 		}
 	})
 }
+
+func TestAValueThatArrivesExpiredIsUsedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var issued atomic.Int32
+		cache := auth.NewCache(func(context.Context) (int32, time.Time, error) {
+			time.Sleep(time.Millisecond)
+			return issued.Add(1), time.Now(), nil
+		})
+		var used sync.Map
+		var callers sync.WaitGroup
+		for range 8 {
+			callers.Go(func() {
+				got, err := cache.Get(t.Context())
+				_, repeated := used.LoadOrStore(got, true)
+				if repeated || err != nil {
+					t.Errorf("got %d, %v; it was used before: %v", got, err, repeated)
+				}
+			})
+		}
+		callers.Wait()
+	})
+}

@@ -14,8 +14,12 @@ import (
 	"lakefeed/internal/retry"
 )
 
-// replacementPause spares the token service when new keys are rejected too.
-const replacementPause = 10 * time.Second
+const (
+	// replacementPause spares the token service when new keys are rejected too.
+	replacementPause = 10 * time.Second
+	// minKeyLife spares it when this machine's clock is fast, and every key looks expired.
+	minKeyLife = 2 * time.Second
+)
 
 // Session holds a vendor's SDK client, which signs with one fixed key, and makes a new client for each new key.
 // It is safe for concurrent use.
@@ -43,12 +47,19 @@ func StartSession[Client any](
 			return nil, time.Time{}, errors.New("the service that hands out keys answered without one")
 		}
 		client, err := connect(key)
-		return &keyedClient[Client]{key: key, client: client}, key.Expires, err
+		return &keyedClient[Client]{key: key, client: client}, usableUntil(key), err
 	})
 	if _, err := clients.Get(ctx); err != nil {
 		return nil, OpenError(err)
 	}
 	return &Session[Client]{clients: clients}, nil
+}
+
+func usableUntil(key auth.Key) time.Time {
+	if key.Expires.IsZero() || time.Until(key.Expires) > minKeyLife {
+		return key.Expires
+	}
+	return time.Now().Add(minKeyLife)
 }
 
 // OpenError makes a transient failure to get the first key match store.ErrUnavailable.

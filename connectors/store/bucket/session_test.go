@@ -97,3 +97,20 @@ func TestLastingRefusalDoesNotFloodTheTokenService(t *testing.T) {
 		i.expect(t, 0, "2", 2)
 	})
 }
+
+func TestFastClockDoesNotFloodTheTokenService(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fetches := 0
+		expiredKeys := func(context.Context) (auth.Key, error) {
+			fetches++
+			return auth.Key{ID: "id", Secret: "s", Expires: time.Now().Add(-time.Hour)}, nil
+		}
+		session, err := bucket.StartSession(t.Context(), expiredKeys, func(auth.Key) (string, error) { return "", nil })
+		for i := 0; err == nil && i < 20; i++ {
+			err = session.Do(t.Context(), func(string) error { return nil })
+		}
+		if err != nil || fetches != 1 {
+			t.Errorf("got %v after %d fetches", err, fetches)
+		}
+	})
+}
