@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,26 +30,45 @@ func (c *Config) check() error {
 	if err := c.checkDatasources(); err != nil {
 		return err
 	}
-	names, groups := map[string]bool{}, map[string]bool{}
 	for i := range c.Pipelines {
-		p, path := &c.Pipelines[i], fmt.Sprintf("pipelines[%d]", i)
-		// A file may keep this block while it tries another format.
-		if p.Lake.Format != "iceberg" {
-			p.Lake.Iceberg = Iceberg{}
-		}
-		p.Kafka.Group = cmp.Or(p.Kafka.Group, "lakefeed-"+p.Name)
-		switch {
-		case !pipelineName.MatchString(p.Name):
-			return c.Errorf(path+".name", "use up to 100 letters, digits, - and _, since it names a folder and a table")
-		case names[strings.ToLower(p.Name)]:
-			return c.Errorf(path+".name", "another pipeline is named %s", p.Name)
-		case groups[p.Kafka.Group]:
-			return c.Errorf(path+".kafka.group", "another pipeline uses this group, and the two would share out its partitions")
-		}
-		names[strings.ToLower(p.Name)], groups[p.Kafka.Group] = true, true
-		if err := cmp.Or(c.checkKafka(&p.Kafka, path+".kafka"), c.checkWarehouse(&p.Lake, path+".lake"), c.checkPipeline(p, path), c.checkHudi(p, path)); err != nil {
+		p := &c.Pipelines[i]
+		path := fmt.Sprintf("pipelines[%d]", i)
+		c.fillDefaults(p, path)
+		err := cmp.Or(
+			c.checkNameAndGroup(p, path, c.Pipelines[:i]),
+			c.checkKafka(&p.Kafka, path+".kafka"),
+			c.checkWarehouse(&p.Lake, path+".lake"),
+			c.checkPipeline(p, path),
+			c.checkHudi(p, path),
+		)
+		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (c *Config) fillDefaults(p *Pipeline, path string) {
+	p.Kafka.Group = cmp.Or(p.Kafka.Group, "lakefeed-"+p.Name)
+	// A file may keep this block while it tries another format.
+	if p.Lake.Format != "iceberg" {
+		p.Lake.Iceberg = Iceberg{}
+	}
+	c.settleRetention(p, path)
+}
+
+// checkNameAndGroup compares a pipeline with the earlier ones.
+func (c *Config) checkNameAndGroup(p *Pipeline, path string, earlier []Pipeline) error {
+	sameName := func(other Pipeline) bool { return strings.EqualFold(other.Name, p.Name) }
+	sameGroup := func(other Pipeline) bool { return other.Kafka.Group == p.Kafka.Group }
+	switch {
+	case !pipelineName.MatchString(p.Name):
+		return c.Errorf(path+".name", "use up to 100 letters, digits, - and _, since it names a folder and a table")
+	case slices.ContainsFunc(earlier, sameName):
+		return c.Errorf(path+".name", "another pipeline is named %s", p.Name)
+	case slices.ContainsFunc(earlier, sameGroup):
+		return c.Errorf(path+".kafka.group",
+			"another pipeline uses this group, and the two would share out its partitions")
 	}
 	return nil
 }
@@ -61,8 +81,6 @@ func (c *Config) checkPipeline(p *Pipeline, path string) error {
 		return c.Errorf(path+".maxRecordSize", "give at most 256MiB")
 	case p.Lake.Format != "paimon" && p.Lake.Paimon != nil:
 		return c.Errorf(path+".lake.paimon", "it needs format: paimon beside it")
-	case p.Lake.Format == "paimon" && c.setsUpkeep(p, path):
-		return c.Errorf(path+".maintenance", "Paimon tables are compacted and expired as their own options say; in place of retention and enabled, set snapshot.time-retained and write-only under lake.paimon")
 	case avro && p.SchemaRegistry == nil:
 		return c.Errorf(path+".format", "%s needs schemaRegistry: {url: ...} beside it", p.Format)
 	case avro:
@@ -79,15 +97,26 @@ func (c *Config) checkKafka(k *Kafka, path string) error {
 	}
 	for i, topic := range k.Topics {
 		if !topicName.MatchString(topic) {
-			return c.Errorf(fmt.Sprintf("%s.topics[%d]", path, i), "%q is not a topic's name; a regular expression goes in topicPattern", topic)
+			return c.Errorf(fmt.Sprintf("%s.topics[%d]", path, i),
+				"%q is not a topic's name; a regular expression goes in topicPattern", topic)
 		}
 	}
+	// An entry may itself be a list with commas, as when it comes from an environment variable.
 	k.Brokers = splitOutsideBrackets([]string{strings.Join(k.Brokers, ",")}, true)
 	for i, broker := range k.Brokers {
-		host, port, err := net.SplitHostPort(broker)
-		if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || host == "" || strings.ContainsAny(host, "/@") {
-			return c.Errorf(fmt.Sprintf("%s.brokers[%d]", path, i), "expected host:port, as in localhost:9092; encryption and logins go under tls and sasl")
+		if !isHostAndPort(broker) {
+			return c.Errorf(fmt.Sprintf("%s.brokers[%d]", path, i),
+				"expected host:port, as in localhost:9092; encryption and logins go under tls and sasl")
 		}
 	}
 	return c.checkSASL(k, path+".sasl")
+}
+
+func isHostAndPort(address string) bool {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil || host == "" || strings.ContainsAny(host, "/@") {
+		return false
+	}
+	_, err = strconv.ParseUint(port, 10, 16)
+	return err == nil
 }

@@ -1,8 +1,13 @@
 // Package configs loads and checks the configuration file. Start at Load.
 //
-// Tags describe each key: yaml is its name, default its value when absent,
-// oneOf the words that it takes in any letter case, and required that it must be there.
-// when names an earlier key and those of its words with which alone this key applies.
+// The structs mirror the file, and their tags describe each key:
+//
+//   - yaml is its name.
+//   - default is its value when it is absent.
+//   - required says that it must be there.
+//   - oneOf lists the words that it takes, in any letter case.
+//   - when names an earlier key, and the words of that key with which this one applies.
+//
 // Schema turns the same tags into a JSON Schema.
 package configs
 
@@ -18,6 +23,7 @@ type Config struct {
 	Memory      Size                  `yaml:"memory" default:"512MiB"`
 	Datasources map[string]Datasource `yaml:"datasources"`
 
+	// file is the name that errors give.
 	file string
 	// lines gives the line of each key, by a path such as pipelines[0].lake.key.
 	lines map[string]int
@@ -27,9 +33,11 @@ type Config struct {
 
 // Pipeline mirrors some topics into one warehouse.
 type Pipeline struct {
-	Name           string          `yaml:"name" required:"true"`
-	Kafka          Kafka           `yaml:"kafka" required:"true"`
-	Format         string          `yaml:"format" required:"true" oneOf:"json debezium canal maxwell ogg dataworks avro debezium-avro"`
+	Name  string `yaml:"name" required:"true"`
+	Kafka Kafka  `yaml:"kafka" required:"true"`
+
+	Format string `yaml:"format" required:"true" oneOf:"json debezium canal maxwell ogg dataworks avro debezium-avro"`
+
 	SchemaRegistry *SchemaRegistry `yaml:"schemaRegistry"`
 	Lake           Lake            `yaml:"lake" required:"true"`
 	Commit         Commit          `yaml:"commit"`
@@ -66,14 +74,6 @@ type SchemaRegistry struct {
 type Commit struct {
 	Interval time.Duration `yaml:"interval" default:"10s"`
 	Size     Size          `yaml:"size" default:"512MiB"`
-}
-
-// Maintenance says how the daemon keeps its tables small and quick.
-type Maintenance struct {
-	Enabled   bool          `yaml:"enabled" default:"true"`
-	Retention time.Duration `yaml:"retention" default:"1h"`
-	OrphanAge time.Duration `yaml:"orphanAge" default:"72h"`
-	Adopt     bool          `yaml:"adopt"`
 }
 
 // Columns chooses a table's columns and their types.

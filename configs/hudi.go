@@ -10,10 +10,11 @@ const MaxHudiBuckets = 4096
 
 // Hudi holds that format's own settings. Those left out follow an existing table.
 type Hudi struct {
-	Type    string        `yaml:"type" oneOf:"mor cow"`
-	Version int           `yaml:"version"`
-	Buckets int           `yaml:"buckets"`
-	Retain  time.Duration `yaml:"retain"`
+	Type    string `yaml:"type" oneOf:"mor cow"`
+	Version int    `yaml:"version"`
+	Buckets int    `yaml:"buckets"`
+	// Retain comes before maintenance.retention.
+	Retain time.Duration `yaml:"retain"`
 }
 
 func (c *Config) checkHudi(p *Pipeline, path string) error {
@@ -24,18 +25,12 @@ func (c *Config) checkHudi(p *Pipeline, path string) error {
 		return c.Errorf(path+".lake.hudi.buckets", "give at most %d", MaxHudiBuckets)
 	case p.Lake.Format != "hudi":
 		return nil
-	case c.setsUpkeep(p, path):
-		return c.Errorf(path+".maintenance", "Hudi tables are compacted and cleaned as they are written, which cannot be switched off; in place of retention, set lake.hudi.retain")
 	}
 	for i, override := range p.Tables.Overrides {
 		if override.Deletes != "" {
-			return c.Errorf(fmt.Sprintf("%s.tables.overrides[%d].deletes", path, i), "only Iceberg tables have this choice; see lake.hudi.type")
+			key := fmt.Sprintf("%s.tables.overrides[%d].deletes", path, i)
+			return c.Errorf(key, "only Iceberg tables have this choice; see lake.hudi.type")
 		}
 	}
 	return nil
-}
-
-// setsUpkeep reports whether the pipeline has the maintenance keys that only Iceberg's tables follow.
-func (c *Config) setsUpkeep(p *Pipeline, path string) bool {
-	return !p.Maintenance.Enabled || c.lines[path+".maintenance.retention"] > 0
 }

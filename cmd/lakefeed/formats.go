@@ -13,16 +13,27 @@ import (
 	"lakefeed/stream"
 )
 
+// lakeFormats opens a warehouse of each table format, by the format's name.
 var lakeFormats = map[string]func(store.Store, configs.Lake) lake.Warehouse{
 	"iceberg": openIceberg,
-	"paimon":  func(s store.Store, _ configs.Lake) lake.Warehouse { return paimon.NewWarehouse(s) },
-	"hudi": func(s store.Store, c configs.Lake) lake.Warehouse {
-		return hudi.NewWarehouse(s, hudi.Options{Type: hudi.Type(c.Hudi.Type), Version: c.Hudi.Version, Buckets: c.Hudi.Buckets, Retain: c.Hudi.Retain})
-	},
+	"paimon":  openPaimon,
+	"hudi":    openHudi,
+}
+
+func openPaimon(s store.Store, _ configs.Lake) lake.Warehouse { return paimon.NewWarehouse(s) }
+
+func openHudi(s store.Store, config configs.Lake) lake.Warehouse {
+	return hudi.NewWarehouse(s, hudi.Options{
+		Type:    hudi.Type(config.Hudi.Type),
+		Version: config.Hudi.Version,
+		Buckets: config.Hudi.Buckets,
+		Retain:  config.Hudi.Retain,
+	})
 }
 
 func formatNames() []string { return slices.Sorted(maps.Keys(lakeFormats)) }
 
+// checkFormats checks the values of the flag --format.
 func checkFormats(names ...string) error {
 	for _, name := range names {
 		if lakeFormats[name] == nil {
