@@ -26,7 +26,7 @@ type Policy struct {
 	KeepSnapshots int
 	// OrphanAge is the age at which a file that no snapshot lists is removed. Zero skips the search.
 	OrphanAge time.Duration
-	// Memory is roughly what compaction may hold. Zero leaves each format's limits as they are.
+	// Memory is roughly what all of a warehouse's compactions may hold together. Zero means a default.
 	Memory int64
 	// Adopt also maintains a table that lakefeed did not create.
 	Adopt bool

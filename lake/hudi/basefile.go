@@ -9,13 +9,40 @@ import (
 	"lakefeed/formats/parquet"
 	"lakefeed/formats/parquet/external"
 	"lakefeed/formats/rows"
+	"lakefeed/lake/datafile"
 )
 
-// rowGroupBytes is the size in memory of a base file's row groups.
-const rowGroupBytes = 16 << 20
+const (
+	// rowGroupBytes is the size in memory of a base file's row groups.
+	rowGroupBytes = 16 << 20
+	// inflation is roughly how much larger rows are in memory than in files.
+	inflation = 4
+)
 
-// stageBase merges sources into g's base file. Rows keep their commit time, and tombstones go.
+// stageBase merges sources into g's base file, within the warehouse's memory budget.
 func (w *writer) stageBase(g *group, sources []source) (base block, err error) {
+	err = w.table.maintenance.WithShare(w.pending.stage.ctx, w.mergeMemory(g.groupID), func() (err error) {
+		base, err = w.mergeIntoStage(g, sources)
+		return err
+	})
+	return base, err
+}
+
+// mergeMemory estimates what the merge of a group holds: all its rows, up to two row groups.
+func (w *writer) mergeMemory(id groupID) int64 {
+	var stored int64
+	if g := w.committed(id); g != nil {
+		_, logBytes := g.logged()
+		stored = g.Base.Size + logBytes
+	}
+	if p := w.pending.groups[id]; p != nil {
+		stored += p.size
+	}
+	return min(inflation*stored, 2*rowGroupBytes)
+}
+
+// mergeIntoStage writes the base file. Rows keep their commit time, and tombstones go.
+func (w *writer) mergeIntoStage(g *group, sources []source) (base block, err error) {
 	// Spark refuses a file with a date before 1582 unless its footer names the calendar.
 	footer := external.ProlepticMetadata()
 	footer["parquet.avro.schema"] = w.shape.avro
@@ -52,10 +79,9 @@ func addDecimalForms(forms map[int]parquet.Form, fields []rows.Field) {
 	}
 }
 
-// mergeRowGroups calls write with the batches of each row group. The last may have none.
+// mergeRowGroups calls write with the batches of each row group.
 func (w *writer) mergeRowGroups(g *group, sources []source, write func([]rows.Batch) error) error {
-	var batches []rows.Batch
-	var size int64
+	buffer := datafile.RowGroupBuffer{Limit: rowGroupBytes, Write: write}
 	columns := without(w.shape.change, partitionPathID, fileNameID)
 	for seen, err := range latest(sources, columns, len(w.schema.Key) > 0) {
 		if err != nil {
@@ -64,17 +90,11 @@ func (w *writer) mergeRowGroups(g *group, sources []source, write func([]rows.Ba
 		if len(seen.live) == 0 {
 			continue
 		}
-		batch := w.baseRows(g, seen.liveRows())
-		batches = append(batches, batch)
-		size += batch.Size()
-		if size >= rowGroupBytes {
-			if err := write(batches); err != nil {
-				return err
-			}
-			batches, size = nil, 0
+		if err := buffer.Add(w.baseRows(g, seen.liveRows())); err != nil {
+			return err
 		}
 	}
-	return write(batches)
+	return buffer.Flush()
 }
 
 // baseRows adds the two columns that are the same for all rows of a base file.

@@ -17,7 +17,11 @@ import (
 func BenchmarkUpsert(b *testing.B) {
 	const writes, writeRows = 12, 100_000
 	schema := &rows.Schema{Key: []int{1}}
-	for i, kind := range []rows.Kind{rows.Long, rows.Long, rows.Long, rows.Long, rows.Double, rows.Double, rows.String, rows.String, rows.String, rows.String} {
+	kinds := []rows.Kind{
+		rows.Long, rows.Long, rows.Long, rows.Long, rows.Double, rows.Double,
+		rows.String, rows.String, rows.String, rows.String,
+	}
+	for i, kind := range kinds {
 		schema.Fields = append(schema.Fields, field(i+1, fmt.Sprint("c", i), kind))
 	}
 	batches := make([]rows.Batch, writes)
@@ -40,10 +44,12 @@ func BenchmarkUpsert(b *testing.B) {
 		}
 	}
 	for b.Loop() {
-		w, err := NewWarehouse(storetest.NewMemory(), Options{}).Table(laketest.Name).NewWriter(b.Context(), lake.Layout{})
+		table := NewWarehouse(storetest.NewMemory(), Options{}).Table(laketest.Name)
+		w, err := table.NewWriter(b.Context(), lake.Layout{})
 		must(b, err)
 		for i := range batches {
-			if must(b, w.Write(b.Context(), batches[i:i+1])); i >= 5 && i%2 == 1 {
+			must(b, w.Write(b.Context(), batches[i:i+1]))
+			if i >= 5 && i%2 == 1 {
 				must(b, w.Commit(b.Context(), checkpoint.NewMove(nil, nil)))
 			}
 		}

@@ -101,7 +101,9 @@ func TestAnotherFormatsFolderIsRefused(t *testing.T) {
 
 func TestPartitionsThatCannotBeStoredAreRefused(t *testing.T) {
 	for words, field := range map[string]lake.PartitionField{
-		"too long": byRegion, "no column gone": {Column: "gone", Transform: lake.Identity}, "of type string": {Column: "note", Transform: lake.Day},
+		"too long":       byRegion,
+		"no column gone": {Column: "gone", Transform: lake.Identity},
+		"of type string": {Column: "note", Transform: lake.Day},
 	} {
 		f := newFixture(t, MergeOnRead, field)
 		expectError(t, f.write(laketest.Orders, order(1, strings.Repeat("/", 90), "a")), words)

@@ -39,7 +39,10 @@ func expectError(t *testing.T, err error, words ...string) {
 }
 
 func formatOf(options Options, partitionBy ...lake.PartitionField) laketest.Format {
-	return laketest.Format{Open: func(s store.Store) lake.Warehouse { return NewWarehouse(s, options) }, Layout: lake.Layout{PartitionBy: partitionBy}}
+	return laketest.Format{
+		Open:   func(s store.Store) lake.Warehouse { return NewWarehouse(s, options) },
+		Layout: lake.Layout{PartitionBy: partitionBy},
+	}
 }
 
 // fixture is a table of one bucket that cleans as early as it may, seen as other engines see it: by its files.
@@ -51,7 +54,8 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, kind Type, partitionBy ...lake.PartitionField) *fixture {
-	return &fixture{Format: formatOf(Options{Type: kind, Buckets: 1, Retain: time.Nanosecond}, partitionBy...), t: t, store: storetest.NewMemory()}
+	options := Options{Type: kind, Buckets: 1, Retain: time.Nanosecond}
+	return &fixture{Format: formatOf(options, partitionBy...), t: t, store: storetest.NewMemory()}
 }
 
 // commit writes as a new process would.
@@ -119,7 +123,8 @@ func splitLog(t *testing.T, log []byte) (blocks []loggedBlock) {
 			}
 			rest = rest[8+size:]
 		}
-		if b.content = rest[8 : 8+big.Uint64(rest)]; len(rest) != 8+len(b.content)+4+8 {
+		b.content = rest[8 : 8+big.Uint64(rest)]
+		if len(rest) != 8+len(b.content)+4+8 {
 			t.Fatalf("block %d has %d bytes after its content", len(blocks), len(rest)-8-len(b.content))
 		}
 		blocks, log = append(blocks, b), log[end:]

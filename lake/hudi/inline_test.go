@@ -40,7 +40,8 @@ func TestRetainedCommitsKeepTheirFiles(t *testing.T) {
 	for range 2 * minInstants {
 		f.commit(order(1, "east", "a"))
 	}
-	if instants, bases := f.instants(), f.files("*.parquet"); len(instants) != 2*minInstants || len(bases) != len(instants) {
+	instants, bases := f.instants(), f.files("*.parquet")
+	if len(instants) != 2*minInstants || len(bases) != len(instants) {
 		t.Errorf("%d instants and %d base files are left of %d", len(instants), len(bases), 2*minInstants)
 	}
 }
@@ -81,7 +82,8 @@ type aged struct{ store.Store }
 func (s aged) List(ctx context.Context, prefix string) iter.Seq2[store.Object, error] {
 	return func(yield func(store.Object, error) bool) {
 		for object, err := range s.Store.List(ctx, prefix) {
-			if object.Modified = object.Modified.Add(-2 * orphanAge); !yield(object, err) {
+			object.Modified = object.Modified.Add(-2 * orphanAge)
+			if !yield(object, err) {
 				return
 			}
 		}
@@ -97,7 +99,8 @@ func TestOnlyOldStagesThatCannotLandAreSwept(t *testing.T) {
 	live := f.Start(t, f.store, 1).Put(order(3, "east", "live"))
 	must(t, live.Shrink(0))
 	for i, s := range []store.Store{f.store, aged{f.store}} {
-		if f.Start(t, s, 0); len(f.files("0*-0")) != 2-i {
+		f.Start(t, s, 0)
+		if len(f.files("0*-0")) != 2-i {
 			t.Fatalf("left are %v", f.files("0*-0"))
 		}
 	}
@@ -122,7 +125,8 @@ func TestFilesSpanTheChunksOfAStage(t *testing.T) {
 			t.Errorf("other bytes came back, or %v", err)
 		}
 	}
-	if s.remove(); len(f.files("*")) > 0 {
+	s.remove()
+	if len(f.files("*")) > 0 {
 		t.Errorf("left are %v", f.files("*"))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"lakefeed/lake"
 	"lakefeed/lake/hudi"
 	"lakefeed/lake/laketest"
+	"lakefeed/lake/maintain"
 )
 
 func TestMaintainCompactsEveryLogAndRemovesStrays(t *testing.T) {
@@ -27,4 +28,15 @@ func TestMaintainCompactsEveryLogAndRemovesStrays(t *testing.T) {
 		}
 	}
 	f.Expect(t, s, []int64{4}, laketest.Order(1, "east", "3"))
+}
+
+func TestRetainComesBeforeThePolicy(t *testing.T) {
+	f := withOptions(hudi.Options{Retain: time.Hour})
+	f.InBubble(t, func(t *testing.T) {
+		d := f.StartDaemon(t, maintain.Options{Enabled: true, Policy: lake.Policy{Retention: time.Second}})
+		d.CommitEvery(time.Minute, 20)
+		if kept := len(d.Snapshots()); kept != 20 {
+			t.Errorf("%d instants are left of 20", kept)
+		}
+	})
 }

@@ -19,10 +19,14 @@ func field(id int, name string, kind rows.Kind, members ...rows.Field) rows.Fiel
 
 var (
 	flatTypes = []rows.Field{
-		field(1, "id", rows.Long), field(2, "_hoodie_record_key", rows.Boolean), field(3, "9 é", rows.Int), field(4, "f", rows.Float), field(5, "F", rows.Double),
-		{ID: 6, Name: "small", Type: rows.Type{Kind: rows.Decimal, Precision: 5, Scale: 2}}, {ID: 7, Name: "large", Type: rows.Type{Kind: rows.Decimal, Precision: 38}},
-		field(8, "day", rows.Date), field(9, "clock", rows.Time), field(10, "local", rows.Timestamp), field(11, "at", rows.TimestampTZ),
-		field(12, "text", rows.String), field(13, "raw", rows.Binary), field(14, "uuid", rows.UUID), {ID: 15, Name: "fixed", Type: rows.Type{Kind: rows.Fixed, Length: 2}},
+		field(1, "id", rows.Long), field(2, "_hoodie_record_key", rows.Boolean), field(3, "9 é", rows.Int),
+		field(4, "f", rows.Float), field(5, "F", rows.Double),
+		{ID: 6, Name: "small", Type: rows.Type{Kind: rows.Decimal, Precision: 5, Scale: 2}},
+		{ID: 7, Name: "large", Type: rows.Type{Kind: rows.Decimal, Precision: 38}},
+		field(8, "day", rows.Date), field(9, "clock", rows.Time),
+		field(10, "local", rows.Timestamp), field(11, "at", rows.TimestampTZ),
+		field(12, "text", rows.String), field(13, "raw", rows.Binary), field(14, "uuid", rows.UUID),
+		{ID: 15, Name: "fixed", Type: rows.Type{Kind: rows.Fixed, Length: 2}},
 		field(16, "struct", rows.Struct, field(17, "a-b", rows.Time)),
 	}
 	allTypes = append(slices.Clone(flatTypes),
@@ -31,9 +35,12 @@ var (
 		field(24, "numbered", rows.Map, field(25, "key", rows.Int), field(26, "value", rows.String)))
 )
 
-const allValues = `"_hoodie_record_key":true,"9 é":-7,"f":1.5,"F":-0.25,"small":"-1.25","large":"-99999999999999999999999999999999999999","day":"1969-12-31",` +
-	`"clock":"00:00:01","local":"2024-02-29T01:02:03.000004","at":"1969-12-31T23:59:59Z","text":"Zoë","raw":"AP8=","uuid":"AAECAwQFBgcICQoLDA0ODw==","fixed":"AP8=",` +
-	`"struct":{"a-b":"12:00:00"},"lists":[[],null,["2024-02-29T00:00:00",null]],"named":[{"key":"k","value":null}],"numbered":[{"key":1,"value":"one"}]}`
+const allValues = `"_hoodie_record_key":true,"9 é":-7,"f":1.5,"F":-0.25,"small":"-1.25",` +
+	`"large":"-99999999999999999999999999999999999999","day":"1969-12-31",` +
+	`"clock":"00:00:01","local":"2024-02-29T01:02:03.000004","at":"1969-12-31T23:59:59Z",` +
+	`"text":"Zoë","raw":"AP8=","uuid":"AAECAwQFBgcICQoLDA0ODw==","fixed":"AP8=",` +
+	`"struct":{"a-b":"12:00:00"},"lists":[[],null,["2024-02-29T00:00:00",null]],` +
+	`"named":[{"key":"k","value":null}],"numbered":[{"key":1,"value":"one"}]}`
 
 func printed(t *testing.T, schema *rows.Schema, objects ...string) (lines []string) {
 	batch := laketest.Batch(t, schema, objects...)
@@ -65,9 +72,15 @@ func TestEveryPrimitiveTypeMakesAKeyAndAPartition(t *testing.T) {
 
 func TestPartitionFolders(t *testing.T) {
 	for text, want := range map[string]string{
-		"year(at)": "at_year=1969", "month(day)": "day_month=1969-12", "day(local)": "local_day=2024-02-29", "hour(at)": "at_hour=1969-12-31-23",
-		"truncate(5, 9 é)": "_x39_x20_xE9_truncate=-10", "truncate(2, text)": "text_truncate=Zo", "day": "day=1969-12-31", "small": "small_identity=-1.25",
-		"struct.a-b": "struct_a_x2Db_identity=43200000000",
+		"year(at)":          "at_year=1969",
+		"month(day)":        "day_month=1969-12",
+		"day(local)":        "local_day=2024-02-29",
+		"hour(at)":          "at_hour=1969-12-31-23",
+		"truncate(5, 9 é)":  "_x39_x20_xE9_truncate=-10",
+		"truncate(2, text)": "text_truncate=Zo",
+		"day":               "day=1969-12-31",
+		"small":             "small_identity=-1.25",
+		"struct.a-b":        "struct_a_x2Db_identity=43200000000",
 	} {
 		by, err := lake.ParsePartitionField(text)
 		must(t, err)
@@ -83,12 +96,15 @@ func TestRenamedKeysAndPartitionsKeepTheirStoredNames(t *testing.T) {
 	f := newFixture(t, MergeOnRead, byRegion)
 	schema := &rows.Schema{Fields: slices.Clone(laketest.Orders.Fields), Key: []int{1, 3}, LastID: 3}
 	must(t, f.write(schema, order(1, "east", "a")))
-	schema = &rows.Schema{Fields: []rows.Field{field(1, "number", rows.Long), field(2, "area", rows.String), schema.Fields[2], field(4, "id", rows.Int)}, Key: schema.Key, LastID: 4}
+	schema = &rows.Schema{Key: schema.Key, LastID: 4, Fields: []rows.Field{
+		field(1, "number", rows.Long), field(2, "area", rows.String), schema.Fields[2], field(4, "id", rows.Int),
+	}}
 	const row = `{"number":1,"area":"west","note":"a","id":5}`
 	must(t, f.write(schema, row))
 	must(t, f.open())
 	f.expect(row)
-	if stored := f.newestCommit().ExtraMetadata["schema"]; strings.Contains(stored, "area") || !strings.Contains(stored, `"id_"`) {
+	stored := f.newestCommit().ExtraMetadata["schema"]
+	if strings.Contains(stored, "area") || !strings.Contains(stored, `"id_"`) {
 		t.Errorf("the stored schema is %s", stored)
 	}
 }
@@ -102,7 +118,11 @@ func TestBucketsAreHudis(t *testing.T) {
 		row    int
 		text   string
 		bucket int
-	}{{[]int{1}, 0, "abc", 96385}, {[]int{1}, 1, "😀", 31 + 31*0xD83D + 0xDE00}, {[]int{1, 2}, 0, "a:abc,b:1", 31*96385 + '1'}} {
+	}{
+		{[]int{1}, 0, "abc", 96385},
+		{[]int{1}, 1, "😀", 31 + 31*0xD83D + 0xDE00},
+		{[]int{1, 2}, 0, "a:abc,b:1", 31*96385 + '1'},
+	} {
 		keyer := newKeyer(s, &batch, c.key)
 		if text, bucket := keyer.append(nil, c.row); string(text) != c.text || bucket != c.bucket {
 			t.Errorf("got %s in bucket %d, want %s in %d", text, bucket, c.text, c.bucket)
@@ -131,7 +151,9 @@ func FuzzRecord(f *testing.F) {
 	seed, err := (&record{
 		Format: recordFormat, Number: 1, Lineage: []string{"a"},
 		Schema: lake.SchemaJSON{Schema: &rows.Schema{Fields: allTypes, Key: []int{1}}},
-		Spec:   spec{Buckets: 1, Partitions: []partitionField{{Source: 11, Transform: lake.Day, Name: "at_day", Derived: true}}},
+		Spec: spec{Buckets: 1, Partitions: []partitionField{
+			{Source: 11, Transform: lake.Day, Name: "at_day", Derived: true},
+		}},
 		Groups: []group{{Logs: [][]block{{{AvroFields: 3}}}}}, Timeline: []instant{{Time: "20260101000000000"}},
 	}).encode()
 	must(f, err)

@@ -35,7 +35,8 @@ func frozenAt(s store.Store, op, suffix string, meanwhile func()) store.Store {
 // storedRows reads columns of Orders, as JSON, from a base file or a log block's content.
 func storedRows(t *testing.T, content []byte, ids ...int) (lines []string) {
 	schema := newShape(laketest.Orders, &spec{}).file
-	from := encoded{block: block{span: span{Size: int64(len(content))}}, content: bytes.NewReader(content), avro: schema.Fields}
+	whole := block{span: span{Size: int64(len(content))}}
+	from := blockReader{block: whole, content: bytes.NewReader(content), avro: schema.Fields}
 	if !bytes.HasPrefix(content, []byte("PAR1")) {
 		from.AvroFields = len(schema.Fields)
 	}
@@ -103,14 +104,16 @@ func TestTrapLogBlocksHaveBothLengthsRight(t *testing.T) {
 	f.commit(order(1, "east", "a"))
 	f.Start(t, f.store, 0).Put(order(1, "east", "b")).Put(order(1, "east", "c")).CommitAt(2)
 	blocks := splitLog(t, f.get(f.files(".*.log.*")[0]))
-	if len(blocks) != 2 || blocks[1].kind != avroBlockType || !slices.Equal(storedRows(t, blocks[1].content, 3), []string{`{"note":"c"}`}) {
+	if len(blocks) != 2 || blocks[1].kind != avroBlockType ||
+		!slices.Equal(storedRows(t, blocks[1].content, 3), []string{`{"note":"c"}`}) {
 		t.Errorf("the log has %d blocks, or not the rows that were written", len(blocks))
 	}
 }
 
 func TestSplitLogReadsALogThatHudiWrote(t *testing.T) {
 	theirs := corpus(t, "mor_avro_v6_trips_8i1u.zip")
-	if blocks := splitLog(t, theirs.get(theirs.files(".*.log.*[0-9]")[0])); len(blocks) != 1 || blocks[0].instant != "20250331030645735" {
+	blocks := splitLog(t, theirs.get(theirs.files(".*.log.*[0-9]")[0]))
+	if len(blocks) != 1 || blocks[0].instant != "20250331030645735" {
 		t.Errorf("Hudi's own log has %d blocks, or another instant", len(blocks))
 	}
 }
@@ -120,7 +123,8 @@ func TestTrapLogsAreNamedAfterTheirSlice(t *testing.T) {
 	f.commit(order(1, "east", "a"))
 	f.commit(order(1, "east", "b"))
 	fileID, _, _ := strings.Cut(f.files("*.parquet")[0], "_")
-	if got, want := f.files(".*.log.*"), fmt.Sprintf(".%s_%s.log.1_0-0-0", fileID, f.instants()[0]); !slices.Equal(got, []string{want}) {
+	got, want := f.files(".*.log.*"), fmt.Sprintf(".%s_%s.log.1_0-0-0", fileID, f.instants()[0])
+	if !slices.Equal(got, []string{want}) {
 		t.Errorf("got %v, want %s", got, want)
 	}
 }
@@ -159,7 +163,8 @@ func TestTrapPartitionsHaveTheirMetadata(t *testing.T) {
 		f.commit(order(1, "east", "a"))
 		f.commit(order(12, "a/b", "a"))
 		properties := parseProperties(string(f.get(want + partitionMetadataName)))
-		if properties["partitionDepth"] != fmt.Sprint(len(partitionBy)) || !slices.Contains(f.instants(), properties["commitTime"]) {
+		if properties["partitionDepth"] != fmt.Sprint(len(partitionBy)) ||
+			!slices.Contains(f.instants(), properties["commitTime"]) {
 			t.Errorf("partition %q has the metadata %v", want, properties)
 		}
 	}
@@ -211,22 +216,32 @@ func TestTrapAKeyHasOneRow(t *testing.T) {
 	f.commit(order(1, "east", "a"))
 	f.commit(order(1, "west", "b"))
 	old := splitLog(t, f.get(f.files(".*.log.*")[0]))[0].content
-	if got, want := storedRows(t, old, recordKeyID, partitionPathID, deletedID),
-		`{"_hoodie_record_key":"1","_hoodie_partition_path":"region=east","_hoodie_is_deleted":true}`; !slices.Equal(got, []string{want}) {
+	got, want := storedRows(t, old, recordKeyID, partitionPathID, deletedID),
+		`{"_hoodie_record_key":"1","_hoodie_partition_path":"region=east","_hoodie_is_deleted":true}`
+	if !slices.Equal(got, []string{want}) {
 		t.Errorf("the old partition got %v, want %s", got, want)
 	}
 	f.expect(order(1, "west", "b"))
 
-	for word, options := range map[string]Options{"buckets": {Buckets: 2}, "type": {Type: CopyOnWrite}, "version": {Version: 6}} {
+	for word, options := range map[string]Options{
+		"buckets": {Buckets: 2},
+		"type":    {Type: CopyOnWrite},
+		"version": {Version: 6},
+	} {
 		table := NewWarehouse(f.store, options).Table(laketest.Name)
 		_, err := table.Load(t.Context())
 		must(t, err)
 		expectError(t, table.Accepts(t.Context(), lake.Layout{}), "lake.hudi."+word)
 	}
 	rekeyed := &rows.Schema{Fields: laketest.Orders.Fields, Key: []int{2, 3}, LastID: 3}
-	expectError(t, f.Start(t, f.store, 0).Write(t.Context(), []rows.Batch{laketest.Batch(t, rekeyed, order(1, "a", "b"))}), "another key")
+	batch := laketest.Batch(t, rekeyed, order(1, "a", "b"))
+	expectError(t, f.Start(t, f.store, 0).Write(t.Context(), []rows.Batch{batch}), "another key")
 
-	alike := []string{order(1, "a,note:b", "c"), order(2, "a", "b,note:c"), order(3, "a", ""), order(4, "a", emptyKey), order(5, "a", nullKey), `{"id":6,"region":"a","note":null}`}
+	alike := []string{
+		order(1, "a,note:b", "c"), order(2, "a", "b,note:c"),
+		order(3, "a", ""), order(4, "a", emptyKey), order(5, "a", nullKey),
+		`{"id":6,"region":"a","note":null}`,
+	}
 	f = newFixture(t, MergeOnRead)
 	p := f.Start(t, f.store, 0)
 	for _, row := range alike {
@@ -241,7 +256,8 @@ func TestTrapTheNewestCommitHasTheSchemaAndAllOffsets(t *testing.T) {
 	f := newFixture(t, MergeOnRead)
 	f.commit(order(1, "east", "a"))
 	stale, p := f.Start(t, f.store, 2), f.Start(t, f.store, 1)
-	wider := &rows.Schema{Key: []int{1}, LastID: 4, Fields: append(slices.Clone(laketest.Orders.Fields), rows.Field{ID: 4, Name: "size", Type: stringType})}
+	size := rows.Field{ID: 4, Name: "size", Type: stringType}
+	wider := &rows.Schema{Key: []int{1}, LastID: 4, Fields: append(slices.Clone(laketest.Orders.Fields), size)}
 	must(t, p.Write(t.Context(), []rows.Batch{laketest.Batch(t, wider, order(2, "east", "b"))}))
 	p.CommitAt(7)
 	if err := stale.TryCommit(1); !errors.Is(err, lake.ErrConflict) {
@@ -263,7 +279,10 @@ func TestTrapTheNewestCommitHasTheSchemaAndAllOffsets(t *testing.T) {
 }
 
 func TestInstantsRiseWhenTheClockFallsBehind(t *testing.T) {
-	for kind, c := range map[Type][2]string{CopyOnWrite: {"20261231235959999", "20270101000000000"}, MergeOnRead: {"20261231235959", "20270101000000"}} {
+	for kind, c := range map[Type][2]string{
+		CopyOnWrite: {"20261231235959999", "20270101000000000"},
+		MergeOnRead: {"20261231235959", "20270101000000"},
+	} {
 		s, last := &spec{Type: kind}, &record{Number: 1, Timeline: []instant{{Time: c[0]}}}
 		if got := s.formatInstant(s.nextInstant(last, time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC))); got != c[1] {
 			t.Errorf("%s: got %s, want %s", kind, got, c[1])

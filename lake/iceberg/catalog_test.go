@@ -40,7 +40,9 @@ func (j journal) last(ctx context.Context, name lake.Name) (count int, entry []b
 }
 
 // update starts again when it is overtaken, as a server does.
-func (j journal) update(ctx context.Context, name lake.Name, change func(count int, last []byte) ([]byte, error)) error {
+func (j journal) update(
+	ctx context.Context, name lake.Name, change func(count int, last []byte) ([]byte, error),
+) error {
 	for {
 		count, entry, err := j.last(ctx, name)
 		if err == nil {
@@ -98,7 +100,9 @@ func (s service) Load(ctx context.Context, name lake.Name) (iceberg.Entry, error
 }
 
 func (s service) Stage(_ context.Context, name lake.Name, shape iceberg.Shape) (iceberg.Entry, error) {
-	metadata, err := table.NewMetadata(shape.Schema, shape.Spec, table.UnsortedSortOrder, s.URL(name.Database+"/"+name.Table), iceberggo.Properties{})
+	location := s.URL(name.Database + "/" + name.Table)
+	metadata, err := table.NewMetadata(shape.Schema, shape.Spec, table.UnsortedSortOrder, location,
+		iceberggo.Properties{})
 	if err != nil {
 		return iceberg.Entry{}, err
 	}
@@ -106,10 +110,13 @@ func (s service) Stage(_ context.Context, name lake.Name, shape iceberg.Shape) (
 	return iceberg.Entry{Metadata: text}, err
 }
 
-func (s service) Commit(ctx context.Context, name lake.Name, requirements []table.Requirement, updates []table.Update) (entry iceberg.Entry, err error) {
+func (s service) Commit(
+	ctx context.Context, name lake.Name, requirements []table.Requirement, updates []table.Update,
+) (entry iceberg.Entry, err error) {
 	err = s.update(ctx, name, func(count int, last []byte) (_ []byte, err error) {
 		entry.URL = fmt.Sprint("entry ", count+1)
-		if entry.Metadata, err = apply(last, requirements, updates); err != nil {
+		entry.Metadata, err = apply(last, requirements, updates)
+		if err != nil {
 			err = errors.Join(iceberg.ErrRejected, err)
 		}
 		return entry.Metadata, err
@@ -121,7 +128,8 @@ func apply(stored []byte, requirements []table.Requirement, updates []table.Upda
 	var base table.Metadata
 	builder, err := table.NewMetadataBuilder(2)
 	if stored != nil {
-		if base, err = table.ParseMetadataBytes(stored); err == nil {
+		base, err = table.ParseMetadataBytes(stored)
+		if err == nil {
 			builder, err = table.MetadataBuilderFromBase(base, "")
 		}
 	}
@@ -143,15 +151,24 @@ func apply(stored []byte, requirements []table.Requirement, updates []table.Upda
 }
 
 func withPointers(layout lake.Layout) laketest.Format {
-	return laketest.Format{Open: func(s store.Store) lake.Warehouse { return iceberg.WithPointers(s, nil, pointers{journal{s}}) }, Layout: layout}
+	return laketest.Format{
+		Open:   func(s store.Store) lake.Warehouse { return iceberg.WithPointers(s, nil, pointers{journal{s}}) },
+		Layout: layout,
+	}
 }
 
 func withService(layout lake.Layout) laketest.Format {
-	return laketest.Format{Open: func(s store.Store) lake.Warehouse { return iceberg.WithService(s, nil, service{journal{s}}) }, Layout: layout}
+	return laketest.Format{
+		Open:   func(s store.Store) lake.Warehouse { return iceberg.WithService(s, nil, service{journal{s}}) },
+		Layout: layout,
+	}
 }
 
 func TestCatalogConformance(t *testing.T) {
-	for name, f := range map[string]laketest.Format{"pointers": withPointers(lake.Layout{}), "service": withService(lake.Layout{})} {
+	for name, f := range map[string]laketest.Format{
+		"pointers": withPointers(lake.Layout{}),
+		"service":  withService(lake.Layout{}),
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			laketest.Run(t, f)
@@ -166,7 +183,8 @@ func TestCatalogSimulation(t *testing.T) {
 		t.Skip("CI has no time for it: make simulate runs it")
 	}
 	vectors := lake.Layout{Deletes: lake.DeleteVectors}
-	laketest.Simulate(t, withPointers(lake.Layout{}), withService(lake.Layout{}), withPointers(vectors), withService(vectors))
+	laketest.Simulate(t,
+		withPointers(lake.Layout{}), withService(lake.Layout{}), withPointers(vectors), withService(vectors))
 }
 
 // A service would let the commit pass over a new property, with its files gone.
@@ -195,7 +213,9 @@ func TestARenamedTablesFilesAreNotItsSuccessorsOrphans(t *testing.T) {
 	catalog, renamed := pointers{journal{s}}, lake.Name{Database: "shop", Table: "before"}
 	f.Start(t, s, 0).Put(old).CommitAt(1)
 	url, err := catalog.Current(t.Context(), laketest.Name)
-	must(t, errors.Join(err, catalog.Swap(t.Context(), renamed, "", url, nil), catalog.Forget(t.Context(), laketest.Name)))
+	must(t, err)
+	must(t, catalog.Swap(t.Context(), renamed, "", url, nil))
+	must(t, catalog.Forget(t.Context(), laketest.Name))
 	f.Start(t, s, 0).Put(laketest.Order(2, "east", "new")).CommitAt(1)
 	time.Sleep(2 * time.Millisecond)
 	f.Maintain(t, s, lake.Policy{OrphanAge: time.Nanosecond})

@@ -14,13 +14,14 @@ import (
 	"lakefeed/checkpoint"
 	"lakefeed/lake"
 	"lakefeed/lake/commit"
+	"lakefeed/lake/datafile"
 	"lakefeed/lake/maintain"
 )
 
 // Commit implements lake.Writer. It does not use iceberg-go's retry, which
 // replays a commit without checking the offsets again.
 func (w *writer) Commit(ctx context.Context, move checkpoint.Move) error {
-	if err := w.commit(ctx, move, newUploads()); err != nil {
+	if err := w.commit(ctx, move, datafile.NewUploads()); err != nil {
 		return w.table.wrap(w.table.asConflict(ctx, err))
 	}
 	w.base = w.offered
@@ -116,7 +117,7 @@ func (c *snapshotCommit) build(ctx context.Context, offsets checkpoint.Offsets) 
 		version:    c.formatVersion(),
 		schema:     builder.CurrentSchema(),
 		data:       c.data,
-		uploads:    newUploads(),
+		uploads:    datafile.NewUploads(),
 	}}
 	if len(c.move.To) == 0 {
 		next.edit.commitID = c.move.ID
@@ -136,7 +137,7 @@ func (w *writer) buildMetadata(
 	for _, f := range w.pending.finished {
 		edit.added = append(edit.added, f.entry)
 	}
-	if err := w.prepareRemovals(ctx, edit); err != nil {
+	if err := w.removeFiles(ctx, edit); err != nil {
 		return nil, err
 	}
 	removals, err := w.applyKeyChanges(ctx)
@@ -197,9 +198,8 @@ func (w *writer) abandon(edit *edit) {
 	w.table.removeUnlisted(edit.written)
 }
 
-// prepareRemovals lists the whole files that the commit removes, and brings the key index to the head.
-func (w *writer) prepareRemovals(ctx context.Context, edit *edit) error {
-	t := w.table
+// removeFiles lists the whole files that the commit removes.
+func (w *writer) removeFiles(ctx context.Context, edit *edit) error {
 	switch {
 	case w.pending.compaction != nil:
 		return w.finishCompaction(ctx, w.pending.compaction, edit)
@@ -207,18 +207,12 @@ func (w *writer) prepareRemovals(ctx context.Context, edit *edit) error {
 		return w.removeAllFiles(ctx, edit)
 	case len(w.pending.cleared) > 0:
 		return w.removeCleared(ctx, edit)
-	case len(w.pending.changes) > 0:
-		return t.keys.follow(ctx, t, w.schema)
 	}
 	return nil
 }
 
 func (w *writer) removeAllFiles(ctx context.Context, edit *edit) error {
-	t := w.table
-	if t.keys != nil {
-		t.keys.clear()
-	}
-	files, err := t.liveFiles(ctx)
+	files, err := w.table.liveFiles(ctx)
 	if err != nil {
 		return err
 	}

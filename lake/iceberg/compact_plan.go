@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/apache/iceberg-go"
+
+	"lakefeed/lake/datafile"
 )
 
 const (
@@ -163,7 +165,7 @@ func (w *writer) packCopies(sources []removal) (copies []fileCopy) {
 	var bytes, rows int64
 	for _, source := range sources {
 		f := source.from
-		if len(copies) == 0 || bytes+f.size > w.fileBytes || rows+f.rows > maxFileRows {
+		if len(copies) == 0 || bytes+f.size > w.fileBytes || rows+f.rows > datafile.MaxRows {
 			copies = append(copies, fileCopy{})
 			bytes, rows = 0, 0
 		}

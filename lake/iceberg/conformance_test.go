@@ -19,13 +19,22 @@ func TestConformance(t *testing.T) {
 		"position deletes":              {},
 		"position deletes, partitioned": {PartitionBy: byRegion},
 		"vectors, partitioned":          {PartitionBy: byRegion, Deletes: lake.DeleteVectors},
-		"rewrite, in buckets":           {PartitionBy: []lake.PartitionField{{Column: "id", Transform: lake.Bucket, Width: 2}}, Deletes: lake.DeleteRewrite},
+		"rewrite, in buckets": {
+			PartitionBy: []lake.PartitionField{{Column: "id", Transform: lake.Bucket, Width: 2}},
+			Deletes:     lake.DeleteRewrite,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			laketest.Run(t, format(layout))
 		})
 	}
+}
+
+func TestOnFakeClock(t *testing.T) { laketest.RunOnFakeClock(t, format(lake.Layout{})) }
+
+func TestRoundTrips(t *testing.T) {
+	laketest.ExpectRoundTrips(t, format(lake.Layout{}), laketest.RoundTrips{LoadMissing: 1, LoadExisting: 2, Commit: 6})
 }
 
 func TestSimulation(t *testing.T) {

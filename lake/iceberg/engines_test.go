@@ -45,7 +45,8 @@ func hinted(t *testing.T, s store.Store) (int, table.Metadata) {
 func alter(t *testing.T, s store.Store, change func(table.Metadata, *table.MetadataBuilder) error) {
 	t.Helper()
 	number, metadata := hinted(t, s)
-	builder, err := table.MetadataBuilderFromBase(metadata, s.URL(fmt.Sprintf("%sv%d.metadata.json", metadataFolder, number)))
+	url := s.URL(fmt.Sprintf("%sv%d.metadata.json", metadataFolder, number))
+	builder, err := table.MetadataBuilderFromBase(metadata, url)
 	must(t, err)
 	must(t, change(metadata, builder))
 	next, err := builder.Build()
@@ -61,7 +62,9 @@ func foreignSnapshot(metadata table.Metadata, b *table.MetadataBuilder) error {
 	parent := metadata.CurrentSnapshot()
 	next := *parent
 	next.SequenceNumber, next.ParentSnapshotID = metadata.LastSequenceNumber()+1, &parent.SnapshotID
-	next.SnapshotID, next.TimestampMs, next.Summary = next.SequenceNumber, metadata.LastUpdatedMillis(), &table.Summary{Operation: table.OpReplace}
+	next.SnapshotID = next.SequenceNumber
+	next.TimestampMs = metadata.LastUpdatedMillis()
+	next.Summary = &table.Summary{Operation: table.OpReplace}
 	if err := b.AddSnapshot(&next); err != nil {
 		return err
 	}
@@ -90,8 +93,10 @@ func TestOffsetsFollowTheRowsThroughOtherEngines(t *testing.T) {
 		offset int64
 		rows   []string
 	}{
-		"expiry":                {steps{foreignSnapshot, expireOlder}, 2, []string{one, two}},
-		"repeated expiry":       {steps{foreignSnapshot, foreignSnapshot, expireOlder, foreignSnapshot, expireOlder}, 2, []string{one, two}},
+		"expiry": {steps{foreignSnapshot, expireOlder}, 2, []string{one, two}},
+		"repeated expiry": {
+			steps{foreignSnapshot, foreignSnapshot, expireOlder, foreignSnapshot, expireOlder}, 2, []string{one, two},
+		},
 		"rollback":              {steps{rollBack}, 1, []string{one}},
 		"rollback, then expiry": {steps{rollBack, foreignSnapshot, foreignSnapshot, expireOlder}, 1, []string{one}},
 	} {
@@ -128,7 +133,8 @@ func TestRowsWithoutOffsetsAreNoFreshStart(t *testing.T) {
 	if state, _ := laketest.Rows(t, f.Open(s).Table(laketest.Name)); state.Lost == nil {
 		t.Fatal("the offsets are not reported lost")
 	}
-	if err := f.Start(t, s, 0).Put(laketest.Order(1, "east", "a")).TryCommit(1); err == nil || !strings.Contains(err.Error(), "no offsets") {
+	err := f.Start(t, s, 0).Put(laketest.Order(1, "east", "a")).TryCommit(1)
+	if err == nil || !strings.Contains(err.Error(), "no offsets") {
 		t.Fatalf("got %v, want a refusal", err)
 	}
 }
@@ -153,7 +159,8 @@ func TestHintIsMendedAndOldVersionsGo(t *testing.T) {
 		must(t, err)
 		kept = append(kept, strings.TrimPrefix(object.Key, metadataFolder))
 	}
-	if want := []string{"v4.metadata.json", "v5.metadata.json", "v6.metadata.json", "version-hint.text"}; !slices.Equal(kept, want) {
+	want := []string{"v4.metadata.json", "v5.metadata.json", "v6.metadata.json", "version-hint.text"}
+	if !slices.Equal(kept, want) {
 		t.Errorf("got %v, want %v", kept, want)
 	}
 }
@@ -162,7 +169,8 @@ func TestAChangeReplacesEveryRowOfADoubledKey(t *testing.T) {
 	f, s := format(lake.Layout{}), laketest.NewStore(t)
 	twice, other := laketest.Order(1, "east", "a"), laketest.Order(2, "east", "b")
 	p := f.Start(t, s, 0)
-	must(t, p.Write(t.Context(), []rows.Batch{laketest.Batch(t, laketest.Orders.Project([]int{1, 2, 3}), twice, twice, other, other)}))
+	log := laketest.Orders.Project([]int{1, 2, 3})
+	must(t, p.Write(t.Context(), []rows.Batch{laketest.Batch(t, log, twice, twice, other, other)}))
 	p.CommitAt(1)
 	p.Put(laketest.Order(1, "west", "c")).CommitAt(2)
 	f.Expect(t, s, []int64{2}, laketest.Order(1, "west", "c"), other, other)
@@ -195,10 +203,12 @@ func TestAnOutsideReaderFindsEachRowThroughEveryTransform(t *testing.T) {
 	}
 	objects := []string{`{"id":100}`, `{"id":101}`}
 	for _, v := range values {
-		objects = append(objects, fmt.Sprintf(`{"id":%s,"名 字":%q,"at":%q,"on":%q,"price":%q}`, v[0], v[1], v[2], v[3], v[4]))
+		objects = append(objects, fmt.Sprintf(`{"id":%s,"名 字":%q,"at":%q,"on":%q,"price":%q}`,
+			v[0], v[1], v[2], v[3], v[4]))
 	}
 	for _, text := range []string{
-		"名 字", "at", "on", "price", "hour(at)", "day(at)", "month(at)", "year(on)", "days(on)", "bucket(3, id)", "bucket(名 字, 3)",
+		"名 字", "at", "on", "price", "hour(at)", "day(at)", "month(at)", "year(on)", "days(on)",
+		"bucket(3, id)", "bucket(名 字, 3)",
 		"bucket(3, at)", "bucket(3, price)", "truncate(10, id)", "truncate(1, 名 字)", "truncate(50, price)",
 	} {
 		t.Run(text, func(t *testing.T) {
@@ -227,7 +237,8 @@ func TestAnOutsideReaderFindsEachRowThroughEveryTransform(t *testing.T) {
 func TestAHudiTablesFolderIsRefused(t *testing.T) {
 	s := laketest.NewStore(t)
 	must(t, s.Put(t.Context(), "shop/orders/.hoodie/hoodie.properties", nil))
-	if err := format(lake.Layout{}).Open(s).Table(laketest.Name).Accepts(t.Context(), lake.Layout{}); err == nil || !strings.Contains(err.Error(), "Hudi") {
+	err := format(lake.Layout{}).Open(s).Table(laketest.Name).Accepts(t.Context(), lake.Layout{})
+	if err == nil || !strings.Contains(err.Error(), "Hudi") {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -33,7 +33,8 @@ func mustMaintain(t *testing.T, s store.Store, policy lake.Policy) lake.Maintena
 
 func objects(t *testing.T, s store.Store, suffix string) (keys []string) {
 	for object, err := range s.List(t.Context(), "") {
-		if must(t, err); strings.HasSuffix(object.Key, suffix) {
+		must(t, err)
+		if strings.HasSuffix(object.Key, suffix) {
 			keys = append(keys, object.Key)
 		}
 	}
@@ -48,13 +49,17 @@ func TestOneRowCommitsStayBounded(t *testing.T) {
 	p, want := f.Start(t, s, 0), make([]string, 300)
 	for i := range 1000 {
 		want[i%300] = order(i%300, i)
-		if p.Put(want[i%300]).CommitAt(int64(i + 1)); i%16 == 15 {
+		p.Put(want[i%300]).CommitAt(int64(i + 1))
+		if i%16 == 15 {
 			mustMaintain(t, s, briefly)
 		}
 	}
 	f.Expect(t, s, []int64{1000}, want...)
 	_, metadata := hinted(t, s)
-	if data, manifests, snapshots := len(objects(t, s, ".parquet")), len(objects(t, s, ".avro")), len(metadata.Snapshots()); data > 80 || manifests > 80 || snapshots > 10 {
+	data := len(objects(t, s, ".parquet"))
+	manifests := len(objects(t, s, ".avro"))
+	snapshots := len(metadata.Snapshots())
+	if data > 80 || manifests > 80 || snapshots > 10 {
 		t.Errorf("%d Parquet files, %d manifests and lists, %d snapshots", data, manifests, snapshots)
 	}
 }
@@ -94,7 +99,8 @@ func TestExpiryKeepsWhatATagNeeds(t *testing.T) {
 	p := f.Start(t, s, 0)
 	var tagged int64
 	for i := range 12 {
-		if p.Put(order(1, i)).CommitAt(int64(i + 1)); i == 3 {
+		p.Put(order(1, i)).CommitAt(int64(i + 1))
+		if i == 3 {
 			alter(t, s, func(m table.Metadata, b *table.MetadataBuilder) error {
 				tagged = m.CurrentSnapshot().SnapshotID
 				return b.SetSnapshotRef("audit", tagged, table.TagRef)
@@ -104,7 +110,8 @@ func TestExpiryKeepsWhatATagNeeds(t *testing.T) {
 	before := objects(t, s, "")
 	dry := briefly
 	dry.DryRun = true
-	if done := mustMaintain(t, s, dry); done.FilesCompacted == 0 || done.SnapshotsExpired == 0 || !slices.Equal(objects(t, s, ""), before) {
+	done := mustMaintain(t, s, dry)
+	if done.FilesCompacted == 0 || done.SnapshotsExpired == 0 || !slices.Equal(objects(t, s, ""), before) {
 		t.Fatalf("a dry run gave %+v, or changed the table", done)
 	}
 	mustMaintain(t, s, briefly)

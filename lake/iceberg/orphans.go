@@ -10,6 +10,7 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/lake"
+	"lakefeed/lake/datafile"
 	"lakefeed/lake/maintain"
 )
 
@@ -84,7 +85,7 @@ func (t *Table) addEmptySnapshot(
 		version:    head.Version(),
 		schema:     head.CurrentSchema(),
 		replaces:   true,
-		uploads:    newUploads(),
+		uploads:    datafile.NewUploads(),
 	}
 	snapshot, err := t.newWriter(lake.Layout{}).writeSnapshot(ctx, edit)
 	if err = cmp.Or(edit.uploads.Wait(), err); err != nil {

@@ -2,7 +2,6 @@ package laketest
 
 import (
 	"errors"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -13,8 +12,10 @@ import (
 )
 
 var (
-	first, second = Order(1, "east", "old"), Order(2, "west", "old")
-	updated       = Order(1, "west", "new")
+	first  = Order(1, "east", "old")
+	second = Order(2, "west", "old")
+	// updated is a new row for the key of first.
+	updated = Order(1, "west", "new")
 )
 
 // seeded returns a store whose table holds first and second, at offset 2.
@@ -37,20 +38,21 @@ func atCommitPoint(s store.Store, instead func(call func() error) error) store.S
 
 func frozenWriter(t *testing.T, f Format) {
 	s := seeded(t, f)
-	var objects int
+	// rivalsGain is how many objects the rival's commit adds.
+	var rivalsGain int
 	a := f.Start(t, atCommitPoint(s, func(call func() error) error {
-		objects = -countObjects(t, s)
+		beforeRival := len(listKeys(t, s))
 		f.Start(t, s, 0).Put(updated, `-{"id":2}`).CommitAt(4)
-		objects += countObjects(t, s)
+		rivalsGain = len(listKeys(t, s)) - beforeRival
 		return call()
 	}), 0)
-	before := countObjects(t, s)
+	before := len(listKeys(t, s))
 	if err := a.Put(updated).TryCommit(3); !errors.Is(err, checkpoint.ErrFenced) {
 		t.Fatalf("got %v, want to be fenced", err)
 	}
 	a.Discard()
 	f.Expect(t, s, []int64{4}, updated)
-	if left := countObjects(t, s) - before - objects; left != 0 {
+	if left := len(listKeys(t, s)) - before - rivalsGain; left != 0 {
 		t.Fatalf("the fenced writer left %d files", left)
 	}
 }
@@ -68,7 +70,8 @@ func sameNumber(t *testing.T, f Format) {
 
 func lostReply(t *testing.T, f Format) {
 	s := seeded(t, f)
-	p := f.Start(t, atCommitPoint(s, func(call func() error) error { return errors.Join(call(), store.ErrUnavailable) }), 0)
+	loseReply := func(call func() error) error { return errors.Join(call(), store.ErrUnavailable) }
+	p := f.Start(t, atCommitPoint(s, loseReply), 0)
 	p.Put(updated).CommitAt(3)
 	f.Expect(t, s, []int64{3}, updated, second)
 	p.Put(first).CommitAt(4)
@@ -114,18 +117,14 @@ func prunedNumber(t *testing.T, f Format) {
 	f.Expect(t, s, []int64{3, commits}, updated, second)
 }
 
+// crashAtEachStep lets a process make one more store request each time, until it gets through a whole commit.
 func crashAtEachStep(t *testing.T, f Format) {
 	crashed := errors.New("crashed")
-	for steps := 0; ; steps++ {
+	for steps := int64(0); ; steps++ {
 		s := seeded(t, f)
-		var lock sync.Mutex
-		left := steps
+		var requests atomic.Int64
 		p, err := f.start(t, storetest.Intercept(s, func(_, _ string, call func() error) error {
-			lock.Lock()
-			left--
-			dead := left < 0
-			lock.Unlock()
-			if dead {
+			if requests.Add(1) > steps {
 				return crashed
 			}
 			return call()
@@ -144,7 +143,7 @@ func crashAtEachStep(t *testing.T, f Format) {
 			again.Put(updated).CommitAt(3)
 		}
 		f.Expect(t, s, []int64{3}, updated, second)
-		if left >= 0 {
+		if requests.Load() <= steps {
 			return
 		}
 	}
@@ -155,16 +154,34 @@ func failedCommit(t *testing.T, f Format) {
 	s := seeded(t, f)
 	refused := errors.New("refused")
 	table := f.Open(atCommitPoint(s, func(func() error) error { return refused })).Table(Name)
-	for _, changes := range [][]string{{updated, `-{"id":2}`}, {Order(1, "east", "third"), Order(2, "east", "third")}} {
+	failing := []string{updated, `-{"id":2}`}
+	landing := []string{Order(1, "east", "third"), Order(2, "east", "third")}
+	for _, changes := range [][]string{failing, landing} {
 		state, err := table.Load(t.Context())
 		must(t, err)
 		writer, err := table.NewWriter(t.Context(), f.Layout)
 		must(t, err)
-		p := &Process{t, writer, checkpoint.Partition{Topic: "orders"}, state.Offsets}
+		p := &Process{t: t, Writer: writer, partition: topicPartition(0), seen: state.Offsets}
 		if err := p.Put(changes...).TryCommit(4); !errors.Is(err, refused) {
 			must(t, err)
 		}
 		p.Discard()
 	}
-	f.Expect(t, s, []int64{4}, Order(1, "east", "third"), Order(2, "east", "third"))
+	f.Expect(t, s, []int64{4}, landing...)
+}
+
+func recordsCommitID(t *testing.T, f Format) {
+	s := seeded(t, f)
+	move := checkpoint.NewMove(nil, nil)
+	must(t, f.Start(t, s, 0).Put(updated).Commit(t.Context(), move))
+	f.Start(t, s, 0).Put(first).CommitAt(3)
+	var ids []string
+	for _, snapshot := range f.load(t, s).Describe().Snapshots {
+		if snapshot.CommitID != "" {
+			ids = append(ids, snapshot.CommitID)
+		}
+	}
+	if len(ids) != 1 || ids[0] != move.ID {
+		t.Fatalf("the snapshots have the ids %v, want only %s", ids, move.ID)
+	}
 }

@@ -1,4 +1,7 @@
-// Package laketest is the conformance suite that every table format passes.
+// Package laketest is the conformance suite that every table format passes, and helpers for a format's own tests.
+//
+// A format's tests describe it as a Format, and call Run, RunOnFakeClock, ExpectRoundTrips and Simulate. Start at Run.
+// A Process stands for one lakefeed process. A test freezes one by running others within one of its store requests.
 package laketest
 
 import (
@@ -27,6 +30,9 @@ var Orders = &rows.Schema{Key: []int{1}, LastID: 3, Fields: []rows.Field{
 	{ID: 2, Name: "region", Type: rows.Type{Kind: rows.String}},
 	{ID: 3, Name: "note", Type: rows.Type{Kind: rows.String}},
 }}
+
+// ordersLog is Orders without its key.
+var ordersLog = Orders.Project([]int{1, 2, 3})
 
 // Format is a table format in one of its layouts.
 type Format struct {
@@ -84,7 +90,8 @@ type Process struct {
 	t *testing.T
 	lake.Writer
 	partition checkpoint.Partition
-	seen      checkpoint.Offsets
+	// seen are the offsets that its next commit builds on.
+	seen checkpoint.Offsets
 }
 
 // Start opens the table as a new process would.
@@ -108,7 +115,20 @@ func (f Format) start(t *testing.T, s store.Store, partition int32) (*Process, e
 	if err == nil {
 		t.Cleanup(writer.Discard) // it may have work in the background
 	}
-	return &Process{t, writer, checkpoint.Partition{Topic: "orders", ID: partition}, state.Offsets}, err
+	return &Process{t: t, Writer: writer, partition: topicPartition(partition), seen: state.Offsets}, err
+}
+
+func topicPartition(id int32) checkpoint.Partition {
+	return checkpoint.Partition{Topic: "orders", ID: id}
+}
+
+// load returns the table as a new process would find it.
+func (f Format) load(t *testing.T, s store.Store) lake.Table {
+	t.Helper()
+	table := f.Open(s).Table(Name)
+	_, err := table.Load(t.Context())
+	must(t, err)
+	return table
 }
 
 // Put writes rows of Orders.
@@ -155,47 +175,41 @@ func (f Format) Expect(t *testing.T, s store.Store, offsets []int64, want ...str
 	t.Helper()
 	state, got := Rows(t, f.Open(s).Table(Name))
 	must(t, state.Lost)
-	if want = slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
+	want = slices.Sorted(slices.Values(want))
+	if !slices.Equal(got, want) {
 		t.Fatalf("rows:\n got %v\nwant %v", got, want)
 	}
 	for id, next := range offsets {
-		if got := state.Offsets[checkpoint.Partition{Topic: "orders", ID: int32(id)}].Next; got != next {
+		if got := state.Offsets[topicPartition(int32(id))].Next; got != next {
 			t.Fatalf("partition %d is at offset %d, want %d", id, got, next)
 		}
 	}
 }
 
-func countObjects(t *testing.T, s store.Store) (count int) {
-	for _, err := range s.List(t.Context(), "") {
-		must(t, err)
-		count++
-	}
-	return count
-}
-
 // Run checks a format against the contract of package lake.
 func Run(t *testing.T, f Format) {
 	for name, test := range map[string]func(*testing.T, Format){
-		"random changes match a model":           randomChanges,
-		"a table without a key appends":          appends,
-		"the schema evolves":                     evolves,
-		"rival schemas conflict":                 rivalSchemas,
-		"another partitioning is refused":        otherPartitioning,
-		"a frozen writer is fenced":              frozenWriter,
-		"two writers take the same number":       sameNumber,
-		"a lost reply is recognised":             lostReply,
-		"a late commit is not repeated":          lateCommit,
-		"a pruned number does not count":         prunedNumber,
-		"a crash at any step is all or none":     crashAtEachStep,
-		"tables are listed until dropped":        listAndDrop,
-		"a failed commit leaves the index be":    failedCommit,
-		"a fenced writer can go on":              fencedWriterGoesOn,
-		"partitions are cleared":                 clearsPartitions,
-		"partitions of a key or log are cleared": clearsPartitionsOfKeyOrLog,
-		"partitions are recognised":              recognisesPartitions,
-		"a job's commit is told from a stream's": tellsStreamedCommits,
-		"maintenance keeps the rows":             maintenanceKeepsRows,
-		"a stalled writer's files are orphans":   stalledWritersOrphans,
+		"random changes match a model":            randomChanges,
+		"a table without a key appends":           appends,
+		"the schema evolves":                      evolves,
+		"rival schemas conflict":                  rivalSchemas,
+		"another partitioning is refused":         otherPartitioning,
+		"a frozen writer is fenced":               frozenWriter,
+		"two writers take the same number":        sameNumber,
+		"a lost reply is recognised":              lostReply,
+		"a late commit is not repeated":           lateCommit,
+		"a pruned number does not count":          prunedNumber,
+		"a crash at any step is all or none":      crashAtEachStep,
+		"tables are listed until dropped":         listAndDrop,
+		"a failed commit leaves the index intact": failedCommit,
+		"a fenced writer can go on":               fencedWriterGoesOn,
+		"partitions are cleared":                  clearsPartitions,
+		"partitions of a key or log are cleared":  clearsPartitionsOfKeyOrLog,
+		"partitions are recognised":               recognisesPartitions,
+		"a job's commit is told from a stream's":  tellsStreamedCommits,
+		"a job's commit has its id":               recordsCommitID,
+		"maintenance keeps the rows":              maintenanceKeepsRows,
+		"a stalled writer's files are orphans":    stalledWritersOrphans,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

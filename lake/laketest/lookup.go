@@ -15,9 +15,10 @@ func Lookup(ctx context.Context, w lake.Writer, keys rows.Batch, columns *rows.S
 	picks := slices.Repeat([]rows.Ref{{Batch: -1}}, keys.Len)
 	found := make([]bool, keys.Len)
 	var parts []rows.Batch
-	err := w.LookupEach(ctx, keys, columns, func(part rows.Batch, askers []int) error {
-		for row, asker := range askers {
-			picks[asker], found[asker] = rows.Ref{Batch: int32(len(parts)), Row: int32(row)}, true
+	err := w.LookupEach(ctx, keys, columns, func(part rows.Batch, keyRows []int) error {
+		for row, keyRow := range keyRows {
+			picks[keyRow] = rows.Ref{Batch: int32(len(parts)), Row: int32(row)}
+			found[keyRow] = true
 		}
 		parts = append(parts, part)
 		return nil

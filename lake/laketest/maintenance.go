@@ -21,7 +21,8 @@ func (f Format) Maintain(t *testing.T, s store.Store, policy lake.Policy) lake.M
 
 func maintenanceKeepsRows(t *testing.T, f Format) {
 	s := storetest.NewMemory()
-	p, want := f.Start(t, s, 0), make([]string, 5)
+	p := f.Start(t, s, 0)
+	want := make([]string, 5)
 	for i := range 14 {
 		want[i%5] = Order(i%5, []string{"east", "west"}[i%2], fmt.Sprint(i))
 		p.Put(want[i%5]).CommitAt(int64(i + 1))
@@ -44,7 +45,8 @@ func maintenanceKeepsRows(t *testing.T, f Format) {
 }
 
 func stalledWritersOrphans(t *testing.T, f Format) {
-	s, first, late := storetest.NewMemory(), Order(1, "east", "first"), Order(2, "east", "late")
+	s := storetest.NewMemory()
+	first, late := Order(1, "east", "first"), Order(2, "east", "late")
 	stalled, other := f.Start(t, s, 0), f.Start(t, s, 1)
 	stalled.Put(first).CommitAt(1)
 	must(t, stalled.Put(late).Shrink(0))
@@ -55,10 +57,12 @@ func stalledWritersOrphans(t *testing.T, f Format) {
 		_, err := s.Create(t.Context(), folder+"lakefeed-lakefeed-abandoned.parquet")
 		must(t, err)
 	}
-	if done := f.Maintain(t, s, lake.Policy{Retention: time.Hour, OrphanAge: time.Hour, BesideWriter: true}); done.OrphansDeleted+done.UploadsAborted > 0 {
+	policy := lake.Policy{Retention: time.Hour, OrphanAge: time.Hour, BesideWriter: true}
+	if done := f.Maintain(t, s, policy); done.OrphansDeleted+done.UploadsAborted > 0 {
 		t.Fatalf("young files were removed: %+v", done)
 	}
-	if done := f.Maintain(t, s, lake.Policy{Retention: time.Hour, OrphanAge: time.Nanosecond, BesideWriter: true}); done.OrphansDeleted == 0 || done.UploadsAborted != 1 {
+	policy.OrphanAge = time.Nanosecond
+	if done := f.Maintain(t, s, policy); done.OrphansDeleted == 0 || done.UploadsAborted != 1 {
 		t.Fatalf("got %+v, want orphans and one upload", done)
 	}
 	if err := stalled.TryCommit(2); !errors.Is(err, lake.ErrConflict) {

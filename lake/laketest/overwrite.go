@@ -31,7 +31,8 @@ func clearsPartitions(t *testing.T, f Format) {
 	f = partitionedBy(f, "region")
 	s := NewStore(t)
 	p := f.Start(t, s, 0)
-	p.Put(Order(1, "east", "old"), Order(2, "east", "old"), Order(3, "west", "old"), Order(4, "a/b", "old")).CommitAt(1)
+	p.Put(Order(1, "east", "old"), Order(2, "east", "old"), Order(3, "west", "old"), Order(4, "a/b", "old"))
+	p.CommitAt(1)
 	p.Put(Order(2, "east", "updated"), Order(5, "west", "old")).CommitAt(2)
 
 	// Key 3 moves into the replaced partition, and a rival commits meanwhile.
@@ -50,7 +51,7 @@ func clearsPartitionsOfKeyOrLog(t *testing.T, f Format) {
 	f = partitionedBy(f, "region")
 	byRegion := &rows.Schema{Key: []int{1, 2}, LastID: 3, Fields: slices.Clone(Orders.Fields)}
 	byRegion.Fields[1].Required = true
-	for _, schema := range []*rows.Schema{byRegion, Orders.Project([]int{1, 2, 3})} {
+	for _, schema := range []*rows.Schema{byRegion, ordersLog} {
 		s := NewStore(t)
 		f.Start(t, s, 0).Replace(schema, Order(1, "east", "old"), Order(2, "east", "old")).CommitAt(1)
 		f.Start(t, s, 0).Replace(schema, Order(1, "west", "old")).CommitAt(2)
@@ -82,10 +83,7 @@ func PartitionsAreRecognised(t *testing.T, f Format, typ rows.Type, transform la
 	must(t, err)
 	p.CommitAt(1)
 
-	table := f.Open(s).Table(Name)
-	_, err = table.Load(t.Context())
-	must(t, err)
-	stored, err := table.Partitions(t.Context())
+	stored, err := f.load(t, s).Partitions(t.Context())
 	must(t, err)
 	want := lake.NewPartitionSet(written).Sorted()
 	if len(want) != len(values) || fmt.Sprint(stored) != fmt.Sprint(want) {
@@ -129,10 +127,7 @@ func tellsStreamedCommits(t *testing.T, f Format) {
 	s := seeded(t, f)
 	f.Start(t, s, 0).Put(updated).CommitAt(3)
 	must(t, f.Start(t, s, 0).Put(first).Commit(t.Context(), checkpoint.NewMove(nil, nil)))
-	table := f.Open(s).Table(Name)
-	_, err := table.Load(t.Context())
-	must(t, err)
-	snapshots := table.Describe().Snapshots
+	snapshots := f.load(t, s).Describe().Snapshots
 	if last := len(snapshots) - 1; !snapshots[last-1].Streamed || snapshots[last].Streamed {
 		t.Fatalf("got %+v, want a stream's commit and then a job's", snapshots)
 	}

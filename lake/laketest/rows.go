@@ -16,9 +16,12 @@ import (
 // randomChanges has two processes take turns, so each must follow the other's
 // commits. Keys move between partitions, and deletes carry only the key.
 func randomChanges(t *testing.T, f Format) {
-	s, random := NewStore(t), rand.New(rand.NewPCG(7, 7))
+	s := NewStore(t)
+	random := rand.New(rand.NewPCG(7, 7))
 	processes := []*Process{f.Start(t, s, 0), nil}
-	model, offsets := map[int]string{}, []int64{0, 0}
+	// model holds the row of each id.
+	model := map[int]string{}
+	offsets := []int64{0, 0}
 	for round := range 24 {
 		turn := min(round, random.IntN(2))
 		if processes[turn] == nil || random.IntN(6) == 0 {
@@ -30,18 +33,7 @@ func randomChanges(t *testing.T, f Format) {
 				p.Truncate()
 				clear(model)
 			}
-			var changes []string
-			for range 1 + random.IntN(30) {
-				id := random.IntN(60)
-				if random.IntN(4) == 0 {
-					delete(model, id)
-					changes = append(changes, fmt.Sprintf(`-{"id":%d}`, id))
-				} else {
-					model[id] = Order(id, []string{"east", "west", "a/b c"}[random.IntN(3)], fmt.Sprint(random.Int()))
-					changes = append(changes, model[id])
-				}
-			}
-			p.Put(changes...)
+			p.Put(changeAtRandom(random, model)...)
 			switch random.IntN(4) {
 			case 0:
 				must(t, p.Shrink(0))
@@ -55,10 +47,29 @@ func randomChanges(t *testing.T, f Format) {
 	}
 }
 
+// modelKeys is the number of ids in the model of randomChanges.
+const modelKeys = 60
+
+// changeAtRandom makes some changes to the model, and returns them as objects for Batch.
+func changeAtRandom(random *rand.Rand, model map[int]string) (changes []string) {
+	regions := []string{"east", "west", "a/b c"}
+	for range 1 + random.IntN(30) {
+		id := random.IntN(modelKeys)
+		if random.IntN(4) == 0 {
+			delete(model, id)
+			changes = append(changes, fmt.Sprintf(`-{"id":%d}`, id))
+		} else {
+			model[id] = Order(id, regions[random.IntN(len(regions))], fmt.Sprint(random.Int()))
+			changes = append(changes, model[id])
+		}
+	}
+	return changes
+}
+
 func expectLookup(t *testing.T, p *Process, model map[int]string) {
 	t.Helper()
 	var keys []string
-	for id := range 60 {
+	for id := range modelKeys {
 		keys = append(keys, fmt.Sprintf(`{"id":%d}`, id))
 	}
 	got, found, err := Lookup(t.Context(), p.Writer, Batch(t, Orders, keys...), Orders.Project([]int{1, 2, 3}))
@@ -72,10 +83,11 @@ func expectLookup(t *testing.T, p *Process, model map[int]string) {
 }
 
 func appends(t *testing.T, f Format) {
-	s, log := NewStore(t), Orders.Project([]int{1, 2, 3})
-	p, row := f.Start(t, s, 0), Order(1, "east", "again")
+	s := NewStore(t)
+	p := f.Start(t, s, 0)
+	row := Order(1, "east", "again")
 	for offset := range int64(2) {
-		must(t, p.Write(t.Context(), []rows.Batch{Batch(t, log, row), Batch(t, log, row)}))
+		must(t, p.Write(t.Context(), []rows.Batch{Batch(t, ordersLog, row), Batch(t, ordersLog, row)}))
 		p.CommitAt(offset + 1)
 	}
 	f.Expect(t, s, []int64{2}, row, row, row, row)
@@ -94,14 +106,16 @@ func evolves(t *testing.T, f Format) {
 		{ID: 3, Name: "remark", Type: rows.Type{Kind: rows.String}},
 		{ID: 4, Name: "tags", Type: tags},
 	}}
-	second, third := `{"id":2,"region":"west","remark":"B","tags":[1,null]}`, `{"id":3,"region":"east","remark":"C","tags":[]}`
+	second := `{"id":2,"region":"west","remark":"B","tags":[1,null]}`
+	third := `{"id":3,"region":"east","remark":"C","tags":[]}`
 	must(t, p.Write(t.Context(), []rows.Batch{Batch(t, wider, second)}))
 	p.CommitAt(5)
 	p = f.Start(t, s, 0)
 	must(t, p.Write(t.Context(), []rows.Batch{Batch(t, wider, third)}))
 	p.CommitAt(6)
 	f.Expect(t, s, []int64{6}, second, third,
-		`{"id":1,"region":"east","remark":"a","tags":null}`, `{"id":4,"region":"west","remark":"pending","tags":null}`)
+		`{"id":1,"region":"east","remark":"a","tags":null}`,
+		`{"id":4,"region":"west","remark":"pending","tags":null}`)
 }
 
 func rivalSchemas(t *testing.T, f Format) {
@@ -109,8 +123,10 @@ func rivalSchemas(t *testing.T, f Format) {
 	f.Start(t, s, 0).Put(Order(1, "east", "a")).CommitAt(1)
 	a, b := f.Start(t, s, 0), f.Start(t, s, 1)
 	for name, p := range map[string]*Process{"size": a, "colour": b} {
-		schema := &rows.Schema{Key: Orders.Key, LastID: 4, Fields: append(slices.Clone(Orders.Fields), rows.Field{ID: 4, Name: name, Type: rows.Type{Kind: rows.String}})}
-		must(t, p.Write(t.Context(), []rows.Batch{Batch(t, schema, `{"id":1,"region":"east","size":"XL","colour":"red"}`)}))
+		added := rows.Field{ID: 4, Name: name, Type: rows.Type{Kind: rows.String}}
+		schema := &rows.Schema{Key: Orders.Key, LastID: 4, Fields: append(slices.Clone(Orders.Fields), added)}
+		batch := Batch(t, schema, `{"id":1,"region":"east","size":"XL","colour":"red"}`)
+		must(t, p.Write(t.Context(), []rows.Batch{batch}))
 	}
 	a.CommitAt(2)
 	if err := b.TryCommit(1); !errors.Is(err, lake.ErrConflict) {

@@ -2,12 +2,14 @@ package laketest
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -24,8 +26,9 @@ var seeds = flag.Uint64("seeds", 30, "how many seeds the fault simulation runs; 
 const (
 	simulatedPartitions = 2
 	simulatedKeys       = 12
-	// Most faults show within a few commits. Every fifth seed runs long enough for old ones to be pruned many times.
-	shortRunSteps, longRunSteps = 10, 35
+	// Most faults show within a few commits. Every fifth seed runs long enough to prune old commits many times.
+	shortRunSteps = 10
+	longRunSteps  = 35
 )
 
 var errCrashed = errors.New("the process has crashed")
@@ -43,20 +46,27 @@ type simulation struct {
 	// late are requests that were reported as failed, and land afterwards.
 	late      []func() error
 	processes [3]*process
-	frozen    int
-	// full is how many more writes find the disk full, while reads and deletes work.
-	full    int
-	faults  bool
+	// frozen counts the processes that are in the middle of a request.
+	frozen int
+	// diskFullFor is how many more writes find the disk full, while reads and deletes work.
+	diskFullFor int
+	// faults is false while the store is to work.
+	faults bool
+	// offsets are those that the last check found.
 	offsets [simulatedPartitions]int64
 }
 
 // process keeps its handle and writer between steps, as the daemon does.
 type process struct {
-	table         lake.Table
-	writer        lake.Writer
-	seen          checkpoint.Offsets
-	lock          sync.Mutex
-	busy, crashed bool
+	table  lake.Table
+	writer lake.Writer
+	// seen are the offsets that its next commit builds on.
+	seen checkpoint.Offsets
+	// lock makes its concurrent requests take turns.
+	lock sync.Mutex
+	// busy is set during its step.
+	busy    bool
+	crashed bool
 }
 
 // Simulate checks that, whatever the faults, a table's rows are exactly those
@@ -65,38 +75,56 @@ func Simulate(t *testing.T, formats ...Format) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			s := &simulation{t: t, format: formats[seed%uint64(len(formats))], random: rand.New(rand.NewPCG(seed, 0)), schema: Orders, store: storetest.NewMemory()}
-			if s.random.IntN(3) == 0 {
-				s.schema = Orders.Project([]int{1, 2, 3})
-			}
-			s.faults = true
-			steps := shortRunSteps
-			if seed%5 == 0 {
-				steps = longRunSteps
-			}
-			for range steps {
-				s.step()
-				s.check()
-			}
-			// Without faults, every partition can go on.
-			s.faults, s.processes[0] = false, nil
-			for id := range int32(simulatedPartitions) {
-				must(t, s.write(s.process(0), id))
-			}
-			s.check()
+			simulate(t, formats[seed%uint64(len(formats))], seed)
 		})
 	}
 }
 
-func (s *simulation) process(i int) *process {
-	if s.processes[i] == nil || s.processes[i].crashed && !s.processes[i].busy {
-		p := &process{}
-		p.table = s.format.Open(storetest.Intercept(s.store, func(op, _ string, call func() error) error { return s.request(p, op, call) })).Table(Name)
-		s.processes[i] = p
+func simulate(t *testing.T, f Format, seed uint64) {
+	s := &simulation{
+		t:      t,
+		format: f,
+		random: rand.New(rand.NewPCG(seed, 0)),
+		schema: Orders,
+		store:  storetest.NewMemory(),
+		faults: true,
 	}
-	return s.processes[i]
+	if s.random.IntN(3) == 0 {
+		s.schema = ordersLog
+	}
+	steps := shortRunSteps
+	if seed%5 == 0 {
+		steps = longRunSteps
+	}
+	for range steps {
+		s.step()
+		s.check()
+	}
+
+	// Without faults, a new process can go on with every partition.
+	s.faults = false
+	s.processes[0] = nil
+	for id := range int32(simulatedPartitions) {
+		must(t, s.write(s.process(0), id))
+	}
+	s.check()
 }
 
+// process returns one of the processes, which it starts if it has crashed.
+func (s *simulation) process(i int) *process {
+	if p := s.processes[i]; p != nil && (!p.crashed || p.busy) {
+		return p
+	}
+	p := &process{}
+	faulty := storetest.Intercept(s.store, func(op, _ string, call func() error) error {
+		return s.request(p, op, call)
+	})
+	p.table = s.format.Open(faulty).Table(Name)
+	s.processes[i] = p
+	return p
+}
+
+// request makes a store request of a process, perhaps with a fault.
 func (s *simulation) request(p *process, op string, call func() error) error {
 	p.lock.Lock()
 	defer p.lock.Unlock()
@@ -106,8 +134,9 @@ func (s *simulation) request(p *process, op string, call func() error) error {
 	if !s.faults {
 		return call()
 	}
-	if writes := op == "Put" || op == "PutIfAbsent" || op == "Commit"; writes && (s.full > 0 || s.random.IntN(200) == 0) {
-		s.full = cmp.Or(s.full, 8) - 1
+	writes := op == "Put" || op == "PutIfAbsent" || op == "Commit"
+	if writes && (s.diskFullFor > 0 || s.random.IntN(200) == 0) {
+		s.diskFullFor = cmp.Or(s.diskFullFor, 8) - 1
 		return store.ErrUnavailable
 	}
 	// Most can go wrong around the request that commits.
@@ -116,32 +145,35 @@ func (s *simulation) request(p *process, op string, call func() error) error {
 		odds = 24
 	}
 	switch s.random.IntN(odds) {
-	case 0:
+	case 0: // the request is lost
 		return store.ErrUnavailable
-	case 1:
+	case 1: // the reply is lost
 		_ = call()
 		return store.ErrUnavailable
-	case 2:
+	case 2: // the request arrives late
 		if op != "PutIfAbsent" && op != "Put" && op != "Delete" {
 			break
 		}
 		s.late = append(s.late, call)
 		return store.ErrUnavailable
-	case 3:
-		if p.crashed = true; s.random.IntN(2) == 0 {
+	case 3: // the process crashes before or after it
+		p.crashed = true
+		if s.random.IntN(2) == 0 {
 			_ = call()
 		}
 		return errCrashed
-	case 4, 5:
+	case 4, 5: // the process freezes before it
 		s.freeze()
-	case 6, 7:
+	case 6, 7: // the process freezes after it
 		defer s.freeze()
 	}
 	return call()
 }
 
+// freeze runs a few steps of other processes. One is always left free to make them.
 func (s *simulation) freeze() {
-	if s.frozen++; s.frozen <= 2 {
+	s.frozen++
+	if s.frozen <= 2 {
 		for range 1 + s.random.IntN(4) {
 			s.step()
 		}
@@ -149,9 +181,11 @@ func (s *simulation) freeze() {
 	s.frozen--
 }
 
+// step lets one process commit some records, or make a pass.
 func (s *simulation) step() {
 	if len(s.late) > 0 && s.random.IntN(2) == 0 {
-		_, s.late = s.late[0](), s.late[1:]
+		_ = s.late[0]() // nobody waits for the reply
+		s.late = s.late[1:]
 	}
 	p := s.process(s.random.IntN(len(s.processes)))
 	if p.busy {
@@ -162,11 +196,11 @@ func (s *simulation) step() {
 	var err error
 	if s.random.IntN(4) == 0 {
 		p.stopWriting()
-		// Everything before the pass is old enough to go, and nothing after it.
-		time.Sleep(2 * time.Millisecond)
-		_, err = p.table.Maintain(s.t.Context(), lake.Policy{Retention: time.Nanosecond, KeepSnapshots: 1 + s.random.IntN(4), OrphanAge: time.Nanosecond})
-		time.Sleep(2 * time.Millisecond)
-	} else if err = s.write(p, s.random.Int32N(simulatedPartitions)); err != nil {
+		err = s.maintain(p)
+	} else {
+		err = s.write(p, s.random.Int32N(simulatedPartitions))
+	}
+	if err != nil {
 		p.stopWriting()
 	}
 	for _, expected := range []error{nil, errCrashed, store.ErrUnavailable, checkpoint.ErrFenced, lake.ErrConflict} {
@@ -175,6 +209,28 @@ func (s *simulation) step() {
 		}
 	}
 	s.t.Errorf("a process would stop for good: %v", err)
+}
+
+func (s *simulation) maintain(p *process) error {
+	policy := lake.Policy{Retention: time.Nanosecond, KeepSnapshots: 1 + s.random.IntN(4), OrphanAge: time.Nanosecond}
+	// Everything before the pass is old enough to go, and nothing after it.
+	time.Sleep(2 * time.Millisecond)
+	_, err := p.table.Maintain(s.t.Context(), policy)
+	time.Sleep(2 * time.Millisecond)
+	return err
+}
+
+func (p *process) startWriting(ctx context.Context, layout lake.Layout) error {
+	state, err := p.table.Load(ctx)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(state.Lost, p.table.Repair(ctx)); err != nil {
+		return err
+	}
+	p.seen = state.Offsets
+	p.writer, err = p.table.NewWriter(ctx, layout)
+	return err
 }
 
 func (p *process) stopWriting() {
@@ -188,18 +244,11 @@ func (p *process) stopWriting() {
 func (s *simulation) write(p *process, id int32) error {
 	ctx := s.t.Context()
 	if p.writer == nil {
-		state, err := p.table.Load(ctx)
-		if err == nil {
-			err = errors.Join(state.Lost, p.table.Repair(ctx))
-		}
-		if err == nil {
-			p.writer, err = p.table.NewWriter(ctx, s.format.Layout)
-		}
-		if p.seen = state.Offsets; err != nil {
+		if err := p.startWriting(ctx, s.format.Layout); err != nil {
 			return err
 		}
 	}
-	partition := checkpoint.Partition{Topic: "orders", ID: id}
+	partition := topicPartition(id)
 	from := p.seen[partition].Next
 	to := from + 1 + s.random.Int64N(6)
 	for int64(len(s.logs[id])) < to {
@@ -221,6 +270,7 @@ func (s *simulation) write(p *process, id int32) error {
 	return nil
 }
 
+// record makes up the next record of a partition. Each key belongs to one partition.
 func (s *simulation) record(id int32) string {
 	key := s.random.IntN(simulatedKeys)*simulatedPartitions + int(id)
 	if len(s.schema.Key) > 0 && s.random.IntN(4) == 0 {
@@ -229,32 +279,44 @@ func (s *simulation) record(id int32) string {
 	return Order(key, []string{"east", "west"}[s.random.IntN(2)], fmt.Sprint(len(s.logs[id])))
 }
 
+// check compares the table with the records below its offsets.
 func (s *simulation) check() {
 	table := s.format.Open(s.store).Table(Name)
-	if state, err := table.Load(s.t.Context()); err == nil && state.Schema == nil && s.offsets == [simulatedPartitions]int64{} {
+	neverCommitted := s.offsets == [simulatedPartitions]int64{}
+	if state, err := table.Load(s.t.Context()); err == nil && state.Schema == nil && neverCommitted {
 		return
 	}
 	state, got := Rows(s.t, table)
 	must(s.t, state.Lost)
 	want := map[int]string{}
 	for id, log := range s.logs {
-		next := state.Offsets[checkpoint.Partition{Topic: "orders", ID: int32(id)}].Next
+		next := state.Offsets[topicPartition(int32(id))].Next
 		if next < s.offsets[id] {
 			s.t.Fatalf("partition %d went back from %d to %d", id, s.offsets[id], next)
 		}
 		s.offsets[id] = next
 		for _, record := range log[:next] {
-			key := len(want)
-			if n, _ := fmt.Sscanf(record, `-{"id":%d`, &key); n == 1 {
-				delete(want, key)
-				continue
-			} else if len(s.schema.Key) > 0 {
-				_, _ = fmt.Sscanf(record, `{"id":%d`, &key)
-			}
-			want[key] = record
+			s.apply(want, record)
 		}
 	}
 	if sorted := slices.Sorted(maps.Values(want)); !slices.Equal(got, sorted) {
 		s.t.Fatalf("at offsets %v:\n got %v\nwant %v", s.offsets, got, sorted)
+	}
+}
+
+// apply makes a record's change to some rows, which are held by their ids, or by their order in a table without a key.
+func (s *simulation) apply(model map[int]string, record string) {
+	if len(s.schema.Key) == 0 {
+		model[len(model)] = record
+		return
+	}
+	object, deleted := strings.CutPrefix(record, "-")
+	var id int
+	_, err := fmt.Sscanf(object, `{"id":%d`, &id)
+	must(s.t, err)
+	if deleted {
+		delete(model, id)
+	} else {
+		model[id] = record
 	}
 }

@@ -39,7 +39,6 @@ type Commit struct {
 }
 
 // Choose returns the groups that a commit is to rewrite, the most urgent first. compare breaks ties.
-// These rewrites do not wait for the Controller's budget, or one table's commit would wait for another's.
 func Choose[ID any](c *Controller, commit Commit, candidates []Candidate[ID], compare func(a, b ID) int) (chosen []ID) {
 	if !c.Enabled() && !commit.InPass {
 		return nil

@@ -14,11 +14,11 @@
 package maintain
 
 import (
-	"context"
 	"errors"
 	"sync/atomic"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 
 	"lakefeed/checkpoint"
 	"lakefeed/lake"
@@ -51,13 +51,13 @@ func Configure(warehouse lake.Warehouse, options Options) {
 // Controller is what all maintenance of one warehouse shares. It is safe for concurrent use.
 type Controller struct {
 	options atomic.Pointer[Options]
-	// rewriting is full while a rewrite has the memory budget.
-	rewriting chan struct{}
+	// budget holds the shares of Policy.Memory that no rewrite has taken. See budget.go.
+	budget *semaphore.Weighted
 }
 
 // NewController returns the controller for a new warehouse.
 func NewController() *Controller {
-	c := &Controller{rewriting: make(chan struct{}, 1)}
+	c := &Controller{budget: semaphore.NewWeighted(budgetShares)}
 	c.options.Store(&Options{Enabled: true})
 	return c
 }
@@ -67,28 +67,6 @@ func (c *Controller) Enabled() bool { return c.options.Load().Enabled }
 
 // Policy returns the policy for inline maintenance.
 func (c *Controller) Policy() lake.Policy { return c.options.Load().Policy }
-
-// WithBudget runs a rewrite that may hold all of Policy.Memory. It waits until no other has the budget, so that memory
-// does not grow with the number of tables.
-func (c *Controller) WithBudget(ctx context.Context, rewrite func() error) error {
-	select {
-	case c.rewriting <- struct{}{}:
-		defer func() { <-c.rewriting }()
-		return rewrite()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// BufferBytes returns the size for a rewrite's buffer that would best be this large, within the policy's memory.
-// The rewrite holds about copies times as much in all.
-func BufferBytes(policy lake.Policy, best, copies int64) int64 {
-	const least = 1 << 20
-	if policy.Memory == 0 {
-		return best
-	}
-	return min(max(policy.Memory/copies, least), best)
-}
 
 // logOutcome logs what came of some maintenance of a table, if anything did.
 func (o *Options) logOutcome(name lake.Name, report lake.MaintenanceReport, err error) {

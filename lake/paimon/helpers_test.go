@@ -91,7 +91,8 @@ func (s *site) paths(prefix string) []string {
 // records returns what a file holds, as JSON.
 func (s *site) records(e *entry) (records []string) {
 	t := s.load()
-	for b, err := range (reader{folder: t.folder, current: t.latest}).concatenated(s.Context(), []*entry{e}, t.latest.stored) {
+	r := reader{folder: t.folder, current: t.latest}
+	for b, err := range r.concatenated(s.Context(), []*entry{e}, t.latest.stored) {
 		must(s.T, err)
 		for row := range b.Len {
 			records = append(records, string(rows.AppendJSON(nil, &b, row)))
@@ -135,7 +136,8 @@ func (s *site) remove(paths ...string) { must(s.T, s.load().remove(s.Context(), 
 func keyedBy(types ...rows.Type) *rows.Schema {
 	schema := &rows.Schema{LastID: len(types)}
 	for i, t := range types {
-		schema.Fields = append(schema.Fields, rows.Field{ID: i + 1, Name: string(rune('a' + i)), Type: t, Required: true})
+		field := rows.Field{ID: i + 1, Name: string(rune('a' + i)), Type: t, Required: true}
+		schema.Fields = append(schema.Fields, field)
 		schema.Key = append(schema.Key, i+1)
 	}
 	return schema

@@ -26,7 +26,8 @@ func TestExpiryLeavesOnlyWhatTheLastSnapshotUses(t *testing.T) {
 		want = append(want, manifestFolder+m.Name)
 	}
 	want = append(want, manifestFolder+table.head.BaseList, manifestFolder+table.head.DeltaList,
-		numberedPath(snapshotPrefix, table.head.ID), numberedPath(schemaPrefix, 0), latestHint, earliestHint, offsetsCopyPath)
+		numberedPath(snapshotPrefix, table.head.ID), numberedPath(schemaPrefix, 0),
+		latestHint, earliestHint, offsetsCopyPath)
 	equal(t, "files", s.paths(""), slices.Sorted(slices.Values(want)))
 	if len(table.files.manifests) > 4 {
 		t.Fatalf("%d manifests were not merged", len(table.files.manifests))
@@ -42,7 +43,10 @@ func TestExpiryWaitsForConsumersBranchesAndAge(t *testing.T) {
 		"nothing":  {keepOne, "other", 4},
 		"consumer": {keepOne, consumerPrefix + "flink", 2},
 		"branch":   {keepOne, "branch/branch-b/schema/schema-0", 1},
-		"age":      {map[string]string{"snapshot.num-retained.min": "1", "num-sorted-run.compaction-trigger": "3"}, "other", 1},
+		"age": {
+			map[string]string{"snapshot.num-retained.min": "1", "num-sorted-run.compaction-trigger": "3"},
+			"other", 1,
+		},
 	} {
 		s := newSite(t, c.options)
 		s.commit(order(1, "", ""))
@@ -115,7 +119,8 @@ func TestCompactionRunsBesideWriting(t *testing.T) {
 	var want []string
 	for id := range 2*fanIn + 8 {
 		p.Put(order(id, "", ""), fmt.Sprintf(`-{"id":%d}`, id/2))
-		if want = append(want, order(id, "", "")); id >= 2*fanIn+5 {
+		want = append(want, order(id, "", ""))
+		if id >= 2*fanIn+5 {
 			s.offset++
 			p.CommitAt(s.offset)
 		}
@@ -193,7 +198,8 @@ func TestALargeWriteEndsInTheBackground(t *testing.T) {
 	if open := p.Usage().Open; open < backgroundBytes {
 		t.Fatalf("the writer owns up to %d bytes", open)
 	}
-	_, found, err := laketest.Lookup(t.Context(), p.Writer, laketest.Batch(t, laketest.Orders, `{"id":1}`), laketest.Orders.Project([]int{1}))
+	key := laketest.Batch(t, laketest.Orders, `{"id":1}`)
+	_, found, err := laketest.Lookup(t.Context(), p.Writer, key, laketest.Orders.Project([]int{1}))
 	must(t, err)
 	equal(t, "found", found, []bool{true})
 	p.Put(large).Discard()

@@ -53,7 +53,9 @@ func TestOnlyManyLargeRunsAreJoined(t *testing.T) {
 		putRuns(s.start(), c.runs, "").CommitAt(s.offset)
 		s.expect(order(1, "", fmt.Sprint(c.runs-1)))
 		table := s.load()
-		equal(t, "files listed, stored and in the changelog", []any{len(table.files.all()), s.countFiles("data"), s.countFiles(changelogPrefix), table.head.ChangelogRows},
+		equal(t, "files listed, stored and in the changelog",
+			[]any{len(table.files.all()), s.countFiles("data"),
+				s.countFiles(changelogPrefix), table.head.ChangelogRows},
 			[]any{c.files, c.files, c.runs, c.runs})
 	}
 }
@@ -93,12 +95,14 @@ func TestRunsSweptBeforeTheirJoinAreAConflict(t *testing.T) {
 func TestRunsOfTwoSchemasAreJoined(t *testing.T) {
 	s, wider := newJoiningSite(t, nil), *laketest.Orders
 	wider.LastID++
-	wider.Fields = append(slices.Clone(wider.Fields), rows.Field{ID: wider.LastID, Name: "size", Type: rows.Type{Kind: rows.String}})
+	size := rows.Field{ID: wider.LastID, Name: "size", Type: rows.Type{Kind: rows.String}}
+	wider.Fields = append(slices.Clone(wider.Fields), size)
 	p := putRuns(s.start(), fanIn+3, "")
 	must(t, p.Write(t.Context(), []rows.Batch{laketest.Batch(t, &wider, `{"id":2,"size":"XL"}`)}))
 	s.offset++
 	p.CommitAt(s.offset)
-	s.expect(fmt.Sprintf(`{"id":1,"region":"","note":"%d","size":null}`, fanIn+2), `{"id":2,"region":null,"note":null,"size":"XL"}`)
+	s.expect(fmt.Sprintf(`{"id":1,"region":"","note":"%d","size":null}`, fanIn+2),
+		`{"id":2,"region":null,"note":null,"size":"XL"}`)
 }
 
 func TestAFailureAtAnyStepOfAJoinLeavesNoFiles(t *testing.T) {
@@ -119,7 +123,8 @@ func TestAFailureAtAnyStepOfAJoinLeavesNoFiles(t *testing.T) {
 		if err == nil {
 			err = p.TryCommit(1)
 		}
-		if p.Discard(); steps.Load() < step {
+		p.Discard()
+		if steps.Load() < step {
 			must(t, err)
 			return
 		}
@@ -148,15 +153,18 @@ func FuzzJoinedRunsMatchAModel(f *testing.F) {
 				for range 1 + random.IntN(8) {
 					id := random.IntN(60)
 					model[id] = order(id, fmt.Sprint("r", random.IntN(2)), fmt.Sprint(s.offset, run))
-					if changes = append(changes, model[id]); random.IntN(4) == 0 {
+					changes = append(changes, model[id])
+					if random.IntN(4) == 0 {
 						delete(model, id)
 						changes = append(changes, fmt.Sprintf(`-{"id":%d}`, id))
 					}
 				}
 				p.Put(changes...)
 				id, got := random.IntN(60), ""
-				row, found, err := laketest.Lookup(t.Context(), p.Writer, laketest.Batch(t, laketest.Orders, order(id, "", "")), laketest.Orders)
-				if must(t, err); found[0] {
+				key := laketest.Batch(t, laketest.Orders, order(id, "", ""))
+				row, found, err := laketest.Lookup(t.Context(), p.Writer, key, laketest.Orders)
+				must(t, err)
+				if found[0] {
 					got = string(rows.AppendJSON(nil, &row, 0))
 				}
 				equal(t, "the pending row", got, model[id])

@@ -12,10 +12,14 @@ import (
 
 func TestTypesThatPaimonLacksComeBack(t *testing.T) {
 	s := newSite(t, map[string]string{"num-sorted-run.compaction-trigger": "2"})
-	schema := keyedBy(rows.Type{Kind: rows.UUID}, rows.Type{Kind: rows.Int}, rows.Type{Kind: rows.Time}, rows.Type{Kind: rows.Fixed, Length: 2})
-	schema.LastID, schema.Fields = 7, append(schema.Fields, rows.Field{ID: 5, Name: "e", Type: rows.Type{Kind: rows.Map, Fields: []rows.Field{
-		{ID: 6, Name: "key", Type: rows.Type{Kind: rows.String}, Required: true}, {ID: 7, Name: "value", Type: rows.Type{Kind: rows.Time}},
-	}}})
+	schema := keyedBy(rows.Type{Kind: rows.UUID}, rows.Type{Kind: rows.Int},
+		rows.Type{Kind: rows.Time}, rows.Type{Kind: rows.Fixed, Length: 2})
+	schema.LastID = 7
+	times := rows.Type{Kind: rows.Map, Fields: []rows.Field{
+		{ID: 6, Name: "key", Type: rows.Type{Kind: rows.String}, Required: true},
+		{ID: 7, Name: "value", Type: rows.Type{Kind: rows.Time}},
+	}}
+	schema.Fields = append(schema.Fields, rows.Field{ID: 5, Name: "e", Type: times})
 	const key = `"b":-5,"c":"23:59:59.000001","d":"AP8="`
 	s.commitAs(schema, `{"a":"AAAAAAAAAAAAAAAAAAAAAQ==",`+key+`}`)
 	s.commitAs(s.load().latest.shown, `{"a":"AAAAAAAAAAAAAAAAAAAAAQ==",`+key+`,"e":[{"key":"k","value":"01:02:03"}]}`)
@@ -33,7 +37,9 @@ func TestChangesThatPaimonForbidsAreRefused(t *testing.T) {
 		"cannot change the type": func(s *rows.Schema) { s.Fields[0].Type.Precision++ },
 		"cannot rename":          func(s *rows.Schema) { s.Fields[1].Name = "c" },
 		"keeps the key":          func(s *rows.Schema) { s.Key = nil },
-		"reserved":               func(s *rows.Schema) { s.Fields = append(s.Fields, rows.Field{ID: 3, Name: "_KEY_a", Type: decimal}) },
+		"reserved": func(s *rows.Schema) {
+			s.Fields = append(s.Fields, rows.Field{ID: 3, Name: "_KEY_a", Type: decimal})
+		},
 	} {
 		wanted := &rows.Schema{Fields: slices.Clone(base.Fields), Key: base.Key, LastID: 3}
 		edit(wanted)
@@ -64,9 +70,13 @@ func TestLayoutsAreChecked(t *testing.T) {
 }
 
 // narrowSchema has the types that only a table made by Paimon has.
-const narrowSchema = `{"version":3,"id":0,"highestFieldId":5,"primaryKeys":["a"],"options":{"bucket":"1","num-sorted-run.stop-trigger":"1"},"fields":[
-	{"id":0,"name":"a","type":"TINYINT NOT NULL"},{"id":1,"name":"b","type":"TIMESTAMP(3) WITH LOCAL TIME ZONE NOT NULL"},{"id":2,"name":"c","type":"TIME(0)"},
-	{"id":3,"name":"d","type":{"type":"ROW NOT NULL","fields":[{"id":4,"name":"e","type":{"type":"ARRAY NOT NULL","element":"SMALLINT"}}]}}]}`
+const narrowSchema = `{"version":3,"id":0,"highestFieldId":5,"primaryKeys":["a"],
+	"options":{"bucket":"1","num-sorted-run.stop-trigger":"1"},"fields":[
+	{"id":0,"name":"a","type":"TINYINT NOT NULL"},
+	{"id":1,"name":"b","type":"TIMESTAMP(3) WITH LOCAL TIME ZONE NOT NULL"},
+	{"id":2,"name":"c","type":"TIME(0)"},
+	{"id":3,"name":"d","type":{"type":"ROW NOT NULL","fields":[
+		{"id":4,"name":"e","type":{"type":"ARRAY NOT NULL","element":"SMALLINT"}}]}}]}`
 
 func TestNarrowColumnsTakeOnlyWhatFits(t *testing.T) {
 	s := newSite(t, nil)
@@ -86,7 +96,8 @@ func TestNarrowColumnsTakeOnlyWhatFits(t *testing.T) {
 
 func FuzzSchema(f *testing.F) {
 	f.Add([]byte(narrowSchema))
-	f.Add([]byte(`{"fields":[{"id":0,"name":"a","type":{"type":"MAP","key":"STRING","value":"DECIMAL(3, 1)"}}],"options":{"lakefeed.types":"0=fixed[2]","target-file-size":"1 mb"}}`))
+	f.Add([]byte(`{"fields":[{"id":0,"name":"a","type":{"type":"MAP","key":"STRING","value":"DECIMAL(3, 1)"}}],` +
+		`"options":{"lakefeed.types":"0=fixed[2]","target-file-size":"1 mb"}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		s, err := parseSchema(text)
 		if err != nil {
@@ -127,12 +138,15 @@ func FuzzManifest(f *testing.F) {
 }
 
 func FuzzBinaryRow(f *testing.F) {
-	s, err := evolve(nil, keyedBy(rows.Type{Kind: rows.String}, rows.Type{Kind: rows.Decimal, Precision: 38}, rows.Type{Kind: rows.Timestamp}, rows.Type{Kind: rows.Date}), lake.Layout{})
+	keys := keyedBy(rows.Type{Kind: rows.String}, rows.Type{Kind: rows.Decimal, Precision: 38},
+		rows.Type{Kind: rows.Timestamp}, rows.Type{Kind: rows.Date})
+	s, err := evolve(nil, keys, lake.Layout{})
 	if err != nil {
 		f.Fatal(err)
 	}
 	f.Add(append([]byte{0, 0, 0, 4, 0, 0x0f}, make([]byte, 38)...))
-	f.Add(append([]byte{0, 0, 0, 4, 0, 0, 0, 0, 0, 0, 0, 0, 'a', 0, 0, 0, 0, 0, 0, 0x81, 2, 0, 0, 0, 8}, make([]byte, 19)...))
+	f.Add(append([]byte{0, 0, 0, 4, 0, 0, 0, 0, 0, 0, 0, 0, 'a', 0, 0, 0, 0, 0, 0, 0x81, 2, 0, 0, 0, 8},
+		make([]byte, 19)...))
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		b, err := s.decodeRows(s.sortKey, encoded)
 		if err != nil {

@@ -18,7 +18,8 @@ import (
 func TestAFileHasEachKeyOnceAndInOrder(t *testing.T) {
 	s := newSite(t, nil)
 	s.commit(order(3, "", "old"), order(-1, "", "x"), order(3, "", "new"), order(256, "", "y"))
-	equal(t, "records", s.records(s.load().files.all()[0]), []string{order(-1, "", "x"), order(3, "", "new"), order(256, "", "y")})
+	equal(t, "records", s.records(s.load().files.all()[0]),
+		[]string{order(-1, "", "x"), order(3, "", "new"), order(256, "", "y")})
 }
 
 func TestAFileCountsItsDeletes(t *testing.T) {
@@ -29,7 +30,8 @@ func TestAFileCountsItsDeletes(t *testing.T) {
 }
 
 func TestBucketsAreJavas(t *testing.T) {
-	s, err := parseSchema([]byte(`{"version":3,"fields":[{"id":0,"name":"a","type":"INT"},{"id":1,"name":"b","type":"INT"},{"id":2,"name":"c","type":"INT"}]}`))
+	s, err := parseSchema([]byte(`{"version":3,"fields":[{"id":0,"name":"a","type":"INT"},` +
+		`{"id":1,"name":"b","type":"INT"},{"id":2,"name":"c","type":"INT"}]}`))
 	must(t, err)
 	b := laketest.Batch(t, s.stored, `{"a":5,"b":6,"c":7}`)
 	// The numbers are those that Paimon's own tests expect.
@@ -53,11 +55,15 @@ func TestSequenceNumbersPassEveryStoredOne(t *testing.T) {
 func TestKeysAreOrderedByValueAndBoundsAreWhole(t *testing.T) {
 	s := newSite(t, nil)
 	long := strings.Repeat("é", 100)
-	sorted := []string{`{"a":"","b":0.00}`, `{"a":"Z","b":-300.00}`, `{"a":"Z","b":-0.01}`, `{"a":"Z","b":2.56}`, `{"a":"Z\u0000","b":-9.00}`, `{"a":"a","b":0.00}`,
-		`{"a":"` + long + `a","b":0.00}`, `{"a":"` + long + `b","b":0.00}`}
+	sorted := []string{
+		`{"a":"","b":0.00}`, `{"a":"Z","b":-300.00}`, `{"a":"Z","b":-0.01}`, `{"a":"Z","b":2.56}`,
+		`{"a":"Z\u0000","b":-9.00}`, `{"a":"a","b":0.00}`,
+		`{"a":"` + long + `a","b":0.00}`, `{"a":"` + long + `b","b":0.00}`,
+	}
 	reversed := slices.Clone(sorted)
 	slices.Reverse(reversed)
-	s.commitAs(keyedBy(rows.Type{Kind: rows.String}, rows.Type{Kind: rows.Decimal, Precision: 30, Scale: 2}), reversed...)
+	schema := keyedBy(rows.Type{Kind: rows.String}, rows.Type{Kind: rows.Decimal, Precision: 30, Scale: 2})
+	s.commitAs(schema, reversed...)
 	e := s.load().files.all()[0]
 	equal(t, "records", s.records(e), sorted)
 	equal(t, "bounds", s.decoded([]int{0, 1}, e.File.MinKey, e.File.MaxKey), []string{sorted[0], sorted[len(sorted)-1]})
@@ -68,7 +74,8 @@ func TestStatisticsHold(t *testing.T) {
 	s.Layout.PartitionBy = byRegion
 	s.commit(order(7, "a", strings.Repeat("b", 99)), order(-2, "a", strings.Repeat("x", 99)), `{"id":3,"region":"a"}`)
 	values := s.load().files.all()[0].File.Values
-	equal(t, "bounds", s.decoded([]int{0, 1, 2}, values.Min, values.Max), []string{order(-2, "a", strings.Repeat("b", 64)), order(7, "a", strings.Repeat("x", 63)+"y")})
+	equal(t, "bounds", s.decoded([]int{0, 1, 2}, values.Min, values.Max),
+		[]string{order(-2, "a", strings.Repeat("b", 64)), order(7, "a", strings.Repeat("x", 63)+"y")})
 	equal(t, "null notes", *(*values.Nulls)[2], 1)
 
 	p := s.start()
@@ -78,7 +85,8 @@ func TestStatisticsHold(t *testing.T) {
 	delta, err := table.readLists(t.Context(), table.head.DeltaList)
 	must(t, err)
 	partitions := delta[0].Partitions
-	equal(t, "partitions, deleted ones included", s.decoded([]int{1}, partitions.Min, partitions.Max), []string{`{"region":"a"}`, `{"region":"z"}`})
+	equal(t, "partitions, deleted ones included", s.decoded([]int{1}, partitions.Min, partitions.Max),
+		[]string{`{"region":"a"}`, `{"region":"z"}`})
 	equal(t, "null partitions", *(*partitions.Nulls)[0], 1)
 }
 
@@ -99,7 +107,10 @@ func TestADeleteIsExactlyLikeItsAdd(t *testing.T) {
 		must(t, err)
 		if kind == addFile {
 			added[string(identity)] = true
-		} else if deleted++; !added[string(identity)] {
+			continue
+		}
+		deleted++
+		if !added[string(identity)] {
 			t.Fatalf("no earlier entry adds %+v", e)
 		}
 	}
@@ -132,7 +143,12 @@ func TestOnlyAFullCompactionDropsDeletes(t *testing.T) {
 	s.expect(many("a longer note ")...)
 }
 
-var keepOne = map[string]string{"snapshot.num-retained.min": "1", "snapshot.time-retained": "0s", "snapshot.num-retained.max": "1", "num-sorted-run.compaction-trigger": "3"}
+var keepOne = map[string]string{
+	"snapshot.num-retained.min":         "1",
+	"snapshot.time-retained":            "0s",
+	"snapshot.num-retained.max":         "1",
+	"num-sorted-run.compaction-trigger": "3",
+}
 
 func TestExpiryKeepsPromotedAndTaggedFiles(t *testing.T) {
 	s := newSite(t, keepOne)
