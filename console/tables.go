@@ -10,6 +10,7 @@ import (
 
 	"lakefeed/lake"
 	"lakefeed/stream"
+	"lakefeed/stream/deadletter"
 )
 
 const (
@@ -107,7 +108,7 @@ func (s *Server) deadLetters(r *http.Request) (any, error) {
 		})
 		newest = newest[:min(len(newest), shownLetters)]
 	}
-	for l, err := range stream.DeadLetters(r.Context(), pipeline.Destination().Warehouse, pipeline.Name, "") {
+	for l, err := range deadletter.Read(r.Context(), pipeline.Destination().Warehouse, pipeline.Name, "") {
 		if err != nil {
 			return nil, err
 		}

@@ -17,7 +17,7 @@ import (
 	"lakefeed/connectors/store/local"
 	"lakefeed/connectors/store/storetest"
 	"lakefeed/lake"
-	"lakefeed/stream"
+	"lakefeed/stream/admin"
 )
 
 // backfillJob loads a JSONL file into shop.orders of a world's warehouse.
@@ -324,7 +324,7 @@ func TestRewindingRemovesWhatAnOldExportBroughtBack(t *testing.T) {
 	inEachFormat(t, "debezium", 1, func(w *world) {
 		w.streams(putNote(1, "stream"), deleteNote(2))()
 		w.newBackfill(notedRange(1, 4, "export")...).run(backfillUpsert)
-		_, _, err := w.connect().Reset(w.Context(), stream.Reset{Rewind: true})
+		_, _, err := admin.Reset(w.Context(), w.connect(), admin.ResetRequest{Rewind: true})
 		w.must(err)
 		w.catchUp()
 		w.expect("shop.orders", noted(1, "stream"), noted(3, "export"))

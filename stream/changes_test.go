@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"lakefeed/stream/admin"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -171,7 +173,7 @@ func TestChanges(t *testing.T) {
 				w.expect("shop.t", c.want...)
 				w.expectDead(c.dead...)
 				w.expectDifferences()
-				if offsets, err := w.connect().Offsets(t.Context()); err != nil || offsets[0].Lag != 0 {
+				if offsets, err := admin.Offsets(t.Context(), w.connect()); err != nil || offsets[0].Lag != 0 {
 					t.Errorf("got %+v, %v", offsets, err)
 				}
 			})

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"lakefeed/stream"
+	"lakefeed/stream/admin"
 )
 
 // finding runs a check, which may write nothing but its probe, and returns one result.
-func (w *world) finding(subject string) stream.Finding {
+func (w *world) finding(subject string) admin.Finding {
 	w.Helper()
 	w.hook = func(op, key string, call func() error) error {
 		if (strings.HasPrefix(op, "Put") || op == "Create" || op == "Delete") && !strings.Contains(key, "probe") {
@@ -18,14 +18,14 @@ func (w *world) finding(subject string) stream.Finding {
 		return call()
 	}
 	defer func() { w.hook = nil }()
-	findings := w.connect().Check(w.Context())
+	findings := admin.Check(w.Context(), w.connect())
 	for _, finding := range findings {
 		if finding.Subject == subject {
 			return finding
 		}
 	}
 	w.Fatalf("no finding is about %s: %v", subject, findings)
-	return stream.Finding{}
+	return admin.Finding{}
 }
 
 func TestCheckTriesTheNextRecords(t *testing.T) {

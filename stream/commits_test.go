@@ -13,7 +13,7 @@ import (
 	"lakefeed/checkpoint"
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
-	"lakefeed/stream"
+	"lakefeed/stream/admin"
 )
 
 const plainTable = "default." + topic
@@ -122,7 +122,7 @@ func TestRecreatedTopicStops(t *testing.T) {
 			w.send(numbered(100, 100+count)...)
 			w.mustFail(w.run(), "recreated", "lakefeed offsets reset -c test.yaml --pipeline test --topic changes --partition 0 --to 0")
 			w.expect(plainTable, numbered(0, 100)...)
-			_, _, err := w.connect().Reset(t.Context(), stream.Reset{Offset: new(int64(0))})
+			_, _, err := admin.Reset(t.Context(), w.connect(), admin.ResetRequest{Offset: new(int64(0))})
 			w.must(err)
 			w.catchUp()
 			w.expect(plainTable, numbered(0, 100+count)...)
@@ -138,7 +138,7 @@ func TestRecordsLostToRetentionStop(t *testing.T) {
 		w.broker.DeleteRecords(topic, 0, 20)
 		w.mustFail(w.run(), "10-19", "--to 20")
 		w.expect(plainTable, numbered(0, 10)...)
-		_, _, err := w.connect().Reset(w.Context(), stream.Reset{Offset: new(int64(20))})
+		_, _, err := admin.Reset(w.Context(), w.connect(), admin.ResetRequest{Offset: new(int64(20))})
 		w.must(err)
 		w.catchUp()
 		w.expect(plainTable, slices.Concat(numbered(0, 10), numbered(20, 25))...)

@@ -1,265 +1,197 @@
 package stream
 
+// This file decodes chunks, on any number of goroutines, with the result of decoding them one by one in order.
+//
+// Decoding depends on the tables: on their schemas above all, which earlier records may change. So a worker decodes
+// against the tables as it finds them, and notes what it found. The router uses that part only if the tables are
+// still the same when its turn comes, and otherwise decodes it again.
+
 import (
-	"cmp"
-	"context"
+	"bytes"
 	"errors"
 	"math"
-	"slices"
 	"strings"
-	"sync"
-
-	"golang.org/x/sync/semaphore"
 
 	"lakefeed/checkpoint"
-	"lakefeed/connectors/kafka"
 	"lakefeed/formats/events"
-	"lakefeed/formats/rows"
+	"lakefeed/stream/deadletter"
+	"lakefeed/stream/internal/partial"
+	"lakefeed/stream/route"
+	"lakefeed/stream/source"
 )
 
-// partBytes is how much of a chunk is decompressed at a time, unless one batch has more.
-const partBytes = 4 * mebibyte
+// noLimit is an offset above all records.
+const noLimit = math.MaxInt64
 
-// errLeftToSession is a worker's answer for a source that only the session can admit, and for records so
-// large that the queue must not hold their rows.
-var errLeftToSession = errors.New("only the session can decode the chunk")
+// errTooLargeToQueue is a worker's answer for records so large that the queue must not hold their rows.
+var errTooLargeToQueue = errors.New("only the router may decode records this large")
 
-// job is a chunk on its way through the decode workers.
-type job struct {
-	chunk   *kafka.Chunk
-	decoded chan struct{}
-	outcome *outcome
-	err     error
-	// leaveQueue makes room for later chunks.
-	leaveQueue func()
-}
-
-// outcome is a decoded chunk. It holds only if the tables that it touched are
-// still as it found them; otherwise the session decodes the chunk again. The
-// result is thus that of decoding every chunk in order, whatever the cores.
-type outcome struct {
+// decodedPart is a run of a chunk's records as rows. A chunk whose rows would take much memory has several parts.
+type decodedPart struct {
 	events.Result
-	touched map[*events.Table]touch
-	// sources is how many the topic was known to carry.
-	sources int
-	// next is the offset up to which the chunk was decoded.
-	next    int64
-	last    checkpoint.Fingerprint
-	letters []DeadLetter
+	chunk *source.Chunk
+	// next is the offset up to which the chunk was read, and last is the newest record before that.
+	next int64
+	last checkpoint.Fingerprint
 	// firstTimestamp and lastTimestamp are those of the records, if there are any.
 	firstTimestamp, lastTimestamp int64
-	// partial holds, by offset, the records whose rows need a stored one, and the deletes with which their key changes begin.
-	partial map[int64]*partialRecord
-	// carried is the chunk's tail that was left undecoded, to go before the next one.
-	carried []events.Record
+
+	letters []deadletter.Letter
+	// partial holds the records whose rows leave something out.
+	partial partial.Records
+	// heldBack is the first half of a key change at the part's end. It is decoded with the next part.
+	heldBack []events.Record
+
+	// views holds a view of each table that the part has records for, by the decoder's copy of the table.
+	views map[*events.Table]*tableView
+	// topicSources is how many sources the topic was known to carry.
+	topicSources int
+	// unadmitted lists the destinations that a worker had to pass over, because only the router may admit them.
+	unadmitted []route.Destination
+
+	// stopsPipeline and stopsAt are set by the router if onError asks to stop at the record that follows the part.
+	stopsPipeline error
+	stopsAt       int64
 }
 
-// touch is a sink as a chunk found it.
-type touch struct {
-	sink           *sink
-	schema         *rows.Schema
-	halted, shared bool
-}
-
-func (o *outcome) stale(s *session, topic string) bool {
-	if o.sources != len(s.sources[topic]) {
-		return true
-	}
-	for _, t := range o.touched {
-		if t.schema != t.sink.schema || t.halted != (t.sink.halt != nil) || t.shared != (t.sink.source == checkpoint.ManySources) {
-			return true
-		}
-	}
-	return false
-}
-
-// startDecoding fetches and decodes in the background. The queue it returns
-// has each partition's chunks in order, and its length is the back-pressure.
-func (s *session) startDecoding(ctx context.Context, tasks *sync.WaitGroup, fail func(error)) <-chan *job {
-	s.reportOpened()
-	limits := s.currentLimits()
-	queue, work := make(chan *job, limits.queued), make(chan *job, limits.queued)
-	room := semaphore.NewWeighted(limits.queuedBytes)
-	for range limits.workers {
-		tasks.Go(func() {
-			var d chunkDecoder
-			for {
-				select {
-				case <-ctx.Done():
-					return
-				case j := <-work:
-					j.outcome, j.err = d.decode(s, j.chunk, j.chunk.From, math.MaxInt64, false)
-					close(j.decoded)
-				}
-			}
-		})
-	}
-	from := map[checkpoint.Partition]kafka.Start{}
-	for p, at := range s.started {
-		from[p] = kafka.Start{Offset: at.Next, Origin: at.Origin}
-	}
-	if len(from) == 0 {
-		return queue
-	}
-	tasks.Go(func() {
-		fail(s.kafka.Fetch(ctx, from, limits.fetchBytes, func(chunk *kafka.Chunk) error {
-			if s.goal != nil && chunk.From >= s.goal[chunk.Partition] {
-				chunk.Release()
-				return nil
-			}
-			size := min(int64(chunk.Size()), limits.queuedBytes)
-			if err := room.Acquire(ctx, size); err != nil {
-				return err
-			}
-			j := &job{chunk: chunk, decoded: make(chan struct{}), leaveQueue: func() { room.Release(size) }}
-			for _, to := range []chan *job{queue, work} {
-				select {
-				case <-ctx.Done():
-					return ctx.Err()
-				case to <- j:
-				}
-			}
-			return nil
-		}))
-	})
-	return queue
-}
-
-// chunkDecoder is one goroutine's reusable buffers. The zero value is ready.
+// chunkDecoder is one goroutine's decoder and buffers.
 type chunkDecoder struct {
+	*scope
+	tables   *tableSet
+	unpacker source.Unpacker
+	// decoder is made on first use.
 	decoder *events.Decoder
-	scratch kafka.Scratch
 	records []events.Record
 }
 
-// decode decodes a chunk's records in [from, below), or the first part of them. Only the session's
-// own goroutine may pass admit, which opens tables and puts carried records first.
-func (d *chunkDecoder) decode(s *session, chunk *kafka.Chunk, from, below int64, admit bool) (out *outcome, err error) {
-	if d.decoder == nil {
-		config := s.decoding(s.work)
-		config.MaxCells, config.Names = s.currentLimits().cells, s.routes.columnNames()
-		if d.decoder, err = events.NewDecoder(config); err != nil {
-			return nil, err
-		}
-	}
-	p := chunk.Partition
-	out = &outcome{touched: map[*events.Table]touch{}}
-	d.records = d.records[:0]
-	defer func() { clear(d.records) }()
-	if admit {
-		d.records = append(d.records, s.carried[p].records...)
-	}
-	carriedIn, size := len(d.records), 0
-	out.last, out.next, err = chunk.ReadPart(&d.scratch, from, partBytes, func(offset, timestamp int64, key, value []byte) {
-		d.records = append(d.records, events.Record{Offset: offset, Timestamp: timestamp, Key: key, Value: value})
-		size += len(value)
-	})
+func newChunkDecoder(s *scope, tables *tableSet) *chunkDecoder {
+	return &chunkDecoder{scope: s, tables: tables, unpacker: s.source.NewUnpacker()}
+}
+
+// decodeAhead decodes a chunk's first part, on a worker.
+func (d *chunkDecoder) decodeAhead(chunk *source.Chunk) (*decodedPart, error) {
+	defer d.forgetRecords()
+	unpacked, err := d.unpack(chunk, chunk.From, nil)
 	if err != nil {
 		return nil, err
 	}
-	if !admit && size > 2*partBytes {
-		d.scratch = kafka.Scratch{}
-		return nil, errLeftToSession
+	size := 0
+	for i := range unpacked.Records {
+		size += len(unpacked.Records[i].Value)
 	}
-	halfChange := len(d.records) == carriedIn || d.scratch.LastHasHeader(newKeyHeader)
-	records := d.records
-	if halfChange && below == math.MaxInt64 && s.survey.topics[p.Topic].Partitions == 1 && strings.HasPrefix(s.Format, "debezium") {
-		records, out.carried = cutLastDelete(records)
+	if size > 2*source.PartBytes {
+		d.unpacker = d.source.NewUnpacker() // the old one's buffers have grown to that size
+		return nil, errTooLargeToQueue
+	}
+	part := newPart(chunk, unpacked)
+	records := d.holdBack(part, unpacked.Records, unpacked.EndsInKeyChange)
+	if err := d.decode(part, chunk.From, records, newPartTables(d.tables, part)); err != nil {
+		return nil, err
+	}
+	return part, nil
+}
+
+// decodeInOrder decodes the next part of a chunk, on the router's goroutine. It puts the records that the last part
+// held back first, and leaves out those from the offset below on.
+func (d *chunkDecoder) decodeInOrder(chunk *queuedChunk, heldBack []events.Record, below int64) (*decodedPart, error) {
+	defer d.forgetRecords()
+	unpacked, err := d.unpack(chunk.Chunk, chunk.unrouted, heldBack)
+	if err != nil {
+		return nil, err
+	}
+	part := newPart(chunk.Chunk, unpacked)
+	records := unpacked.Records
+	if below == noLimit {
+		nothingNew := len(records) == len(heldBack)
+		records = d.holdBack(part, records, unpacked.EndsInKeyChange || nothingNew)
 	}
 	for len(records) > 0 && records[len(records)-1].Offset >= below {
 		records = records[:len(records)-1]
 	}
-
-	input := events.Chunk{Topic: p.Topic, Partition: p.ID, Records: records, From: from}
-	input.Sources, out.sources = s.knownSources(p.Topic)
-	view := &view{session: s, partition: p, admit: admit, outcome: out, tables: map[*sink]*events.Table{}}
-	if out.Result, err = d.decoder.Decode(input, view); err != nil {
+	tables := newPartTables(d.tables, part)
+	tables.mayAdmit = true
+	if err := d.decode(part, chunk.unrouted, records, tables); err != nil {
 		return nil, err
 	}
-	if out.Records < len(records) {
-		out.next, out.last, out.carried = records[out.Records].Offset, checkpoint.Fingerprint{}, nil
-	}
-	out.keepRecords(p, records[:out.Records])
-	return out, nil
+	return part, nil
 }
 
-// keepRecords copies what is still needed of the decoded records.
-func (o *outcome) keepRecords(p checkpoint.Partition, records []events.Record) {
+func (d *chunkDecoder) unpack(chunk *source.Chunk, from int64, before []events.Record) (source.Part, error) {
+	unpacked, err := d.unpacker.Unpack(append(d.records[:0], before...), chunk, from, source.PartBytes)
+	d.records = unpacked.Records
+	return unpacked, err
+}
+
+// forgetRecords keeps the reused slice from holding on to a chunk's memory.
+func (d *chunkDecoder) forgetRecords() { clear(d.records) }
+
+func newPart(chunk *source.Chunk, unpacked source.Part) *decodedPart {
+	return &decodedPart{chunk: chunk, next: unpacked.Next, last: unpacked.Last, views: map[*events.Table]*tableView{}}
+}
+
+// holdBack takes the first half of a key change off the end of the records: a delete, and its tombstone if that has
+// come. The insert that follows may need long values from the row that the delete removes, so the two must be decoded
+// together. Only in a topic of one partition is the insert certain to come next.
+func (d *chunkDecoder) holdBack(part *decodedPart, records []events.Record, endsInKeyChange bool) []events.Record {
+	if !endsInKeyChange || !strings.HasPrefix(d.Format, "debezium") {
+		return records
+	}
+	if !d.survey.HasOnePartition(part.chunk.Partition.Topic) {
+		return records
+	}
+	deleteAt := len(records) - 1
+	if deleteAt > 0 && records[deleteAt].Value == nil {
+		deleteAt--
+	}
+	if deleteAt < 0 || records[deleteAt].Value == nil {
+		return records
+	}
+	for _, record := range records[deleteAt:] {
+		record.Key = bytes.Clone(record.Key)
+		record.Value = bytes.Clone(record.Value)
+		part.heldBack = append(part.heldBack, record)
+	}
+	return records[:deleteAt]
+}
+
+// decode fills the part in. It copies what is still needed of the records.
+func (d *chunkDecoder) decode(part *decodedPart, from int64, records []events.Record, tables events.Tables) error {
+	err := d.makeDecoder()
+	if err != nil {
+		return err
+	}
+	p := part.chunk.Partition
+	input := events.Chunk{Topic: p.Topic, Partition: p.ID, From: from, Records: records}
+	input.Sources, part.topicSources = d.tables.sourcesOf(p.Topic)
+	part.Result, err = d.decoder.Decode(input, tables)
+	if err != nil {
+		return err
+	}
+	if part.Records < len(records) {
+		// The decoder has reached its limit of cells. The rest is another part.
+		part.next = records[part.Records].Offset
+		part.last = checkpoint.Fingerprint{}
+		part.heldBack = nil
+		records = records[:part.Records]
+	}
 	if len(records) > 0 {
-		o.firstTimestamp, o.lastTimestamp = records[0].Timestamp, records[len(records)-1].Timestamp
+		part.firstTimestamp = records[0].Timestamp
+		part.lastTimestamp = records[len(records)-1].Timestamp
 	}
-	for _, reject := range o.Rejects {
-		o.letters = append(o.letters, newDeadLetter(p, records[reject.Record], reject.Reason))
+	for _, reject := range part.Rejects {
+		part.letters = append(part.letters, deadletter.New(p, records[reject.Record], reject.Reason))
 	}
-	keep := func(offset int64) *partialRecord {
-		if o.partial == nil {
-			o.partial = map[int64]*partialRecord{}
-		}
-		if o.partial[offset] == nil {
-			i, _ := slices.BinarySearchFunc(records, offset, func(r events.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
-			o.partial[offset] = &partialRecord{DeadLetter: newDeadLetter(p, records[i], ""), stopAt: offset}
-		}
-		return o.partial[offset]
-	}
-	for _, changes := range o.Changes {
-		for _, row := range changes.Unlocated {
-			keep(changes.Offsets[row]).relocated = true
-		}
-		for _, cell := range changes.Unchanged {
-			record := keep(changes.Offsets[cell.Row])
-			if cell.Moved && cell.Row > 0 {
-				record.stopAt = keep(changes.Offsets[cell.Row-1]).Offset
-			}
-		}
-	}
+	part.partial = partial.KeepRecords(p, records, part.Changes)
+	return nil
 }
 
-// view implements events.Tables for one chunk. Schemas evolve in its own copies
-// of the tables, and reach the sinks only when the chunk is accepted.
-type view struct {
-	session   *session
-	partition checkpoint.Partition
-	admit     bool
-	outcome   *outcome
-	tables    map[*sink]*events.Table
-}
-
-func (v *view) Route(source events.Source) (*events.Table, error) {
-	s := v.session
-	to, err := s.routes.route(v.partition.Topic, source)
-	if err != nil || to.rules == nil {
-		return nil, err
+func (d *chunkDecoder) makeDecoder() (err error) {
+	if d.decoder != nil {
+		return nil
 	}
-	if v.admit {
-		if err := s.admit(to); err != nil {
-			return nil, err
-		}
-	}
-	s.lock.RLock()
-	defer s.lock.RUnlock()
-	sink := s.sinks[to.name]
-	if sink == nil {
-		return nil, errLeftToSession
-	}
-	refusal, settled := sink.admitted[to.source]
-	if !settled {
-		return nil, errLeftToSession
-	}
-	table := v.tables[sink]
-	if table == nil {
-		table = &events.Table{
-			Name: to.name.String(), Schema: sink.schema, Options: &sink.rules.options,
-			Applied: sink.applied[v.partition].Next, Stop: sink.stops[v.partition],
-		}
-		if sink.halt != nil {
-			table.Applied = math.MaxInt64
-		}
-		v.tables[sink] = table
-		v.outcome.touched[table] = touch{sink, sink.schema, sink.halt != nil, sink.source == checkpoint.ManySources}
-	}
-	table.Shared = sink.source == checkpoint.ManySources
-	if refusal != nil {
-		return nil, &events.Blocked{Table: table, Err: refusal}
-	}
-	return table, nil
+	config := d.Decoding(d.work)
+	config.MaxCells = d.limits().cells
+	config.Names = d.Routes.ColumnNames()
+	d.decoder, err = events.NewDecoder(config)
+	return err
 }

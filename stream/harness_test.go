@@ -102,8 +102,10 @@ func change(table, op string, id int, before, after string) string {
 	return fmt.Sprintf(`{"id":%d} => {"before":%s,"after":%s,"source":{"db":"shop","schema":"public","table":%q},"op":%q}`, id, before, after, table, op)
 }
 
-func (w *world) warehouse(on store.Store) lake.Warehouse {
-	switch w.tableFormat {
+func (w *world) warehouse(on store.Store) lake.Warehouse { return warehouseOf(w.tableFormat, on) }
+
+func warehouseOf(tableFormat string, on store.Store) lake.Warehouse {
+	switch tableFormat {
 	case "paimon":
 		return paimon.NewWarehouse(on)
 	case "hudi":
@@ -115,7 +117,7 @@ func (w *world) warehouse(on store.Store) lake.Warehouse {
 // inEachFormat runs a test in a world of each table format.
 func inEachFormat(t *testing.T, format string, partitions int, test func(*world)) {
 	t.Parallel()
-	for _, tableFormat := range []string{"iceberg", "paimon", "hudi"} {
+	for _, tableFormat := range tableFormats {
 		t.Run(tableFormat, func(t *testing.T) {
 			w := newWorld(t, format, partitions)
 			w.tableFormat = tableFormat

@@ -8,6 +8,7 @@ import (
 
 	"lakefeed/connectors/store"
 	"lakefeed/stream"
+	"lakefeed/stream/admin"
 )
 
 // keyed returns a Debezium event of shop.t with the given Kafka key, which may be empty.
@@ -254,7 +255,7 @@ func TestTableIsNotBuiltAgainFromAPartOfItsRecords(t *testing.T) {
 			w.expect("shop.t")
 			w.expect("shop.other", numbered(1, id+1)...)
 		}
-		_, _, err := w.connect().Reset(w.Context(), stream.Reset{})
+		_, _, err := admin.Reset(w.Context(), w.connect(), admin.ResetRequest{})
 		w.must(err)
 		w.catchUp()
 		w.expect("shop.t", numbered(2, 5)...)
@@ -274,7 +275,7 @@ func TestOnlyTableIsNotBuiltAgainFromAPartOfItsRecords(t *testing.T) {
 	for range 2 {
 		w.mustFail(w.run(), "table shop.renamed", "offsets 0-1")
 	}
-	_, _, err := w.connect().Reset(w.Context(), stream.Reset{})
+	_, _, err := admin.Reset(w.Context(), w.connect(), admin.ResetRequest{})
 	w.must(err)
 	w.catchUp()
 	w.expect("shop.renamed", `{"id":2}`)

@@ -6,45 +6,53 @@ const (
 	mebibyte = 1 << 20
 	// cellBytes is about what a number or a null takes in a batch.
 	cellBytes = 8
+
+	// writerSlots bounds the tables that write or commit at the same time. A task takes a slot for each mebibyte of
+	// its rows, up to maxTaskSlots. So many small commits wait for the store together, and few large ones take memory.
+	writerSlots  = 64
+	maxTaskSlots = 8
 )
 
-// limits share out a pipeline's memory. Together they stay near half of it,
-// which leaves the rest to encoders and the garbage collector.
+// limits share out a pipeline's memory. Together they stay near half of it, which leaves the rest to encoders and
+// the garbage collector.
 type limits struct {
+	// fetchBytes is the size of one fetch from the source.
 	fetchBytes int
-	// queued is how many chunks may be between the brokers and the tables' buffers.
-	queued int
-	// queuedBytes bounds their size as fetched, and cells the rows that each is decoded into at a time.
-	queuedBytes int64
-	cells       int
-	workers     int
-	// rowGroup is the buffer at which one table is written out, and buffered the sum at which the largest are.
-	rowGroup, buffered int64
-	// open is the memory of unfinished files.
-	open int64
-	// pending is the memory, held until a commit, that brings the commit forward.
-	pending int64
-	// upkeep is the memory of a maintenance pass.
-	upkeep int64
+	// queuedChunks and queuedBytes bound the reader's queue. The bytes are those of the chunks as fetched.
+	queuedChunks int
+	queuedBytes  int64
+	// cells bounds the rows that a chunk is decoded into at a time.
+	cells    int
+	decoders int
+	// rowGroup is the buffer at which one table is flushed.
+	rowGroup int64
+	// waitingRows bounds the rows in all tables' buffers and all writers' queues.
+	waitingRows int64
+	// openFiles is the memory of unfinished files.
+	openFiles int64
+	// pendingCommit is the memory, held until a commit, that brings the commit forward.
+	pendingCommit int64
+	// maintenance is the memory of a maintenance pass.
+	maintenance int64
 }
-
-// SetMemory changes the share of the budget of a pipeline that runs.
-func (p *Pipeline) SetMemory(memory int64) { p.memory.Store(memory) }
-
-func (p *Pipeline) currentLimits() limits { return limitsFor(p.memory.Load()) }
 
 func limitsFor(memory int64) limits {
-	queued := int(min(max(memory/(48*mebibyte), 2), 64))
+	queuedChunks := int(clamp(memory/(48*mebibyte), 2, 64))
 	return limits{
-		fetchBytes:  int(min(max(memory/256, mebibyte), 16*mebibyte)),
-		queued:      queued,
-		queuedBytes: max(memory/12, 4*mebibyte),
-		cells:       int(min(max(memory/512, 128<<10), 1<<20)),
-		workers:     min(runtime.GOMAXPROCS(0), queued),
-		rowGroup:    min(max(memory/20, mebibyte), 256*mebibyte),
-		buffered:    max(memory/6, mebibyte),
-		open:        max(memory/10, mebibyte),
-		upkeep:      memory / 8,
-		pending:     max(memory/16, mebibyte),
+		fetchBytes:    int(clamp(memory/256, mebibyte, 16*mebibyte)),
+		queuedChunks:  queuedChunks,
+		queuedBytes:   max(memory/12, 4*mebibyte),
+		cells:         CellLimit(memory),
+		decoders:      min(runtime.GOMAXPROCS(0), queuedChunks),
+		rowGroup:      clamp(memory/20, mebibyte, 256*mebibyte),
+		waitingRows:   max(memory/6, mebibyte),
+		openFiles:     max(memory/10, mebibyte),
+		pendingCommit: max(memory/16, mebibyte),
+		maintenance:   memory / 8,
 	}
 }
+
+// CellLimit returns how many cells a decoder may make at a time, under a budget of so many bytes.
+func CellLimit(memory int64) int { return int(clamp(memory/512, 128<<10, 1<<20)) }
+
+func clamp(value, least, most int64) int64 { return min(max(value, least), most) }

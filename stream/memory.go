@@ -1,85 +1,113 @@
 package stream
 
+// This file keeps a session within its memory. Rows wait in the tables' buffers and their writers' queues, become
+// open files, and leave something pending until a commit. Each of the three has its limit.
+
 import (
 	"cmp"
-	"errors"
-	"maps"
 	"slices"
-	"sync"
+
+	"lakefeed/formats/rows"
 )
 
-// flush writes out the sinks' buffers.
-func (s *session) flush(sinks []*sink) error {
-	unfilled := make([][]unfilledRow, len(sinks))
-	limits := s.currentLimits()
-	group, _ := atOnce(s.work)
-	// Filling gaps takes memory beyond the buffer's, so one table does it at a time.
-	var filling sync.Mutex
-	for i, k := range sinks {
-		s.uncommitted.buffered -= k.buffered
-		group.Go(func() (err error) {
-			if len(k.buffer.gaps) > 0 {
-				filling.Lock()
-				defer filling.Unlock()
-			}
-			if s.dry {
-				unfilled[i], err = k.rehearseFlush(s.work, limits)
-			} else {
-				unfilled[i], err = k.flush(s.work, s.lake.Warehouse, limits)
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	var errs []error
-	for i, k := range sinks {
-		errs = append(errs, s.settleUnfilled(k, unfilled[i]))
-	}
-	return errors.Join(errs...)
+// rowLimits returns the buffer at which one table is flushed, and the limit on all rows that wait.
+func (d *dispatcher) rowLimits() (rowGroup, waiting int64) {
+	limits := d.limits()
+	// A commit.size below a row group is kept to only if fewer rows are under way at a time.
+	size := int64(d.Commit.Size)
+	return min(limits.rowGroup, size), min(limits.waitingRows, 4*min(size, limits.waitingRows))
 }
 
-// relieve keeps the session within its memory: it writes out buffers, then
-// finishes files, and commits early if only that frees enough.
-func (s *session) relieve() error {
-	limits := s.currentLimits()
-	// A size below a row group's is reached only if smaller ones are written.
-	rowGroup := min(limits.rowGroup, int64(s.Commit.Size))
-	if s.uncommitted.buffered < rowGroup && !s.dead.full() {
-		return nil
+// hasRoom reports whether the router may accept more rows.
+func (d *dispatcher) hasRoom() bool {
+	tables := d.router.tables.all
+	var buffered, queued int64
+	for _, t := range tables {
+		buffered += t.pending.rows.Size()
+		queued += t.schedule.report.queuedBytes
 	}
-	sinks := slices.SortedFunc(maps.Values(s.sinks), func(a, b *sink) int { return cmp.Compare(b.buffered, a.buffered) })
-	left, keep := s.uncommitted.buffered, s.uncommitted.buffered
-	if left > limits.buffered {
-		keep = limits.buffered * 3 / 4
+	_, limit := d.rowLimits()
+	// Reading further ahead of a writer that has the processor busy would cost memory and gain no speed.
+	if len(tables) == 1 && queued > 0 && !tables[0].schedule.report.waitsForStore {
+		return false
 	}
-	full := 0
-	for ; full < len(sinks) && (left > keep || sinks[full].buffered >= rowGroup); full++ {
-		left -= sinks[full].buffered
-	}
-	if err := s.flush(sinks[:full]); err != nil {
-		return err
-	}
+	return buffered+queued <= limit && !d.letters.isFull()
+}
 
-	var open, pending, written int64
-	for _, k := range sinks {
-		open, pending, written = open+k.usage.Open, pending+k.usage.Pending, written+k.usage.Written
+// flushLargeBuffers hands over each buffer that fills a row group. If all of them together near the limit, it hands
+// over the largest too.
+func (d *dispatcher) flushLargeBuffers() {
+	rowGroup, limit := d.rowLimits()
+	var buffered int64
+	for _, t := range d.router.tables.all {
+		if t.pending.rows.Size() >= rowGroup {
+			d.flush(t)
+		}
+		buffered += t.pending.rows.Size()
 	}
-	if pending >= limits.pending || written >= int64(s.Commit.Size) || s.dead.full() {
-		return s.commit()
+	if buffered <= limit*7/8 {
+		return
 	}
-	slices.SortFunc(sinks, func(a, b *sink) int { return cmp.Compare(b.usage.Open, a.usage.Open) })
-	for _, k := range sinks {
-		if open <= limits.open {
+	for _, t := range d.largestFirst(func(t *table) int64 { return t.pending.rows.Size() }) {
+		if buffered <= limit*3/4 {
 			break
 		}
-		had := k.usage.Open
-		if err := k.writer.Shrink(max(0, had-(open-limits.open))); err != nil {
-			return err
-		}
-		k.usage = k.writer.Usage()
-		open -= had - k.usage.Open
+		buffered -= t.pending.rows.Size()
+		d.flush(t)
 	}
-	return nil
+}
+
+// shrinkOpenFiles has the writers with the most memory in unfinished files finish some.
+func (d *dispatcher) shrinkOpenFiles() {
+	openBytes := func(t *table) int64 { return t.schedule.report.openBytes() }
+	excess := -d.limits().openFiles
+	for _, t := range d.router.tables.all {
+		excess += openBytes(t)
+	}
+	if excess <= 0 {
+		return
+	}
+	for _, t := range d.largestFirst(openBytes) {
+		if excess <= 0 {
+			break
+		}
+		freed := min(excess, openBytes(t))
+		t.writer.shrinkTo(openBytes(t) - freed)
+		excess -= freed
+	}
+}
+
+func (d *dispatcher) largestFirst(size func(*table) int64) []*table {
+	tables := slices.Clone(d.router.tables.all)
+	slices.SortStableFunc(tables, func(a, b *table) int { return cmp.Compare(size(b), size(a)) })
+	return tables
+}
+
+// mustCommitEarly reports whether the new files have reached commit.size, or only a commit can free enough memory.
+func (d *dispatcher) mustCommitEarly() bool {
+	var pending, written int64
+	for _, t := range d.router.tables.all {
+		if t.schedule.uncommitted && !t.schedule.isCommitting() {
+			pending += t.schedule.report.usage.Pending
+			written += t.schedule.report.usage.Written
+		}
+	}
+	return pending >= d.limits().pendingCommit || written >= int64(d.Commit.Size)
+}
+
+// makeWayFor flushes the buffers that would grow too much under a part's schemas, since each of their rows gets a
+// null for each new column.
+func (d *dispatcher) makeWayFor(part *decodedPart) {
+	for decoded, view := range part.views {
+		if view.schema == nil || decoded.Schema == view.schema {
+			continue
+		}
+		buffer := &view.table.pending.rows
+		nulls := buffer.NullsFor(rows.Width(decoded.Schema.Fields) - rows.Width(view.schema.Fields))
+		if nulls > d.limits().cells {
+			d.flush(view.table)
+		} else {
+			buffer.Reserve(int64(nulls) * cellBytes)
+		}
+	}
 }

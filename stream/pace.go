@@ -4,40 +4,56 @@ import (
 	"time"
 
 	"lakefeed/checkpoint"
-	"lakefeed/connectors/kafka"
+	"lakefeed/stream/source"
 )
 
-// pace decides when to commit. The interval counts from a commit's start. After a slow commit it stretches, so that
-// reading has its share of the time, but only until the backlog is read: a longer wait makes the next commit slower still.
+// pace says when one table may commit again. The interval counts from a commit's start. After a slow commit it
+// stretches, so that writing has its share of the time. It does so only until the backlog is read, since a longer wait
+// makes the next commit slower still.
 type pace struct {
 	interval time.Duration
-	// ended is when the last commit did. The next comes at latest, or from due on if nothing is left to read.
-	ended, due, latest time.Time
-	behind             map[checkpoint.Partition]struct{}
+	// ended is when the last commit did. The next may come at due if there is no backlog, and else at stretched.
+	ended, due, stretched time.Time
 }
 
-func newPace(interval time.Duration) *pace {
-	return &pace{interval: interval, behind: map[checkpoint.Partition]struct{}{}}
-}
-
-// committed returns the time of the next commit.
-func (p *pace) committed(began, ended time.Time) time.Time {
+// committed takes in the times of a commit.
+func (p *pace) committed(began, ended time.Time) {
 	took := ended.Sub(began)
-	p.ended, p.due, p.latest = ended, began.Add(p.interval), ended.Add(max(p.interval-took, min(took, p.interval)))
-	return p.latest
+	rest := max(p.interval-took, min(took, p.interval))
+	p.ended = ended
+	p.due = began.Add(p.interval)
+	p.stretched = ended.Add(rest)
 }
 
-// read takes in a chunk, after which so many more are queued. It reports whether that brings the next commit forward to due.
-func (p *pace) read(chunk *kafka.Chunk, queued int) bool {
-	if chunk.Next < chunk.Stable {
-		p.behind[chunk.Partition] = struct{}{}
-	} else {
-		delete(p.behind, chunk.Partition)
-	}
+func (p *pace) isStretched() bool { return p.due.Before(p.stretched) }
+
+// next returns the time of the next commit.
+func (p *pace) next(b backlog) time.Time {
 	// A chunk that waited through the commit does not tell where the log ends now.
-	if !p.due.Before(p.latest) || len(p.behind) > 0 || queued > 0 || chunk.Asked.Before(p.ended) {
-		return false
+	if b.emptyAt.Before(p.ended) {
+		return p.stretched
 	}
-	p.latest = p.due
-	return true
+	return p.due
+}
+
+// backlog follows whether the router has read all that the source has.
+type backlog struct {
+	behind map[checkpoint.Partition]bool
+	// emptyAt is a time at which the source had no more than what has been read. It is zero while there is more.
+	emptyAt time.Time
+}
+
+func newBacklog() backlog { return backlog{behind: map[checkpoint.Partition]bool{}} }
+
+// read takes in a chunk, after which so many more are queued.
+func (b *backlog) read(chunk *source.Chunk, queued int) {
+	if chunk.Next < chunk.Stable {
+		b.behind[chunk.Partition] = true
+	} else {
+		delete(b.behind, chunk.Partition)
+	}
+	b.emptyAt = time.Time{}
+	if len(b.behind) == 0 && queued == 0 {
+		b.emptyAt = chunk.Asked
+	}
 }

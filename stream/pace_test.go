@@ -5,28 +5,37 @@ import (
 	"time"
 
 	"lakefeed/checkpoint"
-	"lakefeed/connectors/kafka"
+	"lakefeed/stream/source"
 )
 
 func TestSlowCommitsStretchTheIntervalUntilTheBacklogIsRead(t *testing.T) {
 	at := func(second int) time.Time { return time.Unix(int64(second), 0) }
-	chunk := func(partition int32, asked int, lag int64) *kafka.Chunk {
-		return &kafka.Chunk{Partition: checkpoint.Partition{ID: partition}, Next: 100, Stable: 100 + lag, Asked: at(asked)}
+	chunk := func(partition int32, asked int, lag int64) *source.Chunk {
+		return &source.Chunk{
+			Partition: checkpoint.Partition{ID: partition}, Next: 100, Stable: 100 + lag, Asked: at(asked),
+		}
 	}
-	p := newPace(10 * time.Second)
+	p, unread := pace{interval: 10 * time.Second}, newBacklog()
+	bringsForward := func(chunk *source.Chunk, queued int) bool {
+		before := p.next(unread)
+		unread.read(chunk, queued)
+		return p.next(unread).Before(before)
+	}
 	for took, next := range map[int]int{2: 10, 5: 10, 8: 16, 30: 40} {
-		if got := p.committed(at(0), at(took)); !got.Equal(at(next)) {
+		p.committed(at(0), at(took))
+		if got := p.next(unread); !got.Equal(at(next)) {
 			t.Errorf("after a commit of %d s, the next is at %d s, want %d", took, got.Unix(), next)
 		}
 	}
-	if p.committed(at(0), at(2)); p.read(chunk(0, 3, 0), 0) {
+	p.committed(at(0), at(2))
+	if bringsForward(chunk(0, 3, 0), 0) {
 		t.Error("a commit comes before its interval")
 	}
 
 	p.committed(at(0), at(8))
 	for _, step := range []struct {
 		what    string
-		chunk   *kafka.Chunk
+		chunk   *source.Chunk
 		queued  int
 		forward bool
 	}{
@@ -37,7 +46,7 @@ func TestSlowCommitsStretchTheIntervalUntilTheBacklogIsRead(t *testing.T) {
 		{"the end of both", chunk(1, 9, 0), 0, true},
 		{"a later chunk", chunk(1, 9, 0), 0, false},
 	} {
-		if got := p.read(step.chunk, step.queued); got != step.forward {
+		if got := bringsForward(step.chunk, step.queued); got != step.forward {
 			t.Errorf("%s brings the commit forward: %v", step.what, got)
 		}
 	}

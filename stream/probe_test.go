@@ -1,6 +1,10 @@
 package stream_test
 
-import "testing"
+import (
+	"testing"
+
+	"lakefeed/stream/admin"
+)
 
 func TestProbeTriesAChangeOnTheTablesThatWereFed(t *testing.T) {
 	inEachFormat(t, "debezium", 1, func(w *world) {
@@ -8,7 +12,7 @@ func TestProbeTriesAChangeOnTheTablesThatWereFed(t *testing.T) {
 		w.catchUp()
 		probe := func(more string) error {
 			w.more = more
-			return w.connect().Probe(w.Context())
+			return admin.Probe(w.Context(), w.connect())
 		}
 		w.must(probe(""))
 		w.mustFail(probe("tables: {overrides: [{match: public.orders, key: [n]}]}"), "table shop.orders", "its key is [id]")

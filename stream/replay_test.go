@@ -3,11 +3,13 @@ package stream_test
 import (
 	"fmt"
 	"testing"
+
+	"lakefeed/stream/admin"
 )
 
 func (w *world) expectReplay(want string) {
 	w.Helper()
-	replayed, err := w.connect().Replay(w.Context(), "")
+	replayed, err := admin.Replay(w.Context(), w.connect(), "")
 	w.must(err)
 	var outcomes []any
 	for _, l := range replayed {
@@ -73,7 +75,7 @@ func TestReplayAppendsOnceThroughACrash(t *testing.T) {
 		}
 		return call()
 	}
-	_, err := w.connect().Replay(t.Context(), "")
+	_, err := admin.Replay(t.Context(), w.connect(), "")
 	w.mustFail(err, "killed")
 	w.hook = nil
 	w.expectReplay("[present present]")

@@ -1,10 +1,10 @@
 package stream
 
+// This file starts a session's stages, drives its router, and stops the stages in order.
+
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -13,289 +13,227 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/checkpoint"
-	"lakefeed/connectors/kafka"
-	"lakefeed/formats/events"
-	"lakefeed/formats/events/envelopes"
-	"lakefeed/lake"
+	"lakefeed/stream/deadletter"
+	"lakefeed/stream/internal/survey"
+	"lakefeed/stream/source"
 )
 
-// session mirrors one assignment of partitions, from the stored offsets until
-// something ends it. Chunks are fetched and decoded in the background; all the
-// rest happens on the session's own goroutine, in the order of the chunks.
+// These end the run as well as the session. Neither is a failure: Run reports halted tables by itself.
+var (
+	errCaughtUp = errors.New("the pipeline has caught up")
+	errHalted   = errors.New("the pipeline's only table has stopped")
+)
+
+// session joins the stages that mirror one claim of partitions.
 type session struct {
-	*run
-	survey     *survey
-	assignment *kafka.Assignment
-	// started and positions say, for each owned partition, where the session
-	// began and how far its records are in the sinks.
-	started, positions map[checkpoint.Partition]checkpoint.Position
-	covers             map[checkpoint.Partition]checkpoint.Cover
-	carried            map[checkpoint.Partition]carry
-	// marked is the low mark's offsets as this session last saw them.
-	marked checkpoint.Offsets
-
-	// dry is set for a rehearsal, which writes nothing.
-	dry bool
-
-	// lock guards what decode workers read: the sinks' schemas and sources, and these three maps.
-	lock  sync.RWMutex
-	sinks map[lake.Name]*sink
-	// sources gives those that each topic has carried. tombstoneSources has a guess where there are none.
-	sources          map[string][]checkpoint.Source
-	tombstoneSources map[string][]events.Source
-
-	dead      *deadLetters
-	losses    losses
-	backfills backfills
-	redo      chunkDecoder
-	envelopes envelopes.Reader
-
-	uncommitted struct {
-		moved         bool
-		records, rows int64
-		buffered      int64
-	}
+	*scope
+	reader     *reader
+	router     *router
+	dispatcher *dispatcher
+	letters    *letterQueue
+	// background holds the reader's goroutines, and those that watch for a reason to stop.
+	background sync.WaitGroup
+	// caughtUp is set once the session's own partitions have reached the run's goal.
+	caughtUp bool
 }
 
-func (r *run) newSession() *session {
+// newSession starts no goroutine yet. It gives each checkpoint to onCheckpoint.
+func newSession(s *scope, letters *letterQueue, onCheckpoint func(*pendingCheckpoint)) *session {
+	router := newRouter(s, letters)
 	return &session{
-		run: r, sinks: map[lake.Name]*sink{}, carried: map[checkpoint.Partition]carry{},
-		sources: map[string][]checkpoint.Source{}, tombstoneSources: map[string][]events.Source{},
+		scope:      s,
+		reader:     newReader(s, router.tables),
+		router:     router,
+		dispatcher: newDispatcher(s, router, letters, onCheckpoint),
+		letters:    letters,
 	}
 }
 
-// runSession returns nil when the run is complete or was told to stop.
-func (r *run) runSession(ctx context.Context, assignment *kafka.Assignment, topics []string) error {
-	s := r.newSession()
-	s.assignment, s.backfills.stopping = assignment, ctx.Done()
-	defer s.discard()
-	if err := s.open(ctx, topics); err != nil {
-		return err
-	}
-	r.log.Info("reading", zap.Strings("topics", topics), zap.Int("partitions", len(s.positions)))
-
-	background, stop := context.WithCancelCause(ctx)
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
-	defer stop(nil)
-	queue := s.startDecoding(background, &tasks, stop)
-	tasks.Go(func() { stop(s.watch(background, topics)) })
-
-	// What was accepted is whole, so it is committed unless accepting failed.
-	ended, err := s.consume(background, queue)
+// runSession returns nil when the run is complete or was told to stop. Otherwise it returns why the session ended.
+func (r *run) runSession(ctx context.Context, claim source.Claim, topics []string) error {
+	s, committer, err := r.planSession(ctx, claim, topics)
 	if err != nil {
 		return err
 	}
-	stop(nil)
-	if err := s.commit(); err != nil {
+	defer s.stop(nil)
+	letterTable, err := s.begin(committer)
+	if err != nil {
 		return err
 	}
-	if ctx.Err() != nil {
+	defer letterTable.Close()
+	r.log.Info("reading", zap.Strings("topics", topics), zap.Int("partitions", len(s.plan.Positions)))
+
+	stages := newSession(s, newLetterQueue(s, letterTable.Store), committer.add)
+	stages.background.Go(func() { s.watchClaim(claim) })
+	stages.background.Go(s.watchAwaitedTables)
+	committer.start(stages.letters)
+	stages.run()
+	committer.finish()
+
+	if err := s.settleFailures(committer); err != nil {
+		return err
+	}
+	reason := context.Cause(s.reading)
+	if ctx.Err() != nil || errors.Is(reason, errCaughtUp) || errors.Is(reason, errHalted) {
 		return nil
 	}
-	return ended
+	return reason
 }
 
-// open works out where to resume and makes that durable.
-func (s *session) open(ctx context.Context, topics []string) (err error) {
-	if s.survey, err = s.takeSurvey(ctx, append([]checkpoint.Partition{}, s.assignment.Partitions...)); err != nil {
-		return err
+// planSession works out where the claimed partitions resume.
+func (r *run) planSession(ctx context.Context, claim source.Claim, topics []string) (*scope, *committer, error) {
+	claimed := map[checkpoint.Partition]bool{}
+	for _, p := range claim.Partitions {
+		claimed[p] = true
 	}
-	if !slices.Equal(topics, slices.Sorted(maps.Keys(s.survey.topics))) {
-		return errTopicsChanged
+	isClaimed := func(p checkpoint.Partition) bool { return claimed[p] }
+	surveyed, err := survey.Take(ctx, r.surveyed(r.handles.get), isClaimed)
+	if err != nil {
+		return nil, nil, err
 	}
-	s.marked = s.survey.mark.Offsets
-	s.loadSources()
-	partitions := s.assignment.Partitions
-	if len(s.marked) == 0 {
+	if !slices.Equal(topics, surveyed.Listing.Topics()) {
+		return nil, nil, errTopicsChanged
+	}
+	partitions := claim.Partitions
+	if len(surveyed.Mark.Offsets) == 0 {
 		// A new pipeline fixes where it begins for all partitions at once.
-		partitions = checkpoint.Sorted(s.survey.logs)
+		partitions = surveyed.Listing.Partitions
 	}
-	s.positions, s.covers = map[checkpoint.Partition]checkpoint.Position{}, map[checkpoint.Partition]checkpoint.Cover{}
-	var breaks []error
-	for _, p := range partitions {
-		if _, exists := s.survey.logs[p]; !exists {
-			return kafka.ErrTopicChanged
-		}
-		s.positions[p], s.covers[p], err = s.survey.resume(ctx, p)
-		if broken := new(checkpoint.Break); errors.As(err, &broken) {
-			breaks = append(breaks, err)
-		} else if err != nil {
-			return err
+	plan, err := surveyed.Plan(ctx, partitions)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, p := range checkpoint.Sorted(plan.Rebuilt) {
+		for _, table := range plan.Rebuilt[p] {
+			r.log.Warn("a table is gone or was rolled back to its start; reading again from the earliest offset",
+				zap.String("table", table), zap.Stringer("partition", p))
 		}
 	}
-	if len(breaks) > 0 {
-		return errors.Join(breaks...)
-	}
-	return s.begin()
+	s := r.newScope(ctx, surveyed, plan.Only(claimed))
+	return s, newCommitter(s, plan), nil
 }
 
-// begin saves the mark and opens the tables.
-func (s *session) begin() (err error) {
-	var dead errgroup.Group
-	letters := s.table(deadLetterName(s.Name))
-	dead.Go(func() (err error) {
-		if s.dead, err = s.openDeadLetters(s.work, letters); err != nil {
-			return err
-		}
-		return letters.Repair(s.work)
-	})
-	defer func() { err = cmp.Or(dead.Wait(), err) }()
+// begin makes the plan durable, and readies the tables. It returns the writer of the dead letters.
+func (s *scope) begin(committer *committer) (*deadletter.Writer, error) {
+	s.takeOverTables()
+	s.awaited.beginSession()
+	s.board.clearHalts()
 
-	if err := s.saveMark(s.positions); err != nil {
+	var steps errgroup.Group
+	steps.SetLimit(survey.TablesAtOnce)
+	steps.Go(committer.saveFirstMark)
+	steps.Go(s.sinks.Jobs.Refresh(s.work).Wait)
+	var letters *deadletter.Writer
+	letterHandle := s.handles.get(deadletter.TableName(s.Name))
+	steps.Go(func() (err error) {
+		letters, err = deadletter.Open(s.work, letterHandle, s.Routes.Defaults().Layout.Deletes)
 		return err
-	}
-	maps.DeleteFunc(s.positions, func(p checkpoint.Partition, _ checkpoint.Position) bool {
-		return !slices.Contains(s.assignment.Partitions, p)
 	})
-	s.started = maps.Clone(s.positions)
-	s.tellGroup(s.positions)
-	s.status.update(func(status *Status) { status.Halted = nil })
-
-	if err := s.openKnownTables(); err != nil {
-		return err
-	}
-	if _, fixed := s.routes.fixed(); fixed {
-		return nil
-	}
-	// A killed writer's last commit must reach every reader even if no record follows it.
-	group, work := atOnce(s.work)
-	for _, table := range s.tables {
-		if table != letters {
-			group.Go(func() error { return table.Repair(work) })
+	// A killed writer's last commit must reach every reader even if no record follows it. A pipeline's only table
+	// is opened at once, which does the same.
+	if _, hasOnlyTable := s.Routes.Only(); !hasOnlyTable {
+		for _, table := range s.ownTables() {
+			steps.Go(func() error { return table.Handle.Repair(s.work) })
 		}
 	}
-	return group.Wait()
+	err := steps.Wait()
+	if err != nil && letters != nil {
+		letters.Close()
+	}
+	return letters, err
 }
 
-// openKnownTables opens the table that takes every record, if there is one, and reports those that cannot go on.
-func (s *session) openKnownTables() error {
-	if fixed, ok := s.routes.fixed(); ok {
-		if _, err := s.openLoaded(destination{name: fixed, rules: s.routes.base}); err != nil {
-			return err
-		}
+// run reads until something ends the session. It returns when the reader and the table writers have stopped.
+func (s *session) run() {
+	s.board.beginSession(s.survey, s.plan.Positions)
+	if err := s.router.tables.openKnown(); err != nil {
+		s.fail(err)
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.survey.incomplete)) {
-		s.reportHalt(s.survey.incomplete[name])
+	s.reader.start(&s.background)
+	s.route()
+	if len(s.allFailures()) == 0 {
+		s.dispatcher.commitEverything()
 	}
-	return nil
+	s.router.tables.finishWriters()
+	s.letters.waitIdle()
+	s.sinks.Jobs.WaitIdle()
+	s.background.Wait()
 }
 
-// consume accepts chunks and commits until the session should end, and says why
-// it should. An error instead means that what was accepted cannot be committed.
-func (s *session) consume(ctx context.Context, queue <-chan *job) (ended, err error) {
-	if s.onlyTableHalted() {
-		return errHalted, nil
-	}
-	retries := time.NewTicker(minRetryWait)
-	defer retries.Stop()
-	ticker := time.NewTicker(s.Commit.Interval)
-	defer ticker.Stop()
-	pace := newPace(s.Commit.Interval)
-	commitAt := func(at time.Time) { ticker.Reset(max(time.Until(at), time.Millisecond)) }
-	for caughtUp := false; ; {
-		if !caughtUp && s.goal != nil && s.reached(s.positions) {
-			caughtUp = true
-			ticker.Reset(time.Second)
-			if done, err := s.commitAndCheckGoal(); done || err != nil {
-				return nil, err
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx), nil
-		case <-retries.C:
-			if ended, err = s.retryAwaited(); ended != nil {
-				return ended, nil
-			}
-		case <-ticker.C:
-			if !caughtUp {
-				began := time.Now()
-				err = s.commit()
-				commitAt(pace.committed(began, time.Now()))
-			} else if done, err := s.commitAndCheckGoal(); done || err != nil {
-				return nil, err
-			}
-		case next := <-queue:
-			select {
-			case <-ctx.Done():
-				return context.Cause(ctx), nil
-			case <-next.decoded:
-			}
-			next.leaveQueue()
-			if ended, err = s.accept(ctx, next); ended != nil || err != nil {
-				return ended, err
-			}
-			forward := pace.read(next.chunk, len(queue))
-			switch err = s.relieve(); {
-			case caughtUp:
-			case !s.uncommitted.moved:
-				// A commit by size starts the interval anew, or a tiny one could follow it.
-				now := time.Now()
-				commitAt(pace.committed(now, now))
-			case forward:
-				commitAt(pace.due)
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-}
-
-func (s *session) reached(positions map[checkpoint.Partition]checkpoint.Position) bool {
-	for p, at := range positions {
-		if max(at.Next, s.carried[p].next) < s.goal[p] {
-			return false
-		}
-	}
-	return true
-}
-
-// commitAndCheckGoal reports whether the group's other members have caught up too.
-func (s *session) commitAndCheckGoal() (bool, error) {
-	if err := s.commit(); err != nil {
-		return false, err
-	}
-	if len(s.positions) == len(s.survey.logs) {
-		return true, nil
-	}
-	mark, err := s.marks.load(s.work)
-	others := map[checkpoint.Partition]checkpoint.Position{}
-	for p := range s.survey.logs {
-		if _, owned := s.positions[p]; !owned {
-			others[p] = mark.Offsets[p].Position
-		}
-	}
-	return s.reached(others), err
-}
-
-// watch returns when the assignment or the set of topics is no longer current.
-func (s *session) watch(ctx context.Context, topics []string) error {
-	complete := s.topicPattern == nil && len(topics) == len(s.Kafka.Topics)
+// route is the loop of the router's goroutine. A turn takes one part of a chunk, if there is room for its rows.
+func (s *session) route() {
+	timer := time.AfterFunc(s.Commit.Interval, s.routing.wake)
+	defer timer.Stop()
 	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-s.assignment.Revoked():
-			return errRevoked
-		case <-time.After(discoveryInterval):
+		s.routing.beginTurn()
+		s.checkForEnd()
+		if s.reading.Err() != nil {
+			return
 		}
-		if complete {
+		s.dispatcher.dispatch()
+		if chunk := s.reader.head(); chunk != nil && s.dispatcher.hasRoom() {
+			s.routePart(chunk)
 			continue
 		}
-		// The fetch reports an outage, so a failure here needs no word.
-		if now, err := s.findTopics(ctx); err == nil && !slices.Equal(topics, slices.Sorted(maps.Keys(now))) {
-			return errTopicsChanged
-		}
+		timer.Reset(time.Until(s.dispatcher.nextDue()))
+		s.routing.sleep()
 	}
 }
 
-func (s *session) discard() {
-	for _, sink := range s.sinks {
-		sink.writer.Discard()
+// routePart moves the next part of a chunk into the tables' buffers.
+func (s *session) routePart(chunk *queuedChunk) {
+	part, err := s.router.prepare(chunk)
+	if err != nil {
+		// A look back at the log gives up when the session stops. Nothing of the part has been accepted.
+		interrupted := s.reading.Err() != nil && errors.Is(err, s.reading.Err())
+		if !interrupted {
+			s.fail(err)
+		}
+		return
 	}
-	if s.dead != nil && s.dead.writer != nil {
-		s.dead.writer.Discard()
+	s.dispatcher.makeWayFor(part)
+	s.router.accept(part)
+	if part.stopsPipeline != nil {
+		s.stop(part.stopsPipeline)
 	}
+	s.reader.advance(part.next)
+	s.dispatcher.backlog.read(chunk.Chunk, s.reader.queued())
+}
+
+// checkForEnd stops a session that has nothing left to do.
+func (s *session) checkForEnd() {
+	if s.router.tables.onlyTableHalted() {
+		s.stop(errHalted)
+	}
+	if s.goal == nil || s.caughtUp || !s.router.hasReached(s.goal) {
+		return
+	}
+	s.caughtUp = true
+	if s.sinks.DryRun || len(s.plan.Positions) == len(s.survey.Logs) {
+		s.stop(errCaughtUp)
+		return
+	}
+	s.dispatcher.commitEverything()
+	s.background.Go(s.awaitOtherProcesses)
+}
+
+// settleFailures records what the failures have shown about tables, for the next session, and returns the worst.
+func (s *scope) settleFailures(committer *committer) error {
+	for _, failure := range s.allFailures() {
+		if missing, is := errors.AsType[*missingValuesError](failure); is {
+			s.awaited.addStops(missing.table, missing.stops)
+		}
+	}
+	worst := s.worstFailure()
+	behind, isBehind := errors.AsType[*survey.BehindError](worst)
+	if !isBehind {
+		return worst
+	}
+	if err := committer.recordRollback(behind.Table, behind.Partitions); err != nil {
+		return err
+	}
+	if behind.Breaks != nil {
+		return behind.Breaks
+	}
+	return errReadAgain
 }

@@ -1,10 +1,6 @@
 package stream
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-	"sync"
 	"time"
 
 	"lakefeed/checkpoint"
@@ -13,7 +9,7 @@ import (
 
 // Status is a pipeline's progress since it connected.
 type Status struct {
-	// Started is set once the run has reached its warehouse and its brokers.
+	// Started is set once the run has reached its warehouse and its source.
 	Started bool
 	// LastError is the failure that the run is waiting out, if any.
 	LastError error
@@ -23,9 +19,10 @@ type Status struct {
 	Read int64
 	// Records, Rows and DeadLetters count what has been committed.
 	Records, Rows, DeadLetters int64
-	Commits                    int64
-	LastCommit                 time.Time
-	CommitTimes                CommitTimes
+	// Commits counts the moves of the low mark, each of which follows the commits of all changed tables.
+	Commits     int64
+	LastCommit  time.Time
+	CommitTimes CommitTimes
 	// Lag sums that of this process's partitions, and Freshness is the age of their oldest uncommitted record.
 	Lag       int64
 	Freshness time.Duration
@@ -35,6 +32,7 @@ type Status struct {
 	Halted []error
 }
 
+// commitBounds are the histogram's upper bounds, in seconds.
 var commitBounds = [...]float64{0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120}
 
 // CommitTimes is a histogram of how long commits took.
@@ -44,7 +42,8 @@ type CommitTimes struct {
 }
 
 func (t *CommitTimes) add(took time.Duration) {
-	t.Last, t.Total = took, t.Total+took
+	t.Last = took
+	t.Total += took
 	for i, bound := range commitBounds {
 		if took.Seconds() <= bound {
 			t.within[i]++
@@ -66,16 +65,11 @@ type PartitionStatus struct {
 	checkpoint.Partition
 	// Committed is the next offset that some table lacks, and End the last stable offset that was seen.
 	Committed, End int64
-
-	// oldest is the time of the first uncommitted record, or zero if there is none.
-	// It is an estimate until that record has been read.
+	// oldest is the time of the first uncommitted record. It is an estimate until that record has been read.
 	oldest time.Time
-	read   bool
-	// newest is the time of the last record read.
-	newest time.Time
 }
 
-// Lag counts the offsets that are in Kafka and not in the lake.
+// Lag counts the offsets that are in the source and not in the lake.
 func (p PartitionStatus) Lag() int64 { return max(0, p.End-p.Committed) }
 
 // Freshness is the age of the oldest uncommitted record. An idle topic is fresh.
@@ -94,52 +88,11 @@ type TableStatus struct {
 	Halt          error
 }
 
-type statusBoard struct {
-	lock       sync.Mutex
-	status     Status
-	partitions map[checkpoint.Partition]*PartitionStatus
-	tables     map[lake.Name]TableStatus
-	// unreachable is why the brokers last gave no end offsets.
-	unreachable error
-}
-
-func (b *statusBoard) update(change func(*Status)) {
-	b.lock.Lock()
-	defer b.lock.Unlock()
-	change(&b.status)
-}
-
 // Status may be called while the pipeline runs.
-func (p *Pipeline) Status() (status Status) {
-	p.status.update(func(s *Status) {
-		status = *s
-		status.Halted, status.LastError = slices.Clone(s.Halted), cmp.Or(s.LastError, p.status.unreachable)
-		for _, partition := range p.status.partitions {
-			status.Lag, status.Freshness = status.Lag+partition.Lag(), max(status.Freshness, partition.Freshness())
-		}
-	})
-	return status
-}
+func (p *Pipeline) Status() Status { return p.board.snapshot() }
 
 // PartitionStatuses covers the partitions that this process reads, in order.
-func (p *Pipeline) PartitionStatuses() (all []PartitionStatus) {
-	p.status.update(func(*Status) {
-		for _, partition := range p.status.partitions {
-			all = append(all, *partition)
-		}
-	})
-	slices.SortFunc(all, func(a, b PartitionStatus) int { return a.Compare(b.Partition) })
-	return all
-}
+func (p *Pipeline) PartitionStatuses() []PartitionStatus { return p.board.partitionStatuses() }
 
 // TableStatuses covers the tables that this process has fed, or found in the low mark, in name order.
-func (p *Pipeline) TableStatuses() (all []TableStatus) {
-	p.status.update(func(*Status) { all = slices.Collect(maps.Values(p.status.tables)) })
-	slices.SortFunc(all, func(a, b TableStatus) int {
-		return cmp.Or(cmp.Compare(a.Name.Database, b.Name.Database), cmp.Compare(a.Name.Table, b.Name.Table))
-	})
-	return all
-}
-
-// Destination returns where the pipeline writes.
-func (p *Pipeline) Destination() Lake { return p.lake }
+func (p *Pipeline) TableStatuses() []TableStatus { return p.board.tableStatuses() }

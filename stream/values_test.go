@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"lakefeed/stream"
+	"lakefeed/stream/deadletter"
 )
 
 func leavesOutText(id, n int) string {
@@ -244,7 +244,7 @@ func TestDeadLettersKeepNoDroppedValue(t *testing.T) {
 	w.send(insert(1, `{"id":1,"n":0}`), change("t", "u", 1, bad, bad), `secret => {"after":{"card":"secret`)
 	w.catchUp()
 	var values []string
-	for letter, err := range stream.DeadLetters(t.Context(), w.warehouse(w.store), "test", "") {
+	for letter, err := range deadletter.Read(t.Context(), w.warehouse(w.store), "test", "") {
 		w.must(err)
 		if bytes.Contains(slices.Concat(letter.Key, letter.Value, []byte(letter.Reason)), []byte("secret")) {
 			t.Errorf("offset %d keeps a dropped value: %s %s %s", letter.Offset, letter.Key, letter.Value, letter.Reason)

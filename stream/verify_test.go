@@ -10,13 +10,13 @@ import (
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 	"lakefeed/lake/laketest"
-	"lakefeed/stream"
+	"lakefeed/stream/admin"
 )
 
 // expectDifferences verifies in so little memory that the keys are split into shares.
-func (w *world) expectDifferences(parts ...string) stream.Verdict {
+func (w *world) expectDifferences(parts ...string) admin.Verdict {
 	w.Helper()
-	verdict, err := w.connect().Verify(w.Context(), 1000, false)
+	verdict, err := admin.Verify(w.Context(), w.connect(), 1000, false)
 	w.must(err)
 	if slices.Sort(verdict.Examples); !slices.EqualFunc(verdict.Examples, parts, strings.Contains) {
 		w.Fatalf("differences are %q, want %q", verdict.Examples, parts)

@@ -8,8 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"lakefeed/lake"
 	"lakefeed/stream"
+	"lakefeed/stream/admin"
+	"lakefeed/stream/deadletter"
 )
 
 type checkResult struct {
@@ -31,33 +32,7 @@ func checkCommand() *cobra.Command {
 			if len(args) == 1 {
 				return checkJob(cmd, &job, args[0], from, asJSON)
 			}
-			_, all, err := from.load()
-			if err != nil {
-				return err
-			}
-			var results []checkResult
-			var failures []error
-			for _, settings := range all {
-				for _, finding := range checkPipeline(cmd, settings) {
-					result := checkResult{settings.Name, finding.Subject, finding.Err == nil, finding.Detail}
-					if finding.Err != nil {
-						result.Detail, failures = finding.Err.Error(), append(failures, finding.Err)
-					}
-					results = append(results, result)
-				}
-			}
-			if asJSON {
-				return errors.Join(append(failures, printJSON(cmd.OutOrStdout(), results))...)
-			}
-			out := newGrid(cmd.OutOrStdout())
-			for _, result := range results {
-				if result.OK {
-					out.row("ok", result.Pipeline, result.Check, result.Detail)
-				} else {
-					out.row("FAILED", result.Pipeline, result.Check, "see below")
-				}
-			}
-			return errors.Join(append(failures, out.Flush())...)
+			return checkPipelines(cmd, from, asJSON)
 		},
 	}
 	from.addFlags(cmd)
@@ -66,27 +41,58 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
-func checkPipeline(cmd *cobra.Command, settings *stream.Settings) []stream.Finding {
-	pipeline, err := connect(cmd.Context(), settings, zap.NewNop())
-	findings := []stream.Finding{{Subject: "connection", Detail: fmt.Sprintf("Kafka answers at %v", settings.Kafka.Brokers), Err: err}}
+func checkPipelines(cmd *cobra.Command, from selection, asJSON bool) error {
+	_, all, err := from.load()
+	if err != nil {
+		return err
+	}
+	var results []checkResult
+	var failures []error
+	for _, settings := range all {
+		for _, finding := range checkPipeline(cmd.Context(), settings) {
+			result := checkResult{Pipeline: settings.Name, Check: finding.Subject, OK: true, Detail: finding.Detail}
+			if finding.Err != nil {
+				result.OK = false
+				result.Detail = finding.Err.Error()
+				failures = append(failures, finding.Err)
+			}
+			results = append(results, result)
+		}
+	}
+	if asJSON {
+		return errors.Join(append(failures, printJSON(cmd.OutOrStdout(), results))...)
+	}
+	out := newGrid(cmd.OutOrStdout())
+	for _, result := range results {
+		if result.OK {
+			out.row("ok", result.Pipeline, result.Check, result.Detail)
+		} else {
+			out.row("FAILED", result.Pipeline, result.Check, "see below")
+		}
+	}
+	return errors.Join(append(failures, out.Flush())...)
+}
+
+func checkPipeline(ctx context.Context, settings *stream.Settings) []admin.Finding {
+	pipeline, err := connect(ctx, settings, zap.NewNop())
+	detail := fmt.Sprintf("Kafka answers at %v", settings.Kafka.Brokers)
+	findings := []admin.Finding{{Subject: "connection", Detail: detail, Err: err}}
 	if err != nil {
 		return findings
 	}
 	defer pipeline.Close()
 	if settings.Lake.Catalog != nil {
-		finding := checkCatalog(cmd.Context(), settings)
-		if findings = append(findings, finding); finding.Err != nil {
+		catalog := checkCatalog(ctx, pipeline)
+		findings = append(findings, catalog)
+		if catalog.Err != nil {
 			return findings
 		}
 	}
-	return append(findings, pipeline.Check(cmd.Context())...)
+	return append(findings, admin.Check(ctx, pipeline)...)
 }
 
 // checkCatalog asks for the dead-letter table, which any pipeline may need. None needs the right to list tables.
-func checkCatalog(ctx context.Context, settings *stream.Settings) stream.Finding {
-	opened, err := openLake(ctx, settings.Lake)
-	if err == nil {
-		_, err = opened.Warehouse.Table(lake.Name{Database: "dead_letters", Table: settings.Name}).Load(ctx)
-	}
-	return stream.Finding{Subject: "catalog", Detail: settings.Lake.Catalog.String() + " answers", Err: err}
+func checkCatalog(ctx context.Context, p *stream.Pipeline) admin.Finding {
+	_, err := p.Destination().Warehouse.Table(deadletter.TableName(p.Name)).Load(ctx)
+	return admin.Finding{Subject: "catalog", Detail: p.Lake.Catalog.String() + " answers", Err: err}
 }

@@ -10,34 +10,40 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefeed/stream"
+	"lakefeed/stream/admin"
+	"lakefeed/stream/deadletter"
 )
 
 // shownLetter has the key and the value as text where they are UTF-8, and else as base64.
 type shownLetter struct {
-	Pipeline    string         `json:"pipeline"`
-	Topic       string         `json:"topic"`
-	Partition   int32          `json:"partition"`
-	Offset      int64          `json:"offset"`
-	Timestamp   time.Time      `json:"timestamp"`
-	Outcome     stream.Outcome `json:"outcome,omitempty"`
-	Reason      string         `json:"reason"`
-	Key         *string        `json:"key,omitempty"`
-	KeyBase64   []byte         `json:"keyBase64,omitempty"`
-	Value       *string        `json:"value,omitempty"`
-	ValueBase64 []byte         `json:"valueBase64,omitempty"`
+	Pipeline    string        `json:"pipeline"`
+	Topic       string        `json:"topic"`
+	Partition   int32         `json:"partition"`
+	Offset      int64         `json:"offset"`
+	Timestamp   time.Time     `json:"timestamp"`
+	Outcome     admin.Outcome `json:"outcome,omitempty"`
+	Reason      string        `json:"reason"`
+	Key         *string       `json:"key,omitempty"`
+	KeyBase64   []byte        `json:"keyBase64,omitempty"`
+	Value       *string       `json:"value,omitempty"`
+	ValueBase64 []byte        `json:"valueBase64,omitempty"`
 }
 
-func showLetter(pipeline string, l stream.DeadLetter) shownLetter {
-	shown := shownLetter{Pipeline: pipeline, Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: l.Timestamp, Reason: l.Reason}
-	spell := func(raw []byte) (*string, []byte) {
-		if raw == nil || !utf8.Valid(raw) {
-			return nil, raw
-		}
-		return new(string(raw)), nil
+func showLetter(pipeline string, l deadletter.Letter) shownLetter {
+	shown := shownLetter{
+		Pipeline: pipeline, Topic: l.Topic, Partition: l.Partition, Offset: l.Offset,
+		Timestamp: l.Timestamp, Reason: l.Reason,
 	}
-	shown.Key, shown.KeyBase64 = spell(l.Key)
-	shown.Value, shown.ValueBase64 = spell(l.Value)
+	shown.Key, shown.KeyBase64 = textOrBytes(l.Key)
+	shown.Value, shown.ValueBase64 = textOrBytes(l.Value)
 	return shown
+}
+
+func textOrBytes(raw []byte) (*string, []byte) {
+	if raw == nil || !utf8.Valid(raw) {
+		return nil, raw
+	}
+	return new(string(raw)), nil
 }
 
 // letterOptions are the flags of both commands.
@@ -62,7 +68,8 @@ func deadLettersCommand() *cobra.Command {
 			RunE: func(cmd *cobra.Command, _ []string) error { return listDeadLetters(cmd, listing) },
 		}),
 		replaying.addFlags(&cobra.Command{
-			Use: "replay -c FILE", Short: "Apply the dead letters that the configuration can now read", Args: cobra.NoArgs,
+			Use: "replay -c FILE", Args: cobra.NoArgs,
+			Short: "Apply the dead letters that the configuration can now read",
 			Long: "Applies the dead letters that the configuration can now read, and removes them from their table.\n" +
 				"It reads the later records in Kafka first, and never overwrites a newer version of a row.",
 			RunE: func(cmd *cobra.Command, _ []string) error { return replayDeadLetters(cmd, replaying) },
@@ -84,13 +91,13 @@ func listDeadLetters(cmd *cobra.Command, o letterOptions) error {
 		if err != nil {
 			return err
 		}
-		for l, err := range stream.DeadLetters(cmd.Context(), from.Warehouse, settings.Name, o.topic) {
-			if err == nil && o.asJSON {
-				err = lines.Encode(showLetter(settings.Name, l))
-			} else if err == nil {
-				out.row(settings.Name, l.Topic, l.Partition, l.Offset, l.Reason)
-			}
+		for l, err := range deadletter.Read(cmd.Context(), from.Warehouse, settings.Name, o.topic) {
 			if err != nil {
+				return err
+			}
+			if !o.asJSON {
+				out.row(settings.Name, l.Topic, l.Partition, l.Offset, l.Reason)
+			} else if err := lines.Encode(showLetter(settings.Name, l)); err != nil {
 				return err
 			}
 		}
@@ -100,14 +107,15 @@ func listDeadLetters(cmd *cobra.Command, o letterOptions) error {
 
 func replayDeadLetters(cmd *cobra.Command, o letterOptions) error {
 	lines, out := json.NewEncoder(cmd.OutOrStdout()), newGrid(cmd.OutOrStdout())
-	counts := map[stream.Outcome]int{}
+	counts := map[admin.Outcome]int{}
 	err := o.eachPipeline(cmd, func(p *stream.Pipeline) error {
-		replayed, err := p.Replay(cmd.Context(), o.topic)
+		replayed, err := admin.Replay(cmd.Context(), p, o.topic)
 		for _, l := range replayed {
-			shown := showLetter(p.Name, l.DeadLetter)
-			if shown.Outcome = l.Outcome; o.asJSON {
+			shown := showLetter(p.Name, l.Letter)
+			shown.Outcome = l.Outcome
+			if o.asJSON {
 				err = errors.Join(err, lines.Encode(shown))
-			} else if l.Outcome == stream.Kept {
+			} else if l.Outcome == admin.Kept {
 				out.row(l.Outcome, p.Name, l.Topic, l.Partition, l.Offset, l.Reason)
 			}
 			counts[l.Outcome]++
@@ -115,8 +123,9 @@ func replayDeadLetters(cmd *cobra.Command, o letterOptions) error {
 		return err
 	})
 	if err == nil && !o.asJSON {
-		fmt.Fprintf(out, "%d applied, %d superseded by a later record, %d already in their table, %d without effect, %d kept\n",
-			counts[stream.Applied], counts[stream.Superseded], counts[stream.Present], counts[stream.NoEffect], counts[stream.Kept])
+		fmt.Fprintf(out, "%d applied, %d superseded by a later record, %d already in their table, ",
+			counts[admin.Applied], counts[admin.Superseded], counts[admin.Present])
+		fmt.Fprintf(out, "%d without effect, %d kept\n", counts[admin.NoEffect], counts[admin.Kept])
 	}
 	return errors.Join(err, out.Flush())
 }

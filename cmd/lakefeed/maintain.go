@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefeed/lake"
+	"lakefeed/stream/admin"
 )
 
 type maintainResult struct {
@@ -34,7 +35,7 @@ func maintainCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				passes, err := settings.Maintain(cmd.Context(), in, int64(config.Memory), dryRun)
+				passes, err := admin.Maintain(cmd.Context(), settings, in, int64(config.Memory), dryRun)
 				failures = append(failures, err)
 				for _, pass := range passes {
 					result := maintainResult{Table: pass.Table.String(), MaintenanceReport: pass.MaintenanceReport}

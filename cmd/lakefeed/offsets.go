@@ -9,10 +9,12 @@ import (
 
 	"lakefeed/checkpoint"
 	"lakefeed/stream"
+	"lakefeed/stream/admin"
 )
 
 func offsetsCommand() *cobra.Command {
-	return group("offsets", "Show or move the offsets that the tables hold", offsetsShowCommand(), offsetsResetCommand())
+	return group("offsets", "Show or move the offsets that the tables hold",
+		offsetsShowCommand(), offsetsResetCommand())
 }
 
 func offsetsShowCommand() *cobra.Command {
@@ -23,9 +25,9 @@ func offsetsShowCommand() *cobra.Command {
 		Short: "Show where each partition would resume, and its lag",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			all := []stream.PartitionOffsets{}
+			all := []admin.PartitionOffsets{}
 			if err := from.eachPipeline(cmd, func(p *stream.Pipeline) error {
-				offsets, err := p.Offsets(cmd.Context())
+				offsets, err := admin.Offsets(cmd.Context(), p)
 				all = append(all, offsets...)
 				return err
 			}); err != nil {
@@ -34,7 +36,8 @@ func offsetsShowCommand() *cobra.Command {
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), all)
 			}
-			out := newGrid(cmd.OutOrStdout(), "PIPELINE", "TOPIC", "PARTITION", "NEXT", "LOG START", "LOG END", "LAG", "")
+			out := newGrid(cmd.OutOrStdout(),
+				"PIPELINE", "TOPIC", "PARTITION", "NEXT", "LOG START", "LOG END", "LAG", "")
 			for _, o := range all {
 				out.row(o.Pipeline, o.Topic, o.Partition, o.Next, o.LogStart, o.LogEnd, o.Lag, o.Problem)
 			}
@@ -48,7 +51,7 @@ func offsetsShowCommand() *cobra.Command {
 
 func offsetsResetCommand() *cobra.Command {
 	var from selection
-	var reset stream.Reset
+	var reset admin.ResetRequest
 	var target string
 	var partition int32
 	var asJSON bool
@@ -71,12 +74,12 @@ func offsetsResetCommand() *cobra.Command {
 				return usagef("%s has several pipelines; name one with --pipeline", from.file)
 			}
 			return from.eachPipeline(cmd, func(p *stream.Pipeline) error {
-				targets, moved, err := p.Reset(cmd.Context(), reset)
+				targets, moved, err := admin.Reset(cmd.Context(), p, reset)
 				if err != nil {
 					return err
 				}
 				if asJSON {
-					return printJSON(cmd.OutOrStdout(), append([]stream.Moved{}, moved...))
+					return printJSON(cmd.OutOrStdout(), append([]admin.Moved{}, moved...))
 				}
 				return printReset(cmd, targets, moved)
 			})
@@ -92,21 +95,23 @@ func offsetsResetCommand() *cobra.Command {
 	return cmd
 }
 
-func parseTarget(text string, reset *stream.Reset) (err error) {
+func parseTarget(text string, reset *admin.ResetRequest) (err error) {
 	if offset, err := strconv.ParseInt(text, 10, 64); err == nil {
 		reset.Offset = &offset
 		return nil
 	}
-	if reset.Latest = text == "latest"; reset.Latest || text == "earliest" {
+	if text == "latest" || text == "earliest" {
+		reset.Latest = text == "latest"
 		return nil
 	}
-	if reset.Time, err = time.Parse(time.RFC3339, text); err != nil {
+	reset.Time, err = time.Parse(time.RFC3339, text)
+	if err != nil {
 		return usagef("--to takes earliest, latest, an offset, or a time such as 2026-01-31T08:00:00Z, not %q", text)
 	}
 	return nil
 }
 
-func printReset(cmd *cobra.Command, targets map[checkpoint.Partition]int64, moved []stream.Moved) error {
+func printReset(cmd *cobra.Command, targets map[checkpoint.Partition]int64, moved []admin.Moved) error {
 	out := newGrid(cmd.OutOrStdout(), "PARTITION", "TABLE", "FROM", "TO", "")
 	for _, p := range checkpoint.Sorted(targets) {
 		out.row(p, "(any new table)", "", targets[p], "")

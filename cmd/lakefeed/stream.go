@@ -20,7 +20,8 @@ func streamCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stream -c FILE",
 		Short: "Run the daemon",
-		Long:  "Mirrors the file's pipelines until SIGTERM or Ctrl-C, which commit what was read and exit with 0.\nSIGHUP reloads the file.",
+		Long: "Mirrors the file's pipelines until SIGTERM or Ctrl-C, which commit what was read and exit with 0.\n" +
+			"SIGHUP reloads the file.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			threshold, err := zapcore.ParseLevel(level)
@@ -35,7 +36,8 @@ func streamCommand() *cobra.Command {
 	}
 	from.addFlags(cmd)
 	listen.addFlags(cmd, "")
-	cmd.Flags().BoolVar(&untilCaughtUp, "until-caught-up", false, "commit up to the end offsets seen at start, then exit")
+	cmd.Flags().BoolVar(&untilCaughtUp, "until-caught-up", false,
+		"commit up to the end offsets seen at start, then exit")
 	cmd.Flags().StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	return cmd
 }
@@ -51,14 +53,16 @@ func runStream(cmd *cobra.Command, from selection, listen listening, untilCaught
 		if err != nil {
 			return daemon.Plan{}, err
 		}
-		return daemon.Plan{Pipelines: all, Memory: daemon.Budget(config, daemon.CgroupLimit(log), log), Datasources: config.Datasources}, nil
+		budget := daemon.Budget(config, daemon.CgroupLimit(log), log)
+		return daemon.Plan{Pipelines: all, Memory: budget, Datasources: config.Datasources}, nil
 	}
 	plan, err := load()
 	if err != nil {
 		return err
 	}
 	d := daemon.New(plan, daemon.Options{
-		Connect: connect, Load: load, Reload: reload, UntilCaughtUp: untilCaughtUp, WatchLag: listen.address != "", Log: log,
+		Connect: connect, Load: load, Reload: reload, Log: log,
+		UntilCaughtUp: untilCaughtUp, WatchLag: listen.address != "",
 	})
 	if listen.address != "" {
 		token, err := listen.token()

@@ -2,11 +2,14 @@
 // Start at Task.Trigger.
 package background
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 // Task is a job that is run on request. Requests that come during a run share the next one.
 type Task struct {
-	job func() error
+	job func(context.Context) error
 
 	lock sync.Mutex
 	// current is the run in progress, and next the one that follows it. Either may be nil.
@@ -15,24 +18,25 @@ type Task struct {
 
 // Run is one run of a task. A nil *Run counts as one that has succeeded.
 type Run struct {
+	ctx  context.Context
 	done chan struct{}
 	err  error
 }
 
 // NewTask does not run the job yet.
-func NewTask(job func() error) *Task { return &Task{job: job} }
+func NewTask(job func(context.Context) error) *Task { return &Task{job: job} }
 
-// Trigger returns a run that begins no earlier than this call.
-func (t *Task) Trigger() *Run {
+// Trigger returns a run that begins no earlier than this call. The context of its first request governs it.
+func (t *Task) Trigger(ctx context.Context) *Run {
 	t.lock.Lock()
 	defer t.lock.Unlock()
 	if t.current == nil {
-		t.current = &Run{done: make(chan struct{})}
+		t.current = &Run{ctx: ctx, done: make(chan struct{})}
 		go t.runFrom(t.current)
 		return t.current
 	}
 	if t.next == nil {
-		t.next = &Run{done: make(chan struct{})}
+		t.next = &Run{ctx: ctx, done: make(chan struct{})}
 	}
 	return t.next
 }
@@ -48,7 +52,7 @@ func (t *Task) WaitIdle() {
 
 func (t *Task) runFrom(run *Run) {
 	for run != nil {
-		run.err = t.job()
+		run.err = t.job(run.ctx)
 		next := t.advance()
 		close(run.done)
 		run = next

@@ -1,5 +1,5 @@
-// Package daemon is the life of the process around its pipelines: it starts
-// them, keeps their failures apart, reloads them and shares out the memory. Start at New.
+// Package daemon runs several pipelines in one process. It starts a worker for each, keeps their failures apart,
+// reloads the configuration, shares out the memory budget and reports to systemd. Start at Daemon.Run.
 package daemon
 
 import (
@@ -43,7 +43,8 @@ type Daemon struct {
 	lock    sync.Mutex
 	plan    Plan
 	workers []*worker
-	refused error
+	// reloadErr is why the last reload was refused.
+	reloadErr error
 }
 
 // New connects to nothing yet.
@@ -57,7 +58,7 @@ func New(plan Plan, options Options) *Daemon {
 
 // Run returns when no pipeline is left running, with the failures. Ending ctx stops them all.
 func (d *Daemon) Run(ctx context.Context) error {
-	// Both go on through the last commits.
+	// The memory governor and the notices to systemd go on through the last commits.
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
@@ -83,6 +84,14 @@ func (d *Daemon) Run(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
+// noteChange wakes Run, and never blocks.
+func (d *Daemon) noteChange() {
+	select {
+	case d.changed <- struct{}{}:
+	default:
+	}
+}
+
 // Report is the daemon at one moment.
 type Report struct {
 	Pipelines   []Pipeline
@@ -100,7 +109,8 @@ func (r Report) Ready() bool {
 // Report may be called at any time.
 func (d *Daemon) Report() Report {
 	d.lock.Lock()
-	report, workers := Report{Memory: d.plan.Memory, Datasources: d.plan.Datasources, ReloadRefused: d.refused}, d.workers
+	report := Report{Memory: d.plan.Memory, Datasources: d.plan.Datasources, ReloadRefused: d.reloadErr}
+	workers := d.workers
 	d.lock.Unlock()
 	for _, w := range workers {
 		report.Pipelines = append(report.Pipelines, w.report())

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"lakefeed/configs"
+	"lakefeed/internal/retry"
 )
 
 const (
@@ -36,10 +37,11 @@ func Budget(config *configs.Config, limit int64, log *zap.Logger) int64 {
 	}
 	// The cgroup is also charged for sockets and for pages on their way to disk.
 	budget := max(limit/10*9, leastBudget)
-	sizes := []zap.Field{zap.String("limit", humanize.IBytes(uint64(limit))), zap.String("memory", humanize.IBytes(uint64(budget)))}
+	sizes := []zap.Field{sizeField("limit", limit), sizeField("memory", budget)}
 	switch {
 	case budget > limit:
-		log.Warn("the cgroup's memory limit is below the least budget, so the process may be killed; raise the limit", sizes...)
+		log.Warn("the cgroup's memory limit is below the least budget, so the process may be killed; "+
+			"raise the limit", sizes...)
 	case given:
 		log.Warn("memory is above the cgroup's limit, and is lowered; raise the limit, or leave memory out", sizes...)
 	default:
@@ -48,31 +50,35 @@ func Budget(config *configs.Config, limit int64, log *zap.Logger) int64 {
 	return budget
 }
 
-// governMemory holds the garbage collector to the budget. Key indexes cannot be
-// given up, so where they leave too little room the limit rises with them.
+func sizeField(key string, bytes int64) zap.Field {
+	return zap.String(key, humanize.IBytes(uint64(bytes)))
+}
+
+// governMemory holds the garbage collector to the budget. Key indexes cannot be given up, so where they leave too
+// little room the limit rises with them.
 func (d *Daemon) governMemory(ctx context.Context) {
 	// The heap is mostly buffers without pointers, so collecting often is cheap.
 	debug.SetGCPercent(50)
 	warned := false
 	for {
 		report := d.Report()
-		budget, index := report.Memory, int64(0)
+		budget := report.Memory
+		var indexes int64
 		for _, p := range report.Pipelines {
-			if index += p.Status.IndexBytes; p.Connected != nil {
+			indexes += p.Status.IndexBytes
+			if p.Connected != nil {
 				// A reload can change the share of a pipeline that it keeps.
 				p.Connected.SetMemory(budget / int64(len(report.Pipelines)))
 			}
 		}
-		debug.SetMemoryLimit(max(budget-outsideHeap, index+budget/2))
-		if index > budget/2 && !warned {
+		debug.SetMemoryLimit(max(budget-outsideHeap, indexes+budget/2))
+		if indexes > budget/2 && !warned {
 			warned = true
-			d.options.Log.Warn("the key indexes take over half of the memory budget, which may be exceeded; raise memory",
-				zap.String("indexes", humanize.IBytes(uint64(index))), zap.String("memory", humanize.IBytes(uint64(budget))))
+			d.options.Log.Warn("the key indexes take over half of the memory budget, which may be exceeded; "+
+				"raise memory", sizeField("indexes", indexes), sizeField("memory", budget))
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, time.Second) != nil {
 			return
-		case <-time.After(time.Second):
 		}
 	}
 }

@@ -11,10 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefeed/stream"
+	"lakefeed/stream/admin"
 )
 
-// probePatience bounds the check of a reload's new pipelines.
-const probePatience = time.Minute
+// probeTimeout bounds the check of a reload's new pipelines.
+const probeTimeout = time.Minute
 
 // reload applies the whole of a new plan, or none of it.
 func (d *Daemon) reload(ctx context.Context) {
@@ -32,7 +33,7 @@ func (d *Daemon) reload(ctx context.Context) {
 		log.Error("the reload is refused, and the running pipelines go on as they were", zap.Error(err))
 		d.lock.Lock()
 		defer d.lock.Unlock()
-		d.refused = err
+		d.reloadErr = err
 		return
 	}
 
@@ -54,12 +55,15 @@ func (d *Daemon) reload(ctx context.Context) {
 		}
 	}
 	d.lock.Lock()
-	d.plan, d.workers, d.refused = plan, next, nil
+	d.plan = plan
+	d.workers = next
+	d.reloadErr = nil
 	d.lock.Unlock()
 	for _, w := range fresh {
 		w.start(ctx)
 	}
-	log.Info("reloaded", zap.Int("kept", len(next)-len(fresh)), zap.Int("stopped", len(gone)), zap.Int("started", len(fresh)))
+	log.Info("reloaded",
+		zap.Int("kept", len(next)-len(fresh)), zap.Int("stopped", len(gone)), zap.Int("started", len(fresh)))
 }
 
 // workerFor returns the worker with exactly these settings, or nil.
@@ -74,7 +78,7 @@ func (d *Daemon) workerFor(settings *stream.Settings) *worker {
 
 // probe tries the new and changed pipelines, so that a wrong address, password or key stops nothing.
 func (d *Daemon) probe(ctx context.Context, plan Plan) error {
-	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	for _, settings := range plan.Pipelines {
@@ -87,7 +91,7 @@ func (d *Daemon) probe(ctx context.Context, plan Plan) error {
 				return err
 			}
 			defer pipeline.Close()
-			return pipeline.Probe(ctx)
+			return admin.Probe(ctx, pipeline)
 		})
 	}
 	return group.Wait()

@@ -17,13 +17,13 @@ func (d *Daemon) notify(state string) {
 }
 
 // informSystemd tells of the start and the stop, and feeds the watchdog. An outage
-// does not starve it, since a restart would mend nothing and cost the key indexes.
+// does not starve it, since a restart would fix nothing and cost the key indexes.
 func (d *Daemon) informSystemd(ctx context.Context, stopping <-chan struct{}) {
 	var watchdog <-chan time.Time
-	if patience, err := systemd.SdWatchdogEnabled(false); err != nil {
+	if timeout, err := systemd.SdWatchdogEnabled(false); err != nil {
 		d.options.Log.Warn("systemd's watchdog cannot be fed", zap.Error(err))
-	} else if patience > 0 {
-		watchdog = time.Tick(patience / 3)
+	} else if timeout > 0 {
+		watchdog = time.Tick(timeout / 3)
 	}
 	starting := time.Tick(50 * time.Millisecond)
 	for {
@@ -31,7 +31,7 @@ func (d *Daemon) informSystemd(ctx context.Context, stopping <-chan struct{}) {
 		case <-ctx.Done():
 			return
 		case <-starting:
-			// One pipeline is enough, or a slow one would have systemd end them all.
+			// One started pipeline is enough. Otherwise a slow one would make systemd time out and end them all.
 			if slices.ContainsFunc(d.Report().Pipelines, func(p Pipeline) bool { return p.Status.Started }) {
 				starting = nil
 				d.notify(systemd.SdNotifyReady)

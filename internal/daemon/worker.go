@@ -7,15 +7,14 @@ import (
 
 	"go.uber.org/zap"
 
+	"lakefeed/internal/retry"
 	"lakefeed/stream"
 )
-
-const minRetry, maxRetry = time.Second, 30 * time.Second
 
 // State is a word for how a pipeline is doing.
 type State string
 
-// The states. A retrying pipeline mends itself, and a failed one waits for a reload.
+// The states. A retrying pipeline recovers by itself, and a failed one waits for a reload.
 const (
 	Starting State = "starting"
 	Running  State = "running"
@@ -35,18 +34,20 @@ type Pipeline struct {
 	Connected *stream.Pipeline
 }
 
-// worker runs one pipeline's settings, once.
+// worker runs one pipeline under one version of its settings. A reload that changes them makes a new worker.
 type worker struct {
 	daemon   *Daemon
 	settings *stream.Settings
 	cancel   context.CancelFunc
 	done     chan struct{}
 
+	// lock guards the fields below, which reports read.
 	lock     sync.Mutex
 	pipeline *stream.Pipeline
 	// failure is that of the last attempt that ended.
 	failure error
-	ended   bool
+	// ended says that no attempt follows.
+	ended bool
 }
 
 func (w *worker) start(ctx context.Context) {
@@ -54,44 +55,61 @@ func (w *worker) start(ctx context.Context) {
 	w.done = make(chan struct{})
 	go func() {
 		defer close(w.done)
-		for wait := minRetry; w.attempt(ctx); wait = min(2*wait, maxRetry) {
-			select {
-			case <-ctx.Done():
-			case <-time.After(wait):
-			}
-		}
+		w.run(ctx)
 	}()
 }
 
-// attempt runs the pipeline, and reports whether to try again. Once started, a pipeline waits out outages itself.
-func (w *worker) attempt(ctx context.Context) (again bool) {
-	d, started := w.daemon, false
-	pipeline, err := d.options.Connect(ctx, w.settings, d.options.Log)
-	if err == nil {
-		w.lock.Lock()
-		w.pipeline = pipeline
-		w.lock.Unlock()
-		memory, _ := d.share()
-		err = pipeline.Run(ctx, stream.Options{Memory: memory, UntilCaughtUp: d.options.UntilCaughtUp, WatchLag: d.options.WatchLag})
-		started = pipeline.Status().Started
-		pipeline.Close()
-	}
-	interrupted := !started && ctx.Err() != nil
-	again = !started && !interrupted && !d.options.UntilCaughtUp && stream.Transient(err)
-	if _, pipelines := d.share(); err != nil && !interrupted && pipelines > 1 {
-		d.options.Log.Error("a pipeline has failed; the others go on", zap.Bool("retrying", again), zap.Error(err))
-	}
-
+// run tries to start the pipeline for as long as its failures are transient. Once started, a pipeline waits out
+// outages by itself.
+func (w *worker) run(ctx context.Context) {
+	again := false
+	policy := retry.Policy{FirstWait: time.Second, MaxWait: 20 * time.Second}
+	policy.Retryable = func(error) bool { return again }
+	// The failures are recorded as they come.
+	_ = policy.Do(ctx, func() error {
+		started, err := w.attempt(ctx)
+		if !started && ctx.Err() != nil {
+			return nil // the failure, if any, is only that it was interrupted
+		}
+		again = !started && !w.daemon.options.UntilCaughtUp && retry.IsTransient(err)
+		w.recordOutcome(err, again)
+		return err
+	})
 	w.lock.Lock()
-	if w.ended = !again; !interrupted {
-		w.failure = err
-	}
+	w.ended = true
 	w.lock.Unlock()
-	select {
-	case d.changed <- struct{}{}:
-	default:
+	w.daemon.noteChange()
+}
+
+// attempt runs the pipeline until it ends, and reports whether it got past its start.
+func (w *worker) attempt(ctx context.Context) (started bool, err error) {
+	options := &w.daemon.options
+	pipeline, err := options.Connect(ctx, w.settings, options.Log)
+	if err != nil {
+		return false, err
 	}
-	return again
+	defer pipeline.Close()
+	w.lock.Lock()
+	w.pipeline = pipeline
+	w.lock.Unlock()
+	memory, _ := w.daemon.share()
+	err = pipeline.Run(ctx, stream.Options{
+		Memory: memory, UntilCaughtUp: options.UntilCaughtUp, WatchLag: options.WatchLag,
+	})
+	return pipeline.Status().Started, err
+}
+
+func (w *worker) recordOutcome(err error, again bool) {
+	// With one pipeline the process exits, and its caller prints the failure.
+	if _, pipelines := w.daemon.share(); err != nil && pipelines > 1 {
+		log := w.daemon.options.Log
+		log.Error("a pipeline has failed; the others go on", zap.Bool("retrying", again), zap.Error(err))
+	}
+	w.lock.Lock()
+	w.failure = err
+	w.ended = !again
+	w.lock.Unlock()
+	w.daemon.noteChange()
 }
 
 func (w *worker) report() Pipeline {
@@ -119,8 +137,8 @@ func (w *worker) report() Pipeline {
 	return p
 }
 
-// alive reports whether the worker is a reason to keep the process. One that has
-// never started is not: with nothing else running, the exit status says more.
+// alive reports whether the worker is a reason to keep the process running. One that keeps failing to start is not:
+// with nothing else running, an exit status tells the operator more than endless retries.
 func (w *worker) alive() bool {
 	p := w.report()
 	return p.State == Starting || p.State == Running || p.State == Retrying && p.Status.Started

@@ -156,7 +156,7 @@ func TestAJobMissesATruncateFromBeforeItBegan(t *testing.T) {
 	p.Truncate()
 	p.Put(order(2, "before"))
 	job := startJob(t, s)
-	watcher.Invalidate()
+	must(t, watcher.Refresh(t.Context()).Wait())
 	p.Put(order(3, "during")).CommitAt(2)
 	_, err := job.Commit(t.Context(), job.load)
 	must(t, err)
@@ -207,7 +207,6 @@ func TestTablesShareAListingThatBeganAfterTheirRecordsWereRead(t *testing.T) {
 		synctest.Wait() // the first listing is under way
 
 		startJob(t, s)
-		watcher.Invalidate()
 		for range 5 {
 			tables.Go(func() { expectLoading(true) })
 		}

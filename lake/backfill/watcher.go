@@ -5,12 +5,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"lakefeed/connectors/store"
+	"lakefeed/internal/background"
 	"lakefeed/internal/retry"
 	"lakefeed/lake"
 )
@@ -18,22 +18,19 @@ import (
 const pollInterval = 100 * time.Millisecond
 
 // Watcher is the daemon's view of the running jobs. It is safe for concurrent use. While no job runs, it
-// costs one listing of an empty folder each time that rows are written, whatever the number of tables.
+// costs one listing of an empty folder for each Refresh, whatever the number of tables.
 type Watcher struct {
 	store  store.Store
 	format string
 	// stopping is closed when the daemon shuts down, after which it waits for no job's commit.
 	stopping <-chan struct{}
+	// listing runs one at a time, so that a job which has been seen is not missed again.
+	listing *background.Task
+	listed  atomic.Bool
 
-	// generation rises with each Invalidate.
-	generation atomic.Int64
-
-	// lock guards the fields below, and each job's status and plans. It is held during requests to the store, so
-	// that concurrent callers share one listing. Unlike a mutex, it lets a waiting caller be cancelled.
-	lock *semaphore.Weighted
-	// listedGeneration is the generation in which the listing of jobs began, and 0 before the first.
-	listedGeneration int64
-	// jobs is in the order of their IDs.
+	// lock guards jobs, and each job's status. It is not held during a request.
+	lock sync.Mutex
+	// jobs is the result of the last listing, in the order of their IDs.
 	jobs []*watchedJob
 }
 
@@ -45,7 +42,7 @@ type watchedJob struct {
 	positions map[lake.Name]int
 	status    status
 	// plans is nil until they are first needed.
-	plans *storedPlans
+	plans atomic.Pointer[storedPlans]
 }
 
 // loader is a job that loads some table, with a copy of its status that needs no lock.
@@ -56,34 +53,37 @@ type loader struct {
 
 // NewWatcher returns a watcher for the tables of one format. It does no I/O.
 func NewWatcher(warehouse store.Store, format string, stopping <-chan struct{}) *Watcher {
-	w := &Watcher{store: warehouse, format: format, stopping: stopping, lock: semaphore.NewWeighted(1)}
-	w.Invalidate()
+	w := &Watcher{store: warehouse, format: format, stopping: stopping}
+	w.listing = background.NewTask(w.list)
 	return w
 }
 
-// Invalidate makes later calls list the jobs again. It must be called after records are read, and before their
-// rows are written. It never blocks.
-func (w *Watcher) Invalidate() { w.generation.Add(1) }
+// Refresh starts to list the jobs. It must be called after records are read, and its run must have succeeded before
+// their rows are written.
+func (w *Watcher) Refresh(ctx context.Context) *background.Run { return w.listing.Trigger(ctx) }
 
-// Loading reports whether a job is loading the table, or has yet to.
+// WaitIdle returns once the listings that were started have ended.
+func (w *Watcher) WaitIdle() { w.listing.WaitIdle() }
+
+// Loading lists the jobs, and reports whether one is loading the table, or has yet to.
 func (w *Watcher) Loading(ctx context.Context, table lake.Name) (bool, error) {
+	if err := w.Refresh(ctx).Wait(); err != nil {
+		return false, err
+	}
 	loaders, err := w.loaders(ctx, table)
 	return len(loaders) > 0, err
 }
 
-// loaders returns the jobs that have announced the table and not finished it, in the order of their IDs.
-// They come from a listing that began after the last Invalidate before the call.
+// loaders returns the jobs of the last listing that have announced the table and not finished it.
+// It makes the first listing, if there has been none.
 func (w *Watcher) loaders(ctx context.Context, table lake.Name) ([]loader, error) {
-	neededGeneration := w.generation.Load()
-	if err := w.lock.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer w.lock.Release(1)
-	if w.listedGeneration < neededGeneration {
-		if err := w.list(ctx); err != nil {
+	if !w.listed.Load() {
+		if err := w.Refresh(ctx).Wait(); err != nil {
 			return nil, err
 		}
 	}
+	w.lock.Lock()
+	defer w.lock.Unlock()
 	var loaders []loader
 	for _, job := range w.jobs {
 		if position, announced := job.positions[table]; announced && position >= job.status.Finished {
@@ -93,9 +93,8 @@ func (w *Watcher) loaders(ctx context.Context, table lake.Name) ([]loader, error
 	return loaders, nil
 }
 
-// list brings jobs up to date. The caller holds the lock.
+// list brings jobs up to date.
 func (w *Watcher) list(ctx context.Context) error {
-	generation := w.generation.Load()
 	statuses, err := listRunning(ctx, w.store)
 	if err != nil {
 		return err
@@ -107,16 +106,21 @@ func (w *Watcher) list(ctx context.Context) error {
 			return err
 		}
 		if job != nil {
-			job.status = statuses[id]
 			jobs = append(jobs, job)
 		}
 	}
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	for _, job := range jobs {
+		job.status = statuses[job.id]
+	}
 	w.jobs = jobs
-	w.listedGeneration = generation
+	w.listed.Store(true)
 	return nil
 }
 
-// jobByID returns a job from the last listing, or else reads its announcement.
+// jobByID returns a job from the last listing, or else reads its announcement. Only list may call it: since nothing
+// else changes jobs, it needs no lock.
 func (w *Watcher) jobByID(ctx context.Context, id jobID) (*watchedJob, error) {
 	for _, job := range w.jobs {
 		if job.id == id {
@@ -173,20 +177,17 @@ func (w *Watcher) Plans(ctx context.Context, table lake.Name) ([]Plan, error) {
 	return plans, nil
 }
 
-// plansOf returns a job's plans, which it reads only once.
+// plansOf returns a job's plans, which it keeps once it has read them.
 func (w *Watcher) plansOf(ctx context.Context, job *watchedJob) (*storedPlans, error) {
-	if err := w.lock.Acquire(ctx, 1); err != nil {
+	if plans := job.plans.Load(); plans != nil {
+		return plans, nil
+	}
+	plans := new(storedPlans)
+	if err := get(ctx, w.store, job.id.plansKey(), plans); err != nil {
 		return nil, err
 	}
-	defer w.lock.Release(1)
-	if job.plans == nil {
-		stored := new(storedPlans)
-		if err := get(ctx, w.store, job.id.plansKey(), stored); err != nil {
-			return nil, err
-		}
-		job.plans = stored
-	}
-	return job.plans, nil
+	job.plans.Store(plans)
+	return plans, nil
 }
 
 // AwaitPlans returns once each job that is loading the table has stored its plans, or is gone.
@@ -202,7 +203,9 @@ func (w *Watcher) AwaitPlans(ctx context.Context, table lake.Name) error {
 		if err := w.await(ctx, l, func(s status) bool { return s.Planned }); err != nil {
 			return err
 		}
-		w.Invalidate()
+		if err := w.Refresh(ctx).Wait(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -1,0 +1,64 @@
+package stream
+
+import (
+	"context"
+	"errors"
+
+	"lakefeed/internal/retry"
+	"lakefeed/stream/deadletter"
+	"lakefeed/stream/internal/survey"
+	"lakefeed/stream/source"
+)
+
+// DryRun is what a run would make of the records that it has yet to apply.
+type DryRun struct {
+	Records, DeadLetters int64
+	// FirstReason is that of the first dead letter.
+	FirstReason string
+	// Halts says which tables would stop, or why the whole pipeline would.
+	Halts []error
+}
+
+// DryRun takes about so many unread records of each partition through a session that writes nothing.
+// The pipeline must not be running.
+func (p *Pipeline) DryRun(ctx context.Context, from *survey.Survey, memory, records int64) (DryRun, error) {
+	plan, err := from.Plan(ctx, from.Listing.Partitions)
+	if err != nil {
+		return DryRun{}, err
+	}
+	r := p.newRun(ctx, memory)
+	r.goal = source.Offsets{}
+	for partition, at := range plan.Positions {
+		r.goal[partition] = at.Next + min(records, from.Logs[partition].Stable-at.Next)
+	}
+	s := r.newScope(ctx, from, plan)
+	defer s.stop(nil)
+	s.sinks.DryRun = true
+	p.board.clearHalts()
+
+	var result DryRun
+	countLetters := func(_ context.Context, letters []deadletter.Letter) error {
+		if result.DeadLetters == 0 {
+			result.FirstReason = letters[0].Reason
+		}
+		result.DeadLetters += int64(len(letters))
+		return nil
+	}
+	letters := newLetterQueue(s, countLetters)
+	countRecords := func(pending *pendingCheckpoint) { result.Records += pending.read.records }
+	newSession(s, letters, countRecords).run()
+	_ = letters.commit().Wait() // counting cannot fail
+
+	ended := s.worstFailure()
+	if ended == nil {
+		ended = context.Cause(s.reading)
+	}
+	if retry.IsTransient(ended) || ctx.Err() != nil {
+		return DryRun{}, ended
+	}
+	result.Halts = p.Status().Halted
+	if !errors.Is(ended, errCaughtUp) && !errors.Is(ended, errHalted) {
+		result.Halts = append(result.Halts, ended)
+	}
+	return result, nil
+}

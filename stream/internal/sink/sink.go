@@ -1,0 +1,145 @@
+// Package sink writes one table on behalf of a pipeline. It joins the table's writer to the pipeline's offsets, and
+// to any batch job that is loading the same table. The daemon and a replay of dead letters both write through it.
+// Start at Sink.
+package sink
+
+import (
+	"context"
+	"fmt"
+
+	"lakefeed/checkpoint"
+	"lakefeed/formats/rows"
+	"lakefeed/lake"
+	"lakefeed/lake/backfill"
+	"lakefeed/stream/internal/partial"
+	"lakefeed/stream/internal/survey"
+	"lakefeed/stream/route"
+)
+
+// Lake is what the sinks of one pipeline share.
+type Lake struct {
+	Warehouse lake.Warehouse
+	// Jobs must have been refreshed since the records were read that a Write or a Commit is for.
+	Jobs *backfill.Watcher
+	// DryRun makes Write only check the rows. Commit must then not be called.
+	DryRun bool
+}
+
+// Sink serves one goroutine at a time. After an error, only Close may be called.
+type Sink struct {
+	Name lake.Name
+	// Schema is the one to begin decoding with. It is nil for a new table whose first rows define it.
+	Schema *rows.Schema
+
+	in     Lake
+	rules  *route.Rules
+	layout lake.Layout
+	handle lake.Table
+	writer lake.Writer
+	// offsets are those that the next commit builds on.
+	offsets checkpoint.Offsets
+	// written and truncated say that the writer has rows, or a truncate, that no reader sees yet.
+	written, truncated bool
+	// isNew is set until the first commit for a table that had no columns. skipped says that the decoder has
+	// dropped a delete or a truncate for that reason since the last CheckStillNew.
+	isNew, skipped bool
+}
+
+// New checks the rules against a loaded table. Open must follow.
+func New(ctx context.Context, in Lake, table survey.Table, rules *route.Rules) (*Sink, error) {
+	if err := rules.CheckKey(table.Schema); err != nil {
+		return nil, fmt.Errorf("table %s: %w", table.Name, err)
+	}
+	s := &Sink{
+		Name: table.Name, Schema: table.Schema,
+		in: in, rules: rules, layout: rules.Layout, handle: table.Handle, offsets: table.Offsets,
+	}
+	if table.Schema == nil && !in.DryRun {
+		return s, s.adoptJobPlan(ctx)
+	}
+	return s, nil
+}
+
+// Open starts the table's writer.
+func (s *Sink) Open(ctx context.Context) error {
+	if !s.in.DryRun {
+		if err := s.handle.Repair(ctx); err != nil {
+			return err
+		}
+	}
+	writer, err := s.handle.NewWriter(ctx, s.layout)
+	if err != nil {
+		return err
+	}
+	s.writer = writer
+	if !s.in.DryRun {
+		s.writer = s.in.Jobs.Wrap(s.Name, writer)
+	}
+	return nil
+}
+
+// Close drops what has not been committed.
+func (s *Sink) Close() {
+	if s.writer != nil {
+		s.writer.Discard()
+	}
+}
+
+// Offsets returns the table's offsets as this sink loaded them or last committed them.
+func (s *Sink) Offsets() checkpoint.Offsets { return s.offsets }
+
+// HasUncommittedRows reports whether Write was given anything since the last commit.
+func (s *Sink) HasUncommittedRows() bool { return s.written }
+
+// Truncate removes every row, committed or not. A Write must follow before the commit.
+func (s *Sink) Truncate() {
+	s.writer.Truncate()
+	s.written = false
+	s.truncated = true
+}
+
+// Memory bounds what a Write holds beyond its buffer.
+type Memory struct {
+	// Piece is for the rows whose gaps are being filled, and OpenFiles for the writer's unfinished files.
+	Piece, OpenFiles int64
+}
+
+// Write uses up a buffer whose newest schema is given. It returns the rows that it left out for want of a value.
+// If the buffer NeedsScan, the sink must have no uncommitted rows.
+func (s *Sink) Write(
+	ctx context.Context, buffer *partial.Buffer, schema *rows.Schema, memory Memory,
+) ([]partial.Unfilled, error) {
+	if buffer.IsEmpty() {
+		return nil, nil
+	}
+	to := partial.Target{Writer: s.writer, Schema: schema, PieceBytes: memory.Piece, OpenBytes: memory.OpenFiles}
+	isFirst := !s.written
+	s.written = true
+	if s.in.DryRun {
+		// The rows of an earlier dry write are nowhere, so a gap that needs one would seem to have no value.
+		return buffer.DryWrite(ctx, to, isFirst)
+	}
+	if !s.truncated {
+		to.Committed = s.in.Warehouse.Table(s.Name)
+	}
+	return buffer.Write(ctx, to)
+}
+
+// Usage returns what the writer holds.
+func (s *Sink) Usage() lake.Usage { return s.writer.Usage() }
+
+// Shrink finishes open files until they hold at most this much memory.
+func (s *Sink) Shrink(memory int64) error { return s.writer.Shrink(memory) }
+
+// Commit publishes what was written, and moves the table's offsets to the positions. from is where the table's
+// rows come from, if that is known.
+func (s *Sink) Commit(ctx context.Context, to checkpoint.Positions, from checkpoint.Source) error {
+	move := checkpoint.NewMove(s.offsets, to)
+	move.Source = from
+	if err := s.writer.Commit(ctx, move); err != nil {
+		return err
+	}
+	s.offsets = move.Seen()
+	s.written, s.truncated, s.isNew = false, false, false
+	return nil
+}

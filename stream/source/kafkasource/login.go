@@ -1,0 +1,31 @@
+package kafkasource
+
+import (
+	"context"
+
+	"lakefeed/configs"
+	"lakefeed/connectors/kafka"
+)
+
+// prepareLogin prepares the login that the configuration has at path. It returns nil if there is none.
+func prepareLogin(config *configs.Config, path string, wanted *configs.SASL) (*kafka.SASL, error) {
+	secretAt := func(key string, loaded configs.Secret) kafka.SecretSource {
+		read := config.Current(path+"."+key, loaded)
+		return func(context.Context) (string, error) { return read() }
+	}
+	switch {
+	case wanted == nil:
+		return nil, nil
+	case wanted.Mechanism == "aws-msk-iam":
+		return kafka.MSKIAM(wanted.AWS.Auth()), nil
+	case wanted.Mechanism != "oauthbearer":
+		return kafka.Password(wanted.Mechanism, wanted.Username, secretAt("password", wanted.Password)), nil
+	case wanted.OAuth == nil:
+		return kafka.Bearer(secretAt("token", wanted.Token), wanted.Extensions), nil
+	}
+	if _, err := wanted.OAuth.TLS.Load(); err != nil {
+		return nil, config.Errorf(path+".oauth.tls", "%v", err)
+	}
+	client := wanted.OAuth.Auth(config.Current(path+".oauth.clientSecret", wanted.OAuth.ClientSecret))
+	return kafka.Bearer(client.Tokens().Get, wanted.Extensions), nil
+}

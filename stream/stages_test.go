@@ -1,0 +1,158 @@
+package stream_test
+
+// These tests run on the clock of a synctest bubble, where work takes no time and only the store's delays do.
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/zap"
+
+	"lakefeed/checkpoint"
+	"lakefeed/connectors/store"
+	"lakefeed/connectors/store/storetest"
+	"lakefeed/stream"
+	"lakefeed/stream/source/sourcetest"
+)
+
+// bubble is a source and a store in memory.
+type bubble struct {
+	*testing.T
+	format string
+	logs   *sourcetest.Memory
+	store  store.Store
+	// delay gives the time that a request for a key takes.
+	delay func(key string) time.Duration
+}
+
+func inBubbles(t *testing.T, test func(*bubble)) {
+	for _, format := range tableFormats {
+		t.Run(format, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				test(newBubble(t, format))
+			})
+		})
+	}
+}
+
+func newBubble(t *testing.T, format string) *bubble {
+	return &bubble{
+		T: t, format: format, logs: sourcetest.NewMemory(simulatedPartitions...), store: storetest.NewMemory(),
+		delay: func(string) time.Duration { return 0 },
+	}
+}
+
+// start runs a pipeline until the function that it returns is called.
+func (b *bubble) start(keys string) (*stream.Pipeline, func()) {
+	settings := simulatedSettings(b.T, fmt.Sprintf(`pipelines: [{name: test, format: debezium, %s,
+		kafka: {brokers: ["unused:1"], topics: [one, two]}, lake: {warehouse: unused, format: %s}}]`, keys, b.format))
+	objects := storetest.Intercept(b.store, func(_, key string, call func() error) error {
+		time.Sleep(b.delay(key))
+		return call()
+	})
+	to := stream.Lake{Store: objects, Warehouse: warehouseOf(b.format, objects)}
+	pipeline := stream.New(settings, b.logs.Connect(), to, zap.NewNop())
+	ctx, cancel := context.WithCancel(b.Context())
+	ended := make(chan error)
+	go func() { ended <- pipeline.Run(ctx, stream.Options{Memory: 512 << 20}) }()
+	return pipeline, func() {
+		cancel()
+		if err := <-ended; err != nil {
+			b.Error(err)
+		}
+	}
+}
+
+func (b *bubble) insert(p checkpoint.Partition, table string, id int) {
+	r := record(change(table, "c", id, "null", fmt.Sprintf(`{"id":%d}`, id)))
+	b.logs.Append(p, r.Key, r.Value)
+}
+
+func commitsOf(pipeline *stream.Pipeline, table string) int64 {
+	for _, status := range pipeline.TableStatuses() {
+		if status.Name.Table == table {
+			return status.Commits
+		}
+	}
+	return 0
+}
+
+func TestFiftyTablesCommitSideBySide(t *testing.T) {
+	inBubbles(t, func(b *bubble) {
+		commitTime := func(tables int) time.Duration {
+			b := newBubble(b.T, b.format)
+			b.delay = func(string) time.Duration { return 200 * time.Millisecond }
+			pipeline, stop := b.start("commit: {interval: 20s}")
+			defer stop()
+			for id := range 3 {
+				for table := range tables {
+					b.insert(simulatedPartitions[0], fmt.Sprint("t", table), id)
+				}
+				for pipeline.Status().Rows < int64((id+1)*tables) {
+					time.Sleep(time.Second)
+				}
+			}
+			return pipeline.Status().CommitTimes.Last
+		}
+		one, fifty := commitTime(1), commitTime(50)
+		b.Logf("one table commits in %v, and fifty in %v", one, fifty)
+		if fifty > 2*one {
+			b.Fail()
+		}
+	})
+}
+
+func TestASlowTableDelaysNoOther(t *testing.T) {
+	inBubbles(t, func(b *bubble) {
+		stalledUntil := time.Now().Add(time.Minute)
+		stalledFrom := time.Now().Add(5 * time.Second)
+		b.delay = func(key string) time.Duration {
+			if strings.Contains(key, "/slow/") && time.Now().After(stalledFrom) {
+				return time.Until(stalledUntil)
+			}
+			return 0
+		}
+		pipeline, stop := b.start("commit: {interval: 2s}")
+		time.Sleep(time.Second)
+		for id := range 20 {
+			b.insert(simulatedPartitions[0], "slow", id)
+			b.insert(simulatedPartitions[0], "quick", id)
+			time.Sleep(2 * time.Second)
+		}
+		if quick, slow := commitsOf(pipeline, "quick"), commitsOf(pipeline, "slow"); quick != 20 || slow != 2 {
+			b.Errorf("the quick table has made %d commits, and the slow one %d", quick, slow)
+		}
+		if status := pipeline.Status(); status.Read != 40 || status.Lag != 36 {
+			b.Errorf("%d records are read, and the low mark lags by %d", status.Read, status.Lag)
+		}
+		stop()
+		if status := pipeline.Status(); status.Rows != 40 || status.Lag != 0 {
+			b.Errorf("%d rows are committed, and the low mark lags by %d", status.Rows, status.Lag)
+		}
+	})
+}
+
+func TestAKeyIndexIsFreedWithItsPartitions(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBubble(t, "iceberg")
+		first, stop := b.start("commit: {interval: 1s}")
+		defer stop()
+		for id := range 3 {
+			b.insert(simulatedPartitions[0], "stays", id)
+			b.insert(simulatedPartitions[1], "leaves", id)
+		}
+		time.Sleep(5 * time.Second)
+		before := first.Status().IndexKeys
+
+		_, stopSecond := b.start("commit: {interval: 1s}")
+		defer stopSecond()
+		time.Sleep(5 * time.Second)
+		if after := first.Status().IndexKeys; before != 6 || after != 3 {
+			t.Errorf("the first process indexes %d keys alone, and %d beside the second", before, after)
+		}
+	})
+}

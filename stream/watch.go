@@ -1,0 +1,66 @@
+package stream
+
+// This file has the goroutines that end a session for a reason outside it.
+
+import (
+	"slices"
+	"time"
+
+	"lakefeed/internal/retry"
+	"lakefeed/stream/internal/lowmark"
+	"lakefeed/stream/source"
+)
+
+const (
+	// discoveryInterval is how often a pipeline looks for new topics.
+	discoveryInterval = 5 * time.Second
+	// othersInterval is how often a process that has caught up looks whether the others have.
+	othersInterval = time.Second
+)
+
+// watchClaim stops the session when its partitions are revoked, or the set of topics has changed.
+func (s *scope) watchClaim(claim source.Claim) {
+	for {
+		select {
+		case <-s.reading.Done():
+			return
+		case <-claim.Revoked:
+			s.stop(errRevoked)
+			return
+		case <-time.After(discoveryInterval):
+		}
+		if s.survey.Listing.Complete {
+			continue
+		}
+		// The reader reports an outage, so a failure here needs no word.
+		listing, err := s.source.Discover(s.reading)
+		if err == nil && !slices.Equal(listing.Topics(), s.survey.Listing.Topics()) {
+			s.stop(errTopicsChanged)
+		}
+	}
+}
+
+// awaitOtherProcesses stops the session once the low mark has reached the goal in the partitions of the others.
+func (s *scope) awaitOtherProcesses() {
+	marks := lowmark.NewStore(s.lake.Store, s.Name)
+	for {
+		mark, err := marks.Load(s.work)
+		if err != nil {
+			s.stop(err)
+			return
+		}
+		reached := true
+		for p := range s.survey.Logs {
+			_, owned := s.plan.Positions[p]
+			if !owned && mark.Offsets[p].Next < s.goal[p] {
+				reached = false
+			}
+		}
+		if reached {
+			s.stop(errCaughtUp)
+		}
+		if retry.Sleep(s.reading, othersInterval) != nil {
+			return
+		}
+	}
+}
