@@ -8,11 +8,11 @@ type Op uint8
 const (
 	// Put appends the row or, in a keyed table, replaces the row with its key.
 	Put Op = iota
-	// Delete removes the row with this key. Other columns mean nothing.
+	// Delete removes the row with this key. Its other columns are ignored.
 	Delete
 )
 
-// Batch is a run of rows in source order. Its arrays are immutable, start at
+// Batch holds consecutive rows, in source order. Its arrays are immutable, start at
 // offset 0 and belong to the garbage collector: nobody retains or releases them.
 type Batch struct {
 	Schema  *Schema

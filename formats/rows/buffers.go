@@ -22,7 +22,7 @@ func bufferOf[T arrow.FixedWidthType](values []T) *memory.Buffer {
 	return memory.NewBufferBytes(arrow.GetBytes(values))
 }
 
-// The Go objects around the buffers, which outweigh them in a tiny batch.
+// These are the sizes of the Go objects around the buffers. In a tiny batch they are most of the memory.
 const (
 	batchOverhead  = 64
 	arrayOverhead  = 256
@@ -51,7 +51,7 @@ func dataSize(data arrow.ArrayData) int {
 	return size
 }
 
-// LongestColumn returns the number of rows, or of the elements of some list if those are more.
+// LongestColumn returns the length of the longest array in the batch, counting the arrays of list elements.
 func (b *Batch) LongestColumn() int {
 	longest := b.Len
 	for _, column := range b.Columns {

@@ -10,7 +10,7 @@ import (
 )
 
 // Conform returns the batch under another version of its schema, matching
-// fields by ID at every depth. Missing fields become null and extra ones go.
+// fields by ID at every depth. Missing fields become null, and extra ones are dropped.
 // A type may only have changed as WidensTo allows; anything else panics.
 // Columns that need no conversion share their buffers with b.
 func Conform(b Batch, to *Schema) Batch {
@@ -36,8 +36,11 @@ func conform(data arrow.ArrayData, from, to Type) arrow.ArrayData {
 	if from.Equal(to) {
 		return data
 	}
-	target, buffers, n := to.Arrow(), data.Buffers(), data.Len()
+	target := to.Arrow()
+	buffers := data.Buffers()
+	n := data.Len()
 	var children []arrow.ArrayData
+	// A wider decimal has no case, since it keeps its buffers.
 	switch {
 	case !from.WidensTo(to) && (from.Kind != to.Kind || !to.Nested()):
 		panic(fmt.Sprintf("rows: %v cannot be read as %v", from, to))
@@ -55,7 +58,8 @@ func conform(data arrow.ArrayData, from, to Type) arrow.ArrayData {
 		}
 		entries := data.Children()[0]
 		members := conformMembers(entries.Children(), entries.Len(), from, to)
-		children = append(children, array.NewData(target.(*arrow.MapType).Elem(), entries.Len(), entries.Buffers(), members, 0, 0))
+		entryType := target.(*arrow.MapType).Elem()
+		children = append(children, array.NewData(entryType, entries.Len(), entries.Buffers(), members, 0, 0))
 	}
 	return array.NewData(target, n, buffers, children, data.NullN(), 0)
 }

@@ -15,12 +15,12 @@ func Gather(batches []Batch, picks []Ref) Batch {
 	schema := batches[0].Schema
 	out := Batch{Schema: schema, Columns: make([]arrow.Array, len(schema.Fields)), Len: len(picks)}
 	sources := make([]arrow.ArrayData, len(batches))
-	var last validity
+	var validity validityCache
 	for c, field := range schema.Fields {
 		for i := range batches {
 			sources[i] = batches[i].Columns[c].Data()
 		}
-		out.Columns[c] = array.MakeFromData(gather(field.Type.Arrow(), sources, picks, &last))
+		out.Columns[c] = array.MakeFromData(gather(field.Type.Arrow(), sources, picks, &validity))
 	}
 	if slices.ContainsFunc(batches, func(b Batch) bool { return b.Ops != nil }) {
 		out.Ops = make([]Op, len(picks))
@@ -38,7 +38,7 @@ func GatherColumn(t Type, arrays []arrow.Array, picks []Ref) arrow.Array {
 	for i, a := range arrays {
 		sources[i] = a.Data()
 	}
-	return array.MakeFromData(gather(t.Arrow(), sources, picks, new(validity)))
+	return array.MakeFromData(gather(t.Arrow(), sources, picks, new(validityCache)))
 }
 
 // Nulls returns an array of n nulls.
@@ -46,8 +46,8 @@ func Nulls(t Type, n int) arrow.Array {
 	return GatherColumn(t, nil, slices.Repeat([]Ref{{Batch: -1}}, n))
 }
 
-func gather(t arrow.DataType, sources []arrow.ArrayData, picks []Ref, last *validity) arrow.ArrayData {
-	bitmap, nulls := last.gather(sources, picks)
+func gather(t arrow.DataType, sources []arrow.ArrayData, picks []Ref, validity *validityCache) arrow.ArrayData {
+	bitmap, nulls := validity.gather(sources, picks)
 	buffers := append(make([]*memory.Buffer, 0, 3), bitmap)
 	var children []arrow.ArrayData
 	switch t := t.(type) {
@@ -58,12 +58,12 @@ func gather(t arrow.DataType, sources []arrow.ArrayData, picks []Ref, last *vali
 		buffers = append(buffers, bufferOf(offsets), bufferOf(data))
 	case *arrow.StructType:
 		for i := range t.NumFields() {
-			children = append(children, gather(t.Field(i).Type, childrenOf(sources, i), picks, last))
+			children = append(children, gather(t.Field(i).Type, childrenOf(sources, i), picks, validity))
 		}
 	case arrow.ListLikeType:
 		offsets, elements := gatherLists(sources, picks)
 		buffers = append(buffers, bufferOf(offsets))
-		children = append(children, gather(t.Elem(), childrenOf(sources, 0), elements, new(validity)))
+		children = append(children, gather(t.Elem(), childrenOf(sources, 0), elements, new(validityCache)))
 	case arrow.FixedWidthDataType:
 		switch width := t.Bytes(); width {
 		case 4:
@@ -133,29 +133,36 @@ func gatherFixed(values [][]byte, width int, picks []Ref) []byte {
 	return out
 }
 
+// gatherBinary returns the offsets and the bytes of the picked strings.
 func gatherBinary(sources []arrow.ArrayData, picks []Ref) ([]int32, []byte) {
-	from, values := buffersOf[int32](sources, 1), buffersOf[byte](sources, 2)
-	offsets := gatherOffsets(from, picks)
-	const short, group = 16, 64
+	// A value of up to shortBytes is copied as that many, which needs no call. The next value overwrites the excess.
+	const shortBytes = 16
+	const groupSize = 64
+	sourceOffsets := buffersOf[int32](sources, 1)
+	sourceBytes := buffersOf[byte](sources, 2)
+	offsets := gatherOffsets(sourceOffsets, picks)
 	size := int(offsets[len(picks)])
-	data := make([]byte, size+short)
-	var starts [group][]byte
-	for first := 0; first < len(picks); first += group {
+	data := make([]byte, size+shortBytes)
+	// Each of these starts at a value of the current group, and runs to the end of its buffer.
+	var values [groupSize][]byte
+	for first := 0; first < len(picks); first += groupSize {
 		// Reading a byte of each value first lets the processor wait for all their cache misses at once.
-		var touched byte
-		count := min(group, len(picks)-first)
+		var prefetched byte
+		count := min(groupSize, len(picks)-first)
 		for i, p := range picks[first : first+count] {
-			if starts[i] = nil; p.Batch >= 0 {
-				starts[i] = values[p.Batch][from[p.Batch][p.Row]:]
+			values[i] = nil
+			if p.Batch >= 0 {
+				values[i] = sourceBytes[p.Batch][sourceOffsets[p.Batch][p.Row]:]
 			}
-			if len(starts[i]) > 0 {
-				touched |= starts[i][0]
+			if len(values[i]) > 0 {
+				prefetched |= values[i][0]
 			}
 		}
-		data[size] = touched
-		for i, value := range starts[:count] {
-			if start, end := offsets[first+i], offsets[first+i+1]; end-start <= short && len(value) >= short {
-				*(*[short]byte)(data[start:]) = [short]byte(value) // the next value overwrites the excess
+		data[size] = prefetched // into the spare bytes, so that the compiler keeps those reads
+		for i, value := range values[:count] {
+			start, end := offsets[first+i], offsets[first+i+1]
+			if end-start <= shortBytes && len(value) >= shortBytes {
+				*(*[shortBytes]byte)(data[start:]) = [shortBytes]byte(value)
 			} else {
 				copy(data[start:end], value)
 			}
@@ -177,6 +184,7 @@ func gatherLists(sources []arrow.ArrayData, picks []Ref) ([]int32, []Ref) {
 	return offsets, elements
 }
 
+// gatherOffsets returns the offsets of the picked strings or lists, given those of each source.
 func gatherOffsets(from [][]int32, picks []Ref) []int32 {
 	offsets := make([]int32, len(picks)+1)
 	var end int64

@@ -1,5 +1,8 @@
-// Package rows is the shape in which data travels through lakefeed: Arrow
-// columns with an operation per row, under a schema whose fields have ids.
+// Package rows defines the form in which data passes through lakefeed: a Batch of Arrow columns with an operation for
+// each row, under a Schema whose fields have IDs. Start at Batch and Schema.
+//
+// Conform adapts a batch to another version of its schema, Gather copies chosen rows, and AppendJSON prints one.
+// Package columns, below this one, builds the columns value by value.
 package rows
 
 import "slices"
@@ -48,7 +51,8 @@ func (f Field) Equal(other Field) bool {
 	return f.ID == other.ID && f.Name == other.Name && f.Required == other.Required && f.Type.Equal(other.Type)
 }
 
-// Width counts the fields and all their members: the cells of a row whose lists each have one element.
+// Width counts the fields and all their members. That is the number of values in a row whose lists each have
+// one element.
 func Width(fields []Field) int {
 	width := len(fields)
 	for i := range fields {

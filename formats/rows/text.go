@@ -51,7 +51,7 @@ func AppendJSON(dst []byte, b *Batch, row int) []byte {
 }
 
 // AppendText appends one value as AppendJSON does, but without quotes. Control
-// characters stay escaped, so that data cannot break a table or drive a terminal.
+// characters stay escaped, so that data cannot break a printed table or send commands to a terminal.
 func AppendText(dst []byte, t Type, column arrow.Array, row int) []byte {
 	switch {
 	case column.IsNull(row) || t.Nested():
@@ -90,7 +90,9 @@ func appendValue(dst []byte, t Type, column arrow.Array, row int) []byte {
 	case isLiteral(column, row):
 		return appendScalar(dst, t, column, row)
 	default:
-		return append(appendScalar(append(dst, '"'), t, column, row), '"')
+		dst = append(dst, '"')
+		dst = appendScalar(dst, t, column, row)
+		return append(dst, '"')
 	}
 }
 
@@ -113,16 +115,17 @@ func appendMap(dst []byte, t Type, m *array.Map, row int) []byte {
 		if i > start {
 			dst = append(dst, ',')
 		}
-		key := len(dst)
-		if dst = appendValue(dst, t.Fields[0].Type, m.Keys(), int(i)); dst[key] != '"' {
-			dst = appendString(dst[:key], string(dst[key:]))
+		keyStart := len(dst)
+		dst = appendValue(dst, t.Fields[0].Type, m.Keys(), int(i))
+		if dst[keyStart] != '"' { // JSON's names must be strings
+			dst = appendString(dst[:keyStart], string(dst[keyStart:]))
 		}
 		dst = appendValue(append(dst, ':'), t.Fields[1].Type, m.Items(), int(i))
 	}
 	return append(dst, '}')
 }
 
-// isLiteral reports whether JSON can hold the value without quotes.
+// isLiteral reports whether JSON can hold the value without quotes. It has no literal for NaN or an infinity.
 func isLiteral(column arrow.Array, row int) bool {
 	switch column := column.(type) {
 	case *array.Boolean, *array.Int32, *array.Int64, *array.Decimal128:
@@ -195,7 +198,9 @@ func appendDecimal(dst []byte, unscaled decimal128.Num, scale int) []byte {
 	}
 	digits = strings.Repeat("0", max(0, scale+1-len(digits))) + digits
 	point := len(digits) - scale
-	return append(append(append(dst, digits[:point]...), '.'), digits[point:]...)
+	dst = append(dst, digits[:point]...)
+	dst = append(dst, '.')
+	return append(dst, digits[point:]...)
 }
 
 func appendUUID(dst, id []byte) []byte {
@@ -207,7 +212,9 @@ func appendUUID(dst, id []byte) []byte {
 }
 
 func appendString(dst []byte, s string) []byte {
-	return append(appendEscaped(append(dst, '"'), s, true), '"')
+	dst = append(dst, '"')
+	dst = appendEscaped(dst, s, true)
+	return append(dst, '"')
 }
 
 // appendEscaped escapes control characters and replaces bytes that are not UTF-8.

@@ -44,8 +44,8 @@ func (t Type) Equal(other Type) bool {
 		t.Length == other.Length && slices.EqualFunc(t.Fields, other.Fields, Field.Equal)
 }
 
-// WidensTo reports whether stored values of a primitive type can be read as
-// the other without rewriting them, in every table format.
+// WidensTo reports whether every table format can read stored values of this primitive type as the other type,
+// without rewriting them.
 func (t Type) WidensTo(other Type) bool {
 	switch t.Kind {
 	case Int:

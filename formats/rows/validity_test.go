@@ -37,7 +37,8 @@ func FuzzGatheredColumnsKeepTheirOwnNulls(f *testing.F) {
 		for c, got := range rows.Gather(batches, picks).Columns {
 			nulls := 0
 			for i, p := range picks {
-				if !array.SliceEqual(got, int64(i), int64(i+1), batches[p.Batch].Columns[c], int64(p.Row), int64(p.Row+1)) {
+				source := batches[p.Batch].Columns[c]
+				if !array.SliceEqual(got, int64(i), int64(i+1), source, int64(p.Row), int64(p.Row+1)) {
 					t.Fatalf("row %d of column %d is %s", i, c, got.ValueStr(i))
 				}
 				if got.IsNull(i) {

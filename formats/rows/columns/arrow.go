@@ -28,7 +28,7 @@ func (c *Column) data(t arrow.DataType) arrow.ArrayData {
 		}
 		add(bits)
 	case rows.Int, rows.Date:
-		add(c.narrowed(0))
+		add(c.int32s(0))
 	case rows.Float:
 		values := make([]float32, c.Len())
 		for i, word := range c.words {
@@ -36,7 +36,7 @@ func (c *Column) data(t arrow.DataType) arrow.ArrayData {
 		}
 		add(arrow.GetBytes(values))
 	case rows.String, rows.Binary:
-		add(c.narrowed(1))
+		add(c.offsets())
 		add(slices.Clip(bytes.Clone(c.bytes)))
 	case rows.Decimal, rows.UUID, rows.Fixed:
 		add(slices.Clip(bytes.Clone(c.bytes)))
@@ -46,10 +46,10 @@ func (c *Column) data(t arrow.DataType) arrow.ArrayData {
 		}
 		children = c.memberData(t)
 	case rows.List:
-		add(c.narrowed(1))
+		add(c.offsets())
 		children = c.memberData(t)
 	case rows.Map:
-		add(c.narrowed(1))
+		add(c.offsets())
 		entry := t.(*arrow.MapType).Elem()
 		children = []arrow.ArrayData{array.NewData(entry, c.end(), []*memory.Buffer{nil}, c.memberData(entry), 0, 0)}
 	default:
@@ -66,8 +66,11 @@ func (c *Column) memberData(t arrow.DataType) []arrow.ArrayData {
 	return data
 }
 
-// narrowed returns the words as 32-bit integers, after some zeros.
-func (c *Column) narrowed(zeros int) []byte {
+// offsets returns Arrow's offsets: a zero, and then where each row ends.
+func (c *Column) offsets() []byte { return c.int32s(1) }
+
+// int32s returns the words as 32-bit integers, after so many zeros.
+func (c *Column) int32s(zeros int) []byte {
 	values := make([]int32, zeros+c.Len())
 	for i, word := range c.words {
 		values[zeros+i] = int32(word)

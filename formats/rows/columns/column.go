@@ -1,5 +1,5 @@
-// Package columns collects values row by row into Arrow arrays. Unlike Arrow's
-// own builders, a Column can take rows back, follow a schema change and be reused.
+// Package columns collects values row by row into Arrow arrays. Start at New, append to each Column, and finish
+// with Column.Array. Unlike Arrow's builders, a Column can drop its last rows, follow a schema change and be reused.
 package columns
 
 import (
@@ -15,24 +15,27 @@ import (
 // Column holds the values of one field. The caller appends only values of the
 // field's kind.
 type Column struct {
-	// words has an entry per row: the value, or where the row ends in bytes or
-	// in Members. Ints and floats are held at full width, so widening is free.
+	// words has an entry for each row. For a boolean, an integer, a float or a time, that is the value. It is held at
+	// 64 bits, so that a column can widen without being rewritten. For other primitives it is where the row ends in
+	// bytes, and for a list or a map where it ends in Members.
 	words []int64
 	bytes []byte
-	nulls []int32 // rows, ascending
+	// nulls lists the rows that are null, in ascending order.
+	nulls []int32
 	// Members go with the type's Fields.
 	Members []Column
 
-	id    int
-	kind  rows.Kind
-	width int // of a value in bytes, where those are of one size
+	id   int
+	kind rows.Kind
+	// width is the size in bytes of a decimal, a UUID or a fixed, and 0 for other kinds.
+	width int
 }
 
 // New returns an empty column for each field.
 func New(fields []rows.Field) []Column { return Evolve(nil, fields, 0) }
 
-// Evolve fits columns of the given length to fields that extend theirs. Columns
-// are matched by ID, and new ones are null.
+// Evolve adapts columns that have length rows to a later version of their fields.
+// Columns are matched by ID, and new ones are filled with nulls.
 func Evolve(old []Column, fields []rows.Field, length int) []Column {
 	byID := make(map[int]*Column, len(old))
 	for i := range old {
@@ -44,7 +47,9 @@ func Evolve(old []Column, fields []rows.Field, length int) []Column {
 		if before := byID[f.ID]; before != nil {
 			*c = *before
 		}
-		c.id, c.kind, c.width = f.ID, f.Type.Kind, f.Type.Length
+		c.id = f.ID
+		c.kind = f.Type.Kind
+		c.width = f.Type.Length
 		if c.kind == rows.Decimal || c.kind == rows.UUID {
 			c.width = 16
 		}
@@ -82,15 +87,17 @@ func (c *Column) AppendString(v string) {
 	c.words = append(c.words, int64(len(c.bytes)))
 }
 
-// Room returns memory for so many more values, and the bytes so far, behind which a string column may be written too.
+// Room lets a caller write many values in place, which Claim then appends. It returns an entry for each of count more
+// rows, and the bytes of the rows so far. Strings may be written into the spare capacity behind those bytes.
 func (c *Column) Room(count int) (words []int64, bytes []byte) {
 	c.words = slices.Grow(c.words, count)
 	return c.words[len(c.words):][:count], c.bytes
 }
 
-// Claim appends the first values in the Room. For a string, that is where it ends.
+// Claim appends the first count entries that were written into Room. A string's entry is where it ends in the bytes.
 func (c *Column) Claim(count int) {
-	if c.words = c.words[:len(c.words)+count]; c.kind == rows.String {
+	c.words = c.words[:len(c.words)+count]
+	if c.kind == rows.String {
 		c.bytes = c.bytes[:c.end()]
 	}
 }
@@ -129,8 +136,8 @@ func (c *Column) AppendNull() {
 	c.AppendNested()
 }
 
-// PadNulls appends nulls until the column has so many rows. A struct's members may fall behind it, if each is padded
-// before its next value.
+// PadNulls appends nulls until the column has so many rows. A member of a struct may have fewer rows than
+// the struct, as long as the caller pads it before appending its next value.
 func (c *Column) PadNulls(length int) {
 	from := c.Len()
 	if from >= length {
@@ -142,13 +149,15 @@ func (c *Column) PadNulls(length int) {
 		}
 		return
 	}
-	c.words, c.nulls = slices.Grow(c.words, length-from), slices.Grow(c.nulls, length-from)
+	c.words = slices.Grow(c.words, length-from)
+	c.nulls = slices.Grow(c.nulls, length-from)
 	for row := from; row < length; row++ {
-		c.words, c.nulls = append(c.words, int64(len(c.bytes))), append(c.nulls, int32(row))
+		c.words = append(c.words, int64(len(c.bytes)))
+		c.nulls = append(c.nulls, int32(row))
 	}
 }
 
-// Truncate keeps the first rows, and drops the rest with any unfinished one.
+// Truncate keeps the first rows. It drops the others, and whatever an unfinished row has added to Members.
 func (c *Column) Truncate(length int) {
 	c.words = c.words[:min(length, len(c.words))]
 	for len(c.nulls) > 0 && int(c.nulls[len(c.nulls)-1]) >= length {
@@ -172,6 +181,7 @@ func (c *Column) Capacity() int {
 	return size
 }
 
+// end returns where the last row ends, in bytes or in Members.
 func (c *Column) end() int {
 	if len(c.words) == 0 {
 		return 0
@@ -179,6 +189,7 @@ func (c *Column) end() int {
 	return int(c.words[len(c.words)-1])
 }
 
+// memberLen returns the number of rows that the finished rows take in each member.
 func (c *Column) memberLen() int {
 	if c.kind == rows.Struct {
 		return c.Len()
