@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/snappy"
@@ -31,8 +30,17 @@ const (
 
 var codecNames = []string{"none", "zlib", "snappy", "lzo", "lz4", "zstd", "brotli"}
 
-// maxBlock is the most that a chunk's 23-bit length can say.
-const maxBlock = 1 << 23
+const (
+	// A chunk's header is a little-endian number: the size of its body, shifted left, plus 1 if that is not compressed.
+	chunkHeaderBytes = 3
+	// maxBlock is the most that such a header can say.
+	maxBlock = 1 << 23
+)
+
+func parseChunkHeader(header []byte) (size int, isCompressed bool) {
+	number := int(header[0]) | int(header[1])<<8 | int(header[2])<<16
+	return number >> 1, number&1 == 0
+}
 
 func (c codec) supported() bool { return c >= codecNone && c <= codecZstd && c != codecLZO }
 
@@ -53,22 +61,21 @@ func parseCodec(name string) (codec, error) {
 	return 0, fmt.Errorf("ORC compression %q is not one of none, zlib, snappy, lz4 and zstd", name)
 }
 
-// zstdDecoder is shared because DecodeAll may run concurrently and its tables are large.
-var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(0))
-})
+// zstdDecoder is shared because DecodeAll may run concurrently and its tables are large. The options are valid.
+var zstdDecoder, _ = zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(0))
 
 var errChunkSize = errors.New("it is larger than the file's block size")
 
 // decompressor serves all the streams of one stripe.
 type decompressor struct {
 	codec codec
+	// block is the most that a chunk may hold.
 	block int
 	out   []byte
 	flate io.ReadCloser
 }
 
-// expand returns a chunk's bytes, which last until the next call.
+// expand returns a chunk's bytes, which are valid until the next call.
 func (d *decompressor) expand(chunk []byte) ([]byte, error) {
 	if d.out == nil {
 		d.out = make([]byte, d.block+1) // the spare byte shows a chunk that is too long
@@ -96,11 +103,7 @@ func (d *decompressor) decode(chunk []byte) ([]byte, error) {
 		n, err := lz4.UncompressBlock(chunk, d.out)
 		return d.out[:max(n, 0)], err
 	default:
-		decoder, err := zstdDecoder()
-		if err != nil {
-			return nil, err
-		}
-		return decoder.DecodeAll(chunk, d.out[:0])
+		return zstdDecoder.DecodeAll(chunk, d.out[:0])
 	}
 }
 
@@ -113,9 +116,11 @@ func (d *decompressor) inflate(chunk []byte) ([]byte, error) {
 	// Not io.ReadFull, which reports a short chunk and a cut-off one alike.
 	for size := 0; size < len(d.out); {
 		n, err := d.flate.Read(d.out[size:])
-		if size += n; err == io.EOF {
+		size += n
+		if err == io.EOF {
 			return d.out[:size], nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -137,7 +142,8 @@ func newCompressor(kind codec) (c *compressor, err error) {
 	case codecZlib:
 		c.flate, err = flate.NewWriter(nil, flate.DefaultCompression)
 	case codecLZ4:
-		c.lz4, c.out = new(lz4.Compressor), make([]byte, lz4.CompressBlockBound(writeBlock))
+		c.lz4 = new(lz4.Compressor)
+		c.out = make([]byte, lz4.CompressBlockBound(writeBlock))
 	case codecZstd:
 		c.zstd = new(zstdpage.Encoder)
 	}
@@ -149,11 +155,12 @@ func (c *compressor) chunk(block []byte) []byte {
 	if c.codec == codecNone {
 		return bytes.Clone(block)
 	}
-	body, original := c.encode(block), 0
+	body := c.encode(block)
+	header := len(body) << 1
 	if len(body) == 0 || len(body) >= len(block) {
-		body, original = block, 1
+		body = block
+		header = len(block)<<1 | 1
 	}
-	header := len(body)<<1 | original
 	return slices.Concat([]byte{byte(header), byte(header >> 8), byte(header >> 16)}, body)
 }
 

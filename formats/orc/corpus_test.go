@@ -44,7 +44,8 @@ func TestCorpus(t *testing.T) {
 			r := openCorpus(t, name).WithNanos(nanos.Policies{Default: nanos.AsText})
 			// The zstd file has no rows listed, but was made from those of the LZ4 file.
 			listed := strings.NewReplacer("testZstd.0.12", "testLz4", ".orc", ".jsn.gz").Replace(name)
-			expected := json.NewDecoder(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(filepath.Join(corpus, "expected", listed)))))))
+			listing := must(os.ReadFile(filepath.Join(corpus, "expected", listed)))
+			expected := json.NewDecoder(must(gzip.NewReader(bytes.NewReader(listing))))
 			expected.UseNumber()
 			var count int64
 			for _, batch := range mustRead(t, r) {
@@ -59,14 +60,16 @@ func TestCorpus(t *testing.T) {
 							value = want.(map[string]any)[c.Name]
 						}
 						if !matches(c.Type, batch.Columns[i], row, value) {
-							t.Fatalf("row %d, column %s: got %s, want %v", count, c.Name, rows.AppendJSON(nil, &batch, row), value)
+							got := rows.AppendJSON(nil, &batch, row)
+							t.Fatalf("row %d, column %s: got %s, want %v", count, c.Name, got, value)
 						}
 					}
 					count++
 				}
 			}
 			if expected.More() || count != r.Rows() {
-				t.Fatalf("read %d rows; the footer counts %d, and more are listed: %v", count, r.Rows(), expected.More())
+				t.Fatalf("read %d rows; the footer counts %d, and more are listed: %v",
+					count, r.Rows(), expected.More())
 			}
 		})
 	}
@@ -84,11 +87,14 @@ func matches(t Type, column arrow.Array, i int, want any) bool {
 	case Binary:
 		return fmt.Sprintf("%d", column.(*array.Binary).Value(i)) == text
 	case Float: // printed with 7 digits
-		return must(strconv.ParseFloat(fmt.Sprintf("%.7g", column.(*array.Float32).Value(i)), 64)) == must(strconv.ParseFloat(text, 64))
+		got := fmt.Sprintf("%.7g", column.(*array.Float32).Value(i))
+		return must(strconv.ParseFloat(got, 64)) == must(strconv.ParseFloat(text, 64))
 	case Double: // printed with 14
-		return must(strconv.ParseFloat(fmt.Sprintf("%.14g", column.(*array.Float64).Value(i)), 64)) == must(strconv.ParseFloat(text, 64))
+		got := fmt.Sprintf("%.14g", column.(*array.Float64).Value(i))
+		return must(strconv.ParseFloat(got, 64)) == must(strconv.ParseFloat(text, 64))
 	case Timestamp:
-		return column.(*array.String).Value(i) == must(time.Parse(time.DateTime, text)).Format("2006-01-02T15:04:05.000000000")
+		listed := must(time.Parse(time.DateTime, text))
+		return column.(*array.String).Value(i) == listed.Format("2006-01-02T15:04:05.000000000")
 	case Decimal:
 		// A Hive 0.11 decimal is printed cut to six places.
 		whole, fraction, _ := strings.Cut(text, ".")
@@ -133,7 +139,8 @@ func TestHive11DecimalKeepsItsSeventhPlace(t *testing.T) {
 
 func TestNanosecondsAreRefusedUnlessAskedToGo(t *testing.T) {
 	r := openCorpus(t, "TestOrcFile.testTimestamp.orc")
-	if _, err := readAll(r); !errors.Is(err, nanos.ErrTooFine) || !strings.Contains(err.Error(), `row 2, column "_col0": 2003-01-01T00:00:00.000000222`) {
+	const want = `row 2, column "_col0": 2003-01-01T00:00:00.000000222`
+	if _, err := readAll(r); !errors.Is(err, nanos.ErrTooFine) || !strings.Contains(err.Error(), want) {
 		t.Fatal(err)
 	}
 	r = r.WithNanos(nanos.Policies{Default: nanos.Truncate})

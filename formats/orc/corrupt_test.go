@@ -49,13 +49,13 @@ func forge(columnType string, rows int64, fill func(column *encoder)) []byte {
 
 func TestClaimedSizesAreNotAllocated(t *testing.T) {
 	for want, file := range map[string][]byte{
-		"ends early":  forge("binary", 1, func(e *encoder) { e.second.add(100 << 20) }),
-		"larger than": forge("string", 1, func(e *encoder) { e.second.add(1 << 40) }),
-		"bomb":        forge("array<array<int>>", 1, func(e *encoder) { e.second.add(1 << 31) }),
+		"ends early":  forge("binary", 1, func(e *encoder) { e.secondary.add(100 << 20) }),
+		"larger than": forge("string", 1, func(e *encoder) { e.secondary.add(1 << 40) }),
+		"bomb":        forge("array<array<int>>", 1, func(e *encoder) { e.secondary.add(1 << 31) }),
 		"row 2":       forge("int", 1<<31-1, func(e *encoder) { e.addInt(1) }),
 		"not valid":   forge("string", 1, func(e *encoder) { e.addText([]byte("\xc4\xe3")) }),
 		"null key": forge("map<int,int>", 1, func(e *encoder) {
-			e.second.add(1)
+			e.secondary.add(1)
 			e.members[0].present.add(false)
 			e.members[0].stripe.hasNull = true
 		}),
@@ -64,7 +64,8 @@ func TestClaimedSizesAreNotAllocated(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		_, err := readAll(open(t, file))
 		runtime.ReadMemStats(&after)
-		if wantError(t, err, want); after.TotalAlloc-before.TotalAlloc > 4<<20 {
+		wantError(t, err, want)
+		if after.TotalAlloc-before.TotalAlloc > 4<<20 {
 			t.Errorf("%v took %d bytes", err, after.TotalAlloc-before.TotalAlloc)
 		}
 	}
@@ -77,7 +78,8 @@ func TestChunksCannotOutgrowTheBlock(t *testing.T) {
 		_, err := (&decompressor{codec: kind, block: 1000}).expand(chunk[3:])
 		wantError(t, err, "chunk is corrupt")
 
-		in := &input{source: (&tail{codec: kind, block: writeBlock}).source(nil, 1<<20), stored: bytes.Repeat(chunk, 100)}
+		file := &tail{codec: kind, block: writeBlock}
+		in := &input{source: file.source(nil, 1<<20), stored: bytes.Repeat(chunk, 100)}
 		if _, err := in.all(); !errors.Is(err, errBomb) {
 			t.Errorf("%s gave %v", name, err)
 		}
@@ -92,7 +94,8 @@ func TestLargeValuesMakeShortBatches(t *testing.T) {
 			e.addText(value)
 		}
 	})).Read(0, nil) {
-		if count += must(batch, err).Len; batch.Size() > batchBytes+600_000 {
+		count += must(batch, err).Len
+		if batch.Size() > batchBytes+600_000 {
 			t.Fatalf("a batch holds %d bytes", batch.Size())
 		}
 	}
@@ -108,7 +111,8 @@ type meteredFile struct {
 }
 
 func (f *meteredFile) ReadAt(p []byte, offset int64) (int, error) {
-	if f.budget -= len(p); f.budget < 0 {
+	f.budget -= len(p)
+	if f.budget < 0 {
 		return 0, io.ErrClosedPipe
 	}
 	return f.ReaderAt.ReadAt(p, offset)
@@ -116,7 +120,7 @@ func (f *meteredFile) ReadAt(p []byte, offset int64) (int, error) {
 
 func TestLongStreamsAreFetchedInWindows(t *testing.T) {
 	declared := columnsOf("a:string,b:int")
-	noise := make([]byte, 3*window)
+	noise := make([]byte, 3*windowBytes)
 	random := rand.New(rand.NewPCG(1, 1))
 	for i := range noise {
 		noise[i] = 'a' + byte(random.IntN(26))
@@ -127,7 +131,7 @@ func TestLongStreamsAreFetchedInWindows(t *testing.T) {
 		if got := mustRead(t, r)[0]; !array.Equal(got.Columns[0], batch.Columns[0]) {
 			t.Fatalf("%s changed the value", compression)
 		}
-		r.file = &meteredFile{r.file, window + 1000}
+		r.file = &meteredFile{r.file, windowBytes + 1000}
 		for got, err := range r.Read(0, []int{1}) {
 			if !array.Equal(must(got, err).Columns[0], batch.Columns[1]) {
 				t.Fatal(got.Columns)
@@ -143,7 +147,8 @@ func samples(t testing.TB) (files [][]byte) {
 	for seed := range uint64(16) {
 		g := generator{rand.New(rand.NewPCG(seed, 1))}
 		declared := g.members(4, true, 0)
-		files = append(files, write(t, declared, compressions[max(0, int(seed)-11)], stripeBytes, g.batch(declared, 30)))
+		compression := compressions[max(0, int(seed)-11)]
+		files = append(files, write(t, declared, compression, stripeBytes, g.batch(declared, 30)))
 	}
 	paths, _ := filepath.Glob(filepath.Join(corpus, "*.orc"))
 	for _, path := range paths {

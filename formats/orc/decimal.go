@@ -10,10 +10,12 @@ import (
 )
 
 func (d *decoder) decimal(t Type, id int, to *columns.Column) func() {
+	in := d.stream(id, streamData)
 	// The specification's table calls the scales unsigned, but every writer signs them.
-	in, scales := d.stream(id, streamData), d.integers(id, streamSecondary, true)
+	scales := d.integers(id, streamSecondary, true)
 	return func() {
-		stored, scale := readDecimal(in), scales.next()
+		stored := readDecimal(in)
+		scale := scales.next()
 		v, ok := rescale(stored, scale, t)
 		if !ok {
 			d.fail(fmt.Errorf("%ve%d does not fit %v", stored.BigInt(), -scale, t))
@@ -31,8 +33,10 @@ func readDecimal(in *input) decimal128.Num {
 			in.fail(errors.New("a decimal has more than 38 digits"))
 			return decimal128.Num{}
 		}
-		if bits := uint64(b & 0x7f); shift < 64 {
-			low, high = low|bits<<shift, high|bits>>(64-shift)
+		bits := uint64(b & 0x7f)
+		if shift < 64 {
+			low |= bits << shift
+			high |= bits >> (64 - shift)
 		} else {
 			high |= bits << (shift - 64)
 		}
@@ -43,12 +47,15 @@ func readDecimal(in *input) decimal128.Num {
 	}
 }
 
+// appendDecimal is the inverse of readDecimal.
 func appendDecimal(to []byte, v decimal128.Num) []byte {
 	sign := uint64(v.HighBits() >> 63)
-	high, low := (uint64(v.HighBits())<<1|v.LowBits()>>63)^sign, v.LowBits()<<1^sign
+	high := (uint64(v.HighBits())<<1 | v.LowBits()>>63) ^ sign
+	low := v.LowBits()<<1 ^ sign
 	for high != 0 || low >= 0x80 {
 		to = append(to, byte(low)|0x80)
-		high, low = high>>7, low>>7|high<<57
+		low = low>>7 | high<<57
+		high >>= 7
 	}
 	return append(to, byte(low))
 }

@@ -16,23 +16,28 @@ type encoder struct {
 	t       Type
 	members []*encoder
 
-	data, entries *output
-	present       bitWriter
-	bits          bitWriter // these two write to data
-	ints          intWriter
-	second        intWriter // lengths, scales or nanoseconds
-	dictionary    *dictionary
-	scratch       []byte
+	present bitWriter
+	// data is written directly, or through bits or ints.
+	data *output
+	bits bitWriter
+	ints intWriter
+	// secondary has lengths, scales or nanoseconds.
+	secondary intWriter
+	// dictionary is nil once the stripe's strings are written directly.
+	dictionary     *dictionary
+	dictionaryData *output
+	scratch        []byte
 
 	stripe, file statistics
 }
 
-// newEncoder also appends the encoder and its members to all, in the file's order.
+// newEncoder also appends the encoder and its members to all, in the order of their column IDs.
 func newEncoder(t Type, s *sink, all *[]*encoder) *encoder {
-	e := &encoder{t: t, data: &output{sink: s}, entries: &output{sink: s}}
-	e.present.bytes.out, e.bits.bytes.out = &output{sink: s}, e.data
-	e.ints = intWriter{out: e.data, signed: !e.textual()}
-	e.second = intWriter{out: &output{sink: s}, signed: t.Kind == Decimal}
+	e := &encoder{t: t, data: &output{sink: s}, dictionaryData: &output{sink: s}}
+	e.present.bytes.out = &output{sink: s}
+	e.bits.bytes.out = e.data
+	e.ints = intWriter{out: e.data, signed: !e.isText()}
+	e.secondary = intWriter{out: &output{sink: s}, signed: t.Kind == Decimal}
 	e.startStripe()
 	*all = append(*all, e)
 	for _, m := range t.Members {
@@ -41,11 +46,11 @@ func newEncoder(t Type, s *sink, all *[]*encoder) *encoder {
 	return e
 }
 
-func (e *encoder) textual() bool { return kinds[e.t.Kind].rows == rows.String }
+func (e *encoder) isText() bool { return kinds[e.t.Kind].rows == rows.String }
 
 func (e *encoder) startStripe() {
 	e.stripe = statistics{}
-	if e.textual() {
+	if e.isText() {
 		e.dictionary = &dictionary{ids: map[string]uint32{}}
 	}
 }
@@ -69,6 +74,7 @@ func (e *encoder) add(column arrow.Array, from, to int) {
 	}
 }
 
+// addPresent encodes a range without nulls.
 func (e *encoder) addPresent(column arrow.Array, from, to int) {
 	if e.addRun(column, from, to) {
 		return
@@ -89,10 +95,12 @@ func (e *encoder) addPresent(column arrow.Array, from, to int) {
 	}
 }
 
+// addValue encodes one value. Of a list it encodes only the length, and of a struct nothing.
 func (e *encoder) addValue(column arrow.Array, i int) {
 	switch column := column.(type) {
 	case *array.Boolean:
-		if e.bits.add(column.Value(i)); column.Value(i) {
+		e.bits.add(column.Value(i))
+		if column.Value(i) {
 			e.stripe.sum++
 		}
 	case *array.Int32:
@@ -102,20 +110,22 @@ func (e *encoder) addValue(column arrow.Array, i int) {
 	case *array.Date32:
 		e.addInt(int64(column.Value(i)))
 	case *array.Float32:
-		e.addFloat(float64(column.Value(i)), binary.LittleEndian.AppendUint32(e.scratch[:0], math.Float32bits(column.Value(i))))
+		e.scratch = binary.LittleEndian.AppendUint32(e.scratch[:0], math.Float32bits(column.Value(i)))
+		e.addFloat(float64(column.Value(i)), e.scratch)
 	case *array.Float64:
-		e.addFloat(column.Value(i), binary.LittleEndian.AppendUint64(e.scratch[:0], math.Float64bits(column.Value(i))))
+		e.scratch = binary.LittleEndian.AppendUint64(e.scratch[:0], math.Float64bits(column.Value(i)))
+		e.addFloat(column.Value(i), e.scratch)
 	case *array.Decimal128:
 		v := column.Value(i)
 		e.scratch = appendDecimal(e.scratch[:0], v)
 		e.data.write(e.scratch)
-		e.second.add(int64(e.t.Scale))
+		e.secondary.add(int64(e.t.Scale))
 		e.stripe.addDecimals(v, v, v)
 	case *array.Timestamp:
 		micros := int64(column.Value(i))
 		seconds, nanoseconds, _ := splitMicros(micros)
 		e.ints.add(seconds)
-		e.second.add(encodeNanos(nanoseconds))
+		e.secondary.add(encodeNanos(nanoseconds))
 		e.stripe.addInts(micros, micros, 0)
 	case *array.String:
 		e.scratch = append(e.scratch[:0], column.Value(i)...)
@@ -134,12 +144,13 @@ func (e *encoder) addValue(column arrow.Array, i int) {
 		e.addBytes(e.scratch)
 	case array.ListLike:
 		start, end := column.ValueOffsets(i)
-		e.second.add(end - start)
+		e.secondary.add(end - start)
 	}
 }
 
 func (e *encoder) addInt(v int64) {
-	if e.stripe.addInts(v, v, v); e.t.Kind == TinyInt {
+	e.stripe.addInts(v, v, v)
+	if e.t.Kind == TinyInt {
 		e.bits.bytes.add(byte(v))
 	} else {
 		e.ints.add(v)
@@ -147,14 +158,14 @@ func (e *encoder) addInt(v int64) {
 }
 
 func (e *encoder) addFloat(v float64, encoded []byte) {
-	e.scratch = encoded
 	e.data.write(encoded)
 	e.stripe.addFloats(v, v, v)
 }
 
 func (e *encoder) addBytes(value []byte) {
 	e.addText(value)
-	if e.stripe.sum += int64(len(value)); e.t.Kind != Binary {
+	e.stripe.sum += int64(len(value))
+	if e.t.Kind != Binary {
 		e.stripe.addTexts(value, value)
 	}
 }
@@ -177,33 +188,35 @@ type finishedStream struct {
 // finish completes the column's streams and returns them with its encoding.
 func (e *encoder) finish() (streams []finishedStream, how encoding) {
 	how.kind = encodingDirectV2
-	if e.dictionary != nil && len(e.dictionary.ids) > 0 && e.dictionary.pays() {
-		how = encoding{encodingDictionaryV2, e.writeDictionary()}
-		streams = append(streams, finishedStream{streamDictionary, e.entries})
+	if e.dictionary != nil && len(e.dictionary.ids) > 0 && e.dictionary.savesSpace() {
+		how.kind = encodingDictionaryV2
+		how.dictionarySize = e.writeDictionary()
+		streams = append(streams, finishedStream{streamDictionary, e.dictionaryData})
 	} else if e.dictionary != nil {
 		e.dropDictionary()
 	}
 	e.present.flush()
 	e.bits.flush()
 	e.ints.flush()
-	e.second.flush()
+	e.secondary.flush()
 	if e.stripe.hasNull {
 		streams = append(streams, finishedStream{streamPresent, e.present.bytes.out})
 	} else {
-		e.present.bytes.out.drain()
+		e.present.bytes.out.drain() // a column without nulls leaves this stream out
 	}
 	data := finishedStream{streamData, e.data}
 	switch e.t.Kind {
 	case Struct:
 		how.kind = encodingDirect
 	case Boolean, TinyInt, Float, Double:
-		streams, how.kind = append(streams, data), encodingDirect
+		streams = append(streams, data)
+		how.kind = encodingDirect
 	case Array, Map:
-		streams = append(streams, finishedStream{streamLength, e.second.out})
+		streams = append(streams, finishedStream{streamLength, e.secondary.out})
 	case String, Varchar, Char, Binary:
-		streams = append(streams, data, finishedStream{streamLength, e.second.out})
+		streams = append(streams, data, finishedStream{streamLength, e.secondary.out})
 	case Decimal, Timestamp, Instant:
-		streams = append(streams, data, finishedStream{streamSecondary, e.second.out})
+		streams = append(streams, data, finishedStream{streamSecondary, e.secondary.out})
 	default:
 		streams = append(streams, data)
 	}

@@ -8,12 +8,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 )
 
-// The commonest types are checked and encoded a run at a time, since choosing by type costs more than a value does.
+// The commonest types are checked and encoded a run at a time, because the switch on the type costs more than a value.
+// A run here is a range of values without nulls.
 
-// minRun is the length from which that pays.
+// minRun is the shortest run for which that is faster.
 const minRun = 16
 
-// addRun does what addValue does for each of a run of values without nulls, and reports whether it knows their type.
+// addRun does what addPresent does. It reports false, having done nothing, for a short run or another type.
 func (e *encoder) addRun(column arrow.Array, from, to int) bool {
 	if to-from < minRun || e.t.Kind == Char {
 		return false
@@ -33,34 +34,40 @@ func (e *encoder) addRun(column arrow.Array, from, to int) bool {
 	default:
 		return false
 	}
-	e.present.addSet(to - from)
+	e.present.addOnes(to - from)
 	return true
 }
 
 func (e *encoder) addInts(values []int64) {
-	least, most, sum, wrapped := values[0], values[0], e.stripe.sum, int64(0)
+	least, most := values[0], values[0]
+	sum := e.stripe.sum
+	var overflows int64 // its sign bit is set once a sum has overflowed
 	for _, v := range values {
+		least = min(least, v)
+		most = max(most, v)
 		total := sum + v
-		least, most, sum, wrapped = min(least, v), max(most, v), total, wrapped|(sum^total)&(v^total)
+		overflows |= (sum ^ total) & (v ^ total)
+		sum = total
 	}
 	e.stripe.addInts(least, most, 0)
-	e.stripe.sum, e.stripe.overflow, e.stripe.count = sum, e.stripe.overflow || wrapped < 0, e.stripe.count+int64(len(values))
-	for w := &e.ints; len(values) > 0; {
-		n := min(len(values), maxIntRun-len(w.pending))
-		if w.pending, values = append(w.pending, values[:n]...), values[n:]; len(w.pending) == maxIntRun {
-			w.flush()
-		}
-	}
+	e.stripe.sum = sum
+	e.stripe.overflow = e.stripe.overflow || overflows < 0
+	e.stripe.count += int64(len(values))
+	e.ints.addAll(values)
 }
 
+// addBooleans is bitWriter.add without a branch on the values.
 func (e *encoder) addBooleans(column *array.Boolean, from, to int) {
-	bitmap, offset, w := column.Data().Buffers()[1].Bytes(), column.Data().Offset(), &e.bits
+	bitmap := column.Data().Buffers()[1].Bytes()
+	offset := column.Data().Offset()
+	w := &e.bits
 	for i := offset + from; i < offset+to; i++ {
 		bit := bitmap[i/8] >> (i % 8) & 1
-		w.bits, e.stripe.sum = w.bits|bit<<7>>w.used, e.stripe.sum+int64(bit)
-		if w.used++; w.used == 8 {
-			w.bytes.add(w.bits)
-			w.bits, w.used = 0, 0
+		e.stripe.sum += int64(bit)
+		w.bits |= bit << 7 >> w.used
+		w.used++
+		if w.used == 8 {
+			w.finishByte()
 		}
 	}
 	e.stripe.count += int64(to - from)
@@ -70,7 +77,8 @@ func (e *encoder) addDoubles(values []float64) {
 	e.data.write(arrow.Float64Traits.CastToBytes(values))
 	s := &e.stripe
 	for _, v := range values {
-		// The bounds of a stripe without values are equal, and no number is between NaNs.
+		// A value strictly between the bounds changes only the sum. That cannot be the first value, for which the
+		// bounds are equal, nor can it be or follow a NaN.
 		if s.minFloat < v && v < s.maxFloat {
 			s.sumFloat += v
 		} else {
@@ -90,21 +98,21 @@ func textOf(column *array.String) []byte {
 
 func (e *encoder) addStrings(offsets []int32, text []byte) {
 	least := text[offsets[0]:offsets[1]]
-	most, direct := least, e.dictionary == nil
+	most := least
+	direct := e.dictionary == nil
 	if direct {
 		e.data.write(text[offsets[0]:offsets[len(offsets)-1]])
 	}
 	for i, end := range offsets[1:] {
 		value := text[offsets[i]:end]
-		switch {
-		case direct:
-			e.second.add(int64(len(value)))
-		case e.addIfRecent(value):
-			continue // the stripe's bounds have it
+		if direct {
+			e.secondary.add(int64(len(value)))
+		} else if isRepeat := e.addTextCached(value); isRepeat {
+			continue // the stripe's bounds already cover it
 		}
-		if before(value, least) {
+		if lessBytes(value, least) {
 			least = value
-		} else if before(most, value) {
+		} else if lessBytes(most, value) {
 			most = value
 		}
 	}
@@ -113,32 +121,22 @@ func (e *encoder) addStrings(offsets []int32, text []byte) {
 	e.stripe.count += int64(len(offsets) - 1)
 }
 
-// before saves the call where the first bytes differ.
-func before(a, b []byte) bool {
+// lessBytes saves the call of bytes.Compare where the first bytes differ.
+func lessBytes(a, b []byte) bool {
 	if len(a) > 0 && len(b) > 0 && a[0] != b[0] {
 		return a[0] < b[0]
 	}
 	return bytes.Compare(a, b) < 0
 }
 
-func (w *bitWriter) addSet(count int) {
-	for ; count > 0 && w.used != 0; count-- {
-		w.add(true)
-	}
-	for ; count >= 8; count -= 8 {
-		w.bytes.add(0xff)
-	}
-	for range count {
-		w.add(true)
-	}
-}
-
-// allUTF8 reports true only if every string of a run is valid: their joined text is, and none starts inside a character.
+// allUTF8 reports true only if every string of a range is valid: their joined text is, and none starts inside
+// a character. It may report false for valid strings.
 func allUTF8(column *array.String, from, to int) bool {
 	if to-from < minRun {
 		return false
 	}
-	offsets, text := column.ValueOffsets()[from:to+1], textOf(column)
+	offsets := column.ValueOffsets()[from : to+1]
+	text := textOf(column)
 	end := offsets[len(offsets)-1]
 	for _, start := range offsets {
 		if start < end && !utf8.RuneStart(text[start]) {

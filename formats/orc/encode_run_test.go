@@ -70,7 +70,10 @@ func FuzzRunsGiveTheFileOfSingleRows(f *testing.F) {
 		if err := w.Write(whole); refused != (err != nil) {
 			t.Fatalf("a single row was refused: %v; all together gave %v", refused, err)
 		}
-		if !refused && !bytes.Equal(write(t, layout, "", stripeBytes, whole), write(t, layout, "", stripeBytes, singles...)) {
+		if refused {
+			return
+		}
+		if !bytes.Equal(write(t, layout, "", stripeBytes, whole), write(t, layout, "", stripeBytes, singles...)) {
 			t.Fatal("the files differ")
 		}
 	})

@@ -20,7 +20,8 @@ func TestIntegerExamplesOfTheSpecification(t *testing.T) {
 		{true, "5e035ca1ab1edeadbeef", []int64{23713, 43806, 57005, 48879}},
 		{true, "c609020222424246", []int64{2, 3, 5, 7, 11, 13, 17, 19, 23, 29}},
 		{true, "8e132b2107d01e00147028323c46505a646e78828c96a0aab4befce8", []int64{
-			2030, 2000, 2020, 1000000, 2040, 2050, 2060, 2070, 2080, 2090, 2100, 2110, 2120, 2130, 2140, 2150, 2160, 2170, 2180, 2190,
+			2030, 2000, 2020, 1000000, 2040, 2050, 2060, 2070, 2080, 2090,
+			2100, 2110, 2120, 2130, 2140, 2150, 2160, 2170, 2180, 2190,
 		}},
 	} {
 		r := intReader{in: &input{source: &source{}, stored: must(hex.DecodeString(c.stored))}, v2: c.v2}
@@ -31,7 +32,8 @@ func TestIntegerExamplesOfTheSpecification(t *testing.T) {
 		if !slices.Equal(got, c.want) || r.in.err != nil {
 			t.Errorf("%s gave %v, %v", c.stored, got, r.in.err)
 		}
-		if r.next(); r.in.err != errShortStream {
+		r.next()
+		if r.in.err != errShortStream {
 			t.Errorf("reading beyond %s gave %v", c.stored, r.in.err)
 		}
 	}
@@ -41,7 +43,10 @@ func TestRescaleLosesNoDigit(t *testing.T) {
 	for _, c := range []struct {
 		stored, scale, want int64
 		ok                  bool
-	}{{15, 1, 150, true}, {-1500, 3, -150, true}, {1, -2, 10000, true}, {1501, 3, 0, false}, {1000, 0, 0, false}, {1, -1 << 62, 0, false}} {
+	}{
+		{15, 1, 150, true}, {-1500, 3, -150, true}, {1, -2, 10000, true},
+		{1501, 3, 0, false}, {1000, 0, 0, false}, {1, -1 << 62, 0, false},
+	} {
 		got, ok := rescale(decimal128.FromI64(c.stored), c.scale, Type{Kind: Decimal, Precision: 5, Scale: 2})
 		if ok != c.ok || ok && got != decimal128.FromI64(c.want) {
 			t.Errorf("%+v gave %v, %v", c, got.BigInt(), ok)

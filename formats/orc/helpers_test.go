@@ -89,8 +89,10 @@ func columnsOf(text string) []Column { return must(ParseType("struct<" + text + 
 func batchOf(schema *rows.Schema, values ...string) rows.Batch {
 	batch := rows.Batch{Schema: schema, Columns: make([]arrow.Array, len(values))}
 	for i, text := range values {
-		column, _, err := array.FromJSON(memory.DefaultAllocator, schema.Fields[i].Type.Arrow(), strings.NewReader(text))
-		batch.Columns[i], batch.Len = must(column, err), column.Len()
+		t := schema.Fields[i].Type.Arrow()
+		column, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(text))
+		batch.Columns[i] = must(column, err)
+		batch.Len = column.Len()
 	}
 	return batch
 }
@@ -100,7 +102,7 @@ func write(t tester, columns []Column, compression string, limit int64, batches 
 	t.Helper()
 	var file bytes.Buffer
 	w := must(NewWriter(&file, columns, Options{Compression: compression}))
-	w.limit = limit
+	w.stripeLimit = limit
 	for _, batch := range batches {
 		if err := w.Write(batch); err != nil {
 			t.Fatalf("%v", err)

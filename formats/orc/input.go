@@ -6,22 +6,23 @@ import (
 	"io"
 )
 
-// window is how much of a long stream is fetched at once. Each fetch may be a
-// request to an object store.
-const window = 1 << 20
+// windowBytes is how much of a long stream is fetched at once. Each fetch may be a request to an object store.
+const windowBytes = 1 << 20
 
 var (
 	errShortStream = errors.New("a stream ends early: the file is corrupt")
-	errBomb        = errors.New("the data expands beyond the memory allowed: the file is corrupt or a decompression bomb")
+	errBomb        = errors.New(
+		"the data expands beyond the memory allowed: the file is corrupt or a decompression bomb")
 )
 
-// source is what the streams of one stripe share. Its error is sticky and
-// streams give zeros after it, so that decoders need not check every byte.
+// source is what the streams of one stripe share. It keeps the first error, after which
+// the streams give zeros, so that decoders need not check every byte.
 type source struct {
 	file io.ReaderAt
 	decompressor
-	allowance int64 // bytes that chunks and dictionaries may still take
-	err       error
+	// memoryLeft is what chunks and dictionaries may still take.
+	memoryLeft int64
+	err        error
 }
 
 func (s *source) fail(err error) {
@@ -30,12 +31,12 @@ func (s *source) fail(err error) {
 	}
 }
 
-// spend reports whether n more bytes may be held.
-func (s *source) spend(n int64) bool {
-	if n < 0 || n > s.allowance {
+// reserve accounts for n more bytes of memory, and reports whether reading can go on.
+func (s *source) reserve(n int64) bool {
+	if n < 0 || n > s.memoryLeft {
 		s.fail(errBomb)
 	} else {
-		s.allowance -= n
+		s.memoryLeft -= n
 	}
 	return s.err == nil
 }
@@ -57,46 +58,55 @@ func readAt(file io.ReaderAt, into []byte, offset int64) error {
 // input is one stream, decompressed a chunk at a time.
 type input struct {
 	*source
-	offset, end int64  // what has not been fetched
-	stored      []byte // fetched, not yet decompressed
-	fetched     []byte // the memory behind stored
-	expanded    []byte // the memory behind data
-	data        []byte
-	at          int
+	// The part of the file from offset to end has not been fetched. stored has been fetched, and not decompressed.
+	offset, end int64
+	stored      []byte
+	// data is the current chunk, decompressed, and at is the position in it.
+	data []byte
+	at   int
+	// These are the reusable memory behind stored and data.
+	storedBuffer, dataBuffer []byte
+}
+
+// preload gives the stream all its bytes, out of a part of the file that starts at the given offset.
+func (in *input) preload(part []byte, partOffset int64) {
+	in.stored = part[in.offset-partOffset : in.end-partOffset]
+	in.offset = in.end
 }
 
 func (in *input) byte() byte {
-	if in.at == len(in.data) && !in.need() {
+	if in.at == len(in.data) && !in.requireChunk() {
 		return 0
 	}
 	in.at++
 	return in.data[in.at-1]
 }
 
-// next returns n bytes, or fewer after an error. They last until the next read.
-// Memory grows with the bytes found, never with the length claimed.
-func (in *input) next(n int, spill *[]byte) []byte {
+// next returns n bytes, or fewer after an error. They are valid until the next read. Bytes that span chunks are
+// joined in buffer, which grows with the bytes found and never with the length claimed.
+func (in *input) next(n int, buffer *[]byte) []byte {
 	if n <= len(in.data)-in.at {
 		in.at += n
 		return in.data[in.at-n : in.at]
 	}
-	*spill = in.append((*spill)[:0], n)
-	return *spill
+	*buffer = in.appendNext((*buffer)[:0], n)
+	return *buffer
 }
 
-func (in *input) append(to []byte, n int) []byte {
-	for n > 0 && (in.at < len(in.data) || in.need()) {
+func (in *input) appendNext(to []byte, n int) []byte {
+	for n > 0 && (in.at < len(in.data) || in.requireChunk()) {
 		part := min(n, len(in.data)-in.at)
 		to = append(to, in.data[in.at:in.at+part]...)
-		in.at, n = in.at+part, n-part
+		in.at += part
+		n -= part
 	}
 	return to
 }
 
-// all returns the rest of the stream.
+// all returns the whole stream.
 func (in *input) all() ([]byte, error) {
 	var out []byte
-	for in.advance() && in.spend(int64(len(in.data))) {
+	for in.nextChunk() && in.reserve(int64(len(in.data))) {
 		out = append(out, in.data...)
 	}
 	return out, in.err
@@ -112,7 +122,8 @@ func (in *input) bigEndian(size int) (v uint64) {
 func (in *input) uvarint() (v uint64) {
 	for shift := 0; shift < 64; shift += 7 {
 		b := in.byte()
-		if v |= uint64(b&0x7f) << shift; b < 0x80 {
+		v |= uint64(b&0x7f) << shift
+		if b < 0x80 {
 			return v
 		}
 	}
@@ -120,60 +131,72 @@ func (in *input) uvarint() (v uint64) {
 	return 0
 }
 
-func (in *input) need() bool {
-	if !in.advance() {
+// requireChunk is nextChunk where the stream's end is an error.
+func (in *input) requireChunk() bool {
+	if !in.nextChunk() {
 		in.fail(errShortStream)
 	}
 	return in.err == nil
 }
 
-// advance moves to the next chunk that has bytes, and reports whether there is one.
-func (in *input) advance() bool {
-	in.data, in.at = nil, 0
+// nextChunk moves to the next chunk that has bytes, and reports whether there is one.
+func (in *input) nextChunk() bool {
+	in.data = nil
+	in.at = 0
 	for len(in.data) == 0 && in.err == nil && in.unread() > 0 {
-		if in.codec == codecNone {
-			in.data = in.take(int(min(window, in.unread())))
-		} else if header := in.take(3); header != nil {
-			in.chunk(int(header[0]) | int(header[1])<<8 | int(header[2])<<16)
+		if in.codec == codecNone { // such a stream has no chunks
+			in.data = in.takeStored(int(min(windowBytes, in.unread())))
+		} else {
+			in.readChunk()
 		}
 	}
 	return len(in.data) > 0
 }
 
-func (in *input) chunk(header int) {
-	body := in.take(header >> 1)
-	if header&1 == 1 || len(body) == 0 {
+func (in *input) readChunk() {
+	header := in.takeStored(chunkHeaderBytes)
+	if header == nil {
+		return
+	}
+	size, isCompressed := parseChunkHeader(header)
+	body := in.takeStored(size)
+	if !isCompressed || len(body) == 0 {
 		in.data = body
 		return
 	}
-	out, err := in.expand(body)
+	block, err := in.expand(body)
 	if err != nil {
 		in.fail(err)
-	} else if in.spend(int64(max(0, len(out)-cap(in.expanded)))) {
-		in.expanded = append(in.expanded[:0], out...)
-		in.data = in.expanded
+		return
+	}
+	growth := max(0, len(block)-cap(in.dataBuffer))
+	if in.reserve(int64(growth)) {
+		in.dataBuffer = append(in.dataBuffer[:0], block...)
+		in.data = in.dataBuffer
 	}
 }
 
+// unread counts the stored bytes after the current chunk.
 func (in *input) unread() int64 { return int64(len(in.stored)) + in.end - in.offset }
 
-// take returns the next n bytes as the file stores them, or nil after an error.
-func (in *input) take(n int) []byte {
+// takeStored returns the next n bytes as the file stores them, or nil after an error.
+func (in *input) takeStored(n int) []byte {
 	if int64(n) > in.unread() {
 		in.fail(errShortStream)
 		return nil
 	}
 	if n > len(in.stored) {
-		size := int(min(in.unread(), int64(max(n, window))))
-		if size > len(in.fetched) {
-			in.fetched = make([]byte, size)
+		size := int(min(in.unread(), int64(max(n, windowBytes))))
+		if size > len(in.storedBuffer) {
+			in.storedBuffer = make([]byte, size)
 		}
-		kept := copy(in.fetched, in.stored)
-		if err := readAt(in.file, in.fetched[kept:size], in.offset); err != nil {
+		kept := copy(in.storedBuffer, in.stored)
+		if err := readAt(in.file, in.storedBuffer[kept:size], in.offset); err != nil {
 			in.fail(err)
 			return nil
 		}
-		in.stored, in.offset = in.fetched[:size], in.offset+int64(size-kept)
+		in.stored = in.storedBuffer[:size]
+		in.offset += int64(size - kept)
 	}
 	out := in.stored[:n]
 	in.stored = in.stored[n:]

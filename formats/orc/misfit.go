@@ -3,6 +3,7 @@ package orc
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"unicode/utf8"
 
@@ -21,6 +22,25 @@ type ValueError struct {
 
 func (e *ValueError) Error() string { return fmt.Sprintf("ORC column %q: %v", e.Column, e.Err) }
 func (e *ValueError) Unwrap() error { return e.Err }
+
+// Misfits yields an error for every value of a batch that its column's type cannot hold, column by column.
+// Write refuses a batch that has any.
+func Misfits(columns []Column, batch rows.Batch) iter.Seq[*ValueError] {
+	return func(yield func(*ValueError) bool) {
+		for i, c := range columns {
+			for from := 0; from < batch.Len; {
+				row, err := firstMisfit(c.Type, batch.Columns[i], from, batch.Len)
+				if err == nil {
+					break
+				}
+				if !yield(&ValueError{Row: row, Column: c.Name, Err: err}) {
+					return
+				}
+				from = row + 1
+			}
+		}
+	}
+}
 
 // accepts reports whether Write takes values of this type for the column.
 func (t Type) accepts(from rows.Type) bool {
@@ -50,7 +70,7 @@ func firstMisfit(t Type, column arrow.Array, from, to int) (int, error) {
 	case Boolean, BigInt, Float, Double, Binary, Date:
 		return 0, nil
 	}
-	// Only from the start, or a caller that goes on after each misfit would take quadratic time.
+	// The check of the whole range is tried only from row 0. Otherwise Misfits would repeat it after every misfit.
 	if text, ok := column.(*array.String); ok && t.Kind == String && from == 0 && allUTF8(text, from, to) {
 		return 0, nil
 	}
@@ -64,6 +84,7 @@ func firstMisfit(t Type, column arrow.Array, from, to int) (int, error) {
 	return 0, nil
 }
 
+// misfit says why the type cannot hold one value that is not null, or returns nil.
 func misfit(t Type, column arrow.Array, i int) error {
 	from, to := i, i+1
 	switch column := column.(type) {
@@ -89,7 +110,8 @@ func misfit(t Type, column arrow.Array, i int) error {
 			return fmt.Errorf("a timestamp %d microseconds from 1970 is out of range", micros)
 		}
 		if _, _, ok := splitMicros(micros); !ok {
-			return errors.New("ORC cannot store a timestamp in the last 999 ms of 1969 (UTC): it would be read a second late")
+			return errors.New(
+				"ORC cannot store a timestamp in the last 999 ms of 1969 (UTC): it would be read a second late")
 		}
 	case array.ListLike:
 		from, to = elements(column, from, to)
@@ -103,7 +125,14 @@ func misfit(t Type, column arrow.Array, i int) error {
 }
 
 func intMisfit(t Type, v int64) error {
-	if t.Kind == TinyInt && v != int64(int8(v)) || t.Kind == SmallInt && v != int64(int16(v)) || v != int64(int32(v)) {
+	narrowed := int64(int32(v))
+	switch t.Kind {
+	case TinyInt:
+		narrowed = int64(int8(v))
+	case SmallInt:
+		narrowed = int64(int16(v))
+	}
+	if narrowed != v {
 		return fmt.Errorf("%d is out of range for %v", v, t)
 	}
 	return nil

@@ -7,40 +7,47 @@ const writeBlock = 64 << 10
 // sink is what the streams of one writer share.
 type sink struct {
 	*compressor
-	held int64 // bytes of the open stripe
+	// bufferedBytes is the memory that the open stripe holds.
+	bufferedBytes int64
 }
 
 // output is one stream of the open stripe, compressed as its blocks fill.
 type output struct {
-	sink   *sink
-	block  []byte
-	chunks [][]byte
-	size   int64 // of the chunks
+	sink *sink
+	// block has not been compressed yet. It follows the chunks.
+	block      []byte
+	chunks     [][]byte
+	chunkBytes int64
 }
 
 func (o *output) write(p []byte) {
-	o.sink.held += int64(len(p))
+	o.sink.bufferedBytes += int64(len(p))
 	for len(o.block)+len(p) >= writeBlock {
 		room := writeBlock - len(o.block)
-		o.block, p = append(o.block, p[:room]...), p[room:]
-		o.flush()
+		o.block = append(o.block, p[:room]...)
+		p = p[room:]
+		o.compressBlock()
 	}
 	o.block = append(o.block, p...)
 }
 
-func (o *output) flush() {
+func (o *output) compressBlock() {
 	if len(o.block) == 0 {
 		return
 	}
 	chunk := o.sink.chunk(o.block)
-	o.sink.held += int64(len(chunk) - len(o.block))
-	o.chunks, o.size, o.block = append(o.chunks, chunk), o.size+int64(len(chunk)), o.block[:0]
+	o.sink.bufferedBytes += int64(len(chunk) - len(o.block))
+	o.chunks = append(o.chunks, chunk)
+	o.chunkBytes += int64(len(chunk))
+	o.block = o.block[:0]
 }
 
 // drain returns the stream's chunks and their size, and starts it afresh.
-func (o *output) drain() ([][]byte, int64) {
-	o.flush()
-	chunks, size := o.chunks, o.size
-	o.chunks, o.size, o.sink.held = nil, 0, o.sink.held-size
+func (o *output) drain() (chunks [][]byte, size int64) {
+	o.compressBlock()
+	chunks, size = o.chunks, o.chunkBytes
+	o.chunks = nil
+	o.chunkBytes = 0
+	o.sink.bufferedBytes -= size
 	return chunks, size
 }

@@ -32,7 +32,7 @@ var (
 	aliases    = map[string]Kind{"integer": Int, "long": BigInt, "numeric": Decimal}
 )
 
-// checkWritable holds a type and its members to what Hive accepts.
+// checkWritable refuses a type that Hive would not accept, at any depth.
 func (t Type) checkWritable(depth int) error {
 	switch {
 	case depth > maxDepth:
@@ -57,13 +57,15 @@ func (t Type) checkWritable(depth int) error {
 	return t.check()
 }
 
+// typeParser holds the text that has not been read. A copy of it serves to look ahead.
 type typeParser struct{ rest string }
 
 func (p *typeParser) parse(depth int) (t Type, err error) {
 	if depth > maxDepth {
 		return t, errTooDeep
 	}
-	if t.Kind, err = p.kind(); err != nil {
+	t.Kind, err = p.kind()
+	if err != nil {
 		return t, err
 	}
 	switch t.Kind {
@@ -71,19 +73,20 @@ func (p *typeParser) parse(depth int) (t Type, err error) {
 		if !p.take("(") {
 			return Type{Kind: Decimal, Precision: maxPrecision, Scale: defaultScale}, nil
 		}
-		if t.Precision, err = p.number(); err == nil && p.take(",") {
+		t.Precision, err = p.number()
+		if err == nil && p.take(",") {
 			t.Scale, err = p.number()
 		}
-		return t, p.close(")", err)
+		return t, p.expectAfter(")", err)
 	case Varchar, Char:
 		if !p.take("(") {
 			return Type{Kind: String}, nil
 		}
 		t.Length, err = p.number()
-		return t, p.close(")", err)
+		return t, p.expectAfter(")", err)
 	case Array, Map, Struct, Union:
 		t.Members, err = p.members(t.Kind == Struct, depth+1)
-		return t, p.close(">", err)
+		return t, p.expectAfter(">", err)
 	default:
 		return t, nil
 	}
@@ -94,11 +97,13 @@ func (p *typeParser) kind() (Kind, error) {
 	if name == "" {
 		return 0, p.expected("a type")
 	}
-	if ahead := *p; name == "timestamp" && strings.EqualFold(ahead.word(), "with") {
-		if !strings.EqualFold(ahead.word()+" "+ahead.word()+" "+ahead.word(), "local time zone") {
-			return 0, p.expected(`"with local time zone"`)
+	if lookahead := *p; name == "timestamp" && strings.EqualFold(lookahead.word(), "with") {
+		for _, want := range []string{"local", "time", "zone"} {
+			if !strings.EqualFold(lookahead.word(), want) {
+				return 0, p.expected(`"with local time zone"`)
+			}
 		}
-		*p = ahead
+		*p = lookahead
 		return Instant, nil
 	}
 	for kind := range kinds {
@@ -121,11 +126,12 @@ func (p *typeParser) members(named bool, depth int) (members []Column, err error
 		var m Column
 		if named {
 			m.Name, err = p.name()
-			if err = p.close(":", err); err != nil {
+			if err = p.expectAfter(":", err); err != nil {
 				return nil, err
 			}
 		}
-		if m.Type, err = p.parse(depth); err != nil {
+		m.Type, err = p.parse(depth)
+		if err != nil {
 			return nil, err
 		}
 		members = append(members, m)
@@ -133,6 +139,7 @@ func (p *typeParser) members(named bool, depth int) (members []Column, err error
 	return members, nil
 }
 
+// name reads a word, or any text in backquotes, within which a backquote is doubled.
 func (p *typeParser) name() (string, error) {
 	if !p.take("`") {
 		if name := p.word(); name != "" {
@@ -148,7 +155,8 @@ func (p *typeParser) name() (string, error) {
 		}
 		name.WriteString(part)
 		var doubled bool
-		if p.rest, doubled = strings.CutPrefix(rest, "`"); !doubled {
+		p.rest, doubled = strings.CutPrefix(rest, "`")
+		if !doubled {
 			return name.String(), nil
 		}
 		name.WriteByte('`')
@@ -175,8 +183,8 @@ func (p *typeParser) take(mark string) (found bool) {
 	return found
 }
 
-// close takes the mark that ends a part, unless the part has failed already.
-func (p *typeParser) close(mark string, err error) error {
+// expectAfter takes the mark that ends a part. If the part has failed with err, it returns that instead.
+func (p *typeParser) expectAfter(mark string, err error) error {
 	if err == nil && !p.take(mark) {
 		return p.expected(strconv.Quote(mark))
 	}

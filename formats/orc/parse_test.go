@@ -70,7 +70,8 @@ func FuzzParseType(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := ParseType(parsed.String()); err != nil || !reflect.DeepEqual(again, parsed) || !parsed.accepts(parsed.Rows()) {
+		again, err := ParseType(parsed.String())
+		if err != nil || !reflect.DeepEqual(again, parsed) || !parsed.accepts(parsed.Rows()) {
 			t.Fatalf("%v came back as %v, %v", parsed, again, err)
 		}
 	})

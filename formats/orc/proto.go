@@ -1,27 +1,57 @@
 package orc
 
 import (
-	"encoding/binary"
 	"errors"
 	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// message is an encoded Protocol Buffers message. ORC has so few that they are
-// read and written by field number, without generated code.
+// message is an encoded Protocol Buffers message. ORC has so few that they are read and written by the field numbers
+// of orc_proto.proto, without generated code. The methods that append a field return the longer message.
 type message []byte
 
+// The fields of the messages that are both read and written.
 const (
-	wireVarint  = 0
-	wireFixed64 = 1
-	wireBytes   = 2
-	wireFixed32 = 5
+	postscriptFooterLength   = 1
+	postscriptCompression    = 2
+	postscriptBlockSize      = 3
+	postscriptVersion        = 4
+	postscriptMetadataLength = 5
+	postscriptWriterVersion  = 6
+	postscriptMagic          = 8000
+
+	footerHeaderLength   = 1
+	footerContentLength  = 2
+	footerStripes        = 3
+	footerTypes          = 4
+	footerMetadata       = 5
+	footerRows           = 6
+	footerStatistics     = 7
+	footerRowIndexStride = 8
+	footerWriter         = 9
+	footerEncryption     = 10
+	footerCalendar       = 11
+	footerSoftware       = 12
+
+	stripeFooterStreams   = 1
+	stripeFooterEncodings = 2
+	stripeFooterZone      = 3
+
+	typeKind       = 1
+	typeSubtypes   = 2
+	typeFieldNames = 3
+	typeLength     = 4
+	typePrecision  = 5
+	typeScale      = 6
+	typeAttributes = 7
 )
 
 var errMessage = errors.New("the metadata is corrupt")
 
-// protoField holds a number or bytes, according to its wire type.
+// protoField holds a varint in value, or the content of a length-delimited field in bytes.
 type protoField struct {
-	number uint64
+	number protowire.Number
 	value  uint64
 	bytes  message
 }
@@ -29,36 +59,26 @@ type protoField struct {
 // each visits the fields in order and stops at the first error.
 func (m message) each(visit func(protoField) error) error {
 	for len(m) > 0 {
-		tag, n := binary.Uvarint(m)
-		if n <= 0 {
+		number, wireType, size := protowire.ConsumeTag(m)
+		if size < 0 {
 			return errMessage
 		}
-		m = m[n:]
-		f, size := protoField{number: tag >> 3}, uint64(0)
-		switch tag & 7 {
-		case wireVarint, wireBytes:
-			value, n := binary.Uvarint(m)
-			if n <= 0 {
-				return errMessage
-			}
-			if m = m[n:]; tag&7 == wireBytes {
-				size = value
-			} else {
-				f.value = value
-			}
-		case wireFixed64:
-			size = 8
-		case wireFixed32:
-			size = 4
+		m = m[size:]
+		f := protoField{number: number}
+		switch wireType {
+		case protowire.VarintType:
+			f.value, size = protowire.ConsumeVarint(m)
+		case protowire.BytesType:
+			f.bytes, size = protowire.ConsumeBytes(m)
+		case protowire.Fixed32Type, protowire.Fixed64Type:
+			size = protowire.ConsumeFieldValue(number, wireType, m)
 		default:
 			return errMessage
 		}
-		if size > uint64(len(m)) {
+		if size < 0 {
 			return errMessage
 		}
-		if tag&7 != wireVarint {
-			f.bytes, m = m[:size], m[size:]
-		}
+		m = m[size:]
 		if err := visit(f); err != nil {
 			return err
 		}
@@ -66,22 +86,26 @@ func (m message) each(visit func(protoField) error) error {
 	return nil
 }
 
-// numbers stores field 1 in the first target, field 2 in the second, and so on.
-// The limit lets callers add a few lengths without overflow.
+// maxNumber is low enough for callers to add a few lengths without overflow.
+const maxNumber = 1 << 56
+
+// numbers stores field 1 in the first target, field 2 in the second, and so on. A nil target skips its field.
 func (m message) numbers(targets ...*int64) error {
 	return m.each(func(f protoField) error {
-		if i := f.number - 1; i < uint64(len(targets)) && targets[i] != nil {
-			if f.value > 1<<56 {
-				return errMessage
-			}
-			*targets[i] = int64(f.value)
+		i := int(f.number) - 1
+		if i >= len(targets) || targets[i] == nil {
+			return nil
 		}
+		if f.value > maxNumber {
+			return errMessage
+		}
+		*targets[i] = int64(f.value)
 		return nil
 	})
 }
 
-// pair reads a message of a key and a value.
-func (m message) pair() (key, value string, err error) {
+// keyValue reads a message of two strings.
+func (m message) keyValue() (key, value string, err error) {
 	err = m.each(func(f protoField) error {
 		switch f.number {
 		case 1:
@@ -94,43 +118,50 @@ func (m message) pair() (key, value string, err error) {
 	return key, value, err
 }
 
-// repeated visits a repeated integer, whether packed or not.
-func (f protoField) repeated(visit func(uint64)) error {
+// appendRepeated appends the values of a repeated integer field, whether it is packed or not.
+func (f protoField) appendRepeated(values []uint64) ([]uint64, error) {
 	if f.bytes == nil {
-		visit(f.value)
+		return append(values, f.value), nil
 	}
 	for rest := f.bytes; len(rest) > 0; {
-		v, n := binary.Uvarint(rest)
-		if n <= 0 {
-			return errMessage
+		value, size := protowire.ConsumeVarint(rest)
+		if size < 0 {
+			return nil, errMessage
 		}
-		visit(v)
-		rest = rest[n:]
+		values = append(values, value)
+		rest = rest[size:]
 	}
-	return nil
+	return values, nil
 }
 
-func (m message) tag(number, wire uint64) message { return binary.AppendUvarint(m, number<<3|wire) }
-
-func (m message) unsigned(number uint64, v int64) message {
-	return binary.AppendUvarint(m.tag(number, wireVarint), uint64(v))
+func (m message) unsigned(number protowire.Number, v int64) message {
+	return protowire.AppendVarint(protowire.AppendTag(m, number, protowire.VarintType), uint64(v))
 }
 
-func (m message) signed(number uint64, v int64) message {
-	return binary.AppendVarint(m.tag(number, wireVarint), v)
+func (m message) signed(number protowire.Number, v int64) message {
+	return m.unsigned(number, int64(zigzag(v)))
 }
 
-func (m message) double(number uint64, v float64) message {
-	return binary.LittleEndian.AppendUint64(m.tag(number, wireFixed64), math.Float64bits(v))
+func (m message) double(number protowire.Number, v float64) message {
+	return protowire.AppendFixed64(protowire.AppendTag(m, number, protowire.Fixed64Type), math.Float64bits(v))
 }
 
-func (m message) bytes(number uint64, v []byte) message {
-	return append(binary.AppendUvarint(m.tag(number, wireBytes), uint64(len(v))), v...)
+func (m message) bytes(number protowire.Number, v []byte) message {
+	return protowire.AppendBytes(protowire.AppendTag(m, number, protowire.BytesType), v)
 }
 
+// numbersMessage is the inverse of message.numbers.
+func numbersMessage(values ...int64) (m message) {
+	for i, v := range values {
+		m = m.unsigned(protowire.Number(i+1), v)
+	}
+	return m
+}
+
+// packed returns the content of a packed repeated field.
 func packed(values ...uint64) (out []byte) {
 	for _, v := range values {
-		out = binary.AppendUvarint(out, v)
+		out = protowire.AppendVarint(out, v)
 	}
 	return out
 }

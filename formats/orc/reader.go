@@ -8,14 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"lakefeed/formats/convert/nanos"
 	"lakefeed/formats/rows"
 	"lakefeed/formats/rows/columns"
 )
 
-// A batch ends at whichever of its limits comes first. A single row may pass
+// A batch ends at whichever of its limits comes first. A single row may exceed
 // batchBytes, but not maxRowBytes.
 const (
 	batchRows   = 8192
@@ -55,7 +53,8 @@ func Open(file io.ReaderAt, size int64) (*Reader, error) {
 // policies say. Under nanos.AsText its schema has strings in their place.
 func (r *Reader) WithNanos(policies nanos.Policies) *Reader {
 	other := *r
-	other.policies, other.schema = policies, schemaOf(r.columns, policies)
+	other.policies = policies
+	other.schema = schemaOf(r.columns, policies)
 	return &other
 }
 
@@ -88,6 +87,15 @@ func (r *Reader) Stripes() int { return len(r.tail.stripes) }
 // Rows counts the rows of all stripes.
 func (r *Reader) Rows() int64 { return r.tail.rows }
 
+// StripeRows counts the rows of one stripe.
+func (r *Reader) StripeRows(stripe int) int64 { return r.tail.stripes[stripe].rows }
+
+// HoldsNanos reports whether a top-level column, or a member of it, has a type with digits below a microsecond.
+func (r *Reader) HoldsNanos(position int) bool { return r.columns[position].Type.holdsNanos() }
+
+// MicrosOnly reports whether the file's writer is one that leaves the digits below a microsecond at zero.
+func (r *Reader) MicrosOnly() bool { return r.tail.microsOnly }
+
 // Read yields a stripe's rows in batches of at most 8,192 rows and about 4 MiB.
 // positions lists distinct top-level columns in the order wanted, or is nil for
 // all; only their bytes are fetched. An error ends the sequence.
@@ -107,30 +115,20 @@ func (r *Reader) read(index int, positions []int, yield func(rows.Batch, error) 
 	if err != nil {
 		return err
 	}
-	builders := columns.New(schema.Fields)
-	d, err := r.decoder(r.tail.stripes[index], positions, builders)
+	d, err := r.newDecoder(r.tail.stripes[index], positions, schema)
 	if err != nil {
 		return err
 	}
-	for done := int64(0); done < d.rows; {
-		batch := rows.Batch{Schema: schema, Columns: make([]arrow.Array, len(builders))}
-		for size := int64(0); done < d.rows && batch.Len < batchRows && size < batchBytes; size += d.rowBytes {
-			if failed := d.row(); failed >= 0 {
-				return fmt.Errorf("row %d, column %q: %w", done+1, schema.Fields[failed].Name, d.err)
-			}
-			batch.Len, done = batch.Len+1, done+1
-		}
-		for i := range builders {
-			batch.Columns[i] = builders[i].Array(schema.Fields[i].Type)
-			builders[i].Truncate(0)
-		}
-		if !yield(batch, nil) {
-			break
+	for d.doneRows < d.rows {
+		batch, err := d.nextBatch()
+		if err != nil || !yield(batch, nil) {
+			return err
 		}
 	}
 	return nil
 }
 
+// project returns the schema of some columns, and their positions even if all were asked for with nil.
 func (r *Reader) project(positions []int) (*rows.Schema, []int, error) {
 	if positions == nil {
 		for i := range r.columns {
@@ -151,19 +149,24 @@ func (r *Reader) project(positions []int) (*rows.Schema, []int, error) {
 	return schema, positions, nil
 }
 
-func (r *Reader) decoder(info stripeInfo, positions []int, builders []columns.Column) (*decoder, error) {
-	// Column i has the numbers from starts[i] up to starts[i+1].
-	starts := []int{0}
+// firstIDs returns the column ID of each top-level column, and then the number of IDs.
+func (r *Reader) firstIDs() []int {
+	ids := []int{0}
 	if r.tail.root.Kind == Struct {
-		starts[0] = 1
+		ids[0] = 1
 	}
 	for i, c := range r.columns {
-		starts = append(starts, starts[i]+c.Type.count())
+		ids = append(ids, ids[i]+c.Type.columnCount())
 	}
-	wanted := make([]bool, starts[len(r.columns)])
+	return ids
+}
+
+func (r *Reader) newDecoder(info stripeInfo, positions []int, schema *rows.Schema) (*decoder, error) {
+	firstIDs := r.firstIDs()
+	wanted := make([]bool, firstIDs[len(r.columns)])
 	wanted[0] = true
 	for _, at := range positions {
-		for id := starts[at]; id < starts[at+1]; id++ {
+		for id := firstIDs[at]; id < firstIDs[at+1]; id++ {
 			wanted[id] = true
 		}
 	}
@@ -171,13 +174,14 @@ func (r *Reader) decoder(info stripeInfo, positions []int, builders []columns.Co
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{stripe: s, assumedZone: r.assumedZone}
+	d := &decoder{stripe: s, schema: schema, assumedZone: r.assumedZone}
 	if r.tail.root.Kind == Struct {
 		d.rootPresent = s.present(0)
 	}
+	builders := columns.New(schema.Fields)
 	for i, at := range positions {
 		d.policy = r.policies.Of(at)
-		d.columns = append(d.columns, d.column(r.columns[at].Type, starts[at], &builders[i]))
+		d.columns = append(d.columns, d.column(r.columns[at].Type, firstIDs[at], &builders[i]))
 		if d.err != nil {
 			return nil, fmt.Errorf("column %q: %w", r.columns[at].Name, d.err)
 		}

@@ -13,43 +13,48 @@ const (
 	minIntRun = 8
 )
 
+// byteWriter is the inverse of byteReader.
 type byteWriter struct {
 	out     *output
 	pending []byte
 }
 
 func (w *byteWriter) add(b byte) {
-	if w.pending = append(w.pending, b); len(w.pending) == maxByteRun {
+	w.pending = append(w.pending, b)
+	if len(w.pending) == maxByteRun {
 		w.flush()
 	}
 }
 
 func (w *byteWriter) flush() {
-	literals := func(values []byte) {
-		if len(values) > 0 {
-			w.out.write([]byte{byte(-len(values))})
-			w.out.write(values)
-		}
-	}
-	start := 0
+	literalsFrom := 0
 	for i := 0; i < len(w.pending); {
 		end := i + 1
 		for end < len(w.pending) && w.pending[end] == w.pending[i] {
 			end++
 		}
-		if end-i >= 3 {
-			literals(w.pending[start:i])
-			w.out.write([]byte{byte(end - i - 3), w.pending[i]})
-			start = end
+		if end-i >= minRepeats {
+			w.writeLiterals(w.pending[literalsFrom:i])
+			w.out.write([]byte{byte(end - i - minRepeats), w.pending[i]})
+			literalsFrom = end
 		}
 		i = end
 	}
-	literals(w.pending[start:])
+	w.writeLiterals(w.pending[literalsFrom:])
 	w.pending = w.pending[:0]
 }
 
+func (w *byteWriter) writeLiterals(values []byte) {
+	if len(values) > 0 {
+		w.out.write([]byte{byte(-len(values))})
+		w.out.write(values)
+	}
+}
+
+// bitWriter is the inverse of bitReader.
 type bitWriter struct {
-	bytes      byteWriter
+	bytes byteWriter
+	// The highest used bits of bits have been added.
 	bits, used byte
 }
 
@@ -57,9 +62,28 @@ func (w *bitWriter) add(set bool) {
 	if set {
 		w.bits |= 0x80 >> w.used
 	}
-	if w.used++; w.used == 8 {
-		w.bytes.add(w.bits)
-		w.bits, w.used = 0, 0
+	w.used++
+	if w.used == 8 {
+		w.finishByte()
+	}
+}
+
+func (w *bitWriter) finishByte() {
+	w.bytes.add(w.bits)
+	w.bits = 0
+	w.used = 0
+}
+
+// addOnes is add(true), count times.
+func (w *bitWriter) addOnes(count int) {
+	for ; count > 0 && w.used != 0; count-- {
+		w.add(true)
+	}
+	for ; count >= 8; count -= 8 {
+		w.bytes.add(0xff)
+	}
+	for range count {
+		w.add(true)
 	}
 }
 
@@ -80,33 +104,50 @@ type intWriter struct {
 }
 
 func (w *intWriter) add(v int64) {
-	if w.pending = append(w.pending, v); len(w.pending) == maxIntRun {
+	w.pending = append(w.pending, v)
+	if len(w.pending) == maxIntRun {
 		w.flush()
 	}
 }
 
+func (w *intWriter) addAll(values []int64) {
+	for len(values) > 0 {
+		n := min(len(values), maxIntRun-len(w.pending))
+		w.pending = append(w.pending, values[:n]...)
+		values = values[n:]
+		if len(w.pending) == maxIntRun {
+			w.flush()
+		}
+	}
+}
+
+// flush writes the pending values as sequences with a fixed step, and literals between those.
 func (w *intWriter) flush() {
-	values, start := w.pending, 0
+	values := w.pending
+	literalsFrom := 0
 	for i := 0; i+minIntRun <= len(values); {
-		step, end := values[i+1]-values[i], i+2
+		step := values[i+1] - values[i]
+		end := i + 2
 		for end < len(values) && values[end]-values[end-1] == step {
 			end++
 		}
-		if end-i < minIntRun || step != 0 && !small(values[i:end]) {
+		if end-i < minIntRun || step != 0 && !safeToSubtract(values[i:end]) {
 			i = end - 1
 			continue
 		}
-		w.literals(values[start:i])
+		w.literals(values[literalsFrom:i])
 		w.deltaHeader(0, values[i:end])
-		start, i = end, end
+		i = end
+		literalsFrom = end
 	}
-	w.literals(values[start:])
+	w.literals(values[literalsFrom:])
 	w.out.write(w.encoded)
-	w.pending, w.encoded = w.pending[:0], w.encoded[:0]
+	w.pending = w.pending[:0]
+	w.encoded = w.encoded[:0]
 }
 
-// small reports whether differences between the values are safe from overflow.
-func small(values []int64) bool {
+// safeToSubtract reports whether no difference between the values can overflow.
+func safeToSubtract(values []int64) bool {
 	return !slices.ContainsFunc(values, func(v int64) bool { return v < -1<<61 || v > 1<<61 })
 }
 
@@ -139,11 +180,11 @@ func monotonic(values []int64) bool {
 	}
 	rising := values[0] < values[1]
 	for i := 2; i < len(values); i++ {
-		if values[i] != values[i-1] && values[i] > values[i-1] != rising {
+		if values[i] != values[i-1] && (values[i] > values[i-1]) != rising {
 			return false
 		}
 	}
-	return small(values)
+	return safeToSubtract(values)
 }
 
 func (w *intWriter) encode(v int64) uint64 {
@@ -159,7 +200,8 @@ func (w *intWriter) header(kind, code, n int) {
 
 func (w *intWriter) deltaHeader(code int, values []int64) {
 	w.header(runDelta, code, len(values))
-	w.encoded = binary.AppendVarint(binary.AppendUvarint(w.encoded, w.encode(values[0])), values[1]-values[0])
+	w.encoded = binary.AppendUvarint(w.encoded, w.encode(values[0]))
+	w.encoded = binary.AppendVarint(w.encoded, values[1]-values[0])
 }
 
 // widthCode picks the narrowest width that the specification has not deprecated.
@@ -178,6 +220,7 @@ func widthCode(values []int64) int {
 	return code
 }
 
+// pack appends big-endian values of a width from widthCode, which divides 8 or is a multiple of it.
 func (w *intWriter) pack(values []int64, width int) {
 	if width >= 8 {
 		for _, v := range values {

@@ -20,7 +20,8 @@ func TestRoundTrip(t *testing.T) {
 			declared, batches := g.table()
 			file := write(t, declared, compressions[seed%5], []int64{1, 20_000, stripeBytes}[seed%3], batches...)
 			r := open(t, file)
-			if got, want := fmt.Sprint(r.Columns()), fmt.Sprint(declared); got != want || !r.Schema().Equal(Schema(declared)) {
+			got, want := fmt.Sprint(r.Columns()), fmt.Sprint(declared)
+			if got != want || !r.Schema().Equal(Schema(declared)) {
 				t.Fatalf("got columns %s, want %s", got, want)
 			}
 			sameLines(t, lines(mustRead(t, r)), lines(batches))
@@ -30,16 +31,16 @@ func TestRoundTrip(t *testing.T) {
 			for _, at := range positions {
 				ids = append(ids, r.Schema().Fields[at].ID)
 			}
-			var got []rows.Batch
+			var projected []rows.Batch
 			for stripe := range r.Stripes() {
 				for batch, err := range r.Read(stripe, positions) {
-					got = append(got, must(batch, err))
+					projected = append(projected, must(batch, err))
 				}
 			}
 			for i := range batches {
 				batches[i] = rows.Conform(batches[i], r.Schema().Project(ids))
 			}
-			sameLines(t, lines(got), lines(batches))
+			sameLines(t, lines(projected), lines(batches))
 		})
 	}
 }
@@ -71,7 +72,8 @@ func (g generator) batch(declared []Column, n int) rows.Batch {
 func (g generator) members(n int, named bool, depth int) []Column {
 	members := make([]Column, n)
 	for i := range members {
-		if members[i].Type = g.anyType(depth); named {
+		members[i].Type = g.anyType(depth)
+		if named {
 			members[i].Name = fmt.Sprint("列", i)
 		}
 	}
@@ -100,7 +102,8 @@ func (g generator) integers() func() int64 {
 	var value, step int64
 	var left, mode, shift int
 	return func() int64 {
-		if left--; left < 0 {
+		left--
+		if left < 0 {
 			left, mode, shift = g.IntN(1<<g.IntN(11)), g.IntN(6), g.IntN(64)
 			value, step = g.Int64()<<1>>g.IntN(64), g.Int64()<<1>>shift
 		}
@@ -170,7 +173,8 @@ func appendScalar(to *columns.Column, t Type, v int64) {
 		_, rest := decimal128.New(v>>1, uint64(v)).Div(decimal128.GetScaleMultiplier(t.Precision))
 		to.AppendDecimal(rest)
 	case Timestamp, Instant:
-		if v %= 9e15; v < 0 && v > -1e6 {
+		v %= 9e15
+		if v < 0 && v > -1e6 {
 			v = -v
 		}
 		to.AppendInt(v)
@@ -178,6 +182,7 @@ func appendScalar(to *columns.Column, t Type, v int64) {
 		to.AppendBytes(packed(uint64(v))[1:])
 	default:
 		text := []rune(fmt.Sprintf("%x数据%s", v, strings.Repeat(" ", 20)))
-		to.AppendString(string(text[:map[Kind]int{String: int(v & 15), Varchar: min(t.Length, int(v&15)), Char: t.Length}[t.Kind]]))
+		lengths := map[Kind]int{String: int(v & 15), Varchar: min(t.Length, int(v&15)), Char: t.Length}
+		to.AppendString(string(text[:lengths[t.Kind]]))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // maxBound is the longest string kept as a minimum or maximum, as in Hive.
@@ -19,17 +20,20 @@ type statistics struct {
 	overflow bool // of the sum
 	nan      bool
 
-	min, max, sum                      int64 // sum also counts true values, and bytes
+	min, max, sum                      int64 // for booleans sum counts the true ones, and for text its bytes
 	minFloat, maxFloat, sumFloat       float64
 	minDecimal, maxDecimal, sumDecimal decimal128.Num
-	minText, maxText                   []byte // cut one byte past maxBound
+	// These are cut to maxBound+1 bytes, which still shows that they are too long.
+	minText, maxText []byte
 }
 
+// addInts takes the bounds and the sum of some values. The caller raises count afterwards, here and for the others.
 func (s *statistics) addInts(least, most, sum int64) {
 	if s.count == 0 {
 		s.min, s.max = least, most
 	}
-	s.min, s.max = min(s.min, least), max(s.max, most)
+	s.min = min(s.min, least)
+	s.max = max(s.max, most)
 	total := s.sum + sum
 	s.overflow = s.overflow || (s.sum^total)&(sum^total) < 0
 	s.sum = total
@@ -39,7 +43,9 @@ func (s *statistics) addFloats(least, most, sum float64) {
 	if s.count == 0 {
 		s.minFloat, s.maxFloat = least, most
 	}
-	s.minFloat, s.maxFloat, s.sumFloat = min(s.minFloat, least), max(s.maxFloat, most), s.sumFloat+sum
+	s.minFloat = min(s.minFloat, least)
+	s.maxFloat = max(s.maxFloat, most)
+	s.sumFloat += sum
 	s.nan = s.nan || math.IsNaN(least)
 }
 
@@ -65,7 +71,8 @@ func (s *statistics) addTexts(least, most []byte) {
 }
 
 func (s *statistics) merge(other *statistics) {
-	s.hasNull, s.overflow = s.hasNull || other.hasNull, s.overflow || other.overflow
+	s.hasNull = s.hasNull || other.hasNull
+	s.overflow = s.overflow || other.overflow
 	if other.count > 0 {
 		s.addInts(other.min, other.max, other.sum)
 		s.addFloats(other.minFloat, other.maxFloat, other.sumFloat)
@@ -75,66 +82,90 @@ func (s *statistics) merge(other *statistics) {
 	}
 }
 
+// The fields of ColumnStatistics.
+const (
+	statisticsCount     = 1
+	statisticsInteger   = 2
+	statisticsDouble    = 3
+	statisticsString    = 4
+	statisticsBoolean   = 5
+	statisticsDecimal   = 6
+	statisticsDate      = 7
+	statisticsBinary    = 8
+	statisticsTimestamp = 9
+	statisticsHasNull   = 10
+)
+
+// encode returns a ColumnStatistics.
 func (s *statistics) encode(t Type) message {
-	out := message{}.unsigned(1, s.count)
-	if number, typed := s.typed(t); number != 0 {
+	out := message{}.unsigned(statisticsCount, s.count)
+	if number, typed := s.encodeTyped(t); number != 0 {
 		out = out.bytes(number, typed)
 	}
 	if s.hasNull {
-		return out.unsigned(10, 1)
+		return out.unsigned(statisticsHasNull, 1)
 	}
-	return out.unsigned(10, 0)
+	return out.unsigned(statisticsHasNull, 0)
 }
 
-// typed returns the part that depends on the type, with its field number or 0.
-func (s *statistics) typed(t Type) (number uint64, m message) {
-	bounded := s.count > 0
+// encodeTyped returns the part that depends on the type, with its field number, or 0 if there is none.
+func (s *statistics) encodeTyped(t Type) (number protowire.Number, m message) {
+	const minimum, maximum, sum = 1, 2, 3
+	hasBounds := s.count > 0
 	switch t.Kind {
 	case TinyInt, SmallInt, Int, BigInt:
-		if number = 2; bounded {
-			m = m.signed(1, s.min).signed(2, s.max)
+		if hasBounds {
+			m = m.signed(minimum, s.min).signed(maximum, s.max)
 		}
 		if !s.overflow {
-			m = m.signed(3, s.sum)
+			m = m.signed(sum, s.sum)
 		}
+		return statisticsInteger, m
 	case Float, Double:
 		if s.nan {
 			return 0, nil
 		}
-		if number = 3; bounded {
-			m = m.double(1, s.minFloat).double(2, s.maxFloat)
+		if hasBounds {
+			m = m.double(minimum, s.minFloat).double(maximum, s.maxFloat)
 		}
-		m = m.double(3, s.sumFloat)
+		return statisticsDouble, m.double(sum, s.sumFloat)
 	case String, Varchar, Char:
 		if len(s.minText) > maxBound || len(s.maxText) > maxBound {
 			return 0, nil
 		}
-		if number = 4; bounded {
-			m = m.bytes(1, s.minText).bytes(2, s.maxText)
+		if hasBounds {
+			m = m.bytes(minimum, s.minText).bytes(maximum, s.maxText)
 		}
-		m = m.signed(3, s.sum)
+		return statisticsString, m.signed(sum, s.sum)
 	case Boolean:
-		number, m = 5, m.bytes(1, packed(uint64(s.sum)))
+		const trueCount = 1
+		return statisticsBoolean, m.bytes(trueCount, packed(uint64(s.sum)))
 	case Decimal:
-		if number = 6; bounded {
-			m = m.bytes(1, decimalText(s.minDecimal, t.Scale)).bytes(2, decimalText(s.maxDecimal, t.Scale))
+		if hasBounds {
+			m = m.bytes(minimum, decimalText(s.minDecimal, t.Scale)).bytes(maximum, decimalText(s.maxDecimal, t.Scale))
 		}
 		if !s.overflow {
-			m = m.bytes(3, decimalText(s.sumDecimal, t.Scale))
+			m = m.bytes(sum, decimalText(s.sumDecimal, t.Scale))
 		}
+		return statisticsDecimal, m
 	case Date:
-		if number = 7; bounded {
-			m = m.signed(1, s.min).signed(2, s.max)
+		if hasBounds {
+			m = m.signed(minimum, s.min).signed(maximum, s.max)
 		}
+		return statisticsDate, m
 	case Binary:
-		number, m = 8, m.signed(1, s.sum)
+		const totalBytes = 1
+		return statisticsBinary, m.signed(totalBytes, s.sum)
 	case Timestamp, Instant:
-		// Milliseconds. The maximum rounds up for readers that know no finer unit.
-		if number = 9; bounded {
-			m = m.signed(3, floorDiv(s.min, 1000)).signed(4, -floorDiv(-s.max, 1000))
+		// These are milliseconds. The maximum rounds up, for readers that know no finer unit.
+		const minimumUTC, maximumUTC = 3, 4
+		if hasBounds {
+			m = m.signed(minimumUTC, floorDiv(s.min, 1000)).signed(maximumUTC, -floorDiv(-s.max, 1000))
 		}
+		return statisticsTimestamp, m
+	default:
+		return 0, nil
 	}
-	return number, m
 }
 
 func decimalText(v decimal128.Num, scale int) []byte {

@@ -14,6 +14,7 @@ const (
 	streamSecondary  = 5
 )
 
+// The kinds of a column's encoding. V2 is the version of the run-length encoding of its integers.
 const (
 	encodingDirect = iota
 	encodingDictionary
@@ -21,61 +22,62 @@ const (
 	encodingDictionaryV2
 )
 
-// A stripe's chunks and dictionaries may take this much memory, plus a multiple
-// of its size in the file. A thousand constant columns need the first.
+// A stripe's chunks and dictionaries may take baseMemoryBytes, plus a multiple of the stripe's size in the file.
+// The base is for a stripe of a thousand constant columns, which is tiny in the file.
 const (
-	baseAllowance     = 256 << 20
-	allowancePerStore = 16
+	baseMemoryBytes     = 256 << 20
+	memoryPerStoredByte = 16
 )
 
 type streamKey struct{ column, kind int64 }
 
 type encoding struct{ kind, dictionarySize int64 }
 
-// stripe is an open stripe: the streams of the wanted columns.
+// stripe is an open stripe.
 type stripe struct {
 	*source
-	tail      *tail
-	rows      int64
-	streams   map[streamKey]*input
+	tail *tail
+	rows int64
+	// streams are those of the wanted columns.
+	streams map[streamKey]*input
+	// encodings has an entry for each column ID.
 	encodings []encoding
-	zone      string
+	// zone is Java's name for the writer's time zone, or empty.
+	zone string
 }
 
-// openStripe reads a stripe's footer. wanted has an entry for each column number.
+// openStripe reads a stripe's footer. wanted has an entry for each column ID.
 func openStripe(file io.ReaderAt, t *tail, info stripeInfo, wanted []bool) (*stripe, error) {
-	end := info.offset + info.index + info.data
-	s := &stripe{source: t.source(file, maxMetadata), tail: t, rows: info.rows, streams: map[streamKey]*input{}}
-	footer, err := (&input{source: s.source, offset: end, end: end + info.footer}).all()
+	s := &stripe{source: t.source(file, maxMetadataBytes), tail: t, rows: info.rows, streams: map[streamKey]*input{}}
+	footerInput := &input{source: s.source, offset: info.footerOffset(), end: info.end()}
+	footer, err := footerInput.all()
 	if err != nil {
 		return nil, err
 	}
-	s.allowance = baseAllowance + allowancePerStore*info.data
+	s.memoryLeft = baseMemoryBytes + memoryPerStoredByte*info.dataBytes
 
+	// The footer gives only the streams' sizes, in the order in which they are stored.
 	var inOrder []*input
 	offset := info.offset
 	err = message(footer).each(func(f protoField) error {
 		switch f.number {
-		case 1:
+		case stripeFooterStreams:
 			var key streamKey
 			var size int64
 			if err := f.bytes.numbers(&key.kind, &key.column, &size); err != nil {
 				return err
 			}
-			if offset += size; offset > end || s.streams[key] != nil {
+			offset += size
+			if offset > info.footerOffset() || s.streams[key] != nil {
 				return errors.New("its streams do not add up: the file is corrupt")
 			}
 			if key.kind <= streamSecondary && key.column < int64(len(wanted)) && wanted[key.column] {
 				s.streams[key] = &input{source: s.source, offset: offset - size, end: offset}
 				inOrder = append(inOrder, s.streams[key])
 			}
-		case 2:
-			var e encoding
-			if f.bytes.numbers(&e.kind, &e.dictionarySize) != nil || e.kind > encodingDictionaryV2 || len(s.encodings) > maxColumns {
-				return errMessage
-			}
-			s.encodings = append(s.encodings, e)
-		case 3:
+		case stripeFooterEncodings:
+			return s.addEncoding(f.bytes)
+		case stripeFooterZone:
 			s.zone = string(f.bytes)
 		}
 		return nil
@@ -89,21 +91,32 @@ func openStripe(file io.ReaderAt, t *tail, info stripeInfo, wanted []bool) (*str
 	return s, prefetch(file, inOrder)
 }
 
+func (s *stripe) addEncoding(encoded message) error {
+	var e encoding
+	err := encoded.numbers(&e.kind, &e.dictionarySize)
+	if err != nil || e.kind > encodingDictionaryV2 || len(s.encodings) > maxColumns {
+		return errMessage
+	}
+	s.encodings = append(s.encodings, e)
+	return nil
+}
+
 // prefetch fetches neighbouring short streams together, to save requests.
 func prefetch(file io.ReaderAt, streams []*input) error {
 	for len(streams) > 0 {
-		start, n := streams[0].offset, 0
-		for end := start; n < len(streams) && streams[n].offset == end && streams[n].unread() <= window; n++ {
+		start := streams[0].offset
+		end := start
+		n := 0
+		for n < len(streams) && streams[n].offset == end && streams[n].unread() <= windowBytes {
 			end = streams[n].end
+			n++
 		}
-		if n > 0 {
-			stored := make([]byte, streams[n-1].end-start)
-			if err := readAt(file, stored, start); err != nil {
-				return err
-			}
-			for _, in := range streams[:n] {
-				in.stored, in.offset = stored[in.offset-start:in.end-start], in.end
-			}
+		stored := make([]byte, end-start)
+		if err := readAt(file, stored, start); err != nil {
+			return err
+		}
+		for _, in := range streams[:n] {
+			in.preload(stored, start)
 		}
 		streams = streams[max(n, 1):]
 	}

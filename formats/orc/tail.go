@@ -6,20 +6,19 @@ import (
 	"fmt"
 	"io"
 	"math"
-
-	"lakefeed/formats/rows"
 )
 
 const (
 	magic = "ORC"
-	// tailGuess usually covers the postscript and the footer in one read.
-	tailGuess = 64 << 10
-	// maxMetadata bounds a footer, of the file or of a stripe, once decompressed.
-	maxMetadata = 64 << 20
-	maxColumns  = 100_000
+	// tailGuessBytes usually cover the postscript and the footer in one read.
+	tailGuessBytes = 64 << 10
+	// maxMetadataBytes bounds a footer, of the file or of a stripe, once decompressed.
+	maxMetadataBytes = 64 << 20
+	maxColumns       = 100_000
 	// defaultBlock applies when the postscript gives no block size.
 	defaultBlock = 256 << 10
 
+	// Values of the footer's writer and calendar.
 	writerJava        = 0
 	calendarHybrid    = 1
 	calendarProleptic = 2
@@ -27,64 +26,111 @@ const (
 
 // tail is what the end of a file says about the rest.
 type tail struct {
-	codec   codec
+	codec codec
+	// block is the most that a chunk holds once decompressed.
 	block   int
 	stripes []stripeInfo
 	rows    int64
 	root    Type
-	java    bool // written by the Java library, which has its own idea of old time zones
-	julian  bool // days before October 1582 follow the Julian calendar
+	// java says that the Java library wrote the file. It has its own offsets for the early years of time zones.
+	java bool
+	// julian says that days before October 1582 follow the Julian calendar.
+	julian bool
 	// microsOnly says that the writer has no unit finer than a microsecond.
 	microsOnly bool
 }
 
-type stripeInfo struct{ offset, index, data, footer, rows int64 }
+// stripeInfo locates a stripe, which is its indexes, its data and its footer, in that order.
+type stripeInfo struct{ offset, indexBytes, dataBytes, footerBytes, rows int64 }
+
+func (s stripeInfo) footerOffset() int64 { return s.offset + s.indexBytes + s.dataBytes }
+
+func (s stripeInfo) end() int64 { return s.footerOffset() + s.footerBytes }
+
+// postscript ends a file, apart from one byte that gives its length. It is never compressed.
+type postscript struct {
+	encoded message
+	// metadataBytes is the size of the stripes' statistics, which come before the footer.
+	footerBytes, metadataBytes int64
+	compression, block         int64
+	// hasMagic is false in the files of Hive 0.11.
+	hasMagic bool
+}
+
+// findPostscript takes the last bytes of a file, and reports whether they could be a postscript.
+func findPostscript(last []byte) (p postscript, ok bool) {
+	end := len(last) - 1
+	start := end - int(last[end])
+	if start < 0 {
+		return p, false
+	}
+	p.encoded = last[start:end]
+	p.hasMagic = bytes.Contains(p.encoded, message{}.bytes(postscriptMagic, []byte(magic)))
+	err := p.encoded.numbers(&p.footerBytes, &p.compression, &p.block, nil, &p.metadataBytes)
+	return p, err == nil && p.footerBytes > 0
+}
+
+func (p postscript) checkSupported() error {
+	if c := codec(p.compression); !c.supported() {
+		return fmt.Errorf("ORC compression %v is not supported, only zlib, snappy, lz4 and zstd", c)
+	}
+	var version []uint64
+	err := p.encoded.each(func(f protoField) (err error) {
+		if f.number == postscriptVersion {
+			version, err = f.appendRepeated(version)
+		}
+		return err
+	})
+	if err == nil && len(version) > 1 && version[0] != 0 {
+		return fmt.Errorf("ORC format %d.%d is not supported, only 0.11 and 0.12", version[0], version[1])
+	}
+	return err
+}
+
+// accountsFor reports whether the sizes of the stripes, the metadata and the footer add up to the footer's end.
+func (p postscript) accountsFor(footer message, footerEnd int64) bool {
+	var contentBytes int64
+	err := footer.numbers(nil, &contentBytes)
+	return err == nil && contentBytes+p.metadataBytes+p.footerBytes == footerEnd
+}
 
 func readTail(file io.ReaderAt, size int64) (*tail, error) {
 	if size <= int64(len(magic)) {
 		return nil, fmt.Errorf("%d bytes are too few for an ORC file", size)
 	}
-	last := make([]byte, min(size, tailGuess))
-	if err := readAt(file, last, size-int64(len(last))); err != nil {
+	lastStart := max(size-tailGuessBytes, 0)
+	last := make([]byte, size-lastStart)
+	if err := readAt(file, last, lastStart); err != nil {
 		return nil, err
 	}
-	scriptAt := len(last) - 1 - int(last[len(last)-1])
-	if scriptAt < 0 {
-		return nil, explainTail(file)
+	script, ok := findPostscript(last)
+	footerEnd := size - 1 - int64(len(script.encoded))
+	footerStart := footerEnd - script.footerBytes
+	if !ok || footerStart < 0 || script.footerBytes > maxMetadataBytes {
+		return nil, explainMissingTail(file)
 	}
-	script := message(last[scriptAt : len(last)-1])
-	var footerSize, compression, block, statisticsSize int64
-	if script.numbers(&footerSize, &compression, &block, nil, &statisticsSize) != nil || footerSize == 0 {
-		return nil, explainTail(file)
+	if err := script.checkSupported(); err != nil {
+		if !script.hasMagic {
+			return nil, explainMissingTail(file)
+		}
+		return nil, err
 	}
-	footerEnd := size - 1 - int64(len(script))
-	if footerSize > min(footerEnd, maxMetadata) {
-		return nil, explainTail(file)
-	}
-	t := &tail{codec: codec(compression), block: int(min(block, maxBlock))}
-	if block == 0 {
+	t := &tail{codec: codec(script.compression), block: int(min(script.block, maxBlock))}
+	if t.block == 0 {
 		t.block = defaultBlock
 	}
-	signed := bytes.Contains(script, message{}.bytes(8000, []byte(magic)))
-	if err := t.checkFormat(script); err != nil && signed {
-		return nil, err
-	} else if err != nil {
-		return nil, explainTail(file)
-	}
 
-	in := &input{source: t.source(file, maxMetadata), offset: footerEnd - footerSize, end: footerEnd}
-	if footerSize <= int64(scriptAt) {
-		in.stored, in.offset = last[scriptAt-int(footerSize):scriptAt], footerEnd
+	in := &input{source: t.source(file, maxMetadataBytes), offset: footerStart, end: footerEnd}
+	if footerStart >= lastStart {
+		in.preload(last, lastStart)
 	}
 	footer, err := in.all()
-	// Hive 0.11 did not sign its postscript. The end of a cut-off file can look
-	// like such a one, so the lengths must then account for every byte.
-	var bodySize int64
-	if !signed && (message(footer).numbers(nil, &bodySize) != nil || bodySize+statisticsSize+footerSize != footerEnd) {
-		return nil, explainTail(file)
+	// The end of a cut-off file can look like a postscript without magic.
+	if !script.hasMagic && !script.accountsFor(footer, footerEnd) {
+		return nil, explainMissingTail(file)
 	}
 	if err == nil {
-		err = t.parseFooter(footer, footerEnd-footerSize)
+		err = t.parseFooter(footer, footerStart)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("ORC footer: %w", err)
@@ -92,11 +138,11 @@ func readTail(file io.ReaderAt, size int64) (*tail, error) {
 	return t, nil
 }
 
-func (t *tail) source(file io.ReaderAt, allowance int64) *source {
-	return &source{file: file, decompressor: decompressor{codec: t.codec, block: t.block}, allowance: allowance}
+func (t *tail) source(file io.ReaderAt, memoryLimit int64) *source {
+	return &source{file: file, decompressor: decompressor{codec: t.codec, block: t.block}, memoryLeft: memoryLimit}
 }
 
-func explainTail(file io.ReaderAt) error {
+func explainMissingTail(file io.ReaderAt) error {
 	head := make([]byte, len(magic))
 	if err := readAt(file, head, 0); err != nil {
 		return err
@@ -107,57 +153,30 @@ func explainTail(file io.ReaderAt) error {
 	return errors.New(`not an ORC file: it does not start with "ORC"`)
 }
 
-func (t *tail) checkFormat(script message) error {
-	if !t.codec.supported() {
-		return fmt.Errorf("ORC compression %v is not supported, only zlib, snappy, lz4 and zstd", t.codec)
-	}
-	var version []uint64
-	err := script.each(func(f protoField) error {
-		if f.number != 4 {
-			return nil
-		}
-		return f.repeated(func(v uint64) { version = append(version, v) })
-	})
-	if err == nil && len(version) > 1 && version[0] != 0 {
-		return fmt.Errorf("ORC format %d.%d is not supported, only 0.11 and 0.12", version[0], version[1])
-	}
-	return err
-}
-
-func (t *tail) parseFooter(footer message, bodyEnd int64) error {
-	var types []message
+func (t *tail) parseFooter(footer message, footerStart int64) error {
+	var types typeList
 	var writer, calendar uint64
-	var counted, end int64
+	var claimedRows int64
 	err := footer.each(func(f protoField) error {
 		switch f.number {
-		case 3:
-			var s stripeInfo
-			if err := f.bytes.numbers(&s.offset, &s.index, &s.data, &s.footer, &s.rows); err != nil {
-				return err
-			}
-			start := end
-			if end = s.offset + s.index + s.data + s.footer; s.offset < start || end > bodyEnd || s.footer == 0 || s.rows > math.MaxInt32 {
-				return fmt.Errorf("stripe %d does not fit the file, which is corrupt or has lost bytes", len(t.stripes))
-			}
-			t.stripes, counted = append(t.stripes, s), counted+s.rows
-		case 4:
-			if types = append(types, f.bytes); len(types) > maxColumns {
-				return fmt.Errorf("there are more than %d columns", maxColumns)
-			}
-		case 5:
-			name, _, err := f.bytes.pair()
+		case footerStripes:
+			return t.addStripe(f.bytes, footerStart)
+		case footerTypes:
+			return types.add(f.bytes)
+		case footerMetadata:
+			name, _, err := f.bytes.keyValue()
 			t.microsOnly = t.microsOnly || name == "org.apache.spark.version"
 			return err
-		case 6:
-			t.rows = int64(f.value)
-		case 9:
+		case footerRows:
+			claimedRows = int64(f.value)
+		case footerWriter:
 			writer = f.value
-		case 10:
+		case footerEncryption:
 			// Without the keys, such columns would read as masks that look like data.
 			return errors.New("encrypted columns are not supported")
-		case 11:
+		case footerCalendar:
 			calendar = f.value
-		case 12:
+		case footerSoftware:
 			t.microsOnly = t.microsOnly || string(f.bytes) == software
 		}
 		return nil
@@ -166,97 +185,26 @@ func (t *tail) parseFooter(footer message, bodyEnd int64) error {
 		return err
 	}
 	// Some writers leave the file's count at 0.
-	if t.rows != 0 && t.rows != counted {
-		return fmt.Errorf("it counts %d rows but its stripes hold %d", t.rows, counted)
+	if claimedRows != 0 && claimedRows != t.rows {
+		return fmt.Errorf("it counts %d rows but its stripes hold %d", claimedRows, t.rows)
 	}
-	t.rows, t.java = counted, writer == writerJava
+	t.java = writer == writerJava
 	t.julian = calendar == calendarHybrid || calendar != calendarProleptic && t.java
-	t.root, err = (&typeList{types: types}).tree(0)
+	t.root, err = types.tree(0)
 	return err
 }
 
-// typeList is the footer's types, which are a tree in pre-order.
-type typeList struct {
-	types []message
-	next  int
-}
-
-func (l *typeList) tree(depth int) (Type, error) {
-	if depth > maxDepth {
-		return Type{}, errTooDeep
-	}
-	if l.next == len(l.types) {
-		return Type{}, errMessage
-	}
-	encoded := l.types[l.next]
-	l.next++
-	var kind, length, precision, scale int64
-	if err := encoded.numbers(&kind, nil, nil, &length, &precision, &scale); err != nil {
-		return Type{}, err
-	}
-	t := Type{Kind: Kind(min(kind, math.MaxUint8))}
-	switch {
-	case t.Kind == Decimal && precision == 0: // Hive 0.11 gave each value its own scale
-		t.Precision, t.Scale = maxPrecision, defaultScale
-	case t.Kind == Decimal:
-		t.Precision, t.Scale = int(precision), int(scale)
-	case t.Kind == Varchar || t.Kind == Char:
-		t.Length = int(length)
-	case t.Kind == BigInt:
-		var err error
-		if t.Logical, err = logicalKind(encoded); err != nil {
-			return Type{}, err
-		}
-	}
-	ids, names, err := subtypes(encoded)
-	if err != nil || t.Kind == Struct && len(names) != len(ids) {
-		return Type{}, errMessage
-	}
-	for i, id := range ids {
-		if id != uint64(l.next) {
-			return Type{}, errMessage
-		}
-		var m Column
-		if t.Kind == Struct {
-			m.Name = names[i]
-		}
-		if m.Type, err = l.tree(depth + 1); err != nil {
-			return Type{}, err
-		}
-		t.Members = append(t.Members, m)
-	}
-	return t, t.check()
-}
-
-// logicalKind reads the attributes by which Spark and Iceberg mark a bigint as a type that ORC lacks.
-func logicalKind(encoded message) (kind rows.Kind, err error) {
-	err = encoded.each(func(f protoField) error {
-		if f.number != 7 {
-			return nil
-		}
-		key, value, err := f.bytes.pair()
-		switch {
-		case key == "spark.sql.catalyst.type" && value == "timestamp_ntz":
-			kind = rows.Timestamp
-		case key == "iceberg.long-type" && value == "TIME":
-			kind = rows.Time
-		}
+// addStripe reads a StripeInformation. Stripes must follow one another, and end before the footer.
+func (t *tail) addStripe(encoded message, footerStart int64) error {
+	var s stripeInfo
+	if err := encoded.numbers(&s.offset, &s.indexBytes, &s.dataBytes, &s.footerBytes, &s.rows); err != nil {
 		return err
-	})
-	return kind, err
-}
-
-func subtypes(encoded message) (ids []uint64, names []string, err error) {
-	err = encoded.each(func(f protoField) error {
-		switch {
-		case len(ids) > maxColumns || len(names) > maxColumns || f.number == 2 && len(f.bytes) > 3*maxColumns:
-			return errMessage
-		case f.number == 2:
-			return f.repeated(func(id uint64) { ids = append(ids, id) })
-		case f.number == 3:
-			names = append(names, string(f.bytes))
-		}
-		return nil
-	})
-	return ids, names, err
+	}
+	overlaps := len(t.stripes) > 0 && s.offset < t.stripes[len(t.stripes)-1].end()
+	if overlaps || s.end() > footerStart || s.footerBytes == 0 || s.rows > math.MaxInt32 {
+		return fmt.Errorf("stripe %d does not fit the file, which is corrupt or has lost bytes", len(t.stripes))
+	}
+	t.stripes = append(t.stripes, s)
+	t.rows += s.rows
+	return nil
 }

@@ -13,33 +13,39 @@ import (
 
 const (
 	secondsPerDay = 24 * 60 * 60
-	epoch2015     = 1420070400
-	// Java split negative times towards zero, counting in milliseconds. So readers
-	// take a second off a negative time with at least this fraction.
-	borrowNanos = 1_000_000
+	// epoch2015 is the Unix time from which ORC counts seconds.
+	epoch2015 = 1420070400
+	// Java rounded times before 1970 towards zero, counting in milliseconds. So the seconds of such a time are stored
+	// one too high if its fraction is at least roundedUpNanos.
+	roundedUpNanos = 1_000_000
+	// maxSeconds is far beyond any timestamp, and keeps the arithmetic from overflowing.
+	maxSeconds = 1 << 50
 )
 
+// timestamp decodes seconds since 2015 in the writer's zone, and nanoseconds.
 func (d *decoder) timestamp(t Type, id int, to *columns.Column) func() {
 	wall := legacytime.Clock{Zone: time.UTC, Legacy: d.tail.java}
 	if t.Kind == Timestamp {
 		var err error
-		if wall.Zone, err = d.writerZone(); err != nil {
+		wall.Zone, err = d.writerZone()
+		if err != nil {
 			d.fail(err)
 			return nil
 		}
 	}
 	policy := d.policy
 	epoch := time.Date(2015, time.January, 1, 0, 0, 0, 0, wall.Zone).Unix()
-	seconds, fractions := d.integers(id, streamData, true), d.integers(id, streamSecondary, false)
+	seconds := d.integers(id, streamData, true)
+	fractions := d.integers(id, streamSecondary, false)
 	return func() {
 		second := seconds.next()
 		fraction, ok := decodeNanos(fractions.next())
-		if !ok || second < -1<<50 || second > 1<<50 {
+		if !ok || second < -maxSeconds || second > maxSeconds {
 			d.fail(errors.New("a timestamp is out of range: the file is corrupt"))
 			return
 		}
 		second += epoch
-		if second < 0 && fraction >= borrowNanos {
+		if second < 0 && fraction >= roundedUpNanos {
 			second--
 		}
 		second = wall.Local(second)
@@ -61,7 +67,8 @@ func (d *decoder) writerZone() (*time.Location, error) {
 
 // micros decodes a bigint that stands for a time or a timestamp.
 func (d *decoder) micros(t Type, id int, to *columns.Column) func() {
-	policy, values := d.policy, d.integers(id, streamData, true)
+	policy := d.policy
+	values := d.integers(id, streamData, true)
 	return func() {
 		v := values.next()
 		if t.Logical == rows.Time && (v < 0 || v > secondsPerDay*1e6) {
@@ -72,22 +79,17 @@ func (d *decoder) micros(t Type, id int, to *columns.Column) func() {
 	}
 }
 
-// HoldsNanos reports whether a top-level column, or a member of it, has a type with digits below a microsecond.
-func (r *Reader) HoldsNanos(position int) bool { return r.columns[position].Type.holdsNanos() }
-
 func (t Type) holdsNanos() bool {
 	return t.Kind == Timestamp || t.Kind == Instant ||
 		slices.ContainsFunc(t.Members, func(m Column) bool { return m.Type.holdsNanos() })
 }
 
-// MicrosOnly reports whether the writer is one that leaves such digits at zero.
-func (r *Reader) MicrosOnly() bool { return r.tail.microsOnly }
-
-// decodeNanos restores trailing zeros. Arrow's writer stores negative fractions.
-func decodeNanos(stored int64) (int64, bool) {
+// decodeNanos restores trailing zeros. The low 3 bits are their number less 1, or 0 for none.
+// Arrow's writer stores negative fractions.
+func decodeNanos(stored int64) (nanoseconds int64, ok bool) {
 	digits := stored >> 3
-	n := digits * [8]int64{1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}[stored&7]
-	return n, max(digits, -digits) < 1e9 && max(n, -n) < 1e9
+	nanoseconds = digits * [8]int64{1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}[stored&7]
+	return nanoseconds, max(digits, -digits) < 1e9 && max(nanoseconds, -nanoseconds) < 1e9
 }
 
 func encodeNanos(n int64) int64 {
@@ -106,7 +108,7 @@ func encodeNanos(n int64) int64 {
 func splitMicros(micros int64) (seconds, nanoseconds int64, ok bool) {
 	seconds = floorDiv(micros, 1e6)
 	nanoseconds = (micros - seconds*1e6) * 1000
-	if seconds < 0 && nanoseconds >= borrowNanos {
+	if seconds < 0 && nanoseconds >= roundedUpNanos {
 		return seconds + 1 - epoch2015, nanoseconds, seconds != -1
 	}
 	return seconds - epoch2015, nanoseconds, true

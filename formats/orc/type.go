@@ -1,5 +1,3 @@
-// Package orc reads and writes ORC files, versions 0.11 and 0.12, as batches of
-// rows. Start at Open or NewWriter.
 package orc
 
 import (
@@ -36,16 +34,38 @@ const (
 	Instant // timestamp with local time zone
 )
 
+// kinds has each kind's name in Hive, and the kind of its values in a batch.
 var kinds = [...]struct {
 	name string
 	rows rows.Kind
 }{
-	Boolean: {"boolean", rows.Boolean}, TinyInt: {"tinyint", rows.Int}, SmallInt: {"smallint", rows.Int},
-	Int: {"int", rows.Int}, BigInt: {"bigint", rows.Long}, Float: {"float", rows.Float}, Double: {"double", rows.Double},
-	String: {"string", rows.String}, Binary: {"binary", rows.Binary}, Timestamp: {"timestamp", rows.Timestamp},
-	Array: {"array", rows.List}, Map: {"map", rows.Map}, Struct: {"struct", rows.Struct}, Union: {"uniontype", rows.Struct},
-	Decimal: {"decimal", rows.Decimal}, Date: {"date", rows.Date}, Varchar: {"varchar", rows.String}, Char: {"char", rows.String},
-	Instant: {"timestamp with local time zone", rows.TimestampTZ},
+	Boolean:   {"boolean", rows.Boolean},
+	TinyInt:   {"tinyint", rows.Int},
+	SmallInt:  {"smallint", rows.Int},
+	Int:       {"int", rows.Int},
+	BigInt:    {"bigint", rows.Long},
+	Float:     {"float", rows.Float},
+	Double:    {"double", rows.Double},
+	String:    {"string", rows.String},
+	Binary:    {"binary", rows.Binary},
+	Timestamp: {"timestamp", rows.Timestamp},
+	Array:     {"array", rows.List},
+	Map:       {"map", rows.Map},
+	Struct:    {"struct", rows.Struct},
+	Union:     {"uniontype", rows.Struct},
+	Decimal:   {"decimal", rows.Decimal},
+	Date:      {"date", rows.Date},
+	Varchar:   {"varchar", rows.String},
+	Char:      {"char", rows.String},
+	Instant:   {"timestamp with local time zone", rows.TimestampTZ},
+}
+
+// kindsOfRows has the kind in which each kind of a batch is written.
+var kindsOfRows = [...]Kind{
+	rows.Boolean: Boolean, rows.Int: Int, rows.Long: BigInt, rows.Float: Float, rows.Double: Double,
+	rows.Decimal: Decimal, rows.Date: Date, rows.Time: String, rows.Timestamp: Timestamp, rows.TimestampTZ: Timestamp,
+	rows.String: String, rows.Binary: Binary, rows.UUID: String, rows.Fixed: Binary,
+	rows.Struct: Struct, rows.List: Array, rows.Map: Map,
 }
 
 const (
@@ -87,7 +107,8 @@ func (t Type) String() string {
 	case Array, Map, Struct, Union:
 		members := make([]string, len(t.Members))
 		for i, m := range t.Members {
-			if members[i] = m.Type.String(); t.Kind == Struct {
+			members[i] = m.Type.String()
+			if t.Kind == Struct {
 				members[i] = quoteName(m.Name) + ":" + members[i]
 			}
 		}
@@ -97,7 +118,7 @@ func (t Type) String() string {
 	}
 }
 
-// Rows returns the type in which values travel. Member IDs count from 1, so
+// Rows returns the type that the values have in a batch. Member IDs count from 1, so
 // use Schema where they must be unique among several columns. A union is a
 // struct of "tag" and "field0", "field1"..., of which the tagged one is set.
 func (t Type) Rows() rows.Type { return t.rows(new(int), nanos.Refuse) }
@@ -114,6 +135,7 @@ func schemaOf(columns []Column, policies nanos.Policies) *rows.Schema {
 	return schema
 }
 
+// rows gives the members the IDs after lastID, and raises it.
 func (t Type) rows(lastID *int, policy nanos.Policy) rows.Type {
 	if t.Logical != 0 {
 		return policy.Type(t.Logical)
@@ -132,7 +154,10 @@ func (t Type) rows(lastID *int, policy nanos.Policy) rows.Type {
 	*lastID += len(t.Members)
 	for i, m := range t.Members {
 		out.Fields = append(out.Fields, rows.Field{
-			ID: id + 1 + i, Name: t.memberName(i), Type: m.Type.rows(lastID, policy), Required: t.Kind == Map && i == 0,
+			ID:       id + 1 + i,
+			Name:     t.memberName(i),
+			Type:     m.Type.rows(lastID, policy),
+			Required: t.Kind == Map && i == 0,
 		})
 	}
 	return out
@@ -156,12 +181,7 @@ func (t Type) memberName(i int) string {
 // An instant becomes a plain timestamp in UTC, since Spark 3 cannot open a file
 // that has a timestamp with local time zone.
 func TypeOf(t rows.Type) Type {
-	out := Type{Kind: [...]Kind{
-		rows.Boolean: Boolean, rows.Int: Int, rows.Long: BigInt, rows.Float: Float, rows.Double: Double,
-		rows.Decimal: Decimal, rows.Date: Date, rows.Time: String, rows.Timestamp: Timestamp, rows.TimestampTZ: Timestamp,
-		rows.String: String, rows.Binary: Binary, rows.UUID: String, rows.Fixed: Binary,
-		rows.Struct: Struct, rows.List: Array, rows.Map: Map,
-	}[t.Kind], Precision: t.Precision, Scale: t.Scale}
+	out := Type{Kind: kindsOfRows[t.Kind], Precision: t.Precision, Scale: t.Scale}
 	for _, f := range t.Fields {
 		member := Column{Type: TypeOf(f.Type)}
 		if t.Kind == rows.Struct {
@@ -174,7 +194,7 @@ func TypeOf(t rows.Type) Type {
 
 // check looks at the type's own parameters, not at those of its members.
 func (t Type) check() error {
-	least, most := 0, 0
+	least, most := 0, 0 // members
 	switch t.Kind {
 	case Array:
 		least, most = 1, 1
@@ -198,11 +218,11 @@ func (t Type) check() error {
 	return nil
 }
 
-// count is how many of a file's column numbers the type takes.
-func (t Type) count() int {
+// columnCount is how many column IDs the type takes, with its members.
+func (t Type) columnCount() int {
 	n := 1
 	for _, m := range t.Members {
-		n += m.Type.count()
+		n += m.Type.columnCount()
 	}
 	return n
 }

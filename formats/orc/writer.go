@@ -13,7 +13,7 @@ const (
 	// A stripe ends at whichever limit comes first. Bytes are those held in memory.
 	stripeBytes = 32 << 20
 	stripeRows  = 10_000_000
-	// sliceRows is how many rows are encoded between looks at those limits.
+	// sliceRows is how many rows are encoded between checks of those limits.
 	sliceRows = 1024
 	// writerVersion tells readers that string and timestamp statistics can be trusted.
 	writerVersion = 6
@@ -32,14 +32,18 @@ type Options struct {
 // memory. Timestamps are stored with UTC as the writer's zone, so readers
 // anywhere see the same clock time. It is not safe for concurrent use.
 type Writer struct {
-	out      *bufio.Writer
-	written  int64
-	err      error
-	sink     *sink
-	encoders []*encoder // by column number, so the root comes first
-	limit    int64      // of a stripe's bytes
+	out     *bufio.Writer
+	written int64
+	// err is the first failure, or errClosed.
+	err  error
+	sink *sink
+	// encoders are by column ID, so the root comes first.
+	encoders []*encoder
+	// stripeLimit is the memory at which a stripe ends.
+	stripeLimit int64
 
-	stripes, stripeStatistics message
+	// stripes are the footer's fields for the finished stripes, and metadata has their statistics.
+	stripes, metadata message
 }
 
 // NewWriter starts a file with these columns.
@@ -59,9 +63,9 @@ func NewWriter(out io.Writer, columns []Column, options Options) (*Writer, error
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{out: bufio.NewWriterSize(out, writeBlock), sink: &sink{compressor: c}, limit: stripeBytes}
+	w := &Writer{out: bufio.NewWriterSize(out, writeBlock), sink: &sink{compressor: c}, stripeLimit: stripeBytes}
 	newEncoder(root, w.sink, &w.encoders)
-	w.put([]byte(magic))
+	w.write([]byte(magic))
 	return w, nil
 }
 
@@ -84,7 +88,8 @@ func (w *Writer) Write(batch rows.Batch) error {
 		for i, e := range root.members {
 			e.add(batch.Columns[i], from, to)
 		}
-		if root.stripe.count += int64(to - from); w.sink.held >= w.limit || root.stripe.count >= stripeRows {
+		root.stripe.count += int64(to - from)
+		if w.sink.bufferedBytes >= w.stripeLimit || root.stripe.count >= stripeRows {
 			w.endStripe()
 		}
 	}
@@ -103,7 +108,8 @@ func (w *Writer) check(batch rows.Batch) error {
 			return fmt.Errorf("ORC column %q is %v and cannot take %v", c.Name, c.Type, from)
 		}
 		if row, err := firstMisfit(c.Type, batch.Columns[i], 0, end); err != nil {
-			first, end = &ValueError{Row: row, Column: c.Name, Err: err}, row
+			first = &ValueError{Row: row, Column: c.Name, Err: err}
+			end = row // the other columns matter only before this row
 		}
 	}
 	return first
@@ -111,7 +117,7 @@ func (w *Writer) check(batch rows.Batch) error {
 
 // Size returns the bytes written plus those held for the open stripe, some of
 // which are yet to be compressed. After Close it is the size of the file.
-func (w *Writer) Size() int64 { return w.written + w.sink.held }
+func (w *Writer) Size() int64 { return w.written + w.sink.bufferedBytes }
 
 // Close finishes the file. It does not close the underlying writer.
 func (w *Writer) Close() error {
@@ -121,11 +127,7 @@ func (w *Writer) Close() error {
 	if w.encoders[0].stripe.count > 0 {
 		w.endStripe()
 	}
-	footer := w.footer()
-	statisticsSize := w.putMessage(w.stripeStatistics)
-	script := message{}.unsigned(1, w.putMessage(footer)).unsigned(2, int64(w.sink.codec)).unsigned(3, writeBlock).
-		bytes(4, packed(0, 12)).unsigned(5, statisticsSize).unsigned(6, writerVersion).bytes(8000, []byte(magic))
-	w.put(append(script, byte(len(script))))
+	w.writeTail()
 	if w.err == nil {
 		w.err = w.out.Flush()
 	}
@@ -136,78 +138,79 @@ func (w *Writer) Close() error {
 	return nil
 }
 
+// endStripe writes the open stripe's streams and its footer.
 func (w *Writer) endStripe() {
-	start, count := w.written, w.encoders[0].stripe.count
-	var footer, encodings, statistics message
+	// Metadata has one field, the list of StripeStatistics, and that has one, the list of ColumnStatistics.
+	const onlyField = 1
+	const indexBytes = 0
+	start := w.written
+	rowCount := w.encoders[0].stripe.count
+	var streams, encodings, statistics message
 	for id, e := range w.encoders {
-		streams, how := e.finish()
-		for _, s := range streams {
-			size := w.putStream(s.out)
-			footer = footer.bytes(1, message{}.unsigned(1, s.kind).unsigned(2, int64(id)).unsigned(3, size))
+		finished, how := e.finish()
+		for _, s := range finished {
+			size := w.writeStream(s.out)
+			streams = streams.bytes(stripeFooterStreams, numbersMessage(s.kind, int64(id), size))
 		}
-		encodings = encodings.bytes(2, message{}.unsigned(1, how.kind).unsigned(2, how.dictionarySize))
-		statistics = statistics.bytes(1, e.stripe.encode(e.t))
+		encodings = encodings.bytes(stripeFooterEncodings, numbersMessage(how.kind, how.dictionarySize))
+		statistics = statistics.bytes(onlyField, e.stripe.encode(e.t))
 		e.file.merge(&e.stripe)
 		e.startStripe()
 	}
-	dataSize := w.written - start
-	footerSize := w.putMessage(append(footer, encodings...).bytes(3, []byte("UTC")))
-	w.stripes = w.stripes.bytes(3, message{}.unsigned(1, start).unsigned(2, 0).unsigned(3, dataSize).unsigned(4, footerSize).unsigned(5, count))
-	w.stripeStatistics = w.stripeStatistics.bytes(1, statistics)
+	dataBytes := w.written - start
+	footer := append(streams, encodings...).bytes(stripeFooterZone, []byte("UTC"))
+	footerBytes := w.writeMessage(footer)
+	w.stripes = w.stripes.bytes(footerStripes, numbersMessage(start, indexBytes, dataBytes, footerBytes, rowCount))
+	w.metadata = w.metadata.bytes(onlyField, statistics)
+}
+
+func (w *Writer) writeTail() {
+	footer := w.footer()
+	metadataBytes := w.writeMessage(w.metadata)
+	footerBytes := w.writeMessage(footer)
+	script := message{}.
+		unsigned(postscriptFooterLength, footerBytes).
+		unsigned(postscriptCompression, int64(w.sink.codec)).
+		unsigned(postscriptBlockSize, writeBlock).
+		bytes(postscriptVersion, packed(0, 12)).
+		unsigned(postscriptMetadataLength, metadataBytes).
+		unsigned(postscriptWriterVersion, writerVersion).
+		bytes(postscriptMagic, []byte(magic))
+	w.write(append(script, byte(len(script))))
 }
 
 func (w *Writer) footer() message {
-	footer := append(message{}.unsigned(1, int64(len(magic))).unsigned(2, w.written), w.stripes...)
+	footer := message{}.unsigned(footerHeaderLength, int64(len(magic))).unsigned(footerContentLength, w.written)
+	footer = append(footer, w.stripes...)
 	for id, e := range w.encoders {
-		footer = footer.bytes(4, encodeType(e.t, id))
+		footer = footer.bytes(footerTypes, encodeType(e.t, id))
 	}
-	footer = footer.unsigned(6, w.encoders[0].file.count)
+	footer = footer.unsigned(footerRows, w.encoders[0].file.count)
 	for _, e := range w.encoders {
-		footer = footer.bytes(7, e.file.encode(e.t))
+		footer = footer.bytes(footerStatistics, e.file.encode(e.t))
 	}
-	// A stride of 0 says that there is no row index.
-	return footer.unsigned(8, 0).unsigned(11, calendarProleptic).bytes(12, []byte(software))
+	return footer.
+		unsigned(footerRowIndexStride, 0). // there is no row index
+		unsigned(footerCalendar, calendarProleptic).
+		bytes(footerSoftware, []byte(software))
 }
 
-func encodeType(t Type, id int) message {
-	var ids []uint64
-	var names message
-	next := id + 1
-	for _, m := range t.Members {
-		ids, next = append(ids, uint64(next)), next+m.Type.count()
-		names = names.bytes(3, []byte(m.Name))
-	}
-	out := message{}.unsigned(1, int64(t.Kind))
-	if len(ids) > 0 {
-		out = out.bytes(2, packed(ids...))
-	}
-	switch t.Kind {
-	case Struct:
-		return append(out, names...)
-	case Varchar, Char:
-		return out.unsigned(4, int64(t.Length))
-	case Decimal:
-		return out.unsigned(5, int64(t.Precision)).unsigned(6, int64(t.Scale))
-	default:
-		return out
-	}
-}
-
-func (w *Writer) putMessage(m message) int64 {
+// writeMessage compresses a message as a stream, and returns its stored size.
+func (w *Writer) writeMessage(m message) int64 {
 	stream := &output{sink: w.sink}
 	stream.write(m)
-	return w.putStream(stream)
+	return w.writeStream(stream)
 }
 
-func (w *Writer) putStream(stream *output) int64 {
+func (w *Writer) writeStream(stream *output) int64 {
 	chunks, size := stream.drain()
 	for _, chunk := range chunks {
-		w.put(chunk)
+		w.write(chunk)
 	}
 	return size
 }
 
-func (w *Writer) put(p []byte) {
+func (w *Writer) write(p []byte) {
 	if w.err == nil {
 		_, w.err = w.out.Write(p)
 		w.written += int64(len(p))

@@ -21,7 +21,10 @@ func TestValuesOutOfRange(t *testing.T) {
 		{"varchar(2)", "string", `"数据"`, `"abc"`, "3 characters are too many"},
 		{"char(2)", "string", `"ab"`, `"abc"`, "too many for char(2)"},
 		{"timestamp", "timestamp", `"1969-12-31T23:59:59.000999"`, `"1969-12-31T23:59:59.001"`, "last 999 ms of 1969"},
-		{"array<struct<b:tinyint>>", "array<struct<b:int>>", `[{"b":1},null]`, `[{"b":1},{"b":300}]`, "element: b: 300"},
+		{
+			"array<struct<b:tinyint>>", "array<struct<b:int>>",
+			`[{"b":1},null]`, `[{"b":1},{"b":300}]`, "element: b: 300",
+		},
 	} {
 		var file bytes.Buffer
 		w, schema := must(NewWriter(&file, columnsOf("a:"+c.declared), Options{})), Schema(columnsOf("a:"+c.given))
@@ -62,23 +65,29 @@ func TestMistakenUse(t *testing.T) {
 func TestTypesThatORCLacks(t *testing.T) {
 	schema := &rows.Schema{}
 	var declared []Column
-	for _, kind := range []rows.Type{{Kind: rows.Time}, {Kind: rows.UUID}, {Kind: rows.Fixed, Length: 3}, {Kind: rows.TimestampTZ}} {
+	for _, kind := range []rows.Type{
+		{Kind: rows.Time}, {Kind: rows.UUID}, {Kind: rows.Fixed, Length: 3}, {Kind: rows.TimestampTZ},
+	} {
 		schema.Fields = append(schema.Fields, rows.Field{Type: kind})
 		declared = append(declared, Column{kind.String(), TypeOf(kind)})
 	}
 	declared = append(declared, Column{"char", must(ParseType("char(3)"))})
 	schema.Fields = append(schema.Fields, rows.Field{Type: rows.Type{Kind: rows.String}})
-	batch := batchOf(schema, `["01:02:03"]`, `["AAECAwQFBgcICQoLDA0ODw=="]`, `["AQID"]`, `["2020-01-01T08:00:00+08:00"]`, `["数"]`)
+	batch := batchOf(schema,
+		`["01:02:03"]`, `["AAECAwQFBgcICQoLDA0ODw=="]`, `["AQID"]`, `["2020-01-01T08:00:00+08:00"]`, `["数"]`)
 	sameLines(t, lines(mustRead(t, open(t, write(t, declared, "", stripeBytes, batch)))), []string{
-		`{"time":"01:02:03.000000","uuid":"00010203-0405-0607-0809-0a0b0c0d0e0f","fixed[3]":"AQID","timestamptz":"2020-01-01T00:00:00.000000","char":"数  "}`,
+		`{"time":"01:02:03.000000","uuid":"00010203-0405-0607-0809-0a0b0c0d0e0f","fixed[3]":"AQID",` +
+			`"timestamptz":"2020-01-01T00:00:00.000000","char":"数  "}`,
 	})
 }
 
 func TestFooterStatistics(t *testing.T) {
-	declared := columnsOf("i:int,big:bigint,d:double,s:string,long:string,b:boolean,n:decimal(4,2),day:date,t:timestamp")
+	declared := columnsOf(
+		"i:int,big:bigint,d:double,s:string,long:string,b:boolean,n:decimal(4,2),day:date,t:timestamp")
 	schema, long := Schema(declared), `["`+strings.Repeat("x", 2000)+`"]`
 	file := write(t, declared, "", 0, // a stripe for each batch
-		batchOf(schema, "[5,null]", "[9223372036854775807,1]", "[1.5,2]", `["m","zz"]`, `["a","b"]`, "[true,false]", "[-0.05,1]", "[3,4]", "[-1000001,0]"),
+		batchOf(schema, "[5,null]", "[9223372036854775807,1]", "[1.5,2]", `["m","zz"]`, `["a","b"]`,
+			"[true,false]", "[-0.05,1]", "[3,4]", "[-1000001,0]"),
 		batchOf(schema, "[-7]", "[0]", "[-1]", `["a"]`, long, "[true]", "[2]", "[-9]", "[1001]"))
 	counted := func(n int64) message { return message{}.unsigned(1, n) }
 	var m message
@@ -90,7 +99,8 @@ func TestFooterStatistics(t *testing.T) {
 		counted(3).bytes(4, m.bytes(1, []byte("a")).bytes(2, []byte("zz")).signed(3, 4)).unsigned(10, 0),
 		counted(3).unsigned(10, 0),
 		counted(3).bytes(5, m.bytes(1, packed(2))).unsigned(10, 0),
-		counted(3).bytes(6, m.bytes(1, []byte("-0.05")).bytes(2, []byte("2.00")).bytes(3, []byte("2.95"))).unsigned(10, 0),
+		counted(3).bytes(6, m.bytes(1, []byte("-0.05")).bytes(2, []byte("2.00")).bytes(3, []byte("2.95"))).
+			unsigned(10, 0),
 		counted(3).bytes(7, m.signed(1, -9).signed(2, 4)).unsigned(10, 0),
 		counted(3).bytes(9, m.signed(3, -1001).signed(4, 2)).unsigned(10, 0),
 	}
@@ -107,7 +117,7 @@ func TestMemoryStaysNearOneStripe(t *testing.T) {
 	declared := columnsOf("s:string,b:binary,n:bigint")
 	batch := generator{rand.New(rand.NewPCG(3, 0))}.batch(declared, 8192)
 	w := must(NewWriter(io.Discard, declared, Options{}))
-	w.limit = 1 << 20
+	w.stripeLimit = 1 << 20
 	heap := func() int64 {
 		var stats runtime.MemStats
 		runtime.GC()
@@ -115,10 +125,10 @@ func TestMemoryStaysNearOneStripe(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	before := heap()
-	for w.Size() < 40*w.limit {
+	for w.Size() < 40*w.stripeLimit {
 		must(0, w.Write(batch))
 	}
-	if grown := heap() - before; grown > 4*w.limit || w.Close() != nil {
+	if grown := heap() - before; grown > 4*w.stripeLimit || w.Close() != nil {
 		t.Fatalf("the heap grew by %d bytes", grown)
 	}
 }
