@@ -8,44 +8,48 @@ import (
 	"io"
 )
 
-// members reads the streams of a gzip file, one after the other.
-type members struct {
+// gzipReader reads a gzip file, which is a series of members: a header, a DEFLATE stream and a trailer.
+type gzipReader struct {
 	stream *Reader
-	// header only ever reads headers.
-	header    gzip.Reader
-	sum, size uint32
-	err       error
+	// headers is used only to read the headers.
+	headers gzip.Reader
+	// checksum and size are those of the current member so far.
+	checksum, size uint32
+	err            error
 }
 
 // NewGzipReader starts a gzip file.
 func NewGzipReader(source io.Reader) (io.Reader, error) {
-	m := &members{stream: NewReader(source)}
-	return m, m.header.Reset(&m.stream.input)
+	g := &gzipReader{stream: NewReader(source)}
+	return g, g.headers.Reset(&g.stream.input)
 }
 
-func (m *members) Read(p []byte) (int, error) {
-	for m.err == nil {
-		n, err := m.stream.Read(p)
+func (g *gzipReader) Read(p []byte) (int, error) {
+	for g.err == nil {
+		n, err := g.stream.Read(p)
 		if !errors.Is(err, io.EOF) {
-			m.sum, m.size = crc32.Update(m.sum, crc32.IEEETable, p[:n]), m.size+uint32(n)
+			g.checksum = crc32.Update(g.checksum, crc32.IEEETable, p[:n])
+			g.size += uint32(n)
 			return n, err
 		}
-		m.err = m.next()
+		g.err = g.nextMember()
 	}
-	return 0, m.err
+	return 0, g.err
 }
 
-// next checks the stream that has ended, and starts another or returns io.EOF.
-func (m *members) next() error {
-	r := m.stream
-	r.align()
+// nextMember checks the member that has ended, and starts another or returns io.EOF.
+func (g *gzipReader) nextMember() error {
+	in := &g.stream.input
+	in.align()
 	var trailer [8]byte
-	if _, err := io.ReadFull(&r.input, trailer[:]); err != nil {
-		return r.cutOff()
+	if _, err := io.ReadFull(in, trailer[:]); err != nil {
+		return in.cutOffError()
 	}
-	if binary.LittleEndian.Uint32(trailer[:]) != m.sum || binary.LittleEndian.Uint32(trailer[4:]) != m.size {
+	if binary.LittleEndian.Uint32(trailer[:]) != g.checksum || binary.LittleEndian.Uint32(trailer[4:]) != g.size {
 		return gzip.ErrChecksum
 	}
-	m.sum, m.size, r.taken, r.made, r.final, r.err = 0, 0, 0, 0, false, nil
-	return m.header.Reset(&r.input)
+	g.checksum = 0
+	g.size = 0
+	g.stream.restart()
+	return g.headers.Reset(in)
 }

@@ -6,36 +6,47 @@ import (
 	"io"
 )
 
-// input is packed data, read by bits or by bytes.
+const (
+	inputBytes = 64 << 10
+	// inputMargin is more than one symbol or block header reads. The buffer has that much padding behind the last
+	// byte, so bits are read without a check, and overrun tells afterwards whether they were there.
+	inputMargin = 32
+)
+
+// input is compressed data, read by bits or by bytes.
 type input struct {
 	source io.Reader
-	// ended is why the source gives no more.
-	ended error
+	// sourceErr is why the source gives no more.
+	sourceErr error
 	// bit is the position in buffer[:size].
 	bit, size int
-	buffer    [inputBytes + margin]byte
+	buffer    [inputBytes + inputMargin]byte
 }
 
-// fill leaves more than the margin to read, unless the source has ended.
+// fill leaves more than twice the margin to read, unless the source has ended.
 func (in *input) fill() {
-	if at := in.bit >> 3; in.size-at <= 2*margin && in.ended == nil {
-		in.size, in.bit = copy(in.buffer[:], in.buffer[at:in.size]), in.bit&7
-		for in.size <= 2*margin && in.ended == nil {
-			var n int
-			n, in.ended = in.source.Read(in.buffer[in.size:inputBytes])
-			in.size += n
-		}
+	at := in.bit >> 3
+	if in.size-at > 2*inputMargin || in.sourceErr != nil {
+		return
+	}
+	in.size = copy(in.buffer[:], in.buffer[at:in.size])
+	in.bit &= 7
+	for in.size <= 2*inputMargin && in.sourceErr == nil {
+		var n int
+		n, in.sourceErr = in.source.Read(in.buffer[in.size:inputBytes])
+		in.size += n
 	}
 }
 
 // overrun reports whether bits were taken from behind the end.
 func (in *input) overrun() bool { return in.bit > 8*in.size }
 
-func (in *input) cutOff() error {
-	if errors.Is(in.ended, io.EOF) {
+// cutOffError returns the error for input that has ended inside a stream.
+func (in *input) cutOffError() error {
+	if errors.Is(in.sourceErr, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
-	return in.ended
+	return in.sourceErr
 }
 
 // peek returns at least the next 57 bits.
@@ -51,17 +62,18 @@ func (in *input) take(bits int) int {
 
 func (in *input) align() { in.bit = (in.bit + 7) &^ 7 }
 
-// Read needs an aligned position.
+// Read reads whole bytes, so the position must be aligned.
 func (in *input) Read(p []byte) (int, error) {
-	if in.fill(); in.bit >= 8*in.size {
-		return 0, in.ended
+	in.fill()
+	if in.bit >= 8*in.size {
+		return 0, in.sourceErr
 	}
 	n := copy(p, in.buffer[in.bit>>3:in.size])
 	in.bit += 8 * n
 	return n, nil
 }
 
-// ReadByte keeps the reader of gzip headers from reading ahead.
+// ReadByte is here for gzip.Reader, which would otherwise add a buffer and read beyond the header.
 func (in *input) ReadByte() (byte, error) {
 	var one [1]byte
 	_, err := in.Read(one[:])

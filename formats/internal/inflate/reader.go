@@ -1,5 +1,10 @@
-// Package inflate unpacks DEFLATE (RFC 1951) and gzip (RFC 1952). It is a fast path: a general library takes its input
-// a byte at a time, which made unpacking the largest cost of reading a gzip CSV. This one takes a word at a time.
+// Package inflate decompresses DEFLATE (RFC 1951) and gzip (RFC 1952). Start at Reader.Read and Reader.decodeSymbols.
+//
+// A stream is a series of blocks, each stored as it is or coded. A coded block is a series of Huffman-coded symbols:
+// literal bytes, and matches, each of which is a length and a distance back into the output.
+//
+// klauspost/compress takes its input a byte at a time, and this package a word at a time. That saves over a tenth of
+// the CPU time of a whole job from gzip CSV to Parquet, which is why it exists. docs/performance.md has the figures.
 package inflate
 
 import (
@@ -9,13 +14,13 @@ import (
 )
 
 const (
-	inputBytes = 64 << 10
-	// margin is more input than one step reads. Behind the last byte, that much of the buffer is padding.
-	margin       = 32
+	// historyBytes is how far back a match may reach.
 	historyBytes = 32 << 10
 	outputBytes  = historyBytes + 128<<10
-	// excess is more output than one step writes.
-	excess = 320
+	// outputMargin is more than one symbol writes, so the end of the output is checked only between symbols.
+	outputMargin = 320
+	// A match of up to shortMatch bytes is copied as that many, which needs no call.
+	shortMatch = 32
 )
 
 var (
@@ -24,28 +29,31 @@ var (
 	errDistance = errors.New("a block refers to data before the start")
 )
 
-type block uint8
+type state uint8
 
 const (
-	between block = iota
-	stored
-	coded
+	betweenBlocks state = iota
+	inStoredBlock
+	inCodedBlock
 )
 
-// Reader unpacks one DEFLATE stream. It reads ahead of the stream's end.
+// Reader decompresses one DEFLATE stream. It may read its source beyond the stream's end.
 type Reader struct {
 	input
-	// output[taken:made] is yet to be read.
-	taken, made int
-	err         error
+	// output[returned:written] has been decompressed, and not yet returned by Read. What precedes it is the history.
+	returned, written int
+	err               error
 
-	block       block
-	final       bool
-	storedLeft  int
-	fixedTables bool
+	state       state
+	isLastBlock bool
+	// storedLeft counts the rest of a stored block.
+	storedLeft int
+	// hasFixedCodes says that the tables hold the format's fixed codes, and need not be built for them again.
+	hasFixedCodes bool
 
+	// lengths decodes literals, the lengths of matches and the end of a block.
 	lengths, distances table
-	output             [outputBytes + excess]byte
+	output             [outputBytes + outputMargin]byte
 }
 
 // NewReader starts a stream.
@@ -55,115 +63,151 @@ func NewReader(source io.Reader) *Reader {
 	return r
 }
 
+// restart prepares for another stream, which starts at the input's position.
+func (r *Reader) restart() {
+	r.returned = 0
+	r.written = 0
+	r.isLastBlock = false
+	r.err = nil
+}
+
 func (r *Reader) Read(p []byte) (int, error) {
-	if r.taken == r.made && r.made >= outputBytes {
-		r.made = copy(r.output[:], r.output[r.made-historyBytes:r.made])
-		r.taken = r.made
+	if r.returned == r.written && r.written >= outputBytes {
+		r.written = copy(r.output[:], r.output[r.written-historyBytes:r.written])
+		r.returned = r.written
 	}
-	for r.taken == r.made && r.err == nil {
-		before := r.made
+	for r.returned == r.written && r.err == nil {
 		r.fill()
-		// What was made from the padding is no data.
-		if r.err = r.step(); r.overrun() {
-			r.made, r.err = before, r.cutOff()
+		r.err = r.step()
+		if r.overrun() {
+			// The step has read the padding behind the input, so its output is not data.
+			r.written = r.returned
+			r.err = r.cutOffError()
 		}
 	}
-	if r.taken == r.made {
+	if r.returned == r.written {
 		return 0, r.err
 	}
-	n := copy(p, r.output[r.taken:r.made])
-	r.taken += n
+	n := copy(p, r.output[r.returned:r.written])
+	r.returned += n
 	return n, nil
 }
 
 func (r *Reader) step() error {
 	switch {
-	case r.block == coded:
-		return r.decode()
-	case r.block == stored:
-		n, err := r.input.Read(r.output[r.made:min(r.made+r.storedLeft, outputBytes)])
-		if r.made, r.storedLeft = r.made+n, r.storedLeft-n; r.storedLeft == 0 {
-			r.block = between
-		} else if err != nil {
-			return r.cutOff()
-		}
-		return nil
-	case r.final:
+	case r.state == inCodedBlock:
+		return r.decodeSymbols()
+	case r.state == inStoredBlock:
+		return r.copyStored()
+	case r.isLastBlock:
 		return io.EOF
+	default:
+		return r.beginBlock()
 	}
-	return r.beginBlock()
 }
 
 func (r *Reader) beginBlock() error {
-	r.final = r.take(1) == 1
+	const stored, fixedCodes, ownCodes = 0, 1, 2
+	r.isLastBlock = r.take(1) == 1
 	switch r.take(2) {
-	case 0:
+	case stored:
 		r.align()
-		if r.block, r.storedLeft = stored, r.take(16); r.storedLeft^r.take(16) != 0xffff {
+		r.state = inStoredBlock
+		r.storedLeft = r.take(16)
+		complement := r.take(16)
+		if r.storedLeft^complement != 0xffff {
 			return errBlock
 		}
-	case 1:
-		if r.block = coded; !r.fixedTables {
+	case fixedCodes:
+		r.state = inCodedBlock
+		if !r.hasFixedCodes {
 			r.useFixedCodes()
 		}
-	case 2:
-		if r.block = coded; !r.readCodes() {
-			return errBlock
-		}
+	case ownCodes:
+		r.state = inCodedBlock
+		return r.readCodes()
 	default:
 		return errBlock
 	}
 	return nil
 }
 
-// decode takes at least one symbol, and more until the block, the room or all but the input's margin is used up.
-func (r *Reader) decode() error {
-	// word has count bits of the input before byte at.
-	at, made, lastAt := r.bit>>3+7, r.made, r.size-margin
-	word, count := r.peek(), uint(56-r.bit&7)
-	var err error
+func (r *Reader) copyStored() error {
+	n, err := r.input.Read(r.output[r.written:min(r.written+r.storedLeft, outputBytes)])
+	r.written += n
+	r.storedLeft -= n
+	if r.storedLeft == 0 {
+		r.state = betweenBlocks
+	} else if err != nil {
+		return r.cutOffError()
+	}
+	return nil
+}
+
+// decodeSymbols decodes at least one symbol. It goes on until the block ends, the output is full,
+// or only the input's margin is left.
+func (r *Reader) decodeSymbols() (err error) {
+	// The low bitCount bits of word are the input just before byte next. That is at least 48, enough for a match.
+	word := r.peek()
+	bitCount := uint(56 - r.bit&7)
+	next := r.bit>>3 + 7
+	written := r.written
+	// The loop ends once next reaches stop. Setting stop to 0 ends it without another test for each symbol.
+	stop := r.size - inputMargin
 	for {
-		e := r.lengths.find(word, lengthBits)
+		symbol := r.lengths.find(word, lengthIndexBits)
 		switch {
-		case e&literal != 0:
-			r.output[made] = byte(e.base())
-			made, word, count = made+1, word>>e.bits(), count-e.bits()
-		case e&span != 0:
-			length := e.value(word)
-			word, count = word>>e.bits(), count-e.bits()
-			e = r.distances.find(word, distanceBits)
-			from := made - e.value(word)
-			word, count = word>>e.bits(), count-e.bits()
+		case symbol&isLiteral != 0:
+			r.output[written] = byte(symbol.base())
+			written++
+			word >>= symbol.bits()
+			bitCount -= symbol.bits()
+		case symbol&isMatchPart != 0:
+			length := symbol.value(word)
+			word >>= symbol.bits()
+			bitCount -= symbol.bits()
+			symbol = r.distances.find(word, distanceIndexBits)
+			from := written - symbol.value(word)
+			word >>= symbol.bits()
+			bitCount -= symbol.bits()
 			switch {
-			case e&span == 0:
-				err, lastAt = errCode, 0
+			case symbol&isMatchPart == 0:
+				err = errCode
+				stop = 0
 			case from < 0:
-				err, lastAt = errDistance, 0
-			case length <= 32 && made-from >= length:
-				value := [32]byte(r.output[from : from+32])
-				*(*[32]byte)(r.output[made : made+32]) = value
-				made += length
+				err = errDistance
+				stop = 0
+			case length <= shortMatch && written-from >= length:
+				match := [shortMatch]byte(r.output[from : from+shortMatch])
+				*(*[shortMatch]byte)(r.output[written : written+shortMatch]) = match
+				written += length
 			default:
-				made = repeat(r.output[:made+length], from, made)
+				written = copyMatch(r.output[:written+length], from, written)
 			}
-		case e&endOfBlock != 0:
-			r.block, count, lastAt = between, count-e.bits(), 0
+		case symbol&isEndOfBlock != 0:
+			r.state = betweenBlocks
+			bitCount -= symbol.bits()
+			stop = 0
 		default:
-			err, lastAt = errCode, 0
+			err = errCode
+			stop = 0
 		}
-		if at >= lastAt || made >= outputBytes {
-			r.bit, r.made = 8*at-int(count), made
+		if next >= stop || written >= outputBytes {
+			r.bit = 8*next - int(bitCount)
+			r.written = written
 			return err
 		}
-		word |= binary.LittleEndian.Uint64(r.buffer[at:at+8]) << (count & 63)
-		at, count = at+int((63-count)>>3), count|56
+		// Refill word with as many whole bytes as fit.
+		word |= binary.LittleEndian.Uint64(r.buffer[next:next+8]) << (bitCount & 63)
+		next += int((63 - bitCount) >> 3)
+		bitCount |= 56
 	}
 }
 
-// repeat fills the rest of out, from made on, with what starts at from. The two may overlap.
-func repeat(out []byte, from, made int) int {
-	for made < len(out) {
-		made += copy(out[made:], out[from:made])
+// copyMatch fills out[written:] with the bytes that start at from. The match may overlap what it writes.
+func copyMatch(out []byte, from, written int) int {
+	for written < len(out) {
+		written += copy(out[written:], out[from:written])
 	}
-	return made
+	return written
 }
