@@ -106,7 +106,8 @@ func TestSecretsStayTextAndHidden(t *testing.T) {
 		t.Fatalf("got %q, printed as %v", string(sasl.Password), sasl)
 	}
 	for _, bad := range []string{
-		"password: a,hunter2", "password: [hunter2]", `password: "hunter2`, "password: *hunter2", "password: !hunter2 x",
+		"password: a,hunter2", "password: [hunter2]", `password: "hunter2`,
+		"password: *hunter2", "password: !hunter2 x",
 	} {
 		_, err := configs.Parse("f.yaml", []byte(login(bad)))
 		if err == nil || strings.Contains(err.Error(), "hunter2") {
@@ -116,7 +117,8 @@ func TestSecretsStayTextAndHidden(t *testing.T) {
 }
 
 func TestWarehouseBorrowsItsDatasource(t *testing.T) {
-	text := strings.Replace(clean, "./lake", "s3://b/p", 1) + "datasources:\n  files: {type: s3, bucket: b, region: r}\n"
+	text := strings.Replace(clean, "./lake", "s3://b/p", 1) +
+		"datasources:\n  files: {type: s3, bucket: b, region: r}\n"
 	if got := parse(t, text).Pipelines[0].Lake.Store.Region; got != "r" {
 		t.Fatalf("got region %q", got)
 	}
