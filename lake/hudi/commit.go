@@ -101,7 +101,7 @@ func (c *recordCommit) build(ctx context.Context, offsets checkpoint.Offsets) (*
 	}
 	if err != nil {
 		// A stage that has failed may lack some of the pending rows, so no other attempt may use it.
-		return nil, commit.Permanent(c.overtaken(ctx, err))
+		return nil, commit.Permanent(c.asConflict(ctx, err))
 	}
 	if len(c.move.To) == 0 {
 		next.Timeline[len(next.Timeline)-1].CommitID = c.move.ID
@@ -138,8 +138,8 @@ func (c *recordCommit) offer(ctx context.Context, next *record) error {
 	return nil
 }
 
-// overtaken turns a missing file into lake.ErrConflict, if later commits may have deleted it.
-func (w *writer) overtaken(ctx context.Context, err error) error {
+// asConflict turns a missing file into lake.ErrConflict, if later commits may have deleted it.
+func (w *writer) asConflict(ctx context.Context, err error) error {
 	if !errors.Is(err, store.ErrNotFound) {
 		return err
 	}

@@ -31,7 +31,7 @@ func (w *writer) LookupEach(ctx context.Context, asked rows.Batch, columns *rows
 	for i, id := range ids {
 		candidates := concatenated(sources[i], readSchema(columns))
 		if err := keys.LookupByKey(candidates, keyColumns, byGroup[id], visitStored); err != nil {
-			return w.table.wrap(w.overtaken(ctx, err))
+			return w.table.wrap(w.asConflict(ctx, err))
 		}
 	}
 	return nil

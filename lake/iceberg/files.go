@@ -175,14 +175,14 @@ func (t *Table) filesOfManifests(ctx context.Context, manifests []iceberg.Manife
 
 // readManifest returns a manifest's live entries.
 func (t *Table) readManifest(ctx context.Context, manifest iceberg.ManifestFile) ([]iceberg.ManifestEntry, error) {
-	encoded := t.recent.get(manifest.FilePath())
+	encoded := t.manifestCache.get(manifest.FilePath())
 	if encoded == nil {
 		var err error
 		encoded, err = t.get(ctx, manifest.FilePath())
 		if err != nil {
 			return nil, err
 		}
-		t.recent.add(manifest.FilePath(), encoded)
+		t.manifestCache.add(manifest.FilePath(), encoded)
 	}
 	entries, err := iceberg.ReadManifest(manifest, bytes.NewReader(encoded), true)
 	if err != nil {

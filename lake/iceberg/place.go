@@ -39,26 +39,26 @@ func (p place) taggedFor(id uuid.UUID) place {
 // Stores returns a store that holds an address outside the warehouse.
 type Stores func(ctx context.Context, url string) (store.Store, error)
 
-// reach finds the store of an address that a catalog names, in the warehouse or outside it.
-type reach struct {
+// storeFinder finds the store of an address that a catalog names, in the warehouse or outside it.
+type storeFinder struct {
 	warehouse store.Store
 	others    Stores
 }
 
-func (r reach) storeOf(ctx context.Context, url string) (store.Store, error) {
-	if _, inside := r.warehouse.Key(url); inside {
-		return r.warehouse, nil
+func (f storeFinder) storeOf(ctx context.Context, url string) (store.Store, error) {
+	if _, inside := f.warehouse.Key(url); inside {
+		return f.warehouse, nil
 	}
-	return r.others(ctx, url)
+	return f.others(ctx, url)
 }
 
 // placeOf returns a table's place. vended is a store with the credentials that the catalog vended, or nil.
-func (r reach) placeOf(ctx context.Context, metadata table.Metadata, vended store.Store) (place, error) {
+func (f storeFinder) placeOf(ctx context.Context, metadata table.Metadata, vended store.Store) (place, error) {
 	url := strings.TrimSuffix(metadata.Location(), "/") + "/"
 	in := vended
 	if in == nil {
 		var err error
-		in, err = r.storeOf(ctx, url)
+		in, err = f.storeOf(ctx, url)
 		if err != nil {
 			return place{}, err
 		}

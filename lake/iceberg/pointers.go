@@ -34,7 +34,7 @@ var fileNumber = regexp.MustCompile(`^v?(\d{1,9})[-.]`)
 // pointerCatalog is the catalog of one table in Pointers. A commit is conditional on the
 // very file that it was checked against.
 type pointerCatalog struct {
-	reach
+	storeFinder
 	server Pointers
 	name   lake.Name
 }

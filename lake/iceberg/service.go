@@ -42,7 +42,7 @@ type Entry struct {
 // serviceCatalog is the catalog of one table in a Service. A commit is conditional on the
 // snapshot whose offsets it was checked against.
 type serviceCatalog struct {
-	reach
+	storeFinder
 	server Service
 	name   lake.Name
 }

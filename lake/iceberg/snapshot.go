@@ -187,6 +187,6 @@ func (w *writer) writeManifest(
 		return nil, err
 	}
 	url := w.put(ctx, w.newKey("metadata/", "-m.avro"), encoded.Bytes(), edit)
-	w.table.recent.add(url, encoded.Bytes())
+	w.table.manifestCache.add(url, encoded.Bytes())
 	return out.ToManifestFile(url, int64(encoded.Len()))
 }

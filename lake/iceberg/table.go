@@ -27,9 +27,9 @@ type Table struct {
 	place
 	// committing is full while a handle of this process commits to the table. Only the catalog keeps commits
 	// apart, but without this a maintainer would lose every race to a writer that never pauses.
-	committing  chan struct{}
-	recent      *manifestCache
-	maintenance *maintain.Controller
+	committing    chan struct{}
+	manifestCache *manifestCache
+	maintenance   *maintain.Controller
 
 	head version
 	// state is what the head says about schema and offsets.

@@ -46,14 +46,14 @@ func NewWarehouse(s store.Store) *Warehouse {
 // WithPointers returns a catalog's tables, and creates new ones at the store's root.
 func WithPointers(s store.Store, others Stores, server Pointers) *Warehouse {
 	return newWarehouse(s, server, func(name lake.Name) catalog {
-		return pointerCatalog{reach{s, others}, server, name}
+		return pointerCatalog{storeFinder{s, others}, server, name}
 	})
 }
 
 // WithService returns a catalog's tables. The catalog says where new ones go.
 func WithService(s store.Store, others Stores, server Service) *Warehouse {
 	return newWarehouse(s, server, func(name lake.Name) catalog {
-		return serviceCatalog{reach{s, others}, server, name}
+		return serviceCatalog{storeFinder{s, others}, server, name}
 	})
 }
 
@@ -61,12 +61,12 @@ func WithService(s store.Store, others Stores, server Service) *Warehouse {
 func (w *Warehouse) Table(name lake.Name) lake.Table {
 	committing, _ := w.committing.LoadOrStore(name, make(chan struct{}, 1))
 	return &Table{
-		name:        name,
-		catalog:     w.catalogOf(name),
-		place:       defaultPlace(w.store, name),
-		committing:  committing.(chan struct{}),
-		recent:      &w.manifestCache,
-		maintenance: w.maintenance,
+		name:          name,
+		catalog:       w.catalogOf(name),
+		place:         defaultPlace(w.store, name),
+		committing:    committing.(chan struct{}),
+		manifestCache: &w.manifestCache,
+		maintenance:   w.maintenance,
 	}
 }
 

@@ -73,7 +73,6 @@ type pending struct {
 	keysRepeat bool
 	// compaction is set instead of keyChanges when the files are copies.
 	compaction *compaction
-	changes    []struct{}
 }
 
 // openFile is a data file that takes the rows of one partition.
