@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -26,6 +27,7 @@ func HashKeys(hashes []KeyHash, batch *rows.Batch, key []int) []KeyHash {
 	for i, id := range key {
 		columns[i] = NewValueAppender(batch.Column(id))
 	}
+	hashes = slices.Grow(hashes, batch.Len)
 	var encoded []byte
 	for row := range batch.Len {
 		encoded = encoded[:0]

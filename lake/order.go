@@ -39,6 +39,7 @@ const (
 // SortKeys appends the key of each row of primitive columns. A null sorts as whatever its slot holds.
 func SortKeys(keys []SortKey, columns []arrow.Array) []SortKey {
 	count := columns[0].Len()
+	keys = slices.Grow(keys, count)
 	if integer := Integers(columns[0]); integer != nil && len(columns) == 1 {
 		for row := range count {
 			keys = append(keys, SortKey{head: uint64(integer(row)) ^ signBit})
