@@ -16,7 +16,7 @@ RELEASE_FLAGS = $(DIST_FLAGS) -ldflags '-s -w -X main.version=$(VERSION)'
 
 TOOL_GROUPS = $(basename $(notdir $(wildcard test/tools/*.tools)))
 
-.PHONY: build dist test lint test-system test-system-full simulate bench fuzz
+.PHONY: build dist test test-race lint test-system test-system-full simulate mutants bench fuzz
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/lakefeed ./cmd/lakefeed
@@ -33,6 +33,13 @@ dist:
 
 test:
 	go test ./... $(ARGS)
+
+# The packages whose goroutines share state. The race detector needs a C compiler.
+RACE_PACKAGES = ./stream/... ./internal/... ./batch/flow ./lake/backfill ./lake/commit ./lake/datafile ./lake/maintain \
+	./connectors/kafka ./connectors/store
+
+test-race:
+	CGO_ENABLED=1 go test -race -short $(RACE_PACKAGES) $(ARGS)
 
 # golangci-lint finds cached results by content, but they name the files of the checkout that made them.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.golangci_cache
@@ -54,6 +61,10 @@ test-system-full:
 
 simulate:
 	GOGC=800 go test -timeout 0 -run Simulation ./lake/iceberg ./lake/paimon ./lake/hudi -seeds $(SEEDS)
+	GOGC=800 go test -timeout 0 -run TestSimulation ./stream -pipeline-seeds $(SEEDS)
+
+mutants:
+	go test -count=1 -timeout 0 -v ./test/mutants -mutants
 
 bench:
 	test/tools/install bench

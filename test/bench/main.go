@@ -23,7 +23,7 @@ type options struct {
 	appendRows, upsertRows int
 	runs, peerRuns         int
 	workloads, sides       []string
-	interval               time.Duration
+	interval, storeDelay   time.Duration
 	memory, plot           string
 	keep                   bool
 	batchRows              int
@@ -67,6 +67,7 @@ func parseFlags() (options, error) {
 	workloads := flag.String("workloads", allWorkloads, "workloads to run")
 	sides := flag.String("sides", allSides, "sides to run; tenth is lakefeed on a tenth of the events")
 	flag.DurationVar(&o.interval, "interval", 10*time.Second, "commit interval of every side")
+	flag.DurationVar(&o.storeDelay, "store-delay", 200*time.Millisecond, "what slow-store adds to each request")
 	flag.StringVar(&o.memory, "memory", "", "lakefeed's memory budget, if not its default")
 	flag.StringVar(&o.plot, "plot", "", "an SVG file in which to draw the Append and Upsert figures")
 	flag.BoolVar(&o.keep, "keep", false, "afterwards, keep the servers and topics up until interrupted, for profiling")

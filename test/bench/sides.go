@@ -22,7 +22,7 @@ var sides = []side{
 	{"paimon-java", "Paimon's Java writer", "upsert", (*bench).measurePaimonPeer, true},
 	{"hudi", "lakefeed into Hudi", "upsert", (*bench).measureHudi, true},
 	{"hudi-writer", "Hudi's writer in Spark", "upsert", (*bench).measureHudiWriter, true},
-	{"slow-store", "lakefeed, 50 ms added to each request", "append upsert", (*bench).measureSlowStore, false},
+	{"slow-store", "lakefeed, each request delayed", "append upsert", (*bench).measureSlowStore, false},
 	{"tenth", "lakefeed, a tenth of the events", "append upsert", (*bench).measureLakefeed, false},
 	{"limit", "Fetch and discard", "append upsert", (*bench).measureLimit, false},
 	{"all-cores", "lakefeed on all cores", "partition", func(b *bench, data *dataset, id string) (sample, error) {

@@ -21,7 +21,7 @@ func (b *bench) measureSlowStore(data *dataset, id string) (sample, error) {
 	proxy := httptest.NewServer(&httputil.ReverseProxy{
 		Transport: &http.Transport{MaxIdleConnsPerHost: 64, WriteBufferSize: 256 << 10, DisableCompression: true},
 		Rewrite: func(r *httputil.ProxyRequest) {
-			time.Sleep(50 * time.Millisecond)
+			time.Sleep(b.storeDelay)
 			r.Out.URL.Scheme, r.Out.URL.Host = server.Scheme, server.Host // the signature covers Host, which stays
 		},
 	})
