@@ -67,7 +67,8 @@ type Run struct {
 	MeasureInput bool
 	// Previewing is set for a dry run or a check, which commits nothing.
 	Previewing bool
-	// SaveAttempt is set in a sync. A sink whose rows a rerun could double calls it before any of them can land.
+	// SaveAttempt is set in a sync. A sink whose rows a rerun could double calls it before any of them can land,
+	// and may call it with the zero Attempt once it knows that none has.
 	SaveAttempt func(Attempt) error
 
 	// Input is set once the reader and the transformers are open.

@@ -46,11 +46,12 @@ type Attempt struct {
 	// Objects is the prefix of the keys of the attempt's files.
 	Objects string `json:"objects,omitempty"`
 
-	// The others are for a lake table. A copy of Rows rows, begun At a time, was about to commit on top of the
-	// snapshot After.
-	Rows  int64     `json:"rows,omitempty"`
-	At    time.Time `json:"at,omitzero"`
-	After string    `json:"after,omitempty"`
+	// The others are for a lake table. A copy of Rows rows, begun At a time, was about to make the commit with the ID
+	// Commit, on top of the snapshot After. Some stored records have no Commit.
+	Commit string    `json:"commit,omitempty"`
+	Rows   int64     `json:"rows,omitempty"`
+	At     time.Time `json:"at,omitzero"`
+	After  string    `json:"after,omitempty"`
 }
 
 // CheckPlaceholders records a fault unless a template gives each table a place of its own.

@@ -256,7 +256,8 @@ func (s *sink) commit() (out flow.Output, err error) {
 			return out, fmt.Errorf("table %s: %w", s.name, err)
 		}
 	}
-	if err := s.saveAttempt(); err != nil {
+	load.CommitID, err = s.saveAttempt()
+	if err != nil {
 		return out, err
 	}
 	written := s.output.Usage().Written
@@ -265,6 +266,7 @@ func (s *sink) commit() (out flow.Output, err error) {
 	case errors.Is(err, backfill.ErrOutcomeUnknown):
 		return out, fmt.Errorf("%w: look at `lakefeed table show` before running the job again", err)
 	case err != nil:
+		s.withdrawAttempt(err)
 		return out, fmt.Errorf("%w; nothing was committed, so run the job again", err)
 	}
 	if s.overwrite != nil && !merged.Truncated {

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"lakefeed/batch/flow"
 	"lakefeed/batch/script"
 	"lakefeed/batch/steps/internal/columnlist"
 	"lakefeed/configs"
-	"lakefeed/connectors/store"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 	"lakefeed/lake/backfill"
@@ -127,25 +124,4 @@ func (w *writer) planNewTable(r *flow.Run) (backfill.Plan, error) {
 		return backfill.Plan{}, err
 	}
 	return w.backfillPlan(mapping.To), nil
-}
-
-// saveAttempt has a sync record the commit that is about to be made, if making it twice would double the rows.
-func (s *sink) saveAttempt() error {
-	if s.run.SaveAttempt == nil || !s.addsRowsBlindly() {
-		return nil
-	}
-	// Snapshots have their time in milliseconds, and Hudi's is that of the first write.
-	began := s.began.Truncate(time.Millisecond)
-	return s.run.SaveAttempt(flow.Attempt{Rows: s.rowCount, At: began, After: currentSnapshot(s.table)})
-}
-
-// Recover implements flow.SyncWriter. A commit lands whole or not at all, so there is nothing to remove.
-func (w *writer) Recover(ctx context.Context, r *flow.Run, home store.Store, last flow.Attempt) (bool, error) {
-	table := r.OpenWarehouse[w.format](home, configs.Lake{Hudi: w.hudi}).Table(w.name)
-	if state, err := table.Load(ctx); err != nil || state.Schema == nil {
-		return false, err
-	}
-	return slices.ContainsFunc(table.Describe().Snapshots, func(s lake.Snapshot) bool {
-		return s.ID != last.After && !s.Time.Before(last.At) && s.AddedRows == last.Rows
-	}), nil
 }

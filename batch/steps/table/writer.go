@@ -9,7 +9,8 @@
 //   - sink.go writes and commits.
 //   - partition.go and overwrite.go decide which partitions an overwrite replaces.
 //   - backfill.go and streamed_rows.go keep the job from undoing what a stream has done.
-//   - window.go keeps a repeated incremental window from doubling rows, and sync.go a repeated whole-database sync.
+//   - sync.go serves a whole-database sync.
+//   - window.go keeps a repeated incremental window from doubling rows, and attempt.go a repeated sync.
 package table
 
 import (
