@@ -120,8 +120,8 @@ func (f *partitionField) is(wanted lake.PartitionField, schema *rows.Schema) boo
 		(strings.EqualFold(wanted.Column, f.Column) || strings.EqualFold(wanted.Column, f.describe(schema).Column))
 }
 
-// speller returns a function that appends a row's partition value as text, and nothing for a null.
-func (f *partitionField) speller(batch *rows.Batch) speller {
+// valueAppender returns a function that appends a row's partition value as text, and nothing for a null.
+func (f *partitionField) valueAppender(batch *rows.Batch) textAppender {
 	source, _ := lake.FindColumn(batch.Schema, f.Source)
 	column := source.Column(batch)
 	appendValue := f.transformer(source.Field.Type, column.Values)
@@ -138,9 +138,9 @@ var timeLayouts = map[lake.Transform]string{
 }
 
 // transformer returns a function that appends the transform of a value that is not null.
-func (f *partitionField) transformer(t rows.Type, column arrow.Array) speller {
+func (f *partitionField) transformer(t rows.Type, column arrow.Array) textAppender {
 	const secondsPerDay = 24 * 60 * 60
-	appendText := newSpeller(t, column)
+	appendText := newTextAppender(t, column)
 	integerAt := lake.Integers(column)
 	layout := timeLayouts[f.Transform]
 	width := int64(f.Width)
@@ -188,7 +188,7 @@ func partitionBucket(text []byte, buckets int64) int64 {
 type partitioner struct {
 	fields []partitionField
 	// appendValue holds a function for each field.
-	appendValue []speller
+	appendValue []textAppender
 	// value is scratch space.
 	value []byte
 }
@@ -196,7 +196,7 @@ type partitioner struct {
 func newPartitioner(s *spec, batch *rows.Batch) *partitioner {
 	p := &partitioner{fields: s.Partitions}
 	for i := range s.Partitions {
-		p.appendValue = append(p.appendValue, s.Partitions[i].speller(batch))
+		p.appendValue = append(p.appendValue, s.Partitions[i].valueAppender(batch))
 	}
 	return p
 }

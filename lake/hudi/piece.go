@@ -98,7 +98,7 @@ func (w *writer) pieceRows(batches []rows.Batch, l *locatedRows, changes *groupC
 // derivedColumn repeats the partition value that all of a group's rows have. A tombstone cannot tell it.
 func derivedColumn(f *partitionField, user *rows.Batch, deleted []bool) arrow.Array {
 	if row := slices.Index(deleted, false); row >= 0 {
-		if value := f.speller(user)(nil, row); len(value) > 0 {
+		if value := f.valueAppender(user)(nil, row); len(value) > 0 {
 			return repeatText(string(value), user.Len)
 		}
 	}

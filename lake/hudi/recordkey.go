@@ -21,11 +21,11 @@ const (
 	emptyKey = "__empty__"
 )
 
-// speller appends the text of a value that is not null.
-type speller func(dst []byte, row int) []byte
+// textAppender appends the text of a value that is not null.
+type textAppender func(dst []byte, row int) []byte
 
-// newSpeller spells a primitive column as Hudi's key generators do. Widening the column changes no text.
-func newSpeller(t rows.Type, column arrow.Array) speller {
+// newTextAppender formats a primitive column as Hudi's key generators do. Widening the column changes no text.
+func newTextAppender(t rows.Type, column arrow.Array) textAppender {
 	integer, raw := lake.Integers(column), lake.Bytes(column)
 	switch {
 	case t.Kind == rows.String:
@@ -58,16 +58,17 @@ type keyer struct {
 // keyPart is one column of a key.
 type keyPart struct {
 	// label is "name:" in a key of several columns, after a comma where one is due.
-	label  string
-	column arrow.Array
-	spell  speller
+	label      string
+	column     arrow.Array
+	appendText textAppender
 }
 
 func newKeyer(s *spec, batch *rows.Batch, key []int) keyer {
 	k := keyer{buckets: s.Buckets}
 	for i, id := range key {
 		at := batch.Schema.Index(id)
-		part := keyPart{column: batch.Columns[at], spell: newSpeller(batch.Schema.Fields[at].Type, batch.Columns[at])}
+		column := batch.Columns[at]
+		part := keyPart{column: column, appendText: newTextAppender(batch.Schema.Fields[at].Type, column)}
 		if len(key) > 1 {
 			part.label = s.Pinned[id] + ":"
 		}
@@ -80,7 +81,7 @@ func newKeyer(s *spec, batch *rows.Batch, key []int) keyer {
 }
 
 // append adds a row's record key, and returns the bucket that Hudi's bucket index gives it. Readers merge by
-// that text, so where Hudi's spelling would give two keys the same one, backslashes tell them apart.
+// that text, so where Hudi's format would give two keys the same one, backslashes tell them apart.
 func (k *keyer) append(dst []byte, row int) (_ []byte, bucket int) {
 	// The bucket comes from Java's List.hashCode of the values.
 	hash := int32(1)
@@ -91,7 +92,7 @@ func (k *keyer) append(dst []byte, row int) (_ []byte, bucket int) {
 		if part.column.IsNull(row) {
 			dst = append(dst, nullKey...)
 		} else {
-			dst = part.spell(dst, row)
+			dst = part.appendText(dst, row)
 			composite := part.label != ""
 			switch value := dst[start:]; {
 			case len(value) == 0:

@@ -26,7 +26,7 @@ func (w *writer) lookup(ctx context.Context, given rows.Batch, columns *rows.Sch
 		return err
 	}
 	s, t := w.schema, w.table
-	asked, err := recast(given, s.stored)
+	asked, err := convertTypes(given, s.stored)
 	if err != nil {
 		return err
 	}
@@ -39,11 +39,11 @@ func (w *writer) lookup(ctx context.Context, given rows.Batch, columns *rows.Sch
 		sortKeys: lake.SortKeys(nil, columnsOf(&asked, s.sortKey)),
 		columns:  s.stored.Project(s.storedIDs(columns)),
 		visit: func(stored rows.Batch, askers []int) error {
-			shown, err := s.show(stored, columns)
+			converted, err := s.toCallerRows(stored, columns)
 			if err != nil {
 				return err
 			}
-			return visit(shown, askers)
+			return visit(converted, askers)
 		},
 	}
 	// The pending files are listed first, so that what visit writes is not among them.

@@ -29,7 +29,7 @@ func (w *writer) PartitionsOf(given rows.Batch) ([]lake.Partition, []int32, erro
 	if err := w.useSchema(given.Schema); err != nil {
 		return nil, nil, w.table.wrap(err)
 	}
-	batch, err := recast(given, w.schema.stored)
+	batch, err := convertTypes(given, w.schema.stored)
 	if err != nil {
 		return nil, nil, w.table.wrap(err)
 	}

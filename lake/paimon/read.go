@@ -155,7 +155,7 @@ func (t *Table) scan(ctx context.Context, columns *rows.Schema, yield func(rows.
 		}
 		for b, err := range r.merged(ctx, t.files.places[at], records, dropDeletes) {
 			if err == nil {
-				b, err = s.show(b, columns)
+				b, err = s.toCallerRows(b, columns)
 			}
 			if err != nil || !yield(b, nil) {
 				return err

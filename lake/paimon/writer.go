@@ -136,7 +136,7 @@ func (w *writer) write(ctx context.Context, given []rows.Batch) error {
 
 // toStored converts a caller's rows to the stored schema, and refuses a value that its column cannot hold.
 func (s *schema) toStored(given rows.Batch) (rows.Batch, error) {
-	batch, err := recast(given, s.stored)
+	batch, err := convertTypes(given, s.stored)
 	if err != nil {
 		return rows.Batch{}, err
 	}

@@ -15,12 +15,12 @@ import (
 	"lakefeed/lake"
 )
 
-// recast converts a batch from a caller's types to the stored ones, or back. The two schemas have the same
+// convertTypes converts a batch from a caller's types to the stored ones, or back. The two schemas have the same
 // fields in the same order, and differ only as typesOption says.
-func recast(b rows.Batch, to *rows.Schema) (rows.Batch, error) {
+func convertTypes(b rows.Batch, to *rows.Schema) (rows.Batch, error) {
 	out := rows.Batch{Schema: to, Columns: slices.Clone(b.Columns), Ops: b.Ops, Len: b.Len}
 	for i, f := range to.Fields {
-		data, err := recastData(b.Columns[i].Data(), b.Schema.Fields[i].Type, f.Type)
+		data, err := convertData(b.Columns[i].Data(), b.Schema.Fields[i].Type, f.Type)
 		if err != nil {
 			return out, fmt.Errorf("column %s: %w", f.Name, err)
 		}
@@ -31,12 +31,12 @@ func recast(b rows.Batch, to *rows.Schema) (rows.Batch, error) {
 	return out, nil
 }
 
-func recastData(data arrow.ArrayData, from, to rows.Type) (_ arrow.ArrayData, err error) {
+func convertData(data arrow.ArrayData, from, to rows.Type) (_ arrow.ArrayData, err error) {
 	if !to.Nested() {
 		if from.Kind == to.Kind {
 			return data, nil
 		}
-		return recastValues(array.MakeFromData(data), from, to)
+		return convertValues(array.MakeFromData(data), from, to)
 	}
 	// A map has one child, a struct of its entries, whose children are the keys and the values.
 	parent := data
@@ -45,7 +45,7 @@ func recastData(data arrow.ArrayData, from, to rows.Type) (_ arrow.ArrayData, er
 	}
 	members := slices.Clone(parent.Children())
 	for i := range members {
-		members[i], err = recastData(members[i], from.Fields[i].Type, to.Fields[i].Type)
+		members[i], err = convertData(members[i], from.Fields[i].Type, to.Fields[i].Type)
 		if err != nil {
 			return nil, err
 		}
@@ -58,8 +58,8 @@ func recastData(data arrow.ArrayData, from, to rows.Type) (_ arrow.ArrayData, er
 	return array.NewData(target, data.Len(), data.Buffers(), members, data.NullN(), 0), nil
 }
 
-// recastValues converts a primitive column. Only a value that another writer has stored can fail to fit.
-func recastValues(values arrow.Array, from, to rows.Type) (arrow.ArrayData, error) {
+// convertValues converts a primitive column. Only a value that another writer has stored can fail to fit.
+func convertValues(values arrow.Array, from, to rows.Type) (arrow.ArrayData, error) {
 	out := &columns.New([]rows.Field{{Type: to}})[0]
 	integerAt, bytesAt := lake.Integers(values), lake.Bytes(values)
 	var scratch []byte
@@ -106,15 +106,15 @@ func (s *schema) storedIDs(columns *rows.Schema) (ids []int) {
 	return ids
 }
 
-// show converts stored rows to a caller's columns. A column that this schema lacks is null.
-func (s *schema) show(b rows.Batch, columns *rows.Schema) (rows.Batch, error) {
+// toCallerRows converts stored rows to a caller's columns. A column that this schema lacks is null.
+func (s *schema) toCallerRows(b rows.Batch, columns *rows.Schema) (rows.Batch, error) {
 	storedIDs := s.storedIDs(columns)
 	callerIDs := make([]int, len(storedIDs))
 	for i, id := range storedIDs {
 		callerIDs[i] = toCallerID(id)
 	}
 	b = rows.Conform(b, s.stored.Project(storedIDs))
-	b, err := recast(b, s.shown.Project(callerIDs))
+	b, err := convertTypes(b, s.shown.Project(callerIDs))
 	if err != nil {
 		return b, err
 	}
