@@ -8,6 +8,7 @@ import (
 
 	"lakefeed/connectors/store"
 	"lakefeed/lake"
+	"lakefeed/lake/maintain"
 	"lakefeed/stream/internal/lowmark"
 	"lakefeed/stream/internal/survey"
 	"lakefeed/stream/source"
@@ -44,6 +45,9 @@ func Connect(ctx context.Context, settings *Settings, to Lake, log *zap.Logger) 
 // New returns a pipeline that reads the given source, and closes it in Close.
 func New(settings *Settings, from source.Source, to Lake, log *zap.Logger) *Pipeline {
 	log = log.With(zap.String("pipeline", settings.Name))
+	// Some formats expire snapshots as they commit, so a reset or a replay must keep to the retention too.
+	policy := settings.MaintenancePolicy(0)
+	maintain.Configure(to.Warehouse, maintain.Options{Enabled: settings.Maintenance.Enabled, Policy: policy, Log: log})
 	return &Pipeline{Settings: settings, source: from, lake: to, log: log, board: newStatusBoard()}
 }
 
