@@ -26,20 +26,10 @@ type Config struct {
 	PathStyle *bool
 	// Identity is the bucket's region, and who signs the requests.
 	Identity auth.AWS
-	// Region and Credentials replace the identity's, with a static key.
-	Region      string
-	Credentials *Credentials
 }
-
-// Credentials are a static key.
-type Credentials struct{ AccessKeyID, SecretAccessKey string }
 
 // Open gets a first key, and makes no request to the bucket.
 func Open(ctx context.Context, c Config) (store.Store, error) {
-	if key := c.Credentials; key != nil {
-		c.Identity.Region = c.Region
-		c.Identity.Credentials.Key = &auth.Key{ID: key.AccessKeyID, Secret: key.SecretAccessKey}
-	}
 	loaded, err := c.Identity.LoadAndVerify(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("s3://%s: %w", c.Bucket, bucket.OpenError(err))
