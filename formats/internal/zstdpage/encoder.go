@@ -1,6 +1,10 @@
 // Package zstdpage compresses the pages of columnar files into standard Zstandard frames (RFC 8878), about as
 // small as level 1's. It exists because compression is the largest cost of writing a table, and a page allows
 // short cuts that a general encoder cannot take: it is all in memory, and it is often an array of numbers.
+//
+// Start at Encoder.Append. A page is cut into segments, a segment into lanes, and a lane into blocks.
+// For each block, match.go finds repeats, split.go turns them into literals and sequences, and sequences.go and
+// table.go give those their entropy coding.
 package zstdpage
 
 import (
@@ -46,7 +50,9 @@ func (e *Encoder) Append(out, page []byte, integers bool) []byte {
 	}
 	for {
 		size := min(len(page), segmentBytes)
-		if out, page = e.appendSegment(out, page, size, integers), page[size:]; len(page) == 0 {
+		out = e.appendSegment(out, page, size, integers)
+		page = page[size:]
+		if len(page) == 0 {
 			return out
 		}
 	}
@@ -74,7 +80,8 @@ func (e *Encoder) appendSegment(out, rest []byte, size int, integers bool) []byt
 	var repeats [laneCount]uint32
 	for round := range rounds {
 		for i := range lanes {
-			if lanes[i].begin(bounds(i, round)); integers {
+			lanes[i].begin(bounds(i, round))
+			if integers {
 				lanes[i].matchIntegers(rest, len(rest)%8)
 			}
 		}
@@ -88,7 +95,8 @@ func (e *Encoder) appendSegment(out, rest []byte, size int, integers bool) []byt
 			e.split(rest[:to], from, lanes[i].matches[:lanes[i].count])
 			var compressed bool
 			// Decoders do not learn offsets from a raw block.
-			if e.blocks[i], compressed = e.appendBlock(e.blocks[i], rest[from:to], to == len(rest)); compressed {
+			e.blocks[i], compressed = e.appendBlock(e.blocks[i], rest[from:to], to == len(rest))
+			if compressed {
 				repeats[i] = e.repeat
 			}
 		}

@@ -22,7 +22,8 @@ func expectRoundTrip(t *testing.T, e *Encoder, page []byte, integers bool) []byt
 		t.Fatalf("a page of %d bytes came back as %d: %v", len(page), len(got), err)
 	}
 	defer func(was bool) { hasKernels = was }(hasKernels)
-	if hasKernels = false; !bytes.Equal(frame, e.Append([]byte("kept"), page, integers)) {
+	hasKernels = false
+	if !bytes.Equal(frame, e.Append([]byte("kept"), page, integers)) {
 		t.Fatalf("a page of %d bytes comes out otherwise without the kernels", len(page))
 	}
 	return frame[4:]
@@ -61,7 +62,8 @@ func TestAnotherDecoderGivesThePageBack(t *testing.T) {
 	for i := range 3000 {
 		size := random.IntN(1 << random.IntN(15))
 		if i%25 == 0 {
-			size = []int{256, blockBytes, laneCount * minLaneBytes, laneCount * blockBytes, segmentBytes}[i/25%5] + random.IntN(3) - 1
+			edges := []int{256, blockBytes, laneCount * minLaneBytes, laneCount * blockBytes, segmentBytes}
+			size = edges[i/25%5] + random.IntN(3) - 1
 		}
 		expectRoundTrip(t, &e, patchwork(random, size), i%2 == 0)
 	}
@@ -77,7 +79,9 @@ func TestBlockWithMoreSequencesThanTwoBytesCount(t *testing.T) {
 	e.split(page, 0, matches)
 	block := e.appendSequences(e.appendLiterals(nil))
 	header := len(block)<<3 | compressedBlock<<1 | 1
-	frame := append([]byte{0x28, 0xb5, 0x2f, 0xfd, 0, (segmentLog - 10) << 3, byte(header), byte(header >> 8), byte(header >> 16)}, block...)
+	frame := []byte{0x28, 0xb5, 0x2f, 0xfd, 0, (segmentLog - 10) << 3}
+	frame = append(frame, byte(header), byte(header>>8), byte(header>>16))
+	frame = append(frame, block...)
 	if got, err := decoder.DecodeAll(frame, nil); err != nil || !bytes.Equal(got, page) {
 		t.Errorf("got %d bytes: %v", len(got), err)
 	}
@@ -89,7 +93,9 @@ func columnPages() map[string][]byte {
 	for id := int64(1); id <= 1<<16; id++ {
 		stream.Next()
 		row, _ := stream.Row(id)
-		for name, value := range map[string]any{"id": row.ID, "customer": row.CustomerID, "price": row.Price, "email": row.Email, "note": row.Note} {
+		for name, value := range map[string]any{
+			"id": row.ID, "customer": row.CustomerID, "price": row.Price, "email": row.Email, "note": row.Note,
+		} {
 			if len(pages[name]) > 768<<10 {
 				continue
 			}
@@ -104,13 +110,15 @@ func columnPages() map[string][]byte {
 }
 
 func general() *zstd.Encoder {
-	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithAllLitEntropyCompression(true))
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+		zstd.WithAllLitEntropyCompression(true))
 	return encoder
 }
 
 func TestPagesAreAboutAsSmallAsAGeneralEncoders(t *testing.T) {
 	for name, page := range columnPages() {
-		ours, theirs := len(expectRoundTrip(t, new(Encoder), page, name == "id" || name == "customer")), len(general().EncodeAll(page, nil))
+		ours := len(expectRoundTrip(t, new(Encoder), page, name == "id" || name == "customer"))
+		theirs := len(general().EncodeAll(page, nil))
 		if 100*ours > 105*theirs {
 			t.Errorf("%s takes %d bytes, against %d", name, ours, theirs)
 		}
@@ -126,7 +134,8 @@ func FuzzEncoder(f *testing.F) {
 	f.Fuzz(func(t *testing.T, part []byte, integers bool, repeats uint8) {
 		expectRoundTrip(t, &e, bytes.Repeat(part, 1+int(repeats)), integers)
 		if repeats%16 == 1 {
-			noise := patchwork(rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE(part)), 1)), laneCount*minLaneBytes+len(part)*int(repeats)%segmentBytes)
+			random := rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE(part)), 1))
+			noise := patchwork(random, laneCount*minLaneBytes+len(part)*int(repeats)%segmentBytes)
 			expectRoundTrip(t, &e, append(noise, part...), integers)
 		}
 	})

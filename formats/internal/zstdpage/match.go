@@ -86,7 +86,8 @@ func (l *lane) matchIntegers(segment []byte, phase int) {
 	for at := first + (phase-first)&7; at < limit; at += 8 {
 		switch same := bits.LeadingZeros64(load(data, at)^load(data, at-8)) >> 3; {
 		case same < 3:
-			if misses--; misses < 0 {
+			misses--
+			if misses < 0 {
 				return
 			}
 			continue

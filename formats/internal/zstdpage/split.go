@@ -76,7 +76,9 @@ func codeMatchesPortably(b *block, segment []byte, anchor int, matches []match) 
 	for i, m := range matches {
 		// A search may have stepped over the start of a match.
 		at, distance := origin+int(m.at), m.at-m.source
-		back := min(at-anchor, bits.LeadingZeros64(binary.LittleEndian.Uint64(segment[m.at:])^binary.LittleEndian.Uint64(segment[m.source:]))>>3)
+		// Positions count from origin, so these words are the 8 bytes before the match and before its source.
+		before := binary.LittleEndian.Uint64(segment[m.at:]) ^ binary.LittleEndian.Uint64(segment[m.source:])
+		back := min(at-anchor, bits.LeadingZeros64(before)>>3)
 		literals, length := uint32(at-anchor-back), m.length+uint32(back)-3
 		if literals <= 16 {
 			*(*[16]byte)(out[count:]) = [16]byte(segment[anchor:])
@@ -90,8 +92,14 @@ func codeMatchesPortably(b *block, segment []byte, anchor int, matches []match) 
 			offset = 1
 		}
 		b.repeat = distance
-		codes := [3]uint8{literalsSymbol: literalCodes.code(literals) & 63, offsetSymbol: uint8(bits.Len32(offset>>1)) & 63, lengthSymbol: lengthCodes.code(length) & 63}
-		w := bitWriter{}.add(literals, literalCodes.extra[codes[literalsSymbol]]).add(length, lengthCodes.extra[codes[lengthSymbol]]).add(offset, codes[offsetSymbol])
+		codes := [3]uint8{
+			literalsSymbol: literalCodes.code(literals) & 63,
+			offsetSymbol:   uint8(bits.Len32(offset>>1)) & 63,
+			lengthSymbol:   lengthCodes.code(length) & 63,
+		}
+		w := bitWriter{}.add(literals, literalCodes.extra[codes[literalsSymbol]])
+		w = w.add(length, lengthCodes.extra[codes[lengthSymbol]])
+		w = w.add(offset, codes[offsetSymbol])
 		b.sequences[i] = sequence{w.word, codes, w.count}
 		b.counts[literalsSymbol][codes[literalsSymbol]]++
 		b.counts[offsetSymbol][codes[offsetSymbol]]++

@@ -68,7 +68,7 @@ func (t *table) build(out []byte, counts *[64]uint32, total, maxLog int) (_ []by
 	return describe(out, shares, t.log), described
 }
 
-// share divides size states among the symbols, in proportion to their counts and with one at least for each that occurs.
+// share divides size states among the symbols, in proportion to their counts. Each that occurs gets at least one.
 func share(shares []int, counts *[64]uint32, total, size int) []int {
 	left := size
 	for symbol := range shares {
@@ -98,7 +98,8 @@ func describe(out []byte, shares []int, log uint8) []byte {
 			value += short
 		}
 		w, largest = w.add(uint32(value), uint8(width)), largest-shares[symbol]
-		if symbol++; shares[symbol-1] == 0 {
+		symbol++
+		if shares[symbol-1] == 0 {
 			zeros := slices.IndexFunc(shares[symbol:], func(n int) bool { return n > 0 })
 			for symbol += zeros; zeros >= 0; zeros -= 3 {
 				w, size = w.add(uint32(min(zeros, 3)), 2).flush(out, size)
