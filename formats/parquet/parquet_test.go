@@ -367,3 +367,34 @@ func TestAFileOfAFewRowsAllocatesLittle(t *testing.T) {
 		t.Errorf("writing and reading 12 columns of 3 rows allocates %d bytes", perFile)
 	}
 }
+
+func FuzzAnyBytesGiveAnErrorOrSoundBatches(f *testing.F) {
+	g := &generator{Rand: rand.New(rand.NewPCG(1, 1)), spread: 5, nulls: 20}
+	schema := &rows.Schema{}
+	for i := range 6 {
+		schema.Fields = append(schema.Fields, g.field(fmt.Sprint("c", i), 1))
+	}
+	batch := batchOf(schema, 10, func(c *columns.Column, f rows.Field, _ int) { g.value(c, f) })
+	file, _ := write(f, parquet.Options{Codec: parquet.Uncompressed}, schema, []rows.Batch{batch})
+	f.Add(file, false)
+	f.Add(file, true)
+	f.Fuzz(func(t *testing.T, file []byte, byName bool) {
+		r, err := parquet.Open(bytes.NewReader(file), int64(len(file)))
+		if err != nil {
+			return
+		}
+		if byName {
+			r.MatchByName()
+		}
+		for batch, err := range r.Read(schema, nil) {
+			if err != nil || batch.Len > 1000 { // a few bytes may hold billions of rows
+				return
+			}
+			for _, column := range batch.Columns {
+				if column.Len() != batch.Len {
+					t.Fatalf("a column has %d of %d rows", column.Len(), batch.Len)
+				}
+			}
+		}
+	})
+}

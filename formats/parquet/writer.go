@@ -50,8 +50,9 @@ type ColumnSummary struct {
 
 // Writer writes one file, by default with zstd. Between calls it holds only its footer.
 //
-// Arrow's writer is not used because encoding is the largest cost of writing a table, and this one takes
-// a fraction of its time. BenchmarkWriter compares the two.
+// Arrow's writer is not used because encoding is the largest cost of writing a table, and this one takes little more
+// than half of its time, compression included, for a file of about the same size. BenchmarkWriter compares the two.
+// It also decides by itself which columns get a dictionary, and returns the statistics that table formats need.
 type Writer struct {
 	out     io.Writer
 	schema  *rows.Schema

@@ -24,8 +24,9 @@ const (
 
 func decimalConversion(physical parquet.Type, logical schema.DecimalLogicalType) (conversion, error) {
 	t := rows.Type{Kind: rows.Decimal, Precision: int(logical.Precision()), Scale: int(logical.Scale())}
+	isInteger := physical == parquet.Types.Int32 || physical == parquet.Types.Int64
 	switch {
-	case t.Precision > maxTextDigits:
+	case t.Precision > maxTextDigits, t.Precision > maxPrecision && isInteger:
 		return conversion{}, fmt.Errorf("a decimal of %d digits is not supported", t.Precision)
 	case t.Precision > maxPrecision:
 		return byValue(rows.Type{Kind: rows.String}, decimalAsText(t)), nil

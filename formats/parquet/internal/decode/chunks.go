@@ -63,15 +63,15 @@ func (c *chunk) readMetadata(r *thrift.Reader) {
 	for id := range r.Fields() {
 		switch id {
 		case codec:
-			c.codec = compress.Compression(r.Int())
+			c.codec = compress.Compression(r.I32())
 		case entries:
-			c.entries = r.Int()
+			c.entries = r.I64()
 		case storedSize:
-			c.size = r.Int()
+			c.size = r.I64()
 		case dataOffset:
-			c.start = r.Int()
+			c.start = r.I64()
 		case dictionaryOffset:
-			dictionaryStart = r.Int()
+			dictionaryStart = r.I64()
 		}
 	}
 	// Some writers give an offset of 0 for a dictionary that they lack, or for data pages that they lack.

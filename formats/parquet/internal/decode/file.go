@@ -8,7 +8,7 @@
 // Data flows through the files in this order: footer.go, chunks.go, pages.go, column.go, scan.go, assemble.go.
 //
 // Arrow's reader, with which the tests compare this one, checks no checksums, lacks Hadoop's LZ4, allocates whatever
-// a file claims, and cannot bound a batch by its bytes.
+// a file claims, and cannot bound a batch by its bytes. It is also slower, by several times on sparse nested columns.
 package decode
 
 import (

@@ -74,7 +74,7 @@ func (f *File) readFooter(at span) error {
 		case schema:
 			elements = readSchemaElements(r, f.options.MaxFields)
 		case rows:
-			f.Rows = r.Int()
+			f.Rows = r.I64()
 		case rowGroups:
 			f.RowGroups = locateRowGroups(r, in)
 			hasRowGroups = true
@@ -119,7 +119,7 @@ func locateRowGroups(r *thrift.Reader, in *stream) (groups []RowGroup) {
 					group.chunks++
 				}
 			case rowGroupRows:
-				group.Rows = r.Int()
+				group.Rows = r.I64()
 			}
 		}
 		group.metadata.end = in.offset()

@@ -48,7 +48,7 @@ func readPageHeader(in *stream) (h pageHeader, err error) {
 			h.storedSize = r.Size()
 			hasSize = true
 		case checksum:
-			h.checksum = uint32(r.Int())
+			h.checksum = uint32(r.I32())
 			h.hasChecksum = true
 		case v1Header:
 			h.readV1(r)

@@ -47,21 +47,21 @@ func readSchemaElement(r *thrift.Reader) schemaElement {
 		case physical:
 			e.physical = parquet.Type(r.Size())
 		case length:
-			e.length = int(int32(r.Int()))
+			e.length = int(r.I32())
 		case repetition:
-			e.repetition = parquet.Repetition(r.Int())
+			e.repetition = parquet.Repetition(r.I32())
 		case name:
 			e.name = r.String()
 		case children:
 			e.children = r.Size()
 		case converted:
-			e.converted = schema.ConvertedType(r.Int())
+			e.converted = schema.ConvertedType(r.I32())
 		case scale:
-			e.scale = int(int32(r.Int()))
+			e.scale = int(r.I32())
 		case precision:
-			e.precision = int(int32(r.Int()))
+			e.precision = int(r.I32())
 		case fieldID:
-			e.fieldID = int32(r.Int())
+			e.fieldID = r.I32()
 		case logical:
 			e.logical = readLogicalType(r)
 		}
@@ -142,12 +142,12 @@ func readTimeType(r *thrift.Reader) (isAdjustedToUTC bool, unit schema.TimeUnitT
 
 func readIntType(r *thrift.Reader) schema.LogicalType {
 	const widthID, signedID = 1, 2
-	var width int64
+	var width int8
 	isSigned := false
 	for id := range r.Fields() {
 		switch id {
 		case widthID:
-			width = r.Int()
+			width = r.I8()
 		case signedID:
 			isSigned = r.Bool()
 		}
@@ -156,7 +156,7 @@ func readIntType(r *thrift.Reader) schema.LogicalType {
 		r.Fail(thrift.ErrCorrupt)
 		return nil
 	}
-	return schema.NewIntLogicalType(int8(width), isSigned)
+	return schema.NewIntLogicalType(width, isSigned)
 }
 
 // schemaBuilder consumes the list of elements.

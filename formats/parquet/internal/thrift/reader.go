@@ -23,7 +23,7 @@ type Input interface {
 //
 //	for id := range r.Fields() {
 //		if id == 3 {
-//			rows = r.Int()
+//			rows = r.I64()
 //		}
 //	}
 //
@@ -127,18 +127,29 @@ func (r *Reader) Bool() bool {
 	return r.begin(t == typeTrue || t == typeFalse) && t == typeTrue
 }
 
-// Int reads an integer of any width, or an enum.
-func (r *Reader) Int() int64 {
-	t := r.next
-	r.begin(typeI8 <= t && t <= typeI64)
-	if t == typeI8 {
-		return int64(int8(r.byte()))
-	}
+// I8 reads an 8-bit integer.
+func (r *Reader) I8() int8 {
+	r.begin(r.next == typeI8)
+	return int8(r.byte())
+}
+
+// I32 reads a 32-bit integer or an enum.
+func (r *Reader) I32() int32 {
+	r.begin(r.next == I32)
+	return int32(r.varint())
+}
+
+// I64 reads a 64-bit integer.
+func (r *Reader) I64() int64 {
+	r.begin(r.next == typeI64)
 	return r.varint()
 }
 
-// Size reads an integer that must lie between 0 and math.MaxInt32.
-func (r *Reader) Size() int { return r.checkSize(uint64(r.Int())) }
+// Size reads a 32-bit integer that must not be negative.
+func (r *Reader) Size() int {
+	r.begin(r.next == I32)
+	return r.checkSize(uint64(r.varint()))
+}
 
 // String reads a string or a binary.
 func (r *Reader) String() string {
@@ -150,8 +161,10 @@ func (r *Reader) String() string {
 func (r *Reader) skip() {
 	switch r.next {
 	case typeStop, typeTrue, typeFalse:
-	case typeI8, typeI16, I32, typeI64:
-		r.Int()
+	case typeI8:
+		r.byte()
+	case typeI16, I32, typeI64:
+		r.uvarint()
 	case typeDouble:
 		r.bytes(8)
 	case Binary:

@@ -38,12 +38,12 @@ func readSample(r *Reader) (values []any) {
 	for id := range r.Fields() {
 		switch id {
 		case 1:
-			values = append(values, r.Int())
+			values = append(values, r.I8())
 		case 3:
 			values = append(values, r.Bool())
 		case 9:
 			for range r.Fields() {
-				values = append(values, r.Int())
+				values = append(values, r.I64())
 			}
 		case 10:
 			values = append(values, r.String())
