@@ -14,7 +14,7 @@ const noSuchUpload = "NoSuchUpload"
 
 // Reply is a server's error reply. It holds no secret.
 type Reply struct {
-	// Status is 0 for a lasting failure that has no HTTP status, such as missing credentials or a malformed answer.
+	// Status is 0 for a permanent failure that has no HTTP status, such as missing credentials or a malformed answer.
 	Status        int
 	Code, Message string
 }

@@ -89,7 +89,7 @@ func (s *Session[Client]) Do(ctx context.Context, request func(Client) error) er
 	return current.call(request)
 }
 
-// keyError turns a lasting failure to get a key into a Reply, because Bucket retries every other error.
+// keyError turns a permanent failure to get a key into a Reply, because Bucket retries every other error.
 func keyError(ctx context.Context, err error) error {
 	if retry.IsTransient(err) || ctx.Err() != nil {
 		return err
