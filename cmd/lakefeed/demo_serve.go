@@ -34,10 +34,7 @@ func serveDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format 
 		return err
 	}
 	defer shop.Close()
-	extraYAML := "    commit: {interval: 3s}\n"
-	if format == "iceberg" {
-		extraYAML += "    maintenance: {retention: 5m}\n"
-	}
+	const extraYAML = "    commit: {interval: 3s}\n    maintenance: {retention: 5m}\n"
 	plan, err := planDemo(shop, warehouse, format, extraYAML)
 	if err != nil {
 		return err
