@@ -86,6 +86,9 @@ func ourChunks(content []byte) (string, error) {
 				return "", err
 			}
 		}
+		if int64(column.rows()) != f.RowGroups[0].Rows {
+			return "", errors.New("the chunk does not have the row group's rows")
+		}
 		describe(&text, column.decoded)
 	}
 	return text.String(), nil
