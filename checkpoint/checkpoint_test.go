@@ -58,7 +58,8 @@ func TestALogThatCannotBeResumedSaysWhy(t *testing.T) {
 
 // storedMark is version 1 as released. Every later release must read it.
 const storedMark = `{"version":1,"offsets":{"version":1,"topics":[` +
-	`{"topic":"t","clusterId":"c","topicId":"i","partitions":[{"partition":0,"next":10,"lastOffset":8,"lastSum":77,"commit":"A"}]},` +
+	`{"topic":"t","clusterId":"c","topicId":"i",` +
+	`"partitions":[{"partition":0,"next":10,"lastOffset":8,"lastSum":77,"commit":"A"}]},` +
 	`{"topic":"t","clusterId":"c","topicId":"j","partitions":[{"partition":1,"next":0,"commit":"B"}]}]},` +
 	`"covers":[{"topic":"t","partition":0,"start":3,"routing":"r","tables":{"a.b":9}}],"sources":{"a.b":"a.public.b"}}`
 
@@ -66,11 +67,15 @@ func TestStoredForm(t *testing.T) {
 	want := checkpoint.Mark{
 		Offsets: checkpoint.Offsets{
 			p0: {Commit: "A", Position: checkpoint.Position{
-				Origin: checkpoint.Origin{ClusterID: "c", TopicID: "i"}, Next: 10, Last: checkpoint.Fingerprint{Offset: 8, Sum: 77},
+				Origin: checkpoint.Origin{ClusterID: "c", TopicID: "i"},
+				Next:   10,
+				Last:   checkpoint.Fingerprint{Offset: 8, Sum: 77},
 			}},
 			p1: {Commit: "B", Position: checkpoint.Position{Origin: checkpoint.Origin{ClusterID: "c", TopicID: "j"}}},
 		},
-		Covers:  map[checkpoint.Partition]checkpoint.Cover{p0: {Start: 3, Routing: "r", Tables: map[string]int64{"a.b": 9}}},
+		Covers: map[checkpoint.Partition]checkpoint.Cover{
+			p0: {Start: 3, Routing: "r", Tables: map[string]int64{"a.b": 9}},
+		},
 		Sources: map[string]string{"a.b": "a.public.b"},
 	}
 	var got checkpoint.Mark
@@ -80,7 +85,8 @@ func TestStoredForm(t *testing.T) {
 	if text, err := json.Marshal(want); err != nil || string(text) != storedMark {
 		t.Errorf("wrote %s, %v", text, err)
 	}
-	if err := json.Unmarshal([]byte(`{"version":2}`), &got.Offsets); err == nil || !strings.Contains(err.Error(), "version 2") {
+	err := json.Unmarshal([]byte(`{"version":2}`), &got.Offsets)
+	if err == nil || !strings.Contains(err.Error(), "version 2") {
 		t.Errorf("a later version: got %v", err)
 	}
 }

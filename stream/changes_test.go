@@ -44,8 +44,11 @@ func TestChanges(t *testing.T) {
 		want, dead         []string
 	}{
 		"a delete has only the key": {
-			lake:    "partitionBy: [day(at)]",
-			records: []string{insert(1, `{"id":1,"at":"2026-01-05T10:00:00Z"}`), restart, change("t", "d", 1, `{"id":1}`, "null")},
+			lake: "partitionBy: [day(at)]",
+			records: []string{
+				insert(1, `{"id":1,"at":"2026-01-05T10:00:00Z"}`), restart,
+				change("t", "d", 1, `{"id":1}`, "null"),
+			},
 		},
 		"an update moves the partition": {
 			lake:    "partitionBy: [region]",
@@ -58,7 +61,8 @@ func TestChanges(t *testing.T) {
 		},
 		"long text is left out": {
 			records: []string{
-				insert(1, `{"id":1,"text":"long","n":1}`), restart, update(1, `{"id":1,"text":`+unavailable+`,"n":2}`), restart,
+				insert(1, `{"id":1,"text":"long","n":1}`), restart,
+				update(1, `{"id":1,"text":`+unavailable+`,"n":2}`), restart,
 				update(1, `{"id":1,"text":`+unavailable+`,"n":3}`),
 			},
 			want: []string{`{"id":1,"text":"long","n":3}`},
@@ -66,7 +70,8 @@ func TestChanges(t *testing.T) {
 		"long text follows a new key": {
 			records: []string{
 				insert(1, `{"id":1,"text":"long"}`), restart,
-				atPosition(change("t", "d", 1, `{"id":1}`, "null")), `{"id":1} =>`, atPosition(insert(2, `{"id":2,"text":`+unavailable+`}`)),
+				atPosition(change("t", "d", 1, `{"id":1}`, "null")), `{"id":1} =>`,
+				atPosition(insert(2, `{"id":2,"text":`+unavailable+`}`)),
 			},
 			want: []string{`{"id":2,"text":"long"}`},
 		},
@@ -76,7 +81,10 @@ func TestChanges(t *testing.T) {
 			want:    []string{`{"id":1,"text":"a"}`}, dead: []string{"leaves its value out"},
 		},
 		"a tombstone follows a delete": {
-			records: []string{insert(1, `{"id":1}`), restart, change("t", "d", 1, "null", "null"), restart, `{"id":1} =>`},
+			records: []string{
+				insert(1, `{"id":1}`), restart,
+				change("t", "d", 1, "null", "null"), restart, `{"id":1} =>`,
+			},
 		},
 		"a tombstone deletes plain JSON": {
 			format: "json", lake: "table: shop.t, key: [id]",
@@ -84,8 +92,12 @@ func TestChanges(t *testing.T) {
 			want:    []string{`{"id":3}`},
 		},
 		"a truncate": {
-			records: []string{insert(1, `{"id":1}`), restart, insert(2, `{"id":2}`), change("t", "t", 0, "null", "null"), restart, insert(3, `{"id":3}`)},
-			want:    []string{`{"id":3}`},
+			records: []string{
+				insert(1, `{"id":1}`), restart,
+				insert(2, `{"id":2}`), change("t", "t", 0, "null", "null"), restart,
+				insert(3, `{"id":3}`),
+			},
+			want: []string{`{"id":3}`},
 		},
 		"null is not the default": {
 			records: []string{typed(1, `"type":"string","optional":true,"default":"x"`, "null")},
@@ -130,14 +142,20 @@ func TestChanges(t *testing.T) {
 			want:    []string{`{"id":1,"n":null}`, `{"id":2,"n":5}`},
 		},
 		"soft deletes": {
-			more:    "mode: softDelete",
-			records: []string{insert(1, `{"id":1,"n":5}`), restart, change("t", "d", 1, "null", "null"), change("t", "d", 9, "null", "null")},
-			want:    []string{`{"id":1,"n":5,"_deleted":true}`},
+			more: "mode: softDelete",
+			records: []string{
+				insert(1, `{"id":1,"n":5}`), restart,
+				change("t", "d", 1, "null", "null"), change("t", "d", 9, "null", "null"),
+			},
+			want: []string{`{"id":1,"n":5,"_deleted":true}`},
 		},
 		"a change log": {
-			more:    "mode: changeLog, columns: {metadata: [offset], drop: [secret]}",
-			records: []string{insert(1, `{"id":1,"secret":5}`), restart, change("t", "d", 1, "null", "null"), `{"id":1} =>`},
-			want:    []string{`{"id":1,"_kafka_offset":0,"_op":"insert"}`, `{"id":1,"_kafka_offset":1,"_op":"delete"}`},
+			more: "mode: changeLog, columns: {metadata: [offset], drop: [secret]}",
+			records: []string{
+				insert(1, `{"id":1,"secret":5}`), restart,
+				change("t", "d", 1, "null", "null"), `{"id":1} =>`,
+			},
+			want: []string{`{"id":1,"_kafka_offset":0,"_op":"insert"}`, `{"id":1,"_kafka_offset":1,"_op":"delete"}`},
 		},
 		"GoldenGate sends only what changed": {
 			format: "ogg",
@@ -151,7 +169,9 @@ func TestChanges(t *testing.T) {
 		for _, variant := range []string{"position", "vectors", "rewrite", "paimon", "hudi", "one life"} {
 			t.Run(name+"/"+variant, func(t *testing.T) {
 				w := newWorld(t, "debezium", 1)
-				if w.lake, w.more = c.lake, c.more; c.format != "" {
+				w.lake = c.lake
+				w.more = c.more
+				if c.format != "" {
 					w.format = c.format
 				}
 				if variant == "paimon" {
@@ -205,7 +225,8 @@ func TestTruncateAcrossPartitionsStops(t *testing.T) {
 
 func TestIncompatibleChangeStopsOnlyItsTable(t *testing.T) {
 	inEachFormat(t, "debezium", 1, func(w *world) {
-		w.send(typed(1, `"type":"int32"`, "1"), typed(2, `"type":"string"`, `"2"`), change("other", "c", 1, "null", `{"id":1}`))
+		w.send(typed(1, `"type":"int32"`, "1"), typed(2, `"type":"string"`, `"2"`),
+			change("other", "c", 1, "null", `{"id":1}`))
 		for range 2 {
 			w.mustFail(w.run(), "table shop.t stopped at offset 1", `declare it as "int"`)
 			w.expect("shop.t", `{"id":1,"v":1}`)
@@ -244,7 +265,10 @@ func TestKeyChangeWaitsForItsInsert(t *testing.T) {
 	w.more = "commit: {interval: 10ms}"
 	w.send(insert(1, `{"id":1,"text":"long"}`))
 	for _, half := range records(change("t", "d", 1, `{"id":1}`, "null"), `{"id":1} =>`) {
-		half.Headers = []kgo.RecordHeader{{Key: "other", Value: []byte("x")}, {Key: "__debezium.newkey", Value: []byte(`{"id":2}`)}}
+		half.Headers = []kgo.RecordHeader{
+			{Key: "other", Value: []byte("x")},
+			{Key: "__debezium.newkey", Value: []byte(`{"id":2}`)},
+		}
 		w.broker.Produce(topic, 0, half)
 		w.catchUp()
 		w.expect("shop.t", `{"id":1,"text":"long"}`)

@@ -68,7 +68,9 @@ func TestVerifyNamesEachHaltedTable(t *testing.T) {
 		of := func(table, event string) string {
 			return strings.Replace(event, `"table":"t"`, fmt.Sprintf(`"table":%q`, table), 1)
 		}
-		w.send(of("misfit", misfit(1)), of("keyless", keyed("", "c", "null", `{"id":1}`)), of("gap", leavesOutText(2, 1)),
+		w.send(of("misfit", misfit(1)),
+			of("keyless", keyed("", "c", "null", `{"id":1}`)),
+			of("gap", leavesOutText(2, 1)),
 			change("truncated", "t", 0, "null", "null"), onServer("us", row("servers", 1)))
 		w.mustFail(w.run(), "shop.misfit", "shop.keyless", "shop.gap", "shop.truncated", "shop.servers")
 		if verdict := w.expectDifferences(); len(verdict.Halted) != 5 {

@@ -36,7 +36,8 @@ func (w *world) crash(last func(op, key string) bool) bool {
 		if dead {
 			return errKilled
 		}
-		if err := call(); !last(op, key) {
+		err := call()
+		if !last(op, key) {
 			return err
 		}
 		dead = true
@@ -68,7 +69,8 @@ func TestKillAfterEveryWrite(t *testing.T) {
 			w.send(change("a", "c", 1, "null", `{"id":1,"v":1}`), change("a", "c", 2, "null", `{"id":2,"v":1}`))
 			w.catchUp()
 			log := `{"after":{"n":1},"source":{"db":"shop","table":"log"},"op":"c"}`
-			w.send(change("a", "u", 1, "null", `{"id":1,"v":2}`), log, "broken", change("a", "d", 2, "null", "null"), log)
+			w.send(change("a", "u", 1, "null", `{"id":1,"v":2}`), log, "broken",
+				change("a", "d", 2, "null", "null"), log)
 			writes := 0
 			crashed := w.crash(func(op, _ string) bool {
 				if strings.HasPrefix(op, "Put") || op == "Commit" || op == "Delete" {
@@ -120,7 +122,8 @@ func TestRecreatedTopicStops(t *testing.T) {
 			w.broker.DeleteTopic(topic)
 			w.broker.CreateTopic(topic, 1)
 			w.send(numbered(100, 100+count)...)
-			w.mustFail(w.run(), "recreated", "lakefeed offsets reset -c test.yaml --pipeline test --topic changes --partition 0 --to 0")
+			w.mustFail(w.run(), "recreated",
+				"lakefeed offsets reset -c test.yaml --pipeline test --topic changes --partition 0 --to 0")
 			w.expect(plainTable, numbered(0, 100)...)
 			_, _, err := admin.Reset(t.Context(), w.connect(), admin.ResetRequest{Offset: new(int64(0))})
 			w.must(err)
@@ -253,7 +256,8 @@ func TestDaemonMaintainsItsTable(t *testing.T) {
 	w.await("a pass", func() bool {
 		table, _ := w.table(plainTable)
 		snapshots := table.Describe().Snapshots
-		return len(snapshots) < 20 && slices.ContainsFunc(snapshots, func(s lake.Snapshot) bool { return s.Operation == "replace" })
+		isCompaction := func(s lake.Snapshot) bool { return s.Operation == "replace" }
+		return len(snapshots) < 20 && slices.ContainsFunc(snapshots, isCompaction)
 	})
 	w.must(stop())
 	w.expect(plainTable, numbered(0, 21)...)

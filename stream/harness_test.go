@@ -99,7 +99,9 @@ func numbered(from, to int) (texts []string) {
 
 // change returns a Debezium event of the table shop.<table>, keyed by id.
 func change(table, op string, id int, before, after string) string {
-	return fmt.Sprintf(`{"id":%d} => {"before":%s,"after":%s,"source":{"db":"shop","schema":"public","table":%q},"op":%q}`, id, before, after, table, op)
+	return fmt.Sprintf(
+		`{"id":%d} => {"before":%s,"after":%s,"source":{"db":"shop","schema":"public","table":%q},"op":%q}`,
+		id, before, after, table, op)
 }
 
 func (w *world) warehouse(on store.Store) lake.Warehouse { return warehouseOf(w.tableFormat, on) }
@@ -131,8 +133,10 @@ func (w *world) connect() *stream.Pipeline {
 	flow := func(parts ...string) string {
 		return "{" + strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ", ") + "}"
 	}
-	config, err := configs.Parse("test.yaml", []byte("pipelines:\n  - "+flow("name: test", "format: "+w.format, w.more,
-		"kafka: "+flow(fmt.Sprintf("brokers: [%q]", w.broker.Addrs()[0]), w.kafka), "lake: "+flow("warehouse: unused", "format: "+cmp.Or(w.tableFormat, "iceberg"), w.lake))))
+	kafkaSection := "kafka: " + flow(fmt.Sprintf("brokers: [%q]", w.broker.Addrs()[0]), w.kafka)
+	lakeSection := "lake: " + flow("warehouse: unused", "format: "+cmp.Or(w.tableFormat, "iceberg"), w.lake)
+	text := "pipelines:\n  - " + flow("name: test", "format: "+w.format, w.more, kafkaSection, lakeSection)
+	config, err := configs.Parse("test.yaml", []byte(text))
 	w.must(err)
 	all, err := stream.Prepare(config, "test.yaml")
 	w.must(err)
@@ -140,7 +144,8 @@ func (w *world) connect() *stream.Pipeline {
 	if w.hook != nil {
 		objects = storetest.Intercept(objects, w.hook)
 	}
-	pipeline, err := stream.Connect(w.Context(), all[0], stream.Lake{Store: objects, Warehouse: w.warehouse(objects)}, zap.NewNop())
+	target := stream.Lake{Store: objects, Warehouse: w.warehouse(objects)}
+	pipeline, err := stream.Connect(w.Context(), all[0], target, zap.NewNop())
 	w.must(err)
 	w.Cleanup(pipeline.Close)
 	return pipeline

@@ -36,7 +36,8 @@ func (w *world) remove(name string) {
 func TestServersStayApart(t *testing.T) {
 	inEachFormat(t, "debezium", 1, func(w *world) {
 		// The third is like the second, as the fast path would take it.
-		w.send(onServer("eu", row("t", 1)), onServer("eu", row("t", 2)), onServer("us", insert(2, `{"id":2}`)), row("other", 1))
+		w.send(onServer("eu", row("t", 1)), onServer("eu", row("t", 2)),
+			onServer("us", insert(2, `{"id":2}`)), row("other", 1))
 		for range 2 {
 			w.mustFail(w.run(), "table shop.t stopped at offset 2", `"us/shop.public.t": "{server}_{database}.{table}"`)
 			w.expect("shop.other", `{"id":1}`)
@@ -97,7 +98,8 @@ func TestDroppedKeyHalts(t *testing.T) {
 		w.more = "mode: changeLog"
 		w.remove("shop.t")
 		w.catchUp()
-		w.expect("shop.t", `{"id":1,"v":1,"_op":"insert"}`, `{"id":2,"v":1,"_op":"insert"}`, `{"id":1,"v":2,"_op":"insert"}`)
+		w.expect("shop.t",
+			`{"id":1,"v":1,"_op":"insert"}`, `{"id":2,"v":1,"_op":"insert"}`, `{"id":1,"v":2,"_op":"insert"}`)
 	})
 }
 
@@ -134,7 +136,8 @@ func TestAnotherKeyThanTheSourcesFollowsItsRows(t *testing.T) {
 						w.send(insert(id, fmt.Sprintf(`{"id":%d,"code":%d,"text":%q}`, id, codes[id], texts[id])))
 					case random.IntN(3) == 0:
 						delete(codes, id)
-						w.send(change("t", "d", id, fmt.Sprintf(`{"id":%d,"code":0,"text":""}`, id), "null"), fmt.Sprintf(`{"id":%d} =>`, id))
+						w.send(change("t", "d", id, fmt.Sprintf(`{"id":%d,"code":0,"text":""}`, id), "null"),
+							fmt.Sprintf(`{"id":%d} =>`, id))
 					default:
 						if random.IntN(2) == 0 {
 							codes[id] = freeCode()
@@ -154,7 +157,8 @@ func TestAnotherKeyThanTheSourcesFollowsItsRows(t *testing.T) {
 					var id int
 					_, err := fmt.Sscanf(line, `{"id":%d`, &id)
 					w.must(err)
-					if want := fmt.Sprintf(`{"id":%d,"code":%d,"text":%q`, id, codes[id], texts[id]); !strings.HasPrefix(line, want) {
+					want := fmt.Sprintf(`{"id":%d,"code":%d,"text":%q`, id, codes[id], texts[id])
+					if !strings.HasPrefix(line, want) {
 						w.Errorf("got %s, want %s", line, want)
 					}
 				}
@@ -185,16 +189,20 @@ func TestMergedShardsKeepTheirRows(t *testing.T) {
 			w.send(keyed(shard(name), "c", "null", `{"id":1,"v":1}`))
 		}
 		w.catchUp()
-		w.send(keyed(shard("a"), "u", "null", `{"id":1,"v":2}`), keyed(shard("c"), "d", `{"id":1}`, "null"), shard("d")+" =>")
+		w.send(keyed(shard("a"), "u", "null", `{"id":1,"v":2}`),
+			keyed(shard("c"), "d", `{"id":1}`, "null"), shard("d")+" =>")
 		w.catchUp()
-		w.expect("shop.t", `{"id":1,"v":2,"__dbz__physicalTableIdentifier":"a"}`, `{"id":1,"v":1,"__dbz__physicalTableIdentifier":"b"}`)
+		w.expect("shop.t",
+			`{"id":1,"v":2,"__dbz__physicalTableIdentifier":"a"}`,
+			`{"id":1,"v":1,"__dbz__physicalTableIdentifier":"b"}`)
 		w.expectDifferences()
 	})
 }
 
 func TestTableWithoutAShardColumnTakesOnlyItsOwnShard(t *testing.T) {
 	w := newWorld(t, "debezium", 1)
-	w.send(insert(1, `{"id":1}`), keyed(`{"id":2,"__dbz__physicalTableIdentifier":"eu.public.t"}`, "c", "null", `{"id":2}`),
+	w.send(insert(1, `{"id":1}`),
+		keyed(`{"id":2,"__dbz__physicalTableIdentifier":"eu.public.t"}`, "c", "null", `{"id":2}`),
 		keyed(`{"id":2,"__dbz__physicalTableIdentifier":"second"}`, "c", "null", `{"id":2}`))
 	w.mustFail(w.run(), "stopped at offset 2", "merges shards")
 	w.expect("shop.t", `{"id":1}`, `{"id":2}`)
@@ -229,9 +237,11 @@ func TestGoldenGateWithoutKeyNames(t *testing.T) {
 		return key + ` => {"table":"shop.t","op_type":"` + op + `",` + image + "}"
 	}
 	inEachFormat(t, "ogg", 1, func(w *world) {
-		w.send(event("x_y_1", "I", `"after":{"n":1,"zone":"x_y","v":5}`), event("x_y_2", "I", `"after":{"n":2,"zone":"x_y","v":2}`))
+		w.send(event("x_y_1", "I", `"after":{"n":1,"zone":"x_y","v":5}`),
+			event("x_y_2", "I", `"after":{"n":2,"zone":"x_y","v":2}`))
 		w.catchUp()
-		w.send(event("x_y_1", "U", `"after":{"n":1,"zone":"x_y","v":6}`), event("x_y_2", "D", `"before":{"n":2,"zone":"x_y"}`))
+		w.send(event("x_y_1", "U", `"after":{"n":1,"zone":"x_y","v":6}`),
+			event("x_y_2", "D", `"before":{"n":2,"zone":"x_y"}`))
 		w.catchUp()
 		w.expect("shop.t", `{"n":1,"zone":"x_y","v":6}`)
 
@@ -251,7 +261,8 @@ func TestTableIsNotBuiltAgainFromAPartOfItsRecords(t *testing.T) {
 		w.remove("shop.t")
 		for id := 2; id <= 3; id++ {
 			w.send(row("t", id+1), row("other", id))
-			w.mustFail(w.run(), "table shop.t is gone", "offsets 0-0", "lakefeed offsets reset -c test.yaml --pipeline test --to earliest")
+			w.mustFail(w.run(), "table shop.t is gone", "offsets 0-0",
+				"lakefeed offsets reset -c test.yaml --pipeline test --to earliest")
 			w.expect("shop.t")
 			w.expect("shop.other", numbered(1, id+1)...)
 		}

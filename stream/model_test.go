@@ -114,8 +114,10 @@ func TestTableFollowsRandomChanges(t *testing.T) {
 		more, lake, tableFormat string
 		partitions              int
 	}{
-		"defaults":             {partitions: 1},
-		"small commits":        {partitions: 1, more: "commit: {size: 1KiB}", lake: "table: shop.t", tableFormat: "paimon"},
+		"defaults": {partitions: 1},
+		"small commits": {
+			partitions: 1, more: "commit: {size: 1KiB}", lake: "table: shop.t", tableFormat: "paimon",
+		},
 		"partitions":           {partitions: 3, tableFormat: "hudi"},
 		"soft deletes":         {partitions: 1, more: "mode: softDelete"},
 		"own key":              {partitions: 1, lake: "key: [code]"},

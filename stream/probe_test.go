@@ -15,7 +15,8 @@ func TestProbeTriesAChangeOnTheTablesThatWereFed(t *testing.T) {
 			return admin.Probe(w.Context(), w.connect())
 		}
 		w.must(probe(""))
-		w.mustFail(probe("tables: {overrides: [{match: public.orders, key: [n]}]}"), "table shop.orders", "its key is [id]")
+		w.mustFail(probe("tables: {overrides: [{match: public.orders, key: [n]}]}"),
+			"table shop.orders", "its key is [id]")
 		w.must(probe("tables: {overrides: [{match: public.other, key: [n]}]}"))
 	})
 }

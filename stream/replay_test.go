@@ -28,7 +28,8 @@ func TestReplayNeverOverwritesANewerRow(t *testing.T) {
 		w.more = chosenLetters
 		w.send(insert(1, `{"id":1,"v":"first","n":0}`))
 		w.catchUp()
-		w.send(bad(1, "replayed"), bad(2, "stale"), bad(3, "deleted"), bad(4, "older"), bad(4, "newer"), bad(5, "moved"), "broken")
+		w.send(bad(1, "replayed"), bad(2, "stale"), bad(3, "deleted"),
+			bad(4, "older"), bad(4, "newer"), bad(5, "moved"), "broken")
 		w.send(update(2, `{"id":2,"v":"fresh"}`), change("t", "d", 3, "null", "null"))
 		w.sendTo(1, update(5, `{"id":5,"v":"elsewhere"}`))
 		w.catchUp()
@@ -39,15 +40,20 @@ func TestReplayNeverOverwritesANewerRow(t *testing.T) {
 		w.expectDead("invalid JSON")
 		w.send(insert(6, `{"id":6,"v":"next"}`))
 		w.catchUp()
-		w.expect("shop.t", `{"id":1,"v":"replayed","n":null}`, `{"id":2,"v":"fresh","n":null}`, `{"id":4,"v":"newer","n":null}`,
-			`{"id":5,"v":"elsewhere","n":null}`, `{"id":6,"v":"next","n":null}`)
+		w.expect("shop.t",
+			`{"id":1,"v":"replayed","n":null}`,
+			`{"id":2,"v":"fresh","n":null}`,
+			`{"id":4,"v":"newer","n":null}`,
+			`{"id":5,"v":"elsewhere","n":null}`,
+			`{"id":6,"v":"next","n":null}`)
 	})
 }
 
 func TestReplayKeepsWhatItCannotProve(t *testing.T) {
 	w := newWorld(t, "debezium", 1)
 	w.more = chosenLetters
-	w.send(insert(1, `{"id":1,"v":"first","n":0}`), bad(1, "stale"), update(1, `{"id":1,"v":"fresh","n":0}`), insert(2, `{"id":2}`))
+	w.send(insert(1, `{"id":1,"v":"first","n":0}`), bad(1, "stale"),
+		update(1, `{"id":1,"v":"fresh","n":0}`), insert(2, `{"id":2}`))
 	w.catchUp()
 	w.broker.DeleteRecords(topic, 0, 3)
 	w.more = "columns: {drop: [n]}"

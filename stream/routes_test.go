@@ -13,7 +13,8 @@ func TestTablesAreFilteredRenamedAndOverridden(t *testing.T) {
 	w := newWorld(t, "debezium", 1)
 	w.more = `tables: {include: ["shop.*"], exclude: ["*.tmp_*"], rename: {"shop.orders_*": shop.orders},
       overrides: [{match: public.audit, table: "logs.{table}", mode: changeLog}]}`
-	w.send(row("orders_1", 1), row("orders_2", 2), row("tmp_x", 3), row("audit", 4), strings.Replace(row("t", 5), "shop", "other", 1))
+	w.send(row("orders_1", 1), row("orders_2", 2), row("tmp_x", 3), row("audit", 4),
+		strings.Replace(row("t", 5), "shop", "other", 1))
 	w.catchUp()
 	w.expect("shop.orders", numbered(1, 3)...)
 	w.expect("logs.audit", `{"id":4,"_op":"insert"}`)

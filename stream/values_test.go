@@ -62,13 +62,15 @@ func TestNoGapIsFilledAcrossADeadLetter(t *testing.T) {
 					}
 				}
 				w.catchUp()
-				w.expect("shop.t", `{"id":1,"text":"old","n":0}`, `{"id":2,"text":"whole","n":2}`, `{"id":3,"text":"old","n":2}`)
+				w.expect("shop.t",
+					`{"id":1,"text":"old","n":0}`, `{"id":2,"text":"whole","n":2}`, `{"id":3,"text":"old","n":2}`)
 				w.expectDead(`"offset":3`, `"offset":4`, "change at offset 3 is a dead letter")
 				w.expectReplay("[kept kept kept]")
 
 				w.more = "columns: {drop: [n]}"
 				w.expectReplay("[applied superseded applied]")
-				w.expect("shop.t", `{"id":1,"text":"new","n":null}`, `{"id":2,"text":"whole","n":2}`, `{"id":3,"text":"old","n":2}`)
+				w.expect("shop.t",
+					`{"id":1,"text":"new","n":null}`, `{"id":2,"text":"whole","n":2}`, `{"id":3,"text":"old","n":2}`)
 			})
 		})
 	}
@@ -94,7 +96,8 @@ func TestGapWithoutAStoredValueWaitsForIt(t *testing.T) {
 		w.tamper("shop.t", true, false, `{"id":2,"text":"loaded","n":0}`)
 		w.await("the table to go on", func() bool { return len(w.rows("shop.t")) == 3 })
 		w.must(stop())
-		w.expect("shop.t", `{"id":1,"text":"old","n":1}`, `{"id":2,"text":"loaded","n":1}`, `{"id":3,"text":"old","n":0}`)
+		w.expect("shop.t",
+			`{"id":1,"text":"old","n":1}`, `{"id":2,"text":"loaded","n":1}`, `{"id":3,"text":"old","n":0}`)
 	})
 }
 
@@ -141,12 +144,14 @@ func TestKeyChangeThatTheTableAlreadyHasKeepsItsValues(t *testing.T) {
 		w.tamper("shop.t", true, false, `{"id":3,"text":"moved","n":0}`, `{"id":1,"text":"other","n":0}`)
 		move := func(from, to int) []string {
 			return []string{
-				change("t", "d", from, fmt.Sprintf(`{"id":%d}`, from), "null"), insert(to, fmt.Sprintf(`{"id":%d,"text":%s,"n":0}`, to, unavailable)),
+				change("t", "d", from, fmt.Sprintf(`{"id":%d}`, from), "null"),
+				insert(to, fmt.Sprintf(`{"id":%d,"text":%s,"n":0}`, to, unavailable)),
 			}
 		}
 		w.send(slices.Concat(move(1, 2), move(2, 3), []string{insert(1, `{"id":1,"text":"other","n":0}`)})...)
 		w.catchUp()
-		w.expect("shop.t", `{"id":1,"text":"other","n":0}`, `{"id":3,"text":"moved","n":0}`, `{"id":9,"text":"old","n":0}`)
+		w.expect("shop.t",
+			`{"id":1,"text":"other","n":0}`, `{"id":3,"text":"moved","n":0}`, `{"id":9,"text":"old","n":0}`)
 	})
 }
 
@@ -184,9 +189,12 @@ func TestUnwrappedEvents(t *testing.T) {
 				w.send(unwrapped(1, `"long"`, "false"), unwrapped(2, `"b"`, "false"), unwrapped(3, `"c"`, "false"))
 				w.catchUp()
 				w.send(unwrapped(4, `"d"`, "false"), unwrapped(5, `"e"`, "false"), unwrapped(2, `""`, "true"),
-					unwrapped(1, unavailable, "false"), unwrapped(5, `"f"`, "false"), unwrapped(4, unavailable, "false"), `{"id":3} =>`)
+					unwrapped(1, unavailable, "false"), unwrapped(5, `"f"`, "false"),
+					unwrapped(4, unavailable, "false"), `{"id":3} =>`)
 				w.catchUp()
-				w.expect(plainTable, `{"id":1,"text":"long","__deleted":"false"}`, `{"id":4,"text":"d","__deleted":"false"}`,
+				w.expect(plainTable,
+					`{"id":1,"text":"long","__deleted":"false"}`,
+					`{"id":4,"text":"d","__deleted":"false"}`,
 					`{"id":5,"text":"f","__deleted":"false"}`)
 				w.expectDifferences()
 			})
@@ -199,16 +207,20 @@ func TestLogNamesTheValuesThatAnEventLeavesOut(t *testing.T) {
 		w.more = "mode: changeLog"
 		w.send(first(1), update(1, `{"id":1,"text":null,"n":1}`), leavesOutText(1, 2))
 		w.catchUp()
-		w.expect("shop.t", `{"id":1,"text":"old","n":0,"_op":"insert","_unchanged":null}`,
-			`{"id":1,"text":null,"n":1,"_op":"update","_unchanged":null}`, `{"id":1,"text":null,"n":2,"_op":"update","_unchanged":["text"]}`)
+		w.expect("shop.t",
+			`{"id":1,"text":"old","n":0,"_op":"insert","_unchanged":null}`,
+			`{"id":1,"text":null,"n":1,"_op":"update","_unchanged":null}`,
+			`{"id":1,"text":null,"n":2,"_op":"update","_unchanged":["text"]}`)
 		w.expectDifferences()
 	})
 }
 
 func TestPathsReachIntoValues(t *testing.T) {
-	const record = `{"user":{"email":"secret","age":"7","seen":1000},"items":[{"sku":1,"note":"secret"}],"doc":"{\"a\":1,\"b\":\"secret\"}"}`
+	const record = `{"user":{"email":"secret","age":"7","seen":1000},` +
+		`"items":[{"sku":1,"note":"secret"}],"doc":"{\"a\":1,\"b\":\"secret\"}"}`
 	for columns, want := range map[string]string{
-		`drop: [user.email, ITEMS.note, doc.b], types: {user.age: int, user.seen: timestamptz(s), items.sku: string}`: `` +
+		`drop: [user.email, ITEMS.note, doc.b], ` +
+			`types: {user.age: int, user.seen: timestamptz(s), items.sku: string}`: `` +
 			`{"user":{"age":7,"seen":"1970-01-01T00:16:40.000000Z"},"items":[{"sku":"1"}],"doc":"{\"a\":1}"}`,
 		`keep: [user.age, items.sku]`:                           `{"user":{"age":"7"},"items":[{"sku":1}]}`,
 		`drop: [user.email, user.age, user.seen, items, doc.b]`: `{"doc":"{\"a\":1}"}`,
@@ -229,7 +241,8 @@ func TestPathsReachIntoValues(t *testing.T) {
 func TestPathsReachIntoASchema(t *testing.T) {
 	w := newWorld(t, "debezium", 1)
 	w.more = "columns: {drop: [v.email], types: {v.age: long}}"
-	const members = `"type":"struct","fields":[{"field":"email","type":"string"},{"field":"age","type":"string"},{"field":"n","type":"int32"}]`
+	const members = `"type":"struct","fields":[{"field":"email","type":"string"},` +
+		`{"field":"age","type":"string"},{"field":"n","type":"int32"}]`
 	for id := range 2 {
 		w.send(typed(id, members, `{"email":"secret","age":"7","n":1}`))
 		w.catchUp()
@@ -247,7 +260,8 @@ func TestDeadLettersKeepNoDroppedValue(t *testing.T) {
 	for letter, err := range deadletter.Read(t.Context(), w.warehouse(w.store), "test", "") {
 		w.must(err)
 		if bytes.Contains(slices.Concat(letter.Key, letter.Value, []byte(letter.Reason)), []byte("secret")) {
-			t.Errorf("offset %d keeps a dropped value: %s %s %s", letter.Offset, letter.Key, letter.Value, letter.Reason)
+			t.Errorf("offset %d keeps a dropped value: %s %s %s",
+				letter.Offset, letter.Key, letter.Value, letter.Reason)
 		}
 		values = append(values, string(letter.Value))
 	}
@@ -285,7 +299,8 @@ func TestSparseRowsAreDecodedInParts(t *testing.T) {
 			var id int
 			_, err := fmt.Sscanf(line, `{"id":%d`, &id)
 			w.must(err)
-			if !strings.Contains(line, fmt.Sprintf(`"k%d":1`, id%300)) || strings.Count(line, ":null") != strings.Count(line, `"k`)-1 {
+			hasOwnKey := strings.Contains(line, fmt.Sprintf(`"k%d":1`, id%300))
+			if !hasOwnKey || strings.Count(line, ":null") != strings.Count(line, `"k`)-1 {
 				w.Fatalf("got %s", line)
 			}
 		}

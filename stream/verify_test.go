@@ -18,7 +18,8 @@ func (w *world) expectDifferences(parts ...string) admin.Verdict {
 	w.Helper()
 	verdict, err := admin.Verify(w.Context(), w.connect(), 1000, false)
 	w.must(err)
-	if slices.Sort(verdict.Examples); !slices.EqualFunc(verdict.Examples, parts, strings.Contains) {
+	slices.Sort(verdict.Examples)
+	if !slices.EqualFunc(verdict.Examples, parts, strings.Contains) {
 		w.Fatalf("differences are %q, want %q", verdict.Examples, parts)
 	}
 	return verdict
@@ -48,12 +49,16 @@ func TestVerifyNamesTheKeysThatDiffer(t *testing.T) {
 		w.send(update(1, `{"id":1,"v":"b"}`), change("t", "d", 2, "null", "null"), `{"id":2} =>`, "broken")
 		w.catchUp()
 		w.send(insert(9, `{"id":9,"v":"not yet read"}`))
-		if v := w.expectDifferences(); fmt.Sprint(v.Applied, v.Superseded, v.Filtered, v.DeadLetters, v.Rows) != "5 2 1 1 4" {
+		v := w.expectDifferences()
+		if fmt.Sprint(v.Applied, v.Superseded, v.Filtered, v.DeadLetters, v.Rows) != "5 2 1 1 4" {
 			w.Errorf("got %+v", v)
 		}
 		w.tamper("shop.t", true, false, `-{"id":0}`, `{"id":1,"v":"a"}`, `{"id":2,"v":"a"}`, `{"id":7,"v":"a"}`)
-		w.expectDifferences(`has the key id="7", which no record explains`, `id="0" is missing, and was last written by offset 0`,
-			`id="1" differs in v from offset 5 of changes/0`, `id="2" is still there, and was deleted by offset 6`)
+		w.expectDifferences(
+			`has the key id="7", which no record explains`,
+			`id="0" is missing, and was last written by offset 0`,
+			`id="1" differs in v from offset 5 of changes/0`,
+			`id="2" is still there, and was deleted by offset 6`)
 	})
 }
 
