@@ -29,8 +29,10 @@ var batchPeers string
 
 // conversion is a case of the Batch workload.
 type conversion struct {
-	name, title, from, to string
-	peers                 []string
+	name     string // as given to -batch-inputs
+	title    string // as printed in the report
+	from, to string // file formats
+	peers    []string
 }
 
 var conversions = []conversion{
@@ -45,12 +47,14 @@ var conversions = []conversion{
 // batchBench converts files on the local disk, so it needs no servers.
 type batchBench struct {
 	options
-	dir, lakefeed, python string
+	dir              string // the temporary working folder
+	lakefeed, python string // paths of the executables
 }
 
 func runBatch(opts options) (err error) {
 	b := &batchBench{options: opts}
-	if b.dir, err = os.MkdirTemp("", "lakefeed-bench-batch-"); err != nil {
+	b.dir, err = os.MkdirTemp("", "lakefeed-bench-batch-")
+	if err != nil {
 		return err
 	}
 	tool, err := rig.Tool("batch-peers")
@@ -58,30 +62,35 @@ func runBatch(opts options) (err error) {
 		return err
 	}
 	b.python = filepath.Join(tool, "bin", "python")
-	if b.lakefeed, err = rig.BuildLakefeed(b.dir); err != nil {
+	b.lakefeed, err = rig.BuildLakefeed(b.dir)
+	if err != nil {
 		return err
 	}
 	var table bytes.Buffer
 	for _, c := range conversions {
 		if opts.runs > 0 && slices.Contains(opts.batchInputs, c.name) {
-			if err := b.contest(c, &table); err != nil {
+			if err := b.measureConversion(c, &table); err != nil {
 				return fmt.Errorf("%s: %w\nlogs and data remain in %s", c.title, err, b.dir)
 			}
 		}
 	}
-	fmt.Printf("\nBatch: medians of %d runs on %d cores, with %s rows on a local disk.\n\n", opts.runs, runtime.NumCPU(), humanize.Comma(int64(opts.batchRows)))
+	fmt.Printf("\nBatch: medians of %d runs on %d cores, with %s rows on a local disk.\n\n",
+		opts.runs, runtime.NumCPU(), humanize.Comma(int64(opts.batchRows)))
 	fmt.Println("| Conversion | Side | Input bytes | Rows/s | Rows/CPU-s | Peak RSS, MiB | Output bytes |")
 	fmt.Printf("|---|---|--:|--:|--:|--:|--:|\n%s", &table)
 	return os.RemoveAll(b.dir)
 }
 
-func (b *batchBench) contest(c conversion, table *bytes.Buffer) error {
-	input, output := filepath.Join(b.dir, "input"), filepath.Join(b.dir, "output")
+// measureConversion runs the chosen sides in turns, and adds a row to the table for each.
+func (b *batchBench) measureConversion(c conversion, table *bytes.Buffer) error {
+	input := filepath.Join(b.dir, "input")
+	output := filepath.Join(b.dir, "output")
 	model, err := b.makeInput(c, input)
 	if err != nil {
 		return err
 	}
-	sides := slices.DeleteFunc(append([]string{"lakefeed", "one-core"}, c.peers...), func(side string) bool { return !slices.Contains(b.sides, side) })
+	sides := append([]string{"lakefeed", "one-core"}, c.peers...)
+	sides = slices.DeleteFunc(sides, func(side string) bool { return !slices.Contains(b.sides, side) })
 	samples := map[string][]sample{}
 	for run := 1; run <= b.runs; run++ {
 		for _, side := range sides {
@@ -99,12 +108,12 @@ func (b *batchBench) contest(c conversion, table *bytes.Buffer) error {
 	inputBytes, err := folderBytes(input)
 	for _, side := range sides {
 		cell := func(figure func(sample) float64) string {
-			return humanize.FormatFloat("#,###.", median(samples[side], figure))
+			return humanize.FormatFloat(whole, median(samples[side], figure))
 		}
 		fmt.Fprintf(table, "| %s | %s | %s | %s | %s | %s | %s |\n", c.title, side, humanize.Comma(inputBytes),
 			cell(func(s sample) float64 { return float64(b.batchRows) / s.wall.Seconds() }),
 			cell(func(s sample) float64 { return float64(b.batchRows) / s.cpu.Seconds() }),
-			cell(func(s sample) float64 { return float64(s.peakRSS) / (1 << 20) }),
+			cell(sample.peakMiB),
 			cell(func(s sample) float64 { return float64(s.outputBytes) }))
 	}
 	return err
@@ -119,7 +128,8 @@ func (b *batchBench) convert(side, from, input, to, output string) (s sample, er
 	command := exec.Command(b.python, "-c", batchPeers, side, from, input, to, output, string(columns))
 	isPeer := side != "lakefeed" && side != "one-core"
 	if !isPeer {
-		if command, err = b.lakefeedJob(from, input, to, output); err != nil {
+		command, err = b.lakefeedJob(from, input, to, output)
+		if err != nil {
 			return s, err
 		}
 	}
@@ -127,12 +137,14 @@ func (b *batchBench) convert(side, from, input, to, output string) (s sample, er
 		command = exec.Command(onOneCore[0], slices.Concat(onOneCore[1:], command.Args)...)
 	}
 	var timing bytes.Buffer
-	command.Stdout, command.Dir = &timing, b.dir
+	command.Stdout = &timing
+	command.Dir = b.dir
 	process, err := rig.Start(b.dir, side, command)
 	if err != nil {
 		return s, err
 	}
-	if s, err = watch(process); err != nil {
+	s, err = watch(process)
+	if err != nil {
 		return s, err
 	}
 	if isPeer {
@@ -140,20 +152,27 @@ func (b *batchBench) convert(side, from, input, to, output string) (s sample, er
 		if _, err := fmt.Fscan(&timing, &wall, &cpu); err != nil {
 			return s, err
 		}
-		s.wall, s.cpu = time.Duration(wall*float64(time.Second)), time.Duration(cpu*float64(time.Second))
+		s.wall = time.Duration(wall * float64(time.Second))
+		s.cpu = time.Duration(cpu * float64(time.Second))
 	}
 	s.outputBytes, err = folderBytes(output)
 	return s, err
 }
 
+// lakefeedJob writes a configuration and a job to the working folder, and returns the command that runs them.
 func (b *batchBench) lakefeedJob(from, input, to, output string) (*exec.Cmd, error) {
-	config := fmt.Sprintf("datasources:\n  in: {type: local, root: %q}\n  out: {type: local, root: %q}\n", input, output)
+	config := fmt.Sprintf("datasources:\n  in: {type: local, root: %q}\n  out: {type: local, root: %q}\n",
+		input, output)
 	job := fmt.Sprintf(`{"setting": {"errorLimit": {"record": 0}}, "steps": [
 		{"stepType": "oss", "parameter": {"datasource": "in", "object": "*", "fileFormat": %q, "column": %s}},
-		{"stepType": "oss", "parameter": {"datasource": "out", "object": "part", "fileFormat": %q, "compress": "zstd"}}]}`,
+		{"stepType": "oss", "parameter": {"datasource": "out", "object": "part", `+
+		`"fileFormat": %q, "compress": "zstd"}}]}`,
 		from, workload.JobColumns(from != "jsonl"), to)
-	return exec.Command(b.lakefeed, "batch", "job.json", "-c", "batch.yaml"), errors.Join(
-		os.WriteFile(filepath.Join(b.dir, "batch.yaml"), []byte(config), 0o600), os.WriteFile(filepath.Join(b.dir, "job.json"), []byte(job), 0o600))
+	err := errors.Join(
+		os.WriteFile(filepath.Join(b.dir, "batch.yaml"), []byte(config), 0o600),
+		os.WriteFile(filepath.Join(b.dir, "job.json"), []byte(job), 0o600),
+	)
+	return exec.Command(b.lakefeed, "batch", "job.json", "-c", "batch.yaml"), err
 }
 
 // verify has pyarrow read the output, and compares every row with the model.
@@ -161,10 +180,10 @@ func (b *batchBench) verify(model *workload.Stream, format, output string) error
 	command := exec.Command(b.python, "-c", batchPeers, "dump", format, output)
 	command.Stderr = os.Stderr
 	pipe, err := command.StdoutPipe()
-	if err == nil {
-		err = command.Start()
-	}
 	if err != nil {
+		return err
+	}
+	if err := command.Start(); err != nil {
 		return err
 	}
 	stream, err := ipc.NewReader(pipe)

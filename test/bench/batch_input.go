@@ -35,7 +35,8 @@ func (b *batchBench) makeInput(c conversion, folder string) (*workload.Stream, e
 	case "gzip":
 		for i := range gzipFiles {
 			count := (i+1)*b.batchRows/gzipFiles - model.Len()
-			if err := writeLines(filepath.Join(folder, fmt.Sprintf("rows-%03d.csv.gz", i)), count, model.NextCSV); err != nil {
+			path := filepath.Join(folder, fmt.Sprintf("rows-%03d.csv.gz", i))
+			if err := writeLines(path, count, model.NextCSV); err != nil {
 				return nil, err
 			}
 		}
@@ -50,6 +51,7 @@ func (b *batchBench) makeInput(c conversion, folder string) (*workload.Stream, e
 	return model, errors.Join(err, os.RemoveAll(text))
 }
 
+// writeLines writes count lines, each appended by next. It compresses them if the path ends in .gz.
 func writeLines(path string, count int, next func([]byte) []byte) (err error) {
 	file, err := os.Create(path)
 	if err != nil {
@@ -67,6 +69,7 @@ func writeLines(path string, count int, next func([]byte) []byte) (err error) {
 	return errors.Join(buffered.Flush(), out.Close())
 }
 
+// emptyFolder creates a folder, deleting whatever was there.
 func emptyFolder(folder string) error {
 	return errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o700))
 }

@@ -20,19 +20,20 @@ const (
 	runTimeout = time.Hour
 )
 
+// bench runs the workloads that need the rig's servers.
 type bench struct {
 	options
 	*rig.Rig
-	datasets []*dataset
+	datasets []*dataset // every topic loaded so far
 }
 
-// dataset is a loaded topic and the model of the table that it must give.
+// dataset is a loaded topic and the model of the table that mirroring it must produce.
 type dataset struct {
 	topic  *rig.Topic
 	format string
 	events int
 	model  *workload.Stream
-	// tenth has a tenth of the events. Peers warm up on it.
+	// tenth is a second dataset with a tenth of the events. Peers warm up on it.
 	tenth *dataset
 }
 
@@ -41,48 +42,39 @@ type sample struct {
 	wall, cpu            time.Duration
 	peakRSS, outputBytes int64
 	indexBytesPerKey     float64
-	// serverCPU is the source database's.
+	// serverCPU is the CPU time of the source database's server.
 	serverCPU time.Duration
 }
 
-// contest is one line of the report: a side on a dataset.
-type contest struct {
+func (s sample) peakMiB() float64 { return float64(s.peakRSS) / (1 << 20) }
+
+// benchCase is one line of the report: a side on a dataset.
+type benchCase struct {
 	workload string
 	side     side
 	data     *dataset
 	samples  []sample
 }
 
+// measureAll runs the chosen workloads and prints their reports.
 func (b *bench) measureAll() error {
-	var contests []*contest
+	var cases []*benchCase
 	for _, name := range []string{"append", "upsert", "partition"} {
 		if slices.Contains(b.workloads, name) {
 			planned, err := b.plan(name)
 			if err != nil {
 				return err
 			}
-			contests = append(contests, planned...)
-		}
-	}
-	for run := 1; run <= b.runs; run++ {
-		for _, c := range contests {
-			if b.peerRuns > 0 && run > b.peerRuns && slices.Contains(peers, c.side.name) {
-				continue
-			}
-			id := fmt.Sprintf("%s_%s_%d", c.workload, strings.ReplaceAll(c.side.name, "-", "_"), run)
-			s, err := c.side.measure(b, c.data, id)
-			if err != nil {
-				return fmt.Errorf("%s: %w", id, err)
-			}
-			log.Printf("%s: %d events in %.1f s, %.1f CPU-s and %d MiB, to %d bytes",
-				id, c.data.events, s.wall.Seconds(), s.cpu.Seconds(), s.peakRSS>>20, s.outputBytes)
-			c.samples = append(c.samples, s)
+			cases = append(cases, planned...)
 		}
 	}
 	if b.runs == 0 {
 		return nil
 	}
-	err := report(os.Stdout, contests, b.options)
+	if err := b.measureCases(cases); err != nil {
+		return err
+	}
+	err := report(os.Stdout, cases, b.options)
 	if err == nil && slices.Contains(b.workloads, "freshness") {
 		err = b.reportFreshness()
 	}
@@ -95,34 +87,61 @@ func (b *bench) measureAll() error {
 	return err
 }
 
-// plan loads a workload's topics and lists the chosen sides that can run it.
-func (b *bench) plan(name string) (contests []*contest, err error) {
-	format, events, generate, parts := "json", b.appendRows, workload.Append, int32(partitions)
+// measureCases collects the samples. The cases take turns, so that a slow spell of the machine affects them all.
+func (b *bench) measureCases(cases []*benchCase) error {
+	for run := 1; run <= b.runs; run++ {
+		for _, c := range cases {
+			if b.peerRuns > 0 && run > b.peerRuns && slices.Contains(jvmPeers, c.side.name) {
+				continue
+			}
+			id := fmt.Sprintf("%s_%s_%d", c.workload, strings.ReplaceAll(c.side.name, "-", "_"), run)
+			s, err := c.side.measure(b, c.data, id)
+			if err != nil {
+				return fmt.Errorf("%s: %w", id, err)
+			}
+			log.Printf("%s: %d events in %.1f s, %.1f CPU-s and %d MiB, to %d bytes",
+				id, c.data.events, s.wall.Seconds(), s.cpu.Seconds(), s.peakRSS>>20, s.outputBytes)
+			c.samples = append(c.samples, s)
+		}
+	}
+	return nil
+}
+
+// plan loads a workload's topics and returns a case for each chosen side that can run it.
+func (b *bench) plan(name string) (cases []*benchCase, err error) {
+	format := "json"
+	events := b.appendRows
+	generate := workload.Append
+	partitionCount := int32(partitions)
 	switch name {
 	case "upsert":
-		format, events, generate = "debezium", b.upsertRows, workload.Upsert
+		format = "debezium"
+		events = b.upsertRows
+		generate = workload.Upsert
 	case "partition":
-		parts = 1
+		partitionCount = 1
 	}
-	full, err := b.load(name, format, parts, events, generate(seed))
+	full, err := b.load(name, format, partitionCount, events, generate(seed))
 	if err != nil {
 		return nil, err
 	}
-	if full.tenth, err = b.load(name+"_tenth", format, parts, events/10, generate(seed)); err != nil {
+	full.tenth, err = b.load(name+"_tenth", format, partitionCount, events/10, generate(seed))
+	if err != nil {
 		return nil, err
 	}
 	for _, s := range sides {
 		if strings.Contains(s.workloads, name) && slices.Contains(b.sides, s.name) {
-			c := &contest{workload: name, side: s, data: full}
+			c := &benchCase{workload: name, side: s, data: full}
 			if s.name == "tenth" {
 				c.data = full.tenth
 			}
-			contests = append(contests, c)
+			cases = append(cases, c)
 		}
 	}
-	return contests, nil
+	return cases, nil
 }
 
+// load creates a topic and fills it with the model's events.
 func (b *bench) load(name, format string, partitions int32, events int, model *workload.Stream) (*dataset, error) {
 	log.Printf("producing %d events to %s", events, name)
 	topic, err := b.Kafka.CreateTopic(name, partitions, nil)
@@ -135,9 +154,12 @@ func (b *bench) load(name, format string, partitions int32, events int, model *w
 	return data, topic.Generate(events, model.Next)
 }
 
-func (b *bench) table(id string) rig.Table { return rig.Table{Warehouse: b.OnS3, Name: "bench." + id} }
+func (b *bench) table(id string) rig.Table {
+	return rig.Table{Warehouse: b.OnS3, Name: "bench." + id}
+}
 
 // verify has an outside reader read the table back, compares every row with the model, and returns the table's size.
+// A table on the local disk is deleted instead, and its size is given as 0.
 func (b *bench) verify(data *dataset, table rig.Table, reader rig.Reader) (bytes int64, err error) {
 	defer b.PyIceberg.Stop()
 	defer b.PaimonJava.Stop()
@@ -154,36 +176,4 @@ func (b *bench) verify(data *dataset, table rig.Table, reader rig.Reader) (bytes
 		bytes += size
 	}
 	return bytes, err
-}
-
-// watch measures a process, just started, from now to its exit. Its start-up counts against it.
-func watch(process *rig.Process) (sample, error) {
-	var s sample
-	started := time.Now()
-	for process.Running() && time.Since(started) < runTimeout {
-		if peak, err := process.PeakRSS(); err == nil { // it fails once the process is exiting
-			s.peakRSS = max(s.peakRSS, peak)
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
-	s.wall = time.Since(started)
-	if status, err := process.Wait(time.Second); err != nil || status != 0 {
-		return s, fmt.Errorf("%s", process)
-	}
-	var err error
-	s.cpu, err = process.CPU()
-	return s, err
-}
-
-// watchPeer is watch for a peer that leaves its start-up out, and prints "cost" with its wall and CPU nanoseconds.
-func watchPeer(process *rig.Process) (sample, error) {
-	s, err := watch(process)
-	if err != nil {
-		return s, err
-	}
-	_, cost, _ := strings.Cut(process.Log(), "cost ")
-	if _, err := fmt.Sscan(cost, &s.wall, &s.cpu); err != nil {
-		return s, fmt.Errorf("no closing figures: %s", process)
-	}
-	return s, nil
 }

@@ -49,10 +49,10 @@ func (b *bench) measureConnect(data *dataset, id string) (sample, error) {
 		return sample{}, err
 	}
 	defer worker.process.Kill()
-	if _, err := worker.sink(data.tenth, id+"_warm_up"); err != nil {
+	if _, err := worker.runSink(data.tenth, id+"_warm_up"); err != nil {
 		return sample{}, err
 	}
-	s, err := worker.sink(data, id)
+	s, err := worker.runSink(data, id)
 	if err != nil {
 		return s, err
 	}
@@ -71,11 +71,13 @@ func (b *bench) startConnect() (*connectWorker, error) {
 		return nil, err
 	}
 	w := &connectWorker{bench: b, url: "http://" + rig.Loopback(rig.FreePort())}
-	plugins, properties := filepath.Join(dir, "plugins"), filepath.Join(dir, "worker.properties")
+	plugins := filepath.Join(dir, "plugins")
+	properties := filepath.Join(dir, "worker.properties")
+	offsets := filepath.Join(dir, "offsets")
 	err = errors.Join(
 		os.Mkdir(plugins, 0o700),
 		os.Symlink(sink, filepath.Join(plugins, "iceberg")),
-		os.WriteFile(properties, fmt.Appendf(nil, workerProperties, b.Kafka.Plaintext, w.url, plugins, filepath.Join(dir, "offsets")), 0o600),
+		os.WriteFile(properties, fmt.Appendf(nil, workerProperties, b.Kafka.Plaintext, w.url, plugins, offsets), 0o600),
 	)
 	if err != nil {
 		return nil, err
@@ -86,12 +88,14 @@ func (b *bench) startConnect() (*connectWorker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return w, rig.Eventually(3*time.Minute, func() error { return w.call(http.MethodGet, "/health", nil, nil) }, w.process)
+	checkHealth := func() error { return w.call(http.MethodGet, "/health", nil, nil) }
+	return w, rig.Eventually(3*time.Minute, checkHealth, w.process)
 }
 
-// sink runs one connector over a dataset and measures it, from when its tasks hold all partitions to its last commit.
-func (w *connectWorker) sink(data *dataset, id string) (sample, error) {
-	table, path := w.table(id), "/connectors/"+id
+// runSink measures one connector on a dataset, from when its tasks hold all partitions to its last commit.
+func (w *connectWorker) runSink(data *dataset, id string) (sample, error) {
+	table := w.table(id)
+	path := "/connectors/" + id
 	settings, err := w.prepareSink(data, table, id)
 	if err != nil {
 		return sample{}, err
@@ -99,11 +103,12 @@ func (w *connectWorker) sink(data *dataset, id string) (sample, error) {
 	if err := w.call(http.MethodPut, path+"/config", settings, nil); err != nil {
 		return sample{}, err
 	}
-	if err := rig.Eventually(3*time.Minute, func() error { return w.checkAssigned("connect-" + id) }, w.process); err != nil {
+	checkAssigned := func() error { return w.checkAssigned("connect-" + id) }
+	if err := rig.Eventually(3*time.Minute, checkAssigned, w.process); err != nil {
 		return sample{}, errors.Join(err, w.checkTasks(path))
 	}
 	s, err := measureWhileBusy(w.process, func() (bool, error) {
-		// A table without a snapshot, or whose hint is being replaced, is just not done yet.
+		// A table without a snapshot, or whose version hint is being replaced, counts as not done.
 		snapshot, _ := table.CurrentSnapshot()
 		committed, _ := strconv.Atoi(snapshot.Summary["total-records"])
 		return committed >= data.events, w.checkTasks(path)
@@ -114,6 +119,7 @@ func (w *connectWorker) sink(data *dataset, id string) (sample, error) {
 	return s, w.call(http.MethodDelete, path, nil, nil)
 }
 
+// checkAssigned fails until every task has joined the sink's consumer group and the group is stable.
 func (w *connectWorker) checkAssigned(group string) error {
 	groups, err := w.Kafka.Admin.DescribeGroups(context.Background(), group)
 	if err != nil {
@@ -140,11 +146,13 @@ func (w *connectWorker) checkTasks(path string) error {
 	return nil
 }
 
+// call sends a request to the worker's REST API. body and result are JSON, and either may be nil.
 func (w *connectWorker) call(method, path string, body, result any) error {
 	var content []byte
 	if body != nil {
 		var err error
-		if content, err = json.Marshal(body); err != nil {
+		content, err = json.Marshal(body)
+		if err != nil {
 			return err
 		}
 	}
@@ -153,7 +161,8 @@ func (w *connectWorker) call(method, path string, body, result any) error {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	response, err := (&http.Client{Timeout: 2 * time.Minute}).Do(request)
+	client := &http.Client{Timeout: 2 * time.Minute}
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
@@ -168,39 +177,4 @@ func (w *connectWorker) call(method, path string, body, result any) error {
 		return json.Unmarshal(reply, result)
 	}
 	return nil
-}
-
-// measureWhileBusy measures a process until done. It leaves out the stretches in which the process idles: the sink
-// cannot be told that the topic has ended, so it waits for its commit timer, which says nothing about its speed.
-func measureWhileBusy(process *rig.Process, done func() (bool, error)) (sample, error) {
-	const stretch, stretchesPerCheck, busyShareOfCore = 200 * time.Millisecond, 5, 0.25
-	var s sample
-	lastCPU, err := process.CPU()
-	if err != nil {
-		return s, err
-	}
-	last := time.Now()
-	deadline := last.Add(runTimeout)
-	for count, finished := 1, false; !finished; count++ {
-		if !process.Running() || last.After(deadline) {
-			return s, fmt.Errorf("the run did not finish: %s", process)
-		}
-		time.Sleep(stretch)
-		cpu, err := process.CPU()
-		if err != nil {
-			return s, err
-		}
-		now := time.Now()
-		if wall, used := now.Sub(last), cpu-lastCPU; used.Seconds() > busyShareOfCore*wall.Seconds() {
-			s.wall, s.cpu = s.wall+wall, s.cpu+used
-		}
-		last, lastCPU = now, cpu
-		if count%stretchesPerCheck == 0 {
-			if finished, err = done(); err != nil {
-				return s, err
-			}
-		}
-	}
-	s.peakRSS, err = process.PeakRSS()
-	return s, err
 }

@@ -48,7 +48,7 @@ func (b *bench) prepareSink(data *dataset, table rig.Table, id string) (map[stri
 	return settings, b.createEmptyTable(table)
 }
 
-// createEmptyTable spares the sink its schema inference, and its tasks a race to create the table.
+// createEmptyTable creates the table, so that the sink infers no schema and its tasks do not race to create it.
 func (b *bench) createEmptyTable(table rig.Table) error {
 	type object = map[string]any
 	const columns = "id:long customer_id:long quantity:long created_ms:long price:double score:double paid:boolean " +
@@ -59,12 +59,23 @@ func (b *bench) createEmptyTable(table rig.Table) error {
 		fields = append(fields, object{"id": i + 1, "name": name, "type": dataType, "required": false})
 	}
 	metadata, err := json.Marshal(object{
-		"format-version": 2, "table-uuid": uuid.NewString(), "location": table.Location(),
-		"last-sequence-number": 0, "last-updated-ms": time.Now().UnixMilli(), "last-column-id": len(fields),
-		"current-schema-id": 0, "schemas": []object{{"type": "struct", "schema-id": 0, "fields": fields}},
-		"default-spec-id": 0, "partition-specs": []object{{"spec-id": 0, "fields": []object{}}}, "last-partition-id": 999,
-		"default-sort-order-id": 0, "sort-orders": []object{{"order-id": 0, "fields": []object{}}},
-		"properties": object{"write.parquet.compression-codec": "zstd", "write.parquet.compression-level": "1"},
+		"format-version":        2,
+		"table-uuid":            uuid.NewString(),
+		"location":              table.Location(),
+		"last-sequence-number":  0,
+		"last-updated-ms":       time.Now().UnixMilli(),
+		"last-column-id":        len(fields),
+		"current-schema-id":     0,
+		"schemas":               []object{{"type": "struct", "schema-id": 0, "fields": fields}},
+		"default-spec-id":       0,
+		"partition-specs":       []object{{"spec-id": 0, "fields": []object{}}},
+		"last-partition-id":     999,
+		"default-sort-order-id": 0,
+		"sort-orders":           []object{{"order-id": 0, "fields": []object{}}},
+		"properties": object{
+			"write.parquet.compression-codec": "zstd",
+			"write.parquet.compression-level": "1",
+		},
 	})
 	if err != nil {
 		return err

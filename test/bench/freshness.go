@@ -18,19 +18,21 @@ import (
 	"lakefeed/test/workload"
 )
 
+// The load is 20,000 events a second. The first bursts warm a side up, and are not timed.
 const (
-	// 20,000 events a second. The first bursts warm a side up, and do not count.
-	burstEvents, burstGap   = 200, 10 * time.Millisecond
-	warmBursts, timedBursts = 1000, 3000
+	burstEvents = 200
+	burstGap    = 10 * time.Millisecond
+	warmBursts  = 1000
+	timedBursts = 3000
 )
 
-// burst is events that were produced together, and how far the topic reached with them.
+// burst is a group of events that were produced together.
 type burst struct {
-	sent time.Time
-	ends map[int32]int64
+	sent time.Time       // when the burst was scheduled to be sent
+	ends map[int32]int64 // the end offset of each partition after the burst
 }
 
-func (b burst) within(committed map[int32]kadm.OffsetResponse) bool {
+func (b burst) isCommitted(committed map[int32]kadm.OffsetResponse) bool {
 	for partition, end := range b.ends {
 		if committed[partition].At < end {
 			return false
@@ -39,8 +41,10 @@ func (b burst) within(committed map[int32]kadm.OffsetResponse) bool {
 	return true
 }
 
+// reportFreshness prints percentiles of the delay from producing an event to its commit, for each table format.
 func (b *bench) reportFreshness() error {
-	fmt.Printf("\nFreshness: from produce to committed, for %v of 20,000 upserts a second with commits every second; medians of %d runs.\n\n",
+	fmt.Printf("\nFreshness: from produce to committed, "+
+		"for %v of 20,000 upserts a second with commits every second; medians of %d runs.\n\n",
 		timedBursts*burstGap, b.runs)
 	fmt.Println("| Side | Median | p99 | Longest |\n|---|--:|--:|--:|")
 	for _, s := range sides {
@@ -56,21 +60,25 @@ func (b *bench) reportFreshness() error {
 			slices.Sort(delays)
 			runs = append(runs, delays)
 		}
-		at := func(percent int) float64 {
-			return median(runs, func(delays []time.Duration) float64 { return delays[(len(delays)-1)*percent/100].Seconds() })
+		percentile := func(percent int) float64 {
+			return median(runs, func(delays []time.Duration) float64 {
+				return delays[(len(delays)-1)*percent/100].Seconds()
+			})
 		}
-		fmt.Printf("| %s | %.2f s | %.2f s | %.2f s |\n", s.title, at(50), at(99), at(100))
+		fmt.Printf("| %s | %.2f s | %.2f s | %.2f s |\n", s.title, percentile(50), percentile(99), percentile(100))
 	}
 	return nil
 }
 
+// measureFreshness runs one side under a steady load, and returns the delay of each timed burst.
 func (b *bench) measureFreshness(side, id string) ([]time.Duration, error) {
 	topic, err := b.Kafka.CreateTopic(id, partitions, nil, kgo.ProducerLinger(0))
 	if err != nil {
 		return nil, err
 	}
 	defer topic.Producer.Close()
-	data, table := &dataset{topic: topic, format: "debezium", model: workload.Upsert(seed)}, b.table(id)
+	data := &dataset{topic: topic, format: "debezium", model: workload.Upsert(seed)}
+	table := b.table(id)
 	reader := map[string]rig.Reader{"lakefeed": b.PyIceberg, "paimon": b.PaimonJava, "hudi": b.Hudi.Spark}[side]
 	if side != "lakefeed" {
 		table.Format = side
@@ -92,10 +100,12 @@ func (b *bench) measureFreshness(side, id string) ([]time.Duration, error) {
 		return nil, err
 	}
 
-	bursts, produced := make(chan burst, warmBursts+timedBursts), make(chan error, 1)
+	bursts := make(chan burst, warmBursts+timedBursts)
+	produced := make(chan error, 1)
 	go func() { produced <- produceSteadily(data, bursts) }()
-	delays, err := b.awaitEach(bursts, topic.Name, "lakefeed-"+id, process)
-	if err = errors.Join(err, <-produced); err != nil {
+	delays, err := b.awaitCommits(bursts, topic.Name, "lakefeed-"+id, process)
+	err = errors.Join(err, <-produced)
+	if err != nil {
 		return nil, err
 	}
 	process.Kill()
@@ -103,12 +113,14 @@ func (b *bench) measureFreshness(side, id string) ([]time.Duration, error) {
 	return delays[warmBursts:], err
 }
 
-// produceSteadily dates each burst by the plan, so that a late one counts against the side.
+// produceSteadily sends as many bursts as the channel holds. Each carries its scheduled time, not the time at which
+// it was sent, so that a delay in producing counts against the side.
 func produceSteadily(data *dataset, bursts chan<- burst) error {
 	defer close(bursts)
 	last := burst{sent: time.Now(), ends: map[int32]int64{}}
 	for range cap(bursts) {
-		last.sent, last.ends = last.sent.Add(burstGap), maps.Clone(last.ends)
+		last.sent = last.sent.Add(burstGap)
+		last.ends = maps.Clone(last.ends)
 		records := make([]*kgo.Record, burstEvents)
 		for i := range records {
 			records[i] = kgo.KeySliceRecord(data.model.Next())
@@ -125,16 +137,20 @@ func produceSteadily(data *dataset, bursts chan<- burst) error {
 	return nil
 }
 
-// awaitEach goes by the consumer group's offsets, which lakefeed stores after the table's commit.
-func (b *bench) awaitEach(bursts <-chan burst, topic, group string, process *rig.Process) (delays []time.Duration, err error) {
+// awaitCommits returns how long each burst took to be committed.
+// It polls the consumer group's offsets, which lakefeed stores after the table's commit.
+func (b *bench) awaitCommits(
+	bursts <-chan burst, topic, group string, process *rig.Process,
+) (delays []time.Duration, err error) {
 	var committed kadm.OffsetResponses
 	for next := range bursts {
-		for !next.within(committed[topic]) {
+		for !next.isCommitted(committed[topic]) {
 			if !process.Running() || time.Since(next.sent) > 2*time.Minute {
 				return nil, fmt.Errorf("events were never committed: %s", process)
 			}
 			time.Sleep(2 * burstGap)
-			if committed, err = b.Kafka.Admin.FetchOffsets(context.Background(), group); err != nil {
+			committed, err = b.Kafka.Admin.FetchOffsets(context.Background(), group)
+			if err != nil {
 				return nil, err
 			}
 		}

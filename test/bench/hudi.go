@@ -15,7 +15,7 @@ func (b *bench) measureHudi(data *dataset, id string) (sample, error) {
 	return b.measureInto(table, data, b.pipeline(table, data, id), b.Hudi.Spark)
 }
 
-// measureHudiWriter leaves out the peer's start-up, and a first run that warms it up.
+// measureHudiWriter measures Hudi's own writer in Spark, without its start-up and a warm-up run.
 func (b *bench) measureHudiWriter(data *dataset, id string) (s sample, err error) {
 	writer := b.NewHudiWriter()
 	defer writer.Stop()
@@ -29,7 +29,11 @@ func (b *bench) measureHudiWriter(data *dataset, id string) (s sample, err error
 			return s, err
 		}
 		figure := func(i int) float64 { return cost.Column(i).(*array.Float64).Value(0) }
-		s = sample{wall: time.Duration(figure(0) * 1e9), cpu: time.Duration(figure(1) * 1e9), peakRSS: int64(figure(2))}
+		s = sample{
+			wall:    time.Duration(figure(0) * 1e9),
+			cpu:     time.Duration(figure(1) * 1e9),
+			peakRSS: int64(figure(2)),
+		}
 	}
 	writer.Stop()
 	s.outputBytes, err = b.verify(data, b.table(id), b.Hudi.Spark)

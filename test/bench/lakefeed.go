@@ -24,14 +24,25 @@ func (b *bench) measureLakefeed(data *dataset, id string) (sample, error) {
 	return b.measureInto(b.table(id), data, b.pipeline(b.table(id), data, id), b.PyIceberg)
 }
 
-// measureOnDisk keeps the S3 server off the cores, of which one core leaves it the other.
+func (b *bench) measureAllCores(data *dataset, id string) (sample, error) {
+	return b.measureOnDisk(data, id)
+}
+
+func (b *bench) measureOneCore(data *dataset, id string) (sample, error) {
+	return b.measureOnDisk(data, id, onOneCore...)
+}
+
+// measureOnDisk mirrors to the local disk. With S3, a run pinned to one core would leave the other cores to the
+// S3 server, while a run on all cores would share them with it.
 func (b *bench) measureOnDisk(data *dataset, id string, wrapper ...string) (sample, error) {
 	table := rig.Table{Warehouse: b.OnDisk, Name: "bench." + id}
 	return b.measureInto(table, data, b.pipeline(table, data, id), b.PyIceberg, wrapper...)
 }
 
 // measureInto mirrors a dataset. An upsert's cost includes the compaction that is due at its end.
-func (b *bench) measureInto(table rig.Table, data *dataset, pipeline *rig.Pipeline, reader rig.Reader, wrapper ...string) (sample, error) {
+func (b *bench) measureInto(
+	table rig.Table, data *dataset, pipeline *rig.Pipeline, reader rig.Reader, wrapper ...string,
+) (sample, error) {
 	process, err := b.start(pipeline, wrapper, "stream", "--until-caught-up")
 	if err != nil {
 		return sample{}, err
@@ -49,6 +60,7 @@ func (b *bench) measureInto(table rig.Table, data *dataset, pipeline *rig.Pipeli
 	return s, err
 }
 
+// addMaintenance runs lakefeed maintain, and adds its cost to the sample.
 func (b *bench) addMaintenance(s *sample, pipeline *rig.Pipeline) error {
 	process, err := b.start(pipeline, nil, "maintain")
 	if err != nil {
@@ -56,7 +68,9 @@ func (b *bench) addMaintenance(s *sample, pipeline *rig.Pipeline) error {
 	}
 	pass, err := watch(process)
 	log.Printf("%s: maintenance took %.1f s and %.1f CPU-s", pipeline.Name, pass.wall.Seconds(), pass.cpu.Seconds())
-	s.wall, s.cpu, s.peakRSS = s.wall+pass.wall, s.cpu+pass.cpu, max(s.peakRSS, pass.peakRSS)
+	s.wall += pass.wall
+	s.cpu += pass.cpu
+	s.peakRSS = max(s.peakRSS, pass.peakRSS)
 	return err
 }
 
@@ -74,6 +88,7 @@ func (b *bench) start(pipeline *rig.Pipeline, wrapper []string, args ...string) 
 	return rig.Start(b.Dir, "lakefeed", exec.Command(line[0], line[1:]...))
 }
 
+// indexBytesPerKey reads the size of the key index from the log of a lakefeed process that has exited.
 func indexBytesPerKey(process *rig.Process) (float64, error) {
 	for line := range strings.Lines(process.Log()) {
 		var entry struct {

@@ -1,6 +1,10 @@
 //go:build linux
 
-// Bench runs lakefeed and its peers on the same data and prints one table. See docs/testing.md.
+// Bench runs lakefeed and other programs on the same data, checks their output and prints Markdown tables.
+//
+// A workload is a task, such as mirroring upserts. A side is a program or a setup that performs it, and a peer is a
+// side other than lakefeed. A sample is the cost of one run. Start reading at run, then at measureAll.
+// See docs/testing.md for the method.
 package main
 
 import (
@@ -19,31 +23,35 @@ import (
 	"lakefeed/test/rig"
 )
 
+// options holds the flags, which parseFlags describes.
 type options struct {
-	appendRows, upsertRows int
-	runs, peerRuns         int
 	workloads, sides       []string
-	interval, storeDelay   time.Duration
-	memory, plot           string
-	keep                   bool
+	runs, peerRuns         int
+	appendRows, upsertRows int
 	batchRows              int
 	batchInputs            []string
 	databaseRows           int
 	databases              []string
+	interval, storeDelay   time.Duration
+	memory                 string
+	plot                   string
+	keep                   bool
 }
 
 func main() {
 	log.SetFlags(log.Ltime)
-	var err error
 	if len(os.Args) > 1 && os.Args[1] == discardCommand {
-		err = discard(os.Args[2:])
-	} else if opts, usage := parseFlags(); usage != nil {
-		fmt.Fprintln(os.Stderr, usage)
-		os.Exit(2)
-	} else {
-		err = run(opts)
+		if err := discard(os.Args[2:]); err != nil {
+			log.Fatal(err)
+		}
+		return
 	}
+	opts, err := parseFlags()
 	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(2)
+	}
+	if err := run(opts); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -73,13 +81,19 @@ func parseFlags() (options, error) {
 	flag.BoolVar(&o.keep, "keep", false, "afterwards, keep the servers and topics up until interrupted, for profiling")
 	flag.Parse()
 
-	o.workloads, o.sides = strings.Split(*workloads, ","), strings.Split(*sides, ",")
-	o.batchInputs, o.databases = strings.Split(*batchInputs, ","), strings.Split(*databases, ",")
+	o.workloads = strings.Split(*workloads, ",")
+	o.sides = strings.Split(*sides, ",")
+	o.batchInputs = strings.Split(*batchInputs, ",")
+	o.databases = strings.Split(*databases, ",")
 	if o.appendRows < 10 || o.batchRows < 10 || o.databaseRows < 10 || o.upsertRows < 10 || o.runs < 0 {
 		return o, errors.New("a workload needs at least 10 events, and -runs cannot be negative")
 	}
-	return o, errors.Join(checkChoices(o.workloads, allWorkloads), checkChoices(o.sides, allSides), checkChoices(o.batchInputs, allBatchInputs),
-		checkChoices(o.databases, "postgresql,mariadb,mysql"))
+	return o, errors.Join(
+		checkChoices(o.workloads, allWorkloads),
+		checkChoices(o.sides, allSides),
+		checkChoices(o.batchInputs, allBatchInputs),
+		checkChoices(o.databases, "postgresql,mariadb,mysql"),
+	)
 }
 
 func checkChoices(chosen []string, choices string) error {
@@ -91,6 +105,7 @@ func checkChoices(chosen []string, choices string) error {
 	return nil
 }
 
+// run measures the Batch workload first, because it alone needs no servers, and then the others.
 func run(opts options) error {
 	if slices.Contains(opts.workloads, "batch") {
 		opts.workloads = slices.DeleteFunc(opts.workloads, func(name string) bool { return name == "batch" })
@@ -119,8 +134,10 @@ func run(opts options) error {
 	return os.RemoveAll(dir)
 }
 
+// keepServing prints a command that mirrors each loaded topic, and waits for an interrupt.
 func (b *bench) keepServing() error {
-	fmt.Printf("\nKafka is at %s and S3 at %s. Interrupt process %d to stop them.\n", b.Kafka.Plaintext, b.S3.Endpoint, os.Getpid())
+	fmt.Printf("\nKafka is at %s and S3 at %s. Interrupt process %d to stop them.\n",
+		b.Kafka.Plaintext, b.S3.Endpoint, os.Getpid())
 	fmt.Println("Give RUN a new value each time, so that the run starts on an empty table:")
 	for _, data := range b.datasets {
 		pipeline := b.pipeline(b.table(data.topic.Name+"_${RUN}"), data, data.topic.Name)

@@ -18,7 +18,8 @@ func (b *bench) reportRestart() error {
 	if err != nil {
 		return err
 	}
-	if data.topic.Producer, err = b.Kafka.Client(kgo.DefaultProduceTopic(id)); err != nil {
+	data.topic.Producer, err = b.Kafka.Client(kgo.DefaultProduceTopic(id))
+	if err != nil {
 		return err
 	}
 	defer data.topic.Producer.Close()
@@ -42,8 +43,10 @@ func (b *bench) reportRestart() error {
 	if _, err := b.verify(data, b.table(id), b.PyIceberg); err != nil {
 		return err
 	}
-	samples = samples[1:] // the first built the table
-	fmt.Printf("\nRestart with %s keys: %.1f s from start to exit after the first commit, in %.0f MiB.\n", humanize.Comma(int64(b.appendRows)),
-		median(samples, func(s sample) float64 { return s.wall.Seconds() }), median(samples, func(s sample) float64 { return float64(s.peakRSS >> 20) }))
+	samples = samples[1:] // the first run built the table
+	seconds := median(samples, func(s sample) float64 { return s.wall.Seconds() })
+	peakMiB := median(samples, func(s sample) float64 { return float64(s.peakRSS >> 20) })
+	fmt.Printf("\nRestart with %s keys: %.1f s from start to exit after the first commit, in %.0f MiB.\n",
+		humanize.Comma(int64(b.appendRows)), seconds, peakMiB)
 	return nil
 }

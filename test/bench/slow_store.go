@@ -12,7 +12,8 @@ import (
 	"lakefeed/test/rig"
 )
 
-// measureSlowStore puts a proxy before the S3 server that holds each request back. Its copying shares the cores too.
+// measureSlowStore reaches the S3 server through a proxy that delays each request.
+// The proxy competes with lakefeed for the cores.
 func (b *bench) measureSlowStore(data *dataset, id string) (sample, error) {
 	server, err := url.Parse(b.S3.Endpoint)
 	if err != nil {
@@ -22,7 +23,9 @@ func (b *bench) measureSlowStore(data *dataset, id string) (sample, error) {
 		Transport: &http.Transport{MaxIdleConnsPerHost: 64, WriteBufferSize: 256 << 10, DisableCompression: true},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			time.Sleep(b.storeDelay)
-			r.Out.URL.Scheme, r.Out.URL.Host = server.Scheme, server.Host // the signature covers Host, which stays
+			// Only the URL changes. The Host header must stay, because the signature covers it.
+			r.Out.URL.Scheme = server.Scheme
+			r.Out.URL.Host = server.Host
 		},
 	})
 	defer proxy.Close()

@@ -17,10 +17,11 @@ import (
 	"lakefeed/test/rig"
 )
 
-// discardCommand makes this program the child that the Limit side measures.
+// discardCommand is the first argument that makes this program run discard instead of the benchmark.
 const discardCommand = "discard"
 
-func (b *bench) measureLimit(data *dataset, id string) (sample, error) {
+// measureDiscard measures the "limit" side: a child process that only fetches, which bounds the rate of a mirror.
+func (b *bench) measureDiscard(data *dataset, id string) (sample, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return sample{}, err
@@ -56,11 +57,16 @@ func discard(args []string) error {
 
 	const fetchBytes = 8 << 20
 	var scratch kafka.Scratch // one is enough, since the rig has one broker
-	records, drained := 0, errors.New("drained")
+	records := 0
+	count := func(_, _ int64, _, _ []byte) { records++ }
+	drained := errors.New("drained")
 	err = client.Fetch(ctx, from, fetchBytes, func(chunk *kafka.Chunk) error {
 		defer chunk.Release()
-		if _, err := chunk.Read(&scratch, func(_, _ int64, _, _ []byte) { records++ }); err != nil || records < want {
+		if _, err := chunk.Read(&scratch, count); err != nil {
 			return err
+		}
+		if records < want {
+			return nil
 		}
 		return drained
 	})
