@@ -45,12 +45,12 @@ func (w *writer) mergeMemory(id groupID) int64 {
 func (w *writer) mergeIntoStage(g *group, sources []source) (base block, err error) {
 	// Spark refuses a file with a date before 1582 unless its footer names the calendar.
 	footer := external.ProlepticMetadata()
-	footer["parquet.avro.schema"] = w.shape.avro
+	footer["parquet.avro.schema"] = w.storedSchema.avro
 	// Decimals are stored as Avro's fixed, which is what the table's schema says.
 	options := parquet.Options{Forms: map[int]parquet.Form{}, Metadata: footer}
-	addDecimalForms(options.Forms, w.shape.file.Fields)
+	addDecimalForms(options.Forms, w.storedSchema.file.Fields)
 	base.span, err = w.pending.stage.add(func(out io.Writer) error {
-		file := options.NewWriter(out, w.shape.file)
+		file := options.NewWriter(out, w.storedSchema.file)
 		// One row group is encoded while the next is merged.
 		var encoding errgroup.Group
 		err := w.mergeRowGroups(g, sources, func(batches []rows.Batch) error {
@@ -82,7 +82,7 @@ func addDecimalForms(forms map[int]parquet.Form, fields []rows.Field) {
 // mergeRowGroups calls write with the batches of each row group.
 func (w *writer) mergeRowGroups(g *group, sources []source, write func([]rows.Batch) error) error {
 	buffer := datafile.RowGroupBuffer{Limit: rowGroupBytes, Write: write}
-	columns := without(w.shape.change, partitionPathID, fileNameID)
+	columns := without(w.storedSchema.change, partitionPathID, fileNameID)
 	for seen, err := range latest(sources, columns, len(w.schema.Key) > 0) {
 		if err != nil {
 			return err
@@ -99,7 +99,7 @@ func (w *writer) mergeRowGroups(g *group, sources []source, write func([]rows.Ba
 
 // baseRows adds the two columns that are the same for all rows of a base file.
 func (w *writer) baseRows(g *group, merged rows.Batch) rows.Batch {
-	out := rows.Batch{Schema: w.shape.file, Len: merged.Len}
+	out := rows.Batch{Schema: w.storedSchema.file, Len: merged.Len}
 	for _, f := range out.Schema.Fields {
 		switch f.ID {
 		case partitionPathID:

@@ -45,7 +45,7 @@ func (w *writer) build(ctx context.Context, offsets checkpoint.Offsets) (*record
 	timeline := slices.Concat(w.base.Timeline, []instant{b.instant})
 	b.next.Timeline, publication.Expired = w.expireInstants(timeline, now)
 	var err error
-	publication.Metadata, err = commitMetadata(b.instant.Operation, b.stats, w.shape, offsets)
+	publication.Metadata, err = commitMetadata(b.instant.Operation, b.stats, w.storedSchema, offsets)
 	return b.next, err
 }
 
@@ -157,7 +157,7 @@ func (b *builder) addLog(id groupID) error {
 		if err != nil {
 			return err
 		}
-		before, after := frame(b.instant.Time, b.shape.avro, staged)
+		before, after := logBlockFrame(b.instant.Time, b.storedSchema.avro, staged)
 		// The same block has one offset in the stage, and another in the log file.
 		inFile := staged
 		inFile.Offset = stat.FileSizeInBytes + int64(len(before))
@@ -168,7 +168,7 @@ func (b *builder) addLog(id groupID) error {
 	}
 	// The base record shares the slice of logs, and must not change.
 	g.Logs = append(slices.Clip(g.Logs), blocks)
-	b.next.Publication.LogSchema = b.shape.avro
+	b.next.Publication.LogSchema = b.storedSchema.avro
 	b.add(&g, file, stat)
 	return nil
 }

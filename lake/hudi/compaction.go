@@ -28,13 +28,13 @@ func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
 		rewrite[id] = w.spec.Type == CopyOnWrite || w.committed(id) == nil
 	}
 
-	reshaped := v.shape != nil && !w.shape.extends(v.shape)
+	schemaChanged := v.storedSchema != nil && !w.storedSchema.extends(v.storedSchema)
 	staleBefore := w.spec.formatInstant(now.Add(-maxLogAge))
 	var candidates []maintain.Candidate[groupID]
 	for id, g := range w.groups {
 		logs := w.logsAfterCommit(g)
 		emptied := w.committed(id) == nil && g.rows() > 0
-		rewrite[id] = rewrite[id] || reshaped || emptied || logs.overLimit()
+		rewrite[id] = rewrite[id] || schemaChanged || emptied || logs.overLimit()
 		if rewrite[id] {
 			continue
 		}

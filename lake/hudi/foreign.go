@@ -9,9 +9,9 @@ import (
 
 const metadataTableFolder = "metadata/"
 
-// checkOurs refuses a table that another engine has written to: one whose .hoodie folder has anything that
+// checkOnlyWriter refuses a table that another engine has written to: one whose .hoodie folder has anything that
 // lakefeed's commit records do not account for.
-func (t *Table) checkOurs(ctx context.Context) error {
+func (t *Table) checkOnlyWriter(ctx context.Context) error {
 	if !t.head.exists() {
 		return t.checkNoTable(ctx)
 	}

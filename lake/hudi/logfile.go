@@ -14,13 +14,13 @@ const (
 	schemaHeader  = 2
 )
 
-// frame returns the bytes that come before and after a block's content in a log file. A whole block is:
+// logBlockFrame returns the bytes that come before and after a block's content in a log file. A whole block is:
 //
 //	magic, length of the rest
 //	format version, block type, header entries, length of the content
 //	content
 //	footer entries (none), length again with the magic added
-func frame(instant, schema string, b block) (before, after []byte) {
+func logBlockFrame(instant, schema string, b block) (before, after []byte) {
 	const headerEntries, footerEntries = 2, 0
 	const footerBytes = 4 + 8
 
@@ -49,8 +49,8 @@ func appendHeaderEntry(dst []byte, key uint32, value string) []byte {
 // but Hudi 1.2 leaks an S3 connection for each of those, and hangs when its pool is empty.
 func (w *writer) logBlock(id groupID, p piece) (block, error) {
 	staged, err := w.pending.stage.add(func(out io.Writer) error {
-		batches := w.pieceSource(id, p)(w.shape.file)
+		batches := w.pieceSource(id, p)(w.storedSchema.file)
 		return writeAvroBlock(out, p.Rows, batches)
 	})
-	return block{span: staged, Rows: p.Rows, AvroFields: len(w.shape.file.Fields)}, err
+	return block{span: staged, Rows: p.Rows, AvroFields: len(w.storedSchema.file.Fields)}, err
 }

@@ -100,7 +100,7 @@ func (t *Table) Scan(ctx context.Context, columns *rows.Schema) iter.Seq2[rows.B
 	v := t.view(ctx, t.head)
 	return func(yield func(rows.Batch, error) bool) {
 		for i := range v.record.Groups {
-			keyed := len(v.shape.user.Key) > 0
+			keyed := len(v.storedSchema.user.Key) > 0
 			for merged, err := range latest(v.sources(&v.record.Groups[i]), readSchema(columns), keyed) {
 				if err != nil {
 					yield(rows.Batch{}, t.wrap(err))

@@ -45,7 +45,7 @@ type logStat struct {
 // commitMetadata is the content of a completed instant. Readers take the table's definition from the newest
 // instant, so each has the whole schema and all offsets.
 func commitMetadata(
-	operation string, stats map[string][]writeStat, s *shape, offsets checkpoint.Offsets,
+	operation string, stats map[string][]writeStat, s *storedSchema, offsets checkpoint.Offsets,
 ) (json.RawMessage, error) {
 	offsetsJSON, err := json.Marshal(offsets)
 	if err != nil {

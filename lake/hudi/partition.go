@@ -42,7 +42,7 @@ func newSpec(options Options, layout lake.Layout, schema *rows.Schema) (*spec, e
 		Version: cmp.Or(options.Version, defaultVersion),
 		Buckets: cmp.Or(options.Buckets, defaultBuckets),
 	}
-	stored := newShape(schema, s).change
+	stored := newStoredSchema(schema, s).change
 	s.Pinned = map[int]string{}
 	taken := nameSet{}
 	for _, f := range stored.Fields {
@@ -101,9 +101,9 @@ func (f *partitionField) appliesTo(t rows.Type) bool {
 	}
 }
 
-// sound reports whether the schema has the field's source column, with a type that the transform takes.
+// fitsSchema reports whether the schema has the field's source column, with a type that the transform takes.
 // The other methods take only such a schema.
-func (f *partitionField) sound(schema *rows.Schema) bool {
+func (f *partitionField) fitsSchema(schema *rows.Schema) bool {
 	source, found := lake.FindColumn(schema, f.Source)
 	return found && f.appliesTo(source.Field.Type)
 }
@@ -114,8 +114,8 @@ func (f *partitionField) describe(schema *rows.Schema) lake.PartitionField {
 	return lake.PartitionField{Column: source.Name, Transform: f.Transform, Width: f.Width}
 }
 
-// is reports whether wanted means this field, by the column's original name or by its current one.
-func (f *partitionField) is(wanted lake.PartitionField, schema *rows.Schema) bool {
+// matches reports whether wanted means this field, by the column's original name or by its current one.
+func (f *partitionField) matches(wanted lake.PartitionField, schema *rows.Schema) bool {
 	return f.Transform == wanted.Transform && f.Width == wanted.Width &&
 		(strings.EqualFold(wanted.Column, f.Column) || strings.EqualFold(wanted.Column, f.describe(schema).Column))
 }

@@ -77,7 +77,7 @@ func (w *writer) pieceRows(batches []rows.Batch, l *locatedRows, changes *groupC
 		keyPicks[i].Row = pick
 	}
 	user := rows.Gather(batches, picks)
-	out := rows.Batch{Schema: without(w.shape.change, impliedIDs(w.schema)...), Len: user.Len}
+	out := rows.Batch{Schema: without(w.storedSchema.change, impliedIDs(w.schema)...), Len: user.Len}
 	if len(w.schema.Key) > 0 {
 		out.Columns = append(out.Columns, rows.GatherColumn(stringType, []arrow.Array{l.recordKeys.array()}, keyPicks))
 	}

@@ -170,7 +170,7 @@ func (t *Table) copyFile(ctx context.Context, r *record, file *stagedFile, from 
 	for _, part := range file.Parts {
 		var header, footer []byte
 		if file.Log {
-			header, footer = frame(r.instant(), r.Publication.LogSchema, part)
+			header, footer = logBlockFrame(r.instant(), r.Publication.LogSchema, part)
 		}
 		if _, err := upload.Write(header); err != nil {
 			return err

@@ -208,20 +208,20 @@ func parseRecord(text []byte) (*record, error) {
 		return nil, fmt.Errorf("it has format %d, and this lakefeed reads format %d; "+
 			"use the release that wrote it, or a later one", r.Format, recordFormat)
 	}
-	if err == nil && !r.sound() {
+	if err == nil && !r.isValid() {
 		err = errors.New("it is damaged")
 	}
 	return r, err
 }
 
-// sound checks what the code relies on, and that no path leads out of the table.
-func (r *record) sound() bool {
+// isValid checks what the code relies on, and that no path leads out of the table.
+func (r *record) isValid() bool {
 	schema := r.Schema.Schema
 	if !r.exists() || len(r.Lineage) == 0 || len(r.Timeline) == 0 || schema == nil || r.Spec.Buckets <= 0 {
 		return false
 	}
 	for _, f := range r.Spec.Partitions {
-		if !f.sound(schema) {
+		if !f.fitsSchema(schema) {
 			return false
 		}
 	}

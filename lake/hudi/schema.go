@@ -49,8 +49,8 @@ var (
 	}
 )
 
-// shape is the user's schema together with the forms in which its rows are stored.
-type shape struct {
+// storedSchema is the user's schema together with the forms in which its rows are stored.
+type storedSchema struct {
 	user *rows.Schema
 	// change is the schema of staged rows: system columns, derived partition columns, and then the user's.
 	change *rows.Schema
@@ -61,7 +61,7 @@ type shape struct {
 	avro string
 }
 
-func newShape(user *rows.Schema, s *spec) *shape {
+func newStoredSchema(user *rows.Schema, s *spec) *storedSchema {
 	fields := slices.Clone(systemFields)
 	for i, f := range s.Partitions {
 		if f.Derived {
@@ -89,7 +89,7 @@ func newShape(user *rows.Schema, s *spec) *shape {
 	if s.Type == CopyOnWrite {
 		file = without(change, orderID, deletedID)
 	}
-	return &shape{user: user, change: change, file: file, avro: avroSchema(file.Fields)}
+	return &storedSchema{user: user, change: change, file: file, avro: avroSchema(file.Fields)}
 }
 
 // without returns a schema that lacks the columns with these IDs.
@@ -98,9 +98,9 @@ func without(schema *rows.Schema, ids ...int) *rows.Schema {
 	return &rows.Schema{Fields: slices.DeleteFunc(slices.Clone(schema.Fields), isExcluded)}
 }
 
-// extends reports whether other engines can read files of the older shape under this one. They match
+// extends reports whether other engines can read files of the older schema under this one. They match
 // columns by name and convert nothing, so any change but a new top-level column needs a rewrite.
-func (s *shape) extends(older *shape) bool {
+func (s *storedSchema) extends(older *storedSchema) bool {
 	fields, old := s.file.Fields, older.file.Fields
 	return len(fields) >= len(old) && slices.EqualFunc(fields[:len(old)], old, rows.Field.Equal)
 }

@@ -131,7 +131,7 @@ func TestBucketsAreHudis(t *testing.T) {
 }
 
 func FuzzAvroBlock(f *testing.F) {
-	schema := newShape(&rows.Schema{Fields: allTypes}, &spec{}).file
+	schema := newStoredSchema(&rows.Schema{Fields: allTypes}, &spec{}).file
 	nulls := rows.Conform(rows.Batch{Schema: &rows.Schema{}, Len: 2}, schema)
 	var seed bytes.Buffer
 	must(f, writeAvroBlock(&seed, 2, func(yield func(rows.Batch, error) bool) { yield(nulls, nil) }))

@@ -66,14 +66,14 @@ type view struct {
 	ctx    context.Context
 	table  *Table
 	record *record
-	// shape is nil for a table that does not exist.
-	shape *shape
+	// storedSchema is nil for a table that does not exist.
+	storedSchema *storedSchema
 }
 
 func (t *Table) view(ctx context.Context, r *record) *view {
 	v := &view{ctx: ctx, table: t, record: r}
 	if r.exists() {
-		v.shape = newShape(r.Schema.Schema, &r.Spec)
+		v.storedSchema = newStoredSchema(r.Schema.Schema, &r.Spec)
 	}
 	return v
 }
@@ -97,7 +97,7 @@ func (v *view) sources(g *group) (sources []source) {
 
 // source reads a block, which is this part of the file at a path.
 func (v *view) source(path string, part int, b block) source {
-	fields := v.shape.file.Fields
+	fields := v.storedSchema.file.Fields
 	return blockReader{
 		block:   b,
 		name:    path,

@@ -64,14 +64,14 @@ func (t *Table) refresh(ctx context.Context) error {
 		if err = cmp.Or(listing.Wait(), err); err != nil {
 			return err
 		}
-		if t.checkOurs(ctx) == nil {
+		if t.checkOnlyWriter(ctx) == nil {
 			return nil
 		}
 		// Only a record that is read after the timeline is sure to know every instant of ours in it.
 		if err := t.readHead(ctx); err != nil {
 			return err
 		}
-		return t.checkOurs(ctx)
+		return t.checkOnlyWriter(ctx)
 	})
 }
 
@@ -173,7 +173,9 @@ func (t *Table) checkSpec(layout lake.Layout) error {
 	case wants.Buckets != 0 && wants.Buckets != has.Buckets:
 		return differs("buckets", has.Buckets, wants.Buckets)
 	}
-	sameField := func(f partitionField, wanted lake.PartitionField) bool { return f.is(wanted, t.head.Schema.Schema) }
+	sameField := func(f partitionField, wanted lake.PartitionField) bool {
+		return f.matches(wanted, t.head.Schema.Schema)
+	}
 	if len(layout.PartitionBy) == 0 || slices.EqualFunc(has.Partitions, layout.PartitionBy, sameField) {
 		return nil
 	}

@@ -34,7 +34,7 @@ func frozenAt(s store.Store, op, suffix string, meanwhile func()) store.Store {
 
 // storedRows reads columns of Orders, as JSON, from a base file or a log block's content.
 func storedRows(t *testing.T, content []byte, ids ...int) (lines []string) {
-	schema := newShape(laketest.Orders, &spec{}).file
+	schema := newStoredSchema(laketest.Orders, &spec{}).file
 	whole := block{span: span{Size: int64(len(content))}}
 	from := blockReader{block: whole, content: bytes.NewReader(content), avro: schema.Fields}
 	if !bytes.HasPrefix(content, []byte("PAR1")) {

@@ -32,9 +32,9 @@ type writer struct {
 	// base is the record that the pending changes build on, and groups are its groups.
 	base   *record
 	groups map[groupID]*group
-	// schema is the one that rows are written in, and shape has the stored schemas that follow from it.
-	schema *rows.Schema
-	shape  *shape
+	// schema is the one that rows are written in, and storedSchema follows from it.
+	schema       *rows.Schema
+	storedSchema *storedSchema
 	// spec is the base's, or that of a new table once rows have come.
 	spec *spec
 	maintenanceState
@@ -98,7 +98,7 @@ func (w *writer) buildOn(base *record) {
 	w.groups = base.groupsByID()
 	if base.exists() {
 		w.spec = &base.Spec
-		w.shape = newShape(w.schema, &base.Spec)
+		w.storedSchema = newStoredSchema(w.schema, &base.Spec)
 	}
 }
 
@@ -143,10 +143,10 @@ func (w *writer) useSchema(schema *rows.Schema) (err error) {
 		}
 	}
 	if !schema.Equal(w.schema) {
-		if slices.ContainsFunc(w.spec.Partitions, func(f partitionField) bool { return !f.sound(schema) }) {
+		if slices.ContainsFunc(w.spec.Partitions, func(f partitionField) bool { return !f.fitsSchema(schema) }) {
 			return errors.New("the rows lack a column that it is partitioned by")
 		}
-		w.shape = newShape(schema, w.spec)
+		w.storedSchema = newStoredSchema(schema, w.spec)
 	}
 	w.schema = schema
 	return nil

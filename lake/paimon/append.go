@@ -7,8 +7,8 @@ import (
 )
 
 // appendRows adds a row group to the open file of each partition of an append table.
-func (w *writer) appendRows(ctx context.Context, batches []rows.Batch, groups map[place][]rows.Ref) error {
-	for _, at := range sortedPlaces(groups) {
+func (w *writer) appendRows(ctx context.Context, batches []rows.Batch, groups map[bucketID][]rows.Ref) error {
+	for _, at := range sortedBuckets(groups) {
 		file, err := w.pending.open.Get(at, func() (*openFile, error) { return w.createAppendFile(ctx, at) })
 		if err != nil {
 			return err
@@ -30,7 +30,7 @@ func (w *writer) appendRows(ctx context.Context, batches []rows.Batch, groups ma
 	return nil
 }
 
-func (w *writer) createAppendFile(ctx context.Context, at place) (*openFile, error) {
+func (w *writer) createAppendFile(ctx context.Context, at bucketID) (*openFile, error) {
 	spec := w.spec(at, noChangelog)
 	spec.onFinish = func(e *entry) { w.pending.data = append(w.pending.data, e) }
 	file, err := w.table.createFile(ctx, spec)

@@ -29,7 +29,7 @@ type compaction struct {
 
 // rewrite is the compaction of one bucket.
 type rewrite struct {
-	at place
+	at bucketID
 	// before is all of its files when the rewrite began. Of those, removed are replaced by added.
 	before, removed, added []*entry
 }
@@ -43,8 +43,8 @@ func (w *writer) planCompaction(policy lake.Policy) *compaction {
 		rowBytes: maintain.BufferBytes(policy, mergedRowBytes, rowCopies),
 		began:    time.Now(),
 	}
-	for _, at := range sortedPlaces(t.files.places) {
-		files := t.files.places[at]
+	for _, at := range sortedBuckets(t.files.buckets) {
+		files := t.files.buckets[at]
 		inputs := c.pick(files).files
 		if len(inputs) == 0 {
 			continue
@@ -169,7 +169,7 @@ func (w *writer) commitCompaction(ctx context.Context, wait bool) (report lake.M
 	fitting := slices.Clone(c.rewrites)
 	build := func() (*change, error) {
 		// This also ends the commit after an attempt that has landed unnoticed.
-		fitting = slices.DeleteFunc(fitting, func(r *rewrite) bool { return !r.fits(t.files.places[r.at]) })
+		fitting = slices.DeleteFunc(fitting, func(r *rewrite) bool { return !r.fits(t.files.buckets[r.at]) })
 		if len(fitting) == 0 || t.latest == nil || t.progress.Offsets == nil {
 			return nil, commit.ErrNoChange
 		}

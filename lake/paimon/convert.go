@@ -114,7 +114,7 @@ func (s *schema) toCallerRows(b rows.Batch, columns *rows.Schema) (rows.Batch, e
 		callerIDs[i] = toCallerID(id)
 	}
 	b = rows.Conform(b, s.stored.Project(storedIDs))
-	b, err := convertTypes(b, s.shown.Project(callerIDs))
+	b, err := convertTypes(b, s.caller.Project(callerIDs))
 	if err != nil {
 		return b, err
 	}

@@ -25,7 +25,7 @@ const (
 // fileSpec describes a new file.
 type fileSpec struct {
 	schema  *schema
-	at      place
+	at      bucketID
 	buckets int64
 	level   int32
 	// source is fromAppend or fromCompaction.

@@ -26,17 +26,17 @@ func (t *Table) Describe() lake.Description {
 	// Each of lakefeed's snapshots repeats these two properties, so only a change tells what it did.
 	var lastOffsets, lastCommits string
 	for _, s := range append(t.readOlderSnapshots(), t.head) {
-		shown := s.describe()
-		shown.Current = s == t.head
+		described := s.describe()
+		described.Current = s == t.head
 		if offsets := s.Properties[offsetsProperty]; offsets != "" {
-			shown.Streamed = offsets != lastOffsets
+			described.Streamed = offsets != lastOffsets
 			lastOffsets = offsets
 		}
 		if commits := s.Properties[commitsProperty]; commits != "" && commits != lastCommits {
-			shown.CommitID = commits[strings.LastIndex(commits, " ")+1:]
+			described.CommitID = commits[strings.LastIndex(commits, " ")+1:]
 			lastCommits = commits
 		}
-		out.Snapshots = append(out.Snapshots, shown)
+		out.Snapshots = append(out.Snapshots, described)
 	}
 	return out
 }
@@ -52,7 +52,7 @@ func (t *Table) readOlderSnapshots() []*snapshot {
 }
 
 func (s *snapshot) describe() lake.Snapshot {
-	shown := lake.Snapshot{
+	described := lake.Snapshot{
 		ID:          strconv.FormatInt(s.ID, 10),
 		Time:        time.UnixMilli(s.TimeMillis).UTC(),
 		Operation:   strings.ToLower(s.Kind),
@@ -60,6 +60,6 @@ func (s *snapshot) describe() lake.Snapshot {
 		DeletedRows: max(0, -s.DeltaRows),
 	}
 	// Another writer's snapshot has no summary, and keeps the figures above.
-	_, _ = fmt.Sscan(s.Properties[summaryProperty], &shown.AddedRows, &shown.DeletedRows, &shown.AddedFiles)
-	return shown
+	_, _ = fmt.Sscan(s.Properties[summaryProperty], &described.AddedRows, &described.DeletedRows, &described.AddedFiles)
+	return described
 }

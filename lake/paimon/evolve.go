@@ -149,7 +149,7 @@ func (e *evolution) convertPrimitive(f rows.Field, old *dataType) string {
 
 // checkLayoutKept refuses a change after which stored rows would belong in other buckets or folders.
 func checkLayoutKept(last *schema, next *schemaFile, wanted *rows.Schema) error {
-	if !slices.Equal(wanted.Key, last.shown.Key) {
+	if !slices.Equal(wanted.Key, last.caller.Key) {
 		return errors.New(
 			"a Paimon table keeps the key that it was created with, or its lack of one; write to another table")
 	}

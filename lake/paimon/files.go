@@ -12,8 +12,8 @@ type fileSet struct {
 	// list names the snapshot's delta manifest list, which no other has.
 	list      string
 	manifests []*manifest
-	// places has the files of each bucket. A slice is never changed in place, so a compaction can keep it.
-	places map[place][]*entry
+	// buckets has the files of each bucket. A slice is never changed in place, so a compaction can keep it.
+	buckets map[bucketID][]*entry
 }
 
 // follow brings the set to a snapshot, which may be nil. It reads only the manifests added since, if it can.
@@ -35,7 +35,7 @@ func (set *fileSet) follow(ctx context.Context, from *folder, to *snapshot) erro
 		return err
 	}
 	if known == 0 {
-		set.places = nil
+		set.buckets = nil
 	}
 	set.advance(to.DeltaList, manifests, entries)
 	return nil
@@ -56,15 +56,15 @@ func (set *fileSet) knownManifests(manifests []*manifest) int {
 func (set *fileSet) advance(list string, manifests []*manifest, entries []*entry) {
 	set.list = list
 	set.manifests = manifests
-	if set.places == nil {
-		set.places = map[place][]*entry{}
+	if set.buckets == nil {
+		set.buckets = map[bucketID][]*entry{}
 	}
-	for at, changes := range byPlace(entries) {
-		files := afterChanges(set.places[at], changes)
+	for at, changes := range groupByBucket(entries) {
+		files := afterChanges(set.buckets[at], changes)
 		if len(files) == 0 {
-			delete(set.places, at)
+			delete(set.buckets, at)
 		} else {
-			set.places[at] = files
+			set.buckets[at] = files
 		}
 	}
 }
@@ -86,30 +86,30 @@ func afterChanges(files, changes []*entry) []*entry {
 	})
 }
 
-func byPlace(entries []*entry) map[place][]*entry {
-	places := map[place][]*entry{}
+func groupByBucket(entries []*entry) map[bucketID][]*entry {
+	buckets := map[bucketID][]*entry{}
 	for _, e := range entries {
-		places[e.place()] = append(places[e.place()], e)
+		buckets[e.bucketID()] = append(buckets[e.bucketID()], e)
 	}
-	return places
+	return buckets
 }
 
-func sortedPlaces[V any](places map[place]V) []place {
-	return slices.SortedFunc(maps.Keys(places), func(a, b place) int {
+func sortedBuckets[V any](buckets map[bucketID]V) []bucketID {
+	return slices.SortedFunc(maps.Keys(buckets), func(a, b bucketID) int {
 		return cmp.Or(cmp.Compare(a.partition, b.partition), cmp.Compare(a.bucket, b.bucket))
 	})
 }
 
 // all returns the files with those of a partition together, so that merged manifests can be pruned.
 func (set *fileSet) all() (entries []*entry) {
-	for _, at := range sortedPlaces(set.places) {
-		entries = append(entries, set.places[at]...)
+	for _, at := range sortedBuckets(set.buckets) {
+		entries = append(entries, set.buckets[at]...)
 	}
 	return entries
 }
 
 func (set *fileSet) count() (files int) {
-	for _, entries := range set.places {
+	for _, entries := range set.buckets {
 		files += len(entries)
 	}
 	return files

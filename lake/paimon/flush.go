@@ -11,13 +11,13 @@ import (
 // backgroundBytes is the size of rows from which Write returns while they are still being written.
 const backgroundBytes = 4 << 20
 
-// flush writes rows of a primary-key table as one sorted file for each place.
+// flush writes rows of a primary-key table as one sorted file for each bucket.
 type flush struct {
 	folder *folder
-	// spec is that of every file, but for its place.
+	// spec is that of every file, but for its bucket.
 	spec fileSpec
-	// changelogOnly are the places that get no data file; see join.go.
-	changelogOnly map[place]bool
+	// changelogOnly are the buckets that get no data file; see join.go.
+	changelogOnly map[bucketID]bool
 	// sequence is that of every record, since a file has only one for each key.
 	sequence int64
 	// memory is that of the rows, which are held until the flush is done.
@@ -33,11 +33,13 @@ func (w *writer) newFlush(withChangelog bool) *flush {
 		mode = alsoChangelog
 	}
 	w.sequence++
-	return &flush{folder: w.table.folder, spec: w.spec(place{}, mode), sequence: w.sequence, done: make(chan error, 1)}
+	return &flush{
+		folder: w.table.folder, spec: w.spec(bucketID{}, mode), sequence: w.sequence, done: make(chan error, 1),
+	}
 }
 
-// startFlush writes the rows that groups assigns to each place, after the last flush has ended.
-func (w *writer) startFlush(ctx context.Context, batches []rows.Batch, groups map[place][]rows.Ref) error {
+// startFlush writes the rows that groups assigns to each bucket, after the last flush has ended.
+func (w *writer) startFlush(ctx context.Context, batches []rows.Batch, groups map[bucketID][]rows.Ref) error {
 	if err := w.awaitFlush(); err != nil {
 		return err
 	}
@@ -45,8 +47,8 @@ func (w *writer) startFlush(ctx context.Context, batches []rows.Batch, groups ma
 		return err
 	}
 	f := w.newFlush(w.changelog)
-	f.changelogOnly = w.busyPlaces()
-	longest := &f.folder.longestRows
+	f.changelogOnly = w.busyBuckets()
+	longest := &f.folder.maxMeanRowBytes
 	for i := range batches {
 		size := batches[i].Size()
 		f.memory += size
@@ -74,17 +76,17 @@ func (w *writer) awaitFlush() error {
 	return err
 }
 
-func (f *flush) write(ctx context.Context, batches []rows.Batch, groups map[place][]rows.Ref) error {
+func (f *flush) write(ctx context.Context, batches []rows.Batch, groups map[bucketID][]rows.Ref) error {
 	sortKeys := make([][]lake.SortKey, len(batches))
 	for i := range batches {
 		keyColumns := columnsOf(&batches[i], f.spec.schema.sortKey)
 		sortKeys[i] = lake.SortKeys(make([]lake.SortKey, 0, batches[i].Len), keyColumns)
 	}
-	places := sortedPlaces(groups)
-	written := make([]additions, len(places))
-	err := inParallel(len(places), func(i int) (err error) {
-		picks := lake.LastOfEachKey(sortKeys, groups[places[i]])
-		written[i], err = f.writeFile(ctx, places[i], batches, picks)
+	buckets := sortedBuckets(groups)
+	written := make([]additions, len(buckets))
+	err := inParallel(len(buckets), func(i int) (err error) {
+		picks := lake.LastOfEachKey(sortKeys, groups[buckets[i]])
+		written[i], err = f.writeFile(ctx, buckets[i], batches, picks)
 		return err
 	})
 	for _, files := range written {
@@ -94,7 +96,7 @@ func (f *flush) write(ctx context.Context, batches []rows.Batch, groups map[plac
 }
 
 // writeFile writes the picked rows, which are in key order. It returns what may have been stored.
-func (f *flush) writeFile(ctx context.Context, at place, batches []rows.Batch, picks []rows.Ref) (additions, error) {
+func (f *flush) writeFile(ctx context.Context, at bucketID, batches []rows.Batch, picks []rows.Ref) (additions, error) {
 	spec := f.spec
 	spec.at = at
 	if f.changelogOnly[at] {

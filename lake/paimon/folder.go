@@ -22,8 +22,8 @@ const (
 	schemaPrefix   = "schema/schema-"
 	snapshotPrefix = "snapshot/snapshot-"
 	manifestFolder = "manifest/"
-	// ownMark is in the name of every file that lakefeed adds to a table.
-	ownMark             = "-lakefeed-"
+	// fileNameMarker is in the name of every file that lakefeed adds to a table.
+	fileNameMarker      = "-lakefeed-"
 	maxParallelRequests = 8
 )
 
@@ -34,14 +34,14 @@ type folder struct {
 	root  string
 	// schemas caches each *schema that has been read, by its ID.
 	schemas sync.Map
-	// longestRows is the highest mean size of the rows in a batch that this process has written.
-	longestRows atomic.Int64
+	// maxMeanRowBytes is the highest mean size of the rows in a batch that this process has written.
+	maxMeanRowBytes atomic.Int64
 }
 
 func numberedPath(prefix string, id int64) string { return prefix + strconv.FormatInt(id, 10) }
 
 // newName returns a unique name for a file of this kind, such as "manifest".
-func newName(kind string) string { return kind + ownMark + uuid.NewString() }
+func newName(kind string) string { return kind + fileNameMarker + uuid.NewString() }
 
 func (f *folder) get(ctx context.Context, path string) ([]byte, error) {
 	return f.store.Get(ctx, f.root+path)
@@ -56,11 +56,11 @@ func (f *folder) getJSON(ctx context.Context, path string, into any) error {
 	if err != nil {
 		return err
 	}
-	return f.damaged(path, json.Unmarshal(content, into))
+	return f.decodeError(path, json.Unmarshal(content, into))
 }
 
-// damaged adds the file's URL to an error from decoding it. It returns nil if cause is nil.
-func (f *folder) damaged(path string, cause error) error {
+// decodeError adds the file's URL to an error from decoding it. It returns nil if cause is nil.
+func (f *folder) decodeError(path string, cause error) error {
 	if cause == nil {
 		return nil
 	}

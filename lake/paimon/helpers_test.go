@@ -115,7 +115,7 @@ func (s *site) foreignSnapshot(base *snapshot) (path string, text []byte) {
 	t, next := s.load(), *base
 	manifests, err := t.readLists(s.Context(), base.BaseList, base.DeltaList)
 	must(s.T, err)
-	stage := &staging{}
+	stage := &manifestStage{}
 	next.ID, next.User, next.Properties, next.ChangelogList = base.ID+1, "java", nil, ""
 	next.BaseList, _ = stage.list(manifests)
 	next.DeltaList, _ = stage.list(nil)

@@ -56,8 +56,8 @@ func (w *writer) updateIndex(ctx context.Context) error {
 	}
 	return t.keys.Update(ctx, func(covered *coverage, index *keys.LiveIndex) error {
 		live := make(map[string]bool, len(covered.files))
-		for _, at := range sortedPlaces(t.files.places) {
-			files := t.files.places[at]
+		for _, at := range sortedBuckets(t.files.buckets) {
+			files := t.files.buckets[at]
 			for _, e := range files {
 				live[e.File.Name] = true
 			}

@@ -24,10 +24,10 @@ const (
 // may list that as data, because expiry deletes it with its commit.
 func standsIn(e *entry) bool { return strings.HasPrefix(e.File.Name, changelogPrefix) }
 
-// busyPlaces returns the places whose next run needs no data file, because it will be joined.
-func (w *writer) busyPlaces() map[place]bool {
-	busy := map[place]bool{}
-	for at, files := range byPlace(w.pending.changelog) {
+// busyBuckets returns the buckets whose next run needs no data file, because it will be joined.
+func (w *writer) busyBuckets() map[bucketID]bool {
+	busy := map[bucketID]bool{}
+	for at, files := range groupByBucket(w.pending.changelog) {
 		busy[at] = len(files) >= unjoinedRuns && totalSize(files) >= int64(len(files))*w.table.joinedRunBytes
 	}
 	return busy
@@ -37,21 +37,21 @@ func (w *writer) busyPlaces() map[place]bool {
 type join struct {
 	cancel context.CancelFunc
 	done   chan struct{}
-	// Each of groups is successive runs of one place, and becomes one of outputs.
+	// Each of groups is successive runs of one bucket, and becomes one of outputs.
 	groups [][]*entry
 	// These two belong to the join's goroutine until done is closed.
 	outputs []*entry
 	err     error
 }
 
-// groupsToJoin returns groups of at least minRuns successive runs, of the places where some run stands in.
+// groupsToJoin returns groups of at least minRuns successive runs, of the buckets where some run stands in.
 func (w *writer) groupsToJoin(minRuns int) (groups [][]*entry) {
-	places := byPlace(without(w.pending.data, w.pending.joined))
-	for _, at := range sortedPlaces(places) {
-		if !slices.ContainsFunc(places[at], standsIn) {
+	buckets := groupByBucket(without(w.pending.data, w.pending.joined))
+	for _, at := range sortedBuckets(buckets) {
+		if !slices.ContainsFunc(buckets[at], standsIn) {
 			continue
 		}
-		for group := range slices.Chunk(places[at], w.table.fanInFor(w.pending.data)) {
+		for group := range slices.Chunk(buckets[at], w.table.fanInFor(w.pending.data)) {
 			if len(group) >= minRuns {
 				groups = append(groups, group)
 			}
@@ -70,11 +70,11 @@ func (w *writer) startJoin(ctx context.Context, minRuns int) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	j := &join{cancel: cancel, done: make(chan struct{}), groups: groups}
 	w.pending.join = j
-	r, spec, slots := w.reader(), w.spec(place{}, noChangelog), w.table.joining
+	r, spec, slots := w.reader(), w.spec(bucketID{}, noChangelog), w.table.joining
 	go func() {
 		defer close(j.done)
 		for _, group := range j.groups {
-			spec.at = group[0].place()
+			spec.at = group[0].bucketID()
 			j.err = slots.take(ctx, func() error {
 				// A run of level 0 is one file, whatever its size.
 				outputs, err := r.writeMerged(ctx, group, keepDeletes, spec, math.MaxInt64)
@@ -130,7 +130,7 @@ func (w *writer) awaitJoin(ctx context.Context) error {
 		return j.err
 	}
 	j.cancel()
-	// Each output takes the position of its first run, so that a place's files stay oldest first.
+	// Each output takes the position of its first run, so that a bucket's files stay oldest first.
 	for i, group := range j.groups {
 		p.data[slices.Index(p.data, group[0])] = j.outputs[i]
 	}

@@ -47,13 +47,13 @@ func (w *writer) lookup(ctx context.Context, given rows.Batch, columns *rows.Sch
 		},
 	}
 	// The pending files are listed first, so that what visit writes is not among them.
-	pending := byPlace(w.pending.data)
+	pending := groupByBucket(w.pending.data)
 	byBucket := t.router.split(s, int32(w.buckets), []rows.Batch{asked}, [][]uint32{partitions})
-	for _, at := range sortedPlaces(byBucket) {
+	for _, at := range sortedBuckets(byBucket) {
 		// Pending records win whatever their numbers, since the commit renumbers them if it must.
 		unanswered, err := q.answer(ctx, pending[at], q.inKeyOrder(byBucket[at]))
 		if err == nil && !w.pending.truncate {
-			_, err = q.answer(ctx, t.files.places[at], unanswered)
+			_, err = q.answer(ctx, t.files.buckets[at], unanswered)
 		}
 		if err != nil {
 			return err

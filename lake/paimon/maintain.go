@@ -25,7 +25,7 @@ type maintenanceState struct {
 type inlineSteps struct{ w *writer }
 
 func (s inlineSteps) Backlogged() bool {
-	for _, files := range s.w.table.files.places {
+	for _, files := range s.w.table.files.buckets {
 		if s.w.isBacklog(files, s.w.schema.keyed()) {
 			return true
 		}

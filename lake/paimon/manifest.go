@@ -77,7 +77,7 @@ type fileMeta struct {
 	WriteColumns  *[]string  `avro:"_WRITE_COLS"`
 }
 
-func (e *entry) place() place { return place{string(e.Partition), e.Bucket} }
+func (e *entry) bucketID() bucketID { return bucketID{string(e.Partition), e.Bucket} }
 
 // sameFile reports whether two entries of one bucket mean the same file, so that deleting one would cancel the other.
 func (e *entry) sameFile(other *entry) bool {
@@ -99,7 +99,7 @@ func deletions(entries []*entry) []*entry {
 // pathsOf returns the paths of the entries' files, each followed by its extra files.
 func (s *schema) pathsOf(entries ...*entry) (paths []string, err error) {
 	for _, e := range entries {
-		folder, err := s.folderOf(e.place())
+		folder, err := s.folderOf(e.bucketID())
 		if err != nil {
 			return nil, err
 		}
@@ -126,7 +126,7 @@ func (f *folder) readLists(ctx context.Context, names ...string) (all []*manifes
 		}
 		manifests, err := decodeAvro[manifest](listSchema(), content)
 		if err != nil {
-			return nil, f.damaged(manifestFolder+name, err)
+			return nil, f.decodeError(manifestFolder+name, err)
 		}
 		all = append(all, manifests...)
 	}
@@ -143,14 +143,14 @@ func (f *folder) readEntries(ctx context.Context, manifests []*manifest) ([]*ent
 			return err
 		}
 		entries[i], err = decodeAvro[entry](manifestSchema(), content)
-		return f.damaged(path, err)
+		return f.decodeError(path, err)
 	})
 	return slices.Concat(entries...), err
 }
 
-// staging collects the manifests and manifest lists of one commit attempt in memory, so that they can be
+// manifestStage collects the manifests and manifest lists of one commit attempt in memory, so that they can be
 // uploaded in parallel.
-type staging struct {
+type manifestStage struct {
 	schema *schema
 	// paths and contents have an element for each file.
 	paths    []string
@@ -160,7 +160,7 @@ type staging struct {
 }
 
 // add stages an encoded file under a new name, or keeps the error from encoding it.
-func (s *staging) add(kind string, content []byte, err error) (name string, size int64) {
+func (s *manifestStage) add(kind string, content []byte, err error) (name string, size int64) {
 	if s.err == nil {
 		s.err = err
 	}
@@ -171,7 +171,7 @@ func (s *staging) add(kind string, content []byte, err error) (name string, size
 }
 
 // manifests stages as many manifests as the entries need.
-func (s *staging) manifests(entries []*entry) []*manifest {
+func (s *manifestStage) manifests(entries []*entry) []*manifest {
 	var manifests []*manifest
 	for part := range slices.Chunk(entries, entriesPerManifest) {
 		m := summariseEntries(part)
@@ -206,7 +206,7 @@ func summariseEntries(entries []*entry) *manifest {
 }
 
 // list stages a manifest list.
-func (s *staging) list(manifests []*manifest) (name string, size int64) {
+func (s *manifestStage) list(manifests []*manifest) (name string, size int64) {
 	content, err := encodeAvro(listSchema(), manifests)
 	return s.add("manifest-list", content, err)
 }

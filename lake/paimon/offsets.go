@@ -119,7 +119,8 @@ func (t *Table) checkNeverWritten(ctx context.Context, head *snapshot) (lost, er
 	if err := t.files.follow(ctx, t.folder, head); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(t.files.all(), func(e *entry) bool { return strings.Contains(e.File.Name, ownMark) }) {
+	isOwnFile := func(e *entry) bool { return strings.Contains(e.File.Name, fileNameMarker) }
+	if slices.ContainsFunc(t.files.all(), isOwnFile) {
 		lost = fmt.Errorf("table %s holds rows that lakefeed wrote, but no offsets: its file %s was removed",
 			t.name, offsetsCopyPath)
 	}

@@ -16,11 +16,11 @@ func (p *pass) Sweep() maintain.Sweep {
 	return maintain.Sweep{
 		Store:      p.store,
 		Folder:     p.root,
-		UploadMark: ownMark,
+		UploadMark: fileNameMarker,
 		Identify: func(key string) (string, bool) {
 			name := path.Base(key)
 			// Pins carry the mark too, and are not listed anywhere.
-			return name, strings.Contains(name, ownMark) && !strings.HasPrefix(key, p.root+consumerPrefix)
+			return name, strings.Contains(name, fileNameMarker) && !strings.HasPrefix(key, p.root+consumerPrefix)
 		},
 		Spare: search.spareListed,
 		Fence: p.commitFence,

@@ -14,7 +14,7 @@ func (t *Table) Partitions(ctx context.Context) ([]lake.Partition, error) {
 		return nil, t.explain(ctx, err)
 	}
 	stored := lake.PartitionSet{}
-	for at := range t.files.places {
+	for at := range t.files.buckets {
 		name, err := t.latest.partitionName(at.partition)
 		if err != nil {
 			return nil, t.wrap(err)
@@ -59,15 +59,15 @@ func (w *writer) removeCleared(c *change) error {
 	if len(w.pending.cleared) == 0 {
 		return nil
 	}
-	places := w.table.files.places
-	for _, at := range sortedPlaces(places) {
+	buckets := w.table.files.buckets
+	for _, at := range sortedBuckets(buckets) {
 		name, err := w.schema.partitionName(at.partition)
 		if err != nil {
 			return err
 		}
 		if w.pending.cleared.Has(name) {
 			c.kind = overwriteCommit
-			c.removed = append(c.removed, places[at]...)
+			c.removed = append(c.removed, buckets[at]...)
 		}
 	}
 	return nil

@@ -13,8 +13,8 @@ import (
 	"lakefeed/lake"
 )
 
-// place is one bucket of one partition. An append table has only bucket 0.
-type place struct {
+// bucketID names one bucket of one partition. An append table has only bucket 0.
+type bucketID struct {
 	// partition is a BinaryRow.
 	partition string
 	bucket    int32
@@ -22,7 +22,7 @@ type place struct {
 
 // folderOf returns the folder of a bucket, such as region=eu/bucket-0/. Manifests do not record it, so it must
 // be exactly what Paimon's readers compute.
-func (s *schema) folderOf(at place) (string, error) {
+func (s *schema) folderOf(at bucketID) (string, error) {
 	values, err := s.decodeRows(s.partition, []byte(at.partition))
 	if err != nil {
 		return "", err
@@ -108,7 +108,7 @@ func (r *router) route(s *schema, b *rows.Batch) []uint32 {
 
 // split groups rows by partition and bucket. partitions has route's result for each batch.
 // Rows with noPartition are left out.
-func (r *router) split(s *schema, buckets int32, batches []rows.Batch, partitions [][]uint32) map[place][]rows.Ref {
+func (r *router) split(s *schema, buckets int32, batches []rows.Batch, partitions [][]uint32) map[bucketID][]rows.Ref {
 	// The key has the partition's number in its high half and the bucket in its low half, which is quick to hash.
 	groups := map[uint64]*[]rows.Ref{}
 	for b := range batches {
@@ -129,9 +129,9 @@ func (r *router) split(s *schema, buckets int32, batches []rows.Batch, partition
 			*group = append(*group, rows.Ref{Batch: int32(b), Row: int32(row)})
 		}
 	}
-	byPlace := make(map[place][]rows.Ref, len(groups))
+	byBucket := make(map[bucketID][]rows.Ref, len(groups))
 	for id, group := range groups {
-		byPlace[place{r.partition(uint32(id >> 32)), int32(id)}] = *group
+		byBucket[bucketID{r.partition(uint32(id >> 32)), int32(id)}] = *group
 	}
-	return byPlace
+	return byBucket
 }

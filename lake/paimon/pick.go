@@ -28,7 +28,7 @@ func (f *folder) fanInFor(files []*entry) int { return f.fanInWithin(files, merg
 
 // fanInWithin is fanInFor with another limit than mergedRowBytes.
 func (f *folder) fanInWithin(files []*entry, limit int64) int {
-	rowBytes := max(1, f.longestRows.Load())
+	rowBytes := max(1, f.maxMeanRowBytes.Load())
 	for _, e := range files {
 		rowBytes = max(rowBytes, e.File.Size/max(1, e.File.Rows))
 	}

@@ -33,7 +33,7 @@ type candidate struct {
 	*change
 	snapshot *snapshot
 	// staged holds the new manifests and manifest lists.
-	staged *staging
+	staged *manifestStage
 	// manifests are all that the snapshot has, and entries are the changes that it makes.
 	manifests []*manifest
 	entries   []*entry
@@ -50,7 +50,7 @@ func (w *writer) newCandidate(c *change) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	staged := &staging{schema: t.latest}
+	staged := &manifestStage{schema: t.latest}
 	base := t.files.manifests
 	if len(base) >= int(w.mergeManifestsAt)+t.files.count()/entriesPerManifest {
 		base = staged.manifests(t.files.all())

@@ -149,11 +149,11 @@ func (t *Table) scan(ctx context.Context, columns *rows.Schema, yield func(rows.
 	}
 	r := reader{folder: t.folder, current: s}
 	records := s.withKey(s.storedIDs(columns))
-	for _, at := range sortedPlaces(t.files.places) {
+	for _, at := range sortedBuckets(t.files.buckets) {
 		if at.bucket < 0 {
 			continue // Paimon shows the rows of a postponed bucket only after it has compacted them
 		}
-		for b, err := range r.merged(ctx, t.files.places[at], records, dropDeletes) {
+		for b, err := range r.merged(ctx, t.files.buckets[at], records, dropDeletes) {
 			if err == nil {
 				b, err = s.toCallerRows(b, columns)
 			}

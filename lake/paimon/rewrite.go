@@ -75,7 +75,7 @@ func (r reader) writeMerged(
 // copyWithSequence writes a pending file again, with one new sequence number for all its records.
 // It returns the copy's entry if that may have been stored, also after an error.
 func (w *writer) copyWithSequence(ctx context.Context, e *entry, sequence int64) (*entry, error) {
-	file, err := w.table.createBuffered(ctx, w.spec(e.place(), noChangelog))
+	file, err := w.table.createBuffered(ctx, w.spec(e.bucketID(), noChangelog))
 	if err != nil {
 		return nil, err
 	}

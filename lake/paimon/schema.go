@@ -48,8 +48,8 @@ type schema struct {
 	schemaFile
 	// stored has Paimon's types and IDs. This package works in those.
 	stored *rows.Schema
-	// shown has the same fields as callers see them: with their types, and with IDs that count from 1.
-	shown *rows.Schema
+	// caller has the same fields as callers see them: with their types, and with IDs that count from 1.
+	caller *rows.Schema
 	// file has the columns of a data file.
 	file *rows.Schema
 	// forms says, by stored ID, which fields Parquet holds in a narrower form than Arrow does.
@@ -95,7 +95,7 @@ func (f *folder) readSchema(ctx context.Context, id int64) (*schema, error) {
 		err = fmt.Errorf("it holds schema %d", s.ID)
 	}
 	if err != nil {
-		return nil, f.damaged(path, err)
+		return nil, f.decodeError(path, err)
 	}
 	f.schemas.Store(id, s)
 	return s, nil
@@ -132,12 +132,12 @@ func newSchema(file schemaFile) (*schema, error) {
 	}
 	s.deriveFileSchema()
 
-	s.shown = &rows.Schema{
+	s.caller = &rows.Schema{
 		Fields: callerFields(fields, parseCallerTypes(file.Options)),
 		LastID: toCallerID(file.HighestFieldID),
 	}
 	for _, id := range s.stored.Key {
-		s.shown.Key = append(s.shown.Key, toCallerID(id))
+		s.caller.Key = append(s.caller.Key, toCallerID(id))
 	}
 	return s, nil
 }

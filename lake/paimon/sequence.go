@@ -19,11 +19,11 @@ func (w *writer) raiseSequenceNumbers(ctx context.Context, removed []*entry) err
 	if !w.schema.keyed() {
 		return nil
 	}
-	stored := w.table.files.places
+	stored := w.table.files.buckets
 	if len(removed) > 0 {
 		stored = maps.Clone(stored)
 		for _, e := range removed {
-			delete(stored, e.place())
+			delete(stored, e.bucketID())
 		}
 	}
 	if err := w.checkBucketCounts(stored); err != nil {
@@ -33,10 +33,10 @@ func (w *writer) raiseSequenceNumbers(ctx context.Context, removed []*entry) err
 		w.sequence = max(w.sequence, lastSequence(files))
 	}
 
-	pending := byPlace(w.pending.data)
+	pending := groupByBucket(w.pending.data)
 	var outranked []int
 	for i, e := range w.pending.data {
-		if firstSequence(pending[e.place()]) <= lastSequence(stored[e.place()]) {
+		if firstSequence(pending[e.bucketID()]) <= lastSequence(stored[e.bucketID()]) {
 			outranked = append(outranked, i)
 		}
 	}
@@ -47,10 +47,10 @@ func (w *writer) raiseSequenceNumbers(ctx context.Context, removed []*entry) err
 }
 
 // checkBucketCounts refuses to write to a partition whose files were divided among another number of buckets.
-func (w *writer) checkBucketCounts(stored map[place][]*entry) error {
+func (w *writer) checkBucketCounts(stored map[bucketID][]*entry) error {
 	written := map[string]bool{}
 	for _, e := range w.pending.data {
-		written[e.place().partition] = true
+		written[e.bucketID().partition] = true
 	}
 	for at, files := range stored {
 		// Where keys move, any partition may get a delete.

@@ -69,13 +69,13 @@ func (f *folder) readSnapshot(ctx context.Context, path string) (*snapshot, erro
 		return nil, err
 	}
 	s, err := parseSnapshot(text)
-	return s, f.damaged(path, err)
+	return s, f.decodeError(path, err)
 }
 
 func (f *folder) snapshot(ctx context.Context, id int64) (*snapshot, error) {
 	s, err := f.readSnapshot(ctx, numberedPath(snapshotPrefix, id))
 	if err == nil && s.ID != id {
-		return nil, f.damaged(numberedPath(snapshotPrefix, id), fmt.Errorf("it holds snapshot %d", s.ID))
+		return nil, f.decodeError(numberedPath(snapshotPrefix, id), fmt.Errorf("it holds snapshot %d", s.ID))
 	}
 	return s, err
 }

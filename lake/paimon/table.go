@@ -40,7 +40,7 @@ func (t *Table) Load(ctx context.Context) (lake.State, error) {
 	}
 	state := lake.State{Offsets: t.progress.Offsets, Lost: t.lost}
 	if t.latest != nil {
-		state.Schema = t.latest.shown
+		state.Schema = t.latest.caller
 	}
 	return state, nil
 }

@@ -46,10 +46,10 @@ type pending struct {
 	cleared lake.PartitionSet
 
 	// open has an append table's unfinished files.
-	open datafile.OpenFiles[place, *openFile]
+	open datafile.OpenFiles[bucketID, *openFile]
 	// flush is a primary-key table's files that are still being written, or nil.
 	flush *flush
-	// additions are the finished files, oldest first in each place.
+	// additions are the finished files, oldest first in each bucket.
 	additions
 	// join is merging some of the data files, and joined are those that earlier joins made.
 	join   *join
@@ -178,7 +178,7 @@ func (w *writer) begin(ctx context.Context) error {
 	if err := w.table.followFiles(ctx); err != nil {
 		return err
 	}
-	for _, files := range w.table.files.places {
+	for _, files := range w.table.files.buckets {
 		w.sequence = max(w.sequence, lastSequence(files))
 	}
 	w.pending.began = time.Now()
@@ -189,7 +189,7 @@ func (w *writer) begin(ctx context.Context) error {
 }
 
 // spec describes a new pending file.
-func (w *writer) spec(at place, changelog changelogMode) fileSpec {
+func (w *writer) spec(at bucketID, changelog changelogMode) fileSpec {
 	return fileSpec{
 		schema:      w.schema,
 		at:          at,
