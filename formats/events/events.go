@@ -23,12 +23,8 @@ type Chunk struct {
 	// From is the offset from which the records were read. Compaction can leave a gap after it.
 	From int64
 	// Sources are those that the topic is known to carry. A tombstone names none itself.
-	Sources []Source
+	Sources []checkpoint.Source
 }
-
-// Source is the table that an event says it comes from. Parts that the event
-// does not give are empty; plain JSON gives none.
-type Source = checkpoint.Source
 
 // Table is the decoder's view of a destination.
 type Table struct {
@@ -54,7 +50,7 @@ type Tables interface {
 	// Within one Decode a destination is always the same *Table, so the decoder
 	// may cache the answer. A *Refusal rejects the record instead of ending Decode,
 	// and a *Blocked halts a table.
-	Route(source Source) (*Table, error)
+	Route(source checkpoint.Source) (*Table, error)
 }
 
 // Refusal is Route's answer for a source that can have no table.
@@ -87,7 +83,7 @@ type Result struct {
 	// Records counts the chunk's records that the result covers. It is less than all if Config.MaxCells was reached.
 	Records int
 	// Sources are those that the records named, dropped ones included.
-	Sources []Source
+	Sources []checkpoint.Source
 	// Matched lists the entries of Config.Names that this chunk was the first to contain.
 	Matched []string
 	// Changes of one table are in source order.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"lakefeed/checkpoint"
 	"lakefeed/formats/events"
 	"lakefeed/formats/rows"
 )
@@ -20,14 +21,14 @@ type mirror struct {
 	// history has every row as it came.
 	history []string
 	offset  int64
-	sources []events.Source
+	sources []checkpoint.Source
 }
 
 func newMirror(options events.Options) *mirror {
 	return &mirror{options: options, tables: map[string]*events.Table{}, rows: map[string][]map[int]string{}}
 }
 
-func (m *mirror) Route(source events.Source) (*events.Table, error) {
+func (m *mirror) Route(source checkpoint.Source) (*events.Table, error) {
 	if m.tables[source.Table] == nil {
 		m.tables[source.Table] = &events.Table{Name: source.Table, Options: &m.options}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"lakefeed/checkpoint"
 	"lakefeed/formats/events/envelopes"
 )
 
@@ -32,7 +33,7 @@ func appendSourceID(dst []byte, e *envelopes.Event) []byte {
 }
 
 // setSource gives a source to an event that names none.
-func (d *Decoder) setSource(source Source) {
+func (d *Decoder) setSource(source checkpoint.Source) {
 	e := &d.event
 	e.Server = []byte(source.Server)
 	e.Database = []byte(source.Database)
@@ -41,8 +42,8 @@ func (d *Decoder) setSource(source Source) {
 }
 
 // SourceOf returns the source that an event names.
-func SourceOf(e *envelopes.Event) Source {
-	return Source{
+func SourceOf(e *envelopes.Event) checkpoint.Source {
+	return checkpoint.Source{
 		Server:   string(e.Server),
 		Database: string(e.Database),
 		Schema:   string(e.Schema),

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"lakefeed/checkpoint"
 	"lakefeed/formats/events/envelopes"
 )
 
@@ -61,11 +62,11 @@ func (d *Decoder) followsGap() bool {
 }
 
 // topicSources returns all that the chunk's topic is known to carry.
-func (d *Decoder) topicSources() []Source {
+func (d *Decoder) topicSources() []checkpoint.Source {
 	sources := slices.Clone(d.result.Sources)
 	for _, known := range d.chunk.Sources {
 		// A source that was noted without its server is the same as one with it.
-		isSame := func(seen Source) bool {
+		isSame := func(seen checkpoint.Source) bool {
 			if known.Server == "" {
 				seen.Server = ""
 			}
@@ -79,9 +80,10 @@ func (d *Decoder) topicSources() []Source {
 }
 
 // likelySources keeps the sources that the record's key or topic is named after, if there are any.
-func (d *Decoder) likelySources(sources []Source) []Source {
+func (d *Decoder) likelySources(sources []checkpoint.Source) []checkpoint.Source {
 	name := cmp.Or(d.shard(), d.chunk.Topic)
-	named := slices.DeleteFunc(slices.Clone(sources), func(source Source) bool { return !source.HasTopicName(name) })
+	hasOtherName := func(source checkpoint.Source) bool { return !source.HasTopicName(name) }
+	named := slices.DeleteFunc(slices.Clone(sources), hasOtherName)
 	if len(named) == 0 {
 		return sources
 	}
