@@ -1,14 +1,18 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"lakefeed/lake"
+	"lakefeed/stream"
 	"lakefeed/stream/admin"
 )
 
+// maintainResult is one line of the output: a table's pass.
 type maintainResult struct {
 	Table string `json:"table"`
 	lake.MaintenanceReport
@@ -28,37 +32,56 @@ func maintainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			results := []maintainResult{}
-			var failures []error
+			run := maintainRun{results: []maintainResult{}}
 			for _, settings := range all {
 				in, err := openLake(cmd.Context(), settings.Lake)
 				if err != nil {
 					return err
 				}
-				passes, err := admin.Maintain(cmd.Context(), settings, in, int64(config.Memory), dryRun)
-				failures = append(failures, err)
-				for _, pass := range passes {
-					result := maintainResult{Table: pass.Table.String(), MaintenanceReport: pass.MaintenanceReport}
-					if errors.Is(pass.Err, lake.ErrForeign) {
-						result.Problem = lake.ErrForeign.Error()
-					} else if pass.Err != nil {
-						result.Problem, failures = "failed", append(failures, pass.Err)
-					}
-					results = append(results, result)
-				}
+				run.addPipeline(cmd.Context(), settings, in, int64(config.Memory), dryRun)
 			}
-			if asJSON {
-				return errors.Join(append(failures, printJSON(cmd.OutOrStdout(), results))...)
-			}
-			out := newGrid(cmd.OutOrStdout(), "TABLE", "FILES COMPACTED", "INTO", "SNAPSHOTS EXPIRED", "FILES DELETED", "ORPHANS", "UPLOADS", "")
-			for _, r := range results {
-				out.row(r.Table, r.FilesCompacted, r.FilesWritten, r.SnapshotsExpired, r.FilesDeleted, r.OrphansDeleted, r.UploadsAborted, r.Problem)
-			}
-			return errors.Join(append(failures, out.Flush())...)
+			return errors.Join(run.failures, run.print(cmd.OutOrStdout(), asJSON))
 		},
 	}
 	from.addFlags(cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "count what a pass would do, and change nothing")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+// maintainRun collects the passes of one command. A failure does not stop the other tables' passes.
+type maintainRun struct {
+	results  []maintainResult
+	failures error
+}
+
+func (r *maintainRun) addPipeline(
+	ctx context.Context, settings *stream.Settings, in stream.Lake, memory int64, dryRun bool,
+) {
+	passes, err := admin.Maintain(ctx, settings, in, memory, dryRun)
+	r.failures = errors.Join(r.failures, err)
+	for _, pass := range passes {
+		result := maintainResult{Table: pass.Table.String(), MaintenanceReport: pass.MaintenanceReport}
+		switch {
+		case errors.Is(pass.Err, lake.ErrForeign):
+			result.Problem = lake.ErrForeign.Error()
+		case pass.Err != nil:
+			result.Problem = "failed"
+			r.failures = errors.Join(r.failures, pass.Err)
+		}
+		r.results = append(r.results, result)
+	}
+}
+
+func (r *maintainRun) print(to io.Writer, asJSON bool) error {
+	if asJSON {
+		return printJSON(to, r.results)
+	}
+	out := newGrid(to,
+		"TABLE", "FILES COMPACTED", "INTO", "SNAPSHOTS EXPIRED", "FILES DELETED", "ORPHANS", "UPLOADS", "")
+	for _, pass := range r.results {
+		out.row(pass.Table, pass.FilesCompacted, pass.FilesWritten, pass.SnapshotsExpired, pass.FilesDeleted,
+			pass.OrphansDeleted, pass.UploadsAborted, pass.Problem)
+	}
+	return out.Flush()
 }

@@ -20,7 +20,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
-	"lakefeed/checkpoint"
 	"lakefeed/lake"
 )
 
@@ -75,15 +74,11 @@ func (o *Options) logOutcome(name lake.Name, report lake.MaintenanceReport, err 
 	}
 	table := zap.Stringer("table", name)
 	switch {
-	case errors.Is(err, lake.ErrForeign) || lostToRival(err):
+	case errors.Is(err, lake.ErrForeign) || lake.IsConflict(err):
 		o.Log.Info("table not maintained", table, zap.Error(err))
 	case err != nil:
 		o.Log.Warn("maintenance failed, and will be tried again", table, zap.Error(err))
 	case report != lake.MaintenanceReport{}:
 		o.Log.Info("maintained", table, zap.Any("did", report))
 	}
-}
-
-func lostToRival(err error) bool {
-	return errors.Is(err, lake.ErrConflict) || errors.Is(err, checkpoint.ErrFenced)
 }

@@ -48,7 +48,7 @@ func (i *Inline) AfterCommit(ctx context.Context, c *Controller, name lake.Name,
 		c.options.Load().logOutcome(name, lake.MaintenanceReport{}, err)
 	}
 	// A file goes missing when another process expires snapshots.
-	temporary := retry.IsTransient(err) || lostToRival(err) || errors.Is(err, store.ErrNotFound)
+	temporary := retry.IsTransient(err) || lake.IsConflict(err) || errors.Is(err, store.ErrNotFound)
 	if !temporary {
 		i.err = err
 	}
