@@ -1,4 +1,4 @@
-// A header takes only ASCII, as does a right token.
+// A header can hold only ASCII. A valid token has nothing else, so replacing the rest spoils none.
 export const setToken = (token) => sessionStorage.setItem('token', token.trim().replace(/[^!-~]/g, '?'));
 export const hasToken = () => Boolean(sessionStorage.getItem('token'));
 

@@ -13,20 +13,51 @@ export function deadLettersPage(root, query, { pipelines }) {
   const load = async () => {
     try {
       const found = await get(ofPipeline(name, '/dead-letters'));
-      fill(list, card(name, [extent(found), el('button', { onclick: load }, 'Refresh')], grid([
-        ['Record', (l) => [`${l.topic} / ${l.partition} @ ${l.offset}`, el('div.quiet', moment(l.timestamp))], 'whole'],
-        ['Reason', (l) => l.reason, 'reason'],
-        ['Key', (l) => l.key, 'code key'],
-        ['Value', (l) => l.value, 'code'],
-      ], found.letters, 'There are no dead letters.')));
+      fill(
+        list,
+        card(
+          name,
+          [extent(found), el('button', { onclick: load }, 'Refresh')],
+          grid(
+            [
+              [
+                'Record',
+                (l) => [`${l.topic} / ${l.partition} @ ${l.offset}`, el('div.quiet', moment(l.timestamp))],
+                'whole',
+              ],
+              ['Reason', (l) => l.reason, 'reason'],
+              ['Key', (l) => l.key, 'code key'],
+              ['Value', (l) => l.value, 'code'],
+            ],
+            found.letters,
+            'There are no dead letters.',
+          ),
+        ),
+      );
     } catch (error) {
       fill(list, notice('bad', error.message));
     }
   };
-  fill(root,
-    heading('Dead letters', ['Records that could not be applied. Mend the cause, then run ', el('code', 'lakefeed dead-letters replay'), '.']),
-    pipelines.length > 1 && el('nav.choices', { 'aria-label': 'Pipelines' },
-      pipelines.map((p) => el('a', { href: link('dead-letters', { pipeline: p.name }), 'aria-current': p.name === name && 'page' }, p.name))),
-    list);
+  fill(
+    root,
+    heading('Dead letters', [
+      'Records that could not be applied. Fix the cause, then run ',
+      el('code', 'lakefeed dead-letters replay'),
+      '.',
+    ]),
+    pipelines.length > 1 &&
+      el(
+        'nav.choices',
+        { 'aria-label': 'Pipelines' },
+        pipelines.map((p) =>
+          el(
+            'a',
+            { href: link('dead-letters', { pipeline: p.name }), 'aria-current': p.name === name && 'page' },
+            p.name,
+          ),
+        ),
+      ),
+    list,
+  );
   load();
 }

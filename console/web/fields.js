@@ -7,7 +7,9 @@ export function input(object, name, attributes = {}) {
   const node = el('input', { name, spellcheck: 'false', autocomplete: 'off', ...attributes });
   const property = node.type === 'checkbox' ? 'checked' : 'value';
   node[property] = object[name];
-  node.oninput = () => { object[name] = node.type === 'number' ? Number(node.value) : node[property]; };
+  node.oninput = () => {
+    object[name] = node.type === 'number' ? Number(node.value) : node[property];
+  };
   return node;
 }
 
@@ -17,7 +19,11 @@ export const checkbox = (object, name, attributes) => input(object, name, { type
 export function select(object, name, choices, changed) {
   const options = choices.map((choice) => (Array.isArray(choice) ? choice : [choice, choice]));
   if (!options.some(([value]) => value === object[name])) object[name] = options[0][0];
-  const node = el('select', { name }, options.map(([value, title]) => el('option', { value, selected: value === object[name] }, title)));
+  const node = el(
+    'select',
+    { name },
+    options.map(([value, title]) => el('option', { value, selected: value === object[name] }, title)),
+  );
   node.oninput = () => {
     object[name] = node.value;
     changed?.();

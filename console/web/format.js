@@ -12,10 +12,15 @@ export function bytes(n) {
 
 export function duration(seconds) {
   if (seconds > 0 && seconds < 0.9995) return `${Math.round(seconds * 1000)} ms`;
-  const [size, unit] = [[86400, 'd'], [3600, 'h'], [60, 'min']].find(([size]) => seconds >= 2 * size) ?? [1, 's'];
+  const [size, unit] = [
+    [86400, 'd'],
+    [3600, 'h'],
+    [60, 'min'],
+  ].find(([size]) => seconds >= 2 * size) ?? [1, 's'];
   return `${Number((seconds / size).toFixed(1))} ${unit}`;
 }
 
 // Ages count from the server's clock, which the browser's need not match.
-export const ago = (time, now) => (time ? `${duration(Math.max(0, Math.round((Date.parse(now) - Date.parse(time)) / 1000)))} ago` : '–');
+export const ago = (time, now) =>
+  time ? `${duration(Math.max(0, Math.round((Date.parse(now) - Date.parse(time)) / 1000)))} ago` : '–';
 export const moment = (time) => (time ? `${new Date(time).toISOString().slice(0, 19).replace('T', ' ')} UTC` : '');

@@ -65,6 +65,7 @@ func (w *writer) Open(ctx context.Context, r *flow.Run, from *rows.Schema) (flow
 	return s, nil
 }
 
+// plan reads the collection's schema, and works out how the input's rows become its rows.
 func (s *sink) plan(r *flow.Run, from *rows.Schema) (err error) {
 	s.schema, s.exists, err = s.resolveSchema(s.ctx, s.client)
 	if err != nil {
@@ -102,6 +103,7 @@ func (s *sink) wrap(err error) error {
 	return fmt.Errorf("%v: %w", s.writer, err)
 }
 
+// creates reports whether the run makes a new collection.
 func (s *sink) creates() bool { return !s.exists || s.createMode == recreate }
 
 func (s *sink) String() string {
@@ -246,6 +248,7 @@ func (s *sink) begin() error {
 	return s.client.EnsurePartition(s.ctx, s.target.Collection, s.partition)
 }
 
+// flush sends the filling request.
 func (s *sink) flush() error {
 	if !s.begun {
 		if err := s.begin(); err != nil {

@@ -153,7 +153,8 @@ func CheckUnchanged(ctx context.Context, from store.Store, listed store.Object) 
 	return err
 }
 
-// CheckUnchanged is the function of that name. An object that took only one request cannot be a mix.
+// CheckUnchanged fails if the object was replaced while it was read. One that took a single request cannot be a mix,
+// and is not checked.
 func (f *File) CheckUnchanged() error {
 	if f.object.Size <= blockBytes {
 		return nil
