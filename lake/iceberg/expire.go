@@ -152,10 +152,13 @@ func refRetention(ref table.SnapshotRef, retention maintain.Retention) maintain.
 
 // filesOnlyOfExpired returns the keys of the files in the table's folder that no kept snapshot uses.
 func (t *Table) filesOnlyOfExpired(ctx context.Context, plan expiry) ([]string, error) {
+	// keys has the order in which they were found. That of their random names would differ between runs.
+	var keys []string
 	unneeded := map[string]bool{}
 	add := func(key string) {
-		if strings.HasPrefix(key, t.folder) {
+		if strings.HasPrefix(key, t.folder) && !unneeded[key] {
 			unneeded[key] = true
+			keys = append(keys, key)
 		}
 	}
 	for statistics := range plan.metadata.Statistics() {
@@ -172,7 +175,7 @@ func (t *Table) filesOnlyOfExpired(ctx context.Context, plan expiry) ([]string, 
 	if err := kept.walk(ctx, plan.keptToRead()); err != nil {
 		return nil, err
 	}
-	return slices.Sorted(maps.Keys(unneeded)), nil
+	return slices.DeleteFunc(keys, func(key string) bool { return !unneeded[key] }), nil
 }
 
 // keptToRead returns kept snapshots that between them list every file which an expired and a kept one share.

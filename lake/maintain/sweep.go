@@ -1,6 +1,7 @@
 package maintain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,8 +24,17 @@ const (
 	maxClockSkew = time.Hour
 )
 
-// Suspects are files that may be orphans. It maps the id by which a format's metadata knows each to its key.
-type Suspects map[string]string
+// Suspects are files that may be orphans. It maps the id by which a format's metadata knows each to the file.
+type Suspects map[string]store.Object
+
+// keys returns the oldest first. Their names are random, so they must not decide the order of requests.
+func (s Suspects) keys() (keys []string) {
+	byAge := func(a, b store.Object) int { return cmp.Or(a.Modified.Compare(b.Modified), cmp.Compare(a.Key, b.Key)) }
+	for _, object := range slices.SortedFunc(maps.Values(s), byAge) {
+		keys = append(keys, object.Key)
+	}
+	return keys
+}
 
 // Sweep is a format's part of the search for a table's orphans.
 //
@@ -103,7 +113,7 @@ func (s Sweep) deleteOrphans(ctx context.Context, policy lake.Policy) (count int
 			return 0, err
 		}
 	}
-	keys := slices.Sorted(maps.Values(suspects))
+	keys := suspects.keys()
 	if s.Delete != nil {
 		return len(keys), s.Delete(ctx, keys)
 	}
@@ -118,7 +128,7 @@ func (s Sweep) listSuspects(ctx context.Context, cutoff time.Time) (Suspects, er
 			return nil, err
 		}
 		if id, own := s.Identify(object.Key); own && object.Modified.Before(cutoff) {
-			suspects[id] = object.Key
+			suspects[id] = object
 		}
 	}
 	return suspects, nil
