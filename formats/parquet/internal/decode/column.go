@@ -159,4 +159,8 @@ func (c *column) dropHead(head entries, rows int) {
 	d.reps = d.reps[:copy(d.reps, d.reps[len(head.reps):])]
 	d.values.DropHead(head.values.Count)
 	c.rowStarts -= rows
+	// A merge keeps many scans open, so none holds on to the room that one large row has needed.
+	if d.values.Count == 0 && cap(d.values.Data) > 3*BatchBytes/2 {
+		d.values.Data = nil
+	}
 }

@@ -143,12 +143,14 @@ func (s *scan) nextBatch() (rows.Batch, error) {
 	}
 	for i := range s.leaves {
 		s.leaves[i].dropHead(s.leaves[i].batch, count)
+		s.leaves[i].batch = entries{}
 	}
 	s.doneRows += int64(count)
 	if s.doneRows == s.totalRows {
-		return batch, s.checkExhausted()
+		err = s.checkExhausted()
+		s.leaves = nil // frees the buffers while the caller still works on the last batch
 	}
-	return batch, nil
+	return batch, err
 }
 
 // decodeRows fills the leaves one after another, and returns how many rows they all have.
