@@ -63,7 +63,7 @@ func CountRows(batches []rows.Batch) (total int) {
 	return total
 }
 
-// AllRows picks every row of the batches, in source order.
+// AllRows returns a reference to every row of the batches, in source order.
 func AllRows(batches []rows.Batch) []rows.Ref {
 	picks := make([]rows.Ref, 0, CountRows(batches))
 	for b := range batches {

@@ -39,11 +39,11 @@ func HashKeys(hashes []KeyHash, batch *rows.Batch, key []int) []KeyHash {
 	return hashes
 }
 
-// HashEncodedKey returns the hash of a key that a format has already spelled as bytes.
+// HashEncodedKey returns the hash of a key that a format has already encoded as bytes.
 func HashEncodedKey(key []byte) KeyHash { return xxh3.Hash128Seed(key, keySeed) }
 
-// ValueAppender appends bytes that identify a row's value, also when several
-// are joined. Widening a column does not change them.
+// ValueAppender appends bytes that identify a row's value in one column. The bytes of several columns can be
+// joined without ambiguity. Widening the column's type does not change the bytes.
 type ValueAppender func(dst []byte, row int) []byte
 
 // NewValueAppender returns the ValueAppender of a primitive column. A first byte tells a null from a value.

@@ -4,6 +4,9 @@
 // A Warehouse holds the tables of one format. A Table is a handle on one of them, and its Writer gathers changes that a
 // commit publishes together with the source's offsets. Start at those three interfaces, in lake.go.
 //
+// Changes are pending until they are committed. A move (checkpoint.Move) is the change to the offsets that a commit
+// makes. A commit is fenced, and so refused, if the table no longer has the offsets that its move starts from.
+//
 // The mechanisms that all formats use are in the packages commit, maintain, keys and datafile. Package laketest holds
 // the tests that each format must pass.
 package lake
@@ -56,24 +59,25 @@ type Table interface {
 	Maintainer
 	// Load reads the newest state.
 	Load(ctx context.Context) (State, error)
-	// Describe returns the loaded state as people are shown it.
+	// Describe returns the loaded state for display.
 	Describe() Description
 	// Scan yields the live rows, as columns of the given schema.
 	Scan(ctx context.Context, columns *rows.Schema) iter.Seq2[rows.Batch, error]
 	// Partitions returns the partitions that have files.
 	Partitions(ctx context.Context) ([]Partition, error)
-	// Accepts says why the table cannot be written with this layout. It writes nothing.
+	// Accepts returns nil if the table can be written with this layout, and else the reason. It writes nothing.
 	Accepts(ctx context.Context, layout Layout) error
 	// Repair finishes what a writer that died just after its commit left undone.
 	Repair(ctx context.Context) error
 	// NewWriter starts writing on the loaded state, if the table Accepts the layout. A handle has one
 	// Writer at a time. What is costly to build, such as a key index, passes from each to the next.
 	NewWriter(ctx context.Context, layout Layout) (Writer, error)
-	// Close frees the key index. The caller has discarded any Writer, and does not use the handle again.
+	// Close frees the key index. The caller must first discard any Writer. The handle stays usable,
+	// and reads the index from the table again if a later Writer needs it.
 	Close()
 }
 
-// State is what a writer must know to go on.
+// State is what a writer must know to resume.
 type State struct {
 	// Schema is nil when the table does not exist.
 	Schema *rows.Schema
@@ -81,7 +85,7 @@ type State struct {
 	// shows no trace of lakefeed.
 	Offsets checkpoint.Offsets
 	// Lost says why a table that holds lakefeed's rows has no offsets to trust.
-	// Only a Reset may then commit.
+	// Only a move with Reset set may then commit.
 	Lost error
 }
 
@@ -89,7 +93,7 @@ type State struct {
 type Layout struct {
 	// PartitionBy is for a new table. When empty, any existing partitioning is followed.
 	PartitionBy []PartitionField
-	// Deletes is for the formats that have the choice.
+	// Deletes says how stored rows are removed. Only Iceberg has a choice.
 	Deletes DeleteMode
 	// Options are table options in the format's own words. An existing table must have them.
 	Options map[string]string
@@ -98,7 +102,7 @@ type Layout struct {
 	DistinctKeys bool
 }
 
-// DeleteMode is how a format that has the choice removes a stored row.
+// DeleteMode is how a stored row is removed: by a position delete file, a deletion vector or a copy of its file.
 type DeleteMode string
 
 // The delete modes. The zero value means DeletePositions.
@@ -127,7 +131,7 @@ type Writer interface {
 	// LookupEach finds the given columns of each key's current row, pending changes included. It visits the rows a
 	// few at a time, in no order. They are the rows as of the call, so visit may Write and Shrink.
 	LookupEach(ctx context.Context, keys rows.Batch, columns *rows.Schema, visit Visit) error
-	// Shrink finishes open files until they hold at most this much memory.
+	// Shrink finishes open files until those that stay open hold at most this much memory.
 	Shrink(memory int64) error
 	// Usage measures what the writer holds.
 	Usage() Usage
@@ -139,7 +143,7 @@ type Writer interface {
 	Discard()
 }
 
-// Visit takes some rows that a look-up has found. keyRows has, for each, the row of its key in the batch of keys.
+// Visit takes some rows that a look-up has found. Row i of found answers row keyRows[i] of the batch of keys.
 type Visit func(found rows.Batch, keyRows []int) error
 
 // Usage is what a writer holds.
@@ -172,7 +176,7 @@ type Snapshot struct {
 	DeletedRows int64     `json:"deletedRows"`
 	AddedFiles  int64     `json:"addedFiles"`
 	Current     bool      `json:"current"`
-	// Streamed says that the commit moved offsets, or that this is no longer known.
+	// Streamed is set if the commit moved offsets, or if too little history is left to tell.
 	Streamed bool `json:"-"`
 	// CommitID is the ID of the checkpoint.Move of a commit that moved no offsets, such as a job's.
 	// It is empty for other commits.

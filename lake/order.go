@@ -95,7 +95,7 @@ func orderedAppender(column arrow.Array) ValueAppender {
 	return nonNullAppender(column)
 }
 
-// appendOrderedBytes ends a value with two zeros, and marks a zero inside it so that it sorts after that end.
+// appendOrderedBytes ends a value with the bytes 0 0. A zero inside the value becomes 0 1, which sorts after an end.
 func appendOrderedBytes(dst, value []byte) []byte {
 	for {
 		before, after, found := bytes.Cut(value, []byte{0})
@@ -122,7 +122,7 @@ func appendOrderedFloat(dst []byte, value float64) []byte {
 }
 
 // LastOfEachKey sorts picks, which are in source order, by their keys, and keeps
-// the last of each key. keys has those of each batch. It reuses the memory of picks.
+// the last of each key. keys[b] has the sort keys of batch b. The result overwrites picks.
 func LastOfEachKey(keys [][]SortKey, picks []rows.Ref) []rows.Ref {
 	items := make([]sortItem, len(picks))
 	for i, p := range picks {

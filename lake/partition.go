@@ -61,7 +61,7 @@ func (f PartitionField) ColumnTypeError(columnType fmt.Stringer) error {
 // those texts in its own way, so they serve only for comparing and for messages.
 type Partition []string
 
-// String is different for each partition of a table.
+// String returns a text that is different for each partition of a table.
 func (p Partition) String() string { return strings.Join(p, "/") }
 
 // PartitionSet holds partitions by their String.

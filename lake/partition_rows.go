@@ -75,7 +75,7 @@ func (c *PathColumn) IsNull(row int) bool {
 }
 
 // PartitionNumbers splits rows by partition. It numbers partitions from 0 in the order of their first rows,
-// so a caller keeps what it knows of each in a slice. The zero value is ready to use.
+// so a caller can keep its own data for them in a slice. The zero value is ready to use.
 type PartitionNumbers struct{ byKey map[string]int }
 
 // Number returns the number of the partition that key identifies, in an encoding of the caller's choice.
@@ -92,8 +92,8 @@ func (p *PartitionNumbers) Number(key []byte) (number int, isNew bool) {
 	return number, true
 }
 
-// NamesFolders reports whether other engines can all write and read values of this kind in a partition
-// folder's name, and do so alike.
+// NamesFolders reports whether values of this kind can name a partition folder: all other engines
+// write and parse them there in the same way.
 func NamesFolders(kind rows.Kind) bool {
 	return kind == rows.String || kind == rows.Int || kind == rows.Long || kind == rows.Date || kind == rows.Boolean
 }
@@ -114,8 +114,8 @@ func (e FolderEscaping) Append(dst, text []byte) []byte {
 	escapeNonASCII := e.InvalidUTF8 && !utf8.Valid(text)
 	for _, c := range text {
 		isControl := c < ' ' || c == 0x7f
-		isSpecial := strings.IndexByte(hiveSpecials, c) >= 0 || c == '}' && e.ClosingBrace
-		if isControl || isSpecial || c >= utf8.RuneSelf && escapeNonASCII {
+		isSpecial := strings.IndexByte(hiveSpecials, c) >= 0 || (c == '}' && e.ClosingBrace)
+		if isControl || isSpecial || (c >= utf8.RuneSelf && escapeNonASCII) {
 			dst = append(dst, '%', hexDigits[c>>4], hexDigits[c&15])
 		} else {
 			dst = append(dst, c)

@@ -27,14 +27,15 @@ func radixSort(items []sortItem) []sortItem {
 	for i := range items {
 		differing |= items[i].head ^ items[0].head
 	}
-	spare := make([]sortItem, len(items))
+	scratch := make([]sortItem, len(items))
 	for differing != 0 {
+		// The & 63 changes no value. It tells the compiler that the shifts below are in range.
 		shift := bits.TrailingZeros64(differing) & 63
 		differing &^= mask << shift
 		// next first counts each digit's items, and then says where the digit's next item goes.
 		var next [mask + 1]int
 		for i := range items {
-			next[items[i].head>>shift&mask]++
+			next[(items[i].head>>shift)&mask]++
 		}
 		start := 0
 		for digit, count := range &next {
@@ -42,11 +43,11 @@ func radixSort(items []sortItem) []sortItem {
 			start += count
 		}
 		for _, it := range items {
-			at := &next[it.head>>shift&mask]
-			spare[*at] = it
+			at := &next[(it.head>>shift)&mask]
+			scratch[*at] = it
 			*at++
 		}
-		items, spare = spare, items
+		items, scratch = scratch, items
 	}
 	return items
 }

@@ -15,9 +15,9 @@ import (
 func AvroName(name string) string {
 	var out strings.Builder
 	for i, r := range name {
-		isLetter := r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+		isLetter := r == '_' || ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z')
 		isDigit := '0' <= r && r <= '9'
-		if isLetter || isDigit && i > 0 {
+		if isLetter || (isDigit && i > 0) {
 			out.WriteRune(r)
 		} else {
 			fmt.Fprintf(&out, "_x%X", r)

@@ -35,8 +35,8 @@ import (
 )
 
 const (
-	// version is the format version of every stored object.
-	version = 1
+	// formatVersion is the format version of every stored object.
+	formatVersion = 1
 
 	// Pipelines keep their state in _lakefeed/<name>. No name starts with an underscore, so none collides.
 	// Announcements have a folder of their own, because the daemon lists it for every commit.
@@ -45,11 +45,11 @@ const (
 	workFolder = "_lakefeed/_backfills/work/"
 
 	heartbeatInterval = 2 * time.Second
-	// silenceLimit is how long the daemon waits for a job whose heartbeat has stopped.
+	// silenceLimit is how long a daemon that is waiting for a job lets its heartbeat stop before it revokes the job.
 	silenceLimit = 20 * time.Second
-	// expiry is the age of a job's last heartbeat at which any process revokes the job. It is long because it
-	// compares the clocks of two hosts.
-	expiry = 15 * time.Minute
+	// heartbeatExpiry is the age of a job's last heartbeat at which any process revokes the job. It is long because
+	// the age is measured between the clocks of two hosts.
+	heartbeatExpiry = 15 * time.Minute
 )
 
 var errUnreadable = errors.New("it is damaged, or from another version of lakefeed")
@@ -124,7 +124,7 @@ func (id jobID) plansKey() string        { return id.workPrefix() + "plans.json"
 // journalPrefix starts the keys of one table's journal, given the table's position in the announcement.
 func (id jobID) journalPrefix(table int) string { return fmt.Sprintf("%s%d-", id.workPrefix(), table) }
 
-// entryPrefix is followed by the ID of the commit's move.
+// entryPrefix starts the key of each journal entry. The ID of the commit's move follows it.
 func (id jobID) entryPrefix(table int) string { return id.journalPrefix(table) + "commit-" }
 
 func put(ctx context.Context, to store.Store, key string, record any) error {
@@ -143,10 +143,10 @@ func get(ctx context.Context, from store.Store, key string, record any) error {
 	}
 	var found header
 	err = json.Unmarshal(text, &found)
-	if err == nil && found.Version == version {
+	if err == nil && found.Version == formatVersion {
 		err = json.Unmarshal(text, record)
 	}
-	if err != nil || found.Version != version {
+	if err != nil || found.Version != formatVersion {
 		return fmt.Errorf("%s: %w", from.URL(key), errUnreadable)
 	}
 	return nil
@@ -168,7 +168,7 @@ func listRunning(ctx context.Context, in store.Store) (map[jobID]status, error) 
 		last := status{Time: object.Modified}
 		err := get(ctx, in, id.statusKey(), &last)
 		switch {
-		case errors.Is(err, errUnreadable) || time.Since(last.Time) > expiry:
+		case errors.Is(err, errUnreadable) || time.Since(last.Time) > heartbeatExpiry:
 			if err := revoke(ctx, in, id); err != nil {
 				return nil, err
 			}

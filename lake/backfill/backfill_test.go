@@ -132,7 +132,7 @@ func TestAKilledJobExpires(t *testing.T) {
 				must(t, job.Plan(t.Context(), nil))
 				job.frozen.Store(true)
 				startDaemon(t, s).Put(order(1, "stream")).CommitAt(2)
-				time.Sleep(expiry + time.Second)
+				time.Sleep(heartbeatExpiry + time.Second)
 				next(t, s)
 				expectNoObjects(t, s)
 				job.expectRefusal(t, errRevoked)

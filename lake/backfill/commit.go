@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// maxAttempts is generous: a daemon that holds its commits back defeats only the first few attempts.
+	// maxAttempts is generous: once the daemon holds its commits back, it stops fencing the job's.
 	maxAttempts = 20
 	// writeBytes is how much of the journal goes into one Write.
 	writeBytes    = 16 << 20
@@ -25,7 +25,7 @@ const (
 // ErrOutcomeUnknown marks the errors after which a job's commit may have landed. After all others it has not.
 var ErrOutcomeUnknown = errors.New("the commit may have landed all the same")
 
-// Load is a job's pending rows for one table.
+// Load is what a job loads into one table: its pending rows, and the writer that holds them.
 type Load struct {
 	Name   lake.Name
 	Table  lake.Table
@@ -44,7 +44,7 @@ type Load struct {
 // Merged counts what the stream did to a table while the job ran.
 type Merged struct {
 	Changes int64
-	// Truncated says that the stream emptied the table, which took the job's rows too.
+	// Truncated says that the stream emptied the table, which removed the job's rows too.
 	Truncated bool
 }
 
@@ -86,8 +86,8 @@ type merger struct {
 
 	// holding says that the daemon has been asked to hold the table's commits back.
 	holding bool
-	// cancels end the contexts of all attempts. They run last, because a writer whose commit was fenced may
-	// go on using that commit's context.
+	// cancels end the contexts of all attempts. Only close calls them, because a writer whose commit was fenced
+	// may go on using that commit's context.
 	cancels []context.CancelFunc
 
 	// buffer holds journal rows for the next Write, and bufferBytes is their size.

@@ -45,9 +45,9 @@ func Announce(ctx context.Context, warehouse store.Store, what Announcement) (*J
 		id:      jobID(rand.Text()),
 		tables:  what.Tables,
 		storing: semaphore.NewWeighted(1),
-		status:  status{header: header{version}},
+		status:  status{header: header{formatVersion}},
 	}
-	if err := put(ctx, warehouse, j.id.announcementKey(), storedAnnouncement{header{version}, what}); err != nil {
+	if err := put(ctx, warehouse, j.id.announcementKey(), storedAnnouncement{header{formatVersion}, what}); err != nil {
 		return nil, err
 	}
 	// The heartbeat goes on after an interrupt, because a commit that has begun does too.
@@ -113,7 +113,7 @@ func (j *Job) storeStatus(ctx context.Context) error {
 // Plan tells the daemon, once, how the job would create its tables. It must come soon after Announce:
 // until then, a daemon that has a delete for a table without columns waits.
 func (j *Job) Plan(ctx context.Context, plans map[lake.Name]Plan) error {
-	stored := storedPlans{header: header{version}, Tables: map[string]Plan{}}
+	stored := storedPlans{header: header{formatVersion}, Tables: map[string]Plan{}}
 	for name, plan := range plans {
 		stored.Tables[name.String()] = plan
 	}
@@ -130,7 +130,8 @@ func (j *Job) Finish(table lake.Name) {
 	j.status.Finished = max(j.status.Finished, slices.Index(j.tables, table)+1)
 }
 
-// Close removes the job's objects, also after an interrupt. What it cannot remove expires.
+// Close removes the job's objects, also after an interrupt. If that fails, the job is revoked after heartbeatExpiry,
+// and the next Announce removes what is left.
 func (j *Job) Close() error {
 	j.stopHeartbeat()
 	j.heartbeat.Wait()

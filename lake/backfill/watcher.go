@@ -24,7 +24,7 @@ type Watcher struct {
 	format string
 	// stopping is closed when the daemon shuts down, after which it waits for no job's commit.
 	stopping <-chan struct{}
-	// listing runs one at a time, so that a job which has been seen is not missed again.
+	// listing runs list, one call at a time, so that an older listing never replaces a newer one.
 	listing *background.Task
 	listed  atomic.Bool
 
@@ -58,14 +58,14 @@ func NewWatcher(warehouse store.Store, format string, stopping <-chan struct{}) 
 	return w
 }
 
-// Refresh starts to list the jobs. It must be called after records are read, and its run must have succeeded before
-// their rows are written.
+// Refresh starts to list the jobs. Call it after reading records, and wait for the returned Run to succeed before
+// writing their rows.
 func (w *Watcher) Refresh(ctx context.Context) *background.Run { return w.listing.Trigger(ctx) }
 
 // WaitIdle returns once the listings that were started have ended.
 func (w *Watcher) WaitIdle() { w.listing.WaitIdle() }
 
-// Loading lists the jobs, and reports whether one is loading the table, or has yet to.
+// Loading lists the jobs, and reports whether one has announced the table and not finished it.
 func (w *Watcher) Loading(ctx context.Context, table lake.Name) (bool, error) {
 	if err := w.Refresh(ctx).Wait(); err != nil {
 		return false, err
@@ -93,7 +93,7 @@ func (w *Watcher) loaders(ctx context.Context, table lake.Name) ([]loader, error
 	return loaders, nil
 }
 
-// list brings jobs up to date.
+// list brings w.jobs up to date.
 func (w *Watcher) list(ctx context.Context) error {
 	statuses, err := listRunning(ctx, w.store)
 	if err != nil {
@@ -119,8 +119,8 @@ func (w *Watcher) list(ctx context.Context) error {
 	return nil
 }
 
-// jobByID returns a job from the last listing, or else reads its announcement. Only list may call it: since nothing
-// else changes jobs, it needs no lock.
+// jobByID returns a job from the last listing, or else reads its announcement. It takes no lock, so only list
+// may call it: nothing else changes w.jobs.
 func (w *Watcher) jobByID(ctx context.Context, id jobID) (*watchedJob, error) {
 	for _, job := range w.jobs {
 		if job.id == id {
@@ -152,7 +152,7 @@ func (w *Watcher) readAnnouncement(ctx context.Context, id jobID) (*watchedJob, 
 	return job, nil
 }
 
-// Plans returns how the running jobs would create a table, as far as they have said.
+// Plans returns how the running jobs would create a table. It skips jobs that have stored no plans yet.
 func (w *Watcher) Plans(ctx context.Context, table lake.Name) ([]Plan, error) {
 	loaders, err := w.loaders(ctx, table)
 	if err != nil {

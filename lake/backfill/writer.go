@@ -22,7 +22,7 @@ type journalingWriter struct {
 	pending []pendingEntry
 	// truncated is set from a Truncate, which can do no I/O, until the next Write or Commit.
 	truncated bool
-	// keyless is set once rows without a key were written.
+	// keyless is set if the last rows written had no key.
 	keyless bool
 }
 
@@ -88,7 +88,7 @@ func (w *journalingWriter) refreshJobs(ctx context.Context) ([]loader, error) {
 		case known >= 0:
 			pending = append(pending, w.pending[known])
 		case !w.keyless || l.job.overwrites:
-			pending = append(pending, pendingEntry{l.job, &entry{header: header{version}, Truncate: w.truncated}})
+			pending = append(pending, pendingEntry{l.job, &entry{header: header{formatVersion}, Truncate: w.truncated}})
 		}
 	}
 	w.pending = pending

@@ -44,7 +44,7 @@ type Head struct {
 	Offsets checkpoint.Offsets
 	Lost    error
 	// HasCommit is set if the format's own records show that an earlier attempt has landed.
-	// The loop also looks in the offsets, but those cannot show a commit that moves none.
+	// The loop also looks in the offsets, but those cannot show a commit that moves no offsets.
 	HasCommit bool
 }
 
@@ -86,8 +86,8 @@ func (l *loop[C]) attempt(ctx context.Context) error {
 	if err != nil {
 		return Permanent(err)
 	}
-	// This comes before the limits, since the last attempt may have landed too, and before
-	// the offsets are checked, since a commit that has landed would be fenced by itself.
+	// An earlier attempt is looked for before the limits are checked, since the last attempt may have landed too,
+	// and before the offsets are, since a commit that has landed would be fenced by its own offsets.
 	if head.HasCommit || l.move.LandedIn(head.Offsets) {
 		l.recovered = true
 		return nil

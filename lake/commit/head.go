@@ -9,14 +9,14 @@ import (
 	"lakefeed/internal/retry"
 )
 
-// maxReads is how often ReadHead lists and reads.
+// maxReads is how many times ReadHead tries to list and read.
 const maxReads = 5
 
-// ErrHeadMoved means that another writer committed while the head was being read or announced.
+// ErrHeadMoved means that another writer committed while the head was being read, or its hint written.
 var ErrHeadMoved = errors.New("another writer committed meanwhile")
 
-// ReadHead calls read, which lists a table's commits and reads the newest, until the two agree. read returns
-// store.ErrNotFound or ErrHeadMoved if they do not.
+// ReadHead calls read, which lists a table's commits and reads the newest. It calls again while the listing proves
+// out of date, which read reports with store.ErrNotFound or ErrHeadMoved.
 //
 // A listed object may have been pruned just after the listing, and some stores, such as COS, go on listing an object
 // for a while after it was deleted. An older object must not stand in for it, since the listing may lack newer ones

@@ -31,7 +31,8 @@ type OpenFiles[K comparable, F File] struct {
 	order []K
 }
 
-// Get returns a partition's open file. If there is none it calls create, after making room if too many are open.
+// Get returns a partition's open file. If there is none it calls create. With maxOpenFiles open, it first
+// finishes the larger half of them.
 func (o *OpenFiles[K, F]) Get(partition K, create func() (F, error)) (F, error) {
 	file, open := o.files[partition]
 	if open {
@@ -86,7 +87,7 @@ func (o *OpenFiles[K, F]) FinishFunc(chosen func(F) bool) error {
 	return o.finish(partitions)
 }
 
-// FinishAllIn finishes every file, and leaves storing them to a group, as Writer.FinishIn does.
+// FinishAllIn finishes every file, and leaves storing them to uploads, as Writer.FinishIn does.
 func (o *OpenFiles[K, F]) FinishAllIn(uploads *errgroup.Group) error {
 	return o.finishIn(o.order, uploads)
 }
@@ -114,14 +115,15 @@ func (o *OpenFiles[K, F]) smallestFirst() []K {
 	})
 }
 
-// finish returns once the files are stored.
+// finish finishes the files of these partitions, and returns once they are stored.
 func (o *OpenFiles[K, F]) finish(partitions []K) error {
 	uploads := NewUploads()
 	err := o.finishIn(partitions, uploads)
 	return cmp.Or(uploads.Wait(), err)
 }
 
-// finishIn stops at the first error, and the files after it stay open.
+// finishIn is finish that leaves storing the files to uploads. It stops at the first error, and the files
+// after that one stay open.
 func (o *OpenFiles[K, F]) finishIn(partitions []K, uploads *errgroup.Group) (err error) {
 	for _, partition := range partitions {
 		file := o.files[partition]

@@ -28,7 +28,7 @@ func Open(name string, content io.ReaderAt, size int64) (*Reader, error) {
 	return &Reader{Reader: reader, Name: name}, nil
 }
 
-// Read yields some row groups, or all for nil, as the given columns.
+// Read yields the given columns of some row groups, or of all if rowGroups is nil.
 func (r *Reader) Read(columns *rows.Schema, rowGroups []int) Batches {
 	return Named(r.Name, r.Reader.Read(columns, rowGroups))
 }
@@ -60,7 +60,7 @@ func Named(name string, batches Batches) Batches {
 	}
 }
 
-// Failed yields only the error that keeps a file from being read.
+// Failed returns Batches that yield only err, with the file's name, for a file that cannot be read.
 func Failed(name string, err error) Batches {
 	return func(yield func(rows.Batch, error) bool) {
 		yield(rows.Batch{}, readError(name, err))

@@ -46,7 +46,7 @@ func (u *Unpublished) Delete() {
 
 // DeleteUnlisted deletes files that no commit lists. One that stays behind only wastes space until maintenance
 // removes it as an orphan, so this gives up after a few seconds and reports no error. It takes no context,
-// because it often cleans up after one that has ended.
+// because it often cleans up after the caller's context has ended.
 func DeleteUnlisted(s store.Store, keys []string) {
 	var unlisted Unpublished
 	unlisted.Add(s, keys...)

@@ -28,7 +28,7 @@ type Spec struct {
 	Encoding parquet.Options
 	// Describe is given the statistics of the finished file before it is stored.
 	Describe func(parquet.Summary) error
-	// Unpublished, if set, learns the keys before the file is stored.
+	// Unpublished, if set, has the keys added to it before the file is stored.
 	Unpublished *Unpublished
 }
 
@@ -91,8 +91,8 @@ func (w *Writer) Finish() error {
 	return w.store()
 }
 
-// FinishIn is Finish that leaves storing the file to a group. The file is described when it returns, so a commit
-// can be prepared meanwhile. That commit must wait for the group before it is published.
+// FinishIn is Finish that stores the file in the background, in uploads. Spec.Describe is called before FinishIn
+// returns, so a commit can be prepared meanwhile. That commit must wait for uploads before it is published.
 func (w *Writer) FinishIn(uploads *errgroup.Group) error {
 	if err := w.seal(); err != nil {
 		return err

@@ -16,9 +16,9 @@ import (
 var ErrTaken = commit.ErrTaken
 
 // catalog knows which version of one table is the newest, and decides which writer makes the next.
-// There are three kinds: versions, pointerCatalog and serviceCatalog.
+// There are three kinds: fileSystemCatalog, pointerCatalog and serviceCatalog.
 type catalog interface {
-	// newest returns that version, and reads it unless it is the known one.
+	// newest returns the newest version. It reads no metadata if that is still the known one.
 	newest(ctx context.Context, known version) (version, error)
 	// reserve settles where a new table's files go, before the first is written.
 	// ErrTaken means that the table exists by now.
@@ -27,7 +27,8 @@ type catalog interface {
 	// partitioning has been replaced. After any error but ErrTaken the version may
 	// still be, or become, part of the table.
 	publish(ctx context.Context, base version, at place, metadata table.Metadata) (version, error)
-	// rebases reports whether publish succeeds though base's properties have been replaced.
+	// rebases reports whether the server applies a commit to its newest state, so that publish can succeed
+	// though another writer has changed the properties since base.
 	rebases() bool
 	// repair finishes the work of a writer that died just after publishing head.
 	repair(ctx context.Context, head version) error
@@ -39,11 +40,11 @@ type catalog interface {
 
 // version is one state of a table. The zero value is a table that does not exist.
 type version struct {
-	// url is the metadata file's.
+	// url is the address of the metadata file.
 	url      string
 	metadata table.Metadata
 	place    place
-	// number and object are the metadata file's, and are set only in the file-system layout.
+	// number and object describe the metadata file. Only a fileSystemCatalog sets them.
 	number int64
 	object store.Object
 }
@@ -86,7 +87,7 @@ func draftAt(at place, shape Shape) draft {
 type Directory interface {
 	// Names returns the Iceberg tables, in any order.
 	Names(ctx context.Context) ([]lake.Name, error)
-	// Forget removes a table, if it is there, and leaves its files.
+	// Forget removes a table from the catalog, if it is there, and leaves its files.
 	Forget(ctx context.Context, name lake.Name) error
 }
 

@@ -30,16 +30,16 @@ func (w *writer) Commit(ctx context.Context, move checkpoint.Move) error {
 	return nil
 }
 
-// commit builds its first attempt while data is still storing the pending files.
-func (w *writer) commit(ctx context.Context, move checkpoint.Move, data *errgroup.Group) (err error) {
-	defer func() { err = cmp.Or(data.Wait(), err) }()
+// commit builds its first attempt while dataUploads is still storing the pending files.
+func (w *writer) commit(ctx context.Context, move checkpoint.Move, dataUploads *errgroup.Group) (err error) {
+	defer func() { err = cmp.Or(dataUploads.Wait(), err) }()
 	if w.schema == nil {
 		return lake.ErrNoSchema
 	}
-	if err := w.finishOpenFiles(data); err != nil {
+	if err := w.finishOpenFiles(dataUploads); err != nil {
 		return err
 	}
-	c := &snapshotCommit{writer: w, move: move, data: data, snapshotID: newSnapshotID()}
+	c := &snapshotCommit{writer: w, move: move, dataUploads: dataUploads, snapshotID: newSnapshotID()}
 	return runCommit(ctx, w.table, move, commit.Steps[*candidate]{Load: c.load, Build: c.build, Publish: c.publish})
 }
 
@@ -69,8 +69,8 @@ func newSnapshotID() int64 {
 type snapshotCommit struct {
 	*writer
 	move checkpoint.Move
-	// data is storing the pending files.
-	data *errgroup.Group
+	// dataUploads is storing the pending files.
+	dataUploads *errgroup.Group
 	// snapshotID is the same in every attempt, so whichever of them lands is recognised.
 	snapshotID int64
 }
@@ -97,7 +97,7 @@ func (c *snapshotCommit) load(ctx context.Context) (commit.Head, error) {
 	return head, nil
 }
 
-// loadHead is the commit loop's Load step, but for recognising a commit.
+// loadHead does the commit loop's Load step, except that it leaves HasCommit for the caller to set.
 func (t *Table) loadHead(ctx context.Context) (commit.Head, error) {
 	err := t.refresh(ctx)
 	return commit.Head{Offsets: t.state.Offsets, Lost: t.state.Lost}, err
@@ -113,11 +113,11 @@ func (c *snapshotCommit) build(ctx context.Context, offsets checkpoint.Offsets) 
 		return nil, err
 	}
 	next := &candidate{edit: &edit{
-		snapshotID: c.snapshotID,
-		version:    c.formatVersion(),
-		schema:     builder.CurrentSchema(),
-		data:       c.data,
-		uploads:    datafile.NewUploads(),
+		snapshotID:    c.snapshotID,
+		formatVersion: c.formatVersion(),
+		schema:        builder.CurrentSchema(),
+		dataUploads:   c.dataUploads,
+		uploads:       datafile.NewUploads(),
 	}}
 	if len(c.move.To) == 0 {
 		next.edit.commitID = c.move.ID
@@ -159,8 +159,8 @@ func (w *writer) buildMetadata(
 
 func (c *snapshotCommit) publish(ctx context.Context, next *candidate) error {
 	t := c.table
-	// Another attempt would write its manifests again, but not the pending files.
-	if err := cmp.Or(commit.Permanent(c.data.Wait()), next.edit.uploads.Wait()); err != nil {
+	// A failed upload of a pending file is permanent, since another attempt writes only its own files again.
+	if err := cmp.Or(commit.Permanent(c.dataUploads.Wait()), next.edit.uploads.Wait()); err != nil {
 		c.abandon(next.edit)
 		return err
 	}
@@ -198,7 +198,7 @@ func (w *writer) abandon(edit *edit) {
 	w.table.removeUnlisted(edit.written)
 }
 
-// removeFiles lists the whole files that the commit removes.
+// removeFiles adds to the edit the whole files that the commit removes.
 func (w *writer) removeFiles(ctx context.Context, edit *edit) error {
 	switch {
 	case w.pending.compaction != nil:
@@ -228,7 +228,7 @@ func (w *writer) removeRows(ctx context.Context, removals []removal, edit *edit)
 		return nil
 	case w.layout.Deletes == lake.DeleteRewrite:
 		return w.rewriteFiles(ctx, removals, edit)
-	case edit.version >= 3: // which forbids new position delete files
+	case edit.formatVersion >= 3: // version 3 forbids new position delete files
 		return w.writeVectors(ctx, removals, edit)
 	default:
 		return w.writePositionDeletes(ctx, removals, edit)

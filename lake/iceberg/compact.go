@@ -19,7 +19,7 @@ const rowGroupCopies = 4
 // PlanCompaction implements maintain.Steps.
 func (p *pass) PlanCompaction(ctx context.Context) (maintain.Compaction, error) {
 	w := p.newWriter(lake.Layout{})
-	w.groupBytes = maintain.BufferBytes(p.policy, rewriteGroupBytes, rowGroupCopies)
+	w.rowGroupBytes = maintain.BufferBytes(p.policy, rewriteRowGroupBytes, rowGroupCopies)
 	c, err := w.planCompaction(ctx, p.planned)
 	if err != nil {
 		return maintain.Compaction{}, err
@@ -41,28 +41,28 @@ func (p *pass) PlanCompaction(ctx context.Context) (maintain.Compaction, error) 
 
 // runCompaction makes the copies and commits them.
 func (w *writer) runCompaction(ctx context.Context, c *compaction, policy lake.Policy) error {
-	// One copy is stored while the next is made, and no more of them hold memory.
-	data := new(errgroup.Group)
-	data.SetLimit(1)
+	// One copy is stored while the next is made, so at most two hold memory.
+	dataUploads := new(errgroup.Group)
+	dataUploads.SetLimit(1)
 	for i := range c.copies {
-		output, err := w.copyForCompaction(ctx, c.copies[i].sources, data)
+		output, err := w.copyForCompaction(ctx, c.copies[i].sources, dataUploads)
 		if err != nil {
-			return cmp.Or(data.Wait(), err)
+			return cmp.Or(dataUploads.Wait(), err)
 		}
 		c.copies[i].output = output
 	}
-	// This process's writer cannot commit during this commit, which therefore must not wait for an upload.
+	// The commit blocks this process's writer (see Table.committing), so the last upload is awaited before it.
 	if policy.BesideWriter {
-		if err := data.Wait(); err != nil {
+		if err := dataUploads.Wait(); err != nil {
 			return err
 		}
 	}
 	w.pending.compaction = c
-	return w.commit(ctx, checkpoint.Move{}, data)
+	return w.commit(ctx, checkpoint.Move{}, dataUploads)
 }
 
-// finishCompaction fits the compaction to the head. Rows that were deleted while
-// they were being copied are deleted in their copies, so upserts never starve it.
+// finishCompaction fills in the edit of a compaction, against the current head. Rows that were deleted while
+// they were being copied are deleted in their copies too, so concurrent upserts never make a compaction fail.
 func (w *writer) finishCompaction(ctx context.Context, c *compaction, edit *edit) error {
 	live, err := w.table.liveFiles(ctx)
 	if err != nil {
@@ -76,7 +76,7 @@ func (w *writer) finishCompaction(ctx context.Context, c *compaction, edit *edit
 		return fmt.Errorf("%w: rows that were left out as deleted may have come back", lake.ErrConflict)
 	}
 	edit.removed = append(edit.removed, replaced...)
-	edit.replaces = true
+	edit.keepsRows = true
 
 	laterDeletes := slices.DeleteFunc(slices.Clone(live.deletes), func(f *file) bool {
 		return c.appliedDeletes[f.fileID]
@@ -131,12 +131,12 @@ func (c *compaction) replacedFiles(live *fileSet) (replaced []*file, err error) 
 	return replaced, nil
 }
 
-// positionsOf returns where some deleted rows of the sources are in the copy.
+// positionsOf maps deleted rows of the source files to their positions in the copy. It skips rows that were left out.
 func (c fileCopy) positionsOf(deleted deletedRows) (positions []uint32) {
 	// first is the position in the copy at which a source's rows start.
 	var first uint32
 	for _, source := range c.sources {
-		for _, position := range deleted.within(source.from) {
+		for _, position := range deleted.positionsIn(source.from) {
 			leftOutBefore, leftOut := slices.BinarySearch(source.positions, position)
 			if !leftOut {
 				positions = append(positions, first+position-uint32(leftOutBefore))

@@ -48,7 +48,8 @@ func (c *compaction) full() bool {
 // partitionFiles is the live files of one partition. data is oldest first.
 type partitionFiles struct{ data, deletes []*file }
 
-// planCompaction goes through the partitions that are not yet planned, and adds each that it looks at to that set.
+// planCompaction plans the partitions that are not in planned, until the compaction is full. It adds each
+// partition that it looks at to planned.
 func (w *writer) planCompaction(ctx context.Context, planned map[string]bool) (*compaction, error) {
 	partitions, err := w.table.filesByPartition(ctx)
 	if err != nil {
@@ -119,7 +120,7 @@ func (w *writer) mergeable(data []*file) map[*file]bool {
 // manyDeleted reports whether enough rows are deleted, a fifth, to be worth copying the rest.
 func manyDeleted(rows, deleted int64) bool { return 5*deleted >= rows }
 
-// mayNeedCompaction goes by the manifests alone, so that a partition in good shape costs no reads.
+// mayNeedCompaction decides from the manifests alone, so that a partition that needs nothing costs no reads.
 func (w *writer) mayNeedCompaction(files partitionFiles) bool {
 	var rows, deleted int64
 	for _, f := range files.data {
@@ -128,7 +129,8 @@ func (w *writer) mayNeedCompaction(files partitionFiles) bool {
 	for _, f := range files.deletes {
 		deleted += f.rows
 	}
-	return len(w.mergeable(files.data)) > 0 || len(files.deletes) >= fanIn || deleted > 0 && manyDeleted(rows, deleted)
+	return len(w.mergeable(files.data)) > 0 || len(files.deletes) >= fanIn ||
+		(deleted > 0 && manyDeleted(rows, deleted))
 }
 
 // planPartition adds one partition's work to a compaction.
@@ -136,7 +138,7 @@ func (w *writer) planPartition(c *compaction, files partitionFiles, deleted dele
 	mergeable := w.mergeable(files.data)
 	var sources, carried []removal
 	for _, f := range files.data {
-		dead := removal{from: f, positions: deleted.within(f)}
+		dead := removal{from: f, positions: deleted.positionsIn(f)}
 		worthCopying := mergeable[f] || manyDeleted(f.rows, int64(len(dead.positions)))
 		switch {
 		case worthCopying && !c.full():

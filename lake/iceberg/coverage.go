@@ -12,7 +12,7 @@ import (
 
 // coverage is the files that the key index reflects. It implements keys.Coverage.
 type coverage struct {
-	// snapshot is the one that the index stands at.
+	// snapshot is the ID of the snapshot that the index reflects.
 	snapshot int64
 	// data and pending are by file number. pending has the writer's files while its changes are applied.
 	data    map[uint32]*indexedFile
@@ -47,7 +47,8 @@ func (c *coverage) file(number uint32) *file {
 	return c.pending[number]
 }
 
-// chooseAmongDuplicates points each key that has several rows at the same one, whichever the index holds.
+// chooseAmongDuplicates points each key that has several rows at its last one. Files are read concurrently, so
+// which of the rows the index holds is a matter of chance.
 func (c *coverage) chooseAmongDuplicates(entries []keys.Entry) {
 	for i := range entries {
 		for _, at := range c.duplicates[entries[i].Key] {
@@ -90,7 +91,7 @@ func (c *coverage) replacedRows(applied *keys.Changes) map[uint32][]uint32 {
 	return replaced
 }
 
-// commitPending covers the pending files, and notes the rows that the changes replaced.
+// commitPending records the pending files as committed, and marks the rows that the changes replaced as deleted.
 func (c *coverage) commitPending(changes *keys.Changes, replaced map[uint32][]uint32) {
 	for number, f := range c.pending {
 		c.data[number] = &indexedFile{file: f}
@@ -138,8 +139,8 @@ func (f *indexedFile) markDeleted(position uint32) {
 	f.deletedRows++
 }
 
-// markAllDeleted marks some positions, which may be nil, and returns how many were live before.
-func (f *indexedFile) markAllDeleted(positions *dv.RoaringPositionBitmap) int64 {
+// markEachDeleted marks the given positions, which may be nil, and returns how many of them were live before.
+func (f *indexedFile) markEachDeleted(positions *dv.RoaringPositionBitmap) int64 {
 	if positions == nil {
 		return 0
 	}

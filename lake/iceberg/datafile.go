@@ -19,7 +19,7 @@ type fileSpec struct {
 	content   iceberg.ManifestEntryContent
 	schema    *rows.Schema
 	partition partition
-	// unpublished is nil for a file of one commit attempt, which removes it again if it fails.
+	// unpublished is nil for a file that belongs to one commit attempt. A failed attempt deletes such files itself.
 	unpublished *datafile.Unpublished
 }
 
@@ -69,7 +69,7 @@ func (w *writer) writeFile(
 	return entry, nil
 }
 
-// newKey names a new file in a folder of the table.
+// newKey names a new file in a folder of the table. The first call since a commit also sets pending.began.
 func (w *writer) newKey(folder, suffix string) string {
 	p := &w.pending
 	if p.began.IsZero() {
@@ -122,7 +122,7 @@ func encodeBounds(c parquet.ColumnSummary) (lower, upper []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	// Readers match a delete file to data files by its whole paths.
+	// Bounds of a delete file's path column stay whole, since readers match it to data files by them.
 	if c.FieldID != deletePathID {
 		lower, upper = shortBounds(c.Type.Kind, lower, upper)
 	}

@@ -29,8 +29,8 @@ const (
 
 // The rows in each batch and in each row group of a position delete file.
 const (
-	deleteBatchRows = 1024
-	deleteGroupRows = 64 * deleteBatchRows
+	deleteBatchRows    = 1024
+	deleteRowGroupRows = 64 * deleteBatchRows
 )
 
 var positionDeleteSchema = &rows.Schema{Fields: []rows.Field{
@@ -44,14 +44,14 @@ type removal struct {
 	positions []uint32 // ascending
 }
 
-// sortRemovals puts removals in path order, which a position delete file must have.
+// sortRemovals sorts removals in place, in path order, which a position delete file must have.
 func sortRemovals(removals []removal) []removal {
 	slices.SortFunc(removals, func(a, b removal) int { return cmp.Compare(a.from.path, b.from.path) })
 	return removals
 }
 
-// inCommitOrder returns removals that are in path order by the age of their files instead.
-// Each commit's paths have a random part, which must not decide the order of requests.
+// inCommitOrder returns a copy of removals, which are in path order, with the oldest files first. Each commit's paths
+// have a random part, so in path order one seed of a simulation would not always make its requests in the same order.
 func inCommitOrder(removals []removal) []removal {
 	return slices.SortedStableFunc(slices.Values(removals), func(a, b removal) int {
 		return cmp.Compare(a.from.sequence, b.from.sequence)
@@ -89,7 +89,7 @@ func (w *writer) writePositionDeletes(ctx context.Context, removals []removal, e
 		})
 	}
 	err := group.Wait()
-	// The edit learns of the files after an error too, so that it can remove them.
+	// The files are added to the edit after an error too, so that abandon deletes them.
 	for _, entry := range written {
 		if entry != nil {
 			edit.addWritten(entry)
@@ -107,7 +107,7 @@ func writePositions(out *datafile.Writer, removals []removal) error {
 		for positions := range slices.Chunk(r.positions, deleteBatchRows) {
 			group = append(group, positionBatch(paths, positions))
 			groupRows += len(positions)
-			if groupRows < deleteGroupRows {
+			if groupRows < deleteRowGroupRows {
 				continue
 			}
 			if err := out.WriteRowGroup(group); err != nil {
@@ -140,9 +140,8 @@ func positionBatch(paths arrow.Array, positions []uint32) rows.Batch {
 	}
 }
 
-// mergeDeletes returns each data file's deleted rows, old and new, and marks
-// the delete files that apply to it alone for removal: what replaces them holds
-// all of its deletes.
+// mergeDeletes returns the deleted rows, old and new, of each removal's data file. It also has the edit remove the
+// delete files that apply only to one of those files, since the new vector or copy takes in all of their deletes.
 func (w *writer) mergeDeletes(ctx context.Context, removals []removal, edit *edit) (deletedRows, error) {
 	files, err := w.table.liveFiles(ctx)
 	if err != nil {
@@ -164,7 +163,7 @@ func (w *writer) mergeDeletes(ctx context.Context, removals []removal, edit *edi
 		}
 	}
 	for _, r := range removals {
-		all := deleted.of(r.from.path)
+		all := deleted.bitmapOf(r.from.path)
 		for _, position := range r.positions {
 			all.Set(uint64(position))
 		}

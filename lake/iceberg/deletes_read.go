@@ -21,17 +21,17 @@ const deletesPrefetchBytes = 8 << 20
 // deletedRows holds deleted positions by data file path.
 type deletedRows map[string]*dv.RoaringPositionBitmap
 
-// of returns a file's set of positions, and adds an empty one if it has none.
-func (d deletedRows) of(path string) *dv.RoaringPositionBitmap {
+// bitmapOf returns a file's set of positions, and adds an empty one if it has none.
+func (d deletedRows) bitmapOf(path string) *dv.RoaringPositionBitmap {
 	if d[path] == nil {
 		d[path] = dv.NewRoaringPositionBitmap()
 	}
 	return d[path]
 }
 
-// within returns a file's deleted positions in order.
-func (d deletedRows) within(f *file) (positions []uint32) {
-	for position := range d.of(f.path).Positions() {
+// positionsIn returns a file's deleted positions in order.
+func (d deletedRows) positionsIn(f *file) (positions []uint32) {
+	for position := range d.bitmapOf(f.path).Positions() {
 		if position < uint64(f.rows) {
 			positions = append(positions, uint32(position))
 		}
@@ -120,7 +120,7 @@ func readPositions(f *file, content io.ReaderAt, sequences map[string]int64, int
 				path = strings.Clone(paths.Value(row))
 				deleted = nil
 				if sequence, wanted := sequences[path]; wanted && sequence <= f.sequence {
-					deleted = into.of(path)
+					deleted = into.bitmapOf(path)
 				}
 			}
 			if deleted != nil {

@@ -70,7 +70,7 @@ func (p *pass) commitExpiry(ctx context.Context) (expiry, error) {
 		return expiry{}, err
 	}
 	// The head decides what is kept. It differs from the plan if another writer's commit has followed, or if a catalog
-	// that rebases has taken in a new branch.
+	// that rebases has meanwhile been given a new branch.
 	clear(plan.kept)
 	for _, s := range p.head.metadata.Snapshots() {
 		plan.kept[s.SnapshotID] = &s
@@ -152,7 +152,8 @@ func refRetention(ref table.SnapshotRef, retention maintain.Retention) maintain.
 
 // filesOnlyOfExpired returns the keys of the files in the table's folder that no kept snapshot uses.
 func (t *Table) filesOnlyOfExpired(ctx context.Context, plan expiry) ([]string, error) {
-	// keys has the order in which they were found. That of their random names would differ between runs.
+	// keys stay in the order in which they are found. Sorted by their random names, they would be deleted in
+	// another order in each run of a simulation's seed.
 	var keys []string
 	unneeded := map[string]bool{}
 	add := func(key string) {
@@ -180,14 +181,14 @@ func (t *Table) filesOnlyOfExpired(ctx context.Context, plan expiry) ([]string, 
 
 // keptToRead returns kept snapshots that between them list every file which an expired and a kept one share.
 //
-// In a history without branches the oldest is enough, because a file that leaves a table does not come back.
-// The current one is read too, in case another engine has brought one back all the same.
+// In a history without branches the oldest kept snapshot is enough, because a file that leaves a table does not
+// come back. The current snapshot is read too, in case another engine has brought a file back all the same.
 func (e expiry) keptToRead() []*table.Snapshot {
-	line := ancestry(e.metadata, e.metadata.CurrentSnapshot())
+	ancestors := ancestry(e.metadata, e.metadata.CurrentSnapshot())
 	isExpired := func(s *table.Snapshot) bool { return e.kept[s.SnapshotID] == nil }
-	linear := len(line) == len(e.expired)+len(e.kept)
-	if linear && !slices.ContainsFunc(line[:len(e.kept)], isExpired) {
-		return []*table.Snapshot{line[0], line[len(e.kept)-1]}
+	linear := len(ancestors) == len(e.expired)+len(e.kept)
+	if linear && !slices.ContainsFunc(ancestors[:len(e.kept)], isExpired) {
+		return []*table.Snapshot{ancestors[0], ancestors[len(e.kept)-1]}
 	}
 	return slices.SortedFunc(maps.Values(e.kept), func(a, b *table.Snapshot) int {
 		return cmp.Compare(a.SequenceNumber, b.SequenceNumber)
@@ -206,7 +207,7 @@ func (w fileWalk) walk(ctx context.Context, snapshots []*table.Snapshot) error {
 	seen := map[string]bool{}
 	for _, s := range snapshots {
 		w.visitURL(s.ManifestList)
-		manifests, err := new(manifestList).of(ctx, w.table, s)
+		manifests, err := new(manifestList).read(ctx, w.table, s)
 		if w.isFailure(err) {
 			return err
 		}

@@ -22,8 +22,8 @@ type manifestList struct {
 	manifests []iceberg.ManifestFile
 }
 
-// of returns the manifests of a snapshot, which may be nil.
-func (l *manifestList) of(ctx context.Context, t *Table, snapshot *table.Snapshot) ([]iceberg.ManifestFile, error) {
+// read returns the manifests of a snapshot, or none for nil. It fetches the list unless it is the remembered one.
+func (l *manifestList) read(ctx context.Context, t *Table, snapshot *table.Snapshot) ([]iceberg.ManifestFile, error) {
 	if snapshot == nil {
 		return nil, nil
 	}
@@ -70,7 +70,7 @@ type file struct {
 	rows, size int64
 	partition  partition
 	sequence   int64
-	// manifest lists the file. It is empty until the file is committed.
+	// manifest is the URL of the manifest that lists the file. It is empty until the file is committed.
 	manifest string
 	// target is the only data file that a delete file applies to, if there is one.
 	target string
@@ -123,7 +123,7 @@ func (t *Table) liveFiles(ctx context.Context) (*fileSet, error) {
 	if t.files.list == snapshot.ManifestList {
 		return &t.files, nil
 	}
-	manifests, err := t.manifests.of(ctx, t, snapshot)
+	manifests, err := t.manifests.read(ctx, t, snapshot)
 	if err != nil {
 		return nil, err
 	}

@@ -7,11 +7,11 @@ import (
 )
 
 // ancestry returns a snapshot, which may be nil, and those before it that the metadata still lists. It is newest first.
-func ancestry(metadata table.Metadata, from *table.Snapshot) (line []*table.Snapshot) {
+func ancestry(metadata table.Metadata, from *table.Snapshot) (ancestors []*table.Snapshot) {
 	for s := from; s != nil; s = parentOf(metadata, s) {
-		line = append(line, s)
+		ancestors = append(ancestors, s)
 	}
-	return line
+	return ancestors
 }
 
 // parentOf returns nil if a snapshot has no parent, or the parent has expired.

@@ -16,7 +16,8 @@ type keyIndex struct {
 	*keys.Tracker[*coverage]
 	// key has the IDs of the key columns.
 	key []int
-	// lastNumber outlives the index's content, because pending files hold numbers too.
+	// lastNumber is the last file number given out. Emptying the index does not reset it, because pending files
+	// keep their numbers.
 	lastNumber uint32
 }
 

@@ -25,6 +25,7 @@ type indexUpdate struct {
 	indexLock sync.Mutex
 }
 
+// follow makes the index and its coverage reflect exactly these files.
 func (u *indexUpdate) follow(ctx context.Context, files *fileSet) error {
 	c := u.covered
 	c.pending = nil
@@ -44,7 +45,7 @@ func (u *indexUpdate) follow(ctx context.Context, files *fileSet) error {
 		return err
 	}
 	for _, f := range c.data {
-		stale += f.markAllDeleted(deleted[f.path])
+		stale += f.markEachDeleted(deleted[f.path])
 	}
 	if stale > 0 {
 		c.dropStaleDuplicates()
@@ -55,7 +56,8 @@ func (u *indexUpdate) follow(ctx context.Context, files *fileSet) error {
 	return u.addFiles(ctx, added, files.deletes)
 }
 
-// followDeleteFiles covers the live delete files. It returns the new ones, and those that have left the table.
+// followDeleteFiles puts the live delete files in the coverage. It returns the new ones, and those that have
+// left the table.
 func (u *indexUpdate) followDeleteFiles(live []*file) (added []*file, gone map[fileID]*file) {
 	gone = u.covered.deletes
 	u.covered.deletes = make(map[fileID]*file, len(live))
@@ -100,7 +102,7 @@ func (u *indexUpdate) followDataFiles(live []*file, readAgain func(*file) bool) 
 			added = append(added, f)
 			continue
 		}
-		// A file that we committed learns its manifest and sequence number only here.
+		// A file that this handle committed gets its manifest and sequence number only here.
 		indexed.file = f
 		u.covered.data[number] = indexed
 		delete(before, number)
@@ -125,7 +127,7 @@ func (u *indexUpdate) addFiles(ctx context.Context, data, deletes []*file) error
 			return err
 		}
 		indexed := &indexedFile{file: f}
-		indexed.markAllDeleted(deleted[f.path])
+		indexed.markEachDeleted(deleted[f.path])
 		numbers[i] = u.table.keys.newFileNumber()
 		u.covered.data[numbers[i]] = indexed
 	}

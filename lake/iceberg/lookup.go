@@ -34,7 +34,7 @@ func (w *writer) LookupEach(ctx context.Context, asked rows.Batch, columns *rows
 }
 
 // locate finds each key's row, among the pending changes or else in the table.
-// It finishes the open files that hold one, so that they can be read.
+// It finishes the open files that hold such a row, so that they can be read.
 func (w *writer) locate(ctx context.Context, asked *rows.Batch) ([]wantedInFile, error) {
 	if err := w.useSchema(asked.Schema); err != nil {
 		return nil, err

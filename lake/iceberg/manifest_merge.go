@@ -20,7 +20,8 @@ const (
 	fullManifestBytes = 512 << 10
 )
 
-// sizeClass is the same for sizes within a factor of fanIn.
+// sizeClass returns a size's number of digits in base 8, which is fanIn. Sizes of one class differ by less than that
+// factor.
 func sizeClass(size int64) int { return (bits.Len64(uint64(size)) + 2) / 3 }
 
 // inheritManifests returns the parent's manifests, rewritten where they list a
@@ -28,7 +29,7 @@ func sizeClass(size int64) int { return (bits.Len64(uint64(size)) + 2) / 3 }
 func (w *writer) inheritManifests(
 	ctx context.Context, parent *table.Snapshot, edit *edit,
 ) ([]iceberg.ManifestFile, error) {
-	old, err := w.table.manifests.of(ctx, w.table, parent)
+	old, err := w.table.manifests.read(ctx, w.table, parent)
 	if err != nil {
 		return nil, err
 	}
@@ -85,12 +86,12 @@ func kindOf(m iceberg.ManifestFile) manifestKind {
 // manifestClass is what manifests must share to be merged.
 type manifestClass struct {
 	kind manifestKind
-	// size is the sizeClass of the number of live files, or rewrittenAnyway.
+	// size is the sizeClass of the number of live files, or rewrittenSizeClass.
 	size int
 }
 
-// rewrittenAnyway is the size class of the manifests that list a removed file. Merging them costs nothing more.
-const rewrittenAnyway = -1
+// rewrittenSizeClass is the size class of the manifests that list a removed file. Merging them costs nothing more.
+const rewrittenSizeClass = -1
 
 func (c manifestClass) compare(other manifestClass) int {
 	return cmp.Or(c.kind.compare(other.kind), cmp.Compare(c.size, other.size))
@@ -114,13 +115,13 @@ func (w *writer) groupManifests(manifests []iceberg.ManifestFile, touched map[st
 		}
 		class := manifestClass{kind: kindOf(m), size: sizeClass(int64(m.AddedDataFiles() + m.ExistingDataFiles()))}
 		if touched[m.FilePath()] {
-			class.size = rewrittenAnyway
+			class.size = rewrittenSizeClass
 		}
 		classes[class] = append(classes[class], m)
 	}
 	for _, class := range slices.SortedFunc(maps.Keys(classes), manifestClass.compare) {
 		for group := range slices.Chunk(classes[class], fanIn) {
-			if len(group) == fanIn || class.size == rewrittenAnyway {
+			if len(group) == fanIn || class.size == rewrittenSizeClass {
 				groups = append(groups, group)
 			} else {
 				groups = slices.AppendSeq(groups, slices.Chunk(group, 1))

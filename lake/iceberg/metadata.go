@@ -13,8 +13,8 @@ import (
 	"lakefeed/lake"
 )
 
-// lastAdded is the metadata builder's id for whatever it was last given.
-const lastAdded = -1
+// lastAddedID tells the metadata builder to use the schema, spec or sort order that it was last given.
+const lastAddedID = -1
 
 // checkBase refuses a head that the pending files do not fit: another table, or one whose
 // schema or partitioning is neither what they built on nor what they need.
@@ -22,7 +22,7 @@ func (w *writer) checkBase(head table.Metadata) error {
 	switch {
 	case head == nil && w.base == nil:
 		return nil
-	case head == nil || w.base != nil && head.TableUUID() != w.base.TableUUID():
+	case head == nil || (w.base != nil && head.TableUUID() != w.base.TableUUID()):
 		return lake.ErrDropped
 	case w.home.url() != w.table.url():
 		return fmt.Errorf("%w: it is now at %s", lake.ErrConflict, w.table.url())
@@ -34,7 +34,7 @@ func (w *writer) checkBase(head table.Metadata) error {
 		return nil
 	}
 	// Another writer has changed the schema, which is fine if it made the very change that this one needs.
-	if head.LastColumnID() > w.schema.LastID || !writeSchema(w.schema, schema).Equals(schema) {
+	if head.LastColumnID() > w.schema.LastID || !toIcebergSchema(w.schema, schema).Equals(schema) {
 		return fmt.Errorf("%w: it has a new schema", lake.ErrConflict)
 	}
 	return nil
@@ -72,7 +72,7 @@ func (w *writer) nextMetadata() (*table.MetadataBuilder, error) {
 	}
 	return builder, errors.Join(
 		builder.SetFormatVersion(w.formatVersion()),
-		setSchema(builder, writeSchema(w.schema, head.metadata.CurrentSchema())),
+		setSchema(builder, toIcebergSchema(w.schema, head.metadata.CurrentSchema())),
 	)
 }
 
@@ -82,7 +82,7 @@ func (w *writer) firstMetadata() (*table.MetadataBuilder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := setSchema(builder, writeSchema(w.schema, nil)); err != nil {
+	if err := setSchema(builder, toIcebergSchema(w.schema, nil)); err != nil {
 		return nil, err
 	}
 	unsorted := table.UnsortedSortOrder
@@ -90,9 +90,9 @@ func (w *writer) firstMetadata() (*table.MetadataBuilder, error) {
 		builder.SetUUID(w.draft.id),
 		builder.SetLoc(w.draft.location),
 		builder.AddSortOrder(&unsorted),
-		builder.SetDefaultSortOrderID(lastAdded),
+		builder.SetDefaultSortOrderID(lastAddedID),
 		builder.AddPartitionSpec(w.spec, true),
-		builder.SetDefaultSpecID(lastAdded),
+		builder.SetDefaultSpecID(lastAddedID),
 		builder.SetProperties(w.draft.properties),
 	)
 }
@@ -101,7 +101,7 @@ func setSchema(builder *table.MetadataBuilder, schema *iceberg.Schema) error {
 	if err := builder.AddSchema(schema); err != nil {
 		return err
 	}
-	return builder.SetCurrentSchemaID(lastAdded)
+	return builder.SetCurrentSchemaID(lastAddedID)
 }
 
 // addSnapshot makes the snapshot current, with the offsets in its summary and in the table's properties.

@@ -31,7 +31,7 @@ const (
 func (t *Table) readOffsets(ctx context.Context, metadata table.Metadata, state *lake.State) (err error) {
 	text, oldest := offsetsInAncestry(metadata, metadata.CurrentSnapshot())
 	if text == "" && metadata.Properties()[offsetsKey] == "" {
-		manifests, err := t.manifests.of(ctx, t, metadata.CurrentSnapshot())
+		manifests, err := t.manifests.read(ctx, t, metadata.CurrentSnapshot())
 		if slices.ContainsFunc(manifests, isOwnManifest) {
 			state.Lost = fmt.Errorf("table %s holds rows that lakefeed wrote, but no offsets: "+
 				"its %s property was removed", t.name, offsetsKey)
@@ -88,7 +88,7 @@ func (t *Table) offsetsBeforeExpiry(
 	lastID, _ := strconv.ParseInt(properties[snapshotIDKey], 10, 64)
 	lastSequence, _ := strconv.ParseInt(properties[snapshotSequenceKey], 10, 64)
 	for _, earlier := range slices.Backward(slices.Collect(metadata.PreviousFiles())) {
-		if oldest == nil || oldest.ParentSnapshotID != nil && *oldest.ParentSnapshotID == lastID {
+		if oldest == nil || (oldest.ParentSnapshotID != nil && *oldest.ParentSnapshotID == lastID) {
 			break
 		}
 		key, inside := t.store.Key(earlier.MetadataFile)
@@ -112,7 +112,7 @@ func (t *Table) offsetsBeforeExpiry(
 		}
 		oldest = cmp.Or(older, oldest)
 	}
-	// An ancestry that reaches back before the property's snapshot, without meeting it, has gone round it.
+	// An ancestry that reaches back before the property's snapshot without meeting it shows a rollback past it.
 	if oldest != nil && oldest.SequenceNumber < lastSequence {
 		return "", nil
 	}

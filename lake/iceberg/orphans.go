@@ -28,7 +28,7 @@ func orphanFence(metadata table.Metadata) int64 {
 
 // Sweep implements maintain.Steps. Files are known by their keys.
 func (p *pass) Sweep() maintain.Sweep {
-	// A table that keeps its old metadata files has some that nothing lists.
+	// If a table keeps its old metadata files, some are listed nowhere and yet are no orphans.
 	sweepsMetadata := prunesMetadata(p.head.metadata)
 	// walked holds the ids of the snapshots whose files are spared already.
 	walked := map[int64]bool{}
@@ -37,7 +37,7 @@ func (p *pass) Sweep() maintain.Sweep {
 		Folder:     p.folder,
 		UploadMark: filePrefix,
 		Identify: func(key string) (string, bool) {
-			return key, p.owns(key) || sweepsMetadata && p.ownsMetadata(key)
+			return key, p.owns(key) || (sweepsMetadata && p.ownsMetadata(key))
 		},
 		Spare: func(ctx context.Context, suspects maintain.Suspects) error {
 			return p.spareListed(ctx, suspects, walked)
@@ -46,7 +46,8 @@ func (p *pass) Sweep() maintain.Sweep {
 	}
 }
 
-// spareListed removes the suspects that the head's metadata log or snapshots list.
+// spareListed takes the files that the head's metadata log or snapshots list out of suspects. It skips the
+// snapshots in walked, and adds the others to it.
 func (t *Table) spareListed(ctx context.Context, suspects maintain.Suspects, walked map[int64]bool) error {
 	spare := fileWalk{table: t, visit: func(key string) { delete(suspects, key) }}
 	for url := range t.head.metadataFiles() {
@@ -64,7 +65,8 @@ func (t *Table) spareListed(ctx context.Context, suspects maintain.Suspects, wal
 
 func (t *Table) commitFence(ctx context.Context, unixMillis int64) error {
 	return t.commitMetadata(ctx, nil, func(builder *table.MetadataBuilder, offsets checkpoint.Offsets) error {
-		// A catalog that rebases lets a commit pass over new properties. Only a new snapshot makes its writer see them.
+		// A catalog that rebases accepts a commit whose writer has not seen the new fence. A new snapshot makes it
+		// refuse that commit, so the writer loads the table again and checks the fence.
 		if t.catalog.rebases() {
 			if err := t.addEmptySnapshot(ctx, builder, offsets); err != nil {
 				return err
@@ -81,11 +83,11 @@ func (t *Table) addEmptySnapshot(
 ) error {
 	head := t.head.metadata
 	edit := &edit{
-		snapshotID: newSnapshotID(),
-		version:    head.Version(),
-		schema:     head.CurrentSchema(),
-		replaces:   true,
-		uploads:    datafile.NewUploads(),
+		snapshotID:    newSnapshotID(),
+		formatVersion: head.Version(),
+		schema:        head.CurrentSchema(),
+		keepsRows:     true,
+		uploads:       datafile.NewUploads(),
 	}
 	snapshot, err := t.newWriter(lake.Layout{}).writeSnapshot(ctx, edit)
 	if err = cmp.Or(edit.uploads.Wait(), err); err != nil {

@@ -123,7 +123,7 @@ func (w *writer) replacesNoKeptRow() bool {
 	return true
 }
 
-// partitionName spells a partition as name=value pairs. It leaves out void fields, which are always null.
+// partitionName formats a partition as name=value pairs. It leaves out void fields, which are always null.
 func partitionName(spec *iceberg.PartitionSpec, p partition) lake.Partition {
 	var name lake.Partition
 	for _, field := range spec.Fields() {
@@ -134,7 +134,7 @@ func partitionName(spec *iceberg.PartitionSpec, p partition) lake.Partition {
 	return name
 }
 
-// partitionText spells a value alike whether a transform or a manifest gave it, though their Go types differ.
+// partitionText gives a value the same text whether a transform or a manifest gave it, though their Go types differ.
 func partitionText(value any) string {
 	switch v := value.(type) {
 	case nil:

@@ -23,7 +23,7 @@ type partition struct {
 	values map[int]any
 }
 
-// key is different for each partition of a table.
+// key returns a text that is different for each partition of a table.
 func (p partition) key() string { return fmt.Sprintf("%d%#v", p.spec, p.values) }
 
 // partitionRows is the rows of one partition.
@@ -145,7 +145,7 @@ func classifier(transform iceberg.Transform, column arrow.Array) lake.ValueAppen
 	return lake.NewValueAppender(column)
 }
 
-// classifyByQuotient rounds down, also below zero.
+// classifyByQuotient classifies integers by value/divisor, rounded down also below zero.
 func classifyByQuotient(integerAt func(row int) int64, divisor int64) lake.ValueAppender {
 	return func(dst []byte, row int) []byte {
 		value := integerAt(row)
@@ -191,7 +191,7 @@ func partitionOf(specID int, sources []partitionSource, row int) *partitionRows 
 			transform := source.field.Transform
 			literal := literalOf(source.columnType, valueAt(source.column.Values, row))
 			value = transform.Apply(iceberg.Optional[iceberg.Literal]{Valid: true, Val: literal}).Val.Any()
-			text = transform.ToHumanStrType(writeType(source.columnType, nil), value)
+			text = transform.ToHumanStrType(toIcebergType(source.columnType, nil), value)
 		}
 		group.partition.values[source.field.FieldID] = value
 		group.folder += folderText(source.field.Name) + "=" + folderText(text) + "/"
@@ -204,7 +204,7 @@ func partitionOf(specID int, sources []partitionSource, row int) *partitionRows 
 func folderText(text string) string {
 	const maxBytes = 48
 	return strings.Map(func(r rune) rune {
-		if r == '-' || r == '.' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+		if r == '-' || r == '.' || ('0' <= r && r <= '9') || ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z') {
 			return r
 		}
 		return '_'

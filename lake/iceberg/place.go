@@ -14,7 +14,7 @@ import (
 	"lakefeed/lake/datafile"
 )
 
-// place is where a table's files are.
+// place is where a table's files are: the table's location, as a store and a folder in it.
 type place struct {
 	store store.Store
 	// folder ends in a slash, or is empty for a table that has the whole store.
@@ -70,9 +70,9 @@ func (f storeFinder) placeOf(ctx context.Context, metadata table.Metadata, vende
 	return place{store: in, folder: folder}.taggedFor(metadata.TableUUID()), nil
 }
 
-// checkNoVersions refuses a folder that holds a table in the file-system layout.
+// checkNoVersions refuses a folder that holds the numbered metadata files of a fileSystemCatalog.
 func (p place) checkNoVersions(ctx context.Context) error {
-	stored, err := versions{p}.list(ctx)
+	stored, err := fileSystemCatalog{p}.list(ctx)
 	if err != nil || len(stored) == 0 {
 		return err
 	}

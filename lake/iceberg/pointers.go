@@ -23,8 +23,8 @@ type Pointers interface {
 	Directory
 	// Current returns that address, or "" for a table that does not exist.
 	Current(ctx context.Context, name lake.Name) (string, error)
-	// Swap replaces the address from with to, or returns ErrTaken if it is another. An
-	// empty from creates the table, and its database. metadata is what the new file holds.
+	// Swap replaces the address from with to, or returns ErrTaken if the current address is not from.
+	// An empty from creates the table, and its database. metadata is what the new file holds.
 	Swap(ctx context.Context, name lake.Name, from, to string, metadata table.Metadata) error
 }
 
@@ -40,7 +40,8 @@ type pointerCatalog struct {
 }
 
 func (p pointerCatalog) newest(ctx context.Context, known version) (head version, err error) {
-	// The file may be replaced and pruned after the server has named it. If the server names it again, it is lost.
+	// The file may be replaced and pruned after the server has named it. If the server names the same
+	// missing file twice, the file is lost.
 	var lastURL, lastFailure string
 	err = commit.ReadHead(ctx, func() error {
 		url, err := p.server.Current(ctx, p.name)
@@ -132,7 +133,7 @@ func (p pointerCatalog) confirmTaken(ctx context.Context, base, offered version)
 		return err
 	}
 	if head.metadata != nil && head.metadata.TableUUID() == offered.metadata.TableUUID() {
-		// A log that does not go back as far as base cannot show that the offer failed.
+		// A metadata log that does not go back as far as base cannot show that the offered version did not land.
 		if log := head.metadataFiles(); log[offered.url] || !log[base.url] {
 			return commit.ErrUnconfirmed
 		}

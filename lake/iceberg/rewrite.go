@@ -15,8 +15,8 @@ import (
 	"lakefeed/lake/datafile"
 )
 
-// rewriteGroupBytes is the memory in which a copy collects a row group.
-const rewriteGroupBytes = 16 << 20
+// rewriteRowGroupBytes is the memory in which a copy collects a row group.
+const rewriteRowGroupBytes = 16 << 20
 
 // rewriteFiles replaces each data file by a copy without its deleted rows, for readers that know no delete files.
 func (w *writer) rewriteFiles(ctx context.Context, removals []removal, edit *edit) error {
@@ -25,7 +25,7 @@ func (w *writer) rewriteFiles(ctx context.Context, removals []removal, edit *edi
 		return err
 	}
 	// Pending files may be among those to copy.
-	if err := edit.data.Wait(); err != nil {
+	if err := edit.dataUploads.Wait(); err != nil {
 		return err
 	}
 	edit.added = slices.DeleteFunc(edit.added, func(f iceberg.DataFile) bool { return deleted[f.FilePath()] != nil })
@@ -35,7 +35,7 @@ func (w *writer) rewriteFiles(ctx context.Context, removals []removal, edit *edi
 		} else {
 			edit.superseded = append(edit.superseded, r.from.path)
 		}
-		r.positions = deleted.within(r.from)
+		r.positions = deleted.positionsIn(r.from)
 		entry, err := w.copyLiveRows(ctx, []removal{r}, edit.uploads, nil)
 		if entry != nil {
 			edit.addWritten(entry)
@@ -104,12 +104,12 @@ func (w *writer) writeLiveRows(ctx context.Context, out *datafile.Writer, source
 		files = append(files, r.from)
 		expectedRows += r.rowsLeft()
 	}
-	prefetched, err := w.table.prefetch(ctx, files, w.groupBytes)
+	prefetched, err := w.table.prefetch(ctx, files, w.rowGroupBytes)
 	if err != nil {
 		return err
 	}
 	defer prefetched.Close()
-	group := datafile.RowGroupBuffer{Limit: w.groupBytes, Write: out.WriteRowGroup}
+	group := datafile.RowGroupBuffer{Limit: w.rowGroupBytes, Write: out.WriteRowGroup}
 	for i, r := range sources {
 		all := datafile.Read(r.from.path, prefetched.Object(i), r.from.size, w.schema)
 		for batch, err := range liveRows(all, r.bitmap()) {

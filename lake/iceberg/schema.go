@@ -25,9 +25,9 @@ var primitiveTypes = map[rows.Kind]iceberg.Type{
 	rows.UUID:        iceberg.PrimitiveTypes.UUID,
 }
 
-// readSchema converts a table's schema. lastID is the highest column ID that the table has ever used.
-func readSchema(schema *iceberg.Schema, lastID int) (*rows.Schema, error) {
-	fields, err := readFields(schema.Fields())
+// fromIcebergSchema converts a table's schema. lastID is the highest column ID that the table has ever used.
+func fromIcebergSchema(schema *iceberg.Schema, lastID int) (*rows.Schema, error) {
+	fields, err := fromIcebergFields(schema.Fields())
 	if err != nil {
 		return nil, err
 	}
@@ -42,13 +42,13 @@ func readSchema(schema *iceberg.Schema, lastID int) (*rows.Schema, error) {
 	return out, nil
 }
 
-func readFields(fields []iceberg.NestedField) ([]rows.Field, error) {
+func fromIcebergFields(fields []iceberg.NestedField) ([]rows.Field, error) {
 	out := make([]rows.Field, len(fields))
 	for i, f := range fields {
 		if f.InitialDefault != nil {
 			return nil, fmt.Errorf("column %s has an initial default, which lakefeed does not support", f.Name)
 		}
-		typ, err := readType(f)
+		typ, err := fromIcebergType(f)
 		if err != nil {
 			return nil, err
 		}
@@ -57,9 +57,9 @@ func readFields(fields []iceberg.NestedField) ([]rows.Field, error) {
 	return out, nil
 }
 
-func readType(f iceberg.NestedField) (rows.Type, error) {
+func fromIcebergType(f iceberg.NestedField) (rows.Type, error) {
 	nested := func(kind rows.Kind, members []iceberg.NestedField) (rows.Type, error) {
-		fields, err := readFields(members)
+		fields, err := fromIcebergFields(members)
 		return rows.Type{Kind: kind, Fields: fields}, err
 	}
 	switch t := f.Type.(type) {
@@ -82,16 +82,16 @@ func readType(f iceberg.NestedField) (rows.Type, error) {
 	return rows.Type{}, fmt.Errorf("column %s has type %s, which lakefeed does not support", f.Name, f.Type)
 }
 
-// writeSchema converts a schema that extends stored, which is nil for a new table. It keeps what only Iceberg
+// toIcebergSchema converts a schema that extends stored, which is nil for a new table. It keeps what only Iceberg
 // knows about a field, such as its comment.
 //
 // An optional field never becomes required, since stored rows may hold nulls. Iceberg's identifier fields must be
 // required, so a key with an optional column is not recorded.
-func writeSchema(schema *rows.Schema, stored *iceberg.Schema) *iceberg.Schema {
+func toIcebergSchema(schema *rows.Schema, stored *iceberg.Schema) *iceberg.Schema {
 	if stored == nil {
 		stored = iceberg.NewSchema(0)
 	}
-	fields := writeFields(schema.Fields, stored)
+	fields := toIcebergFields(schema.Fields, stored)
 	key := slices.Clone(schema.Key)
 	if slices.ContainsFunc(key, func(id int) bool { return !fields[schema.Index(id)].Required }) {
 		key = nil
@@ -99,21 +99,21 @@ func writeSchema(schema *rows.Schema, stored *iceberg.Schema) *iceberg.Schema {
 	return iceberg.NewSchemaWithIdentifiers(0, key, fields...)
 }
 
-func writeFields(fields []rows.Field, stored *iceberg.Schema) []iceberg.NestedField {
+func toIcebergFields(fields []rows.Field, stored *iceberg.Schema) []iceberg.NestedField {
 	out := make([]iceberg.NestedField, len(fields))
 	for i, f := range fields {
 		field, existed := stored.FindFieldByID(f.ID)
 		field.Required = f.Required && (field.Required || !existed)
 		field.ID = f.ID
 		field.Name = f.Name
-		field.Type = writeType(f.Type, stored)
+		field.Type = toIcebergType(f.Type, stored)
 		out[i] = field
 	}
 	return out
 }
 
-func writeType(t rows.Type, stored *iceberg.Schema) iceberg.Type {
-	members := writeFields(t.Fields, stored)
+func toIcebergType(t rows.Type, stored *iceberg.Schema) iceberg.Type {
+	members := toIcebergFields(t.Fields, stored)
 	switch t.Kind {
 	case rows.Decimal:
 		return iceberg.DecimalTypeOf(t.Precision, t.Scale)

@@ -32,7 +32,7 @@ type Service interface {
 
 // Entry is a Service's answer about a table.
 type Entry struct {
-	// URL is the metadata file's, and Metadata its JSON.
+	// URL is the address of the metadata file, and Metadata is its JSON.
 	URL      string
 	Metadata []byte
 	// Store reaches the table with credentials that the catalog vends. It is nil if there are none.
@@ -108,8 +108,8 @@ func (s serviceCatalog) publish(ctx context.Context, base version, at place, met
 	return head, err
 }
 
-// classifyRefusal goes by the table, and not by the refusal's status. Some servers call a stale sequence
-// number a bad request, and a request that a proxy sent twice conflicts with itself.
+// classifyRefusal decides what a refusal means from the table's newest state, and not from the HTTP status. Some
+// servers call a stale sequence number a bad request, and a request that a proxy sent twice conflicts with itself.
 func (s serviceCatalog) classifyRefusal(
 	ctx context.Context, base version, offered table.Metadata, refusal error,
 ) error {

@@ -19,19 +19,20 @@ type edit struct {
 	snapshotID int64
 	// commitID is lake.Snapshot's CommitID.
 	commitID string
-	// version is the Iceberg format version.
-	version int
-	schema  *iceberg.Schema
-	added   []iceberg.DataFile
-	removed []*file
-	// replaces says that the table's rows stay the same.
-	replaces bool
+	// formatVersion is the Iceberg format version.
+	formatVersion int
+	schema        *iceberg.Schema
+	added         []iceberg.DataFile
+	removed       []*file
+	// keepsRows says that the table's rows stay the same, which Iceberg calls a replace operation.
+	keepsRows bool
 	// written holds the URLs of this attempt's own files, which are deleted if it certainly failed.
 	written []string
 	// superseded holds the URLs of pending files that this attempt leaves out, which are deleted if it lands.
 	superseded []string
-	// data stores the pending files, and uploads this attempt's. Both must end before it is published.
-	data, uploads *errgroup.Group
+	// dataUploads stores the pending files, and uploads stores this attempt's own. Both must end before the
+	// attempt is published.
+	dataUploads, uploads *errgroup.Group
 }
 
 // addWritten adds a file that was written for this attempt alone.
@@ -77,7 +78,7 @@ func (w *writer) writeSnapshot(ctx context.Context, edit *edit) (*table.Snapshot
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := encodeManifestList(snapshot, edit.version, firstRowID, append(added, inherited...))
+	encoded, err := encodeManifestList(snapshot, edit.formatVersion, firstRowID, append(added, inherited...))
 	if err != nil {
 		return nil, err
 	}
@@ -173,8 +174,8 @@ func (w *writer) writeManifest(
 	write func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error,
 ) (iceberg.ManifestFile, error) {
 	var encoded bytes.Buffer
-	out, err := iceberg.NewManifestWriter(edit.version, &encoded, w.specByID(kind.spec), edit.schema, edit.snapshotID,
-		iceberg.WithManifestWriterContent(kind.content))
+	out, err := iceberg.NewManifestWriter(edit.formatVersion, &encoded, w.specByID(kind.spec), edit.schema,
+		edit.snapshotID, iceberg.WithManifestWriterContent(kind.content))
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func summarise(edit *edit, parent *table.Snapshot) *table.Summary {
 
 func operationOf(edit *edit, added fileTotals) table.Operation {
 	switch {
-	case edit.replaces:
+	case edit.keepsRows:
 		return table.OpReplace
 	case added.deleteFiles == 0 && len(edit.removed) == 0:
 		return table.OpAppend

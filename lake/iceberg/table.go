@@ -25,8 +25,8 @@ type Table struct {
 	catalog catalog
 	// place is where the head's files are, or where a new table's are to be.
 	place
-	// committing is full while a handle of this process commits to the table. Only the catalog keeps commits
-	// apart, but without this a maintainer would lose every race to a writer that never pauses.
+	// committing is a lock that a handle of this process holds while it commits to the table. Correctness needs only
+	// the catalog, but without the lock a maintainer would lose every race to a writer that never pauses.
 	committing    chan struct{}
 	manifestCache *manifestCache
 	maintenance   *maintain.Controller
@@ -62,7 +62,7 @@ func (t *Table) setHead(ctx context.Context, head version) (err error) {
 	var state lake.State
 	if metadata := head.metadata; metadata != nil {
 		t.place = head.place
-		state.Schema, err = readSchema(metadata.CurrentSchema(), metadata.LastColumnID())
+		state.Schema, err = fromIcebergSchema(metadata.CurrentSchema(), metadata.LastColumnID())
 		if err != nil {
 			return err
 		}
@@ -93,13 +93,13 @@ func (t *Table) checkWritable(ctx context.Context, layout lake.Layout) error {
 	if err := t.checkSpec(layout.PartitionBy); err != nil {
 		return err
 	}
-	if files, inFolder := t.catalog.(versions); inFolder {
+	if files, inFolder := t.catalog.(fileSystemCatalog); inFolder {
 		return files.checkNotMoved(ctx, t.head)
 	}
 	return nil
 }
 
-// checkVacant refuses to create a table in a folder that holds another kind.
+// checkVacant refuses to create a table in a folder that holds a Hudi table, or a table of another kind of catalog.
 func (t *Table) checkVacant(ctx context.Context) error {
 	catalogErr := make(chan error, 1)
 	go func() { catalogErr <- t.catalog.checkVacant(ctx) }()

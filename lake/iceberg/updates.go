@@ -7,13 +7,13 @@ import (
 	"github.com/apache/iceberg-go/table"
 )
 
-// noSnapshot is Iceberg's id for the current snapshot of a table that has none.
-const noSnapshot = -1
+// noSnapshotID is Iceberg's id for the current snapshot of a table that has none.
+const noSnapshotID = -1
 
 // snapshotIDOf returns the id of the current snapshot. metadata may be nil.
 func snapshotIDOf(metadata table.Metadata) int64 {
 	if metadata == nil || metadata.CurrentSnapshot() == nil {
-		return noSnapshot
+		return noSnapshotID
 	}
 	return metadata.CurrentSnapshot().SnapshotID
 }
@@ -36,7 +36,8 @@ func requirementsOf(base table.Metadata) []table.Requirement {
 	}
 }
 
-// updatesBetween spells out the changes that lakefeed makes to a table. base is nil for a new one.
+// updatesBetween returns the updates that turn base into next, for the kinds of change that lakefeed makes.
+// base is nil for a new table.
 func updatesBetween(base, next table.Metadata) (updates []table.Update) {
 	if base == nil {
 		updates = append(updates, table.NewAssignUUIDUpdate(next.TableUUID()))
@@ -45,7 +46,7 @@ func updatesBetween(base, next table.Metadata) (updates []table.Update) {
 		updates = append(updates, table.NewUpgradeFormatVersionUpdate(next.Version()))
 	}
 	if schema := next.CurrentSchema(); base == nil || base.CurrentSchema().ID != schema.ID {
-		updates = append(updates, table.NewAddSchemaUpdate(schema), table.NewSetCurrentSchemaUpdate(lastAdded))
+		updates = append(updates, table.NewAddSchemaUpdate(schema), table.NewSetCurrentSchemaUpdate(lastAddedID))
 	}
 	if base == nil {
 		updates = append(updates, creationUpdates(next)...)
@@ -70,14 +71,14 @@ func updatesBetween(base, next table.Metadata) (updates []table.Update) {
 func creationUpdates(next table.Metadata) []table.Update {
 	return []table.Update{
 		table.NewAddPartitionSpecUpdate(new(next.PartitionSpec()), true),
-		table.NewSetDefaultSpecUpdate(lastAdded),
+		table.NewSetDefaultSpecUpdate(lastAddedID),
 		table.NewAddSortOrderUpdate(new(next.SortOrder())),
-		table.NewSetDefaultSortOrderUpdate(lastAdded),
+		table.NewSetDefaultSortOrderUpdate(lastAddedID),
 		table.NewSetLocationUpdate(next.Location()),
 	}
 }
 
-// expiryUpdates has one update for each snapshot that goes, since older servers take no more in one.
+// expiryUpdates has one update for each expired snapshot, since older servers take only one in an update.
 func expiryUpdates(base, next table.Metadata) (updates []table.Update) {
 	kept := map[int64]bool{}
 	for _, s := range next.Snapshots() {

@@ -21,20 +21,20 @@ import (
 
 var versionFile = regexp.MustCompile(`/v(\d{1,15})(\.gz)?\.metadata\.json$`)
 
-// versions is the file-system catalog of one table: numbered metadata files, of which the highest is the table.
-// version-hint.text is kept for other engines, and is never believed here.
-type versions struct{ place }
+// fileSystemCatalog is the catalog of one table without a server: numbered metadata files, of which the highest is
+// the head. version-hint.text is kept up to date for other engines, and lakefeed never relies on it.
+type fileSystemCatalog struct{ place }
 
-func (v versions) key(number int64) string {
-	return fmt.Sprintf("%smetadata/v%d.metadata.json", v.folder, number)
+func (c fileSystemCatalog) key(number int64) string {
+	return fmt.Sprintf("%smetadata/v%d.metadata.json", c.folder, number)
 }
 
-func (v versions) hintKey() string { return v.folder + "metadata/version-hint.text" }
+func (c fileSystemCatalog) hintKey() string { return c.folder + "metadata/version-hint.text" }
 
 // list returns the stored versions, oldest first and without their metadata.
-func (v versions) list(ctx context.Context) ([]version, error) {
+func (c fileSystemCatalog) list(ctx context.Context) ([]version, error) {
 	var stored []version
-	for object, err := range v.store.List(ctx, v.folder+"metadata/v") {
+	for object, err := range c.store.List(ctx, c.folder+"metadata/v") {
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +43,7 @@ func (v versions) list(ctx context.Context) ([]version, error) {
 			continue
 		}
 		number, _ := strconv.ParseInt(match[1], 10, 64) // 15 digits always fit
-		stored = append(stored, version{url: v.store.URL(object.Key), place: v.place, number: number, object: object})
+		stored = append(stored, version{url: c.store.URL(object.Key), place: c.place, number: number, object: object})
 	}
 	slices.SortFunc(stored, func(a, b version) int { return cmp.Compare(a.number, b.number) })
 	return stored, nil
@@ -57,9 +57,9 @@ func highest(stored []version) version {
 	return stored[len(stored)-1]
 }
 
-func (v versions) newest(ctx context.Context, known version) (head version, err error) {
+func (c fileSystemCatalog) newest(ctx context.Context, known version) (head version, err error) {
 	err = commit.ReadHead(ctx, func() error {
-		stored, err := v.list(ctx)
+		stored, err := c.list(ctx)
 		head = highest(stored)
 		switch {
 		case err != nil || len(stored) == 0:
@@ -68,7 +68,7 @@ func (v versions) newest(ctx context.Context, known version) (head version, err 
 			head = known
 			return nil
 		}
-		head.metadata, err = v.read(ctx, head.object.Key)
+		head.metadata, err = c.read(ctx, head.object.Key)
 		return err
 	})
 	return head, err
@@ -80,26 +80,28 @@ func (v version) isSameFile(other version) bool {
 		v.object.Modified.Equal(other.object.Modified)
 }
 
-func (v versions) read(ctx context.Context, key string) (table.Metadata, error) {
+func (c fileSystemCatalog) read(ctx context.Context, key string) (table.Metadata, error) {
 	if strings.HasSuffix(key, ".gz.metadata.json") {
-		// A second spelling of a number would let two writers both take it.
+		// With two file names for one number, put-if-absent would let two writers both take that number.
 		return nil, fmt.Errorf("%s is compressed; set the table's write.metadata.compression-codec to none",
-			v.store.URL(key))
+			c.store.URL(key))
 	}
-	return readMetadata(ctx, v.store, key)
+	return readMetadata(ctx, c.store, key)
 }
 
-func (v versions) reserve(_ context.Context, shape Shape) (draft, error) {
-	return draftAt(v.place, shape), nil
+func (c fileSystemCatalog) reserve(_ context.Context, shape Shape) (draft, error) {
+	return draftAt(c.place, shape), nil
 }
 
-func (v versions) publish(ctx context.Context, base version, _ place, metadata table.Metadata) (version, error) {
+func (c fileSystemCatalog) publish(
+	ctx context.Context, base version, _ place, metadata table.Metadata,
+) (version, error) {
 	text, err := json.Marshal(metadata)
 	if err != nil {
 		return version{}, err
 	}
 	number := base.number + 1
-	err = v.store.PutIfAbsent(ctx, v.key(number), text)
+	err = c.store.PutIfAbsent(ctx, c.key(number), text)
 	if errors.Is(err, store.ErrExists) {
 		return version{}, commit.ErrTaken
 	}
@@ -108,7 +110,7 @@ func (v versions) publish(ctx context.Context, base version, _ place, metadata t
 	}
 	// The number may have been free only because it was used and pruned long
 	// ago. Then there are higher ones, and only they can say if this one counts.
-	stored, err := v.list(ctx)
+	stored, err := c.list(ctx)
 	if err != nil {
 		return version{}, err
 	}
@@ -120,17 +122,17 @@ func (v versions) publish(ctx context.Context, base version, _ place, metadata t
 
 	var pruning sync.WaitGroup
 	defer pruning.Wait()
-	pruning.Go(func() { v.prune(ctx, stored, metadata) })
-	return head, v.writeHint(ctx, number)
+	pruning.Go(func() { c.prune(ctx, stored, metadata) })
+	return head, c.writeHint(ctx, number)
 }
 
 // writeHint points the hint at a version, or at a newer one if it finds any.
-func (v versions) writeHint(ctx context.Context, number int64) error {
+func (c fileSystemCatalog) writeHint(ctx context.Context, number int64) error {
 	return commit.UpdateHint(ctx, func() error {
-		if err := v.store.Put(ctx, v.hintKey(), strconv.AppendInt(nil, number, 10)); err != nil {
+		if err := c.store.Put(ctx, c.hintKey(), strconv.AppendInt(nil, number, 10)); err != nil {
 			return err
 		}
-		stored, err := v.list(ctx)
+		stored, err := c.list(ctx)
 		if err != nil || highest(stored).number <= number {
 			return err
 		}
@@ -139,11 +141,11 @@ func (v versions) writeHint(ctx context.Context, number int64) error {
 	})
 }
 
-func (versions) rebases() bool { return false }
+func (fileSystemCatalog) rebases() bool { return false }
 
 // repair writes the hint that a writer left out.
-func (v versions) repair(ctx context.Context, head version) error {
-	text, err := v.store.Get(ctx, v.hintKey())
+func (c fileSystemCatalog) repair(ctx context.Context, head version) error {
+	text, err := c.store.Get(ctx, c.hintKey())
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -151,12 +153,12 @@ func (v versions) repair(ctx context.Context, head version) error {
 	if hinted >= head.number {
 		return nil
 	}
-	return v.writeHint(ctx, head.number)
+	return c.writeHint(ctx, head.number)
 }
 
 // prune deletes the versions that fell out of the metadata log, where the table
 // asks for that. What it fails to delete goes with the next commit.
-func (v versions) prune(ctx context.Context, stored []version, metadata table.Metadata) {
+func (c fileSystemCatalog) prune(ctx context.Context, stored []version, metadata table.Metadata) {
 	if !prunesMetadata(metadata) {
 		return
 	}
@@ -166,38 +168,40 @@ func (v versions) prune(ctx context.Context, stored []version, metadata table.Me
 		if old.number >= oldestKept {
 			return
 		}
-		if err := v.store.Delete(ctx, old.object.Key); err != nil {
+		if err := c.store.Delete(ctx, old.object.Key); err != nil {
 			return
 		}
 	}
 }
 
-func (v versions) drop(ctx context.Context) error { return store.DeleteAll(ctx, v.store, v.folder) }
+func (c fileSystemCatalog) drop(ctx context.Context) error {
+	return store.DeleteAll(ctx, c.store, c.folder)
+}
 
-func (v versions) checkVacant(ctx context.Context) error {
-	key, err := v.findCatalogFile(ctx, time.Time{})
+func (c fileSystemCatalog) checkVacant(ctx context.Context) error {
+	key, err := c.findCatalogFile(ctx, time.Time{})
 	if err != nil || key == "" {
 		return err
 	}
 	return fmt.Errorf("%s belongs to a table of another catalog; name that under lake.catalog, "+
-		"or choose another warehouse or table name", v.store.URL(key))
+		"or choose another warehouse or table name", c.store.URL(key))
 }
 
 // checkNotMoved refuses a table that was registered in a catalog and has gone on there. Two histories
 // would share its files, and each one's maintenance would delete those of the other.
-func (v versions) checkNotMoved(ctx context.Context, head version) error {
-	key, err := v.findCatalogFile(ctx, head.object.Modified)
+func (c fileSystemCatalog) checkNotMoved(ctx context.Context, head version) error {
+	key, err := c.findCatalogFile(ctx, head.object.Modified)
 	if err != nil || key == "" {
 		return err
 	}
 	return fmt.Errorf("it has moved into a catalog, which wrote %s; name that catalog under lake.catalog",
-		v.store.URL(key))
+		c.store.URL(key))
 }
 
-// findCatalogFile returns the key of a metadata file that a catalog wrote at some time or later, or "".
-// Catalogs name theirs 00000-<id>.metadata.json.
-func (v versions) findCatalogFile(ctx context.Context, since time.Time) (string, error) {
-	for object, err := range v.store.List(ctx, v.folder+"metadata/0") {
+// findCatalogFile returns the key of a metadata file that a catalog server wrote no earlier than since, or "".
+// Servers name theirs 00000-<id>.metadata.json.
+func (c fileSystemCatalog) findCatalogFile(ctx context.Context, since time.Time) (string, error) {
+	for object, err := range c.store.List(ctx, c.folder+"metadata/0") {
 		if err != nil {
 			return "", err
 		}

@@ -39,18 +39,19 @@ func newWarehouse(s store.Store, directory Directory, catalogOf func(lake.Name) 
 // NewWarehouse returns the warehouse at the store's root, in the file-system layout.
 func NewWarehouse(s store.Store) *Warehouse {
 	return newWarehouse(s, nil, func(name lake.Name) catalog {
-		return versions{defaultPlace(s, name)}
+		return fileSystemCatalog{defaultPlace(s, name)}
 	})
 }
 
-// WithPointers returns a catalog's tables, and creates new ones at the store's root.
+// WithPointers returns the warehouse of a catalog server that holds only addresses. New tables go under the
+// store's root.
 func WithPointers(s store.Store, others Stores, server Pointers) *Warehouse {
 	return newWarehouse(s, server, func(name lake.Name) catalog {
 		return pointerCatalog{storeFinder{s, others}, server, name}
 	})
 }
 
-// WithService returns a catalog's tables. The catalog says where new ones go.
+// WithService returns the warehouse of a catalog server that writes the metadata. The server says where new tables go.
 func WithService(s store.Store, others Stores, server Service) *Warehouse {
 	return newWarehouse(s, server, func(name lake.Name) catalog {
 		return serviceCatalog{storeFinder{s, others}, server, name}
@@ -82,7 +83,7 @@ func (w *Warehouse) Drop(ctx context.Context, name lake.Name) error {
 func (w *Warehouse) List(ctx context.Context) ([]lake.Name, error) {
 	if w.directory == nil {
 		return lake.ListTables(ctx, w.store, "", func(name lake.Name) (bool, error) {
-			stored, err := versions{defaultPlace(w.store, name)}.list(ctx)
+			stored, err := fileSystemCatalog{defaultPlace(w.store, name)}.list(ctx)
 			return len(stored) > 0, err
 		})
 	}

@@ -31,7 +31,7 @@ func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
 	if len(w.schema.Key) == 0 {
 		return w.appendRows(ctx, batches)
 	}
-	if w.layout.DistinctKeys && w.pending.truncate && !w.pending.keysRepeat {
+	if w.layout.DistinctKeys && w.pending.truncate && !w.pending.keysMayRepeat {
 		hasOps := func(b rows.Batch) bool { return b.Ops != nil }
 		if !slices.ContainsFunc(batches, hasOps) {
 			// The rows are promised to replace none, so they need no index.
@@ -155,8 +155,8 @@ func (w *writer) createDataFile(ctx context.Context, in *partitionRows) (*openFi
 	return &openFile{Writer: out, number: number}, nil
 }
 
-// readBackKeys ends the promise of Layout.DistinctKeys. It reads the keys of the files that were written
-// under it into the pending changes, so that later rows can replace theirs.
+// readBackKeys ends the promise of Layout.DistinctKeys. It reads the keys of the files written so far into the
+// pending changes, so that later rows can replace the rows of those files.
 func (w *writer) readBackKeys(ctx context.Context) error {
 	if err := w.Shrink(0); err != nil {
 		return err
@@ -176,6 +176,6 @@ func (w *writer) readBackKeys(ctx context.Context) error {
 			w.pending.keyChanges.Add(changes)
 		}
 	}
-	w.pending.keysRepeat = true
+	w.pending.keysMayRepeat = true
 	return nil
 }

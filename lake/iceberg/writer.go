@@ -39,11 +39,11 @@ type writer struct {
 	spec   *iceberg.PartitionSpec
 	// fileBytes is the size at which a data file is finished.
 	fileBytes int64
-	// groupBytes is how much of a file is in memory while it is copied.
-	groupBytes int64
+	// rowGroupBytes is how much of a file is in memory while it is copied.
+	rowGroupBytes int64
 
 	pending pending
-	// mayBeListed is set once an attempt to commit the pending files has an unknown outcome.
+	// mayBeListed is set once an attempt to commit the pending files has landed, or may have. Discard then keeps them.
 	mayBeListed bool
 	// offered is the metadata of the last attempt, and the next base if it landed.
 	offered table.Metadata
@@ -51,7 +51,7 @@ type writer struct {
 
 // pending is the work since the last commit.
 type pending struct {
-	// name is in the name of each file, and filesNamed numbers them.
+	// name is a random part of each file's name, and filesNamed counts the names given out.
 	name       string
 	filesNamed int
 	// began is when the first file was started.
@@ -60,7 +60,7 @@ type pending struct {
 	// cleared holds the partitions whose committed files the commit removes.
 	cleared lake.PartitionSet
 
-	// open is by the partition's key.
+	// open holds the open files by partition.key.
 	open        datafile.OpenFiles[string, *openFile]
 	finished    []finishedFile
 	unpublished *datafile.Unpublished
@@ -69,8 +69,8 @@ type pending struct {
 	keyChanges *keys.Changes
 	// replaced has the positions that keyChanges replace, by file number, as of the last commit attempt.
 	replaced map[uint32][]uint32
-	// keysRepeat is set once the promise of Layout.DistinctKeys has ended.
-	keysRepeat bool
+	// keysMayRepeat is set once the promise of Layout.DistinctKeys has ended.
+	keysMayRepeat bool
 	// compaction is set instead of keyChanges when the files are copies.
 	compaction *compaction
 }
@@ -78,7 +78,7 @@ type pending struct {
 // openFile is a data file that takes the rows of one partition.
 type openFile struct {
 	*datafile.Writer
-	// number is the file's in the key index, or 0 in a table without a key.
+	// number is the file's number in the key index, or 0 in a table without a key.
 	number uint32
 }
 
@@ -102,14 +102,14 @@ func (t *Table) NewWriter(ctx context.Context, layout lake.Layout) (lake.Writer,
 
 func (t *Table) newWriter(layout lake.Layout) *writer {
 	w := &writer{
-		table:      t,
-		layout:     layout,
-		base:       t.head.metadata,
-		home:       t.place,
-		schema:     t.state.Schema,
-		fileBytes:  defaultFileBytes,
-		groupBytes: rewriteGroupBytes,
-		pending:    newPending(),
+		table:         t,
+		layout:        layout,
+		base:          t.head.metadata,
+		home:          t.place,
+		schema:        t.state.Schema,
+		fileBytes:     defaultFileBytes,
+		rowGroupBytes: rewriteRowGroupBytes,
+		pending:       newPending(),
 	}
 	if w.base != nil {
 		w.spec = new(w.base.PartitionSpec())
@@ -118,7 +118,8 @@ func (t *Table) newWriter(layout lake.Layout) *writer {
 	return w
 }
 
-// useSchema makes schema the one that rows are written in. A file has one schema, so a change finishes them all.
+// useSchema makes schema the one that rows are written in. A file has one schema, so a change finishes all
+// open files.
 func (w *writer) useSchema(schema *rows.Schema) error {
 	if !schema.Equal(w.schema) {
 		if err := w.Shrink(0); err != nil {
@@ -132,7 +133,7 @@ func (w *writer) useSchema(schema *rows.Schema) error {
 		}
 	}
 	if w.spec == nil {
-		spec, err := newSpec(w.layout.PartitionBy, writeSchema(schema, nil))
+		spec, err := newSpec(w.layout.PartitionBy, toIcebergSchema(schema, nil))
 		if err != nil {
 			return err
 		}
@@ -141,7 +142,7 @@ func (w *writer) useSchema(schema *rows.Schema) error {
 	return nil
 }
 
-// placeNewTable learns where the files of a table go that did not exist when the writer was made.
+// placeNewTable settles where the files go, for a table that did not exist when the writer was made.
 func (w *writer) placeNewTable(ctx context.Context) error {
 	t := w.table
 	if t.head.metadata == nil {
@@ -167,7 +168,7 @@ func (w *writer) placeNewTable(ctx context.Context) error {
 func (w *writer) reserve(ctx context.Context) error {
 	reserved, err := w.table.catalog.reserve(ctx, Shape{
 		FormatVersion: w.formatVersion(),
-		Schema:        writeSchema(w.schema, nil),
+		Schema:        toIcebergSchema(w.schema, nil),
 		Spec:          w.spec,
 		Properties: iceberg.Properties{
 			table.MetadataDeleteAfterCommitEnabledKey: "true",

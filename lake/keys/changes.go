@@ -13,7 +13,7 @@ type Changes struct {
 	err error
 }
 
-// Add appends a batch of changes, and keeps the slice.
+// Add appends a batch of changes. It keeps the slice and does not copy it.
 func (c *Changes) Add(entries []Entry) { c.batches = append(c.batches, entries) }
 
 // Batches returns the batches in the order in which they were added.
@@ -30,7 +30,8 @@ func (c *Changes) Memory() (bytes int64) {
 	return bytes
 }
 
-// Overlay gives each asked key the location of its last change, if it has one. The changes must not be applied.
+// Overlay gives each asked key the location of its last change, if it has one. It changes asked in place,
+// and must not be called while a Tracker has the changes applied.
 func (c *Changes) Overlay(asked []Entry) {
 	if c.Empty() {
 		return

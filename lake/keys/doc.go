@@ -1,7 +1,7 @@
 // Package keys finds the stored row of a key, for every table format.
 //
 // A key index maps the hash of each key to a Location. In Iceberg that is a row of a data file. Paimon and Hudi
-// merge rows by key themselves, and use it only for the partition or file group of a key that can move. An index
+// merge rows by key themselves, and use an index only for the partition or file group of a key that can move. An index
 // is never the source of truth: it is read from the table, and can be dropped at any time.
 //
 // Start at Tracker, which owns a table's index: it opens it, has the format bring it up to date, applies a

@@ -55,7 +55,7 @@ type Size struct {
 	Bytes int64
 }
 
-// Undo reverses the Exchange of these entries, and restores the entries too.
+// Undo reverses the Exchange of these entries. The entries get back the locations that they had before it.
 func Undo(ctx context.Context, index Index, entries []Entry) error {
 	slices.Reverse(entries)
 	defer slices.Reverse(entries)

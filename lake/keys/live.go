@@ -2,24 +2,24 @@ package keys
 
 import "context"
 
-// sweepShare is the share of an index, as one in so many entries, that may be stale before it is swept.
-const sweepShare = 8
+// An index is purged of its stale entries once more than one entry in purgeDivisor is stale.
+const purgeDivisor = 8
 
 // LiveIndex is an Index that hides its stale entries.
 //
 // When files are compacted, their keys come back in new files and overwrite their own stale entries, so nothing has
-// to be searched for. Only the keys that another writer deleted stay behind. A sweep visits the whole index, and so
-// waits until a fixed share of it is stale. The work therefore stays in proportion to the rows that moved or went.
+// to be searched for. Only the keys that another writer deleted stay behind. A purge visits the whole index, and so
+// waits until a fixed share of it is stale. The work therefore stays in proportion to the rows moved or deleted.
 type LiveIndex struct {
 	index    Index
 	coverage Coverage
 	// mayHaveStale is false while no entry can be stale, which spares asking coverage about each.
 	mayHaveStale bool
-	// stale estimates the stale entries. It decides only when to sweep.
+	// stale estimates the stale entries. It decides only when to purge.
 	stale int64
 }
 
-// Get is Index.Get, for which a stale entry is none.
+// Get is Index.Get, but a key whose entry is stale gets the zero Location.
 func (x *LiveIndex) Get(ctx context.Context, entries []Entry) error {
 	if err := x.index.Get(ctx, entries); err != nil {
 		return err
@@ -28,7 +28,7 @@ func (x *LiveIndex) Get(ctx context.Context, entries []Entry) error {
 	return nil
 }
 
-// Exchange is Index.Exchange, for which a stale entry is none.
+// Exchange is Index.Exchange, but a replaced entry that was stale is reported as the zero Location.
 func (x *LiveIndex) Exchange(ctx context.Context, entries []Entry) error {
 	if err := x.index.Exchange(ctx, entries); err != nil {
 		return err
@@ -53,12 +53,12 @@ func (x *LiveIndex) RemoveIfAt(ctx context.Context, entries []Entry, at Location
 	return x.Exchange(ctx, removals)
 }
 
-// MarkStale says that about so many entries have become stale. The coverage must already report them as such.
+// MarkStale notes roughly how many more entries have become stale. The coverage must already report them as such.
 // Call it before adding the keys of new files, so that replacing a whole table does not double the index.
 func (x *LiveIndex) MarkStale(ctx context.Context, entries int64) error {
 	x.mayHaveStale = true
 	x.stale += entries
-	if x.stale*sweepShare <= x.index.Size().Keys {
+	if x.stale*purgeDivisor <= x.index.Size().Keys {
 		return nil
 	}
 	x.mayHaveStale = false

@@ -9,14 +9,15 @@ import (
 	"lakefeed/lake"
 )
 
-// pieceBytes bounds the rows of one visit, where keys that are asked many times would outgrow the batch read.
+// pieceBytes bounds the rows of one visit. A row is copied once for each time that its key is asked for, so the
+// matches can be larger than the batch that they come from.
 const pieceBytes = 8 << 20
 
 // Wanted is a row of a file that a look-up asks for.
 type Wanted struct {
 	// Position counts the file's rows from 0.
 	Position int64
-	// Asker is the index of the key that asks.
+	// Asker is the row, in the look-up's batch of keys, that asks for this one.
 	Asker int
 }
 
@@ -49,7 +50,8 @@ func LookupAt(file RowGroups, wanted []Wanted, visit lake.Visit) error {
 	return nil
 }
 
-// Asked maps each key of a look-up, in the format's own spelling, to the indexes of those who ask for it.
+// Asked maps each key of a look-up, in the format's own encoding, to its askers: the rows of the look-up's
+// batch of keys that have this key.
 type Asked map[string][]int
 
 // Add notes that an asker wants a key.
@@ -59,7 +61,8 @@ func (a Asked) Add(key []byte, asker int) { a[string(key)] = append(a[string(key
 type KeyColumns func(batch *rows.Batch) (key func(row int) []byte, isDelete func(row int) bool)
 
 // LookupByKey visits the first row of each asked key, unless that is a delete, for a format that knows only which
-// rows to search. The candidates must come newest first. It stops once it has met every key, and uses up asked.
+// rows to search. The candidates must come newest first. It deletes each key that it meets from asked,
+// and stops once none is left.
 func LookupByKey(candidates iter.Seq2[rows.Batch, error], columns KeyColumns, asked Asked, visit lake.Visit) error {
 	return lookup(candidates, &byKey{asked: asked, columns: columns}, visit)
 }
@@ -136,7 +139,7 @@ func (p *byPosition) match(batch *rows.Batch, into *matches) {
 func (p *byPosition) done() bool { return len(p.wanted) == 0 }
 
 type byKey struct {
-	// asked has the keys that no row has had yet.
+	// asked has the keys that have not been met yet.
 	asked   Asked
 	columns KeyColumns
 }

@@ -24,7 +24,7 @@ type Tracker[C Coverage] struct {
 	open        Opener
 	newCoverage func() C
 
-	// index is nil until Update, and again after Close. coverage is valid only beside an index.
+	// index is nil until Update, and again after Close. coverage is valid only while index is not nil.
 	index    *LiveIndex
 	coverage C
 	// applied are the changes that are in the index and not confirmed, or nil.
@@ -36,7 +36,8 @@ func NewTracker[C Coverage](open Opener, newCoverage func() C) *Tracker[C] {
 	return &Tracker[C]{open: open, newCoverage: newCoverage}
 }
 
-// Update has a format bring the index and its coverage up to date with the table, by reading what is not covered.
+// Update rolls back any unconfirmed changes, and opens the index if there is none. It then calls follow, in which
+// the format brings the index and its coverage up to date with the table, by reading the files that are not covered.
 func (t *Tracker[C]) Update(ctx context.Context, follow func(coverage C, index *LiveIndex) error) error {
 	t.RollBack(t.applied)
 	if t.index == nil {
@@ -118,7 +119,7 @@ func (t *Tracker[C]) RollBack(changes *Changes) {
 	t.applied = nil
 }
 
-// Size measures the index. It counts stale entries too, until they are swept.
+// Size measures the index. It counts stale entries too, until they are purged.
 func (t *Tracker[C]) Size() Size {
 	if t.index == nil {
 		return Size{}
@@ -149,6 +150,6 @@ func (t *Tracker[C]) closeOnError(err error) error {
 		t.applied.err = fmt.Errorf("the pending changes were lost with the key index: %v", err)
 		t.applied = nil
 	}
-	_ = t.Close() // the first failure says more
+	_ = t.Close() // err, the first failure, is the one to report
 	return err
 }

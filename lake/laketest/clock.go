@@ -51,7 +51,7 @@ type Daemon struct {
 	commits   int
 }
 
-// StartDaemon starts one on an empty store. Call it from InBubble.
+// StartDaemon starts a Daemon on an empty store. Call it from InBubble.
 func (f Format) StartDaemon(t *testing.T, options maintain.Options) *Daemon {
 	s := storetest.NewMemory()
 	warehouse := f.Open(s)
@@ -64,8 +64,8 @@ func (f Format) StartDaemon(t *testing.T, options maintain.Options) *Daemon {
 	t.Cleanup(running.Wait)
 	t.Cleanup(stop)
 
-	same := Format{Open: func(store.Store) lake.Warehouse { return warehouse }, Layout: f.Layout}
-	return &Daemon{Process: same.Start(t, s, 0), Store: s, format: f, scheduler: scheduler}
+	sharedWarehouse := Format{Open: func(store.Store) lake.Warehouse { return warehouse }, Layout: f.Layout}
+	return &Daemon{Process: sharedWarehouse.Start(t, s, 0), Store: s, format: f, scheduler: scheduler}
 }
 
 // CommitEvery makes some commits, with a pause after each.

@@ -25,7 +25,8 @@ func seeded(t *testing.T, f Format) store.Store {
 	return s
 }
 
-// atCommitPoint replaces the first put-if-absent, which is where every format commits.
+// atCommitPoint returns a store that calls instead in place of its first put-if-absent, the request with which
+// every format commits. instead makes the real request by calling call.
 func atCommitPoint(s store.Store, instead func(call func() error) error) store.Store {
 	var done atomic.Bool
 	return storetest.Intercept(s, func(op, _ string, call func() error) error {
@@ -38,12 +39,12 @@ func atCommitPoint(s store.Store, instead func(call func() error) error) store.S
 
 func frozenWriter(t *testing.T, f Format) {
 	s := seeded(t, f)
-	// rivalsGain is how many objects the rival's commit adds.
-	var rivalsGain int
+	// rivalObjects is how many objects the rival's commit adds.
+	var rivalObjects int
 	a := f.Start(t, atCommitPoint(s, func(call func() error) error {
 		beforeRival := len(listKeys(t, s))
 		f.Start(t, s, 0).Put(updated, `-{"id":2}`).CommitAt(4)
-		rivalsGain = len(listKeys(t, s)) - beforeRival
+		rivalObjects = len(listKeys(t, s)) - beforeRival
 		return call()
 	}), 0)
 	before := len(listKeys(t, s))
@@ -52,11 +53,12 @@ func frozenWriter(t *testing.T, f Format) {
 	}
 	a.Discard()
 	f.Expect(t, s, []int64{4}, updated)
-	if left := len(listKeys(t, s)) - before - rivalsGain; left != 0 {
+	if left := len(listKeys(t, s)) - before - rivalObjects; left != 0 {
 		t.Fatalf("the fenced writer left %d files", left)
 	}
 }
 
+// sameNumber has a rival take the number, or name, of the commit that a writer is about to make.
 func sameNumber(t *testing.T, f Format) {
 	s := seeded(t, f)
 	rival := Order(3, "east", "rival")
@@ -149,7 +151,7 @@ func crashAtEachStep(t *testing.T, f Format) {
 	}
 }
 
-// failedCommit checks that what a table handle has learnt is not spoilt by changes that never landed.
+// failedCommit checks that changes which never landed do not stay in a handle's key index.
 func failedCommit(t *testing.T, f Format) {
 	s := seeded(t, f)
 	refused := errors.New("refused")

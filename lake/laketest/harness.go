@@ -1,7 +1,8 @@
 // Package laketest is the conformance suite that every table format passes, and helpers for a format's own tests.
 //
 // A format's tests describe it as a Format, and call Run, RunOnFakeClock, ExpectRoundTrips and Simulate. Start at Run.
-// A Process stands for one lakefeed process. A test freezes one by running others within one of its store requests.
+// A Process stands for one lakefeed process. A test freezes a Process by running others in the middle of one of
+// its store requests.
 package laketest
 
 import (
@@ -31,7 +32,7 @@ var Orders = &rows.Schema{Key: []int{1}, LastID: 3, Fields: []rows.Field{
 	{ID: 3, Name: "note", Type: rows.Type{Kind: rows.String}},
 }}
 
-// ordersLog is Orders without its key.
+// ordersLog is Orders without its key: an append-only table, or log.
 var ordersLog = Orders.Project([]int{1, 2, 3})
 
 // Format is a table format in one of its layouts.
@@ -54,7 +55,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// Batch builds rows from JSON objects. One that starts with "-" is a delete.
+// Batch builds rows from JSON objects. An object that starts with "-" is a delete.
 func Batch(t *testing.T, schema *rows.Schema, objects ...string) rows.Batch {
 	t.Helper()
 	batch := rows.Batch{Schema: schema, Len: len(objects), Ops: make([]rows.Op, len(objects))}
@@ -138,7 +139,7 @@ func (p *Process) Put(objects ...string) *Process {
 	return p
 }
 
-// TryCommit moves the process's partition to next.
+// TryCommit commits the pending rows, and moves the offset of the process's partition to next.
 func (p *Process) TryCommit(next int64) error {
 	move := checkpoint.NewMove(p.seen, map[checkpoint.Partition]checkpoint.Position{p.partition: {Next: next}})
 	err := p.Commit(p.t.Context(), move)

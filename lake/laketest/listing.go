@@ -22,7 +22,7 @@ func listKeys(t *testing.T, s store.Store) (keys []string) {
 	return keys
 }
 
-// keysSince returns the keys that are not among some earlier ones.
+// keysSince returns the keys that the store has gained since the listing earlier.
 func keysSince(t *testing.T, s store.Store, earlier []string) []string {
 	return slices.DeleteFunc(listKeys(t, s), func(key string) bool { return slices.Contains(earlier, key) })
 }
@@ -43,10 +43,10 @@ func (s laggingStore) ListShallow(ctx context.Context, prefix string) iter.Seq2[
 
 // staleListing loads a dropped table from a store that goes on listing its files, as COS may.
 func staleListing(t *testing.T, f Format) {
-	const endless = 100
+	const maxListings = 100
 	var listings atomic.Int64
 	listed := storetest.Intercept(seeded(t, f), func(_, _ string, call func() error) error {
-		if listings.Add(1) > endless {
+		if listings.Add(1) > maxListings {
 			return errors.New("the listing is repeated without end")
 		}
 		return call()

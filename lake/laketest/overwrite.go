@@ -16,7 +16,7 @@ func partitionedBy(f Format, column string) Format {
 	return f
 }
 
-// Replace writes rows in place of those that their partitions have.
+// Replace writes rows, and clears their partitions of all committed rows.
 func (p *Process) Replace(schema *rows.Schema, objects ...string) *Process {
 	p.t.Helper()
 	batch := Batch(p.t, schema, objects...)

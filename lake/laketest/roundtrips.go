@@ -9,14 +9,14 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// RoundTrips counts the requests that follow one another. Those that are made at the same time count once.
+// RoundTrips counts the store requests that an operation waits for in sequence. Concurrent requests count once.
 type RoundTrips struct {
 	LoadMissing, LoadExisting int
 	// Commit is for a writer's second append to a table, and includes the upload of its rows.
 	Commit int
 }
 
-// ExpectRoundTrips checks what a slow store costs a format.
+// ExpectRoundTrips checks how many round trips a format needs to load a table and to commit.
 func ExpectRoundTrips(t *testing.T, f Format, want RoundTrips) {
 	const latency = time.Minute
 	f.InBubble(t, func(t *testing.T) {

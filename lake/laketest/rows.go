@@ -76,7 +76,7 @@ func expectLookup(t *testing.T, p *Process, model map[int]string) {
 	must(t, err)
 	for id := range keys {
 		want, exists := model[id]
-		if row := string(rows.AppendJSON(nil, &got, id)); found[id] != exists || exists && row != want {
+		if row := string(rows.AppendJSON(nil, &got, id)); found[id] != exists || (exists && row != want) {
 			t.Fatalf("lookup of %d gave %s, %v; want %s, %v", id, row, found[id], want, exists)
 		}
 	}

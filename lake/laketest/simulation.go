@@ -41,7 +41,7 @@ type simulation struct {
 	random *rand.Rand
 	schema *rows.Schema
 	store  store.Store
-	// logs are the source: an object of Batch at each offset.
+	// logs are the source's partitions. At each offset is a JSON object, as the function Batch takes it.
 	logs [simulatedPartitions][]string
 	// late are requests that were reported as failed, and land afterwards.
 	late      []func() error
@@ -50,7 +50,7 @@ type simulation struct {
 	frozen int
 	// diskFullFor is how many more writes find the disk full, while reads and deletes work.
 	diskFullFor int
-	// faults is false while the store is to work.
+	// faults is set while faults are injected.
 	faults bool
 	// offsets are those that the last check found.
 	offsets [simulatedPartitions]int64
@@ -110,7 +110,7 @@ func simulate(t *testing.T, f Format, seed uint64) {
 	s.check()
 }
 
-// process returns one of the processes, which it starts if it has crashed.
+// process returns process i. It starts a new one if there is none, or if the old one has crashed and ended its step.
 func (s *simulation) process(i int) *process {
 	if p := s.processes[i]; p != nil && (!p.crashed || p.busy) {
 		return p
@@ -139,7 +139,7 @@ func (s *simulation) request(p *process, op string, call func() error) error {
 		s.diskFullFor = cmp.Or(s.diskFullFor, 8) - 1
 		return store.ErrUnavailable
 	}
-	// Most can go wrong around the request that commits.
+	// Faults are most likely at the request that commits, where they matter most.
 	odds := 300
 	if op == "PutIfAbsent" {
 		odds = 24
@@ -170,7 +170,7 @@ func (s *simulation) request(p *process, op string, call func() error) error {
 	return call()
 }
 
-// freeze runs a few steps of other processes. One is always left free to make them.
+// freeze runs a few steps of other processes, unless all three are now frozen.
 func (s *simulation) freeze() {
 	s.frozen++
 	if s.frozen <= 2 {

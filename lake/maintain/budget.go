@@ -16,14 +16,14 @@ const (
 	minBufferBytes = 1 << 20
 )
 
-// WithBudget runs a rewrite that may hold all of Policy.Memory. It waits until no other
-// rewrite holds any, so that memory does not grow with the number of tables.
+// WithBudget runs a rewrite with all of the memory budget, Policy.Memory; WithShare takes only a part. It waits
+// until no other rewrite holds any of the budget, so that memory does not grow with the number of tables.
 func (c *Controller) WithBudget(ctx context.Context, rewrite func() error) error {
 	return c.withShares(ctx, budgetShares, rewrite)
 }
 
-// WithShare runs a rewrite that is part of a commit, once the memory that it needs is free.
-// It takes at most half of the budget, so that no single table can hold up the commits of the others.
+// WithShare runs a rewrite with a part of the memory budget, once that many bytes are free. It is for a rewrite
+// inside a commit. The part is at most half, so that no single table can hold up the commits of the others.
 func (c *Controller) WithShare(ctx context.Context, memory int64, rewrite func() error) error {
 	shares := memory * budgetShares / cmp.Or(c.Policy().Memory, defaultMemory)
 	return c.withShares(ctx, min(max(shares, 1), budgetShares/2), rewrite)

@@ -7,8 +7,9 @@
 //
 //   - A pass does all three for one table, on a handle of its own. The Scheduler runs passes in the background, and the
 //     maintain command runs one for each table. Start at Pass, in pass.go.
-//   - Inline maintenance is done by a table's writer. Paimon needs it to slow a writer that outruns compaction, and
-//     Hudi because a commit is the only way to change a file group. See inline.go.
+//   - Inline maintenance is done by a table's writer. Paimon does it after each commit, to slow a writer that outruns
+//     compaction: see inline.go. Hudi compacts inside its commits, since only a commit can change a file group: see
+//     choose.go.
 //
 // A warehouse's Controller holds the settings and the memory budget that both share.
 package maintain
@@ -29,18 +30,18 @@ type Options struct {
 	Enabled bool
 	// Policy governs the Scheduler's passes and inline maintenance.
 	Policy lake.Policy
-	// Log hears what passes did, and of every failure. It may be nil.
+	// Log records what each pass did, and every failure. It may be nil.
 	Log *zap.Logger
 }
 
-// Warehouse is a warehouse whose maintenance can be configured. Those of all table formats are.
+// Warehouse is a warehouse whose maintenance can be configured. Every table format implements it.
 type Warehouse interface {
 	lake.Warehouse
 	Maintenance() *Controller
 }
 
-// Configure sets the options of a warehouse, for the tables that are open too. Until then it is enabled, has the
-// zero Policy and logs nothing.
+// Configure sets the options of a warehouse, which also apply to tables that are already open. Before the first
+// call, maintenance is enabled, has the zero Policy and logs nothing.
 func Configure(warehouse lake.Warehouse, options Options) {
 	if configurable, ok := warehouse.(Warehouse); ok {
 		configurable.Maintenance().options.Store(&options)
@@ -67,7 +68,7 @@ func (c *Controller) Enabled() bool { return c.options.Load().Enabled }
 // Policy returns the policy for inline maintenance.
 func (c *Controller) Policy() lake.Policy { return c.options.Load().Policy }
 
-// logOutcome logs what came of some maintenance of a table, if anything did.
+// logOutcome logs the work or the failure of some maintenance. It logs nothing if there was neither.
 func (o *Options) logOutcome(name lake.Name, report lake.MaintenanceReport, err error) {
 	if o.Log == nil {
 		return

@@ -20,7 +20,7 @@ type Writer interface {
 	// StartCompaction plans a compaction and starts its rewrite, unless one is under way. It reports
 	// whether the table lets writing go on meanwhile.
 	StartCompaction(ctx context.Context) (background bool, err error)
-	// CommitCompaction commits the compaction, if one has finished. With wait, it lets one finish first.
+	// CommitCompaction commits the compaction, if it has finished. With wait, it first waits for one under way.
 	CommitCompaction(ctx context.Context, wait bool) error
 	// ExpireSome expires a limited number of snapshots, and reports whether it reached that limit.
 	ExpireSome(ctx context.Context) (more bool, err error)
@@ -37,8 +37,8 @@ type Inline struct {
 // AfterCommit maintains a table whose writer has just committed. last says that no commit will follow, as after a batch
 // job's, so nothing may be left in the background.
 //
-// The rows have landed, so a failure here must not look like theirs. Every failure is logged. One that the next try may
-// not have is then forgotten, and any other is kept for Err.
+// The commit has succeeded, so AfterCommit returns no error. It logs every failure. A temporary one is then
+// forgotten, and a permanent one is kept for Err.
 func (i *Inline) AfterCommit(ctx context.Context, c *Controller, name lake.Name, w Writer, last bool) {
 	if !c.Enabled() {
 		return
@@ -81,7 +81,7 @@ func advanceCompaction(ctx context.Context, w Writer, last bool) error {
 		return err
 	}
 	background, err := w.StartCompaction(ctx)
-	if err != nil || background && !last {
+	if err != nil || (background && !last) {
 		return err
 	}
 	return w.CommitCompaction(ctx, true)

@@ -23,7 +23,7 @@ type Steps interface {
 	Expire(ctx context.Context) (lake.MaintenanceReport, error)
 	// Sweep describes the search for the table's orphans.
 	Sweep() Sweep
-	// Explain adds the table's name to an error of the three steps above, and turns it into
+	// Explain adds the table's name to an error of compaction, expiry or the sweep, and turns it into
 	// lake.ErrConflict if another writer's work may have caused it. It returns nil for nil.
 	Explain(ctx context.Context, err error) error
 }
@@ -37,24 +37,24 @@ type Status struct {
 	Lost error
 	// WriteOnly is set if the table itself tells writers to leave compaction and expiry to a separate job.
 	WriteOnly bool
-	// KeepFiles is set if the table forbids deleting any file, as it does when others share them.
+	// KeepFiles is set if the table forbids deleting any file, as it does when other tables share its files.
 	KeepFiles bool
 }
 
 // Compaction is a plan to replace some files of a table in one step.
 type Compaction struct {
-	// Estimate counts the files that it would compact and write. With none, there is nothing to do.
+	// Estimate counts the files that the plan would compact and write. If it compacts none, there is nothing to do.
 	Estimate lake.MaintenanceReport
 	// Rewrite writes the new files and commits them. It returns what it did, also if it fails.
 	Rewrite func(ctx context.Context) (lake.MaintenanceReport, error)
-	// More is set if the plan may have left files for another.
+	// More is set if files may be left for a further plan, which the pass then asks for.
 	More bool
 }
 
 // tasks are the parts that a pass consists of.
 type tasks struct{ compact, expire, sweep bool }
 
-// chooseTasks leaves out what is another's to do.
+// chooseTasks leaves out what the writer does inline, and what the policy or the table forbids.
 func chooseTasks(policy lake.Policy, inline bool, status Status) tasks {
 	chosen := tasks{compact: true, expire: true, sweep: policy.OrphanAge > 0}
 	if policy.BesideWriter && inline {
@@ -70,7 +70,7 @@ func chooseTasks(policy lake.Policy, inline bool, status Status) tasks {
 
 // Pass implements lake.Maintainer for a format.
 func Pass(ctx context.Context, policy lake.Policy, steps Steps) (report lake.MaintenanceReport, err error) {
-	// A status only takes tasks away, so a pass without any need not load the table.
+	// A status can only take tasks away, so if the zero Status leaves none, the table need not be loaded.
 	if chooseTasks(policy, steps.Inline(), Status{}) == (tasks{}) {
 		return report, nil
 	}

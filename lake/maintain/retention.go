@@ -33,7 +33,8 @@ func (r Retention) Keeps(newer int64, replaced, now time.Time) bool {
 // Forever is an Age that no snapshot reaches.
 const Forever = time.Duration(math.MaxInt64)
 
-// Millis converts an age from a table's settings, where a huge number is the usual way to say Forever.
+// Millis returns the Duration of an age that a table's settings give in milliseconds. A negative number gives zero.
+// A number too large for a Duration, which is the usual way to keep everything, gives Forever.
 func Millis(millis int64) time.Duration {
 	if millis > Forever.Milliseconds() {
 		return Forever

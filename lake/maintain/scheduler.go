@@ -15,9 +15,9 @@ const (
 	passDelay   = 5 * time.Minute
 	// idleInterval is the time between passes over a table without commits, whose snapshots still grow old.
 	idleInterval = 30 * time.Minute
-	// A sweep lists a whole table, so it is rare. The first waits, so that restarts do not repeat it.
-	firstSweep    = time.Hour
-	sweepInterval = 24 * time.Hour
+	// A sweep lists a whole table, so it is rare. The first is delayed, so that not every restart runs one.
+	firstSweepDelay = time.Hour
+	sweepInterval   = 24 * time.Hour
 )
 
 // Scheduler maintains the tables of one warehouse in the background. It is safe for concurrent use.
@@ -36,7 +36,7 @@ type Scheduler struct {
 type schedule struct {
 	name lake.Name
 
-	// commits counts those since the last pass began, and due is when the next should begin.
+	// commits counts the commits since the last pass began, and due is when the next pass should begin.
 	// The Scheduler's lock guards both.
 	commits int
 	due     time.Time
@@ -93,7 +93,7 @@ func (s *Scheduler) Forget(name lake.Name) {
 func (s *Scheduler) track(name lake.Name) *schedule {
 	table := s.tables[name]
 	if table == nil {
-		table = &schedule{name: name, due: time.Now().Add(passDelay), nextSweep: s.started.Add(firstSweep)}
+		table = &schedule{name: name, due: time.Now().Add(passDelay), nextSweep: s.started.Add(firstSweepDelay)}
 		s.tables[name] = table
 		s.wakeUp()
 	}
@@ -127,7 +127,8 @@ func (s *Scheduler) Run(ctx context.Context) {
 // duePass is a pass that is about to run.
 type duePass struct {
 	table *schedule
-	idle  bool
+	// idle is set if the table has had no commit since its last pass.
+	idle bool
 }
 
 // takeNext returns the pass of the table that has been due longest, or else the time until one is due.

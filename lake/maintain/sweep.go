@@ -24,10 +24,11 @@ const (
 	maxClockSkew = time.Hour
 )
 
-// Suspects are files that may be orphans. It maps the id by which a format's metadata knows each to the file.
+// Suspects are files that may be orphans, by the id that Sweep.Identify gives each.
 type Suspects map[string]store.Object
 
-// keys returns the oldest first. Their names are random, so they must not decide the order of requests.
+// keys returns the files' keys, oldest file first. The order matters only so that one seed of a simulation
+// always makes the same requests in the same order, which sorting by the files' random names would not give.
 func (s Suspects) keys() (keys []string) {
 	byAge := func(a, b store.Object) int { return cmp.Or(a.Modified.Compare(b.Modified), cmp.Compare(a.Key, b.Key)) }
 	for _, object := range slices.SortedFunc(maps.Values(s), byAge) {
@@ -49,16 +50,17 @@ type Sweep struct {
 	UploadMark string
 	// Identify returns a file's id, and whether lakefeed wrote the file for this table. No other is ever deleted.
 	Identify func(key string) (id string, own bool)
-	// Spare removes the suspects that the table still needs. It is called again after Fence.
+	// Spare takes the files that the table still needs out of the map, so that they are kept. It deletes no file.
+	// It is called again after Fence.
 	Spare func(ctx context.Context, suspects Suspects) error
-	// Fence commits the time. It is nil for a format whose protocol already stops a stalled writer.
+	// Fence commits the fence to the table. It is nil for a format whose protocol already stops a stalled writer.
 	Fence func(ctx context.Context, unixMillis int64) error
 	// Delete is for a format that must delete in some order. When it is nil, DeleteKeys is used.
 	Delete func(ctx context.Context, keys []string) error
 }
 
-// CheckFence refuses the files that a writer began at some time, if a sweep may have deleted them.
-// began is zero if there are no files, and fenceMillis is zero until a sweep has found orphans.
+// CheckFence returns lake.ErrConflict if a sweep may have deleted a writer's pending files. began is when the writer
+// started the first of them, or zero if there are none. fenceMillis is zero until a sweep has found orphans.
 func CheckFence(began time.Time, fenceMillis int64) error {
 	if began.IsZero() || began.UnixMilli() > fenceMillis {
 		return nil
@@ -96,7 +98,7 @@ func (s Sweep) deleteOrphans(ctx context.Context, policy lake.Policy) (count int
 	if err != nil || len(suspects) == 0 {
 		return 0, err
 	}
-	// A table without orphans is spared the fence, which is a commit.
+	// The first call to Spare comes before the fence, so that a table without orphans needs no commit.
 	if err := s.Spare(ctx, suspects); err != nil {
 		return 0, err
 	}
@@ -104,7 +106,7 @@ func (s Sweep) deleteOrphans(ctx context.Context, policy lake.Policy) (count int
 		return len(suspects), nil
 	}
 	if s.Fence != nil {
-		// The cutoff goes by the store's clock, and a writer compares the fence with its own.
+		// Files are aged by the store's clock, but a writer checks the fence by its own, which may be ahead.
 		fence := cutoff.Add(min(maxClockSkew, policy.OrphanAge/2))
 		if err := s.Fence(ctx, fence.UnixMilli()); err != nil {
 			return 0, err
@@ -134,7 +136,7 @@ func (s Sweep) listSuspects(ctx context.Context, cutoff time.Time) (Suspects, er
 	return suspects, nil
 }
 
-// DeleteKeys deletes objects, a few at a time.
+// DeleteKeys deletes objects, a few at a time, and returns the first error.
 func DeleteKeys(ctx context.Context, from store.Store, keys []string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(deletesAtOnce)

@@ -34,7 +34,7 @@ func newTableParameters(location string) map[string]string {
 	return map[string]string{typeParameter: "ICEBERG", "EXTERNAL": "TRUE", locationParameter: location}
 }
 
-// withLocation returns a table's parameters after a commit. Those of other tools stay.
+// withLocation returns a copy of a table's parameters that points to a new metadata file. Other parameters stay.
 func withLocation(parameters map[string]string, location string) map[string]string {
 	updated := maps.Clone(parameters)
 	updated[previousParameter] = parameters[locationParameter]
@@ -42,7 +42,7 @@ func withLocation(parameters map[string]string, location string) map[string]stri
 	return updated
 }
 
-// hiveType is only shown to people. Engines take an Iceberg table's types from its metadata.
+// hiveType returns a type's name in Hive, for display only. Engines take an Iceberg table's types from its metadata.
 func hiveType(t iceberg.Type) string {
 	switch t := t.(type) {
 	case iceberg.BooleanType, iceberg.Int32Type, iceberg.Float32Type, iceberg.Float64Type, iceberg.DateType:
@@ -73,7 +73,7 @@ func hiveType(t iceberg.Type) string {
 // sanitizeName keeps a member's name from being read as the syntax of its type.
 func sanitizeName(name string) string {
 	return strings.Map(func(c rune) rune {
-		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' {
+		if ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') || ('0' <= c && c <= '9') {
 			return c
 		}
 		return '_'

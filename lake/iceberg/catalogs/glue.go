@@ -122,7 +122,7 @@ func (g *Glue) create(ctx context.Context, name lake.Name, location string, meta
 	return err
 }
 
-// update is conditional on the version of the table in which it found the location from.
+// update checks that the table points to from, and makes its change conditional on the VersionId that it saw then.
 func (g *Glue) update(ctx context.Context, name lake.Name, from, to string, metadata table.Metadata) error {
 	stored, err := g.getTable(ctx, name)
 	switch {
@@ -154,7 +154,7 @@ func (g *Glue) update(ctx context.Context, name lake.Name, from, to string, meta
 	return err
 }
 
-// glueStorage returns old, which may be nil, with the table's location and columns. The columns' comments stay.
+// glueStorage returns a copy of old, which may be nil, with the table's location and columns. Column comments stay.
 func glueStorage(old *types.StorageDescriptor, metadata table.Metadata) *types.StorageDescriptor {
 	var storage types.StorageDescriptor
 	if old != nil {

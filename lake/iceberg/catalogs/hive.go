@@ -149,7 +149,7 @@ func createHiveTable(ctx context.Context, m *metastore, name lake.Name, definiti
 type lockedTable struct {
 	metastore *metastore
 	name      lake.Name
-	// lockedAt is when the lock was asked for, which is the earliest that its time can have started.
+	// lockedAt is when the lock was asked for. Its time-out cannot have started earlier.
 	lockedAt time.Time
 }
 
@@ -185,8 +185,8 @@ func (h *Hive) update(ctx context.Context, locked lockedTable, from, to string, 
 	return err
 }
 
-// proveConditionalAlter sends the unchanged table with a false condition, which is harmless even on a metastore
-// that ignores conditions.
+// proveConditionalAlter checks, once, that the metastore refuses an alter whose condition is false. It sends the
+// table unchanged, so the test is harmless even on a metastore that ignores conditions.
 func (h *Hive) proveConditionalAlter(ctx context.Context, locked lockedTable, unchanged record) error {
 	if h.config.LockOnly || h.checksConditions.Load() {
 		return nil

@@ -94,7 +94,7 @@ func truncate(message string) string {
 	return strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "")
 }
 
-// statusOf returns 0 unless err is a server's permanent refusal.
+// statusOf returns the HTTP status of a server's permanent refusal, and 0 for any other error.
 func statusOf(err error) int {
 	if reply, ok := errors.AsType[*statusError](err); ok {
 		return reply.status
@@ -102,7 +102,7 @@ func statusOf(err error) int {
 	return 0
 }
 
-// kindOf returns "" unless err is a server's permanent refusal in the catalog's format.
+// kindOf returns the server's name for a permanent refusal in the catalog's format, and "" for any other error.
 func kindOf(err error) string {
 	if reply, ok := errors.AsType[*statusError](err); ok {
 		return reply.kind

@@ -37,7 +37,7 @@ const (
 var errLockHeld = errors.New("another writer holds the table's lock; " +
 	"that of a dead one ends after the metastore's hive.txn.timeout")
 
-// lockPolicy polls a lock that is queued. After that, the wait counts as an outage.
+// lockPolicy polls a lock that is queued. If the lock is still held after MaxElapsed, the failure is transient.
 var lockPolicy = retry.Policy{
 	FirstWait: 50 * time.Millisecond, MaxWait: time.Second, MaxElapsed: 20 * time.Second,
 	Retryable: func(err error) bool { return errors.Is(err, errLockHeld) },

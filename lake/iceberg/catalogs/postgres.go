@@ -33,11 +33,11 @@ CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (
 
 const (
 	whereTable = " WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3"
-	// isView reads iceberg_type through JSON, because older catalogs lack that column. A null there means a table.
-	isView = "coalesce(to_jsonb(iceberg_tables) ->> 'iceberg_type' = 'VIEW', false)"
+	// isViewSQL reads iceberg_type through JSON, because older catalogs lack that column. A null there means a table.
+	isViewSQL = "coalesce(to_jsonb(iceberg_tables) ->> 'iceberg_type' = 'VIEW', false)"
 
-	currentSQL = "SELECT coalesce(metadata_location, ''), " + isView + " FROM iceberg_tables" + whereTable
-	namesSQL   = "SELECT table_namespace, table_name FROM iceberg_tables WHERE catalog_name = $1 AND NOT " + isView
+	currentSQL = "SELECT coalesce(metadata_location, ''), " + isViewSQL + " FROM iceberg_tables" + whereTable
+	namesSQL   = "SELECT table_namespace, table_name FROM iceberg_tables WHERE catalog_name = $1 AND NOT " + isViewSQL
 	swapSQL    = "UPDATE iceberg_tables SET metadata_location = $5, previous_metadata_location = $4" +
 		whereTable + " AND metadata_location = $4"
 	insertNamespaceSQL = "INSERT INTO iceberg_namespace_properties " +

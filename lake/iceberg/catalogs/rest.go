@@ -79,7 +79,7 @@ type createRequest struct {
 	Properties map[string]string `json:"properties"`
 }
 
-// escape encodes the plus sign too, which Java's servers would read as a space.
+// escape encodes a part of a URL. Unlike url.PathEscape it encodes the plus sign, which Java's servers read as a space.
 func escape(part string) string { return strings.ReplaceAll(url.QueryEscape(part), "+", "%20") }
 
 func namespacePath(database string) string { return "namespaces/" + escape(database) }

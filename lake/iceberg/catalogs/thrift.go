@@ -47,7 +47,7 @@ func mapOf(entries map[string]string) *container {
 	return pairs
 }
 
-// field returns the zero value for a field that is absent or of another type.
+// field returns a record's field as a T, or the zero value if the field is absent or of another type.
 func field[T any](r record, id int16) T {
 	value, _ := r[id].(T)
 	return value

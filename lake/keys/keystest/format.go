@@ -26,7 +26,7 @@ func RunFormat(t *testing.T, f laketest.Format) {
 	}
 }
 
-// orders returns so many rows, with ids from first on, spread over regions.
+// orders returns count rows, with ids from first on, spread over this many regions.
 func orders(first, count, regions int) []string {
 	objects := make([]string, count)
 	for i := range objects {
@@ -36,7 +36,7 @@ func orders(first, count, regions int) []string {
 }
 
 // hidesStaleEntries has two writers and maintenance change a few keys of a table, in partitions of their own.
-// The other keys are so many that the index is seldom swept, and so has stale entries.
+// The other keys are so many that the index is seldom purged, and so has stale entries.
 func hidesStaleEntries(t *testing.T, f laketest.Format) {
 	const changing = 20
 	s := storetest.NewMemory()
@@ -87,7 +87,8 @@ func expectLookup(t *testing.T, p *laketest.Process, count int, want map[int]str
 	}
 }
 
-// looksUpInOneOrder matters to simulations, in which one seed must replay one run.
+// looksUpInOneOrder checks that a look-up visits rows in the same order each time, so that a simulation's
+// seed always replays the same run.
 func looksUpInOneOrder(t *testing.T, f laketest.Format) {
 	visited := func() (order []int) {
 		p := f.Start(t, storetest.NewMemory(), 0)
