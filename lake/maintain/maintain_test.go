@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"lakefeed/connectors/store/storetest"
 	"lakefeed/lake"
 	"lakefeed/lake/maintain"
 )
@@ -76,6 +77,67 @@ func TestTheSchedule(t *testing.T) {
 			t.Errorf("got %q, want %q", warehouse.passes, want)
 		}
 	})
+}
+
+// contendedTable is a table whose compactions all conflict with a writer.
+type contendedTable struct {
+	lake.Table
+	// expireErr is what each expiry returns.
+	expireErr error
+	// sweepsAsked counts the passes that were asked to sweep.
+	sweepsAsked int
+}
+
+type contendedWarehouse struct {
+	lake.Warehouse
+	table *contendedTable
+}
+
+func (w contendedWarehouse) Table(lake.Name) lake.Table { return w.table }
+
+func (c *contendedTable) Maintain(ctx context.Context, policy lake.Policy) (lake.MaintenanceReport, error) {
+	if policy.OrphanAge > 0 {
+		c.sweepsAsked++
+	}
+	return maintain.Pass(ctx, policy, c)
+}
+
+func (*contendedTable) Close()                                     {}
+func (*contendedTable) Inline() bool                               { return false }
+func (*contendedTable) Accepts(context.Context, lake.Layout) error { return nil }
+func (*contendedTable) Repair(context.Context) error               { return nil }
+func (*contendedTable) Explain(_ context.Context, err error) error { return err }
+
+func (*contendedTable) Sweep() maintain.Sweep { return maintain.Sweep{Store: storetest.NewMemory()} }
+
+func (*contendedTable) Status(context.Context) (maintain.Status, error) {
+	return maintain.Status{Exists: true}, nil
+}
+
+func (*contendedTable) PlanCompaction(context.Context) (maintain.Compaction, error) {
+	return maintain.Compaction{}, lake.ErrConflict
+}
+
+func (c *contendedTable) Expire(context.Context) (lake.MaintenanceReport, error) {
+	return lake.MaintenanceReport{}, c.expireErr
+}
+
+func TestOnlyASweepThatDidNotRunIsRepeated(t *testing.T) {
+	// The passes at 65, 95 and 125 minutes are late enough to sweep. A failed expiry skips the sweep.
+	for expireErr, want := range map[error]int{nil: 1, lake.ErrConflict: 3} {
+		synctest.Test(t, func(t *testing.T) {
+			table := &contendedTable{expireErr: expireErr}
+			options := maintain.Options{Enabled: true, Policy: lake.Policy{OrphanAge: time.Hour}}
+			scheduler := maintain.NewScheduler(contendedWarehouse{table: table}, options)
+			scheduler.Track(lake.Name{Database: "shop", Table: "orders"})
+			ctx, cancel := context.WithTimeout(t.Context(), 130*time.Minute)
+			defer cancel()
+			scheduler.Run(ctx)
+			if table.sweepsAsked != want {
+				t.Errorf("with an expiry that returns %v, got %d sweeps, want %d", expireErr, table.sweepsAsked, want)
+			}
+		})
+	}
 }
 
 func TestRewritesShareOneBudget(t *testing.T) {

@@ -68,6 +68,11 @@ func chooseTasks(policy lake.Policy, inline bool, status Status) tasks {
 	return chosen
 }
 
+// compactionConflict is the error of a pass whose compaction lost to a writer, and whose other tasks succeeded.
+type compactionConflict struct{ error }
+
+func (e compactionConflict) Unwrap() error { return e.error }
+
 // Pass implements lake.Maintainer for a format.
 func Pass(ctx context.Context, policy lake.Policy, steps Steps) (report lake.MaintenanceReport, err error) {
 	// A status can only take tasks away, so if the zero Status leaves none, the table need not be loaded.
@@ -108,7 +113,10 @@ func Pass(ctx context.Context, policy lake.Policy, steps Steps) (report lake.Mai
 	if err != nil {
 		return report, steps.Explain(ctx, err)
 	}
-	return report, compactionErr
+	if compactionErr != nil {
+		return report, compactionConflict{compactionErr}
+	}
+	return report, nil
 }
 
 func compact(ctx context.Context, policy lake.Policy, steps Steps) (report lake.MaintenanceReport, err error) {

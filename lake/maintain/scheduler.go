@@ -178,7 +178,8 @@ func (s *Scheduler) runPass(ctx context.Context, pass *duePass) {
 	}
 	s.options.logOutcome(table.name, report, err)
 	table.foreign = errors.Is(err, lake.ErrForeign)
-	if err == nil && policy.OrphanAge > 0 {
+	cleaned := err == nil || errors.As(err, new(compactionConflict))
+	if cleaned && policy.OrphanAge > 0 {
 		table.nextSweep = time.Now().Add(sweepInterval)
 	}
 }
