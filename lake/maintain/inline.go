@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"go.uber.org/zap"
+
 	"lakefeed/connectors/store"
 	"lakefeed/internal/retry"
 	"lakefeed/lake"
@@ -44,13 +46,20 @@ func (i *Inline) AfterCommit(ctx context.Context, c *Controller, name lake.Name,
 		return
 	}
 	err := i.maintain(ctx, w, last)
-	if ctx.Err() == nil {
-		c.options.Load().logOutcome(name, lake.MaintenanceReport{}, err)
-	}
 	// A file goes missing when another process expires snapshots.
 	temporary := retry.IsTransient(err) || lake.IsConflict(err) || errors.Is(err, store.ErrNotFound)
 	if !temporary {
 		i.err = err
+	}
+	options := c.options.Load()
+	if err == nil || ctx.Err() != nil || options.Log == nil {
+		return
+	}
+	if temporary {
+		options.logOutcome(name, lake.MaintenanceReport{}, err)
+	} else {
+		options.Log.Warn("maintenance failed, so this writer will make no more commits",
+			zap.Stringer("table", name), zap.Error(err))
 	}
 }
 

@@ -2,6 +2,7 @@ package maintain_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -11,6 +12,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"lakefeed/connectors/store"
 	"lakefeed/connectors/store/storetest"
 	"lakefeed/lake"
 	"lakefeed/lake/maintain"
@@ -137,6 +142,38 @@ func TestOnlyASweepThatDidNotRunIsRepeated(t *testing.T) {
 				t.Errorf("with an expiry that returns %v, got %d sweeps, want %d", expireErr, table.sweepsAsked, want)
 			}
 		})
+	}
+}
+
+// failingWriter fails to commit a compaction.
+type failingWriter struct {
+	maintain.Writer
+	err error
+}
+
+func (failingWriter) Backlogged() bool                               { return false }
+func (w failingWriter) CommitCompaction(context.Context, bool) error { return w.err }
+
+// controlledWarehouse has only a controller.
+type controlledWarehouse struct {
+	lake.Warehouse
+	controller *maintain.Controller
+}
+
+func (w controlledWarehouse) Maintenance() *maintain.Controller { return w.controller }
+
+func TestTheLogPromisesARetryOnlyForATemporaryFailure(t *testing.T) {
+	for failure, retried := range map[error]bool{store.ErrUnavailable: true, errors.New("access denied"): false} {
+		core, logs := observer.New(zap.WarnLevel)
+		warehouse := controlledWarehouse{controller: maintain.NewController()}
+		maintain.Configure(warehouse, maintain.Options{Enabled: true, Log: zap.New(core)})
+		var inline maintain.Inline
+		inline.AfterCommit(t.Context(), warehouse.controller, lake.Name{}, failingWriter{err: failure}, false)
+
+		promised := logs.FilterMessageSnippet("tried again").Len() > 0
+		if logs.Len() != 1 || promised != retried || (inline.Err() == nil) != retried {
+			t.Errorf("after %v, the log has %v and the next commit gets %v", failure, logs.All(), inline.Err())
+		}
 	}
 }
 
