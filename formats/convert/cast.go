@@ -16,11 +16,10 @@ import (
 	"lakefeed/formats/rows/columns"
 )
 
-// Caster appends one row of its source to a column of another type.
+// Caster converts one row of the array that it was made for, and appends the value to c.
 type Caster func(c *columns.Column, row int) error
 
-// Caster returns the converter of a column, or an error if no value of the one
-// type can become the other.
+// Caster returns the Caster that reads column. It fails if no value of the type from can become the type to.
 func (p *Parser) Caster(column arrow.Array, from, to rows.Type) (Caster, error) {
 	cast, err := p.valueCaster(column, from, &to)
 	if err != nil {
@@ -199,7 +198,7 @@ func (p *Parser) timeCaster(at func(int) time.Time, from rows.Kind, to *rows.Typ
 func (p *Parser) epochCaster(at func(int) int64, to *rows.Type, text func(int) []byte) Caster {
 	return func(c *columns.Column, row int) error {
 		why := "it is out of range"
-		if m, ok := scalars.Count(at(row), time.Millisecond); ok {
+		if m, ok := scalars.MomentOf(at(row), time.Millisecond); ok {
 			m.HasZone = true
 			why = p.appendMoment(c, to, m)
 		}

@@ -42,7 +42,7 @@ func (p *Parser) nestedCaster(column arrow.Array, from rows.Type, to *rows.Type)
 		for at, end := span(row); at < end; at++ {
 			for i, source := range sources {
 				if p.KeepMembers && !taken[i] && source.IsValid(int(at)) {
-					return lostMember(from.Fields[i].Name, to)
+					return lostMemberError(from.Fields[i].Name, to)
 				}
 			}
 			for i, cast := range members {
@@ -72,7 +72,7 @@ func indexOfField(fields []rows.Field, name string) int {
 	return slices.IndexFunc(fields, func(f rows.Field) bool { return strings.EqualFold(f.Name, name) })
 }
 
-// membersOf returns a nested column's member arrays, and where a row lies in them.
+// membersOf returns a nested column's member arrays, and a function that gives a row's range in those arrays.
 func membersOf(column arrow.Array) (members []arrow.Array, span func(row int) (start, end int64)) {
 	switch column := column.(type) {
 	case *array.Map:

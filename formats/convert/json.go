@@ -28,7 +28,7 @@ func (p *Parser) AppendJSON(c *columns.Column, t *rows.Type, v jsonscan.Value) e
 			text = p.unescaped
 		}
 		if t.Nested() {
-			// A string of JSON needs a parser of its own, as v may belong to this one's.
+			// The JSON inside the string needs a second Parser, because v may point into the nodes of p.json.
 			if p.inner == nil {
 				p.inner = &Parser{Rules: p.Rules}
 			}
@@ -64,7 +64,7 @@ func (p *Parser) appendEpoch(c *columns.Column, t *rows.Type, n *jsonscan.Node) 
 			return cannotRead(n.Raw, t,
 				"a number counts milliseconds since 1970, and this looks like seconds; read it as long")
 		}
-		m, ok = scalars.Count(n.Int, time.Millisecond)
+		m, ok = scalars.MomentOf(n.Int, time.Millisecond)
 		if !ok {
 			return cannotRead(n.Raw, t, "it is out of range")
 		}
@@ -115,18 +115,18 @@ func (p *Parser) checkMembersKept(t *rows.Type, object jsonscan.Value) error {
 	for member := range object.Children() {
 		isNamed := func(f rows.Field) bool { return strings.EqualFold(f.Name, member.Name()) }
 		if member.Kind() != jsonscan.Null && !slices.ContainsFunc(t.Fields, isNamed) {
-			return lostMember(member.Name(), t)
+			return lostMemberError(member.Name(), t)
 		}
 	}
 	return nil
 }
 
-func lostMember(name string, t *rows.Type) error {
+func lostMemberError(name string, t *rows.Type) error {
 	return fmt.Errorf("%v has no member for the value under %.64q; to leave it out, give the reader's column that type",
 		*t, name)
 }
 
-// memberOf prefers the exact name to one in another letter case.
+// memberOf returns an object's member, or nil. It prefers the exact name to one in another letter case.
 func memberOf(object jsonscan.Value, name string) (found jsonscan.Value) {
 	for member := range object.Children() {
 		if member.Name() == name {

@@ -16,7 +16,8 @@ import (
 // localNumber is a number as people write it: with a decimal comma, separators between thousands, a currency sign,
 // full-width digits, or a minus that is typographic, trailing or a pair of brackets.
 type localNumber struct {
-	// withPoint and withComma are its plain form if that character is the decimal mark, or empty if it cannot be.
+	// withPoint is the number in plain form if the decimal mark is a point, and withComma if it is a comma. Each is
+	// empty if the text cannot be read that way.
 	withPoint, withComma string
 	hasPoint             bool
 	currency             rune
@@ -68,8 +69,8 @@ func parseLocalNumber(raw []byte) (n localNumber, ok bool) {
 	}
 	plain := func(mark, thousands string) string {
 		whole, fraction, hasMark := strings.Cut(digits, mark)
-		whole = ungroup(whole, thousands)
-		if !allDigits(whole) || hasMark && !allDigits(fraction) {
+		whole = dropThousandsSeparators(whole, thousands)
+		if !allDigits(whole) || (hasMark && !allDigits(fraction)) {
 			return ""
 		}
 		if hasMark {
@@ -87,8 +88,8 @@ func parseLocalNumber(raw []byte) (n localNumber, ok bool) {
 	return n, n.withPoint != "" || n.withComma != ""
 }
 
-// ungroup drops the separators between thousands. It returns other text as it is.
-func ungroup(whole, thousands string) string {
+// dropThousandsSeparators returns the text unchanged unless one separator splits it into groups of three digits.
+func dropThousandsSeparators(whole, thousands string) string {
 	if allDigits(whole) || strings.HasPrefix(whole, "0") {
 		return whole
 	}
@@ -139,7 +140,7 @@ func (p *Parser) chooseDecimalMark(n localNumber) (plain, why string) {
 	case p.DecimalMark == '.', n.withPoint != "" && !n.isAmbiguous():
 		return n.withPoint, ""
 	}
-	// Even 7,25 needs the column's evidence: if it has a decimal comma, a 1.234 beside it has no decimal point.
+	// Even 7,25 needs the column's evidence, because a 1.234 in the same column must be read by the same mark.
 	proven := p.evidence()
 	switch {
 	case proven.Comma && !proven.Point:

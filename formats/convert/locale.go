@@ -9,9 +9,9 @@ import (
 // LocaleEvidence is what the values of one column prove about how it writes dates and numbers. A value such as
 // 01/02/2024 or 1,234 has two meanings, and is read only if the other values of its column rule one out.
 type LocaleEvidence struct {
-	// DayFirst and MonthFirst say that some date can be read only so. Both together prove nothing.
+	// DayFirst and MonthFirst say that some date is valid only in that order. Both together prove nothing.
 	DayFirst, MonthFirst bool
-	// Point and Comma say the same of the decimal mark.
+	// Point and Comma say that some number is valid only with that decimal mark.
 	Point, Comma bool
 	// HasUnclearPoint says that some number is like 1.234, whose point could separate thousands.
 	HasUnclearPoint bool
@@ -19,7 +19,7 @@ type LocaleEvidence struct {
 	// decimal point unless the column proves otherwise.
 	PointInDoubt bool
 
-	// currency is the sign on the first number, or 0. It may be dropped only if every number has it.
+	// currency is the currency sign of the first number, or 0. A sign is dropped only if every number has it.
 	currency                 rune
 	hasNumber, mixedCurrency bool
 }
@@ -44,8 +44,8 @@ func (s *LocaleEvidence) observeDate(text []byte) {
 		return
 	}
 	dayFirst, monthFirst := date.validOrders()
-	s.DayFirst = s.DayFirst || dayFirst && !monthFirst
-	s.MonthFirst = s.MonthFirst || monthFirst && !dayFirst
+	s.DayFirst = s.DayFirst || (dayFirst && !monthFirst)
+	s.MonthFirst = s.MonthFirst || (monthFirst && !dayFirst)
 }
 
 func (s *LocaleEvidence) observeCurrency(sign rune) {
@@ -61,7 +61,7 @@ func (s *LocaleEvidence) observeNumber(text []byte) {
 		return
 	}
 	// The start of every file is observed, so plain numbers must cost little. Only those like 1.234 are ambiguous.
-	if _, scale, ok := plainNumber(text); ok && scale != 3 {
+	if _, scale, ok := parsePlainNumber(text); ok && scale != 3 {
 		s.observeCurrency(0)
 		s.Point = s.Point || scale > 0
 		return
@@ -73,7 +73,7 @@ func (s *LocaleEvidence) observeNumber(text []byte) {
 	s.observeCurrency(n.currency)
 	s.Point = s.Point || n.withComma == ""
 	s.Comma = s.Comma || n.withPoint == ""
-	s.HasUnclearPoint = s.HasUnclearPoint || n.isAmbiguous() && n.hasPoint
+	s.HasUnclearPoint = s.HasUnclearPoint || (n.isAmbiguous() && n.hasPoint)
 }
 
 // evidence returns what the column proves, which is nothing if the parser sees only single values.

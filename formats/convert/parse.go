@@ -26,11 +26,11 @@ type Rules struct {
 	Zone    *time.Location
 	Null    *string // the text that is read as null
 	Base64  bool    // bytes are written as base64
-	// DecimalMark is a point or a comma. With 0, numbers and their column must show it.
+	// DecimalMark is a point or a comma. With 0, the mark is inferred from each number and the rest of its column.
 	DecimalMark byte
 	// TruncateNanos drops the digits of a time below a microsecond, which are otherwise refused.
 	TruncateNanos bool
-	// KeepMembers refuses a value under a name that a struct lacks, which is otherwise left out.
+	// KeepMembers makes it an error if the target struct has no member for a value. Otherwise that value is dropped.
 	KeepMembers bool
 }
 
@@ -55,7 +55,7 @@ type Parser struct {
 	json jsonscan.Parser
 	// These buffers hold a JSON string's content, base64's bytes, and a date with its year moved to the front.
 	unescaped, decoded, reordered []byte
-	// lastPattern is the index of the one of usualPatterns that last fitted.
+	// lastPattern is the index in usualPatterns of the pattern that matched last.
 	lastPattern int
 	// inner parses the JSON inside a JSON string.
 	inner *Parser
@@ -80,7 +80,8 @@ func (p *Parser) Append(c *columns.Column, t *rows.Type, text []byte) error {
 	return p.appendLocalNumber(c, t, text)
 }
 
-// appendTyped converts text that is in its type's plain form, with no null format and no locale.
+// appendTyped converts text in its type's plain form. Unlike Append, it ignores Rules.Null and reads no localNumber. It
+// takes no column of strings.
 func (p *Parser) appendTyped(c *columns.Column, t *rows.Type, text []byte) error {
 	if t.Kind == rows.Binary || t.Kind == rows.Fixed {
 		return p.appendBytes(c, t, text)
@@ -94,7 +95,7 @@ func (p *Parser) appendTyped(c *columns.Column, t *rows.Type, text []byte) error
 	}
 	switch t.Kind {
 	case rows.Long, rows.Int:
-		n, scale, ok := plainNumber(text)
+		n, scale, ok := parsePlainNumber(text)
 		if ok && scale == 0 && (t.Kind == rows.Long || n == int64(int32(n))) {
 			c.AppendInt(n)
 			return nil
@@ -130,8 +131,8 @@ func cannotRead(text []byte, t *rows.Type, why string) error {
 	return fmt.Errorf("cannot read %s as %v: %s", shown, *t, why)
 }
 
-// plainNumber reads up to 18 digits, with an optional minus and point, as n / 10^scale. The text is not empty.
-func plainNumber(text []byte) (n int64, scale int, ok bool) {
+// parsePlainNumber reads up to 18 digits, with an optional minus and point, as n / 10^scale. The text is not empty.
+func parsePlainNumber(text []byte) (n int64, scale int, ok bool) {
 	negative := text[0] == '-'
 	if negative {
 		text = text[1:]
@@ -154,10 +155,10 @@ func plainNumber(text []byte) (n int64, scale int, ok bool) {
 	return n, scale, len(text) > 0 && len(text) <= 18
 }
 
-var withUnit = regexp.MustCompile(`^[-+]?\d[\d.,]* ?(%|\pL+)$`)
+var numberWithUnit = regexp.MustCompile(`^[-+]?\d[\d.,]* ?(%|\pL+)$`)
 
 func notNumber(text []byte, t *rows.Type) error {
-	if withUnit.Match(text) {
+	if numberWithUnit.Match(text) {
 		return cannotRead(text, t, "it has a unit, which may change its value; read it as a string")
 	}
 	return cannotRead(text, t, "it is not a number")
@@ -169,7 +170,7 @@ func appendInteger(c *columns.Column, t *rows.Type, text []byte) error {
 		return notNumber(text, t)
 	}
 	n, exact, fits := number.Floor(0)
-	if !fits || t.Kind == rows.Int && n != int64(int32(n)) {
+	if !fits || (t.Kind == rows.Int && n != int64(int32(n))) {
 		return cannotRead(text, t, "it is out of range")
 	}
 	if !exact {
@@ -201,7 +202,7 @@ func isGoLiteral(text []byte) bool {
 }
 
 func appendDecimal(c *columns.Column, t *rows.Type, text []byte) error {
-	if n, scale, ok := plainNumber(text); ok {
+	if n, scale, ok := parsePlainNumber(text); ok {
 		if v, ok := scalars.Rescale(n, scale, t.Precision, t.Scale); ok {
 			c.AppendDecimal(v)
 			return nil
@@ -250,7 +251,7 @@ func (p *Parser) appendBytes(c *columns.Column, t *rows.Type, text []byte) error
 }
 
 func appendRaw(c *columns.Column, t *rows.Type, raw []byte) error {
-	if t.Kind == rows.Fixed && len(raw) != t.Length || t.Kind == rows.UUID && len(raw) != 16 {
+	if (t.Kind == rows.Fixed && len(raw) != t.Length) || (t.Kind == rows.UUID && len(raw) != 16) {
 		return cannotRead(raw, t, fmt.Sprintf("it has %d bytes", len(raw)))
 	}
 	c.AppendBytes(raw)
@@ -258,7 +259,8 @@ func appendRaw(c *columns.Column, t *rows.Type, raw []byte) error {
 }
 
 func appendUUID(c *columns.Column, t *rows.Type, text []byte) error {
-	// The library takes longer forms too, and does not check the braces of one.
+	// ParseBytes also takes a urn:uuid: prefix, and any two characters in place of braces. The length check refuses
+	// both.
 	id, err := uuid.ParseBytes(text)
 	if err != nil || len(text) > len("00000000-0000-0000-0000-000000000000") {
 		return cannotRead(text, t, "it is not 32 hexadecimal digits")

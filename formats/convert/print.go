@@ -40,14 +40,14 @@ func (r Rules) Printer(t rows.Type, column arrow.Array) Printer {
 			var wide [16]byte
 			binary.BigEndian.PutUint64(wide[:], uint64(v.HighBits()))
 			binary.BigEndian.PutUint64(wide[8:], v.LowBits())
-			if fits64Bits := v.HighBits() == int64(v.LowBits())>>63; fits64Bits {
+			if fits64Bits := v.HighBits() == (int64(v.LowBits()) >> 63); fits64Bits {
 				return scalars.AppendDecimal(dst, wide[8:], t.Scale)
 			}
 			return scalars.AppendDecimal(dst, wide[:], t.Scale)
 		}
 	case bytesArray:
 		switch {
-		case t.Kind == rows.UUID:
+		case t.Kind == rows.UUID: // rows.AppendText prints it, below
 		case r.Base64:
 			return func(dst []byte, row int) []byte { return base64.StdEncoding.AppendEncode(dst, column.Value(row)) }
 		default:

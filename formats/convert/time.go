@@ -41,14 +41,14 @@ func compileUsualPatterns() (patterns []*javatime.Pattern) {
 }
 
 var (
-	shortYear    = regexp.MustCompile(`^\d\d?[-/.]\d\d?[-/.]\d\d\b`)
-	serialNumber = regexp.MustCompile(`^\d{5}([.,]\d+)?$`)
+	dateWithShortYear   = regexp.MustCompile(`^\d\d?[-/.]\d\d?[-/.]\d\d\b`)
+	spreadsheetDayCount = regexp.MustCompile(`^\d{5}([.,]\d+)?$`)
 )
 
 func (p *Parser) appendTime(c *columns.Column, t *rows.Type, text []byte) error {
 	yearFirst := text
 	var why string
-	// A text that starts with three digits cannot start with a day or a month. That rules out most at no cost.
+	// Most dates start with the year. Three leading digits cannot be a day or a month, so they skip parseYearLast.
 	if p.Pattern == nil && len(text) > 2 && (text[1]-'0' > 9 || text[2]-'0' > 9) {
 		if date, ok := parseYearLast(text); ok {
 			yearFirst, why = p.yearFirst(date)
@@ -79,9 +79,9 @@ func (p *Parser) whyNotTime(t *rows.Type, text []byte) string {
 		return fmt.Sprintf("it is not a real date in the format %q", p.Pattern)
 	case t.Kind == rows.Time:
 		return "it is not a time of day spelt like 23:59:59"
-	case shortYear.Match(text):
+	case dateWithShortYear.Match(text):
 		return "the order of day, month and year is unknown; give the column a format such as dd/MM/yy"
-	case serialNumber.Match(text):
+	case spreadsheetDayCount.Match(text):
 		return "it could be a spreadsheet's count of days from 1900 or from 1904; " +
 			"save the cells as dates, or read the column as double"
 	}
@@ -117,7 +117,7 @@ func (p *Parser) parseMoment(t *rows.Type, text []byte) (m scalars.Moment, ok bo
 			return m, ok
 		}
 	}
-	m, ok = plainTimestamp(text)
+	m, ok = parsePlainTimestamp(text)
 	if ok {
 		return m, true
 	}
@@ -144,20 +144,20 @@ func (p *Parser) parseMoment(t *rows.Type, text []byte) (m scalars.Moment, ok bo
 	return m, false
 }
 
-// plainTimestamp reads yyyy-MM-dd with an optional HH:mm:ss, fraction and Z,
+// parsePlainTimestamp reads yyyy-MM-dd with an optional HH:mm:ss, fraction and Z,
 // several times faster than the general parser.
-func plainTimestamp(text []byte) (m scalars.Moment, ok bool) {
+func parsePlainTimestamp(text []byte) (m scalars.Moment, ok bool) {
 	if len(text) < 10 || text[4] != '-' || text[7] != '-' {
 		return m, false
 	}
 	century, year := twoDigits(text, 0), twoDigits(text, 2)
 	days, ok := javatime.Days(century*100+year, twoDigits(text, 5), twoDigits(text, 8))
 	m.Micros = days * scalars.MicrosPerDay
-	ok = ok && century|year < notDigits
+	ok = ok && (century|year) < notDigits
 	if len(text) == 10 {
 		return m, ok
 	}
-	if len(text) < 19 || text[10] != ' ' && text[10] != 'T' || text[13] != ':' || text[16] != ':' {
+	if len(text) < 19 || (text[10] != ' ' && text[10] != 'T') || text[13] != ':' || text[16] != ':' {
 		return m, false
 	}
 	hour, minute, second := twoDigits(text, 11), twoDigits(text, 14), twoDigits(text, 17)
@@ -173,7 +173,7 @@ func plainTimestamp(text []byte) (m scalars.Moment, ok bool) {
 	return m, ok && hour < 24 && minute < 60 && second < 60 && (len(rest) == 0 || m.HasZone)
 }
 
-// notDigits is more than any two digits, and has a bit that none has.
+// notDigits is a bit that no number of two digits has, so it survives an OR of several results.
 const notDigits = 128
 
 // twoDigits reads the digits at text[i:], or returns notDigits.
@@ -185,8 +185,8 @@ func twoDigits(text []byte, i int) int {
 	return int(tens*10 + units)
 }
 
-// appendMoment stores an instant, or a wall-clock time if m has no zone. It
-// returns why it cannot.
+// appendMoment stores m, which is an instant if it has a zone and otherwise a wall-clock time. It converts between the
+// two by r.Zone. It returns why the column cannot hold m, or "" on success.
 func (r *Rules) appendMoment(c *columns.Column, t *rows.Type, m scalars.Moment) string {
 	if m.Micros < math.MinInt64+2*scalars.MicrosPerDay || m.Micros > math.MaxInt64-2*scalars.MicrosPerDay {
 		return "it is out of range"

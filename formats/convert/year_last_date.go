@@ -18,7 +18,7 @@ type yearLastDate struct {
 
 func parseYearLast(text []byte) (d yearLastDate, ok bool) {
 	d.first, text, ok = cutNumber(text, 1, 2)
-	if !ok || len(text) == 0 || text[0] != '/' && text[0] != '.' && text[0] != '-' {
+	if !ok || len(text) == 0 || (text[0] != '/' && text[0] != '.' && text[0] != '-') {
 		return d, false
 	}
 	d.separator = text[0]
@@ -47,13 +47,13 @@ func (d yearLastDate) validOrders() (dayFirst, monthFirst bool) {
 	return dayFirst, monthFirst
 }
 
-// yearFirst rewrites the date with its year first, or returns why it cannot.
+// yearFirst rewrites the date with its year first, or returns why it cannot. The text is valid until the next call.
 func (p *Parser) yearFirst(d yearLastDate) (text []byte, why string) {
 	dayFirst, monthFirst := d.validOrders()
 	if dayFirst && monthFirst && d.first != d.second {
 		proven := p.evidence()
 		if proven.DayFirst == proven.MonthFirst {
-			return nil, p.unknownOrder(d, proven)
+			return nil, p.whyOrderIsUnknown(d, proven)
 		}
 		dayFirst = proven.DayFirst
 	}
@@ -65,7 +65,7 @@ func (p *Parser) yearFirst(d yearLastDate) (text []byte, why string) {
 	return p.reordered, ""
 }
 
-// clockFormat returns the pattern of the usual times of day.
+// clockFormat guesses the Java pattern of the date's time of day, for an error message.
 func (d yearLastDate) clockFormat() string {
 	format := [...]string{"", " H:mm", " H:mm:ss"}[min(2, bytes.Count(d.clock, []byte(":")))]
 	if bytes.HasSuffix(d.clock, []byte("M")) {
@@ -74,7 +74,7 @@ func (d yearLastDate) clockFormat() string {
 	return format
 }
 
-func (p *Parser) unknownOrder(d yearLastDate, proven LocaleEvidence) string {
+func (p *Parser) whyOrderIsUnknown(d yearLastDate, proven LocaleEvidence) string {
 	formats := fmt.Sprintf("dd%[1]cMM%[1]cyyyy%[2]s or MM%[1]cdd%[1]cyyyy%[2]s", d.separator, d.clockFormat())
 	switch {
 	case p.Evidence == nil:

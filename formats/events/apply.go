@@ -49,7 +49,8 @@ func (d *Decoder) apply(t *tableBuffer) error {
 	return nil
 }
 
-// acceptRecord makes the schema that the current record was written with the table's own.
+// acceptRecord makes the buffer's schema the table's, now that the current record has been written with it. It also
+// sets the offset of the pending changes, if this is their first record.
 func (d *Decoder) acceptRecord(t *tableBuffer) {
 	t.table.Schema = t.schema
 	if t.pending.Offset < 0 {
@@ -114,6 +115,7 @@ func (d *Decoder) ensurePlan(t *tableBuffer) error {
 		}
 		return nil
 	}
+	// An unreadable Kafka key names no columns. A plan that has a key, and took none from Kafka, still fits.
 	if keyErr != nil && t.plan.fits(d.event.Shape, nil) && len(t.plan.key) > 0 {
 		return nil
 	}

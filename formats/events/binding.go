@@ -17,7 +17,8 @@ type binding struct {
 	slots []slot
 	// owner is the nested column, or nil for a row.
 	owner *slot
-	// sparse is set for a struct of many optional members. A member's nulls are then written only with its next value.
+	// sparse is set for a struct of many optional members. An absent member then gets no null at once: its column is
+	// padded with nulls when it next gets a value.
 	sparse bool
 	// keys and options are set for a row only.
 	keys    []*slot
@@ -26,7 +27,8 @@ type binding struct {
 	byName map[string]*slot
 	// lastMatches has the member last seen at each position. Records mostly repeat their order, which saves a look-up.
 	lastMatches []memberMatch
-	// generation goes up with each object. A slot is filled if its filledIn is equal, so no marks need clearing.
+	// generation goes up with each object. A slot is filled if its filledIn equals generation, so no slot needs
+	// resetting between objects.
 	generation uint64
 	// metadataCount counts the slots that have isMetadata set.
 	metadataCount int
@@ -213,7 +215,8 @@ func (b *binding) matchMember(name *jsonscan.Name, position int) *memberMatch {
 	return &b.lastMatches[position]
 }
 
-// keyDiffers reports whether an update's old image, which may be partial, has another key.
+// keyDiffers reports whether an update changes the key. It ignores the key columns that the old image lacks or has as
+// null, because that image may be partial.
 func (b *binding) keyDiffers(before, after jsonscan.Value) bool {
 	for _, s := range b.keys {
 		old := memberFold(before, s.field.Name)

@@ -1,7 +1,7 @@
 package events
 
-// This file bounds the memory of decoded rows. Each row has a cell for every column, so records that each use a few
-// of very many columns grow a thousandfold.
+// This file bounds the memory of decoded rows. Each row has a cell for every column, so in a very wide table a short
+// record can take a thousand times its size.
 
 import (
 	"errors"
@@ -18,14 +18,16 @@ const maxRecordCells = 8 << 20
 // errFull ends a Decode before the current record.
 var errFull = errors.New("the result has as many cells as it may")
 
-// isFull reports whether the result should end before the current record, which needs so many more cells.
+// isFull reports whether the result should end before the current record. more is the cells that the record is about to
+// add.
 func (d *Decoder) isFull(t *tableBuffer, more int) bool {
 	// A delete stays in one result with its tombstone, and with the insert that completes a key change.
 	continuesDelete := t.justDeleted() && (d.event.Op == envelopes.Tombstone || d.event.Op == envelopes.Insert)
 	return d.cells > 0 && more > d.config.MaxCells-d.cells && !continuesDelete
 }
 
-// useSchema binds a buffer to a schema, unless the nulls that its new columns need for earlier rows are too many.
+// useSchema binds a buffer to a schema. New columns need nulls for the earlier rows, and it returns errFull if those
+// would exceed Config.MaxCells.
 func (d *Decoder) useSchema(t *tableBuffer, schema *rows.Schema) error {
 	if schema != nil && schema != t.schema {
 		nulls := (t.len() + t.nestedElements) * (rows.Width(schema.Fields) - t.width)
@@ -38,10 +40,10 @@ func (d *Decoder) useSchema(t *tableBuffer, schema *rows.Schema) error {
 	return nil
 }
 
-// countElements charges a list or a map for its cells, before they are written.
+// countElements adds the cells of a list or a map to d.listCells before they are written, and enforces maxRecordCells.
 func (d *Decoder) countElements(s *slot, v jsonscan.Value) error {
 	if s.width <= 2 {
-		// Such elements take about as many cells as they have nodes, so they cannot blow up.
+		// Such elements take about as many cells as they have nodes, so the record's size bounds them.
 		d.listCells += len(v)
 		return nil
 	}

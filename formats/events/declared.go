@@ -83,7 +83,7 @@ func ParseDeclared(text string) (Declared, error) {
 	return declared, nil
 }
 
-// typeParser keeps its first error, so that the grammar reads straight through.
+// typeParser reads a declared type. It keeps its first error, so only ParseDeclared has to check.
 type typeParser struct {
 	scanner.Scanner
 	token string
@@ -139,7 +139,7 @@ func (p *typeParser) parseType(depth int) Declared {
 	case "uint64":
 		return Declared{Type: envelopes.UnsignedType, Unsigned: true}
 	case "timespan":
-		return p.parseSpan()
+		return p.parseTimespan()
 	}
 	d := Declared{Type: rows.Type{Kind: declaredKinds[word]}, JSON: word == "json" || word == "jsonb"}
 	switch d.Type.Kind {
@@ -188,7 +188,7 @@ func (p *typeParser) parseDecimal(d *Declared) {
 	}
 }
 
-func (p *typeParser) parseSpan() Declared {
+func (p *typeParser) parseTimespan() Declared {
 	d := Declared{Type: rows.Type{Kind: rows.String}, Timespan: true}
 	p.parseUnit(&d)
 	if d.Unit == 0 || d.Unit == scalars.Day {

@@ -24,7 +24,8 @@ type Config struct {
 	Schemas envelopes.SchemaSource
 	// MaxRecordBytes rejects larger records. Zero means 16 MiB.
 	MaxRecordBytes int
-	// HaltOnMisfit halts a keyed table at a well-formed change that it cannot take, in place of rejecting it.
+	// HaltOnMisfit halts a keyed table at a misfit, which is a well-formed change that the table cannot take. Otherwise
+	// the record is rejected.
 	HaltOnMisfit bool
 	// MaxCells ends a Decode early, once it has made about that many cells. A null takes as much memory as a number,
 	// so the size of the records does not bound that of their rows. Zero means no limit.
@@ -96,8 +97,8 @@ func NewDecoder(config Config) (*Decoder, error) {
 	}, nil
 }
 
-// abort wraps an error that ends Decode. An unwrapped error only rejects its record.
-type abort struct{ error }
+// abortError wraps an error that ends Decode. An unwrapped error only rejects its record.
+type abortError struct{ error }
 
 // isRegistryError reports whether the schema registry failed. That ends Decode, as the record is not at fault.
 func isRegistryError(err error) bool {
@@ -119,7 +120,7 @@ func (d *Decoder) Decode(chunk Chunk, tables Tables) (Result, error) {
 		if errors.Is(err, errFull) {
 			break
 		}
-		if ended, ok := errors.AsType[abort](err); ok {
+		if ended, ok := errors.AsType[abortError](err); ok {
 			return Result{}, ended.error
 		}
 		if failed, ok := errors.AsType[*envelopes.RegistryError](err); ok {
@@ -226,8 +227,9 @@ func (d *Decoder) decodeRecord() error {
 	return nil
 }
 
-// assignSourceIfValidJSON handles a record that failed to parse. If it is valid JSON, but beyond the parser's limits,
-// it is a real row that the table would miss. The result says whether its source is known, and it can be routed.
+// assignSourceIfValidJSON handles a record that failed to parse. Valid JSON that only exceeds the parser's limits is a
+// real row, so its table may have to halt. Such a change event gets the topic's source, if the topic has just one. The
+// result says whether the record can be routed.
 func (d *Decoder) assignSourceIfValidJSON(parseErr error) bool {
 	_, isJSONError := errors.AsType[*jsonscan.Error](parseErr)
 	if !isJSONError || !json.Valid(d.record().Value) {
@@ -311,7 +313,8 @@ func (d *Decoder) release() {
 	d.lookahead = lookahead{}
 }
 
-// trimBuffers frees the buffers beyond maxRetainedBytes. It goes by name, so that every run frees the same ones.
+// trimBuffers frees the buffers beyond maxRetainedBytes. It visits them in name order, so that every run frees the same
+// ones.
 func (d *Decoder) trimBuffers() {
 	total := 0
 	for _, t := range d.buffersByName {

@@ -83,7 +83,7 @@ func (c *scratch) decodeUnsigned(v jsonscan.Value) jsonscan.Value {
 		return v
 	}
 	c.text = strconv.AppendUint(c.text[:0], uint64(v[0].Int), 10)
-	return c.textAs(jsonscan.Number)
+	return c.textAs(jsonscan.OtherNumber)
 }
 
 // decode returns an encoded value as plain JSON: a decimal as a number, an enum as its label, and bytes as base64.
@@ -124,7 +124,7 @@ func (c *scratch) decodeDecimal(v jsonscan.Value, encoding envelopes.Encoding, s
 		return nil, errors.New("a decimal has 1 to 65,536 bytes")
 	}
 	c.text = scalars.AppendDecimal(c.text[:0], unscaled, scale)
-	return c.textAs(jsonscan.Number), nil
+	return c.textAs(jsonscan.OtherNumber), nil
 }
 
 // decodeLabels turns the number of a MySQL ENUM or SET into its labels. Anything but a number in range is returned as

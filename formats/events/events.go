@@ -22,15 +22,15 @@ type Chunk struct {
 	Records   []Record
 	// From is the offset from which the records were read. Compaction can leave a gap after it.
 	From int64
-	// Sources are those that the topic is known to carry. A tombstone names none itself.
+	// Sources are the source tables that the topic is known to carry. They help to route a tombstone, which names none.
 	Sources []checkpoint.Source
 }
 
 // Table is the decoder's view of a destination.
 type Table struct {
 	Name string
-	// Schema is nil until the first row defines it. The decoder replaces it with
-	// one that extends it, once it knows that a record fits the new one.
+	// Schema is nil until the first row defines it. The decoder never edits a schema. It sets this field to a changed
+	// copy once a record has been written with that copy.
 	Schema  *rows.Schema
 	Options *Options
 	// Applied is the offset below which the table already holds this chunk's partition.
@@ -40,7 +40,7 @@ type Table struct {
 	Skipped bool
 	// Shared says that several sources feed the table.
 	Shared bool
-	// Stop, if set, halts the table at its first record from that offset on.
+	// Stop, if set, halts the table at its first record at or after Stop.Offset.
 	Stop *Halt
 }
 
@@ -136,6 +136,7 @@ type Halt struct {
 	Table  *Table
 	Offset int64
 	Err    error // says what to do
-	// Misfit says that only this record does not fit. Rejecting it instead would leave one row stale or missing.
+	// Misfit says that the schema can stay, and only this record does not fit. Rejecting the record instead would leave
+	// one row stale or missing.
 	Misfit bool
 }

@@ -40,7 +40,7 @@ func (d *Decoder) evolveSchema(b *schemaBuilder, t *tableBuffer, shape *envelope
 		}
 		f := b.add(&b.Fields, member.Name, wanted)
 		if !b.extend(&f.Type, wanted, canHold) {
-			return typeChanged(f, wanted)
+			return typeChangedError(f, wanted)
 		}
 	}
 	return nil
@@ -60,7 +60,7 @@ func (s *schemaBuilder) applyDeclaredTypes(options *Options) error {
 	return nil
 }
 
-func typeChanged(f *rows.Field, wanted rows.Type) error {
+func typeChangedError(f *rows.Field, wanted rows.Type) error {
 	declaration := strconv.Quote(f.Type.String())
 	if f.Type.Kind == rows.Binary && wanted.Kind == rows.String {
 		declaration += ` if the text is base64, or as "binary(hex)" if it is hexadecimal,`
@@ -80,8 +80,8 @@ type columnUse struct {
 	isTimePartition bool
 }
 
-// requiredType returns the type that a column needs for values of a shape. The column is nil if it is new.
-// No table can hold a struct without members, so those are left out. If nothing remains, the type has no kind.
+// requiredType returns the type that a column needs for values of a shape. column is nil for a new column. No table can
+// hold a struct without members, so such structs are left out. If nothing remains, the Kind is 0.
 func requiredType(shape *envelopes.Shape, column *rows.Field, use columnUse) rows.Type {
 	t := shape.Type
 	if !t.Nested() {
@@ -100,7 +100,7 @@ func requiredType(shape *envelopes.Shape, column *rows.Field, use columnUse) row
 			t.Fields = append(t.Fields, rows.Field{Name: member.Name, Type: inner})
 		}
 	}
-	if len(t.Fields) == 0 || t.Kind == rows.Map && len(t.Fields) < 2 {
+	if len(t.Fields) == 0 || (t.Kind == rows.Map && len(t.Fields) < 2) {
 		return rows.Type{}
 	}
 	return t
@@ -113,14 +113,15 @@ func newScalarType(shape *envelopes.Shape, use columnUse) rows.Type {
 	}
 	if isDateOrTimestamp(shape.Type.Kind) {
 		stats := use.upcoming()
-		if stats != nil && (stats.valueNeedsText || use.isKey && stats.keyNeedsText) {
+		if stats != nil && (stats.valueNeedsText || (use.isKey && stats.keyNeedsText)) {
 			return rows.Type{Kind: rows.String}
 		}
 	}
 	return shape.Type
 }
 
-// extend widens a type and adds members to it, until it suffices for the wanted one. It reports whether that worked.
+// extend widens *t in place and adds members to it, until suffices accepts it for the wanted type. It reports whether
+// that worked. After a failure *t may be partly changed.
 func (s *schemaBuilder) extend(t *rows.Type, wanted rows.Type, suffices func(t, wanted rows.Type) bool) bool {
 	if t.Nested() && t.Kind == wanted.Kind {
 		for i, member := range wanted.Fields {
@@ -160,7 +161,7 @@ func canHold(t, wanted rows.Type) bool {
 	case rows.Decimal:
 		// An integer that is too long widens the column when it comes.
 		fits := wanted.Scale <= t.Scale && wanted.Precision-wanted.Scale <= t.Precision-t.Scale
-		return isInteger || wanted.Kind == rows.Decimal && fits
+		return isInteger || (wanted.Kind == rows.Decimal && fits)
 	case rows.Int, rows.Long:
 		return wanted.Kind == rows.Boolean || isSameOrWider(t, wanted)
 	case rows.Double:

@@ -36,7 +36,7 @@ type gridRow struct {
 // lookahead caches what is known about the upcoming records, so that each is examined only once.
 type lookahead struct {
 	keyNames keyNamesCache
-	// nextDelete is the index of the next unwrapped event that may be a delete.
+	// nextDelete caches the result of nextPossibleDelete.
 	nextDelete int
 }
 
@@ -71,7 +71,7 @@ func (d *Decoder) fastPathEnd(t *tableBuffer) int {
 		end = min(end, d.lookahead.keyNames.end)
 	}
 	if d.event.Unwrapped {
-		end = min(end, d.nextDeleted())
+		end = min(end, d.nextPossibleDelete())
 	}
 	if stop := t.table.Stop; stop != nil {
 		first, _ := slices.BinarySearchFunc(records, stop.Offset, func(r Record, offset int64) int {
@@ -84,8 +84,8 @@ func (d *Decoder) fastPathEnd(t *tableBuffer) int {
 
 var notDeleted = []byte(`"` + envelopes.DeletedColumn + `":"false"`)
 
-// nextDeleted returns the index of the next unwrapped event that may be a delete.
-func (d *Decoder) nextDeleted() int {
+// nextPossibleDelete returns the index of the next unwrapped event that may be a delete.
+func (d *Decoder) nextPossibleDelete() int {
 	records := d.chunk.Records
 	next := &d.lookahead.nextDelete
 	if *next <= d.index {
@@ -111,7 +111,7 @@ func (d *Decoder) decodeSimilarRecords(t *tableBuffer) {
 	}
 }
 
-// decodeGrids fills and converts one grid after another, for as long as the records fit.
+// decodeGrids fills and converts one grid after another, for as long as the records fit. It advances d.index.
 func (d *Decoder) decodeGrids(t *tableBuffer, fill func(*tableBuffer)) {
 	f := &d.fastPath
 	members := t.root.lastMatches[:d.event.Rows[0].After.Len()]
@@ -205,10 +205,10 @@ func (d *Decoder) fillOtherGridColumns(root *binding) {
 func (d *Decoder) writeCell(m *memberMatch, cell []byte) bool {
 	v, err := d.fastPath.parser.ParseMember(cell)
 	switch {
-	case err != nil || d.traits.Placeholders && envelopes.IsPlaceholder(v):
+	case err != nil || (d.traits.Placeholders && envelopes.IsPlaceholder(v)):
 		return false
 	case m.slot == nil:
-		return m.dropped || !m.declared && v.Kind() == jsonscan.Null
+		return m.dropped || (!m.declared && v.Kind() == jsonscan.Null)
 	}
 	d.schemaChanges = d.schemaChanges[:0]
 	return d.write(m.slot, v) == nil && len(d.schemaChanges) == 0

@@ -43,12 +43,12 @@ func (l *eventTemplates) size() (size int) {
 	return size
 }
 
-// decodeSimilarEvents learns the layout of the event just applied, and decodes the next ones. Only an event with a
-// new row starts a grid, because only that shows that the table takes such rows as they are.
+// decodeSimilarEvents learns the layout of the event just applied, and decodes the next ones. A delete is learnt but
+// starts no grid: only an insert or an update shows that the table takes such rows without a schema change.
 func (d *Decoder) decodeSimilarEvents(t *tableBuffer) {
 	templates := &t.templates
 	row := d.event.Rows[0]
-	if row.Before != nil && !row.Before.IsFlatObject() || slices.Contains(t.plan.metadata, metaSourceTimestamp) {
+	if (row.Before != nil && !row.Before.IsFlatObject()) || slices.Contains(t.plan.metadata, metaSourceTimestamp) {
 		return
 	}
 	isCurrent := templates.root == t.root && templates.source == string(d.sourceID)

@@ -16,9 +16,9 @@ const sampledRecords = 1000
 // sampler reads the upcoming records when a column is new. That way 10 followed by 10.5 makes a double, and an empty
 // list takes the type of a later one.
 type sampler struct {
-	// reader is the sampler's own, because a read invalidates the reader's previous event.
+	// reader is not the Decoder's, because a read would invalidate the Decoder's current event.
 	reader envelopes.Reader
-	// bySource has the statistics of each source's rows, by source ID, in the records before the index end.
+	// bySource has the statistics of each source's rows, by source ID. end is the index after the last sampled record.
 	bySource map[string]*valueStats
 	end      int
 	// texts has what is known of the text in columns that may hold encoded decimals. It outlasts the chunk.
@@ -54,7 +54,8 @@ func (s *sampler) sample(records []Record, from int) {
 	}
 }
 
-// upcomingStats describes a slot's upcoming values, or whole rows if the slot is nil. It is nil if there are none.
+// upcomingStats describes a slot's upcoming values, or whole rows if the slot is nil. It returns nil if there are none.
+// It takes a new sample once the decoder has passed the last one.
 func (d *Decoder) upcomingStats(of *slot) *valueStats {
 	if d.index >= d.sampler.end {
 		d.sampler.sample(d.chunk.Records, d.index)
@@ -106,7 +107,7 @@ func (d *Decoder) inferType(b *binding, member jsonscan.Value) rows.Type {
 	if !member.HasOnlyNulls() || d.event.Shape == nil {
 		stats.mergeUpcoming(d.upcomingStats(b.owner).lookup(member.Name()))
 	}
-	return stats.rowType(typeRules{
+	return stats.columnType(typeRules{
 		isKey:       b.owner == nil && containsFold(d.lastRoute.buffer.plan.key, member.Name()),
 		mixedIsText: d.config.Format == "maxwell",
 		keepEmpty:   d.traits.Changes && d.event.Shape == nil,
@@ -122,7 +123,7 @@ func timeType(member jsonscan.Value) (rows.Type, error) {
 	case special == zeroDate:
 		m.HasClock = len(text) > len(time.DateOnly)
 		ok = true
-	case special != finite:
+	case special != ordinaryTime:
 		m.HasZone = true // without a schema, only PostgreSQL's timestamptz comes as text
 		ok = true
 	}

@@ -9,7 +9,7 @@ import (
 	"lakefeed/formats/json/jsonscan"
 )
 
-// keyNamesCache has the column names that all Kafka keys have, from the current record up to the index end.
+// keyNamesCache has the column names that the Kafka keys share, from the current record to just before the index end.
 type keyNamesCache struct {
 	names []string
 	err   error
@@ -70,7 +70,7 @@ func newKeyTemplate(text []byte, key jsonscan.Value) (template keyTemplate) {
 	}
 	from := 0
 	for column := range key.Children() {
-		// A value is a slice of the text, so their capacities give its place.
+		// Raw is a slice of the text, so the difference of their capacities is its offset.
 		raw := column[0].Raw
 		start := cap(text) - cap(raw)
 		isPlain := column.Kind() == jsonscan.Integer || column.Kind() == jsonscan.String

@@ -19,7 +19,7 @@ func (d *Decoder) isChangeEvent(t *tableBuffer) bool {
 	if d.traits.Changes || e.Unwrapped {
 		return true
 	}
-	// A tombstone shows nothing itself. Its table has this column if the earlier rows were unwrapped events.
+	// A tombstone has no value to tell by. Its table has DeletedColumn if the earlier rows were unwrapped events.
 	return e.Op == envelopes.Tombstone && t.schema != nil && fieldNamed(t.schema.Fields, envelopes.DeletedColumn) != nil
 }
 
@@ -74,7 +74,7 @@ func (d *Decoder) isEventLog(schema *rows.Schema) bool {
 	return fieldNamed(schema.Fields, metadataColumns[metaOp].column) != nil
 }
 
-// omitsKeyNames reports whether the event leaves open whether its source has a key.
+// omitsKeyNames reports whether the event does not say if its source has a key.
 func (d *Decoder) omitsKeyNames() bool {
 	return d.traits.OptionalKeyNames && d.event.KeyNames.Kind() == jsonscan.Null
 }
@@ -94,7 +94,7 @@ func (d *Decoder) checkEventLog(t *tableBuffer) error {
 
 // checkStoredKey compares the table's key with the source's, if that is known and the user has not chosen one.
 func (d *Decoder) checkStoredKey(t *tableBuffer, stored, sourceKey []string, keyErr error) error {
-	isUnknown := keyErr != nil || d.omitsKeyNames() || !d.traits.Changes && len(sourceKey) == 0
+	isUnknown := keyErr != nil || d.omitsKeyNames() || (!d.traits.Changes && len(sourceKey) == 0)
 	if isUnknown || len(t.options.Key) > 0 {
 		return nil
 	}
@@ -151,7 +151,7 @@ func (d *Decoder) inferKeyFromValues() ([]string, error) {
 	return names, nil
 }
 
-// addKeyColumns returns the row with the key columns that only the Kafka key has.
+// addKeyColumns returns the row plus the key columns that only the Kafka key has. If it adds one, it sets d.rewritten.
 func (d *Decoder) addKeyColumns(t *tableBuffer, row jsonscan.Value) jsonscan.Value {
 	for _, name := range t.plan.sourceKey {
 		if memberFold(row, name) != nil || !containsFold(t.plan.key, name) {
@@ -173,11 +173,11 @@ func withMember(object, member jsonscan.Value) jsonscan.Value {
 	return longer
 }
 
-// hasOldKey reports whether the event gives the values that the table's key had before it. A partial old row does
+// hasOldKey reports whether the event gives the old value of every column in the table's key. A partial old image may
 // not, if the table's key has more columns than the source's.
 func (d *Decoder) hasOldKey(t *tableBuffer, before jsonscan.Value) bool {
 	e := &d.event
-	if len(t.plan.extraKeyColumns) == 0 || e.Op == envelopes.Insert && !e.Unwrapped {
+	if len(t.plan.extraKeyColumns) == 0 || (e.Op == envelopes.Insert && !e.Unwrapped) {
 		return true
 	}
 	if e.Op == envelopes.Delete && e.OldRowHasDefaults {

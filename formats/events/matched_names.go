@@ -47,7 +47,7 @@ func hasPath(v jsonscan.Value, path string) bool {
 }
 
 func memberHasPath(name string, value jsonscan.Value, path string) bool {
-	return strings.EqualFold(name, path) || isBelow(path, name) && hasPath(value, path[len(name)+1:])
+	return strings.EqualFold(name, path) || (isBelow(path, name) && hasPath(value, path[len(name)+1:]))
 }
 
 // HasPath reports whether a table has a column, or a member of one, of this name.

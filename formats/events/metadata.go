@@ -75,7 +75,7 @@ func appendName(c *columns.Column, name []byte) {
 
 // appendMillis appends null for a time that is unset or out of range.
 func appendMillis(c *columns.Column, millis int64) {
-	if m, ok := scalars.Count(millis, time.Millisecond); ok && millis > 0 {
+	if m, ok := scalars.MomentOf(millis, time.Millisecond); ok && millis > 0 {
 		c.AppendInt(m.Micros)
 	} else {
 		c.AppendNull()

@@ -31,7 +31,7 @@ func memberFold(object jsonscan.Value, name string) jsonscan.Value {
 	return nil
 }
 
-// fieldNamed returns a pointer into fields, or nil.
+// fieldNamed ignores letter case too. It returns a pointer into fields, or nil.
 func fieldNamed(fields []rows.Field, name string) *rows.Field {
 	for i := range fields {
 		if strings.EqualFold(fields[i].Name, name) {

@@ -64,7 +64,7 @@ func (o *Options) Check() error {
 		}
 	}
 	for _, name := range slices.Concat(o.Key, o.Partitions, typed) {
-		if o.dropsAny(name) && !o.addsMetadata(name) {
+		if o.dropsPathOrParent(name) && !o.addsMetadata(name) {
 			return fmt.Errorf("column %q is left out by columns.keep or columns.drop, "+
 				"but the key, a partition or columns.types names it", name)
 		}
@@ -80,7 +80,8 @@ func (o *Options) Check() error {
 // Drops reports whether the options leave anything out.
 func (o *Options) Drops() bool { return len(o.Keep)+len(o.Drop) > 0 }
 
-// drops reports whether a column or a nested member is left out. For a member, prunesInside must hold for its parent.
+// drops reports whether a column or a nested member is left out. For a member, the answer is valid only if its parent
+// is kept and prunesInside holds for the parent. dropsPathOrParent takes any path.
 func (o *Options) drops(path string) bool {
 	if len(o.Keep) == 0 {
 		return containsFold(o.Drop, path)

@@ -26,6 +26,7 @@ func memberPath(above string, kind rows.Kind, name string) string {
 	return above + "." + name
 }
 
+// isBelow reports whether path names something inside above, as a.b.c is inside a.
 func isBelow(path, above string) bool {
 	return len(path) > len(above) && path[len(above)] == '.' && strings.EqualFold(path[:len(above)], above)
 }
@@ -36,11 +37,11 @@ func anyBelow(paths []string, above string) bool {
 
 // prunesInside reports whether some members of the value at a path may be left out.
 func (o *Options) prunesInside(path string) bool {
-	return path == "" || anyBelow(o.Drop, path) || anyBelow(o.Keep, path) && !containsFold(o.Keep, path)
+	return path == "" || anyBelow(o.Drop, path) || (anyBelow(o.Keep, path) && !containsFold(o.Keep, path))
 }
 
-// dropsAny reports whether a path is left out, by itself or with a value around it.
-func (o *Options) dropsAny(path string) bool {
+// dropsPathOrParent reports whether a path is left out, by itself or as part of a value around it.
+func (o *Options) dropsPathOrParent(path string) bool {
 	for end := range len(path) {
 		if path[end] != '.' {
 			continue
@@ -55,7 +56,7 @@ func (o *Options) dropsAny(path string) bool {
 // pruneShape returns a source's type without the members that are left out, or whose type is declared by a path.
 // The latter are added with their first value.
 func (o *Options) pruneShape(shape *envelopes.Shape, path string) *envelopes.Shape {
-	if shape == nil || shape.Type.Kind != rows.Struct && shape.Type.Kind != rows.List {
+	if shape == nil || (shape.Type.Kind != rows.Struct && shape.Type.Kind != rows.List) {
 		return shape
 	}
 	pruned := *shape
@@ -63,7 +64,7 @@ func (o *Options) pruneShape(shape *envelopes.Shape, path string) *envelopes.Sha
 	for _, member := range shape.Members {
 		inner := memberPath(path, shape.Type.Kind, member.Name)
 		_, declared := o.declared(inner)
-		if shape.Type.Kind == rows.Struct && path != "" && (declared || o.dropsAny(inner)) {
+		if shape.Type.Kind == rows.Struct && path != "" && (declared || o.dropsPathOrParent(inner)) {
 			continue
 		}
 		pruned.Members = append(pruned.Members, envelopes.Member{
@@ -102,22 +103,24 @@ func structMembers(t rows.Type) []rows.Field {
 }
 
 // typeAt returns the type for a new column, given the inferred one. It has no kind if all its members are dropped.
-func (o *Options) typeAt(path string, guessed rows.Type) rows.Type {
+func (o *Options) typeAt(path string, inferred rows.Type) rows.Type {
 	if declared, ok := o.declared(path); ok {
 		return declared.Type
 	}
-	return o.memberTypesAt(path, guessed)
+	return o.memberTypesAt(path, inferred)
 }
 
-func (o *Options) memberTypesAt(path string, guessed rows.Type) rows.Type {
-	if guessed.Kind != rows.Struct && guessed.Kind != rows.List {
-		return guessed
+// memberTypesAt is typeAt for the members only. It ignores a type declared for the path itself, which a list shares
+// with its elements.
+func (o *Options) memberTypesAt(path string, inferred rows.Type) rows.Type {
+	if inferred.Kind != rows.Struct && inferred.Kind != rows.List {
+		return inferred
 	}
-	t := rows.Type{Kind: guessed.Kind}
-	for _, f := range guessed.Fields {
-		inner := memberPath(path, guessed.Kind, f.Name)
+	t := rows.Type{Kind: inferred.Kind}
+	for _, f := range inferred.Fields {
+		inner := memberPath(path, inferred.Kind, f.Name)
 		switch {
-		case guessed.Kind == rows.List:
+		case inferred.Kind == rows.List:
 			f.Type = o.memberTypesAt(inner, f.Type)
 		case o.prunesInside(path) && o.drops(inner):
 			continue

@@ -50,7 +50,7 @@ func (d *Decoder) makePlan(t *tableBuffer, sourceKey []string, keyErr error) (p 
 		m, _ := metadataNamed(name)
 		p.metadata = append(p.metadata, m)
 	}
-	logsEvents := t.options.Mode == ChangeLog || d.traits.Changes && len(p.key) == 0
+	logsEvents := t.options.Mode == ChangeLog || (d.traits.Changes && len(p.key) == 0)
 	if logsEvents && !slices.Contains(p.metadata, metaOp) {
 		p.metadata = append(p.metadata, metaOp)
 	}

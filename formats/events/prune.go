@@ -13,12 +13,14 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// pruner removes dropped values. It keeps its first error, and makes the value at fault null so that none of it leaks.
+// pruner removes dropped values. It keeps its first error. A value that it cannot prune becomes null, so that nothing
+// dropped is kept by mistake.
 type pruner struct {
 	*Options
 	err error
 }
 
+// pruneRows replaces the current event's images by pruned ones.
 func (d *Decoder) pruneRows(options *Options) error {
 	p := pruner{Options: options}
 	for i := range d.event.Rows {
@@ -33,7 +35,7 @@ func (d *Decoder) pruneRows(options *Options) error {
 // prune returns the value at a path without the members that are left out.
 func (p *pruner) prune(v jsonscan.Value, path string) jsonscan.Value {
 	switch {
-	case v.Kind() == jsonscan.Null || !p.prunesInside(path) || path != "" && envelopes.IsPlaceholder(v):
+	case v.Kind() == jsonscan.Null || !p.prunesInside(path) || (path != "" && envelopes.IsPlaceholder(v)):
 		return v
 	case v.Kind() < jsonscan.Array:
 		return p.pruneScalar(v, path)
@@ -129,7 +131,7 @@ func rebuild(v jsonscan.Value, change func(child jsonscan.Value) jsonscan.Value)
 		return v
 	}
 	rebuilt[0].Descendants = int32(len(rebuilt) - 1)
-	// A string column takes a nested value as its text. Avro has none.
+	// A string column takes a nested value as its text. Nodes from Avro have no text.
 	if v[0].Raw != nil {
 		rebuilt[0].Raw = containerText(rebuilt)
 	}

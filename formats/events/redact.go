@@ -10,9 +10,9 @@ import (
 	"lakefeed/formats/json/jsonscan"
 )
 
-// Redact returns a record's key and value without what the options leave out. It reports false where it cannot tell
-// which bytes those are: for a value that is not JSON, or not an event of the reader's format. A key that may hold
-// such a value is nil.
+// Redact returns a record's key and value without what the options leave out. ok is false if the value is not JSON, or
+// not an event of the reader's format, because the dropped parts cannot then be found. The key is nil if it might
+// reveal something dropped.
 func (o *Options) Redact(record Record, reader envelopes.Reader) (key, value []byte, ok bool) {
 	p := pruner{Options: o}
 	var e envelopes.Event
@@ -43,8 +43,8 @@ func (o *Options) Redact(record Record, reader envelopes.Reader) (key, value []b
 var (
 	// rowMembers are the members of an envelope, in any format, that hold rows.
 	rowMembers = []string{"before", "after", "data", "old"}
-	// repeatMembers repeat the rows' values in another form, so they are removed whole.
-	repeatMembers = []string{"sql", "query", "primary_key"}
+	// redundantMembers repeat the rows' values in another form, so they are removed whole.
+	redundantMembers = []string{"sql", "query", "primary_key"}
 )
 
 func (p *pruner) redactEnvelope(envelope jsonscan.Value) jsonscan.Value {
@@ -52,7 +52,7 @@ func (p *pruner) redactEnvelope(envelope jsonscan.Value) jsonscan.Value {
 		name := member.Name()
 		isDataWorksRow := member.Len() == 1 && member.Get("dataColumn").Kind() == jsonscan.Object
 		switch {
-		case slices.Contains(repeatMembers, name):
+		case slices.Contains(redundantMembers, name):
 			return nil
 		case slices.Contains(rowMembers, name) && isDataWorksRow:
 			return rebuild(member, func(row jsonscan.Value) jsonscan.Value { return p.prune(row, "") })
@@ -75,7 +75,8 @@ func (p *pruner) redactWrapped(wrapper jsonscan.Value) jsonscan.Value {
 	})
 }
 
-// redactKey returns the key if that reveals nothing dropped: all its columns stay, or the redacted value has its text.
+// redactKey returns the key if it reveals nothing dropped, and otherwise nil. A key is safe if all its columns are
+// kept, or if the redacted value contains its text.
 func (p *pruner) redactKey(key, value []byte, reader envelopes.Reader) []byte {
 	if len(key) == 0 || bytes.Contains(value, key) {
 		return key

@@ -89,7 +89,7 @@ func (d *Decoder) routeNewSource() (route, error) {
 		return route{buffer: d.bufferFor(blocked.Table), blocked: blocked.Err}, nil
 	}
 	if err != nil {
-		return route{}, abort{err}
+		return route{}, abortError{err}
 	}
 	return route{buffer: d.bufferFor(table)}, nil
 }

@@ -70,8 +70,9 @@ func (d *Decoder) fillOtherColumns(t *tableBuffer, omittedIsUnchanged bool) erro
 	return nil
 }
 
-// writeMembers fills the slots that an object has members for, and counts them.
-// If placeholdersTo is set, a placeholder becomes one of its unchanged cells. This is the general path's inner loop.
+// writeMembers fills the slots that an object has members for, and counts them. A member without a slot proposes a new
+// column. If placeholdersTo is set, a placeholder becomes an unchanged cell of that buffer. This is the general path's
+// inner loop.
 func (d *Decoder) writeMembers(b *binding, object jsonscan.Value, placeholdersTo *tableBuffer) (filled int, err error) {
 	b.generation++
 	for i, position := 1, 0; i < len(object); i, position = i+1+int(object[i].Descendants), position+1 {
@@ -122,6 +123,7 @@ func (d *Decoder) writeMembers(b *binding, object jsonscan.Value, placeholdersTo
 	return filled, nil
 }
 
+// writeNull appends a null. It fails for a key column, and asks to make any other required column optional.
 func (d *Decoder) writeNull(s *slot) error {
 	if s.isKey {
 		return fmt.Errorf("key column %s %w", s.path, errNoKey)
@@ -133,7 +135,7 @@ func (d *Decoder) writeNull(s *slot) error {
 	return nil
 }
 
-// write adds one value to its column.
+// write adds one value to its column. If the column must change to hold the value, it adds to d.schemaChanges.
 func (d *Decoder) write(s *slot, v jsonscan.Value) error {
 	if v.Kind() == jsonscan.Null {
 		return d.writeNull(s)

@@ -16,7 +16,8 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// errMismatch is a conversion's error when the value and the type say it all. mismatchError adds both.
+// errMismatch is the error of a conversion that has no cause to add. Its text is empty, because mismatchError already
+// shows the value and the type.
 var errMismatch = errors.New("")
 
 // mismatchError explains that a value does not fit the slot's column, and what to configure. The cause may be empty.
@@ -33,7 +34,7 @@ func (s *slot) mismatchError(v jsonscan.Value, cause string) error {
 	}
 	remedy := "To keep such values, set " + s.typeSetting(rows.Type{Kind: rows.String}.String()) + "; " + rebuildAdvice
 	if s.field.Type.Kind == rows.String {
-		remedy = fmt.Sprintf("To go on without the column, set columns.drop: [%q]", s.root().field.Name)
+		remedy = fmt.Sprintf("To go on without the column, set columns.drop: [%q]", s.topLevel().field.Name)
 	}
 	return fmt.Errorf("column %s: %s does not fit the type %v%s. %s", s.path, shown, s.field.Type, cause, remedy)
 }
@@ -41,8 +42,8 @@ func (s *slot) mismatchError(v jsonscan.Value, cause string) error {
 const rebuildAdvice = "if the table has the column already, also remove the table to build it again, " +
 	"or rename the column with another engine"
 
-// root returns the top-level column that a slot is in, or is.
-func (s *slot) root() *slot {
+// topLevel returns the top-level column that a slot is in, or is.
+func (s *slot) topLevel() *slot {
 	for s.parent != nil {
 		s = s.parent
 	}
@@ -160,7 +161,7 @@ func (d *Decoder) convert(s *slot, v jsonscan.Value) error {
 	default:
 		// Unless the type is known, a string must spell a JSON number: "007" is a code, and not 7.
 		if n.Kind == jsonscan.String && !s.hasKnownType() && !json.Valid(text) {
-			if _, special := scalars.NonFinite(text); !special {
+			if _, special := scalars.ParseNonFinite(text); !special {
 				return errMismatch
 			}
 		}
@@ -172,7 +173,7 @@ func (d *Decoder) convertText(s *slot, n *jsonscan.Node) error {
 	switch {
 	case n.Kind >= jsonscan.Array && n.Raw == nil:
 		return errors.New("nested Avro has no text")
-	case s.shape.TimeOfDay || s.declared != nil && s.declared.Timespan:
+	case s.shape.TimeOfDay || (s.declared != nil && s.declared.Timespan):
 		s.column.AppendBytes(d.clockText(s, n))
 	case s.unit != 0 || isDateOrTimestamp(s.shape.Type.Kind):
 		return d.convertTimeText(s, n)
@@ -213,7 +214,7 @@ func (d *Decoder) convertNumber(s *slot, n *jsonscan.Node, text []byte) error {
 	}
 	whole := n.Int
 	// MySQL's BOOLEAN is a TINYINT, which Debezium sends as either.
-	isWhole := n.Kind == jsonscan.Integer || n.Kind == jsonscan.Bool && s.shape.Type.Kind == rows.Boolean
+	isWhole := n.Kind == jsonscan.Integer || (n.Kind == jsonscan.Bool && s.shape.Type.Kind == rows.Boolean)
 	if !isWhole || t.Kind == rows.Decimal {
 		number, ok := scalars.ParseNumber(text)
 		if !ok {
@@ -262,7 +263,7 @@ func convertFloat(s *slot, n *jsonscan.Node, text []byte) error {
 		s.column.AppendFloat(float64(n.Int))
 		return nil
 	}
-	if special, ok := scalars.NonFinite(text); ok {
+	if special, ok := scalars.ParseNonFinite(text); ok {
 		s.column.AppendFloat(special)
 		return nil
 	}
@@ -273,7 +274,7 @@ func convertFloat(s *slot, n *jsonscan.Node, text []byte) error {
 	value, exact, ok := scalars.ParseFloat(text, size)
 	// Rounding is right where the source holds a float itself, or the user asked for one.
 	sourceKind := s.shape.Type.Kind
-	mayRound := s.declared != nil || (sourceKind == rows.Float || sourceKind == rows.Double) && !s.shape.Inexact
+	mayRound := s.declared != nil || ((sourceKind == rows.Float || sourceKind == rows.Double) && !s.shape.Inexact)
 	switch {
 	case !ok || math.IsInf(value, 0):
 		return errMismatch

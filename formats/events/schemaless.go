@@ -56,8 +56,8 @@ func (d *Decoder) addUpcoming(sample *textSample, s *slot) {
 	}
 }
 
-// checkUntyped halts the table if an undeclared string column seems to get encoded values.
-// Once the column is known to hold ordinary text, its strings pass through unchecked.
+// checkUntyped returns an error that halts the table if an undeclared string column seems to get encoded values. Once
+// the column is known to hold ordinary text, it sets s.passThrough, so that later strings skip the check.
 func (d *Decoder) checkUntyped(s *slot, kind jsonscan.Kind, text []byte) error {
 	if !d.isSchemaless() || s.isScaledValue() {
 		s.passThrough = jsonscan.String
@@ -74,7 +74,7 @@ func (d *Decoder) checkUntyped(s *slot, kind jsonscan.Kind, text []byte) error {
 		d.addUpcoming(sample, s)
 	}
 	if isNew := d.isNewColumn(s); sample.suggestsDecimals(isNew) {
-		return encodedDecimals(s, isNew)
+		return encodedDecimalsError(s, isNew)
 	}
 	if sample.notBase64 || sample.isFull() {
 		s.passThrough = jsonscan.String
@@ -105,12 +105,12 @@ func (d *Decoder) checkIntegerForString(s *slot, sample *textSample) error {
 		s.path, s.typeSetting("timespan(us)"), s.typeSetting("string"))
 }
 
-// isScaledValue reports whether a slot is the value in a struct that also keeps its scale.
+// isScaledValue reports whether a slot is the member "value" of a struct that also has a member "scale".
 func (s *slot) isScaledValue() bool {
 	return s.parent != nil && s.field.Name == "value" && s.parent.members.slotNamed("scale") != nil
 }
 
-func encodedDecimals(s *slot, isNew bool) error {
+func encodedDecimalsError(s *slot, isNew bool) error {
 	message := fmt.Sprintf("column %s seems to hold decimals, which Debezium sends as base64 text, "+
 		"and without a schema nothing gives their scale. "+
 		"Set %s with the source's own precision and scale, or set %s if the column is text",
@@ -146,13 +146,14 @@ func (d *Decoder) decimalText(s *slot, v jsonscan.Value) (jsonscan.Value, error)
 	return d.scratch.decodeDecimal(v, envelopes.Base64Decimal, s.field.Type.Scale)
 }
 
-// findEncoding returns the encoding of text for a decimal column whose type does not give one.
+// findEncoding returns the encoding of text for a decimal column whose declaration gives none. Only Debezium's events
+// without a schema need detectEncoding. A tombstone takes the encoding found so far, and other text is digits.
 func (d *Decoder) findEncoding(s *slot, text []byte) (Encoding, error) {
 	if d.isSchemaless() {
 		return d.detectEncoding(s, text)
 	}
 	if d.event.Op == envelopes.Tombstone {
-		// A tombstone does not show that its topic is Debezium's, as the rows before it did.
+		// A tombstone does not show whether its topic is Debezium's, so use what the rows before it showed.
 		return d.sampleOf(s).encoding, nil
 	}
 	if bytes.HasSuffix(text, []byte("=")) && decodeBase64(text) != nil {
@@ -171,7 +172,7 @@ func (s *slot) encodedSetting(encoding Encoding) string {
 func (d *Decoder) detectEncoding(s *slot, text []byte) (Encoding, error) {
 	sample := d.sampleOf(s)
 	_, isNumber := scalars.ParseNumber(text)
-	_, isSpecial := scalars.NonFinite(text)
+	_, isSpecial := scalars.ParseNonFinite(text)
 	switch {
 	case isSpecial:
 		return Digits, nil

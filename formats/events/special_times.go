@@ -15,14 +15,14 @@ import (
 type specialTime uint8
 
 const (
-	finite specialTime = iota
+	ordinaryTime specialTime = iota
 	infinity
 	minusInfinity
 	// zeroDate is MySQL's way to say that there is no date.
 	zeroDate
 )
 
-// Debezium takes these numbers from the JDBC driver for PostgreSQL's infinities, and converts them as any other.
+// The JDBC driver gives these numbers for PostgreSQL's infinities. Debezium converts them like any other timestamp.
 const (
 	jdbcInfinity      = 9223372036825200000
 	jdbcMinusInfinity = -9223372036832400000
@@ -30,9 +30,9 @@ const (
 
 // infinityCounts has the numbers that stand for infinities, for each unit.
 var infinityCounts = [...]struct {
-	unit  time.Duration
-	count int64
-	edge  specialTime
+	unit    time.Duration
+	count   int64
+	meaning specialTime
 }{
 	{time.Microsecond, jdbcInfinity, infinity},
 	{time.Microsecond, jdbcMinusInfinity, minusInfinity},
@@ -57,10 +57,10 @@ var infinityCounts = [...]struct {
 	{scalars.Day, -625821271, minusInfinity},
 }
 
-// infinityPrefixes has the same values as Debezium's ISO text starts them.
+// infinityPrefixes has the start of the ISO text that Debezium writes for those numbers.
 var infinityPrefixes = [...]struct {
-	prefix string
-	edge   specialTime
+	prefix  string
+	meaning specialTime
 }{
 	{"-5877611-06-21", infinity},
 	{"-5877611-06-22", minusInfinity},
@@ -89,20 +89,20 @@ func classifyTime(shape *envelopes.Shape, unit time.Duration, n *jsonscan.Node) 
 func classifyCount(count int64, unit time.Duration) specialTime {
 	// Nearly all values are nearer to 0 than any in infinityCounts.
 	if unit != time.Nanosecond && count > -1<<29 && count < 1<<53 {
-		return finite
+		return ordinaryTime
 	}
 	for _, c := range &infinityCounts {
 		if c.count == count && c.unit == unit {
-			return c.edge
+			return c.meaning
 		}
 	}
-	return finite
+	return ordinaryTime
 }
 
 func classifyText(text []byte) specialTime {
 	switch {
-	case len(text) == 0 || '1' <= text[0] && text[0] <= '9':
-		return finite
+	case len(text) == 0 || ('1' <= text[0] && text[0] <= '9'):
+		return ordinaryTime
 	case string(text) == "infinity":
 		return infinity
 	case string(text) == "-infinity":
@@ -112,10 +112,10 @@ func classifyText(text []byte) specialTime {
 	}
 	for _, p := range &infinityPrefixes {
 		if bytes.HasPrefix(text, []byte(p.prefix)) {
-			return p.edge
+			return p.meaning
 		}
 	}
-	return finite
+	return ordinaryTime
 }
 
 func isEpoch(text []byte) bool {
@@ -149,7 +149,7 @@ func (stats *valueStats) observeTimes(v jsonscan.Value, shape *envelopes.Shape) 
 }
 
 func (stats *valueStats) observeTime(n *jsonscan.Node, shape *envelopes.Shape) {
-	if classifyTime(shape, shape.Unit, n) != finite {
+	if classifyTime(shape, shape.Unit, n) != ordinaryTime {
 		stats.keyNeedsText = true
 		return
 	}
@@ -163,7 +163,7 @@ func (stats *valueStats) observeTime(n *jsonscan.Node, shape *envelopes.Shape) {
 		days, _ = m.Days()
 	}
 	isWellFormed := n.Kind == jsonscan.Integer || scalars.HasDateForm(n.Raw)
-	stats.valueNeedsText = stats.valueNeedsText || m.HasSubMicros || err != nil && isWellFormed
+	stats.valueNeedsText = stats.valueNeedsText || m.HasSubMicros || (err != nil && isWellFormed)
 	// Some readers fail on a table whose smallest or largest key is outside these years.
 	stats.keyNeedsText = stats.keyNeedsText || days < scalars.FirstDay || days > scalars.LastDay
 }

@@ -35,7 +35,7 @@ type tableBuffer struct {
 	pending Changes
 	// nestedElements counts the structs in the rows' lists and maps. Each gets a null when a member is added.
 	nestedElements int
-	// deleteOffset and deletePosition place the last delete in Kafka and in the source's log.
+	// deleteOffset is the last delete's Kafka offset, and deletePosition its position in the source's log.
 	deleteOffset, deletePosition int64
 	// lenAfterDelete is the number of rows just after that delete, or 0.
 	lenAfterDelete int
@@ -79,7 +79,7 @@ func (t *tableBuffer) appendUnchanged(s *slot, notNull bool) {
 	t.pending.Unchanged = append(t.pending.Unchanged, cell)
 }
 
-// rollBack keeps only the first rows. It also removes the cells of a row that was written in part.
+// rollBack keeps the first length rows. It also removes the cells of a row that was written in part.
 func (t *tableBuffer) rollBack(length int) {
 	for i := range t.columns {
 		t.columns[i].Truncate(length)

@@ -18,8 +18,8 @@ const (
 	longestDecimal = 40
 	// usualDecimalBytes holds 38 digits.
 	usualDecimalBytes = 16
-	// numbersToDecide is how many distinct values show a column to hold digits, if each could be base64 too.
-	// About one in 1,700 short base64 values is all digits.
+	// numbersToDecide is how many distinct values prove that a column holds digits, where each value is also valid
+	// base64. About one in 1,700 short base64 values is all digits.
 	numbersToDecide = 3
 )
 
@@ -45,20 +45,20 @@ func isMinimalInteger(unscaled []byte) bool {
 	if len(unscaled) < 2 {
 		return len(unscaled) == 1
 	}
-	return int8(unscaled[0]) != int8(unscaled[1])>>7
+	return int8(unscaled[0]) != (int8(unscaled[1]) >> 7)
 }
 
 // textSample is the evidence on whether a column's strings are base64 decimals.
 type textSample struct {
 	// notBase64 says that some value cannot be an encoded decimal, which proves that the column holds none.
 	notBase64 bool
-	// encoding is that of a value that can be read as a decimal in only one way.
+	// encoding is set by the first value that can be read as a decimal in only one way.
 	encoding Encoding
 	// distinct has the first distinct values that could be decimals.
 	distinct map[string]struct{}
-	// padded says that one of them ends in "=".
+	// padded says that a value that could be a decimal ends in "=".
 	padded bool
-	// nonWords counts those that do not match wordForm.
+	// nonWords counts the distinct values that do not match wordForm.
 	nonWords int
 	// longPositive and longNegative give the signs of the non-words of six bytes or more.
 	longPositive, longNegative bool
@@ -90,7 +90,7 @@ func (t *textSample) observe(text []byte) bool {
 		t.encoding = Base64
 	}
 	isUsual := len(unscaled) <= usualDecimalBytes
-	t.padded = t.padded || isUsual && text[len(text)-1] == '='
+	t.padded = t.padded || (isUsual && text[len(text)-1] == '=')
 	if t.isFull() {
 		return false
 	}
@@ -102,8 +102,8 @@ func (t *textSample) observe(text []byte) bool {
 		t.nonWords++
 		isLong := len(unscaled) >= 6
 		isNegative := int8(unscaled[0]) < 0
-		t.longPositive = t.longPositive || isLong && !isNegative
-		t.longNegative = t.longNegative || isLong && isNegative
+		t.longPositive = t.longPositive || (isLong && !isNegative)
+		t.longNegative = t.longNegative || (isLong && isNegative)
 	}
 	return true
 }

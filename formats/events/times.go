@@ -27,11 +27,11 @@ func (d *Decoder) convertTime(s *slot, n *jsonscan.Node, text []byte) (err error
 		value, err = readClock(s, n, text)
 	case special == zeroDate && s.isKey && s.shape.ZeroAtEpoch:
 		value = 0 // MySQL's TIMESTAMP starts after the epoch, so no real key is 0
-	case special != finite && s.isKey:
+	case special != ordinaryTime && s.isKey:
 		err = errors.New("in a key, no date can stand for it, since another row may have that date")
 	case special == zeroDate:
 		return d.writeNull(s)
-	case special != finite:
+	case special != ordinaryTime:
 		value = endOfRange(kind, special)
 	case kind == rows.Date:
 		value, err = readDate(s.unit, n, text)
@@ -112,13 +112,13 @@ func readMoment(
 ) (m scalars.Moment, err error) {
 	var ok bool
 	if n.Kind == jsonscan.Integer && unit != 0 {
-		m, ok = scalars.Count(n.Int, unit)
+		m, ok = scalars.MomentOf(n.Int, unit)
 		err = errTimeRange
 	} else if number, isNumber := scalars.ParseNumber(text); !isNumber {
 		m, ok = parse(text)
 		err = errTimeForm
 	} else if unit != 0 {
-		m, ok = number.Count(unit)
+		m, ok = number.Moment(unit)
 		err = errTimeRange
 	} else {
 		err = errNoUnit
@@ -133,7 +133,7 @@ func readMoment(
 // where cutting them off could merge two rows.
 func (s *slot) checkPrecision(m scalars.Moment) error {
 	switch {
-	case !m.HasSubMicros || s.declared != nil && !s.isKey:
+	case !m.HasSubMicros || (s.declared != nil && !s.isKey):
 		return nil
 	case s.isKey:
 		return errors.New("it has digits below the microsecond, by which two keys may differ")
@@ -146,12 +146,12 @@ func (s *slot) checkPrecision(m scalars.Moment) error {
 // They stop at the largest 64-bit number, or wrap around from there.
 func (s *slot) checkOverflow(n *jsonscan.Node) error {
 	isCount := n.Kind == jsonscan.Integer && s.unit == time.Microsecond
-	if !isCount || jdbcMinusInfinity <= n.Int && n.Int <= jdbcInfinity {
+	if !isCount || (jdbcMinusInfinity <= n.Int && n.Int <= jdbcInfinity) {
 		return nil
 	}
 	return incompatible("column %s: the source's timestamp is after the year 294246, "+
 		"and its event has lost the value. To go on without the column, set columns.drop: [%q]",
-		s.path, s.root().field.Name)
+		s.path, s.topLevel().field.Name)
 }
 
 // clockText formats a time of day for a string column, as PostgreSQL prints it.

@@ -44,6 +44,7 @@ func (d *Decoder) resolveTombstone() (bool, error) {
 	return len(sources) > 0, nil
 }
 
+// followsItsDelete reports whether the record before the current tombstone deleted the same Kafka key.
 func (d *Decoder) followsItsDelete() bool {
 	if d.index == 0 || d.lastRoute.buffer == nil {
 		return false
@@ -54,6 +55,7 @@ func (d *Decoder) followsItsDelete() bool {
 	return t.justDeleted() && t.deleteOffset == before.Offset && bytes.Equal(before.Key, d.record().Key)
 }
 
+// followsGap reports whether offsets are missing just before the current record, as after compaction.
 func (d *Decoder) followsGap() bool {
 	if d.index == 0 {
 		return d.record().Offset > d.chunk.From
@@ -61,7 +63,7 @@ func (d *Decoder) followsGap() bool {
 	return d.record().Offset > d.chunk.Records[d.index-1].Offset+1
 }
 
-// topicSources returns all that the chunk's topic is known to carry.
+// topicSources returns the sources that the chunk's topic is known to carry, from this chunk or from earlier ones.
 func (d *Decoder) topicSources() []checkpoint.Source {
 	sources := slices.Clone(d.result.Sources)
 	for _, known := range d.chunk.Sources {

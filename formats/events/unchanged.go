@@ -47,7 +47,7 @@ func (d *Decoder) unchangedNames(t *tableBuffer, row jsonscan.Value) []jsonscan.
 	return names
 }
 
-// IsWhole reports whether an event leaves out no value of its row.
+// IsWhole reports whether an event has every value of its new rows, with none left out as unchanged.
 func IsWhole(e *envelopes.Event, traits envelopes.Traits) bool {
 	if traits.Sparse && e.Op == envelopes.Update {
 		return false

@@ -11,7 +11,7 @@ import (
 // valueStats describes the values seen at one path in the rows, to infer a column's type. The kind of the first value
 // that is not null is the one described.
 type valueStats struct {
-	// kind is Null until a value is seen, and Number for all numbers.
+	// kind is Null until a value is seen. OtherNumber stands for all three kinds of number here.
 	kind jsonscan.Kind
 	// mixed says that another kind was seen too, and mixedUpcoming that upcoming records have one.
 	mixed, mixedUpcoming bool
@@ -62,7 +62,7 @@ func (stats *valueStats) lookup(name string) *valueStats {
 func (stats *valueStats) observe(v jsonscan.Value) {
 	kind := v.Kind()
 	if kind == jsonscan.String {
-		if _, special := scalars.NonFinite(v[0].Raw); special {
+		if _, special := scalars.ParseNonFinite(v[0].Raw); special {
 			stats.nonFinite = true
 			return
 		}
@@ -71,7 +71,7 @@ func (stats *valueStats) observe(v jsonscan.Value) {
 		}
 	}
 	if kind.Numeric() {
-		kind = jsonscan.Number
+		kind = jsonscan.OtherNumber
 	}
 	if stats.kind == jsonscan.Null {
 		stats.kind = kind
@@ -80,7 +80,7 @@ func (stats *valueStats) observe(v jsonscan.Value) {
 	case kind == jsonscan.Null:
 	case kind != stats.kind:
 		stats.mixed = true
-	case kind == jsonscan.Number:
+	case kind == jsonscan.OtherNumber:
 		stats.observeNumber(&v[0])
 	case kind == jsonscan.Array:
 		for element := range v.Children() {
@@ -105,7 +105,7 @@ func (stats *valueStats) observeNumber(n *jsonscan.Node) {
 		_, exact, fits := number.Floor(0)
 		stats.notLong = stats.notLong || !exact || !fits
 	}
-	if n.Kind == jsonscan.Number || whole > 15 {
+	if n.Kind == jsonscan.OtherNumber || whole > 15 {
 		_, exact, ok := scalars.ParseFloat(n.Raw, 64)
 		stats.notDouble = stats.notDouble || !exact || !ok
 	}
@@ -120,7 +120,7 @@ func (stats *valueStats) mergeUpcoming(other *valueStats) {
 		stats.kind = other.kind
 	}
 	stats.nonFinite = stats.nonFinite || other.nonFinite
-	stats.mixedUpcoming = other.mixed || stats.kind != other.kind && other.kind != jsonscan.Null
+	stats.mixedUpcoming = other.mixed || (stats.kind != other.kind && other.kind != jsonscan.Null)
 	if stats.kind != other.kind {
 		return
 	}
@@ -130,8 +130,8 @@ func (stats *valueStats) mergeUpcoming(other *valueStats) {
 	stats.fraction = stats.fraction || other.fraction
 	stats.wholeDigits = max(stats.wholeDigits, other.wholeDigits)
 	stats.scale = max(stats.scale, other.scale)
-	// A member that only later records have is left for them to add, since they may yet be rejected.
-	// But an empty value takes all their members, or it would have no type.
+	// A member that only later records have is left for those records to add, since they may yet be rejected. But an
+	// empty object or array takes all the upcoming members, or it would have no type.
 	takeAll := len(stats.names) == 0
 	for _, name := range other.names {
 		if lower := strings.ToLower(name); takeAll || stats.members[lower] != nil {
@@ -144,7 +144,7 @@ func (stats *valueStats) mergeUpcoming(other *valueStats) {
 type typeRules struct {
 	// isKey asks for an exact type.
 	isKey bool
-	// keepEmpty makes a column for an empty object or array, which in a database's row is no null.
+	// keepEmpty makes a column even for an empty object or array, because in a database's row that differs from null.
 	keepEmpty bool
 	// mixedIsText is for sources that send a JSON column's value unquoted, so that its kind may rightly vary.
 	mixedIsText bool
@@ -152,13 +152,13 @@ type typeRules struct {
 	debezium bool
 }
 
-// rowType returns the column type for the values. It has no kind if they do not tell one.
-func (stats *valueStats) rowType(rules typeRules) rows.Type {
+// columnType returns the column type for the values. It has no kind if they do not tell one.
+func (stats *valueStats) columnType(rules typeRules) rows.Type {
 	text := rows.Type{Kind: rows.String}
 	switch {
 	case stats.mixed, stats.mixedUpcoming && rules.mixedIsText, stats.kind == jsonscan.String:
 		return text
-	case stats.kind == jsonscan.Number:
+	case stats.kind == jsonscan.OtherNumber:
 		return stats.numberType(rules.isKey)
 	case stats.nonFinite:
 		return text
@@ -170,7 +170,7 @@ func (stats *valueStats) rowType(rules typeRules) rows.Type {
 	rules.isKey = false
 	var fields []rows.Field
 	for _, name := range stats.names {
-		if inner := stats.ensureMember(name).rowType(rules); inner.Kind != 0 {
+		if inner := stats.ensureMember(name).columnType(rules); inner.Kind != 0 {
 			fields = append(fields, rows.Field{Name: name, Type: inner})
 		}
 	}
@@ -187,7 +187,8 @@ func (stats *valueStats) rowType(rules typeRules) rows.Type {
 	return rows.Type{}
 }
 
-// numberType returns the first of long, double, decimal and string that holds every number exactly. A key is no double.
+// numberType returns the first of long, double, decimal and string that holds every number exactly. A key is never a
+// double.
 func (stats *valueStats) numberType(isKey bool) rows.Type {
 	const most, usualScale = scalars.MaxPrecision, 18
 	switch {

@@ -75,7 +75,7 @@ func (d *Decoder) writePut(t *tableBuffer, row envelopes.Images) error {
 		return err
 	}
 	if len(d.schemaChanges) == 0 && len(t.schema.Key) == 0 {
-		return missingKey(t)
+		return missingKeyError(t)
 	}
 	return nil
 }
@@ -87,8 +87,8 @@ func (d *Decoder) completesKeyChange(t *tableBuffer) bool {
 	return d.traits.Changes && e.Op == envelopes.Insert && t.justDeleted() && e.Position == t.deletePosition
 }
 
-// missingKey names the key column for which the table has had no value yet.
-func missingKey(t *tableBuffer) error {
+// missingKeyError names the key column for which the table has had no value yet.
+func missingKeyError(t *tableBuffer) error {
 	for _, name := range t.plan.key {
 		if fieldNamed(t.schema.Fields, name) == nil {
 			return fmt.Errorf("key column %s %w; the key is %s", name, errNoKey, formatList(t.plan.key))
@@ -97,14 +97,15 @@ func missingKey(t *tableBuffer) error {
 	return errors.New("the key is incomplete")
 }
 
-// writeDelete writes a row that has only the key. In mode softDelete it is a put that keeps all other values.
+// writeDelete writes a row that has only the key. In mode softDelete it is a put that keeps all other values. after is
+// the new image if an update moves the row, and otherwise nil.
 func (d *Decoder) writeDelete(t *tableBuffer, before, after jsonscan.Value) error {
 	if t.table.Schema == nil && t.len() == 0 {
 		t.table.Skipped = true
 		return nil
 	}
 	if len(t.schema.Key) == 0 {
-		return missingKey(t)
+		return missingKeyError(t)
 	}
 	root := t.root
 	root.generation++

@@ -46,7 +46,7 @@ func drain(t testing.TB, d *Decoder, file string, parse bool) (n int) {
 		if parse {
 			n += must(block.Parse())(t).Batch.Len
 		} else {
-			buffers.Put(block.buffer)
+			blockBuffers.Put(block.buffer)
 		}
 	}
 	return n

@@ -35,7 +35,7 @@ func (b *Block) Parse() (Parsed, error) {
 		return Parsed{}, errors.New("the block has been parsed already")
 	}
 	b.buffer = nil
-	defer buffers.Put(buffer)
+	defer blockBuffers.Put(buffer)
 	w, err := l.newBlockParser()
 	if err != nil {
 		return Parsed{}, err
@@ -45,7 +45,7 @@ func (b *Block) Parse() (Parsed, error) {
 	w.line = b.line
 	w.counted = 0
 
-	if at, invalid := charset.Invalid(w.text); invalid != nil {
+	if at, invalid := charset.FirstInvalid(w.text); invalid != nil {
 		return Parsed{}, inEntry(l.entry, atLine(w.lineAt(at), invalid))
 	}
 	switch l.format {
@@ -74,8 +74,8 @@ func (b *Block) Parse() (Parsed, error) {
 	return w.out, nil
 }
 
-// eachValue visits the valid records in a block of JSON.
-func (b *Block) eachValue(parser *jsonscan.Parser, visit func(record jsonscan.Value)) {
+// eachJSONRecord visits the valid records in a block of JSON.
+func (b *Block) eachJSONRecord(parser *jsonscan.Parser, visit func(record jsonscan.Value)) {
 	parse := func(raw []byte) {
 		if value, _, err := parseRecord(parser, raw); err == nil {
 			visit(value)
@@ -103,7 +103,7 @@ type blockParser struct {
 	keys     keyIndex
 	fastPath fastPath
 
-	// text is the block. Its line ends have been counted up to the offset counted, which is on that line.
+	// text is the block. Its line ends have been counted up to the offset counted, and line is the line number there.
 	text    []byte
 	counted int
 	line    int64
@@ -124,7 +124,7 @@ type columnTarget struct {
 	node          int
 }
 
-// newBlockParser takes a parser from the pool, or makes one, and sets it up for this file.
+// newBlockParser takes a parser from the pool, or makes one, and sets it up for this file. Call release after use.
 func (l *fileLayout) newBlockParser() (*blockParser, error) {
 	w, _ := l.parserPool.Get().(*blockParser)
 	if w == nil || w.schema != l.schema {

@@ -13,9 +13,8 @@ import (
 // Cast converts a column. Dirty rows are null in the result, and listed in
 // order. The error is for a bad pattern, or types that never convert.
 //
-// Beyond what holds for text: integers and times convert as milliseconds since
-// 1970, unless a pattern spells the date in digits; a number other than 0 is
-// true; structs match their members by name.
+// Strings convert as the text of a file does. Integers and times convert to each other as milliseconds since 1970,
+// unless a pattern spells the date in digits. A number other than 0 is true. Structs match their members by name.
 func Cast(column arrow.Array, from, to rows.Type, options CastOptions) (arrow.Array, []Fault, error) {
 	rules, err := convert.NewRules(options.Pattern, options.Zone)
 	if err != nil {
@@ -24,7 +23,7 @@ func Cast(column arrow.Array, from, to rows.Type, options CastOptions) (arrow.Ar
 	rules.Null = options.NullFormat
 	rules.Base64 = options.Base64
 	rules.KeepMembers = !options.DropMembers
-	if unchanged(from, to, rules.Null != nil) {
+	if castChangesNothing(from, to, rules.Null != nil) {
 		return column, nil, nil
 	}
 	parser := convert.Parser{Rules: rules}
@@ -44,8 +43,8 @@ func Cast(column arrow.Array, from, to rows.Type, options CastOptions) (arrow.Ar
 	return out.Array(to), faults, nil
 }
 
-// unchanged reports whether every value stays as it is. IDs do not matter.
-func unchanged(from, to rows.Type, hasNullFormat bool) bool {
+// castChangesNothing reports whether every value stays as it is. IDs do not matter.
+func castChangesNothing(from, to rows.Type, hasNullFormat bool) bool {
 	if hasNullFormat && (from.Kind == rows.String || from.Kind == rows.Binary) {
 		return false
 	}
@@ -53,6 +52,6 @@ func unchanged(from, to rows.Type, hasNullFormat bool) bool {
 		return false
 	}
 	return slices.EqualFunc(from.Fields, to.Fields, func(a, b rows.Field) bool {
-		return a.Name == b.Name && (a.Required || !b.Required) && unchanged(a.Type, b.Type, hasNullFormat)
+		return a.Name == b.Name && (a.Required || !b.Required) && castChangesNothing(a.Type, b.Type, hasNullFormat)
 	})
 }

@@ -51,7 +51,7 @@ func newCSVOptions(o *ReadOptions) (csvOptions, error) {
 		// Only the line end matters. The delimiter just has to be valid.
 		s.Dialect = csvscan.Dialect{Delimiter: "\x00", LineEnd: s.LineEnd}
 	}
-	s.Delimiter, s.LineEnd, err = delimiters(s.Delimiter, s.LineEnd, s.Quote)
+	s.Delimiter, s.LineEnd, err = resolveDelimiters(s.Delimiter, s.LineEnd, s.Quote)
 	if err != nil {
 		return s, err
 	}
@@ -60,8 +60,9 @@ func newCSVOptions(o *ReadOptions) (csvOptions, error) {
 	if s.Backslash && backslashIsTaken {
 		return s, errors.New("with escapeMode 2 or 3, a backslash cannot be a delimiter or the textQualifier")
 	}
-	// A job that says \n means any line end. So does one that says \r\n, where quotes protect the LFs in values.
-	if s.LineEnd == "\n" || s.LineEnd == "\r\n" && o.Format != Text {
+	// A job that says \n means any line end, so it is detected. The same goes for \r\n, except in the format text,
+	// which has no quotes to protect an LF inside a value.
+	if s.LineEnd == "\n" || (s.LineEnd == "\r\n" && o.Format != Text) {
 		s.LineEnd = ""
 	}
 	return s, nil
@@ -107,9 +108,9 @@ func (s *csvOptions) set(key, value string, flag *bool) (err error) {
 	case "recordDelimiter":
 		s.LineEnd = value
 	case "textQualifier":
-		s.Quote, err = character(value)
+		s.Quote, err = parseCharacter(value)
 	case "comment":
-		s.Comment, err = character(value)
+		s.Comment, err = parseCharacter(value)
 	case "escapeMode":
 		if value != "1" && value != "2" && value != "3" {
 			return errors.New("must be 1 (a doubled quote), 2 (a backslash) or 3 (a backslash for quotes only)")
@@ -126,7 +127,7 @@ func (s *csvOptions) set(key, value string, flag *bool) (err error) {
 	return err
 }
 
-func character(value string) (byte, error) {
+func parseCharacter(value string) (byte, error) {
 	value = csvscan.Unescape(value)
 	if len(value) != 1 || value[0] >= utf8.RuneSelf || strings.Contains(" \t\r\n", value) {
 		return 0, errors.New("must be one ASCII character that is not white space")
@@ -134,8 +135,8 @@ func character(value string) (byte, error) {
 	return value[0], nil
 }
 
-// delimiters resolves the escapes and defaults of a reader's or writer's delimiters.
-func delimiters(field, line string, quote byte) (string, string, error) {
+// resolveDelimiters resolves the escapes and defaults of a reader's or writer's delimiters.
+func resolveDelimiters(field, line string, quote byte) (string, string, error) {
 	field = cmp.Or(csvscan.Unescape(field), ",")
 	line = cmp.Or(csvscan.Unescape(line), "\n")
 	switch {

@@ -91,7 +91,7 @@ func (d *Decoder) checkColumn(c Column) error {
 		return errors.New("it has no type")
 	case c.Constant != nil:
 		return parser.Append(&columns.New([]rows.Field{{Type: c.Type}})[0], &c.Type, []byte(*c.Constant))
-	case c.Index < ByName || c.Index == ByName && c.Name == "":
+	case c.Index < ByName || (c.Index == ByName && c.Name == ""):
 		return errors.New("it needs an index from 0, a name or a value")
 	case c.Index > 0 && d.options.Format.isJSON():
 		return fmt.Errorf("in %s, index 0 is the whole record and there is no index %d; "+
@@ -113,8 +113,8 @@ func (d *Decoder) parser(c Column) (convert.Parser, error) {
 
 func (c Column) byName() bool { return c.Constant == nil && c.Index == ByName }
 
-// withSchema returns a Decoder whose columns and schema are fixed, given the names
-// of a file's fields. Fields without a header have empty names.
+// withSchema returns a copy of d whose columns and schema are fixed, or d itself if they are already. names are those
+// of a file's fields, and are empty without a header.
 func (d *Decoder) withSchema(names []string) *Decoder {
 	if d.schema != nil {
 		return d

@@ -41,7 +41,7 @@ type candidate struct {
 	usualCount, firstUsual int
 }
 
-// trySplit splits the head by a delimiter, with the escapes that the head then shows.
+// trySplit splits the head by a delimiter. It detects the escapes anew, because they depend on the delimiter.
 func (r *Reader) trySplit(dialect csvscan.Dialect, delimiter string, head []byte, final bool) candidate {
 	dialect.Delimiter = delimiter
 	dialect = r.decoder.withEscapes(dialect, head, final)
@@ -63,7 +63,8 @@ func (c candidate) splitsFirst() bool { return len(c.sample) > 0 && len(c.sample
 // isEven reports whether all records have the usual width, from the first that has it.
 func (c candidate) isEven() bool { return c.firstUsual+c.usualCount == len(c.sample) }
 
-// findDialect returns the dialect in which the file's head is a table. With isGiven, the delimiter is only checked.
+// findDialect returns the dialect in which the file's head is a table. isGiven says that the job or the file names the
+// delimiter, which is then only checked.
 func (r *Reader) findDialect(dialect csvscan.Dialect, isGiven bool) (csvscan.Dialect, error) {
 	d := r.decoder
 	head, final, err := r.input.window(headBytes)
@@ -76,36 +77,36 @@ func (r *Reader) findDialect(dialect csvscan.Dialect, isGiven bool) (csvscan.Dia
 	if !slices.ContainsFunc(usualDelimiters, isOther) {
 		return d.withEscapes(dialect, head, final), nil
 	}
-	usual := r.trySplit(dialect, dialect.Delimiter, head, final)
-	if len(usual.sample) == 0 {
-		return usual.dialect, nil
+	configured := r.trySplit(dialect, dialect.Delimiter, head, final)
+	if len(configured.sample) == 0 {
+		return configured.dialect, nil
 	}
-	// A job that reads only the first field, as a string, may mean whole lines. So no other delimiter is taken unasked.
+	// A job that reads only the first field, as a string, may mean whole lines. So its delimiter is only checked.
 	onlyCheck := isGiven || d.readsFirstFieldOnly()
-	if onlyCheck && (usual.splitsFirst() || d.meansWholeLines(dialect.Delimiter)) {
-		return usual.dialect, nil
+	if onlyCheck && (configured.splitsFirst() || d.meansWholeLines(dialect.Delimiter)) {
+		return configured.dialect, nil
 	}
-	others := r.otherCandidates(usual, head, final)
+	others := r.otherCandidates(configured, head, final)
 	if onlyCheck || !d.hasHeader() {
 		others = slices.DeleteFunc(others, func(c candidate) bool { return !c.splitsFirst() })
 	}
 	switch {
 	case len(others) == 0:
-		return usual.dialect, nil
+		return configured.dialect, nil
 	case onlyCheck:
-		return dialect, atLine(usual.sample[0].line, fmt.Errorf(
+		return dialect, atLine(configured.sample[0].line, fmt.Errorf(
 			"the fields are separated by %q, not %q; "+
 				"set fieldDelimiter, or read whole lines with fileFormat text and index 0",
 			others[0].dialect.Delimiter, dialect.Delimiter))
 	}
-	return d.chooseDialect(usual, others, head)
+	return d.chooseDialect(configured, others, head)
 }
 
 // otherCandidates returns the candidates for the other delimiters that make a table.
-func (r *Reader) otherCandidates(usual candidate, head []byte, final bool) (tables []candidate) {
-	dialect := usual.dialect
+func (r *Reader) otherCandidates(configured candidate, head []byte, final bool) (tables []candidate) {
+	dialect := configured.dialect
 	dialect.Backslash = r.decoder.csv.Backslash
-	sampled := head[:usual.sample[len(usual.sample)-1].end]
+	sampled := head[:configured.sample[len(configured.sample)-1].end]
 	for _, delimiter := range usualDelimiters {
 		isFree := delimiter != dialect.Delimiter && delimiter != dialect.LineEnd && delimiter[0] != dialect.Quote
 		if !isFree || !bytes.Contains(sampled, []byte(delimiter)) {
@@ -148,8 +149,8 @@ func (d *Decoder) chooseDialect(comma candidate, tables []candidate, head []byte
 }
 
 // prefer keeps the candidates that pass a test, unless none does.
-func prefer(candidates []candidate, passes func(candidate) bool) []candidate {
-	kept := slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return !passes(c) })
+func prefer(candidates []candidate, test func(candidate) bool) []candidate {
+	kept := slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return !test(c) })
 	if len(kept) == 0 {
 		return candidates
 	}
@@ -181,16 +182,17 @@ func isNumeric(t rows.Type) bool { return rows.Int <= t.Kind && t.Kind <= rows.D
 
 func (d *Decoder) readsFirstFieldOnly() bool {
 	return !d.allColumns && every(d.options.Columns, func(c Column) bool {
-		return c.Constant != nil || c.Index == 0 && c.Type.Kind == rows.String
+		return c.Constant != nil || (c.Index == 0 && c.Type.Kind == rows.String)
 	})
 }
 
-// meansWholeLines reports whether the job reads text as one field, or by a delimiter picked never to occur.
+// meansWholeLines reports whether the job seems to want each line as one field: it needs no second field, and either
+// lists its columns in the format text or has a delimiter that was picked never to occur.
 func (d *Decoder) meansWholeLines(delimiter string) bool {
 	needsMore := !d.allColumns && slices.ContainsFunc(d.options.Columns, func(c Column) bool {
 		return c.Constant == nil && c.Index > 0
 	})
 	// \x01, the last of the usual delimiters, is also what jobs pick to split nothing.
 	isUnusual := !slices.Contains(usualDelimiters[:len(usualDelimiters)-1], delimiter)
-	return !needsMore && (isUnusual || d.options.Format == Text && !d.allColumns)
+	return !needsMore && (isUnusual || (d.options.Format == Text && !d.allColumns))
 }

@@ -22,6 +22,7 @@
 //   - An entry is one file inside a zip archive. Any other input has a single entry with no name.
 //   - A title is the lines that some exports put above the header.
 //   - A dialect is the delimiters, quote and escapes of a CSV file.
+//   - A text is final if nothing follows it in the file. Any other text may end inside a record.
 //
 // # Sub-packages
 //

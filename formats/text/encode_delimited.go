@@ -12,14 +12,15 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// prepareDelimited checks the options of CSV or text, and returns the header line.
+// prepareDelimited checks the options of CSV or text, resolves the delimiters in e.options and sets e.special. It
+// returns the header line.
 func (e *Encoder) prepareDelimited() (header []byte, err error) {
 	o := &e.options
 	var quote byte
 	if o.Format == CSV {
 		quote = '"'
 	}
-	o.FieldDelimiter, o.LineDelimiter, err = delimiters(o.FieldDelimiter, o.LineDelimiter, quote)
+	o.FieldDelimiter, o.LineDelimiter, err = resolveDelimiters(o.FieldDelimiter, o.LineDelimiter, quote)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +29,7 @@ func (e *Encoder) prepareDelimited() (header []byte, err error) {
 	e.special = byteSet("\"\r\n" + o.FieldDelimiter + o.LineDelimiter)
 	null := o.NullFormat
 	hasDelimiter := strings.Contains(null, o.FieldDelimiter) || strings.Contains(null, o.LineDelimiter)
-	if hasDelimiter || quote != 0 && strings.HasPrefix(null, `"`) {
+	if hasDelimiter || (quote != 0 && strings.HasPrefix(null, `"`)) {
 		return nil, fmt.Errorf("nullFormat %q holds a delimiter or starts with a quote", null)
 	}
 	for i, name := range o.Header {
@@ -51,7 +52,7 @@ func (e *Encoder) delimitedValue(index int, column arrow.Array) valueWriter {
 	t := e.schema.Fields[index].Type
 	printer := e.rules.Printer(t, column)
 	hasNulls := column.NullN() > 0
-	isText := t.Kind == rows.String || (t.Kind == rows.Binary || t.Kind == rows.Fixed) && !e.rules.Base64
+	isText := t.Kind == rows.String || ((t.Kind == rows.Binary || t.Kind == rows.Fixed) && !e.rules.Base64)
 	lead := e.options.FieldDelimiter
 	if index == 0 {
 		lead = ""
@@ -74,8 +75,9 @@ const textRemedy = ", which text cannot escape; write files with fileFormat csv"
 
 var errLineEnd = errors.New("the value holds a line end" + textRemedy)
 
-// quoteOrCheck makes sure that the value at dst[start:] reads back as it is. CSV quotes it if need be, and text, which
-// has no quotes, refuses it. index is the value's column.
+// quoteOrCheck makes sure that the value at dst[start:] reads back as it is. In CSV it adds quotes if need be. The
+// format text has no quotes, so there it refuses such a value. It also applies GuardFormulas. index is the value's
+// column.
 func (e *Encoder) quoteOrCheck(dst []byte, start, index int, isText bool) ([]byte, error) {
 	o := &e.options
 	if o.GuardFormulas && isText && isFormula(dst[start:]) {
@@ -133,7 +135,8 @@ func (e *Encoder) hasSpecial(value []byte) bool {
 	return false
 }
 
-// isFormula looks past spaces and quotes, which spreadsheets may strip.
+// isFormula reports whether a spreadsheet could run the value. It skips leading spaces and quotes, which spreadsheets
+// may strip.
 func isFormula(value []byte) bool {
 	value = bytes.TrimLeft(value, ` "`)
 	if len(value) == 0 {
@@ -143,13 +146,13 @@ func isFormula(value []byte) bool {
 	return strings.ContainsRune("=+-@\t\r\n＝＋－＠", first)
 }
 
-// needsQuotes also keeps a value from being trimmed, or taken for null, a
+// needsQuotes reports whether a CSV value has a special byte, or without quotes would be trimmed or taken for null, a
 // comment or a byte-order mark.
 func (e *Encoder) needsQuotes(value []byte, index int) bool {
 	if len(value) == 0 || value[0] <= ' ' || value[len(value)-1] <= ' ' || string(value) == e.options.NullFormat {
 		return true
 	}
-	return e.hasSpecial(value) || index == 0 && (value[0] == '#' || bytes.HasPrefix(value, []byte("\ufeff")))
+	return e.hasSpecial(value) || (index == 0 && (value[0] == '#' || bytes.HasPrefix(value, []byte("\ufeff"))))
 }
 
 // quoteTail quotes dst[start:] in place, moving from its end.

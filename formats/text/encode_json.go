@@ -12,13 +12,14 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// prepareJSON returns what surrounds the rows of JSON or JSONL.
+// prepareJSON checks the options of JSON or JSONL, resolves the delimiters in e.options and sets e.keys. It returns the
+// text before and after the rows.
 func (e *Encoder) prepareJSON() (opening, closing []byte, err error) {
 	o := &e.options
 	if o.GuardFormulas {
 		return nil, nil, errors.New("the guard against formulas is for csv and text only")
 	}
-	o.FieldDelimiter, o.LineDelimiter, err = delimiters("", o.LineDelimiter, 0)
+	o.FieldDelimiter, o.LineDelimiter, err = resolveDelimiters("", o.LineDelimiter, 0)
 	if err != nil || strings.Trim(o.LineDelimiter, "\r\n") != "" {
 		return nil, nil, fmt.Errorf(`lineDelimiter must be \n or \r\n in %s`, o.Format)
 	}

@@ -23,13 +23,13 @@ type Encoder struct {
 	codec   compression.Codec
 	// opening and closing surround a file's rows.
 	opening, closing []byte
-	// commaBytes is the size of the comma that starts each row of a JSON array. A Writer drops a file's first.
+	// commaBytes is the size of the comma that starts each row of a JSON array. A Writer drops it from the first row.
 	commaBytes int
 	// For CSV and text: the bytes that may call for quotes, or in text make a row dirty.
 	special [256]bool
 	// For JSON: what stands before each value.
 	keys [][]byte
-	// rowBytes is the last batch's mean, by which to size the next one's buffer.
+	// rowBytes is a little over the mean size of the last batch's rows. It sizes the next batch's buffer.
 	rowBytes atomic.Int64
 }
 

@@ -46,22 +46,23 @@ func (d *Decoder) withEscapes(dialect csvscan.Dialect, head []byte, final bool) 
 	return dialect
 }
 
-// beforeEscapedQuote returns the length of the records before the one with the file's first \", or -1 if the text
+// lengthBeforeEscapedQuote returns the length of the records before the one with the file's first \", or -1 if the text
 // does not reach that far.
-func (r *Reader) beforeEscapedQuote(text []byte, final bool) int {
+func (r *Reader) lengthBeforeEscapedQuote(text []byte, final bool) int {
 	if !r.escapes.active {
 		return -1
 	}
 	at := indexEscapedQuote(text, r.scanner.Quote)
 	// Cut needs to see past a line end that could be the start of a longer delimiter.
 	end := at + max(0, len(r.scanner.Delimiter)-len(r.scanner.LineEnd))
-	if at < 0 || end > len(text) && !final {
+	if at < 0 || (end > len(text) && !final) {
 		return -1
 	}
 	return r.scanner.Cut(text[:min(end, len(text))])
 }
 
-// detectEscapes chooses the dialect for the rest of the file, whose next record has the first \".
+// detectEscapes chooses the dialect for the rest of the file, whose next record has the first \". It may replace
+// r.layout and r.scanner.
 func (r *Reader) detectEscapes() error {
 	r.escapes.active = false
 	text, final, err := r.input.window(headBytes)

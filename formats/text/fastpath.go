@@ -22,12 +22,12 @@ type fastPath struct {
 func (w *blockParser) readSimilarLines(fields, next int) int {
 	g := &w.fastPath.grid
 	// A line with more than maxFields is good only if the extra ones are empty, which the grid does not check.
-	if !g.ShouldTry() || w.maxFields > 0 && fields > w.maxFields {
+	if !g.ShouldTry() || (w.maxFields > 0 && fields > w.maxFields) {
 		return next
 	}
 	fieldOf := func(column int) int {
 		if w.fields[column] >= fields {
-			return absent
+			return noField
 		}
 		return w.fields[column]
 	}
@@ -51,7 +51,7 @@ func (l *fileLayout) startsLikeHeader(row []byte) bool {
 	return len(l.header) > 0 && bytes.HasPrefix(bytes.TrimPrefix(row, []byte("\ufeff")), l.header)
 }
 
-// readSimilarJSONLines is readSimilarLines for JSONL. The record is the good one, as written.
+// readSimilarJSONLines is readSimilarLines for JSONL. record is the text of the good record that was just read.
 func (w *blockParser) readSimilarJSONLines(record []byte, next int) int {
 	f := &w.fastPath
 	if w.dialect.LineEnd != "\n" || !f.grid.ShouldTry() || w.readsWholeRecord() {
@@ -85,8 +85,8 @@ func (f *fastPath) addJSONLines(text []byte) {
 	}
 }
 
-// checkUnreadFields ends the run at an invalid value under a key that no column has exactly. If the job reads all
-// columns, any value there but null would be lost, and ends it too.
+// checkUnreadFields checks the values under the keys that match no column exactly. It ends the run at one that is
+// invalid JSON. If the job reads all columns, it ends the run at any but null, because that value would be lost.
 func (w *blockParser) checkUnreadFields(fields int) {
 	f := &w.fastPath
 	isHarmless := func(cell []byte) bool {

@@ -20,7 +20,7 @@ func (r *Reader) start(name string, content io.Reader) error {
 		return err
 	}
 	r.input = inputBuffer{source: text, buffer: r.input.buffer, line: 1, lineEnd: []byte("\n")}
-	r.splitter = outside
+	r.splitter = outsideArray
 	r.format = d.options.Format
 	r.escapes = escapeDetector{}
 	r.missingKeys = nil
@@ -39,7 +39,7 @@ func (r *Reader) start(name string, content io.Reader) error {
 	if d.options.Format == JSON {
 		l.dialect.LineEnd = "\n"
 	} else if l.dialect.LineEnd == "" {
-		l.dialect.LineEnd = csvscan.LineEnd(head, l.dialect.Quote)
+		l.dialect.LineEnd = csvscan.DetectLineEnd(head, l.dialect.Quote)
 	} else if err := checkLineEnd(head, l.dialect.LineEnd); err != nil && final {
 		return err
 	}
@@ -113,7 +113,7 @@ func (r *Reader) skipLines(count int) error {
 			r.input.skip(len(text))
 			return nil
 		case size >= limit:
-			return r.tooLong()
+			return r.tooLongError()
 		default:
 			size *= 2
 		}
@@ -124,7 +124,7 @@ func (r *Reader) skipLines(count int) error {
 // peekHead is peek for text whose names will be used, and so must be UTF-8.
 func (r *Reader) peekHead(splitter *jsonSplitter) ([]byte, []span, error) {
 	text, spans, err := r.peek(headBytes, splitter)
-	if at, invalid := charset.Invalid(text); invalid != nil {
+	if at, invalid := charset.FirstInvalid(text); invalid != nil {
 		err = r.input.errorAt(at, invalid)
 	}
 	return text, spans, err

@@ -9,8 +9,8 @@ import (
 	"lakefeed/formats/internal/csvscan"
 )
 
-// absent is the field of a column that a file lacks.
-const absent = -1
+// noField is the field index of a constant column, or of a column that the file lacks.
+const noField = -1
 
 func (d *Decoder) hasHeader() bool { return d.options.SkipHeader || d.needsNames() }
 
@@ -56,15 +56,15 @@ func (r *Reader) startDelimited(l *fileLayout) error {
 	return nil
 }
 
-// sampleTable detects the dialect, and returns the first records. An empty file has none.
+// sampleTable detects the dialect, sets it in l and r.scanner, and returns the first records. An empty file has none.
 func (r *Reader) sampleTable(l *fileLayout) ([]sampleRecord, error) {
 	isGiven, err := r.readSeparatorLine(l)
 	if err != nil {
 		return nil, err
 	}
-	usual := l.dialect
+	configured := l.dialect
 	for {
-		l.dialect, err = r.findDialect(usual, isGiven || r.decoder.csv.delimiterGiven)
+		l.dialect, err = r.findDialect(configured, isGiven || r.decoder.csv.delimiterGiven)
 		if err != nil {
 			return nil, err
 		}
@@ -84,20 +84,21 @@ func (r *Reader) sampleTable(l *fileLayout) ([]sampleRecord, error) {
 // checkQuotes refuses a header with broken quotes, which may have swallowed the rows below it.
 func (r *Reader) checkQuotes(header sampleRecord) error {
 	r.scanner.Scan(append(bytes.Clone(header.raw), r.input.lineEnd...), 0)
-	if r.scanner.Status != csvscan.Whole {
+	if r.scanner.Status != csvscan.OK {
 		return atLine(header.line, fmt.Errorf("the header is broken: %s", statusReasons[r.scanner.Status]))
 	}
 	return nil
 }
 
-// findFields places the columns among the names of a file's fields, which are empty without a header.
+// findFields sets l.fields and the bounds on a record's width. names are those of the file's fields, and are empty
+// without a header.
 func (l *fileLayout) findFields(names []string) error {
 	l.fields = make([]int, len(l.options.Columns))
 	for i, c := range l.options.Columns {
 		var err error
 		switch {
 		case c.Constant != nil:
-			l.fields[i] = absent
+			l.fields[i] = noField
 		case c.byName():
 			l.fields[i], err = l.findName(names, c.Name)
 		default:
@@ -131,7 +132,7 @@ func (l *fileLayout) followIndex(names []string, index int) (int, error) {
 	}
 	name := nameAt(l.firstHeader)
 	if l.allColumns && l.header != nil && name == "" && index >= len(names) {
-		return absent, nil
+		return noField, nil
 	}
 	if name == nameAt(names) {
 		return index, nil
@@ -140,9 +141,9 @@ func (l *fileLayout) followIndex(names []string, index int) (int, error) {
 	isMissing := !slices.ContainsFunc(names, isName)
 	switch {
 	case isMissing && l.allColumns:
-		return absent, nil
+		return noField, nil
 	case isMissing, count(l.firstHeader, isName) > 1:
-		return 0, l.headerDiffers(names)
+		return 0, l.headerDiffersError(names)
 	}
 	return l.findName(names, name)
 }
@@ -151,17 +152,17 @@ func (l *fileLayout) followIndex(names []string, index int) (int, error) {
 func (l *fileLayout) checkAllRead(names []string) error {
 	isRead := make([]bool, l.maxFields)
 	for _, field := range l.fields {
-		if field != absent {
+		if field != noField {
 			isRead[field] = true
 		}
 	}
 	if slices.Contains(isRead, false) {
-		return l.headerDiffers(names)
+		return l.headerDiffersError(names)
 	}
 	return nil
 }
 
-func (l *fileLayout) headerDiffers(names []string) error {
+func (l *fileLayout) headerDiffersError(names []string) error {
 	return fmt.Errorf("the header has %s, but the first file's has %s; list the columns that all files have by name, "+
 		"or replace skipHeader by skipLines to read by position", formatNames(names), formatNames(l.firstHeader))
 }

@@ -13,14 +13,15 @@ import (
 )
 
 const (
-	// maxTitleRecords is the most records that are skipped unasked. More may be a table of their own.
+	// maxTitleRecords is the longest title that is skipped without skipLines. A longer one may be a table of its own.
 	maxTitleRecords = 10
 	// minTableRows is the fewest rows below a header that make a table.
 	minTableRows = 2
 )
 
-// findHeader returns the header's index among the first records. Those above it are a title. A title is skipped only
-// where the file proves it to be one, because taking a row for the header would lose that row.
+// findHeader returns the header's index among the first records. The records above it are a title. A title is skipped
+// only where the file proves it to be one, because taking a row for the header would lose that row. In doubt,
+// findHeader fails or sets l.possibleHeaderLine.
 func (l *fileLayout) findHeader(d *Decoder, sample []sampleRecord) (int, error) {
 	o := &d.options
 	if o.SkipLinesGiven && o.SkipLines == 0 {
@@ -80,7 +81,7 @@ func (d *Decoder) likelyHeader(sample []sampleRecord, foundDelimiter bool) (at i
 	}
 	// Lines of one field above a few narrow ones could also be a single column whose values hold the delimiter.
 	isOneCell := func(r sampleRecord) bool {
-		return usedWidth(r.fields) == 1 && (len(r.fields) > 1 || width > 2 && !foundDelimiter)
+		return usedWidth(r.fields) == 1 && (len(r.fields) > 1 || (width > 2 && !foundDelimiter))
 	}
 	isHeader := isSetApart(sample, at) || d.labelsTypedColumn(header, sample[at+1:]) || every(sample[:at], isOneCell)
 	titleIsTable := usedWidth(first.fields) > 1 && first.looksLikeNames() && at > minTableRows &&
@@ -160,5 +161,5 @@ var missingValueWords = []string{"", "-", "?", `\n`, "na", "n/a", "#n/a", "nan",
 // isMissingValue reports whether a cell is what people put where they have no value.
 func (d *Decoder) isMissingValue(field string) bool {
 	null := d.options.NullFormat
-	return null != nil && field == *null || slices.Contains(missingValueWords, strings.ToLower(field))
+	return (null != nil && field == *null) || slices.Contains(missingValueWords, strings.ToLower(field))
 }

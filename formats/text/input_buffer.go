@@ -57,8 +57,9 @@ func (s *inputBuffer) skip(size int) {
 	s.text = s.text[size:]
 }
 
-// take consumes and returns size bytes, in exchange for a spare buffer. Either they or the text after them must be
-// copied to the spare, and it copies the smaller part.
+// take consumes size bytes and returns them in a buffer that the caller owns. The caller gives up spare. If it can,
+// take copies only the smaller part: either those bytes go into spare, or the text after them does and spare becomes
+// s.buffer.
 func (s *inputBuffer) take(size int, spare []byte) []byte {
 	text := s.text[:size]
 	s.skip(size)

@@ -17,13 +17,14 @@ import (
 const (
 	// maxKeys bounds the columns of a job that has no column list.
 	maxKeys = 10_000
-	// A nested object whose names are data is a map, and stays JSON text, since a struct holds every member in every
-	// row. It counts as one beyond any of these limits.
+
+	// A nested object beyond any of the limits below is taken for a map, whose names are data. It stays JSON text,
+	// because a struct would hold every member in every row.
 
 	// maxMembers bounds the names in one object, and maxPaths those in all objects together.
 	maxMembers = 256
 	maxPaths   = 20_000
-	// maxSparseness bounds an object's names for each member that the usual record has.
+	// maxSparseness bounds the ratio of all the names seen at a path to the members that one object has on average.
 	maxSparseness = 32
 )
 
@@ -47,7 +48,7 @@ func (d *Decoder) ScanKeys(input io.Reader) (*Keys, error) {
 	var parser jsonscan.Parser
 	err := d.eachBlock(input, func(b *Block) error {
 		k.hasRecords = true
-		b.eachValue(&parser, func(record jsonscan.Value) {
+		b.eachJSONRecord(&parser, func(record jsonscan.Value) {
 			if record.Kind() == jsonscan.Object {
 				k.observeObject(&k.root, record, d.options.NullFormat)
 			}
@@ -72,7 +73,7 @@ func (d *Decoder) FirstKeys(input io.Reader) (names []string, err error) {
 		return nil, err
 	}
 	var k Keys
-	block.eachValue(new(jsonscan.Parser), func(record jsonscan.Value) {
+	block.eachJSONRecord(new(jsonscan.Parser), func(record jsonscan.Value) {
 		if record.Kind() == jsonscan.Object {
 			k.observeObject(&k.root, record, nil)
 		}
@@ -106,7 +107,7 @@ func (d *Decoder) WithKeys(k *Keys) (*Decoder, error) {
 	keyed := *d
 	keyed.options.Columns = make([]Column, len(k.root.members))
 	for i, m := range k.root.members {
-		keyed.options.Columns[i] = Column{Name: m.name, Index: ByName, Type: m.rowType()}
+		keyed.options.Columns[i] = Column{Name: m.name, Index: ByName, Type: m.columnType()}
 	}
 	return keyed.withSchema(nil), nil
 }
@@ -117,7 +118,7 @@ type kinds uint8
 const (
 	booleans kinds = 1 << iota
 	numbers
-	// nonFiniteWords are the strings "NaN", "Infinity" and "-Infinity", which stand for numbers among numbers.
+	// nonFiniteWords are the strings "NaN", "Infinity" and "-Infinity", which count as floats beside numbers.
 	nonFiniteWords
 	texts
 	arrays
@@ -140,7 +141,7 @@ type valueStats struct {
 	members []*valueStats
 	byName  map[string]*valueStats
 	isMap   bool
-	// objects counts the objects, and present the members that they had.
+	// objects counts the objects seen, and present is the total of their members.
 	objects, present int64
 }
 
@@ -195,7 +196,7 @@ func (s *valueStats) observeNumber(n *jsonscan.Node) {
 	whole, scale := number.Extent()
 	s.whole = max(s.whole, whole)
 	s.scale = max(s.scale, scale)
-	s.notLong = s.notLong || n.Kind != jsonscan.Integer && string(n.Raw) != "-0"
+	s.notLong = s.notLong || (n.Kind != jsonscan.Integer && string(n.Raw) != "-0")
 	if n.Kind != jsonscan.Fraction && !s.notDouble {
 		v, exact, ok := scalars.ParseFloat(n.Raw, 64)
 		printed, _ := scalars.ParseNumber(strconv.AppendFloat(nil, v, 'e', -1, 64))
@@ -211,7 +212,8 @@ func (k *Keys) elementOf(s *valueStats) *valueStats {
 	return s.element
 }
 
-// memberOf returns the statistics of an object's member, which is likely at this position. It returns nil for a map.
+// memberOf returns the statistics of an object's member, and adds them if the name is new. position is where to look
+// first. It returns nil if s is a map, or has just become one by exceeding a limit.
 func (k *Keys) memberOf(s *valueStats, name string, position int) *valueStats {
 	if position < len(s.members) && s.members[position].name == name {
 		return s.members[position]
@@ -264,8 +266,8 @@ func (k *Keys) merge(s, other *valueStats) {
 	}
 }
 
-// rowType returns the type that holds every value exactly. Where there is none, values are kept as text.
-func (s *valueStats) rowType() rows.Type {
+// columnType returns the type that holds every value exactly. Where there is none, values are kept as text.
+func (s *valueStats) columnType() rows.Type {
 	switch {
 	case s.kinds == booleans:
 		return rows.Type{Kind: rows.Boolean}
@@ -280,7 +282,7 @@ func (s *valueStats) rowType() rows.Type {
 	case s.kinds == objects && s.isStruct():
 		t := rows.Type{Kind: rows.Struct}
 		for _, m := range s.members {
-			t.Fields = append(t.Fields, rows.Field{Name: m.name, Type: m.rowType()})
+			t.Fields = append(t.Fields, rows.Field{Name: m.name, Type: m.columnType()})
 		}
 		return t
 	}
@@ -290,7 +292,7 @@ func (s *valueStats) rowType() rows.Type {
 func (s *valueStats) listType() rows.Type {
 	element := rows.Field{Name: "element", Type: rows.Type{Kind: rows.String}}
 	if s.element != nil {
-		element.Type = s.element.rowType()
+		element.Type = s.element.columnType()
 		// As text, the whole array keeps the difference between 1 and "1".
 		if element.Type.Kind == rows.String && s.element.kinds&^(texts|nonFiniteWords) != 0 {
 			return element.Type

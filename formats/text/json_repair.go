@@ -13,7 +13,7 @@ func parseRecord(parser *jsonscan.Parser, raw []byte) (value jsonscan.Value, isR
 	if err == nil {
 		return value, false, nil
 	}
-	// The first error is the one whose offset is in the user's text.
+	// If the repair fails too, the first error is returned, because its offset is in the text that the user wrote.
 	if value, again := parser.Parse(repair(raw)); again == nil {
 		return value, true, nil
 	}

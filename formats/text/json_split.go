@@ -10,30 +10,30 @@ import (
 type span struct{ start, end int }
 
 // jsonSplitter finds the records of a JSON file: the elements of its outermost arrays, and the objects outside them.
-// Its value is its state between two calls.
+// Its value is the state that split keeps from one call to the next.
 type jsonSplitter uint8
 
 const (
-	outside jsonSplitter = iota
+	outsideArray jsonSplitter = iota
 	beforeElement
 	afterElement
 )
 
 var errCutOff = errors.New("the record that starts here never ends; the file is cut off")
 
-// split returns up to limit records, and the number of bytes that it has passed. With an error, that is the offset of
-// the fault. It only matches brackets: the parser checks the rest.
+// split returns up to limit records, and the number of bytes that it has consumed. With an error, that number is the
+// offset of the fault. split only matches brackets: the parser checks the rest.
 func (state *jsonSplitter) split(text []byte, final bool, limit int) (spans []span, i int, err error) {
 	for i < len(text) && len(spans) < limit {
 		switch c := text[i]; {
 		case c == ' ' || c == '\n' || c == '\r' || c == '\t':
-		case *state == outside && c == '[', *state == afterElement && c == ',':
+		case *state == outsideArray && c == '[', *state == afterElement && c == ',':
 			*state = beforeElement
-		case *state != outside && c == ']':
-			*state = outside
+		case *state != outsideArray && c == ']':
+			*state = outsideArray
 		case *state == afterElement:
 			return nil, i, unexpected("',' or ']'", text[i:])
-		case *state == outside && c != '{':
+		case *state == outsideArray && c != '{':
 			return nil, i, unexpected("a JSON array or object", text[i:])
 		default:
 			size, err := valueSize(text[i:])
@@ -53,7 +53,7 @@ func (state *jsonSplitter) split(text []byte, final bool, limit int) (spans []sp
 		}
 		i++
 	}
-	if final && i == len(text) && *state != outside {
+	if final && i == len(text) && *state != outsideArray {
 		return nil, i, errors.New("the array is never closed; the file is cut off")
 	}
 	return spans, i, nil

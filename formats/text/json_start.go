@@ -11,9 +11,9 @@ import (
 )
 
 var (
-	// indented starts a JSON document of several lines, and objectArray one that may be a single line.
-	indented    = regexp.MustCompile(`^\s*[\[{][ \t]*[\r\n]`)
-	objectArray = regexp.MustCompile(`^\s*\[\s*\{`)
+	// multiLineStart starts a JSON document of several lines, and objectArrayStart one that may be a single line.
+	multiLineStart   = regexp.MustCompile(`^\s*[\[{][ \t]*[\r\n]`)
+	objectArrayStart = regexp.MustCompile(`^\s*\[\s*\{`)
 )
 
 // startJSON examines the first records of JSON or JSONL: whether JSONL is really JSON, how it writes numbers, and
@@ -25,7 +25,7 @@ func (r *Reader) startJSON(l *fileLayout) error {
 		if err != nil {
 			return err
 		}
-		if indented.Match(head) || (d.allColumns || d.needsNames()) && objectArray.Match(head) {
+		if multiLineStart.Match(head) || ((d.allColumns || d.needsNames()) && objectArrayStart.Match(head)) {
 			r.format, l.format = JSON, JSON
 		}
 	}
@@ -50,7 +50,7 @@ func (r *Reader) startJSON(l *fileLayout) error {
 			break
 		}
 		if !hasKey && r.missingKeys == nil && record.Len() > 0 {
-			r.missingKeys = r.input.errorAt(s.start, l.lacksKeys(record))
+			r.missingKeys = r.input.errorAt(s.start, l.missingKeysError(record))
 		}
 	}
 	l.markAmbiguousPoints(seen)
@@ -65,7 +65,7 @@ func (r *Reader) startJSON(l *fileLayout) error {
 	return nil
 }
 
-func (d *Decoder) lacksKeys(record jsonscan.Value) error {
+func (d *Decoder) missingKeysError(record jsonscan.Value) error {
 	var names []string
 	for member := range record.Children() {
 		names = append(names, member.Name())
@@ -96,7 +96,7 @@ func (r *Reader) lookForKeys(b *Block) {
 	if r.missingKeys == nil {
 		return
 	}
-	b.eachValue(new(jsonscan.Parser), func(record jsonscan.Value) {
+	b.eachJSONRecord(new(jsonscan.Parser), func(record jsonscan.Value) {
 		if record.Kind() == jsonscan.Object && r.decoder.hasKey(record) {
 			r.missingKeys = nil
 		}
@@ -105,7 +105,7 @@ func (r *Reader) lookForKeys(b *Block) {
 
 // matches reports whether a column's name is that of a key or of a header's field.
 func (d *Decoder) matches(column, key string) bool {
-	return column == key || !d.csv.exactNames && strings.EqualFold(column, key)
+	return column == key || (!d.csv.exactNames && strings.EqualFold(column, key))
 }
 
 // firstRecords returns where the first records lie in the input's text. It consumes only text that has no records.

@@ -27,7 +27,7 @@ func (l *fileLayout) suggestsDecimalComma(seen columnEvidence) bool {
 	hasComma := slices.ContainsFunc(seen, func(s convert.LocaleEvidence) bool { return s.Comma })
 	hasPoint := slices.ContainsFunc(seen, func(s convert.LocaleEvidence) bool { return s.Point })
 	// Spreadsheets use semicolons in the countries that have a decimal comma.
-	return hasComma || l.foundDelimiter && l.dialect.Delimiter == ";" && !hasPoint
+	return hasComma || (l.foundDelimiter && l.dialect.Delimiter == ";" && !hasPoint)
 }
 
 // markAmbiguousPoints decides, from the first records, which columns must not take 1.234 at face value.
@@ -40,8 +40,8 @@ func (l *fileLayout) markAmbiguousPoints(seen columnEvidence) {
 	}
 }
 
-// finishEvidence draws the conclusions from a whole file. It fails if decimal commas turned up only after the first
-// records, because blocks may then have taken 1.234 at face value already.
+// finishEvidence sets PointInDoubt in seen if the whole file suggests decimal commas. It fails if they turned up only
+// after the first records, because blocks may then have read 1.234 with a decimal point already.
 func (l *fileLayout) finishEvidence(seen columnEvidence) error {
 	if l.options.DecimalMark != 0 || !l.suggestsDecimalComma(seen) {
 		return nil
@@ -72,13 +72,13 @@ func (d *Decoder) scanLocaleEvidence(reopen func() io.ReadCloser) (_ map[string]
 			layouts = append(layouts, l)
 		}
 		if l.format.isJSON() {
-			b.eachValue(&parser, func(record jsonscan.Value) { l.observeMembers(seen[l.entry], record) })
+			b.eachJSONRecord(&parser, func(record jsonscan.Value) { l.observeMembers(seen[l.entry], record) })
 			return nil
 		}
 		s := csvscan.NewScanner(l.dialect)
 		for at := 0; at < len(*b.buffer); {
 			at = s.Scan(*b.buffer, at)
-			if s.Status == csvscan.Whole {
+			if s.Status == csvscan.OK {
 				observeFields(l, seen[l.entry], s.Fields)
 			}
 		}
@@ -102,7 +102,7 @@ func observeFields[T string | []byte](l *fileLayout, seen columnEvidence, fields
 		return
 	}
 	for i, at := range l.fields {
-		if at != absent && at < len(fields) && convert.DependsOnLocale(l.options.Columns[i].Type.Kind) {
+		if at != noField && at < len(fields) && convert.DependsOnLocale(l.options.Columns[i].Type.Kind) {
 			l.observe(seen, i, []byte(fields[at]))
 		}
 	}

@@ -26,7 +26,7 @@ func hasText(field []byte) bool { return len(field) > 0 }
 // isSkipped reports whether skipEmptyRecords drops the record. Text has no
 // quotes to mark a row of nulls with, so there only an empty line counts.
 func (d *Decoder) isSkipped(s *csvscan.Scanner) bool {
-	return d.csv.skipEmpty && !s.Quoted && s.Status == csvscan.Whole &&
+	return d.csv.skipEmpty && !s.Quoted && s.Status == csvscan.OK &&
 		!slices.ContainsFunc(s.Fields, hasText) && (len(s.Fields) == 1 || d.options.Format == CSV)
 }
 
@@ -38,7 +38,7 @@ func (w *blockParser) readDelimited() error {
 		case s.Status == csvscan.Comment:
 		case s.Status == csvscan.Unclosed:
 			return atLine(w.lineAt(start), errors.New(statusReasons[s.Status]))
-		case s.Status != csvscan.Whole:
+		case s.Status != csvscan.OK:
 			w.finishRecord(start, s.Raw, errors.New(statusReasons[s.Status]))
 		case !s.Ended && string(s.Raw) == "\x1a": // DOS's end of file
 		case w.hasTitle && string(s.Raw) == codeFence: // the opening fence was skipped as the title

@@ -72,8 +72,8 @@ type fileLayout struct {
 // cause but not the file.
 func (d *Decoder) Open(input io.Reader) (*Reader, error) { return d.OpenRepeatable(input, nil) }
 
-// OpenRepeatable is Open for a file that reopen gives again from its start. Only then can the rest of a column show
-// how to read 01/02/2024 or 7,25. Block.Parse may call reopen, once for the file.
+// OpenRepeatable is Open for a file that can be read twice: reopen returns it again from its start. The second read
+// lets the rest of a column decide how to read 01/02/2024 or 7,25. Block.Parse calls reopen at most once for the file.
 func (d *Decoder) OpenRepeatable(input io.Reader, reopen func() io.ReadCloser) (*Reader, error) {
 	archive, err := compression.Open(input, compression.Options{
 		Codec: d.codec, MaxExpansion: d.options.MaxExpansion, TempDir: d.options.TempDir,
@@ -108,7 +108,7 @@ func (d *Decoder) eachBlock(input io.Reader, visit func(*Block) error) (err erro
 		}
 		if err == nil {
 			err = visit(block)
-			buffers.Put(block.buffer)
+			blockBuffers.Put(block.buffer)
 		}
 		if err != nil {
 			return err
@@ -143,9 +143,8 @@ func (l *fileLayout) foundEscapes() bool { return l.dialect.Backslash && l.csv.f
 // asked for and the file is empty.
 func (r *Reader) Schema() *rows.Schema { return r.decoder.withSchema(nil).schema }
 
-// Pinned returns a Decoder that gives every file this file's Schema, which
-// otherwise depends on each file's header or width. After a file with no
-// fields it returns the Decoder that opened it.
+// Pinned returns a Decoder that reads every later file with this file's Schema. Otherwise the schema depends on each
+// file's header or width. If this file has no fields, Pinned returns the Decoder that opened it.
 func (r *Reader) Pinned() *Decoder {
 	if r.decoder.allColumns {
 		return r.decoder
@@ -206,7 +205,7 @@ func (r *Reader) cutBlock() (*Block, error) {
 	if r.format != JSON {
 		text = r.limitLines(text)
 	}
-	if len(text) == 0 || r.format == JSON && len(spans) == 0 {
+	if len(text) == 0 || (r.format == JSON && len(spans) == 0) {
 		r.input.skip(len(text))
 		return nil, nil
 	}
@@ -215,7 +214,7 @@ func (r *Reader) cutBlock() (*Block, error) {
 	}
 	block := &Block{
 		layout: r.layout,
-		buffer: buffers.Get().(*[]byte),
+		buffer: blockBuffers.Get().(*[]byte),
 		size:   len(text),
 		spans:  spans,
 		line:   r.input.line,
@@ -224,7 +223,7 @@ func (r *Reader) cutBlock() (*Block, error) {
 	return block, nil
 }
 
-// limitLines shortens whole records to about maxBlockRecords lines.
+// limitLines cuts text to about maxBlockRecords lines, at the end of a record.
 func (r *Reader) limitLines(text []byte) []byte {
 	limit := r.maxBlockRecords()
 	for {
@@ -232,7 +231,7 @@ func (r *Reader) limitLines(text []byte) []byte {
 		if lines <= limit {
 			return text
 		}
-		size := r.wholeLines(text[:len(text)/lines*limit])
+		size := r.wholeRecordsLength(text[:len(text)/lines*limit])
 		if size == 0 {
 			return text
 		}
@@ -240,8 +239,8 @@ func (r *Reader) limitLines(text []byte) []byte {
 	}
 }
 
-// buffers holds the text of blocks that have been parsed, for reuse.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+// blockBuffers holds the text of blocks that have been parsed, for reuse.
+var blockBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (r *Reader) maxBlockRecords() int {
 	values := len(r.decoder.options.Columns)
@@ -251,7 +250,8 @@ func (r *Reader) maxBlockRecords() int {
 	return max(1, min(blockRecords, blockValues/max(1, values)))
 }
 
-// peek returns the whole records in about size bytes, without consuming them. It returns none only at the end.
+// peek returns the whole records in about size bytes, without consuming them. It returns none only at the end. For JSON
+// it advances splitter past them, and at the first \" of a CSV file it may change the dialect.
 func (r *Reader) peek(size int, splitter *jsonSplitter) (text []byte, spans []span, err error) {
 	limit := r.decoder.options.MaxRecordBytes
 	for size = min(size, limit); ; size = min(2*size, limit) {
@@ -260,7 +260,7 @@ func (r *Reader) peek(size int, splitter *jsonSplitter) (text []byte, spans []sp
 			return nil, nil, err
 		}
 		// The records before the first \" form a block of their own, as the dialect may change there.
-		switch before := r.beforeEscapedQuote(text, final); {
+		switch before := r.lengthBeforeEscapedQuote(text, final); {
 		case before > 0:
 			return text[:before], nil, nil
 		case before == 0:
@@ -276,19 +276,19 @@ func (r *Reader) peek(size int, splitter *jsonSplitter) (text []byte, spans []sp
 				return nil, nil, r.input.errorAt(whole, err)
 			}
 		} else if !final {
-			whole = r.wholeLines(text)
+			whole = r.wholeRecordsLength(text)
 		}
 		if whole > 0 || final {
 			return text[:whole], spans, nil
 		}
 		if size == limit {
-			return nil, nil, r.tooLong()
+			return nil, nil, r.tooLongError()
 		}
 	}
 }
 
-// wholeLines returns the length of the whole records at the start of text, in any format but JSON.
-func (r *Reader) wholeLines(text []byte) int {
+// wholeRecordsLength returns the length of the whole records at the start of text, in any format but JSON.
+func (r *Reader) wholeRecordsLength(text []byte) int {
 	if r.format != JSONL {
 		return r.scanner.Cut(text)
 	}
@@ -310,7 +310,7 @@ func afterLast(text, separator []byte) []byte {
 	}
 }
 
-func (r *Reader) tooLong() error {
+func (r *Reader) tooLongError() error {
 	cause := "a quote may not be closed, or lineDelimiter may be wrong"
 	switch r.format {
 	case JSON:

@@ -12,7 +12,7 @@ import (
 // which would make a rerun give other rows.
 const firstTwoDigitYear = 1950
 
-// dateParser collects the fields of one date. It remembers a failure, so that the grammar reads straight through.
+// dateParser collects the fields of one date. A step that fails sets failed, so only Parse has to check.
 type dateParser struct {
 	rest   []byte
 	failed bool
@@ -25,15 +25,15 @@ type dateParser struct {
 	zoneName                           []byte
 }
 
-// Parse reads a whole text. Without HasZone, the moment is a wall-clock time
-// counted as if in UTC. A zone's name may be UTC, GMT or one that zone uses.
+// Parse reads a whole text. Without HasZone, the moment is a wall-clock time counted as if in UTC. If the text names a
+// zone, the name must be UTC, GMT or an abbreviation that the argument zone uses.
 func (p *Pattern) Parse(text []byte, zone *time.Location) (scalars.Moment, bool) {
 	r := dateParser{rest: text, year: 1970, month: 1, day: 1}
 	for i := range p.parts {
 		r.read(&p.parts[i])
 	}
 	if r.amOrPM > 0 {
-		r.failed = r.failed || r.amOrPM == 1 && r.hour > 12
+		r.failed = r.failed || (r.amOrPM == 1 && r.hour > 12)
 		r.hour = r.hour%12 + (r.amOrPM-1)*12
 	}
 	if r.beforeChrist {
@@ -112,7 +112,7 @@ func (r *dateParser) read(p *part) {
 }
 
 func (r *dateParser) accept(text string) bool {
-	if len(r.rest) < len(text) || r.rest[0] != text[0] || len(text) > 1 && string(r.rest[:len(text)]) != text {
+	if len(r.rest) < len(text) || r.rest[0] != text[0] || (len(text) > 1 && string(r.rest[:len(text)]) != text) {
 		return false
 	}
 	r.rest = r.rest[len(text):]
@@ -121,7 +121,7 @@ func (r *dateParser) accept(text string) bool {
 
 func (r *dateParser) number(p *part, lowest, highest int) int {
 	fewest, most := 1, 9
-	if p.fixed {
+	if p.fixedWidth {
 		fewest, most = p.count, p.count
 	}
 	n, i := 0, 0
@@ -136,7 +136,7 @@ func (r *dateParser) number(p *part, lowest, highest int) int {
 	return n
 }
 
-// name reads one of the names, whole or as three letters, and counts from 1.
+// name reads one of the names, in full or as its first three letters, and returns its position from 1.
 func (r *dateParser) name(names []string) int {
 	for i, name := range names {
 		for _, n := range [...]int{len(name), min(3, len(name))} {
@@ -169,15 +169,16 @@ func (r *dateParser) zone() {
 		return
 	}
 	digit := func(i int) bool { return i < len(r.rest) && r.rest[i]-'0' <= 9 }
-	two := part{count: 2, fixed: true}
-	minutes := 60 * r.number(&part{count: 2, fixed: digit(1)}, 0, 23)
+	two := part{count: 2, fixedWidth: true}
+	minutes := 60 * r.number(&part{count: 2, fixedWidth: digit(1)}, 0, 23)
 	if r.accept(":") || digit(0) {
 		minutes += r.number(&two, 0, 59)
 	}
 	r.offset = sign * minutes * 60
 }
 
-// resolveName accepts only the job's own abbreviations: CST is both China's and Chicago's.
+// resolveName sets the offset from a zone's abbreviation. It accepts only those that the job's zone uses near that
+// time, because abbreviations are ambiguous: CST is both China's and Chicago's.
 func (r *dateParser) resolveName(wall int64, zone *time.Location) {
 	for _, near := range [...]int64{wall - 86400, wall + 86400} {
 		if name, offset := time.Unix(near, 0).In(zone).Zone(); name == string(r.zoneName) {
@@ -190,8 +191,8 @@ func (r *dateParser) resolveName(wall int64, zone *time.Location) {
 
 var daysBefore = [...]int{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365}
 
-// Days counts the days from 1970 to a Gregorian date, if there is such a date.
-// It takes a fraction of the time of time.Date and a check of its result.
+// Days counts the days from 1970 to a Gregorian date, and reports whether there is such a date. It is faster than
+// calling time.Date and checking the result.
 func Days(year, month, day int) (int64, bool) {
 	if month < 1 || month > 12 {
 		return 0, false

@@ -23,16 +23,16 @@ type part struct {
 	letter  byte
 	count   int
 	literal string
-	// fixed says that the number touches another, so count is the width.
-	fixed bool
+	// fixedWidth says that no text separates this number from a neighbouring one, so it must have count digits.
+	fixedWidth bool
 }
 
 func (p part) numeric() bool {
-	return strings.IndexByte("ydDHkKhmsSu", p.letter) >= 0 || p.letter == 'M' && p.count < 3
+	return strings.IndexByte("ydDHkKhmsSu", p.letter) >= 0 || (p.letter == 'M' && p.count < 3)
 }
 
-// Compile reads a pattern. Y is the calendar year, as those who write it mean,
-// not Java's week-year. More than three S are a decimal fraction of a second.
+// Compile reads a pattern. Y is the calendar year, not Java's week-year, because that is what authors mean by it. More
+// than three S are a decimal fraction of a second.
 func Compile(text string) (*Pattern, error) {
 	p := &Pattern{text: text}
 	quoted := false
@@ -43,7 +43,7 @@ func Compile(text string) (*Pattern, error) {
 			i++
 		case c == '\'':
 			quoted = !quoted
-		case quoted || c|0x20 < 'a' || c|0x20 > 'z':
+		case quoted || (c|0x20) < 'a' || (c|0x20) > 'z':
 			p.addLiteral(text[i : i+1])
 		default:
 			count := len(text[i:]) - len(strings.TrimLeft(text[i:], text[i:i+1]))
@@ -90,9 +90,9 @@ func (p *Pattern) addLetter(letter byte, count int) error {
 	}
 	next := part{letter: letter, count: count}
 	if n := len(p.parts); n > 0 && next.numeric() {
-		p.parts[n-1].fixed = true
-		// 2024111 is no yyyyMMdd: it could be in January or November.
-		next.fixed = p.parts[n-1].numeric() && count > 1
+		p.parts[n-1].fixedWidth = true
+		// The last number needs its full width too: as yyyyMMdd, 2024111 could be in January or November.
+		next.fixedWidth = p.parts[n-1].numeric() && count > 1
 	}
 	p.parts = append(p.parts, next)
 	return nil
@@ -210,7 +210,7 @@ func appendZone(dst []byte, p part, name string, minutes int) []byte {
 	switch {
 	case p.letter == 'X' && p.count == 1 && minutes%60 == 0:
 		return dst
-	case p.letter == 'z' || p.letter == 'X' && p.count >= 3:
+	case p.letter == 'z' || (p.letter == 'X' && p.count >= 3):
 		dst = append(dst, ':')
 	}
 	return appendPadded(dst, minutes%60, 2)

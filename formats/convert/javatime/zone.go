@@ -2,9 +2,9 @@ package javatime
 
 import "time"
 
-// InZone returns the instant at which clocks in zone read what wall's clock reads. Where clocks change it follows
-// Java: a skipped time moves forward, and a repeated one is the later. time.Date may move a skipped midnight back,
-// into the day before.
+// InZone returns the instant at which clocks in zone show wall's date and time. Where clocks change it follows Java: a
+// skipped time moves forward, and a repeated time is the later of the two. time.Date is not used because it may move a
+// skipped midnight back, into the day before.
 func InZone(wall time.Time, zone *time.Location) time.Time {
 	const day = 24 * time.Hour
 	asUTC := wall.Add(offsetAt(wall, wall.Location()))

@@ -1,5 +1,5 @@
-// Package legacytime reads dates and times as Java's old classes meant them,
-// which Hive, Spark 2 and the ORC library write with.
+// Package legacytime corrects the dates and times that Hive, Spark 2 and the ORC library write with Java's old classes,
+// such as java.sql.Date.
 //
 // Those classes differ from java.time, and from Go, in two ways. Their calendar
 // is hybrid: Julian before 15 October 1582. And their time zones begin in 1900.
@@ -14,9 +14,9 @@ const (
 	gregorianStart = -141427
 )
 
-// FromHybridDay returns the Gregorian day with the year, month and day that the
-// hybrid calendar gives this one, which is the date that its writer meant.
-// A 29 February that only the Julian calendar has becomes 1 March, as in Spark.
+// FromHybridDay takes a day count of the hybrid calendar. It returns the count that shows the same year, month and day
+// in the Gregorian calendar, which is the date that the writer meant. A 29 February that only the Julian calendar has
+// becomes 1 March, as in Spark.
 func FromHybridDay(day int64) int64 {
 	if day >= gregorianStart {
 		return day

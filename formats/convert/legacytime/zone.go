@@ -41,8 +41,8 @@ func LoadZone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
-// Clock turns instants into clock times. It remembers the span of the last
-// offset, since neighbouring values usually share it, so it belongs to one goroutine.
+// Clock turns instants into wall-clock times. It caches the last offset with the period for which it holds, since
+// neighbouring values usually share it. A Clock belongs to one goroutine.
 type Clock struct {
 	Zone *time.Location
 	// Legacy applies today's standard time before 1900, as java.util.TimeZone does.
@@ -60,8 +60,8 @@ func (c *Clock) Local(instant int64) int64 {
 	return instant + c.offset
 }
 
-// Rebase returns the instant at which today's calendar and zone rules show the
-// date and time that the hybrid calendar and this clock show at the given one.
+// Rebase corrects an instant that the old classes wrote. It finds the date and time that they show for the instant, and
+// returns the instant that has this date and time under today's calendar and zone rules.
 func (c *Clock) Rebase(instant int64) int64 {
 	if instant >= year1900 {
 		return instant

@@ -6,8 +6,8 @@ import (
 	"strconv"
 )
 
-// ParseFloat is strconv.ParseFloat for a size of 32 or 64 bits, and also reports whether that loses no digit. The
-// float is exact if it prints as the same digits again. For an integer's text, it must be that very integer.
+// ParseFloat is strconv.ParseFloat for a size of 32 or 64 bits, and also reports whether the float loses no digit. The
+// float is exact if it prints as the same digits again. If the text is an integer, the float must equal it.
 func ParseFloat(text []byte, size int) (v float64, exact, ok bool) {
 	n, ok := ParseNumber(text)
 	if !ok {
@@ -34,8 +34,8 @@ func ParseFloat(text []byte, size int) (v float64, exact, ok bool) {
 // IsInteger reports whether a number is written without a point or an exponent.
 func IsInteger(text []byte) bool { return !bytes.ContainsAny(text, ".eE") }
 
-// NonFinite reads the words that stand for the floats that are not numbers.
-func NonFinite(text []byte) (float64, bool) {
+// ParseNonFinite reads the words that stand for the floats that are not numbers.
+func ParseNonFinite(text []byte) (float64, bool) {
 	switch string(text) {
 	case "NaN", "NAN":
 		return math.NaN(), true

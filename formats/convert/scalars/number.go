@@ -44,7 +44,7 @@ func ParseNumber(text []byte) (n Number, ok bool) {
 			return n, false
 		}
 		for _, c := range digits {
-			// Saturating is safe: no column holds a number anywhere near.
+			// The cap prevents an overflow. It changes no result, because no column holds such a number.
 			n.exponent = min(n.exponent*10+int(c-'0'), 1<<40)
 		}
 		if negative {
@@ -111,11 +111,12 @@ func (n Number) Decimal(precision, scale int) (decimal128.Num, bool) {
 	return v, exact && fits
 }
 
-// Floor returns the number times 10^scale, rounded down, if that fits 64 bits.
+// Floor returns the number times 10^scale, rounded down. exact says that no digit was lost, and fits that the result
+// fits 64 bits.
 func (n Number) Floor(scale int) (v int64, exact, fits bool) {
 	wide, exact, fits := n.floor(19, scale)
 	v = int64(wide.LowBits())
-	return v, exact, fits && wide.HighBits() == v>>63
+	return v, exact, fits && wide.HighBits() == (v>>63)
 }
 
 // floor returns the number times 10^scale, rounded down, if that has at most precision digits.
@@ -144,8 +145,8 @@ func (n Number) floor(precision, scale int) (v decimal128.Num, exact, fits bool)
 	return v, exact, true
 }
 
-// Rescale is Number.Decimal for the number unscaled / 10^from. It also fails
-// where it would take more than 64 bits or a division; Number.Decimal decides those.
+// Rescale is a fast path of Number.Decimal for the number unscaled / 10^from. It gives up where the result needs more
+// than 64 bits or a division, so after false the caller must still try Number.Decimal.
 func Rescale(unscaled int64, from, precision, scale int) (decimal128.Num, bool) {
 	if scale < from || scale-from > 18 {
 		return decimal128.Num{}, false
@@ -157,7 +158,7 @@ func Rescale(unscaled int64, from, precision, scale int) (decimal128.Num, bool) 
 
 // multiply multiplies by a positive factor, unless that overflows.
 func multiply(v, factor int64) (int64, bool) {
-	return v * factor, factor == 1 || math.MinInt64/factor <= v && v <= math.MaxInt64/factor
+	return v * factor, factor == 1 || (math.MinInt64/factor <= v && v <= math.MaxInt64/factor)
 }
 
 // Signed reads a big-endian two's complement integer of 1 to 8 bytes.
@@ -171,7 +172,8 @@ func Signed(bigEndian []byte) int64 {
 
 const zeros = "0000000000000000000000000000000000000000000000000000000000000000"
 
-// MaxZeros is how many zeros AppendDecimal adds. Beyond that an exponent keeps the text as short as its input.
+// MaxZeros is the most zeros that AppendDecimal pads with. Beyond that it writes an exponent, so that a huge scale
+// cannot make a huge text.
 const MaxZeros = len(zeros)
 
 // AppendDecimal writes out a big-endian two's complement integer of at least

@@ -40,8 +40,8 @@ func divide(v, by int64) (floor, rest int64) {
 	return floor, rest
 }
 
-// Count returns the moment after n units, if it is within range.
-func Count(n int64, unit time.Duration) (Moment, bool) {
+// MomentOf returns the moment n units after the epoch or midnight, and whether it is within range.
+func MomentOf(n int64, unit time.Duration) (Moment, bool) {
 	if unit == time.Nanosecond {
 		micros, rest := divide(n, 1000)
 		return Moment{Micros: micros, HasSubMicros: rest != 0}, true
@@ -50,11 +50,11 @@ func Count(n int64, unit time.Duration) (Moment, bool) {
 	return Moment{Micros: micros}, ok
 }
 
-// Count is the function Count for a number that may have a fraction.
-func (n Number) Count(unit time.Duration) (Moment, bool) {
+// Moment is MomentOf for a count that may have a fraction. A count of days must be whole.
+func (n Number) Moment(unit time.Duration) (Moment, bool) {
 	if unit == Day {
 		days, exact, fits := n.Floor(0)
-		m, ok := Count(days, unit)
+		m, ok := MomentOf(days, unit)
 		return m, ok && exact && fits
 	}
 	micros, exact, fits := n.Floor(6 - fractionDigits(unit))
@@ -104,7 +104,7 @@ func ParseClock(text []byte) (Moment, bool) {
 	return m, r.done()
 }
 
-// timeReader remembers a failure, so that the grammar reads straight through.
+// timeReader reads the parts of an ISO 8601 text. A step that fails sets failed, so callers check only at the end.
 type timeReader struct {
 	rest   []byte
 	failed bool
@@ -178,14 +178,14 @@ func (r *timeReader) clock(hourDigits int) (m Moment) {
 	for _, c := range digits {
 		weight /= 10
 		m.Micros += weight * int64(c-'0')
-		m.HasSubMicros = m.HasSubMicros || weight == 0 && c != '0'
+		m.HasSubMicros = m.HasSubMicros || (weight == 0 && c != '0')
 	}
 	return m
 }
 
 // offset reads a zone's distance from UTC, in seconds.
 func (r *timeReader) offset() int64 {
-	r.failed = r.failed || r.rest[0] != '+' && r.rest[0] != '-'
+	r.failed = r.failed || (r.rest[0] != '+' && r.rest[0] != '-')
 	sign := r.sign()
 	hours := r.number(2, 2)
 	r.failed = r.failed || hours > 23

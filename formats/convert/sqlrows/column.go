@@ -1,6 +1,6 @@
 // Package sqlrows collects the rows that PostgreSQL and MySQL send, in their text or binary form, into Arrow batches.
 //
-// A column gets the type, and a value the form, that package events gives it from Debezium's default events. So a
+// Types and values come out as package events makes them from Debezium's events under its default settings. So a
 // backfill and a stream can write to one table.
 //
 // Start at Builder. Column.typeAndDecoder lists the types.
@@ -11,7 +11,7 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// Column describes a result's column. It converts from database.Column, which explains the fields.
+// Column describes a result's column. It has the same fields as database.Column, which documents them.
 type Column struct {
 	Name             string
 	Type             string
@@ -20,7 +20,8 @@ type Column struct {
 	Offset           int
 }
 
-// Unbounded is the Precision of a date or timestamp, sent as text, that has values which only a string column keeps.
+// Unbounded, as the Precision of a date or timestamp, asks for a string column, because some values fit no date or
+// timestamp column. The values must be sent as text.
 const Unbounded = -1
 
 var (
@@ -41,7 +42,7 @@ func (c Column) typeAndDecoder() (rows.Type, decoder) {
 	if c.Precision == Unbounded {
 		return rows.Type{Kind: rows.String}, isoText
 	}
-	either := func(kind rows.Kind, binary, text decoder) (rows.Type, decoder) {
+	binaryOrText := func(kind rows.Kind, binary, text decoder) (rows.Type, decoder) {
 		if c.Binary {
 			return rows.Type{Kind: kind}, binary
 		}
@@ -49,60 +50,60 @@ func (c Column) typeAndDecoder() (rows.Type, decoder) {
 	}
 	switch c.Type {
 	case "boolean":
-		return either(rows.Boolean, binaryInteger(2), textBoolean)
+		return binaryOrText(rows.Boolean, binaryInteger(2), textBoolean)
 	case "int":
-		return either(rows.Int, binaryInteger(32), textInteger(32))
+		return binaryOrText(rows.Int, binaryInteger(32), textInteger(32))
 	case "long":
-		return either(rows.Long, binaryInteger(64), textInteger(64))
+		return binaryOrText(rows.Long, binaryInteger(64), textInteger(64))
 	case "float":
-		return either(rows.Float, binaryFloat, textFloat(32))
+		return binaryOrText(rows.Float, binaryFloat, textFloat(32))
 	case "double":
-		return either(rows.Double, binaryFloat, textFloat(64))
+		return binaryOrText(rows.Double, binaryFloat, textFloat(64))
 	case "decimal":
 		return c.decimalTypeAndDecoder()
 	case "money":
 		return rows.Type{Kind: rows.Decimal, Precision: scalars.MaxPrecision, Scale: c.Scale}, binaryMoney
 	case "date":
-		return either(rows.Date, binaryDate, textDate)
+		return binaryOrText(rows.Date, binaryDate, textDate)
 	case "time":
-		return either(rows.String, binaryTime, textTime)
+		return binaryOrText(rows.String, binaryTime, textTime)
 	case "timetz":
-		return either(rows.String, binaryZonedTime, textZonedTime)
+		return binaryOrText(rows.String, binaryZonedTime, textZonedTime)
 	case "timestamp":
-		return either(rows.Timestamp, binaryTimestamp, textTimestamp(0))
+		return binaryOrText(rows.Timestamp, binaryTimestamp, textTimestamp(0))
 	case "timestamptz":
-		return either(rows.TimestampTZ, binaryTimestamp, textTimestamp(c.Offset))
+		return binaryOrText(rows.TimestampTZ, binaryTimestamp, textTimestamp(c.Offset))
 	case "vector":
 		element := rows.Field{Name: "element", Type: rows.Type{Kind: rows.Float}}
 		return rows.Type{Kind: rows.List, Fields: []rows.Field{element}}, binaryVector
 	case "interval":
 		return rows.Type{Kind: rows.Long}, binaryInterval
 	case "bytes":
-		return either(rows.Binary, appendRaw, hexBytes)
+		return binaryOrText(rows.Binary, appendRaw, hexBytes)
 	case "bits":
 		if c.Precision == 1 {
-			return either(rows.Boolean, binaryInteger(2), textBoolean)
+			return binaryOrText(rows.Boolean, binaryInteger(2), textBoolean)
 		}
-		return either(rows.Binary, binaryBits, textBits)
+		return binaryOrText(rows.Binary, binaryBits, textBits)
 	case "geometry":
 		return rows.Type{Kind: rows.Struct, Fields: []rows.Field{wkb, srid}}, binaryGeometry
 	case "point":
 		double := rows.Type{Kind: rows.Double}
-		t, decode := either(rows.Struct, binaryPoint, textPoint)
+		t, decode := binaryOrText(rows.Struct, binaryPoint, textPoint)
 		t.Fields = []rows.Field{{Name: "x", Type: double}, {Name: "y", Type: double}, wkb, srid}
 		return t, decode
 	}
 	return rows.Type{Kind: rows.String}, appendText
 }
 
-// decimalTypeAndDecoder keeps as exact text what no decimal column holds.
+// decimalTypeAndDecoder uses a string column if the precision is unknown, or too large for a decimal column.
 func (c Column) decimalTypeAndDecoder() (rows.Type, decoder) {
 	t := rows.Type{Kind: rows.Decimal, Precision: max(c.Precision, c.Scale) + max(0, -c.Scale), Scale: max(0, c.Scale)}
 	switch {
 	case c.Precision == 0:
-		return rows.Type{Kind: rows.String}, shortestNumber
+		return rows.Type{Kind: rows.String}, trimmedDecimalAsText
 	case t.Precision > scalars.MaxPrecision:
-		return rows.Type{Kind: rows.String}, longNumber
+		return rows.Type{Kind: rows.String}, decimalAsText
 	}
 	return t, textDecimal(t.Precision, t.Scale)
 }

@@ -44,7 +44,8 @@ func arrayOf(element decoder) decoder {
 	}
 }
 
-// unquote reads past a closing quote. Without one, rest is nil.
+// unquote appends the text before the closing quote to dst, and returns what follows the quote. rest is nil if the
+// quote is missing.
 func unquote(dst, quoted []byte) (content, rest []byte) {
 	for i := 0; i < len(quoted); i++ {
 		if quoted[i] == '"' {

@@ -14,8 +14,8 @@ import (
 
 const (
 	// PostgreSQL counts from 2000.
-	epochDays   = 10_957
-	epochMicros = epochDays * scalars.MicrosPerDay
+	postgresEpochDays   = 10_957
+	postgresEpochMicros = postgresEpochDays * scalars.MicrosPerDay
 
 	// monthMicros is Debezium's month, a twelfth of 365.25 days.
 	monthMicros = 2_629_800_000_000
@@ -23,7 +23,8 @@ const (
 
 var errNoSuchDay = errors.New("it is no day of the calendar; " + castAdvice)
 
-// binaryDate and binaryTimestamp read PostgreSQL's counts, whose ends are its infinities.
+// binaryDate and binaryTimestamp read PostgreSQL's counts since 2000. The largest and smallest count mean infinity and
+// -infinity.
 func binaryDate(to *columns.Column, value []byte) error {
 	if len(value) != 4 {
 		return errMalformed
@@ -33,10 +34,10 @@ func binaryDate(to *columns.Column, value []byte) error {
 		to.AppendInt(scalars.LastDay)
 	case days == math.MinInt32:
 		to.AppendInt(scalars.FirstDay)
-	case days > math.MaxInt32-epochDays:
+	case days > math.MaxInt32-postgresEpochDays:
 		return errRange
 	default:
-		to.AppendInt(days + epochDays)
+		to.AppendInt(days + postgresEpochDays)
 	}
 	return nil
 }
@@ -50,10 +51,10 @@ func binaryTimestamp(to *columns.Column, value []byte) error {
 		to.AppendInt(scalars.LastMicros)
 	case micros == math.MinInt64:
 		to.AppendInt(scalars.FirstMicros)
-	case micros > math.MaxInt64-epochMicros:
+	case micros > math.MaxInt64-postgresEpochMicros:
 		return errRange
 	default:
-		to.AppendInt(micros + epochMicros)
+		to.AppendInt(micros + postgresEpochMicros)
 	}
 	return nil
 }
@@ -102,7 +103,7 @@ func textDate(to *columns.Column, value []byte) error {
 	return nil
 }
 
-// textTimestamp takes the offset, in seconds, of text without a zone.
+// textTimestamp returns a decoder of timestamps. offset is the seconds east of UTC of text without a zone.
 func textTimestamp(offset int) decoder {
 	return func(to *columns.Column, value []byte) error {
 		m, ok := scalars.ParseTimestamp(value)
@@ -128,7 +129,7 @@ func isoText(to *columns.Column, value []byte) error {
 	return appendText(to, scalars.AppendNormalTimestamp(nil, isoYear(value)))
 }
 
-// utcText is isoText for an instant. It takes the offset, in seconds, of text without a zone.
+// utcText is isoText for an instant, which it writes in UTC. offset is as for textTimestamp.
 func utcText(offset int) decoder {
 	return func(to *columns.Column, value []byte) error {
 		m, ok := scalars.ParseTimestamp(isoYear(value))

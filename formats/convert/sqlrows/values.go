@@ -57,6 +57,7 @@ func textBoolean(to *columns.Column, value []byte) error {
 	return nil
 }
 
+// binaryInteger returns a decoder of big-endian integers that must fit so many bits, with the sign. A boolean needs 2.
 func binaryInteger(bits int) decoder {
 	return func(to *columns.Column, value []byte) error {
 		if len(value) == 0 || len(value) > 8 {
@@ -114,13 +115,13 @@ func textDecimal(precision, scale int) decoder {
 	}
 }
 
-// shortestNumber drops the zeros that end a fraction, as Debezium does, so that equal keys are equal text.
-func shortestNumber(to *columns.Column, value []byte) error {
-	return longNumber(to, scalars.TrimFraction(value))
+// trimmedDecimalAsText first drops the zeros that end a fraction, as Debezium does, so that equal keys are equal text.
+func trimmedDecimalAsText(to *columns.Column, value []byte) error {
+	return decimalAsText(to, scalars.TrimFraction(value))
 }
 
-// longNumber keeps a decimal as the text that a stream makes of it, which has an exponent if it is very small.
-func longNumber(to *columns.Column, value []byte) error {
+// decimalAsText keeps a decimal as the text that a stream makes of it, which has an exponent if it is very small.
+func decimalAsText(to *columns.Column, value []byte) error {
 	unsigned := bytes.TrimPrefix(value, []byte("-"))
 	fraction, isSmall := bytes.CutPrefix(unsigned, []byte("0."))
 	zeros := len(fraction) - max(1, len(bytes.TrimLeft(fraction, "0")))

@@ -133,7 +133,7 @@ func (d *Decoder) float(v float64) jsonscan.Kind {
 		d.text = append(d.text, "-Infinity"...)
 	default:
 		d.text = strconv.AppendFloat(d.text, v, 'g', -1, 64)
-		return jsonscan.Number
+		return jsonscan.OtherNumber
 	}
 	return jsonscan.String
 }
@@ -152,7 +152,7 @@ func (d *Decoder) nested(t *Type, name *jsonscan.Name) {
 			return
 		}
 		branch := t.Fields[i]
-		hasOneType := len(t.Fields) == 1 || len(t.Fields) == 2 && t.Fields[1-i].Type.Kind == Null
+		hasOneType := len(t.Fields) == 1 || (len(t.Fields) == 2 && t.Fields[1-i].Type.Kind == Null)
 		if hasOneType || branch.Type.Kind == Null {
 			d.value(branch.Type, name)
 			return

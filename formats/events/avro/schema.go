@@ -1,7 +1,7 @@
 // Package avro decodes Avro's binary encoding into the nodes of package jsonscan, so that Avro and JSON take one path
 // into columns. Start at ParseSchema and Decoder.
 //
-// It exists beside the Avro library because that decodes into Go maps or structs. With schemas that are known only at
+// The Avro library is not used here, because it decodes into Go maps or structs. With schemas that are known only at
 // run time, each record would become a map, which loses the order of its fields and allocates for every value.
 package avro
 
@@ -71,7 +71,7 @@ type Annotations struct {
 	ConnectParameters map[string]string `json:"connect.parameters"`
 }
 
-// Field is a type inside another. A union's branches are named member0, member1 and so on, without null.
+// Field is a type inside another. A union's branches are named member0, member1 and so on, and null is not counted.
 type Field struct {
 	Name *jsonscan.Name
 	Type *Type

@@ -17,7 +17,7 @@ type deserializer interface {
 
 // connectJSON reads JSON with or without Kafka Connect's {"schema", "payload"} around it.
 type connectJSON struct {
-	// nullSchemas takes the wrapper off also when its schema is null.
+	// nullSchemas says that {"schema": null, "payload": …} is a wrapper too, and not a row with these two columns.
 	nullSchemas  bool
 	values, keys connectParser
 	shapes       shapeCache
@@ -27,7 +27,7 @@ type connectJSON struct {
 // changes, so when a record starts as the last one did, only its payload is parsed.
 type connectParser struct {
 	parser, payloadParser jsonscan.Parser
-	// prefix is the last record's text before its payload, and shape that of the schema in it.
+	// prefix is the last wrapped record's text before its payload. shape is the shape of that record's schema.
 	prefix []byte
 	shape  *Shape
 }

@@ -42,7 +42,7 @@ func tokenize(sql string) (tokens []token) {
 }
 
 func isWordByte(c byte) bool {
-	return c == '_' || c == '$' || c >= 0x80 || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
+	return c == '_' || c == '$' || c >= 0x80 || ('0' <= c && c <= '9') || ('a' <= (c|0x20) && (c|0x20) <= 'z')
 }
 
 // readQuoted reads the quoted token that starts the text, and returns its size with the quotes.
@@ -52,7 +52,7 @@ func readQuoted(sql string) (t token, size int) {
 	for size = 1; size < len(sql); size++ {
 		c := sql[size]
 		hasNext := size+1 < len(sql)
-		isEscape := hasNext && (c == quote && sql[size+1] == quote || c == '\\' && quote != '`')
+		isEscape := hasNext && ((c == quote && sql[size+1] == quote) || (c == '\\' && quote != '`'))
 		if isEscape {
 			size++
 		} else if c == quote {
@@ -63,7 +63,8 @@ func readQuoted(sql string) (t token, size int) {
 	return token{string(text), quote}, size
 }
 
-// readDDL finds the columns that an ALTER TABLE renames. Every other change shows in the rows that follow.
+// readDDL sets e.Op and e.Renames if the SQL is an ALTER TABLE that renames columns. Every other change shows in the
+// rows that follow.
 func (e *Event) readDDL(sql string) {
 	tokens := tokenize(sql)
 	for len(tokens) > 0 && (tokens[0].is("alter") || tokens[0].is("ignore") || tokens[0].is("online")) {
@@ -79,7 +80,7 @@ func (e *Event) readDDL(sql string) {
 	}
 	depth := 0
 	for i := first; i < len(tokens) && !tokens[i].is(";"); i++ {
-		if i == first || depth == 0 && tokens[i-1].is(",") {
+		if i == first || (depth == 0 && tokens[i-1].is(",")) {
 			if rename, ok := parseRename(tokens[i:]); ok && rename.From != rename.To {
 				e.Op = RenameColumns
 				e.Renames = append(e.Renames, rename)

@@ -87,8 +87,9 @@ func DebeziumOp(letter []byte) Op {
 	return None
 }
 
-// VariableScalars returns, in document order, the scalars of a Debezium event that may differ between two events of
-// one table. Those are all but the source's names and a null in place of a row. op is the index of the operation.
+// VariableScalars returns, in document order, the scalars of a Debezium event that may differ between two events of one
+// table. It leaves out the source's names, and a null that stands for a whole image. op is the operation's index in
+// values.
 func (e *Event) VariableScalars() (values []jsonscan.Node, op int) {
 	add := func(v jsonscan.Value) {
 		for _, n := range v {

@@ -45,7 +45,7 @@ type Event struct {
 	Unwrapped bool
 	// Shape is the type of a row, or nil if the record does not say.
 	Shape *Shape
-	// KeyNames is the record's own array of its key columns, if it has one.
+	// KeyNames is the JSON array of the key's column names, in the formats whose records have one.
 	KeyNames jsonscan.Value
 	Renames  []Rename
 	// Time is when the source made the change, in milliseconds since the epoch, or 0.
@@ -74,7 +74,7 @@ func (e *Event) KeyColumns() (names []string) {
 // Reset empties the event and keeps its memory.
 func (e *Event) Reset() { *e = Event{Rows: e.Rows[:0]} }
 
-// addRow checks that an event has the image that its operation needs.
+// addRow appends a row's images to e.Rows. It fails if the operation needs an image that is missing.
 func (e *Event) addRow(before, after jsonscan.Value) error {
 	if before.Kind() == jsonscan.Null {
 		before = nil

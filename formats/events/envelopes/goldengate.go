@@ -12,8 +12,8 @@ import (
 // goldenGate reads the JSON formatter of Oracle GoldenGate.
 type goldenGate struct{ jsonEnvelope }
 
-// Traits has Sparse because GoldenGate logs, by default, only the columns that an update changes.
-// It names the key's columns only with includePrimaryKeys.
+// Traits has Sparse because GoldenGate logs, by default, only the columns that an update changes. It has
+// OptionalKeyNames because GoldenGate names the key's columns only with includePrimaryKeys.
 func (g *goldenGate) Traits() Traits {
 	return Traits{Changes: true, Sparse: true, PartialImages: true, OptionalKeyNames: true}
 }

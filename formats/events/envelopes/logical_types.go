@@ -16,10 +16,10 @@ var zonedTimestamp = shapeOf(rows.TimestampTZ)
 
 // zonedTimestamps has the connectors whose ZonedTimestamp differs from PostgreSQL's, by their source's type name.
 var zonedTimestamps = map[string]*Shape{
-	// These have digits below the microsecond.
+	// SQL Server and Oracle have digits below the microsecond.
 	"io.debezium.connector.sqlserver.Source": {Type: zonedTimestamp.Type, NewColumnType: textType},
 	"io.debezium.connector.oracle.Source":    {Type: zonedTimestamp.Type, NewColumnType: textType},
-	// Their TIMESTAMP starts one second after the epoch.
+	// The TIMESTAMP of MySQL and MariaDB starts one second after the epoch.
 	"io.debezium.connector.mysql.Source":   {Type: zonedTimestamp.Type, ZeroAtEpoch: true},
 	"io.debezium.connector.mariadb.Source": {Type: zonedTimestamp.Type, ZeroAtEpoch: true},
 }
@@ -56,7 +56,7 @@ var logicalTimes = map[string]*Shape{
 	"io.debezium.time.IsoTimestamp":           shapeOf(rows.Timestamp),
 }
 
-// logicalShape returns the shape of a named Connect type, or nil if its plain type says all.
+// logicalShape returns the shape of a named Connect type, or nil if the underlying type is enough.
 func logicalShape(name string, parameter func(string) string, bytesEncoding Encoding) (*Shape, error) {
 	switch name {
 	case "org.apache.kafka.connect.data.Decimal":
@@ -71,7 +71,7 @@ func logicalShape(name string, parameter func(string) string, bytesEncoding Enco
 			return &Shape{Type: textType, Encoding: EscapedCommas}, nil
 		}
 	case "":
-		// Only column.propagate.source.type tells such a column from a signed one.
+		// Only the parameter that column.propagate.source.type adds tells a BIGINT UNSIGNED from a signed one.
 		sourceType := strings.ToUpper(parameter("__debezium.source.column.type"))
 		if strings.HasPrefix(sourceType, "BIGINT UNSIGNED") || strings.HasPrefix(sourceType, "INT8 UNSIGNED") {
 			return &Shape{Type: rows.Type{Kind: rows.Long}, NewColumnType: UnsignedType, Encoding: Unsigned}, nil

@@ -55,9 +55,9 @@ func (m *maxwell) Key(key []byte) (jsonscan.Value, *Shape, error) {
 		if n.Name == nil || n.Kind >= jsonscan.Array {
 			continue
 		}
-		// Only the members of the innermost objects of the array form have a name.
+		// In the array form, only the key's columns are members of an object. All other values have an empty name.
 		name, hasPrefix := strings.CutPrefix(n.Name.Text, "pk.")
-		if hasPrefix || v.Kind() == jsonscan.Array && name != "" {
+		if hasPrefix || (v.Kind() == jsonscan.Array && name != "") {
 			n.Name = &jsonscan.Name{Text: name}
 			columns = append(columns, n)
 		}

@@ -8,7 +8,7 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// A TIMESTAMP has no zone here, because Canal writes it in its own and does not say which.
+// mysqlKinds gives a TIMESTAMP no zone, because Canal writes it in its local zone and does not say which that is.
 var mysqlKinds = map[string]rows.Kind{
 	"tinyint": rows.Int, "smallint": rows.Int, "mediumint": rows.Int, "int": rows.Int, "integer": rows.Int,
 	"year": rows.Int, "bool": rows.Int, "boolean": rows.Int, "bigint": rows.Long,

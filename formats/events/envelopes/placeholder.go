@@ -19,8 +19,8 @@ const placeholderUUID = "b68a35a7-17ad-35b3-af2a-ae46edb4545a"
 // PlainPlaceholders are the placeholders that JSON can spell as a string without escapes.
 func PlainPlaceholders() [2]string { return [2]string{placeholder, placeholderBase64} }
 
-// IsPlaceholder reports whether a column's value is what Debezium sends for a
-// long one that PostgreSQL left out of its log because it did not change.
+// IsPlaceholder reports whether v is what Debezium sends for a long value that PostgreSQL left out of its log because
+// the value did not change. v must not be nil.
 func IsPlaceholder(v jsonscan.Value) bool {
 	switch n := &v[0]; {
 	case n.Kind == jsonscan.String && n.Escaped:

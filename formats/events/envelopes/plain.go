@@ -37,7 +37,7 @@ func readPlainRow(row jsonscan.Value, e *Event) {
 	deleted := row.Get(DeletedColumn)
 	e.Unwrapped = deleted != nil
 	e.OldRowHasDefaults = e.Unwrapped
-	if deleted.Is("true") || deleted.Kind() == jsonscan.Bool && deleted[0].Int == 1 {
+	if deleted.Is("true") || (deleted.Kind() == jsonscan.Bool && deleted[0].Int == 1) {
 		e.Op = Delete
 		e.Rows = append(e.Rows, Images{Before: row})
 		return

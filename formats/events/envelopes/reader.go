@@ -26,7 +26,7 @@ type Reader interface {
 	Traits() Traits
 	// Read fills an empty event from a record's value, which is not nil.
 	Read(value []byte, e *Event) error
-	// Key returns a record's key as a value, or nil if it says nothing about the row.
+	// Key parses a record's Kafka key. The value is nil in a format whose keys do not hold the row's columns.
 	Key(key []byte) (jsonscan.Value, *Shape, error)
 	// Release drops the references to records.
 	Release()
@@ -40,7 +40,7 @@ func (e *RegistryError) Unwrap() error { return e.error }
 // ErrUnknownSchema is a SchemaSource's answer for an ID that it does not have.
 var ErrUnknownSchema = errors.New("the schema registry has no such Avro schema")
 
-// SchemaSource returns the schema with an ID, after those that it refers to.
+// SchemaSource returns the texts of the schemas that the schema with this ID refers to, and then its own text.
 type SchemaSource func(id uint32) ([]string, error)
 
 // NewReader returns a reader of the named format. Only the Avro ones use schemas.

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Cut returns the length of the whole records at the start of data, which
-// starts with a record and may stop anywhere. It reads quotes exactly as Scan does.
+// Cut returns the length of the whole records at the start of data. data starts with a record, and may end inside one.
+// Cut reads quotes exactly as Scan does. It may call Scan, which overwrites the current record.
 func (s *Scanner) Cut(data []byte) int {
 	if len(s.LineEnd) > 1 || s.Backslash || strings.Contains(s.Delimiter, s.LineEnd) {
 		return s.cutByScanning(data)
@@ -17,8 +17,8 @@ func (s *Scanner) Cut(data []byte) int {
 	if len(s.Delimiter) > 1 || s.Comment != 0 {
 		return s.cutByScanning(data)
 	}
-	// Here a quote's meaning shows in the bytes before it, so the cutter jumps
-	// from quote to quote and leaves the fields to the other cores.
+	// In this dialect the bytes before a quote show whether it opens a field. So the loop jumps from quote to quote,
+	// which is faster than scanning every field.
 	cut := 0     // the end of the last whole record
 	outside := 0 // where the current stretch outside quotes starts
 	for i := 0; ; {
@@ -69,8 +69,8 @@ func (s *Scanner) cutByScanning(data []byte) (cut int) {
 	return cut
 }
 
-// LineEnd returns CR if the start of a file ends its lines with that alone, and otherwise LF.
-func LineEnd(head []byte, quote byte) string {
+// DetectLineEnd returns CR if the lines at the start of a file end in a bare CR, and otherwise LF.
+func DetectLineEnd(head []byte, quote byte) string {
 	end, quoted := "\n", false
 	for i, c := range head {
 		switch {

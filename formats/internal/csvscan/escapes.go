@@ -6,7 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// unescape returns a field's value, which it appends to s.unescaped. Earlier values stay valid if that grows.
+// unescape resolves a field's escapes into s.unescaped, and returns the value. Earlier values stay valid when the
+// buffer grows.
 func (s *Scanner) unescape(text []byte) []byte {
 	start := len(s.unescaped)
 	if s.Backslash {
@@ -38,7 +39,7 @@ func (s *Scanner) appendBackslashed(dst, text []byte) []byte {
 		if s.QuotesOnly && text[1] != s.Quote && text[1] != '\\' {
 			dst = append(dst, '\\')
 			text = text[1:]
-		} else if r, size := escape(text); size > 0 {
+		} else if r, size := readEscape(text); size > 0 {
 			dst = utf8.AppendRune(dst, r)
 			text = text[size:]
 		} else {
@@ -53,7 +54,7 @@ func (s *Scanner) appendBackslashed(dst, text []byte) []byte {
 func Unescape(text string) string {
 	var out []byte
 	for rest := []byte(text); len(rest) > 0; {
-		if r, size := escape(rest); size > 0 {
+		if r, size := readEscape(rest); size > 0 {
 			out = utf8.AppendRune(out, r)
 			rest = rest[size:]
 		} else {
@@ -68,19 +69,19 @@ var letterEscapes = [256]rune{
 	'a': '\a', 'b': '\b', 'e': 0x1b, 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t', 'v': '\v', '\\': '\\',
 }
 
-// escape reads the escape that starts the text. Its size is 0 if there is none.
-func escape(text []byte) (r rune, size int) {
+// readEscape reads the escape that starts the text. Its size is 0 if there is none.
+func readEscape(text []byte) (r rune, size int) {
 	if len(text) < 2 || text[0] != '\\' {
 		return 0, 0
 	}
 	switch c := text[1]; c {
 	case 'u', 'U':
-		r, size = digits(text, 2, 4, 16)
+		r, size = readDigits(text, 2, 4, 16)
 		if !utf16.IsSurrogate(r) {
 			return r, size
 		}
 		if bytes.HasPrefix(text[size:], []byte(`\u`)) {
-			low, _ := digits(text[size:], 2, 4, 16)
+			low, _ := readDigits(text[size:], 2, 4, 16)
 			r = utf16.DecodeRune(r, low)
 			if r != utf8.RuneError {
 				return r, 2 * size
@@ -88,16 +89,16 @@ func escape(text []byte) (r rune, size int) {
 		}
 		return 0, 0
 	case 'x', 'X':
-		return digits(text, 2, 2, 16)
+		return readDigits(text, 2, 2, 16)
 	case 'o', 'O':
-		return digits(text, 2, 3, 8)
+		return readDigits(text, 2, 3, 8)
 	case 'd', 'D':
-		return digits(text, 2, 3, 10)
+		return readDigits(text, 2, 3, 10)
 	default:
 		if letterEscapes[c] != 0 {
 			return letterEscapes[c], 2
 		}
-		r, size = digits(text, 1, 3, 8)
+		r, size = readDigits(text, 1, 3, 8)
 		if size == 0 && c == '0' {
 			return 0, 2
 		}
@@ -105,8 +106,8 @@ func escape(text []byte) (r rune, size int) {
 	}
 }
 
-// digits reads a number of count digits at text[start:]. size is the position after them, or 0 if they are not there.
-func digits(text []byte, start, count int, base rune) (r rune, size int) {
+// readDigits reads count digits at text[start:]. size is the position after them, or 0 if they are not there.
+func readDigits(text []byte, start, count int, base rune) (r rune, size int) {
 	if len(text) < start+count {
 		return 0, 0
 	}

@@ -13,10 +13,10 @@ import (
 
 // Dialect is the syntax of a file.
 type Dialect struct {
-	// Delimiter and LineEnd are different and not empty. Where LineEnd is LF,
-	// CRs before it belong to it.
+	// Delimiter and LineEnd are different and not empty. If LineEnd is LF, any CRs before the LF are part of the line
+	// end.
 	Delimiter, LineEnd string
-	// Quote opens a quoted field when it starts one. 0 means none.
+	// Quote opens a quoted field if it is the first byte of a field. 0 means none.
 	Quote byte
 	// Backslash escapes the next character, in and out of quotes. Without it, a
 	// quote inside quotes is doubled.
@@ -39,7 +39,7 @@ type Status uint8
 
 // The statuses.
 const (
-	Whole          Status = iota
+	OK             Status = iota
 	Comment               // there are no fields
 	TextAfterQuote        // text follows a closing quote
 	TooWide               // there are more than MaxFields
@@ -54,7 +54,7 @@ type Scanner struct {
 	// Raw is the record as written, without its line end.
 	Raw    []byte
 	Status Status
-	// Quoted says that some field was in quotes, and Ended that a line end followed.
+	// Quoted says that some field was in quotes. Ended says that a line end followed the record.
 	Quoted, Ended bool
 
 	// unescaped holds the values of the record's fields that had escapes.
@@ -87,7 +87,7 @@ func NewScanner(d Dialect) *Scanner {
 func (s *Scanner) Scan(data []byte, start int) (next int) {
 	s.Fields = s.Fields[:0]
 	s.unescaped = s.unescaped[:0]
-	s.Status = Whole
+	s.Status = OK
 	s.Quoted = false
 	if s.Comment != 0 && data[start] == s.Comment {
 		s.Status = Comment
@@ -138,8 +138,8 @@ func (s *Scanner) nextStop(data []byte, i int) int {
 	for ; i+8 <= len(data); i += 8 {
 		word := binary.LittleEndian.Uint64(data[i : i+8])
 		a, b, c := word^s.stops[0], word^s.stops[1], word^s.stops[2]
-		if found := ((a-ones)&^a | (b-ones)&^b | (c-ones)&^c) & highs; found != 0 {
-			return i + bits.TrailingZeros64(found)>>3
+		if found := (((a - ones) &^ a) | ((b - ones) &^ b) | ((c - ones) &^ c)) & highs; found != 0 {
+			return i + (bits.TrailingZeros64(found) >> 3)
 		}
 	}
 	for i < len(data) && data[i] != byte(s.stops[0]) && data[i] != byte(s.stops[1]) && data[i] != byte(s.stops[2]) {
@@ -160,10 +160,11 @@ func (s *Scanner) boundary(data []byte, i int) (found, last bool) {
 
 func hasPrefix(text []byte, prefix string) bool {
 	return text[0] == prefix[0] &&
-		(len(prefix) == 1 || len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix)
+		(len(prefix) == 1 || (len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix))
 }
 
-// field reads any field, and returns the position of the separator after it.
+// field adds the field at position i to s.Fields. It returns the position of the separator after the field, and whether
+// that ends the record.
 func (s *Scanner) field(data []byte, i int) (end int, last bool) {
 	for i < len(data) && s.blank[data[i]] {
 		if found, _ := s.boundary(data, i); found {
@@ -192,7 +193,7 @@ func (s *Scanner) field(data []byte, i int) (end int, last bool) {
 
 // unquotedField returns a field's value, the position of the separator after it, and whether that ends the record.
 func (s *Scanner) unquotedField(data []byte, start int) (text []byte, end int, last bool) {
-	escaped := start // the end of the last escape, which trimming must spare
+	escaped := start // the end of the last escape; trimming stops there
 	for end = start; ; end++ {
 		var found bool
 		end = s.nextStop(data, end)

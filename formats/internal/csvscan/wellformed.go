@@ -3,7 +3,8 @@ package csvscan
 import "bytes"
 
 // WellFormedLength returns the length of the first records of data in which every quote encloses a field or is escaped.
-// Scan is more lenient, so this tells which dialect a file was written in. Unless data is final, it may stop anywhere.
+// Scan is more lenient, so this tells which dialect a file was written in. final says that data ends with a whole
+// record. Without it, a last record that has no line end is left out.
 func (s *Scanner) WellFormedLength(data []byte, final bool) int {
 	size := 0
 	for size < len(data) {
@@ -11,7 +12,7 @@ func (s *Scanner) WellFormedLength(data []byte, final bool) int {
 		if !s.Ended && !final {
 			break
 		}
-		if s.Status != Comment && (s.Status != Whole || s.hasStrayQuote(data, size)) {
+		if s.Status != Comment && (s.Status != OK || s.hasStrayQuote(data, size)) {
 			break
 		}
 		size = next
@@ -19,7 +20,8 @@ func (s *Scanner) WellFormedLength(data []byte, final bool) int {
 	return size
 }
 
-// hasStrayQuote reports whether the record just scanned has a quote in a field that is not in quotes.
+// hasStrayQuote reports whether the record just scanned has a quote in a field that is not in quotes. It scans the
+// fields again, which spoils s.Fields and s.Quoted.
 func (s *Scanner) hasStrayQuote(data []byte, start int) bool {
 	if s.Quote == 0 || bytes.IndexByte(s.Raw, s.Quote) < 0 {
 		return false

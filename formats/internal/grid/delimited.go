@@ -11,7 +11,7 @@ type syntax struct {
 	// quote is -1 if there is none. escape is LF if there is none.
 	quote             int32
 	delimiter, escape byte
-	// A field outside quotes that starts or ends with a byte below blank may need trimming.
+	// blank is 0 without trimming. An unquoted field that starts or ends with a byte below it may need trimming.
 	blank byte
 }
 
@@ -37,7 +37,7 @@ func syntaxOf(d *csvscan.Dialect) (s syntax, supported bool) {
 func (g *Grid) SplitLines(d *csvscan.Dialect, fields int, text []byte) {
 	g.begin(fields, 0)
 	s, supported := syntaxOf(d)
-	for spans := g.next(); supported && spans != nil && len(text) > 0; spans = g.next() {
+	for spans := g.nextRowSpans(); supported && spans != nil && len(text) > 0; spans = g.nextRowSpans() {
 		if text[0] == d.Comment && d.Comment != 0 {
 			return
 		}

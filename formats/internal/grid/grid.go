@@ -27,10 +27,10 @@ const (
 	maxRowBytes = 1 << 20
 	// A run is small enough to stay in the processor's cache while its columns are converted.
 	maxRun, maxCells = 128, 1 << 13
-	// A shorter run than minRun does not repay setting it up.
+	// A run of fewer than minRun rows saves less time than it takes to set up.
 	minRun    = 4
 	maxFields = maxCells / minRun
-	// maxBackoff is the most records that go by before the next try.
+	// maxBackoff is the most records that ShouldTry declines in a row.
 	maxBackoff = 255
 )
 
@@ -38,12 +38,12 @@ const (
 type span struct{ start, size uint32 }
 
 const (
-	// absent marks a null for which the row has no text.
-	absent = 1 << 29
-	// quoted marks a JSON string, whose span is inside the quotes.
-	quoted = 1 << 30
-	// unusual marks a cell for the fallback: one with escapes, or one that MarkUnusual found.
-	unusual = 1 << 31
+	// absentFlag marks a null for which the row has no text.
+	absentFlag = 1 << 29
+	// quotedFlag marks a JSON string, whose span is inside the quotes.
+	quotedFlag = 1 << 30
+	// unusualFlag marks a cell for the fallback: one with escapes, or one that MarkUnusual found.
+	unusualFlag = 1 << 31
 )
 
 // Grid holds one run. The zero value is ready. It serves one goroutine.
@@ -64,11 +64,13 @@ type Grid struct {
 
 	// limit is the most rows in the next run. It doubles after a full run, and shrinks when a cell is refused.
 	limit int
-	// backoff is the number of records to let go by. It doubles with each short run, so odd data costs little extra.
+	// backoff is how many more records ShouldTry declines, and lastBackoff is where that count began. It doubles with
+	// each short run, so irregular data costs little extra.
 	backoff, lastBackoff int
 }
 
-// ShouldTry reports whether a run is worth trying after a record that was read the general way.
+// ShouldTry reports whether a run is worth trying. Each call counts the backoff down, so call it at most once for each
+// record that the caller has parsed itself.
 func (g *Grid) ShouldTry() bool {
 	if g.backoff > 0 {
 		g.backoff--
@@ -88,8 +90,8 @@ func (g *Grid) begin(fields int, textFlag uint32) {
 	}
 }
 
-// next returns the spans of the row to be added, or nil if the run is full.
-func (g *Grid) next() *span {
+// nextRowSpans returns the spans of the row to be added, or nil if the run is full.
+func (g *Grid) nextRowSpans() *span {
 	if len(g.rows) == g.limit || g.fields == 0 || g.fields > maxFields {
 		return nil
 	}
@@ -101,7 +103,7 @@ func (g *Grid) add(row []byte) {
 	g.kept++
 }
 
-// Len counts the rows that are good so far.
+// Len counts the rows before the first that has been refused. Append and EndBefore can lower it.
 func (g *Grid) Len() int { return g.kept }
 
 // Row returns a row as it was written.
@@ -115,24 +117,24 @@ func (g *Grid) MarkUnusual(text string) {
 	for i, row := range g.rows[:g.kept] {
 		cells := g.spans[i*g.fields:][:g.fields]
 		for j, s := range cells {
-			if int(s.size&^quoted) == len(text) && string(row[s.start:][:len(text)]) == text {
-				cells[j].size |= unusual
+			if int(s.size&^quotedFlag) == len(text) && string(row[s.start:][:len(text)]) == text {
+				cells[j].size |= unusualFlag
 			}
 		}
 	}
 }
 
-// Append adds a field's cells to a column. A cell that is not a plainly written value of the kind goes to fallback,
-// with its quotes if it is JSON. That appends the cell, or returns false to end the run before its row.
-// With a kind of 0 every cell goes to fallback, and the column may be nil.
+// Append adds a field's cells to a column. A cell that the kernels cannot convert to the kind goes to fallback, with
+// its quotes if it is JSON. fallback appends the cell, or returns false to end the run before the cell's row. With a
+// kind of 0 every cell goes to fallback, and the column may be nil.
 func (g *Grid) Append(c *columns.Column, kind rows.Kind, field int, fallback func(cell []byte) bool) {
 	for row := 0; row < g.kept; row++ {
 		row += g.convert(c, kind, row, field)
 		if row == g.kept {
 			return
 		}
-		if s := g.spans[row*g.fields+field]; s.size != absent {
-			if !fallback(s.in(g.rows[row])) {
+		if s := g.spans[row*g.fields+field]; s.size != absentFlag {
+			if !fallback(s.textIn(g.rows[row])) {
 				g.kept = row
 			}
 		} else if c != nil {
@@ -141,10 +143,10 @@ func (g *Grid) Append(c *columns.Column, kind rows.Kind, field int, fallback fun
 	}
 }
 
-// in returns the cell's text, with the quotes of a JSON string.
-func (s span) in(row []byte) []byte {
-	start, end := s.start, s.start+s.size&^(quoted|unusual)
-	if s.size&quoted != 0 {
+// textIn returns the cell's text, with the quotes of a JSON string.
+func (s span) textIn(row []byte) []byte {
+	start, end := s.start, s.start+(s.size&^(quotedFlag|unusualFlag))
+	if s.size&quotedFlag != 0 {
 		start, end = start-1, end+1
 	}
 	return row[start:end]

@@ -12,8 +12,8 @@ type literal struct {
 	text [vectorBytes]byte
 	// mask has a bit for each of the size bytes.
 	mask, size uint32
-	// last is set if a value follows, and not more such text or the record's end.
-	last bool
+	// valueFollows is false if another literal or the end of the record comes next.
+	valueFollows bool
 }
 
 // Template is a JSON document without some of its values. A record that matches it is a valid document with the same
@@ -23,7 +23,8 @@ type Template struct {
 	fields   int
 }
 
-// Learn takes the text around a parsed record's values. If that is not a flat object, nothing will match.
+// Learn makes the template from the text around all of a record's values. If the record is not a flat object, nothing
+// will match.
 func (s *Template) Learn(record []byte, parsed jsonscan.Value) {
 	s.literals = s.literals[:0]
 	s.fields = 0
@@ -32,20 +33,21 @@ func (s *Template) Learn(record []byte, parsed jsonscan.Value) {
 	}
 }
 
-// LearnAround takes the text around some of a record's scalars, which must be in document order.
+// LearnAround is Learn for a record that may be nested. Only the given scalars may vary. They must be in document
+// order, and point into record.
 func (s *Template) LearnAround(record []byte, values []jsonscan.Node) {
 	s.literals = s.literals[:0]
 	s.fields = len(values)
 	at := 0
 	for _, value := range values {
-		// A value is a slice of the record, so their capacities give its place.
+		// Raw is a slice of the record, so the difference of their capacities is its offset.
 		start := cap(record) - cap(value.Raw)
 		end := start + len(value.Raw)
 		if value.Kind == jsonscan.String {
 			start, end = start-1, end+1
 		}
 		s.addLiteral(record[at:start])
-		s.literals[len(s.literals)-1].last = true
+		s.literals[len(s.literals)-1].valueFollows = true
 		at = end
 	}
 	s.addLiteral(record[at:])
@@ -58,7 +60,7 @@ func (s *Template) addLiteral(text []byte) {
 	for len(text) > 0 {
 		var l literal
 		n := copy(l.text[:], text)
-		l.mask = 1<<n - 1
+		l.mask = (1 << n) - 1
 		l.size = uint32(n)
 		s.literals = append(s.literals, l)
 		text = text[n:]
@@ -67,7 +69,7 @@ func (s *Template) addLiteral(text []byte) {
 
 // BeginJSON starts a run of records that match a template, and returns the number of its fields.
 func (g *Grid) BeginJSON(s *Template) int {
-	g.begin(s.fields, quoted)
+	g.begin(s.fields, quotedFlag)
 	return s.fields
 }
 
@@ -81,7 +83,7 @@ const (
 
 // AddJSON adds a record, if there is room and it matches.
 func (g *Grid) AddJSON(s *Template, record []byte) bool {
-	if spans := g.next(); spans == nil || !s.match(record, spans) {
+	if spans := g.nextRowSpans(); spans == nil || !s.match(record, spans) {
 		return false
 	}
 	g.add(record)
@@ -94,5 +96,5 @@ func (s *Template) match(record []byte, spans *span) bool {
 		return false
 	}
 	found := matchJSON(record, s.literals, spans)
-	return found == matches || found == matchesIfUTF8 && utf8.Valid(record)
+	return found == matches || (found == matchesIfUTF8 && utf8.Valid(record))
 }

@@ -16,8 +16,8 @@ func matchJSON(record []byte, literals []literal, spans *span) int
 //go:noescape
 func splitLine(text []byte, spans *span, fields int, s *syntax) int
 
-// plainValues counts the leading entries of `of` whose spans are surely valid JSON: null, a boolean, a number without
-// an exponent, or a string without escapes.
+// plainValues takes indexes into spans. It counts how many of them, from the first on, select surely valid JSON: null,
+// a boolean, a number without an exponent, or a string without escapes.
 //
 //go:noescape
 func plainValues(record []byte, spans []span, of []int) int
@@ -41,7 +41,7 @@ func doubles(out []int64, from cells) int
 //go:noescape
 func booleans(out []int64, from cells) int
 
-// texts takes a cell with these flags. It copies it into the spare capacity of bytes, and notes where it ends.
+// texts takes a cell with these flags. It copies the text into the spare capacity of bytes, and its end into ends.
 //
 //go:noescape
 func texts(ends []int64, from cells, bytes []byte, flags uint32) int

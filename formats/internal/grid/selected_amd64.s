@@ -23,7 +23,7 @@ next:
 	JEQ  stop
 	MOVQ (DI)(R8*8), R9
 	MOVL span_size(BX)(R9*8), CX
-	CMPL CX, $const_quoted
+	CMPL CX, $const_quotedFlag
 	JGE  next                     // signed, so an unusual one is less
 	CMPL CX, $const_vectorBytes
 	JAE  stop

@@ -39,7 +39,7 @@ literal:
 	ANDNL     literal_mask(BX), CX, CX
 	JNZ       refuse
 	ADDL      literal_size(BX), AX
-	MOVBLZX   literal_last(BX), CX
+	MOVBLZX   literal_valueFollows(BX), CX
 	ADDQ      $literal__size, BX
 	DECQ      R8
 	JZ        end
@@ -64,7 +64,7 @@ literal:
 string:
 	INCQ AX
 	MOVL AX, R9
-	MOVL $const_quoted, R10
+	MOVL $const_quotedFlag, R10
 
 inString:
 	CMPQ     AX, DX
@@ -92,7 +92,7 @@ escape:
 	CMPB (SI)(AX*1), $0x5c
 	JNE  refuse
 	ADDQ $2, AX
-	MOVL $(const_quoted+const_unusual), R10
+	MOVL $(const_quotedFlag+const_unusualFlag), R10
 	JMP  inString
 
 end:

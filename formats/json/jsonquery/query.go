@@ -1,7 +1,7 @@
 // Package jsonquery selects parts of JSON documents by JSONPath (RFC 9535).
 //
-// The library parses paths and tests filters. The walk is ours, because the
-// library's goes over Go maps, which lose the order of members and the text of values.
+// The library theory/jsonpath parses paths and tests filters. This package walks the document itself, because the
+// library walks Go maps, which lose the order of members and the text of values.
 package jsonquery
 
 import (
@@ -17,7 +17,8 @@ import (
 
 const (
 	maxPathBytes = 4096
-	// maxMatchBytes bounds the memory of what one segment selects, since descendants repeat each other.
+	// maxMatchBytes bounds the memory of what one segment selects. The matches of a descendant segment (..) can contain
+	// each other, so they can be far larger than the document.
 	maxMatchBytes = 64 << 20
 	// nodeBytes is what Array copies for each value inside a match.
 	nodeBytes = 48
@@ -71,7 +72,7 @@ func (q *Query) Select(document jsonscan.Value) ([]jsonscan.Value, error) {
 
 type walk struct {
 	document jsonscan.Value
-	// root is the document as filters take it, once one has asked.
+	// root is the document as Go values, which filters need. The first filter makes it.
 	root any
 	// found has the current segment's matches, and bytes estimates their memory.
 	found []jsonscan.Value
@@ -100,10 +101,10 @@ func (w *walk) apply(selector spec.Selector, v jsonscan.Value) {
 		}
 	case *spec.FilterSelector:
 		if w.root == nil {
-			w.root = plain(w.document)
+			w.root = toGoValue(w.document)
 		}
 		for child := range v.Children() {
-			if selector.Eval(plain(child), w.root) {
+			if selector.Eval(toGoValue(child), w.root) {
 				w.add(child)
 			}
 		}
@@ -120,8 +121,8 @@ func (w *walk) apply(selector spec.Selector, v jsonscan.Value) {
 	}
 }
 
-// plain returns a value as encoding/json would.
-func plain(v jsonscan.Value) any {
+// toGoValue returns a value as the maps, slices and scalars that encoding/json decodes into.
+func toGoValue(v jsonscan.Value) any {
 	switch v.Kind() {
 	case jsonscan.Null:
 		return nil
@@ -132,13 +133,13 @@ func plain(v jsonscan.Value) any {
 	case jsonscan.Array:
 		elements := []any{}
 		for child := range v.Children() {
-			elements = append(elements, plain(child))
+			elements = append(elements, toGoValue(child))
 		}
 		return elements
 	case jsonscan.Object:
 		members := map[string]any{}
 		for child := range v.Children() {
-			members[child.Name()] = plain(child)
+			members[child.Name()] = toGoValue(child)
 		}
 		return members
 	}

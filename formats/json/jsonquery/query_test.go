@@ -77,7 +77,7 @@ func FuzzSelect(f *testing.F) {
 		}
 		var got, want []string
 		for _, v := range found {
-			spelt, _ := json.Marshal(plain(v))
+			spelt, _ := json.Marshal(toGoValue(v))
 			got = append(got, string(spelt))
 		}
 		for _, v := range jsonpath.MustParse(path).Select(decoded) {

@@ -2,14 +2,16 @@ package jsonscan
 
 import "encoding/binary"
 
-// Name is a member name at one path in the documents. A Parser keeps giving
-// the same pointer for it, so callers can cache by pointer what they look up.
+// Name is a member name at one path in the documents. A Parser keeps giving the same pointer for it, so callers can
+// cache by pointer what they look up. Once its names exceed maxRetainedNameBytes, the Parser drops them all before the
+// next document. The same name then gets a new pointer, so different pointers do not prove different names.
 type Name struct {
 	// prefix is the text that last stood between the comma or brace and the member's value, such as `"id": `.
 	// words and masks hold its first 16 bytes, for comparing without a call.
 	words, masks [2]uint64
 	prefix       string
-	// next and first predict the order of members. next last followed this member, and first last opened its value.
+	// next and first predict the order of members. next is the member that last came after this one, and first is the
+	// one that last came first inside this member's value.
 	next, first *Name
 	// lastObject is the serial number of the last object that had this member. It detects a repeated name.
 	lastObject uint64
@@ -46,7 +48,8 @@ func (n *Name) setPrefix(prefix []byte) {
 // nameOverhead is roughly the memory of a Name and its map entry.
 const nameOverhead = 160
 
-// name reads a member name that was not predicted, up to the start of its value.
+// name reads a member name that was not predicted, and returns it with the position of its value. It adds a new name to
+// parent's members.
 func (p *Parser) name(data []byte, from int, parent *Name) (*Name, int) {
 	i := skipSpace(data, from)
 	if i >= len(data) || data[i] != '"' {

@@ -26,10 +26,8 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("at byte %d: %s", e.Offset, e.Cause) }
 
-// Parser reads one document at a time. The zero value is ready.
-//
-// Its methods pass the position along and return the one after what they read,
-// or a negative one once err is set.
+// Parser reads one document at a time. The zero value is ready. Its unexported methods take a position in the data.
+// They return the position after what they read, or a negative one once err is set.
 type Parser struct {
 	nodes []Node
 	// root has the tree of the names seen so far, and nameBytes estimates its memory.
@@ -51,7 +49,8 @@ func (p *Parser) Parse(data []byte) (Value, error) {
 	return p.parse(data, 0, 0)
 }
 
-// ParseMember is Parse for a value cut out of a document's outermost object.
+// ParseMember is Parse for the value of one member, cut out of a document's outermost object. Unlike Parse it takes no
+// byte-order mark, and allows one level less of nesting, as the whole document would.
 func (p *Parser) ParseMember(data []byte) (Value, error) { return p.parse(data, 0, 1) }
 
 // Release drops the parser's references to its inputs.
@@ -246,7 +245,7 @@ func (p *Parser) close(data []byte, self, start, end int) int {
 
 func skipSpace(data []byte, i int) int {
 	const spaces = 1<<' ' | 1<<'\t' | 1<<'\n' | 1<<'\r'
-	for i < len(data) && data[i] <= ' ' && uint64(spaces)>>data[i]&1 != 0 {
+	for i < len(data) && data[i] <= ' ' && (uint64(spaces)>>data[i])&1 != 0 {
 		i++
 	}
 	return i
@@ -266,6 +265,6 @@ func (p *Parser) expected(data []byte, i int, what string) int {
 
 func (p *Parser) tooDeep(i int) int { return p.fail(i, "nested more than %d deep", MaxDepth) }
 
-// tooMany blames the whole document, because where the count is noticed depends
-// on what the parser has learnt.
+// tooMany reports the error at byte 0, because the position at which the limit is noticed depends on the names that the
+// parser has learnt.
 func (p *Parser) tooMany() int { return p.fail(0, "more than %d values", MaxValues) }

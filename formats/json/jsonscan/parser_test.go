@@ -38,6 +38,14 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
+func TestNameOfAValueThatIsNoMember(t *testing.T) {
+	for _, v := range []Value{nil, Text([]byte("a"))} {
+		if got := v.Name(); got != "" {
+			t.Errorf("got the name %q", got)
+		}
+	}
+}
+
 // decoded returns a value as encoding/json does.
 func decoded(v Value) any {
 	elements, members := []any{}, map[string]any{}

@@ -14,13 +14,14 @@ const (
 	highs = 0x8080808080808080
 )
 
-// stringStops marks the first byte of a word that is a quote, a backslash, a
-// control character or not ASCII. Marks above it may be wrong.
+// stringStops tests eight bytes. It sets the high bit of the first that is a quote, a backslash, a control character or
+// not ASCII. The bits of later bytes may be wrong.
 func stringStops(word uint64) uint64 {
-	return ((word ^ '"'*ones) - ones | word | (word - ' '*ones) | ((word ^ '\\'*ones) - ones)) & highs
+	return (((word ^ ('"' * ones)) - ones) | word | (word - ' '*ones) | ((word ^ ('\\' * ones)) - ones)) & highs
 }
 
-// stringEnd returns the position of the quote that ends the string around i.
+// stringEnd starts at position i inside a string. It returns the position of the closing quote, and whether it met an
+// escape on the way.
 func (p *Parser) stringEnd(data []byte, i int) (end int, escaped bool) {
 	for i < len(data) {
 		if i+8 <= len(data) {
@@ -34,7 +35,7 @@ func (p *Parser) stringEnd(data []byte, i int) (end int, escaped bool) {
 		case c == '"':
 			return i, escaped
 		case c == '\\':
-			_, size := escape(data[i:])
+			_, size := readEscape(data[i:])
 			if size == 0 {
 				return p.fail(i, "invalid escape or half a surrogate pair in %q", data[i:min(i+6, len(data))]), false
 			}
@@ -59,8 +60,8 @@ func (p *Parser) stringEnd(data []byte, i int) (end int, escaped bool) {
 
 var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-// escape reads the escape that starts the text. Its size is 0 if it is invalid.
-func escape(text []byte) (r rune, size int) {
+// readEscape reads the escape that starts the text. Its size is 0 if it is invalid.
+func readEscape(text []byte) (r rune, size int) {
 	if len(text) >= 2 && shortEscapes[text[1]] != 0 {
 		return rune(shortEscapes[text[1]]), 2
 	}
@@ -104,7 +105,7 @@ func Unescape(dst, raw []byte) []byte {
 		if i < 0 {
 			return append(dst, raw...)
 		}
-		r, size := escape(raw[i:])
+		r, size := readEscape(raw[i:])
 		dst = utf8.AppendRune(append(dst, raw[:i]...), r)
 		raw = raw[i+max(size, 1):]
 	}

@@ -12,29 +12,31 @@ import (
 	"iter"
 )
 
-// Kind is the type of a JSON value. Numbers are split by how cheaply they convert.
+// Kind is the type of a JSON value. Numbers are split by how cheaply they convert. Callers rely on the order: the kinds
+// below Array are scalars.
 type Kind uint8
 
 // The kinds of value.
 const (
-	Null     Kind = iota
-	Bool          // Int is 0 or 1
-	Integer       // Int is the value
-	Fraction      // Int / 10^Scale is the value; it has at most 15 digits
-	Number        // any other number; only Raw has it
+	Null        Kind = iota
+	Bool             // Int is 0 or 1
+	Integer          // Int is the value
+	Fraction         // Int / 10^Scale is the value; it has at most 15 digits
+	OtherNumber      // it has an exponent or too many digits for those two, or is -0; read it from Raw
 	String
 	Array
 	Object
 )
 
 // Numeric reports whether the kind is one of the three kinds of number.
-func (k Kind) Numeric() bool { return Integer <= k && k <= Number }
+func (k Kind) Numeric() bool { return Integer <= k && k <= OtherNumber }
 
 // Node is one value, without those inside it.
 type Node struct {
 	// Raw is the value as written; a string's is without its quotes.
 	Raw []byte
-	// Name is set for the members of an object.
+	// Name is an object member's name. A Parser sets it on every node: an element has its array's Name, and the
+	// outermost value has one with an empty Text. A node that a caller builds may have none.
 	Name *Name
 	Int  int64
 	// Descendants counts the nodes that follow and lie inside this one.
@@ -59,8 +61,13 @@ func (v Value) Kind() Kind {
 	return v[0].Kind
 }
 
-// Name returns the name under which the value is a member of an object.
-func (v Value) Name() string { return v[0].Name.Text }
+// Name returns the name of an object's member. It is empty for a nil Value. Node.Name describes the other cases.
+func (v Value) Name() string {
+	if len(v) == 0 || v[0].Name == nil {
+		return ""
+	}
+	return v[0].Name.Text
+}
 
 // At returns the value that starts at node i.
 func (v Value) At(i int) Value { return v[i : i+1+int(v[i].Descendants)] }
@@ -85,7 +92,7 @@ func (v Value) Len() int {
 	return n
 }
 
-// Get returns an object's member, or nil.
+// Get returns an object's member. It returns nil if there is none, or if v is not an object.
 func (v Value) Get(name string) Value {
 	if v.Kind() == Object {
 		for member := range v.Children() {
@@ -112,7 +119,8 @@ func (v Value) Bytes() []byte {
 // Is reports whether the value is this string.
 func (v Value) Is(text string) bool { return v.Kind() == String && string(v.Bytes()) == text }
 
-// Equal reports whether two values are written alike.
+// Equal reports whether two values have the same kind and the same Bytes. Strings are compared with their escapes
+// resolved, and all other values as written, so 1.0 differs from 1.00.
 func (v Value) Equal(other Value) bool {
 	return v.Kind() == other.Kind() && bytes.Equal(v.Bytes(), other.Bytes())
 }

@@ -1,4 +1,4 @@
-// Package charset converts text to and from UTF-8. It wraps x/text, and fails where that alone would put a
+// Package charset converts text to and from UTF-8. It wraps x/text, and fails where x/text would write a
 // replacement character. Start at Lookup.
 package charset
 
@@ -34,8 +34,8 @@ var (
 	markedUTF16BE = Charset{"UTF-16BE", "\xfe\xff", utf16BE}
 	markedUTF32BE = Charset{"UTF-32BE", "\x00\x00\xfe\xff", utf32BE}
 
-	// marked are the charsets that have a byte-order mark. UTF-32LE's starts with UTF-16LE's, so it comes first.
-	marked = []Charset{
+	// charsetsWithMark have a byte-order mark. UTF-32LE's mark starts with UTF-16LE's, so UTF-32LE comes first.
+	charsetsWithMark = []Charset{
 		markedUTF8,
 		{"UTF-32LE", "\xff\xfe\x00\x00", utf32LE},
 		markedUTF32BE,

@@ -18,8 +18,9 @@ type Error struct{ cause string }
 
 func (e *Error) Error() string { return e.cause }
 
-// Invalid returns the position of the first byte that is not UTF-8, and its error.
-func Invalid(text []byte) (int, error) {
+// FirstInvalid returns the position of the first byte that is not UTF-8, and an error for it. The error is nil if the
+// text is valid.
+func FirstInvalid(text []byte) (int, error) {
 	if utf8.Valid(text) {
 		return 0, nil
 	}
@@ -33,9 +34,8 @@ func Invalid(text []byte) (int, error) {
 	}
 }
 
-// NewReader drops any byte-order mark, which overrides c, and converts to
-// UTF-8. Text that is UTF-8 already is passed on unchecked, so that the caller
-// can run Invalid on several cores.
+// NewReader converts to UTF-8. A byte-order mark overrides c, and is dropped. Text that is UTF-8 already is passed on
+// unchecked, so that the caller can run FirstInvalid on several cores.
 func (c Charset) NewReader(r io.Reader) (io.Reader, error) {
 	source := bufio.NewReader(r)
 	head, err := source.Peek(longestMark)
@@ -43,8 +43,8 @@ func (c Charset) NewReader(r io.Reader) (io.Reader, error) {
 		return nil, err
 	}
 	hasMark := func(m Charset) bool { return bytes.HasPrefix(head, []byte(m.Mark)) }
-	if i := slices.IndexFunc(marked, hasMark); i >= 0 {
-		c = marked[i]
+	if i := slices.IndexFunc(charsetsWithMark, hasMark); i >= 0 {
+		c = charsetsWithMark[i]
 		if _, err := source.Discard(len(c.Mark)); err != nil {
 			return nil, err
 		}

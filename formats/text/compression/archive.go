@@ -31,7 +31,7 @@ type Options struct {
 	TempDir string
 }
 
-// Archive gives the contents of a file, unpacked. A zip archive may have any number, and other files have one.
+// Archive gives the unpacked contents of a file. A zip archive has one for each entry, and any other file has one.
 type Archive struct {
 	options Options
 	codec   Codec
@@ -87,7 +87,7 @@ func Open(r io.Reader, options Options) (*Archive, error) {
 		return a, nil
 	}
 	if err := a.openSingle(source); err != nil {
-		return nil, a.explain(err)
+		return nil, a.describeError(err)
 	}
 	return a, nil
 }
@@ -157,8 +157,9 @@ func (a *Archive) Close() error {
 	return closeErr
 }
 
-// explain words a decompressor's error. It does not wrap it, because a caller would take an io.EOF for the end.
-func (a *Archive) explain(err error) error {
+// describeError turns a decompressor's error into a message for the user. It does not wrap the error, because a caller
+// would take an io.EOF for the end.
+func (a *Archive) describeError(err error) error {
 	switch {
 	case a.input.err != nil:
 		return a.input.err
@@ -185,7 +186,7 @@ func (c *checkedReader) Read(p []byte) (int, error) {
 	}
 	// zstd reports some failures of its input as io.EOF.
 	if err != nil && (err != io.EOF || a.input.err != nil) {
-		err = a.explain(err)
+		err = a.describeError(err)
 	}
 	return n, err
 }

@@ -33,7 +33,7 @@ func (a *Archive) openZip(original, source io.Reader) error {
 	archive, err := zip.NewReader(file, a.input.bytes)
 	// Entries' names are only ever printed, so no path is unsafe.
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return a.explain(err)
+		return a.describeError(err)
 	}
 	archive.RegisterDecompressor(zip.Deflate, func(packed io.Reader) io.ReadCloser {
 		return io.NopCloser(inflate.NewReader(packed))
@@ -92,7 +92,7 @@ func (a *Archive) nextEntry() (name string, content io.Reader, err error) {
 		err = fmt.Errorf("zip method %d is not supported; pack the archive with deflate", entry.Method)
 		return entry.Name, nil, err
 	case err != nil:
-		return entry.Name, nil, a.explain(err)
+		return entry.Name, nil, a.describeError(err)
 	default:
 		return entry.Name, &checkedReader{a, a.decompressor}, nil
 	}
