@@ -23,7 +23,8 @@ var errFull = errors.New("the result has as many cells as it may")
 func (d *Decoder) isFull(t *tableBuffer, more int) bool {
 	// A delete stays in one result with its tombstone, and with the insert that completes a key change.
 	continuesDelete := t.justDeleted() && (d.event.Op == envelopes.Tombstone || d.event.Op == envelopes.Insert)
-	return d.cells > 0 && more > d.config.MaxCells-d.cells && !continuesDelete
+	// A result always has the chunk's first record, or the caller would make no progress.
+	return d.index > 0 && d.cells > 0 && more > d.config.MaxCells-d.cells && !continuesDelete
 }
 
 // useSchema binds a buffer to a schema. New columns need nulls for the earlier rows, and it returns errFull if those
