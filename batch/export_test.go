@@ -1,6 +1,6 @@
 package batch
 
-const PreviewRows = previewRows
+const PreviewRows = maxPreviewRows
 
 // KnownParameters returns the names of all parameters that loading a script asks for, even if it has faults.
 func KnownParameters(text string, options Options) []string {

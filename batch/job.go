@@ -29,10 +29,11 @@ type Options struct {
 	// Scheduled is a wall-clock time in the scheduling zone, or with ScheduledHasZone an instant. Zero means now.
 	Scheduled        time.Time
 	ScheduledHasZone bool
-	// Zone is for a job that names none. If it is nil too, values are in UTC, and scheduling is in the host's.
+	// Zone is the time zone of a job whose script names none. If Zone is nil, values are in UTC and scheduling is in
+	// the host's zone.
 	Zone  *time.Location
 	Shard flow.Shard
-	// Restart has a whole-database sync forget which tables an unfinished run has copied.
+	// Restart makes a whole-database sync forget which tables an unfinished run has copied.
 	Restart bool
 
 	Datasources map[string]configs.Datasource
@@ -43,7 +44,7 @@ type Options struct {
 
 // Job is a checked script.
 type Job struct {
-	// Notes say where the script will not do what it may seem to.
+	// Notes are warnings about the script, such as parameters that have no effect.
 	Notes []string
 
 	setup *flow.Setup
@@ -52,9 +53,11 @@ type Job struct {
 	sync *dbsync.Sync
 }
 
-// placeParameters say where a step reads or writes. None may use an empty ${parameter}: with a part left out, it
-// would name a wider place, such as the parent folder.
-var placeParameters = []string{"bucket", "object", "path", "fileName", "warehouse", "table", "collection", "partition"}
+// locationParameters say where a step reads or writes. None may use an empty ${parameter}: with a part left out, the
+// value would name a wider location, such as the parent folder.
+var locationParameters = []string{
+	"bucket", "object", "path", "fileName", "warehouse", "table", "collection", "partition",
+}
 
 // Load checks a script without any I/O. Its error is a *script.Error.
 func Load(file string, text []byte, options Options) (*Job, error) {
@@ -68,8 +71,8 @@ func load(file string, text []byte, options Options) (*Job, *script.Script, erro
 	if err != nil {
 		return nil, nil, err
 	}
-	s.Reader.Parameter.RefuseEmptyParameters(placeParameters...)
-	s.Writer.Parameter.RefuseEmptyParameters(placeParameters...)
+	s.Reader.Parameter.RefuseEmptyParameters(locationParameters...)
+	s.Writer.Parameter.RefuseEmptyParameters(locationParameters...)
 	j := &Job{setup: &flow.Setup{
 		Zone:          clock.valueZone,
 		Scheduled:     clock.scheduled,
@@ -83,8 +86,11 @@ func load(file string, text []byte, options Options) (*Job, *script.Script, erro
 	j.steps = newSteps(j.setup, s)
 
 	notes := &j.setup.ScriptNotes
-	if j.setup.InSync {
-		j.sync = dbsync.New(j.steps, s, dbsync.Options{Restart: options.Restart, Timed: !options.Scheduled.IsZero()})
+	if j.setup.IsDatabaseSync {
+		j.sync = dbsync.New(j.steps, s, dbsync.Options{
+			Restart:          options.Restart,
+			HasScheduledTime: !options.Scheduled.IsZero(),
+		})
 	} else if options.Restart {
 		notes.Addf("--restart has no effect: only a whole-database sync keeps its progress")
 	}
@@ -98,8 +104,8 @@ func load(file string, text []byte, options Options) (*Job, *script.Script, erro
 	return j, s, nil
 }
 
-// parse reads a script and fills in its parameters. The script names the zone in which its own date parameters are
-// evaluated, so it is read twice: first for the zone, and then with it.
+// parse reads a script and fills in its parameters. A script can name the zone in which its own date parameters are
+// evaluated, so parse reads it twice: first to find the zone, and then in that zone.
 func parse(file string, text []byte, options Options) (s *script.Script, clock jobClock, err error) {
 	now := time.Now()
 	clock = newClock(options, options.Zone, now)

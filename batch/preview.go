@@ -11,21 +11,21 @@ import (
 )
 
 const (
-	previewObjects = 20
-	previewRows    = 10
-	// previewRecords bounds the records that are read in search of clean rows.
-	previewRecords = 10_000
+	maxPreviewObjects = 20
+	maxPreviewRows    = 10
+	// maxPreviewRecords bounds the records that are read in search of clean rows.
+	maxPreviewRecords = 10_000
 )
 
 // Preview is what a job would read, and how its first rows would be written.
 type Preview struct {
 	Source string `json:"source"`
-	// Objects names the first of Count objects, which have Bytes together.
+	// Objects names the first few input objects. Count and Bytes cover all of them.
 	Objects     []string `json:"objects"`
 	Count       int64    `json:"objectCount"`
 	Bytes       int64    `json:"bytes"`
 	Destination string   `json:"destination,omitempty"`
-	// Replaced names the first of ReplacedCount objects that truncate would remove.
+	// Replaced names the first few objects that the job would remove. ReplacedCount covers all of them.
 	Replaced      []string          `json:"objectsReplaced,omitempty"`
 	ReplacedCount int64             `json:"replacedCount"`
 	Columns       []PreviewColumn   `json:"columns"`
@@ -47,7 +47,8 @@ type PreviewColumn struct {
 // Preview lists the input and converts its first rows. It writes nothing.
 func (j *Job) Preview(ctx context.Context) (Preview, error) { return j.preview(ctx, false) }
 
-// Check is Preview that also proves the right to write, with an object that it deletes.
+// Check is Preview that also tests write access, with a probe that it deletes. Unlike Preview, it fails if the first
+// rows exceed the error limit.
 func (j *Job) Check(ctx context.Context) (Preview, error) { return j.preview(ctx, true) }
 
 func (j *Job) preview(ctx context.Context, probe bool) (Preview, error) {
@@ -85,7 +86,7 @@ func (p *Preview) fill(ctx context.Context, r *flow.Run, to flow.Sink, probe boo
 	if err != nil {
 		return err
 	}
-	// The check has seen only the first records, so its failure is only a note.
+	// A preview reads only the first records, so a failed CheckRead is only a note.
 	if err := r.CheckRead(ctx); err != nil {
 		r.Notes.Addf("%v", err)
 	}
@@ -112,19 +113,19 @@ func (p *Preview) addObject(name string, size int64) {
 	}
 	p.Count++
 	p.Bytes += size
-	if p.Count <= previewObjects {
+	if p.Count <= maxPreviewObjects {
 		p.Objects = append(p.Objects, name)
 	}
 }
 
 func (p *Preview) addReplaced(name string) {
 	p.ReplacedCount++
-	if p.ReplacedCount <= previewObjects {
+	if p.ReplacedCount <= maxPreviewObjects {
 		p.Replaced = append(p.Replaced, name)
 	}
 }
 
-// readFirstRows converts rows until the preview has enough. It returns how many dirty ones it met.
+// readFirstRows adds converted rows to the preview until it has enough, and returns the number of dirty rows.
 func (p *Preview) readFirstRows(ctx context.Context, from flow.Source, to flow.Sink) (dirty int64, err error) {
 	errEnough := errors.New("enough rows")
 	records := 0
@@ -132,7 +133,7 @@ func (p *Preview) readFirstRows(ctx context.Context, from flow.Source, to flow.S
 		p.addChunk(c)
 		dirty += int64(len(c.Rejects))
 		records += c.Batch.Len + len(c.Rejects)
-		if len(p.Rows) == previewRows || records >= previewRecords {
+		if len(p.Rows) == maxPreviewRows || records >= maxPreviewRecords {
 			return errEnough
 		}
 		return nil
@@ -150,8 +151,8 @@ func (p *Preview) addChunk(c *flow.Chunk) {
 	for _, field := range fields[len(p.Columns):] {
 		p.Columns = append(p.Columns, PreviewColumn{field.Name, field.Type.String()})
 	}
-	p.Dirty = append(p.Dirty, c.Rejects[:min(len(c.Rejects), flow.ShownRejects-len(p.Dirty))]...)
-	for row := range min(c.Batch.Len, previewRows-len(p.Rows)) {
+	p.Dirty = append(p.Dirty, c.Rejects[:min(len(c.Rejects), flow.MaxShownRejects-len(p.Dirty))]...)
+	for row := range min(c.Batch.Len, maxPreviewRows-len(p.Rows)) {
 		cells := make([]string, len(fields))
 		for i, field := range fields {
 			cells[i] = string(rows.AppendText(nil, field.Type, c.Batch.Columns[i], row))

@@ -10,13 +10,13 @@ import (
 	"lakefeed/batch/flow"
 )
 
-// Streams are where a run sends what is not its output.
+// Streams are where a run sends printed rows, dirty rows and progress.
 type Streams struct {
 	// Stdout takes the rows of a stream writer.
 	Stdout io.Writer
-	// Rejects creates the file for dirty rows, when there is a first one.
+	// Rejects creates the file for dirty rows. It is called at the first dirty row.
 	Rejects func() (file io.WriteCloser, name string, err error)
-	// Progress, if set, is kept up to date. Its total costs a second listing.
+	// Progress, if set, is kept up to date. Finding its Total costs a second listing of the input.
 	Progress *flow.Progress
 }
 

@@ -9,14 +9,15 @@ import (
 
 // readSettings reads a script's "setting".
 func readSettings(v script.Value) flow.Settings {
-	v.Unused("locale", "jvmOption", "executeMode", "keyVersion")
+	v.MarkUnused("locale", "jvmOption", "executeMode", "keyVersion")
 	var s flow.Settings
 	readErrorLimit(v.Get("errorLimit"), &s)
 	readSpeed(v.Get("speed"), &s)
 	return s
 }
 
-// readErrorLimit sets at most one limit. A count goes before a share, and with neither no row may be dirty.
+// readErrorLimit sets at most one limit in s. "record" takes precedence over "percentage", and with neither no row may
+// be dirty.
 func readErrorLimit(limit script.Value, s *flow.Settings) {
 	record := limit.Get("record")
 	s.MaxDirty = record.Int(0, flow.Unlimited, 1<<53)
@@ -33,7 +34,7 @@ func readErrorLimit(limit script.Value, s *flow.Settings) {
 	}
 	if s.MaxDirty != flow.Unlimited {
 		s.MaxDirtyShare = flow.Unlimited
-		limit.Unused("percentage")
+		limit.MarkUnused("percentage")
 	}
 }
 
@@ -44,7 +45,7 @@ func readSpeed(speed script.Value, s *flow.Settings) {
 	s.BytesPerSecond = max(0, speed.Get("byte").Number(0, -1, 1e15))
 	s.RowsPerSecond = max(0, speed.Get("record").Number(0, -1, 1e15))
 	if !speed.Get("throttle").Bool(false) {
-		speed.Unused("mbps")
+		speed.MarkUnused("mbps")
 		return
 	}
 	megabytes := speed.Get("mbps").Required("the rate in megabytes a second, or set throttle to false")

@@ -20,7 +20,7 @@ import (
 
 // stepKind is one package of steps. A constructor is nil for a role that the package does not have.
 type stepKind struct {
-	// types are the values of stepType that choose it.
+	// types are the values of stepType that select this package.
 	types       []string
 	reader      flow.NewReader
 	transformer flow.NewTransformer
@@ -35,14 +35,14 @@ func stepKinds(setup *flow.Setup) []stepKind {
 		{types: []string{"mysql", "postgresql"}, reader: database.NewReader},
 		{types: tableFormats, writer: table.NewWriter},
 		{types: []string{"milvus"}, writer: milvus.NewWriter},
-		{types: []string{"stream"}, reader: stream.NewReader, writer: stream.Writers(files.NewLocalWriter)},
+		{types: []string{"stream"}, reader: stream.NewReader, writer: stream.WriterConstructor(files.NewLocalWriter)},
 		{types: []string{"json-extracting"}, transformer: extract.NewTransformer},
 		{types: []string{"embedding-transformer"}, transformer: embed.NewTransformer},
 	}
 }
 
-// newSteps checks the script's steps in their order, because a reader tells the later ones about its input through
-// setup. A step of an unknown type is a fault in the script, and is left out.
+// newSteps checks the script's steps in order, because the reader describes its input to later steps through setup. A
+// step of an unknown type is recorded as a fault in the script, and is left out.
 func newSteps(setup *flow.Setup, s *script.Script) (steps flow.Steps) {
 	if kind, found := findKind(setup, s.Reader, readerRole); found {
 		steps.Reader = kind.reader(setup, s.Reader)
@@ -92,12 +92,12 @@ func findKind(setup *flow.Setup, step script.Step, r role) (stepKind, bool) {
 		known = append(known, kind.types...)
 	}
 	slices.Sort(known)
-	step.At.Fail("lakefeed has no %s %q: %s (the %ss are %s)",
+	step.TypeValue.Fail("lakefeed has no %s %q: %s (the %ss are %s)",
 		r, step.Type, workaround(step.Type, r, known), r, strings.Join(known, ", "))
 	return stepKind{}, false
 }
 
-// workaround says what to do in the place of a step that lakefeed lacks.
+// workaround returns advice for a user whose script has a step that lakefeed lacks.
 func workaround(stepType string, r role, known []string) string {
 	// A short name is near to many others by chance.
 	if nearest := configs.Nearest(stepType, known); nearest != "" && len(stepType) > 4 {

@@ -13,8 +13,9 @@ import (
 	"lakefeed/formats/convert/javatime"
 )
 
-// jobClock is a job's idea of time.
+// jobClock holds a job's time zones and its scheduled time.
 type jobClock struct {
+	// valueZone is the zone of times in the data.
 	valueZone *time.Location
 	// scheduled is in the scheduling zone.
 	scheduled time.Time
@@ -49,12 +50,12 @@ func readZone(setting script.Value) *time.Location {
 	return zone
 }
 
-var fixedZone = regexp.MustCompile(`^(?i:GMT|UTC)?([+-])(\d\d?)(?::?([0-5]\d))?$`)
+var offsetZonePattern = regexp.MustCompile(`^(?i:GMT|UTC)?([+-])(\d\d?)(?::?([0-5]\d))?$`)
 
 // ParseZone reads a zone such as Asia/Shanghai, UTC, GMT+8 or -03:30.
 func ParseZone(name string) (*time.Location, error) {
 	name = strings.TrimSpace(name)
-	if parts := fixedZone.FindStringSubmatch(name); parts != nil {
+	if parts := offsetZonePattern.FindStringSubmatch(name); parts != nil {
 		hours, _ := strconv.Atoi(parts[2])
 		minutes, _ := strconv.Atoi(parts[3])
 		seconds := 60 * (60*hours + minutes)

@@ -22,7 +22,7 @@ type execution struct {
 	tables []*table
 
 	database database.Config
-	// conn is the first connection, until it is used for the first snapshot.
+	// conn is the connection that listed the tables. The first snapshot takes it over, and conn is then nil.
 	conn *database.Conn
 	// snapshot is nil when there is none. A failure ends its transaction, and the next table then takes a new one.
 	snapshot *database.Snapshot
@@ -85,8 +85,8 @@ func (e *execution) summaries() []TableSummary {
 	return summaries
 }
 
-// home returns the address of the folder above all destinations.
-func (e *execution) home() string {
+// homeURL returns the address of the folder above all destinations.
+func (e *execution) homeURL() string {
 	_, folder := e.template.Home()
 	return e.record.store.URL(folder)
 }
@@ -104,7 +104,7 @@ func (e *execution) ensureSnapshot(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	// More connections lock MySQL's tables for a moment, so the script must ask for them.
+	// Sharing a snapshot among connections briefly locks MySQL's tables, so only speed.concurrent asks for several.
 	connections := min(max(1, e.run.Settings.Concurrent), dbstep.MaxConnections)
 	if e.run.Previewing {
 		connections = 1
@@ -140,27 +140,27 @@ func (e *execution) startWriter(ctx context.Context) error {
 	})
 }
 
-// inspect returns a run whose input has a table's schema. It returns nil if the table cannot be read, and leaves the
-// error to that table's turn.
+// inspect returns a run whose Input has the table's schema. It returns a nil run and no error if the table cannot be
+// read, because copying the table reports that error later.
 func (e *execution) inspect(ctx context.Context, t *table) (*flow.Run, error) {
 	if err := e.ensureSnapshot(ctx); err != nil {
 		return nil, err
 	}
-	one := e.run.NewRun()
-	source := dbstep.NewSource(one)
+	tableRun := e.run.NewRun()
+	source := dbstep.NewSource(tableRun)
 	whole := database.Selection{Table: t.selection.Table, OwnRows: true}
 	if source.Add(ctx, e.database, e.snapshot, whole) != nil {
 		e.dropSnapshot()
 		return nil, nil
 	}
-	one.Input = source
-	return one, nil
+	tableRun.Input = source
+	return tableRun, nil
 }
 
 // tableWork is what a sync does with one table. It gets the table's own run, and the steps that copy it.
-type tableWork func(one *flow.Run, t *table, steps flow.Steps) error
+type tableWork func(tableRun *flow.Run, t *table, steps flow.Steps) error
 
-// eachPending does the work for every pending table, and goes on after one that fails.
+// eachPending calls work for every pending table. If a table fails, eachPending marks it as failed and continues.
 func (e *execution) eachPending(ctx context.Context, work tableWork) error {
 	var failures []error
 	for _, t := range e.pending() {
@@ -187,28 +187,28 @@ func (e *execution) runTable(ctx context.Context, t *table, work tableWork) erro
 	if t.selectErr != nil {
 		return t.selectErr
 	}
-	one := e.run.NewRun()
-	one.Progress = e.run.Progress
-	one.Previewing = e.run.Previewing
-	defer e.endTable(one, t)
-	source := dbstep.NewSource(one)
+	tableRun := e.run.NewRun()
+	tableRun.Progress = e.run.Progress
+	tableRun.Previewing = e.run.Previewing
+	defer e.endTable(tableRun, t)
+	source := dbstep.NewSource(tableRun)
 	if err := source.Add(ctx, e.database, e.snapshot, t.selection); err != nil {
 		return err
 	}
-	return work(one, t, flow.Steps{Reader: openSource{source}, Transforms: e.transforms, Writer: t.writer})
+	return work(tableRun, t, flow.Steps{Reader: openedReader{source}, Transforms: e.transforms, Writer: t.writer})
 }
 
 // endTable closes a table's run, and adds its counts and notes to the job's.
-func (e *execution) endTable(one *flow.Run, t *table) {
-	one.Close()
-	e.run.ObjectBytes.Add(one.ObjectBytes.Load())
+func (e *execution) endTable(tableRun *flow.Run, t *table) {
+	tableRun.Close()
+	e.run.ObjectBytes.Add(tableRun.ObjectBytes.Load())
 	prefix := t.Table + ": "
-	for _, note := range one.Notes {
+	for _, note := range tableRun.Notes {
 		e.run.Notes = append(e.run.Notes, prefix+strings.TrimPrefix(note, prefix))
 	}
 }
 
-// openSource is a reader whose source is open already.
-type openSource struct{ source flow.Source }
+// openedReader is a flow.Reader whose source is already open.
+type openedReader struct{ source flow.Source }
 
-func (o openSource) Open(context.Context, *flow.Run) (flow.Source, error) { return o.source, nil }
+func (o openedReader) Open(context.Context, *flow.Run) (flow.Source, error) { return o.source, nil }

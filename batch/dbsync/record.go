@@ -20,7 +20,7 @@ type record struct {
 	Started time.Time `json:"started"`
 	// Scheduled is the scheduled time of the run.
 	Scheduled time.Time `json:"scheduled,omitzero"`
-	// Tables go by their destination.
+	// Tables is keyed by destination.
 	Tables map[string]tableRecord `json:"tables"`
 
 	store store.Store
@@ -34,9 +34,9 @@ type tableRecord struct {
 	Attempt  flow.Attempt `json:"attempt,omitzero"`
 }
 
-// recordKey is the same for two runs that would put the same rows of a table in the same place. So a run resumes
-// after a change of password, errorLimit or patterns, but not in the next day's window. All runs that were given no
-// scheduled time share the key for the zero time. The key is stored, so the same job must always give the same one.
+// recordKey returns the object key of the progress record. Two runs share a key if they would put the same rows in the
+// same place. So a run resumes after a change of password, errorLimit or patterns, but not in the next day's window.
+// Runs that were given no scheduled time use the zero time. Later releases must compute the same key.
 func (s *Sync) recordKey(scheduled time.Time) string {
 	identity := fmt.Sprintf("%s %s %s", s.reader.Identity(), scheduled.Format(time.DateTime), s.template.Identity())
 	sum := sha256.Sum256([]byte(identity))
@@ -45,8 +45,7 @@ func (s *Sync) recordKey(scheduled time.Time) string {
 }
 
 // loadRecord returns the progress of an unfinished run with the same scheduled time, or else a new record. A run that
-// is given no time is scheduled now, so it resumes nothing: skipping the tables that an earlier one finished would
-// leave them stale for as long as any other keeps failing.
+// is given no time resumes nothing. Otherwise one table that keeps failing would leave all the finished tables stale.
 func (s *Sync) loadRecord(ctx context.Context, setup *flow.Setup) (*record, error) {
 	homeStore, _ := s.template.Home()
 	home, err := setup.OpenStore(ctx, homeStore)
@@ -54,11 +53,11 @@ func (s *Sync) loadRecord(ctx context.Context, setup *flow.Setup) (*record, erro
 		return nil, fmt.Errorf("the writer's store: %w", err)
 	}
 	key := s.recordKey(time.Time{})
-	if s.options.Timed {
+	if s.options.HasScheduledTime {
 		key = s.recordKey(setup.Scheduled)
 	}
 	stored, err := readRecord(ctx, home, key)
-	if s.options.Timed && stored == nil && err == nil {
+	if s.options.HasScheduledTime && stored == nil && err == nil {
 		stored, err = s.readUntimedRecord(ctx, home, setup.Scheduled)
 	}
 	if s.options.Restart && errors.Is(err, errUnusableRecord) {
@@ -67,7 +66,7 @@ func (s *Sync) loadRecord(ctx context.Context, setup *flow.Setup) (*record, erro
 	if err != nil {
 		return nil, err
 	}
-	if stored != nil && s.options.Timed && !s.options.Restart {
+	if stored != nil && s.options.HasScheduledTime && !s.options.Restart {
 		return stored, nil
 	}
 
@@ -80,13 +79,13 @@ func (s *Sync) loadRecord(ctx context.Context, setup *flow.Setup) (*record, erro
 		key:       key,
 	}
 	if stored != nil {
-		fresh.replace(stored)
+		fresh.supersede(stored)
 	}
 	return fresh, nil
 }
 
-// readUntimedRecord returns the record of a run that was given no time, if it was scheduled at this one. A failed run
-// prints its time, so that the user can resume it.
+// readUntimedRecord returns the record of a run that was given no scheduled time, if the time that it took by default
+// equals scheduled. A failed run prints that time, so that the user can resume it with --scheduled.
 func (s *Sync) readUntimedRecord(ctx context.Context, home store.Store, scheduled time.Time) (*record, error) {
 	stored, err := readRecord(ctx, home, s.recordKey(time.Time{}))
 	if stored == nil || !stored.Scheduled.Equal(scheduled) {
@@ -95,12 +94,12 @@ func (s *Sync) readUntimedRecord(ctx context.Context, home store.Store, schedule
 	return stored, nil
 }
 
-// replace makes a new record take an old one's place. It keeps only the attempts that may have left files, because
-// those must still be removed.
-func (r *record) replace(old *record) {
+// supersede makes r take over old's key. Of old's progress it keeps only the attempts that may have left files, because
+// those files must still be removed.
+func (r *record) supersede(old *record) {
 	r.key = old.key
 	for destination, progress := range old.Tables {
-		if progress.Attempt.Objects != "" {
+		if progress.Attempt.KeyPrefix != "" {
 			r.Tables[destination] = progress
 		}
 	}
@@ -108,7 +107,7 @@ func (r *record) replace(old *record) {
 
 var errUnusableRecord = errors.New("damaged, or from a newer lakefeed")
 
-// readRecord returns nil if there is none.
+// readRecord returns the record at key, or nil if there is none.
 func readRecord(ctx context.Context, home store.Store, key string) (*record, error) {
 	content, err := home.Get(ctx, key)
 	if errors.Is(err, store.ErrNotFound) {

@@ -4,7 +4,7 @@
 // The tables are copied one after another, each by flow.Steps.Copy in a run of its own, and from one snapshot of the
 // database for as long as none fails. A table that fails does not stop the others. The progress record, a file at the
 // destination, says which tables are finished, so that a run with the same scheduled time copies only the rest. It
-// also holds each attempt, which is a copy that may or may not have landed.
+// also holds each attempt: a copy that was begun, and whose rows may or may not have landed (become visible).
 //
 // Start at Sync.Copy. tables.go chooses the tables, and record.go keeps the progress.
 package dbsync
@@ -44,8 +44,8 @@ type TableSummary struct {
 
 // Options say whether a sync may resume an earlier run.
 type Options struct {
-	// Timed says that the job was given its scheduled time. Without that, it is scheduled now and resumes nothing.
-	Timed bool
+	// HasScheduledTime says that the user gave the scheduled time. Otherwise the job resumes nothing.
+	HasScheduledTime bool
 	// Restart forgets which tables an unfinished run has copied.
 	Restart bool
 }
@@ -60,7 +60,7 @@ type Sync struct {
 	choice   tableChoice
 }
 
-// New takes over the steps of a job whose reader has set flow.Setup.InSync. It records faults in the script.
+// New takes over the steps of a job whose reader has set flow.Setup.IsDatabaseSync. It records faults in the script.
 func New(steps flow.Steps, s *script.Script, options Options) *Sync {
 	p := s.Reader.Parameter
 	reader := steps.Reader.(*dbstep.Reader)
@@ -74,7 +74,7 @@ func New(steps flow.Steps, s *script.Script, options Options) *Sync {
 	if ok {
 		template.CheckTemplate(s.Writer.Parameter)
 	} else {
-		s.Writer.At.Fail("the reader's tables need a writer of objects or of lake tables")
+		s.Writer.TypeValue.Fail("the reader's tables need a writer of objects or of lake tables")
 	}
 	return &Sync{
 		options:    options,
@@ -85,13 +85,13 @@ func New(steps flow.Steps, s *script.Script, options Options) *Sync {
 	}
 }
 
-// Copy copies the tables that are not finished. The result sums up all of them.
+// Copy copies the tables that are not yet finished. The result is the sum over the tables that this run copied.
 func (s *Sync) Copy(ctx context.Context, r *flow.Run, rejects *flow.RejectLog) (flow.Result, []TableSummary, error) {
 	e, err := s.start(ctx, r)
 	if err != nil {
 		return flow.Result{}, nil, flow.OrInterrupted(ctx, err)
 	}
-	total := flow.Result{Destination: e.home()}
+	total := flow.Result{Destination: e.homeURL()}
 	if !s.reader.FiltersRows() {
 		for _, t := range e.pending() {
 			r.Progress.Total.Add(t.selection.Table.Rows)
@@ -100,8 +100,8 @@ func (s *Sync) Copy(ctx context.Context, r *flow.Run, rejects *flow.RejectLog) (
 	if err := e.startWriter(ctx); err != nil {
 		return total, e.summaries(), flow.OrInterrupted(ctx, err)
 	}
-	err = e.eachPending(ctx, func(one *flow.Run, t *table, steps flow.Steps) error {
-		copied, err := e.record.copyOnce(ctx, one, t, steps, rejects)
+	err = e.eachPending(ctx, func(tableRun *flow.Run, t *table, steps flow.Steps) error {
+		copied, err := e.record.copyOnce(ctx, tableRun, t, steps, rejects)
 		total.RowsWritten += copied.RowsWritten
 		total.BytesWritten += copied.BytesWritten
 		total.Deleted += copied.Deleted
@@ -122,15 +122,15 @@ type Plan struct {
 	Tables              []TableSummary
 }
 
-// Preview fits every pending table to its destination, and reads no rows. With probe, it also proves the right to
-// write, on the first table.
+// Preview checks every pending table against its destination, and reads no rows. With probe, it also tests write access
+// at the first table's destination.
 func (s *Sync) Preview(ctx context.Context, r *flow.Run, probe bool) (Plan, error) {
 	e, err := s.start(ctx, r)
 	if err != nil {
 		return Plan{}, err
 	}
-	err = e.eachPending(ctx, func(one *flow.Run, _ *table, steps flow.Steps) error {
-		_, to, err := steps.Open(ctx, one)
+	err = e.eachPending(ctx, func(tableRun *flow.Run, _ *table, steps flow.Steps) error {
+		_, to, err := steps.Open(ctx, tableRun)
 		if err != nil {
 			return err
 		}
@@ -141,5 +141,5 @@ func (s *Sync) Preview(ctx context.Context, r *flow.Run, probe bool) (Plan, erro
 		return errors.Join(err, to.Abort())
 	})
 	source := fmt.Sprintf("%d tables of %s", len(e.tables), e.database)
-	return Plan{Source: source, Destination: e.home(), Tables: e.summaries()}, err
+	return Plan{Source: source, Destination: e.homeURL(), Tables: e.summaries()}, err
 }

@@ -114,7 +114,7 @@ func loadSync(s *Site, reader, writer string) (*dbsync.Sync, *flow.Setup) {
 		newWriter = files.NewWriter
 	}
 	steps := flow.Steps{Reader: dbstep.NewReader(setup, parsed.Reader), Writer: newWriter(setup, parsed.Writer)}
-	loaded := dbsync.New(steps, parsed, dbsync.Options{Timed: true, Restart: s.Options.Restart})
+	loaded := dbsync.New(steps, parsed, dbsync.Options{HasScheduledTime: true, Restart: s.Options.Restart})
 	s.Must(parsed.Finish())
 	return loaded, setup
 }

@@ -67,7 +67,7 @@ func (s *Sync) findTables(ctx context.Context, r *flow.Run, conn *database.Conn)
 
 // newTable returns a pending table. It fails if the table's name gives no valid destination.
 func (s *Sync) newTable(
-	r *flow.Run, at database.Config, source *database.Table, dialect database.Dialect,
+	r *flow.Run, db database.Config, source *database.Table, dialect database.Dialect,
 ) (*table, error) {
 	selection, selectErr := s.reader.Select(source, dialect)
 	selection.OwnRows = true
@@ -75,9 +75,9 @@ func (s *Sync) newTable(
 		selection.SplitBy = source.Key[0]
 	}
 	names := strings.NewReplacer(
-		"{database}", strings.ReplaceAll(safeName(at.Database), ".", "_"),
+		"{database}", strings.ReplaceAll(safeName(db.Database), ".", "_"),
 		"{schema}", strings.ReplaceAll(safeName(source.Schema), ".", "_"),
-		"{table}", s.choice.nameOf(&r.Notes, at, source),
+		"{table}", s.choice.nameOf(&r.Notes, db, source),
 	)
 	allRows := selection.Where == "" && selection.Window.Column == ""
 	writer, err := s.template.ForTable(names, allRows)
@@ -108,13 +108,13 @@ func readTableChoice(v script.Value) tableChoice {
 	return c
 }
 
-// spellings returns the names by which a script can mean a table, the fullest first.
-func spellings(at database.Config, t *database.Table) []string {
-	return []string{at.Database + "." + t.String(), t.String(), at.Database + "." + t.Name, t.Name}
+// qualifiedNames returns the names by which a script can refer to a table, from the fully qualified to the bare one.
+func qualifiedNames(db database.Config, t *database.Table) []string {
+	return []string{db.Database + "." + t.String(), t.String(), db.Database + "." + t.Name, t.Name}
 }
 
 // matcher returns a function that reports whether a table matches a pattern, in any letter case.
-func matcher(at database.Config, pattern string) func(*database.Table) bool {
+func matcher(db database.Config, pattern string) func(*database.Table) bool {
 	quoted := regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?"))
 	expression := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(quoted)
 	matches := regexp.MustCompile("(?is)^" + expression + "$").MatchString
@@ -123,15 +123,16 @@ func matcher(at database.Config, pattern string) func(*database.Table) bool {
 		if !strings.Contains(pattern, ".") {
 			return matches(t.Name)
 		}
-		return slices.ContainsFunc(spellings(at, t), matches)
+		return slices.ContainsFunc(qualifiedNames(db, t), matches)
 	}
 }
 
-// filter returns the chosen tables, in their order. A plain name that matches nothing is an error.
-func (c tableChoice) filter(notes *flow.Notes, at database.Config, all []*database.Table) ([]*database.Table, error) {
+// filter returns the chosen tables in order, and overwrites all's elements. A name without wildcards that matches
+// nothing is an error.
+func (c tableChoice) filter(notes *flow.Notes, db database.Config, all []*database.Table) ([]*database.Table, error) {
 	included := map[*database.Table]bool{}
 	for _, pattern := range c.include {
-		matches := matcher(at, pattern)
+		matches := matcher(db, pattern)
 		found := false
 		for _, t := range all {
 			if matches(t) {
@@ -141,32 +142,32 @@ func (c tableChoice) filter(notes *flow.Notes, at database.Config, all []*databa
 		}
 		if !found && !strings.ContainsAny(pattern, "*?") {
 			return nil, fmt.Errorf("%s has no table %q that %q may see; views and partitions do not count",
-				at, pattern, at.Username)
+				db, pattern, db.Username)
 		}
 		if !found {
 			notes.Addf("no table matches %q", pattern)
 		}
 	}
 	for name := range c.rename {
-		hasName := func(t *database.Table) bool { return slices.Contains(spellings(at, t), name) }
+		hasName := func(t *database.Table) bool { return slices.Contains(qualifiedNames(db, t), name) }
 		if !slices.ContainsFunc(all, hasName) {
-			return nil, fmt.Errorf("tables.rename names %q, and %s has no table of exactly that name", name, at)
+			return nil, fmt.Errorf("tables.rename names %q, and %s has no table of exactly that name", name, db)
 		}
 	}
 	chosen := slices.DeleteFunc(all, func(t *database.Table) bool { return len(c.include) > 0 && !included[t] })
 	for _, pattern := range c.exclude {
-		chosen = slices.DeleteFunc(chosen, matcher(at, pattern))
+		chosen = slices.DeleteFunc(chosen, matcher(db, pattern))
 	}
 	if len(chosen) == 0 || len(chosen) > maxTables {
 		return nil, fmt.Errorf("tables chooses %d of the tables that %q may see in %s, and a job takes from 1 to %d",
-			len(chosen), at.Username, at, maxTables)
+			len(chosen), db.Username, db, maxTables)
 	}
 	return chosen, nil
 }
 
 // nameOf returns the value of {table}.
-func (c tableChoice) nameOf(notes *flow.Notes, at database.Config, t *database.Table) string {
-	for _, spelling := range spellings(at, t) {
+func (c tableChoice) nameOf(notes *flow.Notes, db database.Config, t *database.Table) string {
+	for _, spelling := range qualifiedNames(db, t) {
 		if name, renamed := c.rename[spelling]; renamed {
 			return safeName(name)
 		}

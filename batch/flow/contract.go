@@ -1,12 +1,13 @@
 // Package flow holds the contracts that a job's steps meet, and moves rows between them.
 //
-// A step has two lives. While the script is loaded it is a Reader, a Transformer or a Writer: checked parameters,
-// and no I/O. A Run opens it, which gives a Source, a Stage or a Sink.
+// Loading a script checks each step's parameters without I/O, and gives a Reader, a Transformer or a Writer. Opening
+// one of those in a Run gives a Source, a Stage or a Sink.
 //
 //   - A Split is a part of the input that one goroutine reads, such as a file or a range of keys.
 //   - A Piece is the decoding of some of a split's records. It may run on any core, and gives a Chunk.
-//   - A Chunk is a batch of rows, with the places that they came from.
+//   - A Chunk is a batch of rows, with their positions in the input.
 //   - A Reject, or dirty row, is a record that could not be read, converted or written.
+//   - A sync is a job that copies a whole database, each table in a Run of its own (package dbsync).
 //
 // Start at contract.go, and then read Steps.Copy. Steps never import each other: what one needs to know about
 // another is an optional interface in optional.go or sync.go.
@@ -38,10 +39,11 @@ type Reader interface {
 // Source is the input of one run.
 type Source interface {
 	fmt.Stringer
-	// Schema is nil if there is nothing to read, and has no fields if the input does not tell its columns.
+	// Schema is nil if there is nothing to read. It has no fields if the columns are unknown, as in an empty file.
 	Schema() *rows.Schema
 	Splits(ctx context.Context) iter.Seq2[Split, error]
-	// Survey visits this shard's parts with their sizes, in the unit of Progress.Done. Only files have a name.
+	// Survey lists this shard's input without reading it. Sizes are in the unit of Progress.Done. name is empty for
+	// anything but a file.
 	Survey(ctx context.Context, visit func(name string, size int64)) error
 }
 
@@ -56,7 +58,7 @@ type Split struct {
 // Piece does the costly part of reading some records. It may run on any goroutine.
 type Piece func() (*Chunk, error)
 
-// Emit hands a piece on. It blocks while too many are in flight.
+// Emit passes a piece to the pipeline. It blocks while too many pieces are in flight.
 type Emit func(Piece) error
 
 // Transformer is a checked step that adds columns to each row.
@@ -87,7 +89,7 @@ type Sink interface {
 	fmt.Stringer
 	// Ordered reports whether the splits must arrive in their order.
 	Ordered() bool
-	// Probe shows that the output can be written. After Abort, nothing of it is left.
+	// Probe tests that the output can be written. Abort removes whatever Probe leaves.
 	Probe(ctx context.Context) error
 	// Prepare converts a chunk, and rejects the rows that cannot be written.
 	Prepare(c *Chunk) error

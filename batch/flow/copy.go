@@ -17,7 +17,7 @@ const maxReads = 3
 // ErrTableChanged is how a sink says that nothing was committed, and that reading the source again may succeed.
 var ErrTableChanged = errors.New("another writer changed the table's columns or partitioning")
 
-// Steps are the steps of a job, in the order in which rows pass them.
+// Steps are the steps of a job, in the order in which rows pass through them.
 type Steps struct {
 	Reader     Reader
 	Transforms []Transform
@@ -34,7 +34,7 @@ type Result struct {
 	Output
 }
 
-// Open opens every step. The sink is nil if there is nothing to read.
+// Open opens every step, and sets r.Input. The sink is nil if there is nothing to read.
 func (s Steps) Open(ctx context.Context, r *Run) (Source, Sink, error) {
 	from, err := s.Reader.Open(ctx, r)
 	if err != nil {
@@ -53,7 +53,7 @@ func (s Steps) Open(ctx context.Context, r *Run) (Source, Sink, error) {
 	r.Input = from
 
 	folders, hasFolders := from.(FolderSource)
-	writer, listsColumns := s.Writer.(ListingWriter)
+	writer, listsColumns := s.Writer.(ColumnListWriter)
 	if hasFolders && listsColumns {
 		folders.DropFolderColumns(writer.ListedColumns())
 	}
@@ -124,14 +124,14 @@ func (s Steps) copyOnce(ctx context.Context, r *Run, rejects *RejectLog) (Result
 	return c.result, nil
 }
 
-// measure finds the size of the input in the background. The run does not wait for it.
+// measure sets Progress.Total in the background. stop cancels that work and waits for it to end.
 func (r *Run) measure(ctx context.Context, from Source) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var surveying sync.WaitGroup
 	surveying.Go(func() {
 		var total int64
 		err := from.Survey(ctx, func(_ string, size int64) { total += size })
-		// The run's own listing reports any error.
+		// An error is dropped here, because the listing that feeds the copy reports its own.
 		if err == nil {
 			r.Progress.Total.Store(total)
 		}
@@ -161,7 +161,7 @@ func (c *copier) copy(ctx context.Context) error {
 	pipeline := Pipeline{
 		Threads: settings.Threads(),
 		Cores:   settings.Cores(),
-		Ordered: settings.Threads() == 1 || c.to.Ordered() && !c.run.Unordered,
+		Ordered: settings.Threads() == 1 || (c.to.Ordered() && !c.run.Unordered),
 		Prepare: c.to.Prepare,
 		Consume: c.consume,
 	}
@@ -198,7 +198,7 @@ func (c *copier) consume(ctx context.Context, chunk *Chunk) error {
 	}
 	// The sink may hold the chunk for long, and needs neither of these.
 	chunk.Rejects = nil
-	chunk.Place = nil
+	chunk.Locate = nil
 	return c.to.Write(chunk)
 }
 
@@ -233,11 +233,11 @@ func (c *copier) checkInput(ctx context.Context) error {
 	return nil
 }
 
-// checkNoRows is for a run that has no row to write. An empty or wholly dirty input is most often a failed export, so
-// it must not replace anything. Only a database can be trusted when it gives no rows.
+// checkNoRows fails if a run with no row to write would replace data, because an empty or wholly dirty input is most
+// often a failed export. An empty result from a database is trusted.
 func (c *copier) checkNoRows(ctx context.Context) error {
 	dirty := c.result.DirtyRows
-	if c.run.AllowEmpty || c.run.FromDatabase && dirty == 0 {
+	if c.run.AllowEmpty || (c.run.FromDatabase && dirty == 0) {
 		return nil
 	}
 	replaces, err := c.to.ReplacesData(ctx)
@@ -253,7 +253,7 @@ func (c *copier) checkNoRows(ctx context.Context) error {
 }
 
 func (c *copier) storeRejects() error {
-	if c.run.InSync {
+	if c.run.IsDatabaseSync {
 		return c.rejects.flush() // later tables add to the same file
 	}
 	return c.rejects.Close()

@@ -12,7 +12,7 @@ import (
 	"lakefeed/formats/text"
 )
 
-// Mapping makes the columns of one schema out of another's.
+// Mapping converts batches of one schema to another schema, column by column.
 type Mapping struct {
 	To *rows.Schema
 	// Sources has an entry for each field of To.
@@ -30,7 +30,7 @@ type ColumnSource struct {
 	Options  text.CastOptions
 }
 
-// Check says why batches of this schema can never be mapped.
+// Check fails if a column of from has a type that cannot be cast to its target's.
 func (m *Mapping) Check(from *rows.Schema) error {
 	for i, source := range m.Sources {
 		if source.Index < 0 {
@@ -56,7 +56,7 @@ func (m *Mapping) Apply(c *Chunk) error {
 			return fmt.Errorf("column %q: %w", field.Name, err)
 		}
 		if field.Required || slices.Contains(m.Required, field.ID) {
-			faults = appendNulls(faults, column)
+			faults = appendNullFaults(faults, column)
 		}
 		for _, fault := range faults {
 			fault.Reason = fmt.Sprintf("column %q: %s", field.Name, fault.Reason)
@@ -84,8 +84,8 @@ func (s ColumnSource) column(batch *rows.Batch, to rows.Type) (arrow.Array, []te
 	}
 }
 
-// appendNulls adds a fault for each null in a required column.
-func appendNulls(faults []text.Fault, column arrow.Array) []text.Fault {
+// appendNullFaults adds a fault for each null in a required column.
+func appendNullFaults(faults []text.Fault, column arrow.Array) []text.Fault {
 	if column.NullN() == 0 {
 		return faults
 	}
@@ -97,7 +97,7 @@ func appendNulls(faults []text.Fault, column arrow.Array) []text.Fault {
 	return faults
 }
 
-// Constant converts a value that a script spells to an array of one row.
+// Constant converts a literal from a script to an array of one row.
 func Constant(spelling string, to rows.Type, options text.CastOptions) (arrow.Array, error) {
 	column := columns.New([]rows.Field{{Type: StringType}})[0]
 	column.AppendString(spelling)

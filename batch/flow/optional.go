@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// These interfaces are optional. Ask Untransformed(source) for those of a source, unless one says otherwise.
+// These interfaces are optional. A transformer hides those of its source, so assert them on Untransformed(source).
+// FolderSource is the exception.
 
 // ConstantSource is a source in which the script itself gives the values of some columns.
 type ConstantSource interface {
@@ -16,7 +17,7 @@ type ConstantSource interface {
 
 // FileSource is a source that reads files.
 type FileSource interface {
-	// Files yields those of every shard.
+	// Files yields the input files of all shards, not only this run's.
 	Files(ctx context.Context) iter.Seq2[File, error]
 }
 
@@ -29,7 +30,7 @@ type File struct {
 // FolderSource is a source that takes columns from name=value folders. Both methods change its schema, so they can
 // be used only before it is read, and only if the job has no transformer.
 type FolderSource interface {
-	// DropFolderColumns leaves the folders' columns out, if the files alone have this many.
+	// DropFolderColumns removes the folders' columns from the schema, if the files alone have count columns.
 	DropFolderColumns(count int)
 	// AddFolderColumn appends the column of a folder that the schema leaves out, and reports whether there is one.
 	AddFolderColumn(name string) bool
@@ -43,30 +44,30 @@ type CheckedSource interface {
 
 // WindowedSource is a source that can read an incremental window.
 type WindowedSource interface {
-	// Window returns nil unless all of the input is within one.
+	// Window returns nil unless a window restricts all of the input.
 	Window() *Window
 }
 
 // Window is the rows of a table whose value in one column lies between two bounds, such as yesterday's.
 //
-// A scheduler repeats a run whenever it is in doubt, so appending a window twice must not double its rows. A table's
-// key ensures that by itself. Files carry the Tag in their names, and replace those with the same tag. A table without
-// a key gets only the rows that it lacks.
+// A scheduler may repeat a run, so appending a window twice must not double its rows. In a lake table with a key, the
+// key ensures that. A lake table without a key gets only the rows that it lacks. Output files carry the Tag in their
+// names, and replace older files with the same tag.
 type Window struct {
 	// Tag is the same for two runs that ask the same source for the same rows.
 	Tag [8]byte
 	// Column is the name of the column, and Position its place in the source's schema, or -1 if it is not read.
 	Column   string
 	Position int
-	// From and To are the bounds as the script spells them. An empty one is open.
+	// From and To are the bounds as the script gives them. An empty bound means no limit on that side.
 	From, To string
 	// ParseTime reads a bound as an instant, and as a wall-clock time in UTC.
 	ParseTime func(bound string) (instant, clock time.Time, ok bool)
 }
 
-// ListingWriter is a writer whose script may list its columns.
-type ListingWriter interface {
-	// ListedColumns returns how many it lists, or 0 if it takes the reader's.
+// ColumnListWriter is a writer whose script may list its columns.
+type ColumnListWriter interface {
+	// ListedColumns returns how many columns the script lists, or 0 if the writer takes the reader's.
 	ListedColumns() int
 }
 

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// readMemory bounds what the open splits hold together.
-	readMemory = 64 << 20
+	// maxReadMemory bounds the bytes that all open splits hold together.
+	maxReadMemory = 64 << 20
 	// maxDepth bounds the pieces of one split that are in flight.
 	maxDepth = 8
 )
@@ -41,7 +41,7 @@ func (p Pipeline) Run(ctx context.Context, from Source) error {
 		depth:    min(2*p.Cores, maxDepth),
 		maxOpen:  maxOpen,
 		open:     semaphore.NewWeighted(maxOpen),
-		memory:   semaphore.NewWeighted(readMemory),
+		memory:   semaphore.NewWeighted(maxReadMemory),
 		cores:    semaphore.NewWeighted(int64(p.Cores)),
 		chunks:   make(chan *Chunk),
 	}
@@ -57,7 +57,7 @@ type pipelineRun struct {
 	// depth is how many pieces of one split may be in flight.
 	depth   int
 	maxOpen int64
-	// open counts splits, memory their bytes, and cores the pieces being decoded.
+	// open limits the open splits, memory their bytes, and cores the pieces being decoded.
 	open, memory, cores *semaphore.Weighted
 	chunks              chan *Chunk
 }
@@ -75,7 +75,7 @@ func (r *pipelineRun) startSplits(ctx context.Context, from Source) error {
 			return err
 		}
 		// Splits take memory in their order, so that none waits for memory that a later one holds.
-		memory := min(split.Memory(r.depth), readMemory)
+		memory := min(split.Memory(r.depth), maxReadMemory)
 		if err := r.open.Acquire(ctx, 1); err != nil {
 			return err
 		}
@@ -87,6 +87,7 @@ func (r *pipelineRun) startSplits(ctx context.Context, from Source) error {
 			previous = done
 		}
 	}
+	// Acquiring every slot waits until all splits have ended.
 	if err := r.open.Acquire(ctx, r.maxOpen); err != nil {
 		return err
 	}
@@ -94,8 +95,10 @@ func (r *pipelineRun) startSplits(ctx context.Context, from Source) error {
 	return nil
 }
 
-// startSplit returns a channel that is closed when all of the split's chunks are forwarded.
+// startSplit starts reading a split at once, and forwarding its chunks when previous is closed. It returns a channel
+// that is closed when all of the chunks are forwarded.
 func (r *pipelineRun) startSplit(ctx context.Context, split Split, memory int64, previous chan struct{}) chan struct{} {
+	// The forwarding goroutine holds one more future, which makes depth in all.
 	futures := make(chan future, r.depth-1)
 	done := make(chan struct{})
 	r.group.Go(func() error {
@@ -182,7 +185,7 @@ func Send[T any](ctx context.Context, to chan<- T, value T) error {
 	}
 }
 
-// Receive receives a value, unless ctx ends first. more is false if it does, or if the channel is closed.
+// Receive receives a value, unless ctx ends first. more is false if ctx ends or the channel is closed.
 func Receive[T any](ctx context.Context, from <-chan T) (value T, more bool, err error) {
 	select {
 	case value, more = <-from:

@@ -29,15 +29,15 @@ func (r Reject) String() string {
 	return fmt.Sprintf("%s, line %d: %s", where, r.Line, r.Reason)
 }
 
-// ShownRejects is how many dirty rows a summary or a preview quotes.
-const ShownRejects = 5
+// MaxShownRejects is how many dirty rows a summary or a preview quotes.
+const MaxShownRejects = 5
 
 // RejectLog stores dirty rows as JSON Lines, in a file that it creates for the first one.
 type RejectLog struct {
 	Create func() (file io.WriteCloser, name string, err error)
-	// Name is the file's, or empty if there is none.
+	// Name is the file's name, or empty until the file is created.
 	Name string
-	// First holds up to ShownRejects rows.
+	// First holds up to MaxShownRejects rows.
 	First []Reject
 
 	file   io.WriteCloser
@@ -48,7 +48,7 @@ func (l *RejectLog) add(dirty []Reject) error {
 	if len(dirty) == 0 {
 		return nil
 	}
-	l.First = append(l.First, dirty[:min(len(dirty), ShownRejects-len(l.First))]...)
+	l.First = append(l.First, dirty[:min(len(dirty), MaxShownRejects-len(l.First))]...)
 	if l.file == nil {
 		file, name, err := l.Create()
 		if err != nil {
@@ -75,7 +75,7 @@ func (l *RejectLog) flush() error {
 	return wrapLogError(l.buffer.Flush())
 }
 
-// Close may be called more than once.
+// Close flushes and closes the file. It may be called more than once.
 func (l *RejectLog) Close() error {
 	if l.file == nil {
 		return nil

@@ -34,12 +34,12 @@ type Setup struct {
 
 	// FromDatabase is set by a reader whose types and key are exact, so that a writer should keep them.
 	FromDatabase bool
-	// InSync says that the job is a whole-database sync, which copies each table in a run of its own.
-	InSync bool
+	// IsDatabaseSync says that the job is a whole-database sync, which copies each table in a run of its own.
+	IsDatabaseSync bool
 	// AllowEmpty lets an input without rows replace the destination.
 	AllowEmpty bool
 
-	// ScriptNotes say where the script will not do what it may seem to.
+	// ScriptNotes are warnings from loading the script, such as parameters that have no effect.
 	ScriptNotes Notes
 }
 
@@ -63,12 +63,12 @@ type Run struct {
 	// Stdout takes the rows of a writer that prints.
 	Stdout   io.Writer
 	Progress *Progress
-	// MeasureInput has Progress.Total filled in, which costs a second listing.
+	// MeasureInput asks for Progress.Total, which costs a second listing of the input.
 	MeasureInput bool
 	// Previewing is set for a dry run or a check, which commits nothing.
 	Previewing bool
-	// SaveAttempt is set in a sync. A sink whose rows a rerun could double calls it before any of them can land,
-	// and may call it with the zero Attempt once it knows that none has.
+	// SaveAttempt is set only in a sync. If a rerun could double a sink's rows, the sink calls SaveAttempt before any
+	// row becomes visible. It may save the zero Attempt once it knows that no row did.
 	SaveAttempt func(Attempt) error
 
 	// Input is set once the reader and the transformers are open.
@@ -77,13 +77,13 @@ type Run struct {
 	Unordered bool
 	// Objects and ObjectBytes count the input that the run has started to read.
 	Objects, ObjectBytes atomic.Int64
-	// Notes may not be added to by a split, a piece or Sink.Prepare, which run concurrently.
+	// Notes has no lock, so splits, pieces and Sink.Prepare, which run concurrently, must not add to it.
 	Notes Notes
 
 	cleanups []func()
 }
 
-// NewRun returns a run that prints nothing. Close must follow.
+// NewRun returns a run whose Stdout discards its input. The caller must Close the run.
 func (s *Setup) NewRun() *Run {
 	return &Run{Setup: s, Stdout: io.Discard, Progress: &Progress{}}
 }
@@ -116,8 +116,8 @@ func (r *Run) CheckRead(ctx context.Context) error {
 
 var errInterrupted = errors.New("the job was interrupted")
 
-// OrInterrupted returns err, unless the end of ctx caused it. Then it returns one plain error in the place of whichever
-// call happened to fail first.
+// OrInterrupted returns err, or errInterrupted if the end of ctx caused err. The user then sees one plain message,
+// whichever call happened to fail first.
 func OrInterrupted(ctx context.Context, err error) error {
 	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
 		return errInterrupted

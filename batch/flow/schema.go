@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	// StringType is the type of a column that a script gives none.
+	// StringType is the type of a column for which the script gives no type.
 	StringType = rows.Type{Kind: rows.String}
 	// VectorType is the type of an embedding.
 	VectorType = rows.Type{Kind: rows.List, Fields: []rows.Field{{Name: "element", Type: rows.Type{Kind: rows.Float}}}}
@@ -27,7 +27,8 @@ func NewSchema(fields []rows.Field) *rows.Schema {
 	return schema
 }
 
-// WithIDs copies fields with IDs that follow *last, and advances that. Each level is numbered before its members.
+// WithIDs returns a copy of fields with new IDs after *last, and advances *last. Fields are numbered before their
+// nested members. Map keys become required.
 func WithIDs(fields []rows.Field, last *int) []rows.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {

@@ -23,7 +23,7 @@ type Settings struct {
 	BytesPerSecond, RowsPerSecond float64
 }
 
-// Threads is how many things the job may do at once.
+// Threads is how many splits the job may read at once: the script's concurrency, or else the number of cores.
 func (s Settings) Threads() int {
 	if s.Concurrent > 0 {
 		return s.Concurrent
@@ -31,7 +31,7 @@ func (s Settings) Threads() int {
 	return runtime.GOMAXPROCS(0)
 }
 
-// Cores is how many of the threads can compute at once.
+// Cores is Threads limited to the number of cores. It bounds CPU-bound work, such as decoding.
 func (s Settings) Cores() int { return min(s.Threads(), runtime.GOMAXPROCS(0)) }
 
 const dirtyRemedy = `correct the input or the job, or leave such rows out with ` +

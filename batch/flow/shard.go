@@ -25,7 +25,7 @@ func ParseShard(text string) (Shard, error) {
 // Partial reports whether other machines do a part of the job.
 func (s Shard) Partial() bool { return s.Count > 1 }
 
-// Owns reports whether an object is this shard's. It goes by the key alone, so that shards agree even if their
+// Owns reports whether an object belongs to this shard. It hashes only the key, so that shards agree even if their
 // listings differ.
 func (s Shard) Owns(key string) bool {
 	return !s.Partial() || xxh3.HashString(key)%uint64(s.Count) == uint64(s.Index)

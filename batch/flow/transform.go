@@ -15,7 +15,7 @@ type Transform struct {
 	Transformer Transformer
 }
 
-// apply returns a source of the rows as the transformer leaves them.
+// apply opens the transformer, and returns a source of the transformed rows.
 func (t Transform) apply(ctx context.Context, r *Run, from Source) (Source, error) {
 	stage, err := t.Transformer.Open(ctx, r, from.Schema())
 	if err != nil {
@@ -64,7 +64,7 @@ func (p Piece) Then(change func(*Chunk) error) Piece {
 	}
 }
 
-// PassThrough returns a stage that changes nothing. It is for an empty input, which does not tell its columns.
+// PassThrough returns a stage that changes nothing. It is for an empty input, whose columns are unknown.
 func PassThrough(from *rows.Schema) Stage {
 	pass := func(_ context.Context, piece Piece, emit Emit) error { return emit(piece) }
 	return Stage{Schema: from, Pass: pass}

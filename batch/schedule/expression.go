@@ -28,30 +28,32 @@ var (
 		`(?i)^add_months\(\s*(` + formatPattern + `)\s*,((?:\s*[-+*/]?\s*\d+)+)\s*\)` + offsetPattern + `$`)
 	operand = regexp.MustCompile(`([-+*/]?)\s*(\d+)`)
 
-	// layouts give each field in the terms of time.Format.
+	// layouts maps each field to its layout for time.Format.
 	layouts = map[string]string{
 		"yyyy": "2006", "yy": "06", "mm": "01", "dd": "02",
 		"hh24": "15", "hh12": "03", "hh": "03", "mi": "04", "ss": "05",
 	}
 )
 
-// businessDate evaluates the inside of ${…}, whose offset counts the smallest unit shown.
+// businessDate evaluates the inside of ${…}. The offset counts the smallest unit in the format. known is false if the
+// text is not a date expression.
 func businessDate(text string, at time.Time) (value string, known bool, err error) {
 	parts := withOffset.FindStringSubmatch(text)
 	if parts == nil {
 		return "", false, nil
 	}
 	offset, err := evaluate(parts[2])
-	shown := strings.ToLower(parts[1])
+	format := strings.ToLower(parts[1])
 	date := addDays(at, -1)
 	switch n := int(offset); {
 	case err != nil:
 		return "", true, err
-	case strings.ContainsAny(shown, "his") || offset != math.Trunc(offset):
+	// Only hh, mi and ss contain one of these letters.
+	case strings.ContainsAny(format, "his") || offset != math.Trunc(offset):
 		return "", true, errors.New("the business date has no time of day: use $[…]")
-	case strings.Contains(shown, "dd"):
+	case strings.Contains(format, "dd"):
 		date = addDays(date, n)
-	case strings.Contains(shown, "mm"):
+	case strings.Contains(format, "mm"):
 		date = addMonths(date, n)
 	default:
 		date = addMonths(date, 12*n)
@@ -61,16 +63,16 @@ func businessDate(text string, at time.Time) (value string, known bool, err erro
 
 // scheduledTime evaluates the inside of $[…], whose offset counts days.
 func scheduledTime(text string, at time.Time) (value string, known bool, err error) {
-	var shown, days string
+	var format, days string
 	if parts := withMonths.FindStringSubmatch(text); parts != nil {
 		months, err := evaluate(parts[2])
 		if err != nil {
 			return "", true, err
 		}
-		shown, days = parts[1], parts[3]
+		format, days = parts[1], parts[3]
 		at = addMonths(at, int(months))
 	} else if parts := withOffset.FindStringSubmatch(text); parts != nil {
-		shown, days = parts[1], parts[2]
+		format, days = parts[1], parts[2]
 	} else if lower := strings.ToLower(text); strings.Contains(lower, "yyyy") || strings.Contains(lower, "hh24") {
 		return "", true, errors.New("not a date expression; " +
 			"examples are $[yyyymmdd-1], $[hh24-1/24] and $[add_months(yyyymm,-1)]")
@@ -84,7 +86,7 @@ func scheduledTime(text string, at time.Time) (value string, known bool, err err
 	// Whole days go by the calendar, so that they hold across a change to summer time.
 	whole, fraction := math.Modf(offset)
 	at = addDays(at, int(whole)).Add(time.Duration(math.Round(fraction*24*60*60)) * time.Second)
-	return render(shown, at), true, nil
+	return render(format, at), true, nil
 }
 
 // evaluate sums terms such as -1 and -15/24/60.
@@ -113,8 +115,8 @@ func evaluate(text string) (float64, error) {
 }
 
 // render replaces the fields of a format with their values at a time.
-func render(shown string, t time.Time) string {
-	return field.ReplaceAllStringFunc(shown, func(name string) string {
+func render(format string, t time.Time) string {
+	return field.ReplaceAllStringFunc(format, func(name string) string {
 		return t.Format(layouts[strings.ToLower(name)])
 	})
 }

@@ -12,9 +12,9 @@ import (
 	"time"
 )
 
-// Parameters gives references their values.
+// Parameters resolves references, such as ${bizdate}, to their values.
 type Parameters struct {
-	// At is the scheduled time, in the zone in which dates are reckoned. The business date is the day before.
+	// At is the scheduled time, in the scheduling zone.
 	At time.Time
 	// Named holds the user's assignments, whose values may use expressions and built-in names.
 	Named map[string]string

@@ -26,7 +26,7 @@ func (e *Error) Error() string { return strings.Join(e.Faults, "\n") }
 type fault struct {
 	offset  int // in the source
 	message string
-	// missing marks an absent parameter, which has only the place of its object.
+	// missing marks an absent parameter. Its offset is that of the enclosing object, so several may share it.
 	missing bool
 }
 
@@ -34,12 +34,12 @@ type fault struct {
 type document struct {
 	file   string
 	source []byte
-	// shifts lead from offsets in the substituted text back to the source.
+	// shifts map offsets in the substituted text back to the source.
 	shifts []shift
-	// references are those inside strings, in order.
+	// references are the substituted parameters that lie inside strings, in order.
 	references []reference
 	faults     []fault
-	// asked holds the names looked up in each object. Any other is unknown.
+	// asked holds the names looked up in each object. Any other member is an unknown parameter.
 	asked map[*hujson.Value][]string
 	// objects are those in asked, in the order of their first look-up.
 	objects []Value
@@ -47,8 +47,8 @@ type document struct {
 	unused []string
 }
 
-// shift says that from the offset after in the substituted text, the source's offsets are greater by by.
-type shift struct{ after, by int }
+// shift maps offsets in the substituted text, from start on, to offsets in the source: add delta.
+type shift struct{ start, delta int }
 
 // maxDepth keeps the parser's recursion short.
 const maxDepth = 64
@@ -56,8 +56,8 @@ const maxDepth = 64
 // pathKey matches the text before a JSONPath. Inside one, $['dd'] and $[0] are not date expressions.
 var pathKey = regexp.MustCompile(`(?i)"jsonPath"\s*:\s*$`)
 
-// pathKeyReach is how far before a string pathKey is looked for.
-const pathKeyReach = 128
+// maxPathKeyDistance is how many bytes before a string are searched for pathKey.
+const maxPathKeyDistance = 128
 
 // substitute replaces references outside comments. Within a string the value is
 // escaped, so that it cannot end the string. It returns nil if the script is nested too deeply.
@@ -84,11 +84,11 @@ func (d *document) substitute(resolve Resolver) []byte {
 			}
 			out = append(out, value...)
 			at += n
-			d.shifts = append(d.shifts, shift{after: len(out), by: at - len(out)})
+			d.shifts = append(d.shifts, shift{start: len(out), delta: at - len(out)})
 			continue
 		case c == '"':
 			inString = !inString
-			inPath = inString && pathKey.Match(out[max(0, len(out)-pathKeyReach):])
+			inPath = inString && pathKey.Match(out[max(0, len(out)-maxPathKeyDistance):])
 		case inString:
 			if c == '\\' {
 				length = min(2, len(rest))
@@ -109,15 +109,16 @@ func (d *document) substitute(resolve Resolver) []byte {
 		out = append(out, rest[:length]...)
 		at += length
 	}
-	// The parser wants a last line comment to end in a line break.
+	// The parser needs a line break after a final // comment.
 	return append(out, '\n')
 }
 
-// escape returns a reference's value as it must be spelt inside a string, and records that it starts at an offset.
+// escape returns a reference's value escaped for a JSON string. It also adds the reference to d.references, at offset
+// in the substituted text.
 func (d *document) escape(value, spelling string, offset int) string {
 	quoted, _ := json.Marshal(value)
 	escaped := quoted[1 : len(quoted)-1]
-	// $${ is the script's own way to write ${, and no parameter.
+	// $${ is the escape for a literal ${, not a parameter.
 	if spelling != "$${" {
 		d.references = append(d.references, reference{offset, offset + len(escaped), spelling, value})
 	}
@@ -158,13 +159,13 @@ func (d *document) failSyntax(text []byte, err error) {
 
 // fail records a fault at an offset of the substituted text.
 func (d *document) fail(offset int, message string, missing bool) {
-	by := 0
+	delta := 0
 	for _, s := range d.shifts {
-		if s.after <= offset {
-			by = s.by
+		if s.start <= offset {
+			delta = s.delta
 		}
 	}
-	offset = max(0, min(offset+by, len(d.source)))
+	offset = max(0, min(offset+delta, len(d.source)))
 	// A value gets only its first fault, since the others follow from that.
 	if missing || !slices.ContainsFunc(d.faults, func(f fault) bool { return f.offset == offset && !f.missing }) {
 		d.faults = append(d.faults, fault{offset, message, missing})

@@ -19,7 +19,7 @@ type reference struct {
 // Fragment is a stretch of a string that is either the script's own text or a parameter's value.
 type Fragment struct {
 	Text string
-	// Parameter is the reference that gave Text, and is empty for the script's own.
+	// Parameter is the reference that gave Text, or empty if Text is the script's own.
 	Parameter string
 }
 
@@ -44,21 +44,21 @@ func (v Value) Fragments() []Fragment {
 		return []Fragment{{Text: text}}
 	}
 	literal := v.node.Value.(hujson.Literal)
-	own := func(start, end int) Fragment {
+	scriptText := func(start, end int) Fragment {
 		escaped := literal[start-v.node.StartOffset : end-v.node.StartOffset]
 		return Fragment{Text: hujson.Literal(`"` + string(escaped) + `"`).String()}
 	}
 	var fragments []Fragment
 	next := v.node.StartOffset + 1
 	for _, r := range references {
-		fragments = append(fragments, own(next, r.start), Fragment{Text: r.value, Parameter: r.spelling})
+		fragments = append(fragments, scriptText(next, r.start), Fragment{Text: r.value, Parameter: r.spelling})
 		next = r.end
 	}
-	return append(fragments, own(next, v.node.EndOffset-1))
+	return append(fragments, scriptText(next, v.node.EndOffset-1))
 }
 
-// RefuseEmptyParameters records a fault for each parameter without a value in these members of an object. Unlike Get,
-// it does not make their names known.
+// RefuseEmptyParameters records a fault for each ${reference} with an empty value in the named members of an object.
+// Unlike Get, it does not mark the names as known.
 func (v Value) RefuseEmptyParameters(names ...string) {
 	if !v.IsObject() {
 		return

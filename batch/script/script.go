@@ -1,8 +1,8 @@
 // Package script reads job scripts in the DataWorks and the DataX shape.
 //
-// It knows no step. Each step reads its own parameters from a Value, which records a fault, a mistake with its line
-// and column, in the place of returning an error. A parameter is known once a step has asked for it. Finish reports
-// the unknown ones together with every fault.
+// The package knows no type of step: each step reads its own parameters from a Value. A Value returns no errors.
+// Instead it records a fault, which is a mistake with its line and column. A parameter is known once a step has asked
+// for it. Finish reports the unknown parameters together with every fault.
 //
 // Start at Parse, and then read Value. document.go replaces ${references} before the JSON is parsed.
 package script
@@ -29,12 +29,12 @@ type Script struct {
 type Step struct {
 	// Type is in lower case, without the "reader" or "writer" that DataX adds.
 	Type string
-	// At is where the script gives the type.
-	At        Value
+	// TypeValue is where the script gives the type. Faults of the whole step are recorded there.
+	TypeValue Value
 	Parameter Value
 }
 
-// Parse reads a script, which file names in messages. Its error is an *Error.
+// Parse reads a script. file is the script's name in messages. The error is an *Error.
 func Parse(file string, source []byte, resolve Resolver) (*Script, error) {
 	doc := &document{
 		file: file, source: bytes.TrimPrefix(source, []byte("\ufeff")),
@@ -62,7 +62,7 @@ func Parse(file string, source []byte, resolve Resolver) (*Script, error) {
 	case steps.Given():
 		s.readDataWorks(root, steps)
 	default:
-		root.Unused("core", "entry")
+		root.MarkUnused("core", "entry")
 		s.readDataX(job)
 	}
 	if s.Reader.Type == "" || s.Writer.Type == "" {
@@ -86,7 +86,7 @@ func firstInvalidUTF8(text []byte) int {
 func (s *Script) readDataWorks(root, steps Value) {
 	root.Get("type").Choice("job", "job")
 	root.Get("version").Text() // any version will do
-	root.Unused("extend")
+	root.MarkUnused("extend")
 	s.Setting = root.Get("setting")
 	items := steps.Items()
 	if len(items) < 2 {
@@ -96,7 +96,7 @@ func (s *Script) readDataWorks(root, steps Value) {
 	positions := map[string]int{}
 	for i, item := range items {
 		step := newStep(item.Get("stepType"), item.Get("parameter"))
-		item.Unused("copies", "gui")
+		item.MarkUnused("copies", "gui")
 		positions[item.Get("name").Text()] = i
 		want := ""
 		switch i {
@@ -117,8 +117,8 @@ func (s *Script) readDataWorks(root, steps Value) {
 	}
 	// Steps run in the order of the list, so the hops can only agree with it.
 	for _, hop := range root.Get("order").Get("hops").Items() {
-		from, named := positions[hop.Get("from").Text()]
-		if to, ok := positions[hop.Get("to").Text()]; ok && named && to < from {
+		from, hasFrom := positions[hop.Get("from").Text()]
+		if to, ok := positions[hop.Get("to").Text()]; ok && hasFrom && to < from {
 			hop.Fail("this hop runs against the order of the steps")
 		}
 	}
@@ -151,7 +151,7 @@ func newStep(kind, parameter Value) Step {
 	if name == "" {
 		kind.Fail("missing; give the type of the step")
 	}
-	return Step{Type: name, At: kind, Parameter: parameter}
+	return Step{Type: name, TypeValue: kind, Parameter: parameter}
 }
 
 // Finish returns every fault, unknown parameters included, as an *Error.
@@ -165,7 +165,7 @@ func (s *Script) Finish() error {
 // Unused returns the names of the parameters that are set but have no effect.
 func (s *Script) Unused() []string { return s.doc.unused }
 
-// Known returns every name that was asked for, in order.
+// Known returns every name that was asked for, sorted.
 func (s *Script) Known() []string {
 	names := slices.Concat(slices.Collect(maps.Values(s.doc.asked))...)
 	slices.Sort(names)

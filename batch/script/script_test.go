@@ -90,7 +90,7 @@ func TestUnusedParametersAreListedOnlyWhenSet(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.Reader.Parameter.Unused("size", "absent")
+	s.Reader.Parameter.MarkUnused("size", "absent")
 	if !slices.Equal(s.Unused(), []string{"size"}) {
 		t.Fatalf("got %v", s.Unused())
 	}

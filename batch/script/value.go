@@ -12,13 +12,13 @@ import (
 	"lakefeed/configs"
 )
 
-// Value is a place in a script, which may be empty. Reading it never fails:
-// faults are collected, and the reading gives its fallback.
+// Value is a JSON value in a script, which may be absent. Its methods return no errors: they record a fault and return
+// their fallback.
 type Value struct {
 	doc  *document
 	name string
 	node *hujson.Value // nil when absent
-	// offset is the value's, or that of the object that lacks it.
+	// offset is where the value starts in the substituted text. For an absent value, it is the enclosing object's.
 	offset int
 }
 
@@ -97,8 +97,8 @@ func (v Value) Required(what string) Value {
 	return v
 }
 
-// Unused accepts parameters that mean nothing here, and notes those that are set.
-func (v Value) Unused(names ...string) {
+// MarkUnused accepts the named members although they have no effect. Script.Unused reports those that are set.
+func (v Value) MarkUnused(names ...string) {
 	for _, name := range names {
 		if !v.Get(name).Blank() && !slices.Contains(v.doc.unused, name) {
 			v.doc.unused = append(v.doc.unused, name)

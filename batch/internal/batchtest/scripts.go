@@ -42,7 +42,8 @@ func SortedLines(text string) []string { return slices.Sorted(strings.Lines(text
 // DocumentLines reads each line of in.jsonl as the column doc.
 var DocumentLines = Files(`"object": "in.jsonl", "fileFormat": "jsonl", "column": [{"name": "doc", "index": 0}]`)
 
-// Extracting returns DocumentLines and a step that extracts these columns from it, as x0, x1 and so on.
+// Extracting returns DocumentLines and a step that extracts these columns from it, as x0, x1 and so on. It overwrites
+// the elements of columns.
 func Extracting(columns ...string) string {
 	for i, column := range columns {
 		columns[i] = fmt.Sprintf(`{"name": "x%d", "fromColumn": "doc", %s}`, i, column)
@@ -56,7 +57,7 @@ func EmbeddingStep(server *embeddingstest.Server, parameters string) string {
 		server.URL, embeddingstest.Model, embeddingstest.Key, parameters))
 }
 
-// EmbedFirstColumn has an EmbeddingStep make the column v.
+// EmbedFirstColumn holds the parameters that make an EmbeddingStep embed col0 into the column v.
 const EmbedFirstColumn = `"embeddingColumns": {"sourceColumnNames": ["col0"], "embeddingColumnName": "v"}`
 
 // Throttled is a setting as DataWorks exports it, and TwoRows are the parameters of a stream reader.

@@ -32,7 +32,7 @@ type Site struct {
 	Root    string
 	Ctx     context.Context
 	Options batch.Options
-	// Hook, if set, stands between jobs and their stores.
+	// Hook, if set, intercepts the jobs' calls to their stores.
 	Hook storetest.Hook
 
 	// These are from the last job.
@@ -164,7 +164,7 @@ func (s *Site) Prints(reader string, want ...string) {
 	s.Equal(strings.ReplaceAll(s.Printed, "\t", "|"), strings.Join(append(want, ""), "\n"))
 }
 
-// DirtyLines spells the last job's rejects as name:line.
+// DirtyLines returns the last job's rejects as sorted name:line strings.
 func (s *Site) DirtyLines() (lines []string) {
 	for _, reject := range s.Rejects {
 		lines = append(lines, fmt.Sprintf("%s:%d", filepath.Base(reject.Object), reject.Line))

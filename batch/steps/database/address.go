@@ -16,7 +16,7 @@ import (
 // address is one way to reach a database.
 type address struct {
 	database.Config
-	// tls is nil for no TLS. Its files are read on connecting, because loading a job does no I/O.
+	// tls is nil for no TLS. connect loads its files into Config.TLS, because loading a job does no I/O.
 	tls *configs.TLS
 }
 
@@ -76,7 +76,7 @@ func (c connection) readDatasource(setup *flow.Setup, name script.Value) address
 	return a
 }
 
-// readJDBC reads one jdbcUrl. The parameters username and password go before those in the URL.
+// readJDBC reads one jdbcUrl. The parameters username and password take precedence over those in the URL.
 func (c connection) readJDBC(setup *flow.Setup, jdbcURL, username, password script.Value) address {
 	parsed, err := database.ParseJDBC(c.step.Type, jdbcURL.Text())
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// ConstantColumns implements flow.ConstantSource. It finds them by reading the select list of the first statement.
+// ConstantColumns implements flow.ConstantSource, by parsing the select list of the first statement.
 func (s *Source) ConstantColumns() []bool {
 	first := s.results[0]
 	return selectedConstants(first.Parts[0].Statement, len(first.columns), first.isMySQL)
@@ -24,7 +24,7 @@ var (
 		"|`(?:[^`]|``)*`|" + sqlOthers)
 	sqlName = regexp.MustCompile("^[a-zA-Z_\"`\\x{80}-\\x{10FFFF}]")
 
-	// constantWords may stand in an expression that reads no column, and intervalUnits after a literal.
+	// constantWords may appear in an expression that reads no column. intervalUnits may too, after a literal.
 	constantWords = strings.Fields("null true false interval current_date current_time current_timestamp " +
 		"localtime localtimestamp utc_date utc_timestamp distinct")
 	intervalUnits = strings.Fields("year quarter month week day hour minute second")
@@ -43,10 +43,10 @@ func sqlTokens(statement string, mysql bool) []string {
 	}
 	var tokens []string
 	for _, token := range pattern.FindAllString(statement, -1) {
-		isString := strings.HasSuffix(token, "'") || strings.HasPrefix(token, "$$") || mysql && token[0] == '"'
+		isString := strings.HasSuffix(token, "'") || strings.HasPrefix(token, "$$") || (mysql && token[0] == '"')
 		switch {
 		case strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*"):
-		case isString || '0' <= token[0] && token[0] <= '9':
+		case isString || ('0' <= token[0] && token[0] <= '9'):
 			tokens = append(tokens, literalToken)
 		default:
 			tokens = append(tokens, strings.ToLower(token))
@@ -85,7 +85,7 @@ func selectedConstants(statement string, count int, mysql bool) []bool {
 	if len(items) > count {
 		return constants
 	}
-	// A star gives an unknown number of columns, so items are counted from each end up to one.
+	// A star gives an unknown number of columns, so items are matched to columns from each end until a star.
 	isStar := func(item []string) bool { return len(item) == 0 || item[len(item)-1] == "*" }
 	for i := 0; i < len(items) && !isStar(items[i]); i++ {
 		constants[i] = isConstantExpression(items[i])
@@ -110,7 +110,7 @@ func isConstantExpression(tokens []string) bool {
 		}
 		endsValue := previous == literalToken || previous == ")"
 		switch {
-		case token == "::" || token == "as" || token == "at" && next == "time":
+		case token == "::" || token == "as" || (token == "at" && next == "time"):
 			inType = true
 		case !sqlName.MatchString(token):
 			inType = false

@@ -20,7 +20,7 @@ import (
 	"lakefeed/connectors/database"
 )
 
-// MaxConnections to one database is about as many splits as a flow.Pipeline has memory for.
+// MaxConnections bounds the connections to one database. A flow.Pipeline has memory for about as many splits.
 const MaxConnections = 8
 
 // Reader is a checked mysql or postgresql step.
@@ -33,7 +33,7 @@ type Reader struct {
 	columns []userSQL
 	// windowColumns are the candidates for the window's column. Each table uses the first that it has.
 	windowColumns []string
-	// readWholeWithoutColumn reads all of a table that has none of them, where the job would otherwise fail.
+	// readWholeWithoutColumn reads all of a table that has none of windowColumns. Otherwise such a table is an error.
 	readWholeWithoutColumn bool
 }
 
@@ -45,16 +45,17 @@ type input struct {
 	queries   []userSQL
 }
 
-// NewReader implements flow.NewReader. It sets setup.FromDatabase, and setup.InSync if the step has "tables".
+// NewReader implements flow.NewReader. It sets setup.FromDatabase, and setup.IsDatabaseSync if the step has "tables".
 func NewReader(setup *flow.Setup, step script.Step) flow.Reader {
 	p := step.Parameter
-	p.Unused("envType", "fetchSize", "encoding", "mandatoryEncoding", "splitFactor", "useSpecialSecret",
+	p.MarkUnused("envType", "fetchSize", "encoding", "mandatoryEncoding", "splitFactor", "useSpecialSecret",
 		"tableComment", "guid", "socketTimeout")
 	if setup.Shard.Partial() {
-		step.At.Fail("shards cannot share a snapshot of a database: leave --shard out, and use splitPk or several jobs")
+		step.TypeValue.Fail("shards cannot share a snapshot of a database: " +
+			"leave --shard out, and use splitPk or several jobs")
 	}
 	setup.FromDatabase = true
-	setup.InSync = !p.Get("tables").Blank()
+	setup.IsDatabaseSync = !p.Get("tables").Blank()
 
 	d := &Reader{where: readSQL(p.Get("where"))}
 	d.shared.Where = strings.TrimSpace(p.Get("where").Text())
@@ -66,9 +67,10 @@ func NewReader(setup *flow.Setup, step script.Step) flow.Reader {
 	d.readIncremental(setup, p.Get("incremental"))
 	d.readInputs(setup, step)
 
-	readsTables := setup.InSync || slices.ContainsFunc(d.inputs, func(in input) bool { return len(in.queries) == 0 })
+	readsTables := setup.IsDatabaseSync ||
+		slices.ContainsFunc(d.inputs, func(in input) bool { return len(in.queries) == 0 })
 	if !readsTables {
-		p.Unused("column", "where", "splitPk")
+		p.MarkUnused("column", "where", "splitPk")
 		if window := p.Get("incremental"); !window.Blank() {
 			window.Fail("it needs a table; with querySql, write the condition into the query")
 		}
@@ -93,7 +95,7 @@ func (d *Reader) readIncremental(setup *flow.Setup, v script.Value) {
 	}
 }
 
-// readInputs reads the entries of "connection". A step without any is its own one entry.
+// readInputs reads the entries of "connection". Without any, the step's own parameters are the only entry.
 func (d *Reader) readInputs(setup *flow.Setup, step script.Step) {
 	p := step.Parameter
 	entries := p.Get("connection").Items()
@@ -106,14 +108,14 @@ func (d *Reader) readInputs(setup *flow.Setup, step script.Step) {
 		query := c.get("querySql")
 		in := input{addresses: c.readAddresses(setup), tables: table.Texts(), queries: readSQLList(query)}
 		switch {
-		case setup.InSync && (!table.Blank() || !query.Blank() || len(entries) > 1):
+		case setup.IsDatabaseSync && (!table.Blank() || !query.Blank() || len(entries) > 1):
 			p.Get("tables").Fail("it chooses among the tables of one database, " +
 				"so it goes with no table, no querySql and no second connection")
 		case !query.Blank():
 			in.tables = nil
-			entry.Unused("table")
-			p.Unused("table")
-		case !setup.InSync:
+			entry.MarkUnused("table")
+			p.MarkUnused("table")
+		case !setup.IsDatabaseSync:
 			table.Required("a table's name, or else querySql, or tables for a whole database")
 		}
 		d.inputs = append(d.inputs, in)
@@ -125,7 +127,8 @@ func (d *Reader) Connect(ctx context.Context) (*database.Conn, error) {
 	return d.inputs[0].connect(ctx)
 }
 
-// Identity differs between steps that read other rows of a table. It is part of a stored name, so it must never change.
+// Identity describes the database and the filters on its rows. It is hashed into the key of a sync's progress record,
+// so its format must never change.
 func (d *Reader) Identity() string {
 	return fmt.Sprintf("%s %q %q %q %q",
 		d.inputs[0].addresses[0].Config, d.shared.Where, d.windowColumns, d.shared.Window.From, d.shared.Window.To)
@@ -166,7 +169,7 @@ func (d *Reader) Select(t *database.Table, dialect database.Dialect) (selection 
 // Open implements flow.Reader.
 func (d *Reader) Open(ctx context.Context, r *flow.Run) (flow.Source, error) {
 	connections := 1
-	// More connections lock MySQL's tables for a moment, which a dry run of ten rows has no reason to do.
+	// Sharing a snapshot among connections briefly locks MySQL's tables, which a dry run has no reason to do.
 	if d.shared.SplitBy != "" && !r.Previewing {
 		connections = min(r.Settings.Threads(), MaxConnections)
 	}
@@ -237,7 +240,7 @@ func (d *Reader) selectAll(
 	return selections, tables, nil
 }
 
-// TakeSnapshot is conn.Snapshot that leaves a note if the snapshot has only one connection, though it asked for more.
+// TakeSnapshot calls conn.Snapshot, and adds a note to r if several connections were asked for but only one is used.
 func TakeSnapshot(
 	ctx context.Context, r *flow.Run, conn *database.Conn, tables []*database.Table, connections int,
 ) (*database.Snapshot, error) {

@@ -18,7 +18,7 @@ import (
 // chunkBytes is about how much of the database's answer makes one chunk.
 const chunkBytes = 512 << 10
 
-// Source reads tables and queries that all have the same columns. It needs at least one Add.
+// Source reads tables and queries that all have the same columns. Call Add at least once before any other method.
 type Source struct {
 	run     *flow.Run
 	schema  *rows.Schema
@@ -44,17 +44,17 @@ func NewSource(r *flow.Run) *Source { return &Source{run: r} }
 
 // Add plans the reading of one more table or query, from a snapshot of the database at the given address.
 func (s *Source) Add(
-	ctx context.Context, at database.Config, snapshot *database.Snapshot, selection database.Selection,
+	ctx context.Context, db database.Config, snapshot *database.Snapshot, selection database.Selection,
 ) (err error) {
 	added := result{
-		name:      fmt.Sprintf("%s, query %d", at, len(s.results)+1),
-		isMySQL:   at.Kind == database.MySQL,
+		name:      fmt.Sprintf("%s, query %d", db, len(s.results)+1),
+		isMySQL:   db.Kind == database.MySQL,
 		selection: selection,
 		snapshot:  snapshot,
 	}
 	t := selection.Table
 	if t != nil {
-		added.name = fmt.Sprintf("%s, table %s", at, t)
+		added.name = fmt.Sprintf("%s, table %s", db, t)
 		if selection.Where == "" && selection.Window.Column == "" {
 			added.estimatedRows = t.Rows
 		}
@@ -67,7 +67,7 @@ func (s *Source) Add(
 		return fmt.Errorf("%s: %w", added.name, err)
 	}
 	// A sync tries to split every table, though its script has not asked for that.
-	if added.Unsplit != "" && !s.run.InSync {
+	if added.Unsplit != "" && !s.run.IsDatabaseSync {
 		s.run.Notes.Addf("%s is not split, because %s", t, added.Unsplit)
 	}
 	added.nameColumns()
@@ -147,7 +147,7 @@ func (s *Source) Window() *flow.Window {
 	}
 }
 
-// windowTag is stored in the names of files, so it must never change.
+// windowTag hashes the tables and the window. The tag is stored in file names, so its inputs must never change.
 func (s *Source) windowTag() [8]byte {
 	hash := sha256.New()
 	for _, r := range s.results {
@@ -226,7 +226,7 @@ func (p *partReader) takePiece(builder *sqlrows.Builder) flow.Piece {
 	p.run.ObjectBytes.Add(size)
 	return func() (*flow.Chunk, error) {
 		c := &flow.Chunk{Batch: batch, Object: p.result.name, Bytes: size}
-		c.Place = func(row int) (string, int64) { return p.part.Range, before + int64(row) + 1 }
+		c.Locate = func(row int) (string, int64) { return p.part.Range, before + int64(row) + 1 }
 		faults := make([]text.Fault, len(misfits))
 		for i, misfit := range misfits {
 			faults[i] = text.Fault(misfit)

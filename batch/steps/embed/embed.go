@@ -17,9 +17,9 @@ import (
 const (
 	// maxDimension is the most that Milvus stores.
 	maxDimension = 32768
-	// maxNumbersInFlight bounds the memory of the replies that are awaited at once.
+	// maxNumbersInFlight bounds the vector elements in all outstanding replies, and so their memory.
 	maxNumbersInFlight = 2 << 20
-	// Requests at once are the job's threads within these bounds, unless the step sets its own concurrency.
+	// By default, the number of concurrent requests is speed.concurrent, kept within these bounds.
 	minDefaultConcurrency = 4
 	maxConcurrency        = 64
 
@@ -42,7 +42,8 @@ type embedding struct {
 	// delimiter separates the values. With withNames, each follows its column's name and nameDelimiter.
 	delimiter, nameDelimiter string
 	withNames                bool
-	// Without one of these two, a null makes its row dirty.
+	// skipEmpty leaves out null and empty values, and nullAsEmpty reads null as "". With neither, a null makes its row
+	// dirty.
 	skipEmpty, nullAsEmpty bool
 }
 

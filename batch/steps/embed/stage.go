@@ -20,7 +20,7 @@ import (
 	"lakefeed/formats/text"
 )
 
-// sliceBytes is about how much the vectors of one slice take.
+// sliceBytes is the target size of the vectors in one slice, which is a range of a chunk's rows (flow.Chunk.Slice).
 const sliceBytes = 1 << 20
 
 // stage is the step in one run. It cuts chunks into slices, because vectors can be hundreds of times the size of
@@ -63,6 +63,7 @@ func (e *embedder) Open(ctx context.Context, _ *flow.Run, from *rows.Schema) (fl
 	return flow.Stage{Schema: to, Pass: s.pass, Memory: s.maxRequests * requestBytes, Dimensions: dimensions}, nil
 }
 
+// pass implements flow.Stage.Pass. It runs the piece at once, and emits a piece for each slice of its chunk.
 func (s *stage) pass(ctx context.Context, piece flow.Piece, emit flow.Emit) error {
 	whole, err := piece()
 	if err != nil {

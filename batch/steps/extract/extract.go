@@ -28,10 +28,10 @@ const (
 	markDirty  = "DIRTY_DATA"
 	useNull    = "NULL"
 	useDefault = "DEFAULT_VALUE"
-
-	// pieceMemory is a guess at what the new columns add to a chunk.
-	pieceMemory = 1 << 20
 )
+
+// pieceMemory estimates the bytes that the new columns add to a chunk.
+const pieceMemory = 1 << 20
 
 // extractor is the step json-extracting.
 type extractor struct {
@@ -42,7 +42,7 @@ type extractor struct {
 // extraction is one new column.
 type extraction struct {
 	field rows.Field
-	// from names the column of JSON, and path is query as the script spells it.
+	// from names the column of JSON, and path is the source text of query.
 	from, path string
 	query      *jsonquery.Query
 	// asJSON keeps a string's quotes, so that every value is JSON.
@@ -89,12 +89,12 @@ func readExtraction(item script.Value, zone *time.Location) extraction {
 	if x.action == useDefault {
 		x.readDefault(item.Get("defaultValue"))
 	} else {
-		item.Unused("defaultValue")
+		item.MarkUnused("defaultValue")
 	}
 	return x
 }
 
-// readDefault checks that the default value converts to the column's type.
+// readDefault sets x.defaultValue, and checks that it converts to the column's type.
 func (x *extraction) readDefault(value script.Value) {
 	if !value.Given() {
 		value.Fail("missing; %s needs one", useDefault)
@@ -149,7 +149,7 @@ func (s *stage) apply(c *flow.Chunk) error {
 	}
 	var faults []text.Fault
 	for _, source := range slices.Compact(slices.Sorted(slices.Values(s.sources))) {
-		parse := documents(c.Batch.Schema.Fields[source], c.Batch.Columns[source], s.zone)
+		parse := documentParser(c.Batch.Schema.Fields[source], c.Batch.Columns[source], s.zone)
 		for row := range c.Batch.Len {
 			document, parseErr := parse(row)
 			for i := range s.columns {
@@ -190,8 +190,8 @@ func (x *extraction) setFallback(parser *convert.Parser, to *columns.Column, row
 	}
 }
 
-// documents returns a function that parses a row's value as JSON. Each result is valid until the next call.
-func documents(field rows.Field, column arrow.Array, zone *time.Location) func(row int) (jsonscan.Value, error) {
+// documentParser returns a function that parses a row's value as JSON. Each result is valid until the next call.
+func documentParser(field rows.Field, column arrow.Array, zone *time.Location) func(row int) (jsonscan.Value, error) {
 	var parser jsonscan.Parser
 	var spelling []byte
 	printer := convert.Rules{Zone: zone}.Printer(field.Type, column)
@@ -223,7 +223,7 @@ func (x *extraction) extract(parser *convert.Parser, to *columns.Column, documen
 	}
 	value := found[0]
 	// A path that can match many values gives a list to a column that takes one, even if only one matches.
-	if len(found) > 1 || !x.query.Singular() && (x.asJSON || x.field.Type.Kind == rows.List) {
+	if len(found) > 1 || (!x.query.Singular() && (x.asJSON || x.field.Type.Kind == rows.List)) {
 		value = jsonquery.Array(found)
 	}
 	if x.asJSON && value.Kind() == jsonscan.String {

@@ -27,7 +27,7 @@ type columnarFormat struct {
 }
 
 func newColumnarFormat(setup *flow.Setup, p script.Value, format string, wanted []text.Column) inputFormat {
-	p.Unused("fieldDelimiter", "lineDelimiter", "useMultiCharDelimiter", "skipHeader", "skipLines", "encoding",
+	p.MarkUnused("fieldDelimiter", "lineDelimiter", "useMultiCharDelimiter", "skipHeader", "skipLines", "encoding",
 		"compress", "csvReaderConfig", "maxRecordBytes", "maxExpansion")
 	c := &columnarFormat{
 		isORC:       format == "orc",
@@ -36,7 +36,7 @@ func newColumnarFormat(setup *flow.Setup, p script.Value, format string, wanted 
 		zone:        setup.Zone,
 	}
 	if message := p.Get("parquetSchema"); c.isORC || message.Blank() {
-		p.Unused("parquetSchema")
+		p.MarkUnused("parquetSchema")
 	} else if err := c.declare(message.Text(), wanted); err != nil {
 		message.Fail("%s", strings.TrimPrefix(err.Error(), "parquetSchema: "))
 	}
@@ -51,7 +51,8 @@ func newColumnarFormat(setup *flow.Setup, p script.Value, format string, wanted 
 	return c
 }
 
-// declare makes indexes count the fields of a parquetSchema, which are found in each file by name.
+// declare parses parquetSchema into c.declared. A column's index then selects a declared field, which is found in each
+// file by name.
 func (c *columnarFormat) declare(message string, wanted []text.Column) error {
 	schema, err := external.ParseSchema(message)
 	if err != nil {
@@ -78,17 +79,17 @@ func (c *columnarFormat) castOptions(column text.Column, from rows.Type) text.Ca
 type columnarDecoder struct {
 	*columnarFormat
 	source *source
-	// all says that the job lists no columns, so that it gets those of all files.
-	all     bool
-	columns []*inputColumn
-	// order says which column an index means. Each position has the name from the first file with that many columns.
-	order  []rows.Field
-	fields *rows.Schema
+	// readsAll says that the job lists no columns, so it reads every column of every file.
+	readsAll bool
+	columns  []*inputColumn
+	// order says which column an index means. Each position has the name from the first file that reaches it.
+	order     []rows.Field
+	jobSchema *rows.Schema
 }
 
 // newDecoder reads every footer, because any file may add a column or need a wider type.
 func (c *columnarFormat) newDecoder(ctx context.Context, from *source) (decoder, error) {
-	d := &columnarDecoder{columnarFormat: c, source: from, fields: &rows.Schema{}}
+	d := &columnarDecoder{columnarFormat: c, source: from, jobSchema: &rows.Schema{}}
 	d.listColumns(from.columns)
 	hasFiles, err := d.mergeFooters(ctx)
 	if err != nil || !hasFiles {
@@ -101,7 +102,7 @@ func (c *columnarFormat) newDecoder(ctx context.Context, from *source) (decoder,
 	for i, column := range d.columns {
 		fields[i] = column.field(i)
 	}
-	d.fields = flow.NewSchema(fields)
+	d.jobSchema = flow.NewSchema(fields)
 	return d, nil
 }
 
@@ -112,15 +113,15 @@ func (d *columnarDecoder) listColumns(wanted []text.Column) {
 			wanted = append(wanted, text.Column{Index: i, Type: field.Type})
 		}
 	}
-	d.all = len(wanted) == 0
+	d.readsAll = len(wanted) == 0
 	for _, column := range wanted {
 		listed := &inputColumn{Column: column}
 		switch {
 		case column.Constant != nil:
 		case column.Index == text.ByName:
-			listed.key = column.Name
+			listed.lookupName = column.Name
 		case d.declared != nil:
-			listed.key = d.declared[column.Index].Name
+			listed.lookupName = d.declared[column.Index].Name
 		default:
 			listed.byIndex = true
 		}
@@ -128,9 +129,9 @@ func (d *columnarDecoder) listColumns(wanted []text.Column) {
 	}
 }
 
-func (d *columnarDecoder) schema() *rows.Schema { return d.fields }
+func (d *columnarDecoder) schema() *rows.Schema { return d.jobSchema }
 
-// openRows opens a file, and refuses one that holds a table's changes in the place of its rows.
+// openRows is open that also refuses a file of a transactional Hive table, which holds changes instead of rows.
 func (d *columnarDecoder) openRows(content io.ReaderAt, size int64) (*columnarFile, error) {
 	file, err := d.open(content, size)
 	if err == nil && file.transactional && !d.source.rawTableFiles {

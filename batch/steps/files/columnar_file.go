@@ -25,11 +25,11 @@ type footer struct {
 	rows int64
 	// fields have no IDs, and a kind of 0 where the file has the null type.
 	fields []rows.Field
-	// holdsNanos says, by position, whether the type has digits below a microsecond.
+	// holdsNanos says, by position, whether the column's type can store digits below a microsecond.
 	holdsNanos []bool
 	// microsOnly says that the program which wrote the file always leaves those digits at zero.
 	microsOnly bool
-	// durationUnits names, by position, the unit of the numbers that are lengths of time.
+	// durationUnits holds, by position, the unit of each column of durations.
 	durationUnits map[int]string
 	// transactional marks the events of a Hive ACID table.
 	transactional bool

@@ -26,12 +26,12 @@ const (
 
 const nanosAdvice = `set the reader's "nanoseconds" to truncate, or to text with the column as a string`
 
-// searchesAtOnce bounds the files that are searched for such values. Each holds the pages of one column.
+// searchesAtOnce bounds the files that findNanos reads in parallel. Each search holds the pages of one column.
 const searchesAtOnce = 4
 
 // canBeText reports whether the job leaves the column's type open, or asks for text without a format.
 func (c *inputColumn) canBeText() bool {
-	return c.keepsStoredType() || c.Type.Kind == rows.String && c.Pattern == ""
+	return c.keepsStoredType() || (c.Type.Kind == rows.String && c.Pattern == "")
 }
 
 // chooseNanosPolicies sets each column's policy. Under keepNanos that takes a search through the values.
@@ -70,7 +70,7 @@ func (d *columnarDecoder) chooseNanosPolicies(ctx context.Context) error {
 func (d *columnarDecoder) findNanos(ctx context.Context, candidates []int, hasNanos []atomic.Bool) error {
 	searches, ctx := errgroup.WithContext(ctx)
 	searches.SetLimit(min(searchesAtOnce, d.source.run.Settings.Cores()))
-	for object, err := range d.source.all(ctx) {
+	for object, err := range d.source.allObjects(ctx) {
 		if err != nil {
 			searches.Go(func() error { return err })
 			break

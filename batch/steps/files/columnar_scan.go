@@ -36,7 +36,7 @@ type scan struct {
 	mapping   *flow.Mapping
 	// widened are the job's columns whose type is wider than some file's.
 	widened []int
-	// finishedParts counts those that readPart has read.
+	// finishedParts counts the row groups or stripes that readPart has read.
 	finishedParts atomic.Int64
 }
 
@@ -47,7 +47,7 @@ func (d *columnarDecoder) plan(content io.ReaderAt, object store.Object) (*scan,
 		return nil, err
 	}
 	s := &scan{columnarFile: file, object: object, positions: []int{}, stored: &rows.Schema{}}
-	s.mapping = &flow.Mapping{To: d.fields}
+	s.mapping = &flow.Mapping{To: d.jobSchema}
 	if file.rows == 0 {
 		s.parts = 0
 		return s, nil
@@ -71,7 +71,7 @@ func (d *columnarDecoder) plan(content io.ReaderAt, object store.Object) (*scan,
 		} else if at := positions[i]; at >= 0 {
 			from.Index = s.include(at)
 			from.Options = d.castOptions(column.Column, s.stored.Fields[from.Index].Type)
-			// A struct that the job declares chooses its members, as the list chooses columns.
+			// A struct type in the column list selects members, so the file's other members are dropped.
 			from.Options.DropMembers = !column.keepsStoredType()
 			if column.widened && column.keepsStoredType() {
 				s.widened = append(s.widened, i)
@@ -85,7 +85,7 @@ func (d *columnarDecoder) plan(content io.ReaderAt, object store.Object) (*scan,
 // covers reports whether the schema can hold a file's columns. Only a file that appeared or changed after the schema
 // was resolved can fail this.
 func (d *columnarDecoder) covers(fields []rows.Field, positions []int) bool {
-	if len(d.fields.Fields) == 0 || d.all && len(unpaired(fields, positions)) > 0 {
+	if len(d.jobSchema.Fields) == 0 || (d.readsAll && len(unpaired(fields, positions)) > 0) {
 		return false
 	}
 	for i, column := range d.columns {
@@ -132,11 +132,11 @@ func (s *scan) convert(c *flow.Chunk) error {
 	return s.mapping.Apply(c)
 }
 
-// splits gives one for a small object, and otherwise one for each row group or stripe.
+// splits yields one split for a small object, and otherwise one for each row group or stripe.
 func (d *columnarDecoder) splits(ctx context.Context, object store.Object) iter.Seq2[flow.Split, error] {
 	from := d.source
 	memory := func(depth int) int64 {
-		return max(blockMemory, min(usualExpansion*object.Size, partMemory+int64(depth)*blockMemory))
+		return max(blockMemory, min(expansionFactor*object.Size, partMemory+int64(depth)*blockMemory))
 	}
 	return func(yield func(flow.Split, error) bool) {
 		if object.Size == 0 {
@@ -162,7 +162,7 @@ func (d *columnarDecoder) splits(ctx context.Context, object store.Object) iter.
 }
 
 func (d *columnarDecoder) readWhole(ctx context.Context, object store.Object, emit flow.Emit) error {
-	content := d.source.openUncounted(ctx, object) // read counts the progress by rows
+	content := d.source.openUncounted(ctx, object) // d.read reports the progress, by rows
 	defer content.Close()
 	s, err := d.plan(content, object)
 	if err != nil {
@@ -202,7 +202,7 @@ func (d *columnarDecoder) read(s *scan, first, end int, emit flow.Emit) error {
 			c := &flow.Chunk{
 				Batch:  batch,
 				Object: from.store.URL(s.object.Key),
-				Place:  flow.Numbered(before),
+				Locate: flow.NumberRows(before),
 				Bytes:  batch.Size(),
 			}
 			before += int64(batch.Len)

@@ -26,31 +26,31 @@ const (
 // inputColumn is a column of the job, with what the footers say about it.
 type inputColumn struct {
 	text.Column
-	// key is the name to look for in each file, unless the column is a constant or byIndex.
-	key     string
-	byIndex bool
+	// lookupName is the name to look for in each file, unless the column is a constant or byIndex is set.
+	lookupName string
+	byIndex    bool
 
 	// files counts the files that have the column, and nameInFiles is its name in the first of them.
 	files       int
 	nameInFiles string
-	// stored is a type that holds the values of all of them. storedBy is the object that last widened it.
+	// stored is a type that holds the column's values in all those files. storedBy is the object that last widened it.
 	stored   rows.Type
 	storedBy string
 	// conflict says that there is no such type, and widened that the files' types differ.
 	conflict, widened bool
 	durationUnit      string
 
-	// holdsNanos says that some file's type has digits below a microsecond, and mayHaveNanos that the program which
-	// wrote such a file also uses them.
+	// holdsNanos says that some file's type can store digits below a microsecond. mayHaveNanos says that the program
+	// which wrote such a file may also have set those digits.
 	holdsNanos, mayHaveNanos bool
 	policy                   nanos.Policy
 }
 
-// keepsStoredType reports whether the files give the column its type. They do so for a
-// "date" too: a day stays a day, and a clock time gets no zone.
+// keepsStoredType reports whether the column takes its type from the files. It does if the script gives no type, or
+// gives "date" (TimestampTZ) for a stored date or time: a day stays a day, and a clock time gets no zone.
 func (c *inputColumn) keepsStoredType() bool {
 	isTemporal := flow.IsTime(c.stored) || c.stored.Kind == rows.Time
-	return c.Type.Kind == 0 || c.Type.Kind == rows.TimestampTZ && isTemporal && !c.conflict
+	return c.Type.Kind == 0 || (c.Type.Kind == rows.TimestampTZ && isTemporal && !c.conflict)
 }
 
 func (c *inputColumn) field(position int) rows.Field {
@@ -61,13 +61,13 @@ func (c *inputColumn) field(position int) rows.Field {
 	return field
 }
 
-// merge takes in the column of one more file.
+// merge updates the column with one more file's field at position, and widens the stored type if needed.
 func (c *inputColumn) merge(file footer, position int, object string) error {
 	field := file.fields[position]
 	c.files++
 	c.nameInFiles = cmp.Or(c.nameInFiles, field.Name)
 	c.holdsNanos = c.holdsNanos || file.holdsNanos[position]
-	c.mayHaveNanos = c.mayHaveNanos || file.holdsNanos[position] && !file.microsOnly
+	c.mayHaveNanos = c.mayHaveNanos || (file.holdsNanos[position] && !file.microsOnly)
 
 	unit := file.durationUnits[position]
 	c.durationUnit = cmp.Or(c.durationUnit, unit)
@@ -86,7 +86,7 @@ func (c *inputColumn) merge(file footer, position int, object string) error {
 		c.conflict = true
 		return nil
 	}
-	c.widened = c.widened || c.stored.Kind != 0 && field.Type.Kind != 0 && !c.stored.Equal(field.Type)
+	c.widened = c.widened || (c.stored.Kind != 0 && field.Type.Kind != 0 && !c.stored.Equal(field.Type))
 	if !common.Equal(c.stored) {
 		c.stored = common
 		c.storedBy = object
@@ -117,7 +117,7 @@ func (d *columnarDecoder) footers(ctx context.Context) iter.Seq[*objectFooter] {
 			waiting = nil
 			return true
 		}
-		for object, err := range d.source.all(ctx) {
+		for object, err := range d.source.allObjects(ctx) {
 			if err != nil {
 				yield(&objectFooter{err: err})
 				return
@@ -184,7 +184,7 @@ func (d *columnarDecoder) mergeFooters(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// mergeFooter takes in one file. known has the names of all columns so far, in lower case.
+// mergeFooter adds one file to the schema. known has the lower-case names of all columns so far, and is extended.
 func (d *columnarDecoder) mergeFooter(file *objectFooter, known map[string]bool) error {
 	if err := d.checkSharesAName(file.fields, known); err != nil {
 		return err
@@ -192,7 +192,7 @@ func (d *columnarDecoder) mergeFooter(file *objectFooter, known map[string]bool)
 	if len(file.fields) > len(d.order) {
 		d.order = append(d.order, file.fields[len(d.order):]...)
 	}
-	if d.all {
+	if d.readsAll {
 		if err := d.addColumns(file.fields); err != nil {
 			return err
 		}
@@ -212,10 +212,10 @@ func (d *columnarDecoder) mergeFooter(file *objectFooter, known map[string]bool)
 	return nil
 }
 
-// checkSharesAName refuses to match by name a file that shares no name with the others, such
-// as one in which Hive calls the columns _col0, _col1 and so on. Its rows would be all null.
+// checkSharesAName refuses to match by name a file that shares no name with the others, such as one in which Hive calls
+// the columns _col0, _col1 and so on. Its rows would be all null. It also adds the file's names to known.
 func (d *columnarDecoder) checkSharesAName(fields []rows.Field, known map[string]bool) error {
-	byName := d.all || slices.ContainsFunc(d.columns, func(c *inputColumn) bool { return c.key != "" })
+	byName := d.readsAll || slices.ContainsFunc(d.columns, func(c *inputColumn) bool { return c.lookupName != "" })
 	isKnown := func(f rows.Field) bool { return known[strings.ToLower(f.Name)] }
 	if byName && len(known) > 0 && !slices.ContainsFunc(fields, isKnown) {
 		return fmt.Errorf("it has the columns %s, and the objects before it have none of them: "+
@@ -239,25 +239,26 @@ func (d *columnarDecoder) addColumns(fields []rows.Field) error {
 		}
 		seen[field.Name] = true
 	}
-	for _, field := range unpaired(fields, pairByName(d.allColumns(), fields)) {
+	for _, field := range unpaired(fields, pairByName(d.lookupFields(), fields)) {
 		column := text.Column{Name: field.Name, Index: text.ByName}
-		d.columns = append(d.columns, &inputColumn{Column: column, key: field.Name})
+		d.columns = append(d.columns, &inputColumn{Column: column, lookupName: field.Name})
 	}
 	return nil
 }
 
-func (d *columnarDecoder) allColumns() []rows.Field {
+// lookupFields returns a field with the lookupName of each column, for pairByName.
+func (d *columnarDecoder) lookupFields() []rows.Field {
 	fields := make([]rows.Field, len(d.columns))
 	for i, column := range d.columns {
-		fields[i].Name = column.key
+		fields[i].Name = column.lookupName
 	}
 	return fields
 }
 
 // locate returns each column's position among a file's fields, or -1 where the file lacks it.
 func (d *columnarDecoder) locate(fields []rows.Field) ([]int, error) {
-	if d.all {
-		return pairByName(d.allColumns(), fields), nil
+	if d.readsAll {
+		return pairByName(d.lookupFields(), fields), nil
 	}
 	positions := make([]int, len(d.columns))
 	for i, column := range d.columns {
@@ -268,7 +269,7 @@ func (d *columnarDecoder) locate(fields []rows.Field) ([]int, error) {
 		case column.byIndex:
 			positions[i], err = d.locateIndex(column.Index, fields)
 		default:
-			positions[i] = flow.FindField(fields, column.key)
+			positions[i] = flow.FindField(fields, column.lookupName)
 		}
 		if err != nil {
 			return nil, err
@@ -314,7 +315,7 @@ func (d *columnarDecoder) checkAllFound(first []rows.Field, files int) error {
 		case column.byIndex:
 			return fmt.Errorf("it has %d columns, so there is no index %d%s", len(first), column.Index, others)
 		default:
-			return fmt.Errorf("it has no column %q, only %s%s", column.key, flow.FieldNames(first), others)
+			return fmt.Errorf("it has no column %q, only %s%s", column.lookupName, flow.FieldNames(first), others)
 		}
 	}
 	return nil

@@ -27,7 +27,7 @@ func commonType(a, b rows.Type) (rows.Type, bool) {
 	if a.Nested() && a.Kind == b.Kind {
 		return commonMembers(a, b)
 	}
-	// With the lower kind first, each pair needs only one rule.
+	// With the lower kind first, each pair needs only one rule. The rules depend on the order of rows.Kind's constants.
 	if a.Kind > b.Kind {
 		a, b = b, a
 	}
@@ -96,7 +96,7 @@ func commonMembers(a, b rows.Type) (rows.Type, bool) {
 }
 
 // pairByName returns, for each wanted field, the position of the one with its name, or -1.
-// Each is paired at most once, and an exact name goes before one in another letter case.
+// Each is paired at most once, and an exact name is preferred to one in another letter case.
 func pairByName(wanted, among []rows.Field) []int {
 	pairs := slices.Repeat([]int{-1}, len(wanted))
 	taken := make([]bool, len(among))
@@ -137,7 +137,8 @@ func unpaired(among []rows.Field, pairs []int) (rest []rows.Field) {
 	return rest
 }
 
-// readableType returns the type in which stored values arrive under a policy.
+// readableType returns the type in which values of the stored type t are read under a policy for nanoseconds. The null
+// type is read as a string.
 func readableType(t rows.Type, policy nanos.Policy) rows.Type {
 	switch t.Kind {
 	case 0:

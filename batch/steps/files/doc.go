@@ -6,6 +6,7 @@
 // Parquet and ORC. folder_columns.go adds the columns of name=value folders, around any decoder.
 //
 // Writing starts at NewWriter. A sink writes objects under new names, on a few lanes in parallel, and deletes the old
-// ones only when all are complete. A lane is one goroutine that writes a series of objects. The scope is the prefix of
-// the old objects that the write mode concerns.
+// ones only when all are complete. A lane is one goroutine that writes a series of objects. A group is the chunks that
+// a lane writes at a time, such as one Parquet row group. The scope is the key prefix of the old objects that
+// writeMode deletes or checks for.
 package files

@@ -20,15 +20,17 @@ import (
 const (
 	// maxFolderColumns is far above the depth of any partitioning. More names mean that = has another use.
 	maxFolderColumns = 100
-	// sampledObjects is how many files are tried for a column that a folder gives too. The first may have no rows.
-	sampledObjects = 8
+	// maxSampledObjects is how many files are checked for a column that a folder also gives. One is not enough, because
+	// a file may have no rows.
+	maxSampledObjects = 8
 )
 
 // folderNames gathers the names of the name=value folders that are to be columns.
 type folderNames struct {
 	// wanted is the reader's column list, or empty for all columns.
 	wanted []text.Column
-	// root is the folder that the reader's patterns spell out. As in Spark, "all columns" leaves out its own folders.
+	// root is the folder that the reader's patterns name literally. As in Spark, the name=value folders in root give no
+	// columns unless the job lists them.
 	root string
 
 	names []string
@@ -56,7 +58,7 @@ func (f *folderNames) add(object store.Object) error {
 		case at < 0:
 			f.names = append(f.names, partition.Name)
 			f.samples = append(f.samples, []store.Object{object})
-		case len(f.samples[at]) < sampledObjects:
+		case len(f.samples[at]) < maxSampledObjects:
 			f.samples[at] = append(f.samples[at], object)
 		}
 	}
@@ -68,31 +70,31 @@ func isByName(c text.Column) bool { return c.Constant == nil && c.Index == text.
 // folderColumn is a column that name=value folders give.
 type folderColumn struct {
 	name string
-	// position is the column's in the decoder's schema.
+	// position is the column's index in the decoder's schema.
 	position int
 	options  text.CastOptions
 	// inFiles says that the files have the column too. The folder then fills only its nulls.
 	inFiles bool
-	// isKey marks a listed key of JSON, which any or all records may lack. A folder's value that does not fit the
+	// isJSONKey marks a listed key of JSON, which any or all records may lack. A folder's value that does not fit the
 	// column's type is an error only where it has to fill in for the key.
-	isKey bool
+	isJSONKey bool
 }
 
 // folderValue is what an object's folder gives a column.
 type folderValue struct {
 	// value has one row. It is null if there is no such folder, or if the folder's text did not convert.
 	value arrow.Array
-	// fault says why it did not.
+	// fault is the conversion error, if any.
 	fault error
 }
 
 // folderDecoder adds the values of folders to the rows of any format.
 type folderDecoder struct {
-	// files decodes the files' own columns, and fields has the folders' as well.
-	files   decoder
-	source  *source
-	fields  *rows.Schema
-	columns []folderColumn
+	// files decodes the files' own columns. jobSchema has the folders' columns as well.
+	files     decoder
+	source    *source
+	jobSchema *rows.Schema
+	columns   []folderColumn
 }
 
 // newDecoderWithFolders resolves the schema of the files together with the columns of their folders.
@@ -128,12 +130,12 @@ func (s *source) newDecoderWithFolders(ctx context.Context, folders *folderNames
 			d.columns = append(d.columns, column)
 		}
 	}
-	d.fields = flow.NewSchema(fields)
+	d.jobSchema = flow.NewSchema(fields)
 	return d, nil
 }
 
-// listedFolderColumns returns the listed columns that folders give. In s.columns, a constant
-// takes the place of each that the files lack, so that the format does not look for it.
+// listedFolderColumns returns the listed columns that folders give. It also changes s.columns: each such column that
+// the files lack becomes a constant, so that the format does not look for it.
 func (s *source) listedFolderColumns(ctx context.Context, folders *folderNames) ([]folderColumn, error) {
 	var taken []folderColumn
 	for i, column := range s.wanted {
@@ -142,8 +144,8 @@ func (s *source) listedFolderColumns(ctx context.Context, folders *folderNames) 
 			continue
 		}
 		// Any record of JSON may have the key, so no sample can rule that out.
-		isKey := s.readsOtherKeys(folders)
-		inFiles := isKey
+		isJSONKey := s.readsOtherKeys(folders)
+		inFiles := isJSONKey
 		if !inFiles {
 			var err error
 			inFiles, err = s.hasColumn(ctx, folders.samples[at], column)
@@ -156,7 +158,7 @@ func (s *source) listedFolderColumns(ctx context.Context, folders *folderNames) 
 		}
 		options := text.CastOptions{Pattern: column.Pattern, Zone: s.run.Zone}
 		taken = append(taken, folderColumn{
-			name: column.Name, position: i, options: options, inFiles: inFiles, isKey: isKey,
+			name: column.Name, position: i, options: options, inFiles: inFiles, isJSONKey: isJSONKey,
 		})
 	}
 	return taken, nil
@@ -171,13 +173,13 @@ func (s *source) readsOtherKeys(folders *folderNames) bool {
 	})
 }
 
-// hasColumn reports whether the format can read one column from some objects.
-// Whatever else is wrong with them shows when they are read.
+// hasColumn reports whether the format can read the column from the sample. A permanent error counts as no; if it has
+// another cause, reading the objects reports it later.
 func (s *source) hasColumn(ctx context.Context, sample []store.Object, column text.Column) (bool, error) {
 	// The trial has its own run, so that it leaves no notes.
 	trial := &source{reader: s.reader, run: s.run.NewRun(), store: s.store}
 	trial.columns = []text.Column{column}
-	trial.only = sample
+	trial.sample = sample
 	_, err := s.format.newDecoder(ctx, trial)
 	if retry.IsTransient(err) {
 		return false, err
@@ -185,7 +187,7 @@ func (s *source) hasColumn(ctx context.Context, sample []store.Object, column te
 	return err == nil, ctx.Err()
 }
 
-func (d *folderDecoder) schema() *rows.Schema { return d.fields }
+func (d *folderDecoder) schema() *rows.Schema { return d.jobSchema }
 
 func (d *folderDecoder) splits(ctx context.Context, object store.Object) iter.Seq2[flow.Split, error] {
 	if object.Size == 0 {
@@ -212,7 +214,7 @@ func (d *folderDecoder) valuesOf(key string) ([]folderValue, error) {
 	slices.Reverse(partitions)
 	values := make([]folderValue, len(d.columns))
 	for i, column := range d.columns {
-		values[i] = column.valueIn(partitions, d.fields.Fields[column.position].Type)
+		values[i] = column.valueIn(partitions, d.jobSchema.Fields[column.position].Type)
 		if values[i].fault != nil && !column.inFiles {
 			return nil, values[i].fault
 		}
@@ -252,14 +254,14 @@ func (d *folderDecoder) extend(split flow.Split, values []folderValue) flow.Spli
 
 // fill returns the batch with the folders' values in their columns, wherever the file has none.
 func (d *folderDecoder) fill(batch rows.Batch, values []folderValue) (rows.Batch, error) {
-	filled := rows.Batch{Schema: d.fields, Columns: make([]arrow.Array, len(d.fields.Fields)), Len: batch.Len}
+	filled := rows.Batch{Schema: d.jobSchema, Columns: make([]arrow.Array, len(d.jobSchema.Fields)), Len: batch.Len}
 	copy(filled.Columns, batch.Columns)
 	for i, column := range d.columns {
 		own := filled.Columns[column.position]
 		if column.inFiles && own.NullN() == 0 {
 			continue
 		}
-		if column.isKey && values[i].fault != nil {
+		if column.isJSONKey && values[i].fault != nil {
 			return filled, values[i].fault
 		}
 		// The zero Ref picks the folder's value.
@@ -273,7 +275,7 @@ func (d *folderDecoder) fill(batch rows.Batch, values []folderValue) (rows.Batch
 				}
 			}
 		}
-		filled.Columns[column.position] = rows.GatherColumn(d.fields.Fields[column.position].Type, sources, picks)
+		filled.Columns[column.position] = rows.GatherColumn(d.jobSchema.Fields[column.position].Type, sources, picks)
 	}
 	return filled, nil
 }

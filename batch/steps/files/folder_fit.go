@@ -13,20 +13,20 @@ import (
 // DropFolderColumns implements flow.FolderSource.
 func (s *source) DropFolderColumns(count int) {
 	d, hasFolders := s.decoder.(*folderDecoder)
-	if !hasFolders || count != len(d.files.schema().Fields) || count == len(d.fields.Fields) {
+	if !hasFolders || count != len(d.files.schema().Fields) || count == len(d.jobSchema.Fields) {
 		return
 	}
-	dropped := d.fields.Fields[count:]
+	dropped := d.jobSchema.Fields[count:]
 	s.run.Notes.Addf("the writer lists only the files' columns, and not the folders' %s", flow.FieldNames(dropped))
 	for _, field := range dropped {
 		s.droppedFolders = append(s.droppedFolders, field.Name)
 	}
-	d.fields = d.files.schema()
+	d.jobSchema = d.files.schema()
 	d.columns = slices.DeleteFunc(d.columns, func(c folderColumn) bool { return !c.inFiles })
 }
 
-// AddFolderColumn implements flow.FolderSource. It works only for a reader of all columns, which leaves out the
-// folders that its pattern spells, as dt=1 in sales/dt=1/*, and those that were dropped.
+// AddFolderColumn implements flow.FolderSource. It works only for a reader of all columns. Such a reader leaves out the
+// folders that its pattern names literally, as dt=1 in sales/dt=1/*, and those that DropFolderColumns removed.
 func (s *source) AddFolderColumn(name string) bool {
 	leftOut := slices.Clone(s.droppedFolders)
 	for _, partition := range objects.Partitions(s.selection.Root()) {
@@ -44,6 +44,6 @@ func (s *source) AddFolderColumn(name string) bool {
 	}
 	column := folderColumn{name: name, position: len(fields), options: text.CastOptions{Zone: s.run.Zone}}
 	d.columns = append(d.columns, column)
-	d.fields = flow.NewSchema(append(slices.Clip(fields), rows.Field{Name: name, Type: flow.StringType}))
+	d.jobSchema = flow.NewSchema(append(slices.Clip(fields), rows.Field{Name: name, Type: flow.StringType}))
 	return true
 }

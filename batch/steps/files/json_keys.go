@@ -16,7 +16,7 @@ import (
 type listedKeys struct {
 	source  *source
 	decoder *text.Decoder
-	// first is the first object with records. A key without values is compared with its keys.
+	// first is the first object with records. A listed key without values is compared with the keys in first.
 	first store.Object
 	// hasValue says, for each of the source's columns, whether any row had a value.
 	hasValue []atomic.Bool
@@ -82,19 +82,19 @@ func (k *listedKeys) intendedKey(name string, present []string) string {
 	return ""
 }
 
-var withoutSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
+var separatorRemover = strings.NewReplacer("_", "", "-", "", " ", "")
 
 // isTypo reports whether two names differ only in case, separators, and one letter or a swapped pair.
 // It is strict because it fails a job: created_at and deleted_at are different keys.
 func isTypo(a, b string) bool {
-	a = withoutSeparators.Replace(strings.ToLower(a))
-	b = withoutSeparators.Replace(strings.ToLower(b))
+	a = separatorRemover.Replace(strings.ToLower(a))
+	b = separatorRemover.Replace(strings.ToLower(b))
 	if a == b {
 		return true
 	}
 	// Short names such as date and rate are alike by chance.
-	const shortest = 5
-	if max(len(a), len(b)) < shortest {
+	const minLength = 5
+	if max(len(a), len(b)) < minLength {
 		return false
 	}
 	// What differs is left when the common prefix and suffix are cut off.
@@ -111,5 +111,5 @@ func isTypo(a, b string) bool {
 		return false // a series, as in line and line2
 	}
 	isSwap := len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
-	return isSwap || len(a) <= 1 && len(b) <= 1
+	return isSwap || (len(a) <= 1 && len(b) <= 1)
 }

@@ -9,10 +9,10 @@ import (
 	"lakefeed/connectors/store"
 )
 
-// laneDigits is how many hexadecimal digits at the end of a name's random part number its lane.
+// laneDigits is the length of the lane's number, in hexadecimal, at the end of an object name's random part.
 const laneDigits = 2
 
-// lane is a goroutine that writes a series of objects. Its last one stays unpublished until the sink commits.
+// lane is a goroutine that writes a series of objects. Its last object stays unpublished until the sink commits.
 type lane struct {
 	sink   *sink
 	number int
@@ -22,7 +22,7 @@ type lane struct {
 	file   encode.File
 	// keys are the objects that may exist in the store.
 	keys []string
-	// bytes counts those of all the lane's objects.
+	// bytes is the total size of the lane's objects.
 	bytes int64
 }
 
@@ -46,7 +46,7 @@ func (l *lane) run() error {
 	return l.wrap(l.file.Close())
 }
 
-// write adds a group to the open object. Whenever that is full, it publishes it and starts the next.
+// write adds a group to the open object. Whenever the object is full, write publishes it and starts the next.
 func (l *lane) write(group []*flow.Chunk) (err error) {
 	for {
 		if l.upload == nil {
@@ -72,7 +72,7 @@ func (l *lane) start() error {
 	s := l.sink
 	l.key = s.object
 	if !s.exactName {
-		l.key = fmt.Sprintf("%s%s%0*x", s.stem(), s.id, laneDigits, l.number)
+		l.key = fmt.Sprintf("%s%s%0*x", s.namePrefix(), s.id, laneDigits, l.number)
 		if len(l.keys) > 0 {
 			l.key += fmt.Sprintf("_%d", len(l.keys))
 		}
@@ -94,7 +94,7 @@ func (l *lane) start() error {
 	return err
 }
 
-// Write counts the bytes on their way to the store.
+// Write is the io.Writer of the lane's file. It counts the bytes and passes them to the upload.
 func (l *lane) Write(p []byte) (int, error) {
 	l.bytes += int64(len(p))
 	return l.upload.Write(p)

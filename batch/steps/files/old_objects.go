@@ -17,8 +17,8 @@ import (
 
 const deletesAtOnce = 16
 
-// old yields the objects in the writer's scope, other than this run's.
-func (s *sink) old(ctx context.Context) iter.Seq2[store.Object, error] {
+// oldObjects yields the objects in the writer's scope, other than this run's.
+func (s *sink) oldObjects(ctx context.Context) iter.Seq2[store.Object, error] {
 	return func(yield func(store.Object, error) bool) {
 		if s.exactName {
 			if object, err := s.store.Stat(ctx, s.object); !errors.Is(err, store.ErrNotFound) {
@@ -38,7 +38,8 @@ func (s *sink) old(ctx context.Context) iter.Seq2[store.Object, error] {
 	}
 }
 
-// checkOld looks at the old objects before anything is written. input is nil unless the job reads files.
+// checkOld applies the write mode's checks before anything is written, and sets s.oldAtStart. input is nil unless the
+// job reads files.
 func (s *sink) checkOld(ctx context.Context, input *source) (err error) {
 	if s.deletesOld() {
 		s.oldAtStart, err = s.fingerprintOld(ctx)
@@ -46,7 +47,7 @@ func (s *sink) checkOld(ctx context.Context, input *source) (err error) {
 			return err
 		}
 	}
-	if s.mode == truncate {
+	if s.mode == truncateMode {
 		return s.checkTruncate(ctx, input)
 	}
 	return s.checkConflict(ctx)
@@ -57,7 +58,7 @@ func (s *sink) checkConflict(ctx context.Context) error {
 	if s.mode != nonConflict {
 		return nil
 	}
-	for object, err := range s.old(ctx) {
+	for object, err := range s.oldObjects(ctx) {
 		if err == nil {
 			err = fmt.Errorf("writeMode is nonConflict, and %s exists", s.store.URL(object.Key))
 		}
@@ -67,11 +68,11 @@ func (s *sink) checkConflict(ctx context.Context) error {
 }
 
 // deletesOld reports whether old objects are deleted one by one once the new ones are published.
-func (s *sink) deletesOld() bool { return s.mode == truncate && !s.exactName || s.replacesWindow }
+func (s *sink) deletesOld() bool { return (s.mode == truncateMode && !s.exactName) || s.replacesWindow }
 
 // fingerprintOld returns a hash of the set of old objects' keys.
 func (s *sink) fingerprintOld(ctx context.Context) (sum uint64, err error) {
-	for object, err := range s.old(ctx) {
+	for object, err := range s.oldObjects(ctx) {
 		if err != nil {
 			return 0, err
 		}
@@ -80,9 +81,9 @@ func (s *sink) fingerprintOld(ctx context.Context) (sum uint64, err error) {
 	return sum, nil
 }
 
-// checkNoRival keeps two runs from deleting each other's output. Each checks after it has published, so at least one of
-// them sees the other, and aborts.
-func (s *sink) checkNoRival() error {
+// checkNoConcurrentWriter keeps two runs from deleting each other's output. Each checks after it has published, so at
+// least one of them sees the other, and aborts.
+func (s *sink) checkNoConcurrentWriter() error {
 	now, err := s.fingerprintOld(s.ctx)
 	if err == nil && now != s.oldAtStart {
 		err = fmt.Errorf("something else wrote or deleted under %s while the job ran, so it replaces nothing; "+
@@ -93,10 +94,10 @@ func (s *sink) checkNoRival() error {
 
 // Replaced implements flow.ReplacingSink.
 func (s *sink) Replaced(ctx context.Context, visit func(name string)) error {
-	if s.mode != truncate && !s.replacesWindow {
+	if s.mode != truncateMode && !s.replacesWindow {
 		return nil
 	}
-	for object, err := range s.old(ctx) {
+	for object, err := range s.oldObjects(ctx) {
 		if err != nil {
 			return err
 		}
@@ -106,10 +107,10 @@ func (s *sink) Replaced(ctx context.Context, visit func(name string)) error {
 }
 
 func (s *sink) ReplacesData(ctx context.Context) (bool, error) {
-	if s.mode != truncate {
+	if s.mode != truncateMode {
 		return false, nil
 	}
-	for object, err := range s.old(ctx) {
+	for object, err := range s.oldObjects(ctx) {
 		if err != nil || object.Size > 0 {
 			return true, err
 		}
@@ -117,13 +118,14 @@ func (s *sink) ReplacesData(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-// deleteOld returns how many objects it deleted. It ignores an interrupt, which would leave old and new data mixed.
+// deleteOld deletes the old objects and returns their number. It ignores an interrupt, because stopping would leave old
+// and new data mixed.
 func (s *sink) deleteOld() (int64, error) {
 	group, ctx := errgroup.WithContext(context.WithoutCancel(s.ctx))
 	group.SetLimit(deletesAtOnce)
 	var deleted atomic.Int64
 	var listErr error
-	for object, err := range s.old(ctx) {
+	for object, err := range s.oldObjects(ctx) {
 		if err != nil || ctx.Err() != nil {
 			listErr = err
 			break

@@ -36,7 +36,7 @@ type reader struct {
 
 // inputFormat is a way to read objects, as a script has set it up.
 type inputFormat interface {
-	// newDecoder looks at from.all, to resolve the one schema in which from.columns are read from every object.
+	// newDecoder inspects from.allObjects, to resolve the one schema in which from.columns are read.
 	newDecoder(ctx context.Context, from *source) (decoder, error)
 }
 
@@ -49,7 +49,7 @@ type decoder interface {
 // NewReader implements flow.NewReader.
 func NewReader(setup *flow.Setup, step script.Step) flow.Reader {
 	p := step.Parameter
-	p.Unused("envType", "fieldDelimiterOrigin")
+	p.MarkUnused("envType", "fieldDelimiterOrigin")
 	o := &reader{
 		datasource:    datasource.Store(setup, step),
 		selection:     readSelection(setup, p),
@@ -80,7 +80,7 @@ func readSelection(setup *flow.Setup, p script.Value) objects.Selection {
 	if path := p.Get("path"); names.Blank() && !path.Blank() {
 		names = path
 	} else {
-		p.Unused("path")
+		p.MarkUnused("path")
 	}
 	s.Patterns = readPatterns(names.Required("the keys, folders or wildcards to read"))
 	return s

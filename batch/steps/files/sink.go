@@ -19,7 +19,7 @@ type sink struct {
 	*writer
 	encode.Encoder
 	store store.Store
-	// ctx is the run's, and also ends with cancel.
+	// ctx is derived from the run's context. Abort cancels it to stop the lanes.
 	ctx    context.Context
 	cancel context.CancelFunc
 	// id is the random part of this run's names, less the last digits, which number the lanes.
@@ -30,7 +30,7 @@ type sink struct {
 	// filling is the next group of chunks, and fillingBytes their memory.
 	filling      []*flow.Chunk
 	fillingBytes int64
-	// groups go to whichever lane is idle. When none is, one is added, up to laneLimit.
+	// groups go to whichever lane is idle. If none is idle, dispatch adds a lane, up to laneLimit.
 	groups    chan []*flow.Chunk
 	lanes     []*lane
 	laneLimit int
@@ -39,7 +39,7 @@ type sink struct {
 	writingCtx context.Context
 
 	hasRows bool
-	// published is set once Abort must leave the new objects.
+	// published is set once the commit can no longer be undone, so Abort must keep the new objects.
 	published bool
 }
 
@@ -61,7 +61,7 @@ func newSink(ctx context.Context, w *writer, to store.Store, encoder encode.Enco
 func (s *sink) String() string {
 	name := s.object
 	if !s.exactName {
-		name = s.stem() + "*" + s.suffix
+		name = s.namePrefix() + "*" + s.suffix
 	}
 	return fmt.Sprintf("%s (%s)", s.store.URL(name), s.mode)
 }
@@ -72,7 +72,7 @@ func (s *sink) Ordered() bool { return s.oneFile }
 func (s *sink) wrote(key string) bool { return strings.Contains(key, "__"+s.id) }
 
 func (s *sink) Probe(ctx context.Context) error {
-	key := s.stem() + s.id + ".probe"
+	key := s.namePrefix() + s.id + ".probe"
 	if err := s.store.Put(ctx, key, nil); err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (s *sink) Write(c *flow.Chunk) error {
 	return s.dispatch(s.laneLimit)
 }
 
-// dispatch hands the filling group to a lane. It starts a new one if none is idle and there are fewer than laneLimit.
+// dispatch hands the filling group to a lane. It starts a new lane if none is idle and there are fewer than laneLimit.
 func (s *sink) dispatch(laneLimit int) error {
 	group := s.filling
 	s.filling = nil
@@ -120,7 +120,7 @@ func (s *sink) Commit() (flow.Output, error) {
 		return flow.Output{}, err
 	}
 	if s.deletesOld() {
-		if err := s.checkNoRival(); err != nil {
+		if err := s.checkNoConcurrentWriter(); err != nil {
 			return flow.Output{}, err
 		}
 	}
@@ -128,8 +128,8 @@ func (s *sink) Commit() (flow.Output, error) {
 	defer s.cancel()
 
 	// A new object with the exact name has overwritten the old one already.
-	truncates := s.mode == truncate && (!s.exactName || len(out.Written) == 0)
-	// A window that the source has purged since keeps its earlier copy.
+	truncates := s.mode == truncateMode && (!s.exactName || len(out.Written) == 0)
+	// If a repeated window gives no rows, the source may have purged them, so the earlier copy is kept.
 	if !truncates && !(s.replacesWindow && s.hasRows) {
 		return out, nil
 	}
@@ -146,7 +146,7 @@ func (s *sink) finishLanes() error {
 	var err error
 	needsEmptyFile := len(s.lanes) == 0 && !s.skipEmpty
 	if len(s.filling) > 0 || needsEmptyFile {
-		// The last group is no reason to start one more object.
+		// The limit of 1 starts a lane only if there is none, because each new lane adds an object.
 		err = s.dispatch(1)
 	}
 	close(s.groups)
@@ -179,7 +179,7 @@ func (s *sink) Abort() error {
 		if l.upload != nil {
 			l.upload.Abort()
 		}
-		// An exact name has either the old object or the whole new one, and both are better than none.
+		// An object with the exact name is either the old one or the complete new one, so it is not deleted.
 		if s.exactName {
 			continue
 		}
@@ -188,7 +188,7 @@ func (s *sink) Abort() error {
 		}
 	}
 	if failure != nil {
-		return fmt.Errorf("partial output remains as %s*: %w", s.store.URL(s.stem()+s.id), failure)
+		return fmt.Errorf("partial output remains as %s*: %w", s.store.URL(s.namePrefix()+s.id), failure)
 	}
 	return nil
 }

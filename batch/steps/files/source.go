@@ -23,15 +23,16 @@ type source struct {
 	store store.Store
 	// decoder is nil when no object matches.
 	decoder decoder
-	// columns is the list that the format reads. It is wanted, with a constant for each column that only folders give.
+	// columns is the list that the format reads: a copy of reader.wanted, with a constant for each column that only
+	// folders give.
 	columns []text.Column
-	// only, if set, takes the place of the selection.
-	only []store.Object
+	// sample, if set, is read instead of the selection. Only hasColumn sets it.
+	sample []store.Object
 	// droppedFolders name the columns that DropFolderColumns has left out.
 	droppedFolders []string
 	// keys is set for JSON with a column list.
 	keys *listedKeys
-	// isOutput, if set, reports whether the run itself wrote an object, which a slow listing could meet.
+	// isOutput, if set, reports whether the run itself wrote an object, so that a slow listing skips it.
 	isOutput func(key string) bool
 }
 
@@ -86,13 +87,13 @@ func (s *source) inspect(ctx context.Context) (folders *folderNames, found bool,
 	return folders, found, nil
 }
 
-// all yields the objects of every shard. The schema is resolved from these, so that all shards get the same one.
-func (s *source) all(ctx context.Context) iter.Seq2[store.Object, error] {
-	if s.only == nil {
+// allObjects yields the objects of every shard. The schema is resolved from these, so that all shards get the same one.
+func (s *source) allObjects(ctx context.Context) iter.Seq2[store.Object, error] {
+	if s.sample == nil {
 		return s.selection.All(ctx, s.store)
 	}
 	return func(yield func(store.Object, error) bool) {
-		for _, object := range s.only {
+		for _, object := range s.sample {
 			if !yield(object, nil) {
 				return
 			}
@@ -100,10 +101,10 @@ func (s *source) all(ctx context.Context) iter.Seq2[store.Object, error] {
 	}
 }
 
-// own yields the objects that this run reads.
-func (s *source) own(ctx context.Context) iter.Seq2[store.Object, error] {
+// shardObjects yields the objects that this run reads: its shard's, without the run's own output.
+func (s *source) shardObjects(ctx context.Context) iter.Seq2[store.Object, error] {
 	return func(yield func(store.Object, error) bool) {
-		for object, err := range s.all(ctx) {
+		for object, err := range s.allObjects(ctx) {
 			isOutput := s.isOutput != nil && s.isOutput(object.Key)
 			if err == nil && (isOutput || !s.run.Shard.Owns(object.Key)) {
 				continue
@@ -116,9 +117,9 @@ func (s *source) own(ctx context.Context) iter.Seq2[store.Object, error] {
 }
 
 func (s *source) String() string {
-	const shownPatterns = 3
+	const maxShownPatterns = 3
 	var names []string
-	for _, pattern := range s.selection.Patterns[:min(shownPatterns, len(s.selection.Patterns))] {
+	for _, pattern := range s.selection.Patterns[:min(maxShownPatterns, len(s.selection.Patterns))] {
 		names = append(names, s.store.URL(pattern.String()))
 	}
 	if more := len(s.selection.Patterns) - len(names); more > 0 {
@@ -135,7 +136,7 @@ func (s *source) Schema() *rows.Schema {
 }
 
 func (s *source) Survey(ctx context.Context, visit func(string, int64)) error {
-	for object, err := range s.own(ctx) {
+	for object, err := range s.shardObjects(ctx) {
 		if err != nil {
 			return err
 		}
@@ -146,7 +147,7 @@ func (s *source) Survey(ctx context.Context, visit func(string, int64)) error {
 
 func (s *source) Splits(ctx context.Context) iter.Seq2[flow.Split, error] {
 	return func(yield func(flow.Split, error) bool) {
-		for object, err := range s.own(ctx) {
+		for object, err := range s.shardObjects(ctx) {
 			if err != nil {
 				yield(flow.Split{}, err)
 				return
@@ -165,7 +166,7 @@ func (s *source) Splits(ctx context.Context) iter.Seq2[flow.Split, error] {
 // Files implements flow.FileSource.
 func (s *source) Files(ctx context.Context) iter.Seq2[flow.File, error] {
 	return func(yield func(flow.File, error) bool) {
-		for object, err := range s.all(ctx) {
+		for object, err := range s.allObjects(ctx) {
 			if !yield(flow.File{URL: s.store.URL(object.Key), Modified: object.Modified}, err) {
 				return
 			}

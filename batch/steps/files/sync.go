@@ -24,7 +24,7 @@ func (w *writer) CheckTemplate(p script.Value) {
 	if _, after, found := strings.Cut(w.object, "{table}"); found && !w.exactName && !strings.Contains(after, "/") {
 		at.Fail("each table needs a folder of its own, as in %q", example)
 	}
-	columnlist.RefuseInSync(p, "column", "parquetSchema", "header")
+	columnlist.RefuseInDatabaseSync(p, "column", "parquetSchema", "header")
 	w.modeByDefault = p.Get("writeMode").Blank()
 }
 
@@ -34,7 +34,7 @@ func (w *writer) ForTable(names *strings.Replacer, allRows bool) (flow.SyncWrite
 	own.object = names.Replace(w.object)
 	own.scope = names.Replace(w.scope)
 	if w.modeByDefault && allRows {
-		own.mode = truncate
+		own.mode = truncateMode
 	}
 	return &own, nil
 }
@@ -51,24 +51,26 @@ func (w *writer) Home() (configs.Datasource, string) {
 // Identity implements flow.SyncWriter.
 func (w *writer) Identity() string { return fmt.Sprintf("%q %q %s", w.object, w.suffix, w.mode) }
 
-// saveAttempt has a sync record the names of the run's objects, for Recover. A rerun of a truncate removes them anyway.
+// saveAttempt stores the prefix of the run's objects in a sync's progress record, for Recover. Truncate needs no
+// attempt, because its rerun removes those objects anyway.
 func (s *sink) saveAttempt(r *flow.Run) error {
 	switch {
-	case r.SaveAttempt == nil || s.mode == truncate:
+	case r.SaveAttempt == nil || s.mode == truncateMode:
 		return nil
 	case s.exactName:
-		return r.SaveAttempt(flow.Attempt{Objects: s.object})
+		return r.SaveAttempt(flow.Attempt{KeyPrefix: s.object})
 	default:
-		return r.SaveAttempt(flow.Attempt{Objects: s.stem() + s.id})
+		return r.SaveAttempt(flow.Attempt{KeyPrefix: s.namePrefix() + s.id})
 	}
 }
 
-// Recover implements flow.SyncWriter. It deletes the attempt's objects, which may be only some of the table's.
+// Recover implements flow.SyncWriter. It deletes the attempt's objects, because they may hold only part of the table.
+// With exactName it deletes nothing, and reports whether the object exists.
 func (w *writer) Recover(ctx context.Context, _ *flow.Run, home store.Store, last flow.Attempt) (bool, error) {
-	if !strings.HasPrefix(last.Objects, w.object) {
+	if !strings.HasPrefix(last.KeyPrefix, w.object) {
 		return false, nil
 	}
-	for object, err := range home.List(ctx, last.Objects) {
+	for object, err := range home.List(ctx, last.KeyPrefix) {
 		if err != nil {
 			return false, err
 		}

@@ -24,9 +24,9 @@ const (
 	blockMemory = 3 << 20
 	// decompressorMemory is a decompressor's state, at most.
 	decompressorMemory = 4 << 20
-	// usualExpansion is a guess at how many times larger a small object is in memory.
-	usualExpansion = 32
-	// keyScansAtOnce is how many objects are read for their keys at a time, within a pipeline's memory.
+	// expansionFactor estimates how many times larger a small object is in memory than in the store.
+	expansionFactor = 32
+	// keyScansAtOnce is how many objects are scanned for JSON keys in parallel. That many fit in a pipeline's memory.
 	keyScansAtOnce = 3
 )
 
@@ -51,9 +51,9 @@ func newTextFormat(setup *flow.Setup, p script.Value, format string, wanted []te
 	if mark := p.Get("decimalMark").Choice("", ".", ","); mark != "" {
 		f.options.DecimalMark = mark[0]
 	}
-	p.Unused("parquetSchema")
+	p.MarkUnused("parquetSchema")
 	if !f.options.TruncateNanos {
-		p.Unused("nanoseconds")
+		p.MarkUnused("nanoseconds")
 	}
 	f.readDelimiters(p)
 	f.readCSVConfig(p.Get("csvReaderConfig"))
@@ -82,17 +82,17 @@ func (f *textFormat) isJSON() bool {
 
 func (f *textFormat) readDelimiters(p script.Value) {
 	if f.isJSON() {
-		p.Unused("fieldDelimiter", "useMultiCharDelimiter", "skipHeader")
+		p.MarkUnused("fieldDelimiter", "useMultiCharDelimiter", "skipHeader")
 	} else {
 		f.options.FieldDelimiter = p.Get("fieldDelimiter").Text()
 		f.options.SkipHeader = p.Get("skipHeader").Bool(false)
 		// A delimiter is always taken whole, so only false has no effect.
 		if !p.Get("useMultiCharDelimiter").Bool(true) {
-			p.Unused("useMultiCharDelimiter")
+			p.MarkUnused("useMultiCharDelimiter")
 		}
 	}
 	if f.options.Format == text.JSON {
-		p.Unused("lineDelimiter")
+		p.MarkUnused("lineDelimiter")
 	} else {
 		f.options.LineDelimiter = p.Get("lineDelimiter").Text()
 	}
@@ -102,9 +102,9 @@ func (f *textFormat) readCSVConfig(v script.Value) {
 	f.options.CSVConfig = map[string]any{}
 	for _, key := range text.CSVConfigKeys {
 		appliesToJSON := key == "caseSensitive" || key == "captureRawRecord" ||
-			key == "recordDelimiter" && f.options.Format == text.JSONL
+			(key == "recordDelimiter" && f.options.Format == text.JSONL)
 		if f.isJSON() && !appliesToJSON {
-			v.Unused(key)
+			v.MarkUnused(key)
 		} else if value := v.Get(key); !value.Blank() {
 			f.options.CSVConfig[key] = value.Text()
 		}
@@ -113,9 +113,9 @@ func (f *textFormat) readCSVConfig(v script.Value) {
 
 // textDecoder reads the objects of one run.
 type textDecoder struct {
-	source  *source
-	decoder *text.Decoder
-	fields  *rows.Schema
+	source    *source
+	decoder   *text.Decoder
+	jobSchema *rows.Schema
 }
 
 // newDecoder takes the schema from the first object that has records. JSON without a column list is the exception:
@@ -130,8 +130,8 @@ func (f *textFormat) newDecoder(ctx context.Context, from *source) (decoder, err
 	if err != nil {
 		return nil, err
 	}
-	d := &textDecoder{source: from, decoder: unpinned, fields: &rows.Schema{}}
-	for object, err := range from.all(ctx) {
+	d := &textDecoder{source: from, decoder: unpinned, jobSchema: &rows.Schema{}}
+	for object, err := range from.allObjects(ctx) {
 		if err != nil {
 			return nil, err
 		}
@@ -150,8 +150,8 @@ func (f *textFormat) newDecoder(ctx context.Context, from *source) (decoder, err
 	return d, nil
 }
 
-// takeSchema takes the columns from the start of an object. What it has to detect there, such as the delimiter,
-// becomes a note.
+// takeSchema sets d's schema and decoder from the start of an object, and reports whether the object is empty. Settings
+// that it detects, such as the delimiter, become a note. unpinned is a decoder whose columns no file has fixed yet.
 func (d *textDecoder) takeSchema(ctx context.Context, unpinned *text.Decoder, object store.Object) (bool, error) {
 	file := d.source.openUncounted(ctx, object)
 	defer file.Close()
@@ -160,7 +160,7 @@ func (d *textDecoder) takeSchema(ctx context.Context, unpinned *text.Decoder, ob
 		return false, err
 	}
 	d.decoder = opened.Pinned()
-	d.fields = opened.Schema()
+	d.jobSchema = opened.Schema()
 	if findings := opened.Findings(); len(findings) > 0 {
 		d.source.run.Notes.Addf("%s: %s", d.source.store.URL(object.Key), strings.Join(findings, "; "))
 	}
@@ -191,7 +191,7 @@ func withAllKeys(ctx context.Context, from *source, d *text.Decoder) (*text.Deco
 	// last is closed when the keys of all objects so far are merged.
 	last := make(chan struct{})
 	close(last)
-	for object, err := range from.all(ctx) {
+	for object, err := range from.allObjects(ctx) {
 		if err != nil {
 			group.Go(func() error { return err })
 		}
@@ -215,13 +215,13 @@ func withAllKeys(ctx context.Context, from *source, d *text.Decoder) (*text.Deco
 	return keyed, nil
 }
 
-func (d *textDecoder) schema() *rows.Schema { return d.fields }
+func (d *textDecoder) schema() *rows.Schema { return d.jobSchema }
 
-// splits gives one for the whole object, because only reading from the start shows where its records begin.
+// splits yields one split for the whole object, because only reading from the start shows where its records begin.
 func (d *textDecoder) splits(_ context.Context, object store.Object) iter.Seq2[flow.Split, error] {
 	split := flow.Split{
 		Memory: func(depth int) int64 {
-			working := min(usualExpansion*object.Size, decompressorMemory+int64(depth)*blockMemory)
+			working := min(expansionFactor*object.Size, decompressorMemory+int64(depth)*blockMemory)
 			return objects.Memory(object.Size) + max(working, blockMemory)
 		},
 		Read: func(ctx context.Context, emit flow.Emit) error { return d.read(ctx, object, emit) },
@@ -273,7 +273,7 @@ func (d *textDecoder) parse(object store.Object, block *text.Block) (*flow.Chunk
 	c := &flow.Chunk{
 		Batch:  parsed.Batch,
 		Object: d.source.store.URL(object.Key),
-		Place:  func(row int) (string, int64) { return parsed.Entry, parsed.Lines[row] },
+		Locate: func(row int) (string, int64) { return parsed.Entry, parsed.Lines[row] },
 		Blank:  parsed.Blank,
 		Bytes:  int64(size),
 	}

@@ -13,24 +13,24 @@ import (
 	"lakefeed/connectors/store"
 )
 
-// shownFolders is how many folders a refusal names.
-const shownFolders = 5
+// maxShownFolders is how many folders a refusal names.
+const maxShownFolders = 5
 
 // checkTruncate refuses a truncate that would delete more than earlier output: a table, a neighbouring folder, or the
 // job's own input. input is nil unless the job reads files.
 func (s *sink) checkTruncate(ctx context.Context, input *source) error {
 	var tables, neighbours []string
 	deletes := false
-	for object, err := range s.old(ctx) {
+	for object, err := range s.oldObjects(ctx) {
 		if err != nil {
 			return err
 		}
 		deletes = true
 		if table, found := lakeFolder(object.Key); found {
-			tables = addShown(tables, s.store.URL(table))
+			tables = addFolder(tables, s.store.URL(table))
 		}
 		if folder, found := neighbouringFolder(s.scope, object.Key); found {
-			neighbours = addShown(neighbours, s.store.URL(folder))
+			neighbours = addFolder(neighbours, s.store.URL(folder))
 		}
 	}
 	if !deletes {
@@ -58,9 +58,9 @@ func (s *sink) refuseTruncate(what, remedy string) error {
 	return fmt.Errorf("truncate on %s would delete %s; %s", s.store.URL(s.scope), what, remedy)
 }
 
-// addShown adds a folder to a refusal's list, unless that has it or is full.
-func addShown(folders []string, folder string) []string {
-	if len(folders) == shownFolders || slices.Contains(folders, folder) {
+// addFolder adds a folder to the list for an error message, unless the list has it already or is full.
+func addFolder(folders []string, folder string) []string {
+	if len(folders) == maxShownFolders || slices.Contains(folders, folder) {
 		return folders
 	}
 	return append(folders, folder)
@@ -93,14 +93,14 @@ func (s *sink) checkInputSurvives(ctx context.Context, input *source) error {
 	}
 	folder := s.scope[:strings.LastIndexByte(s.scope, '/')+1]
 	folderPath := strings.TrimSuffix(physicalPath(s.store.URL(folder)), "/") + "/"
-	for object, err := range input.all(ctx) {
+	for object, err := range input.allObjects(ctx) {
 		if err != nil {
 			return err
 		}
 		address := input.store.URL(object.Key)
 		name, below := strings.CutPrefix(physicalPath(address), folderPath)
 		key := folder + name
-		if !below || !strings.HasPrefix(key, s.scope) || s.exactName && key != s.object {
+		if !below || !strings.HasPrefix(key, s.scope) || (s.exactName && key != s.object) {
 			continue
 		}
 		// Two servers may each have a bucket of this name.
@@ -134,6 +134,6 @@ func isSameObject(ctx context.Context, in store.Store, key string, other store.O
 	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
 	}
-	// A listing has finer times than a single object's headers.
+	// The times may differ by a second, because a listing is more precise than Stat's headers.
 	return object.Size == other.Size && object.Modified.Sub(other.Modified).Abs().Seconds() <= 1, err
 }

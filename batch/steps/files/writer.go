@@ -20,15 +20,15 @@ import (
 
 // The values of writeMode.
 const (
-	truncate    = "truncate"
-	appendMode  = "append"
-	nonConflict = "nonConflict"
+	truncateMode = "truncate"
+	appendMode   = "append"
+	nonConflict  = "nonConflict"
 )
 
 const (
-	// A lane holds an upload's parts, and a group of text, a row group or a stripe. So memory bounds their number.
-	textLanes, columnarLanes = 3, 2
-	// partsMemory is for the open uploads, of which each holds two parts.
+	// Memory bounds the number of lanes. Each holds an upload's parts, and a group of text, a row group or a stripe.
+	maxTextLanes, maxColumnarLanes = 3, 2
+	// partsMemory bounds the bytes of all open uploads, each of which holds two parts.
 	partsMemory = 64 * megabyte
 )
 
@@ -42,13 +42,13 @@ type writer struct {
 
 	// object starts the name of each new object, and suffix ends it. A random part comes between them.
 	object, suffix string
-	// scope starts the name of each old object that mode concerns.
+	// scope is the key prefix of the old objects that mode deletes or checks for.
 	scope string
 	// exactName makes object the whole name of the one new object, and the only one in scope.
 	exactName bool
-	// hadoopNames spells the random part of names with underscores, as DataWorks does for Parquet and ORC.
-	hadoopNames bool
-	// replacesWindow is set when an appended window takes the place of its earlier copy, which is then the scope.
+	// isColumnar is set for Parquet and ORC. As in DataWorks, the random part of their names has underscores.
+	isColumnar bool
+	// replacesWindow is set when an appended flow.Window replaces its earlier copy. scope then covers only that copy.
 	replacesWindow bool
 
 	// oneFile keeps to a single object. Otherwise up to maxLanes objects are open at once.
@@ -63,15 +63,15 @@ type writer struct {
 // NewWriter implements flow.NewWriter.
 func NewWriter(setup *flow.Setup, step script.Step) flow.Writer {
 	p := step.Parameter
-	p.Unused("envType", "fieldDelimiterOrigin")
+	p.MarkUnused("envType", "fieldDelimiterOrigin")
 	format := p.Get("fileFormat").Choice("text", fileFormats...)
 	w := &writer{
-		datasource:  datasource.Store(setup, step),
-		oneFile:     p.Get("writeSingleObject").Bool(false),
-		hadoopNames: format == "parquet" || format == "orc",
-		skipEmpty:   !p.Get("generateEmptyFile").Bool(true),
+		datasource: datasource.Store(setup, step),
+		oneFile:    p.Get("writeSingleObject").Bool(false),
+		isColumnar: format == "parquet" || format == "orc",
+		skipEmpty:  !p.Get("generateEmptyFile").Bool(true),
 	}
-	w.exactName = w.oneFile && !w.hadoopNames
+	w.exactName = w.oneFile && !w.isColumnar
 	w.readNames(p)
 	w.readFormat(setup, p, format)
 	w.readSizes(setup, p)
@@ -84,7 +84,7 @@ func NewLocalWriter(folder, name string, format encode.Format) flow.Writer {
 	return &writer{
 		datasource: configs.Datasource{Type: "local", Root: folder},
 		format:     format,
-		mode:       truncate,
+		mode:       truncateMode,
 		object:     name,
 		scope:      name,
 		exactName:  true,
@@ -94,7 +94,7 @@ func NewLocalWriter(folder, name string, format encode.Format) flow.Writer {
 	}
 }
 
-// readNames reads "object", or "path" and "fileName", which take the places of its folder and its last part.
+// readNames sets w.object and w.scope from "object". "path" overrides its folder, and "fileName" its last segment.
 func (w *writer) readNames(p script.Value) {
 	at := p.Get("object")
 	w.object = strings.TrimLeft(at.Text(), "/")
@@ -111,12 +111,13 @@ func (w *writer) readNames(p script.Value) {
 		w.scope = w.object + "__"
 		at = name
 	}
-	steps := strings.Split(w.object, "/")
+	segments := strings.Split(w.object, "/")
 	switch {
 	// Under truncate, an empty prefix would be the whole store.
 	case w.object == "":
 		at.Fail("give the start of the objects' names, as in out/orders")
-	case slices.Contains(steps, "..") || slices.Contains(steps, ".") || slices.Contains(steps[:len(steps)-1], ""):
+	case slices.Contains(segments, "..") || slices.Contains(segments, ".") ||
+		slices.Contains(segments[:len(segments)-1], ""):
 		at.Fail(`%q has an empty, "." or ".." step; is a parameter blank?`, w.object)
 	case strings.ContainsAny(w.object, "*?"):
 		at.Fail("%q has a wildcard, but a writer takes the start of a name", w.object)
@@ -134,10 +135,11 @@ func (w *writer) readFormat(setup *flow.Setup, p script.Value, format string) {
 	default:
 		w.format = encode.NewText(setup, p, format)
 	}
-	w.maxLanes = textLanes
-	if w.hadoopNames {
-		w.maxLanes = columnarLanes
-		p.Unused("fieldDelimiter", "lineDelimiter", "encoding", "header", "nullFormat", "byteEncoding", "guardFormulas")
+	w.maxLanes = maxTextLanes
+	if w.isColumnar {
+		w.maxLanes = maxColumnarLanes
+		p.MarkUnused("fieldDelimiter", "lineDelimiter", "encoding", "header", "nullFormat",
+			"byteEncoding", "guardFormulas")
 	}
 	if suffix := strings.TrimSpace(p.Get("suffix").Text()); suffix != "" {
 		w.suffix = "." + strings.TrimPrefix(suffix, ".")
@@ -148,7 +150,7 @@ func (w *writer) readSizes(setup *flow.Setup, p script.Value) {
 	w.partBytes = p.Get("ossBlockSize").Int(0, 1, 2000) * megabyte
 	switch {
 	case w.datasource.Type == "local":
-		p.Unused("ossBlockSize")
+		p.MarkUnused("ossBlockSize")
 	case w.partBytes >= 5*megabyte:
 		w.maxLanes = max(1, min(w.maxLanes, int(partsMemory/(2*w.partBytes))))
 	case w.partBytes > 0:
@@ -158,7 +160,7 @@ func (w *writer) readSizes(setup *flow.Setup, p script.Value) {
 	if w.oneFile {
 		w.maxBytes = math.MaxInt64
 		w.maxLanes = 1
-		p.Unused("maxFileSize")
+		p.MarkUnused("maxFileSize")
 	} else if w.maxBytes < 10*megabyte {
 		w.maxBytes = 10 * megabyte
 		setup.ScriptNotes.Addf("a maxFileSize below 10 MB counts as 10 MB, as in DataWorks")
@@ -169,12 +171,12 @@ func (w *writer) readMode(setup *flow.Setup, p script.Value) {
 	mode := p.Get("writeMode")
 	defaultMode := appendMode
 	if w.exactName {
-		p.Unused("suffix")
+		p.MarkUnused("suffix")
 		defaultMode = nonConflict
 		w.scope = w.object
 		w.skipEmpty = true
 	}
-	w.mode = mode.Choice(defaultMode, truncate, appendMode, nonConflict)
+	w.mode = mode.Choice(defaultMode, truncateMode, appendMode, nonConflict)
 	if w.exactName && w.mode == appendMode {
 		mode.Fail("an object cannot be appended to: with writeSingleObject use truncate or nonConflict")
 	}
@@ -186,7 +188,7 @@ func (w *writer) readMode(setup *flow.Setup, p script.Value) {
 	}
 }
 
-// ListedColumns implements flow.ListingWriter.
+// ListedColumns implements flow.ColumnListWriter.
 func (w *writer) ListedColumns() int { return w.format.ListedColumns() }
 
 func (w *writer) Open(ctx context.Context, r *flow.Run, from *rows.Schema) (flow.Sink, error) {
@@ -214,24 +216,26 @@ func (w *writer) Open(ctx context.Context, r *flow.Run, from *rows.Schema) (flow
 	return s, s.saveAttempt(r)
 }
 
-// replacingWindow returns a copy of the writer whose scope is the objects of a window. Its tag is the first half of id.
+// replacingWindow returns a copy of the writer whose scope is the objects of one window. The first half of id must be
+// the window's tag.
 func (w *writer) replacingWindow(id uuid.UUID) *writer {
 	const firstHalf = len("01234567-89ab-cdef")
 	own := *w
 	own.replacesWindow = true
-	own.scope = w.stem() + w.spellID(id.String()[:firstHalf])
+	own.scope = w.namePrefix() + w.spellID(id.String()[:firstHalf])
 	return &own
 }
 
+// spellID formats a UUID, or the start of one, for an object's name.
 func (w *writer) spellID(id string) string {
-	if w.hadoopNames {
+	if w.isColumnar {
 		return strings.ReplaceAll(id, "-", "_")
 	}
 	return strings.ReplaceAll(id, "-", "")
 }
 
-// stem starts the name of each new object, before its random part.
-func (w *writer) stem() string {
+// namePrefix returns the start of each new object's name, before its random part.
+func (w *writer) namePrefix() string {
 	// Spark and Hive skip a file whose name starts with an underscore.
 	if strings.HasSuffix(w.object, "/") {
 		return w.object + "part__"

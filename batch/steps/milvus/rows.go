@@ -19,12 +19,12 @@ import (
 
 // converter makes a collection's rows out of the job's.
 type converter struct {
-	// own are the collection's fields that the job fills. dynamic are the job's other columns, which Milvus keeps
-	// together in one hidden field of JSON.
-	own, dynamic []milvus.Field
-	// mapping gives a column for each of own, and then for each of dynamic.
+	// static are the collection's declared fields that the job fills. dynamic are the job's other columns, which Milvus
+	// keeps together in one hidden field of JSON.
+	static, dynamic []milvus.Field
+	// mapping gives a column for each static field, and then for each dynamic one.
 	mapping *flow.Mapping
-	// sent are the fields of a request: own, and then that hidden field if there are dynamic ones.
+	// sent are the fields of a request: the static ones, and then the hidden field if any are dynamic.
 	sent []milvus.Field
 	// schema has a column for each of sent.
 	schema *rows.Schema
@@ -34,9 +34,9 @@ type converter struct {
 
 var dynamicField = milvus.Field{Name: milvus.DynamicField, Type: milvus.JSON}
 
-// pair says which column of the job goes to which field. Without columnMapping, the column list pairs by name if the
-// job has all of its names, and otherwise by position.
-func (w *writer) pair(from *rows.Schema, schema *milvus.Schema) (pairs []columnPair, err error) {
+// pairColumns says which column of the job goes to which field. Without columnMapping, the column list pairs by name if
+// the job has all of its names, and otherwise by position.
+func (w *writer) pairColumns(from *rows.Schema, schema *milvus.Schema) (pairs []columnPair, err error) {
 	if len(w.pairs) > 0 {
 		return w.pairs, nil
 	}
@@ -66,7 +66,7 @@ func (w *writer) pair(from *rows.Schema, schema *milvus.Schema) (pairs []columnP
 
 // newConverter plans the conversion of the run's input, or says why no row could ever be written.
 func (w *writer) newConverter(r *flow.Run, from *rows.Schema, schema *milvus.Schema) (*converter, error) {
-	pairs, err := w.pair(from, schema)
+	pairs, err := w.pairColumns(from, schema)
 	if err != nil {
 		return nil, err
 	}
@@ -81,9 +81,9 @@ func (w *writer) newConverter(r *flow.Run, from *rows.Schema, schema *milvus.Sch
 		if err != nil {
 			return nil, err
 		}
-		field, isOwn := schema.Find(pair.to)
-		if isOwn {
-			m.own = append(m.own, field)
+		field, isStatic := schema.Find(pair.to)
+		if isStatic {
+			m.static = append(m.static, field)
 		} else {
 			field, _ = w.declared.Find(pair.to)
 			field.Name = pair.to
@@ -101,7 +101,7 @@ func (w *writer) newConverter(r *flow.Run, from *rows.Schema, schema *milvus.Sch
 		m.mapping.Sources = append(m.mapping.Sources, source)
 	}
 	for _, field := range schema.Fields {
-		if !slices.Contains(m.own, field) && !field.TakesNull() && !field.AutoID && !field.Computed {
+		if !slices.Contains(m.static, field) && !field.TakesNull() && !field.AutoID && !field.Computed {
 			return nil, fmt.Errorf("it requires the field %q, and the job gives only %s",
 				field.Name, flow.FieldNames(converted))
 		}
@@ -110,12 +110,13 @@ func (w *writer) newConverter(r *flow.Run, from *rows.Schema, schema *milvus.Sch
 	return m, m.mapping.Check(from)
 }
 
-// dynamicLast puts the pairs that name a field of the collection before the others, which must be able to be dynamic.
+// dynamicLast orders the pairs that name a field of the collection before the others. It fails if one of the others
+// cannot be a dynamic field.
 func (w *writer) dynamicLast(pairs []columnPair, schema *milvus.Schema) ([]columnPair, error) {
-	var own, dynamic []columnPair
+	var static, dynamic []columnPair
 	for _, pair := range pairs {
 		if _, found := schema.Find(pair.to); found {
-			own = append(own, pair)
+			static = append(static, pair)
 			continue
 		}
 		if !schema.Dynamic || w.noDynamic || pair.to == milvus.DynamicField {
@@ -124,25 +125,25 @@ func (w *writer) dynamicLast(pairs []columnPair, schema *milvus.Schema) ([]colum
 		}
 		dynamic = append(dynamic, pair)
 	}
-	return append(own, dynamic...), nil
+	return append(static, dynamic...), nil
 }
 
-// setSchemas takes the columns that the mapping gives.
+// setSchemas sets m.mapping.To, m.sent and m.schema from the mapping's output columns. It may overwrite converted.
 func (m *converter) setSchemas(converted []rows.Field) {
 	m.mapping.To = flow.NewSchema(converted)
-	m.sent = m.own
+	m.sent = m.static
 	m.schema = m.mapping.To
 	if len(m.dynamic) > 0 {
-		m.sent = append(slices.Clone(m.own), dynamicField)
+		m.sent = append(slices.Clone(m.static), dynamicField)
 		hidden := rows.Field{Name: dynamicField.Name, Type: flow.StringType}
-		m.schema = flow.NewSchema(append(converted[:len(m.own)], hidden))
+		m.schema = flow.NewSchema(append(converted[:len(m.static)], hidden))
 	}
 }
 
-// checkWritable says why a field cannot be given values. dimension is that of the values, or 0 if it is not known.
+// checkWritable fails if a field cannot be given values. dimension is the length of the job's vectors, or 0 if unknown.
 func (w *writer) checkWritable(field milvus.Field, dimension int) error {
 	switch {
-	case field.Computed || field.AutoID && w.mode != upsert:
+	case field.Computed || (field.AutoID && w.mode != upsert):
 		return fmt.Errorf("it fills its field %q itself: give that no column", field.Name)
 	case field.Type != "" && !slices.Contains(milvus.Types, field.Type):
 		return fmt.Errorf("its field %q has a type that lakefeed cannot write (%s)", field.Name, field.Type)
@@ -193,8 +194,8 @@ func columnType(field milvus.Field, source rows.Type) rows.Type {
 	return source
 }
 
-// apply converts a chunk, and rejects the rows that Milvus would refuse. If a vector of any has the wrong dimension,
-// dimensionErr says so.
+// apply converts a chunk, and rejects the rows that Milvus would refuse. dimensionErr is set if any row has a vector of
+// the wrong dimension.
 func (m *converter) apply(c *flow.Chunk) (dimensionErr, err error) {
 	if err := m.mapping.Apply(c); err != nil {
 		return nil, err
@@ -214,14 +215,14 @@ func (m *converter) apply(c *flow.Chunk) (dimensionErr, err error) {
 			faults = append(faults, text.Fault{Row: row, Reason: err.Error()})
 		}
 	}
-	for i, field := range slices.Concat(m.own, m.dynamic) {
+	for i, field := range slices.Concat(m.static, m.dynamic) {
 		// The script may leave out the type of a dynamic field, or of its elements.
-		isUntyped := field.Type == "" || field.Type == milvus.Array && field.Element == ""
+		isUntyped := field.Type == "" || (field.Type == milvus.Array && field.Element == "")
 		if !isUntyped {
 			check(field, c.Batch.Columns[i])
 		}
 	}
-	sent := rows.Batch{Schema: m.schema, Columns: slices.Clone(c.Batch.Columns[:len(m.own)]), Len: c.Batch.Len}
+	sent := rows.Batch{Schema: m.schema, Columns: slices.Clone(c.Batch.Columns[:len(m.static)]), Len: c.Batch.Len}
 	if len(m.dynamic) > 0 {
 		hidden := m.dynamicColumn(&c.Batch)
 		check(dynamicField, hidden)
@@ -236,7 +237,7 @@ func (m *converter) dynamicColumn(batch *rows.Batch) arrow.Array {
 	// Each value is spelt as the JSON object of a batch with that one column, less the braces.
 	members := make([]rows.Batch, len(m.dynamic))
 	for i := range members {
-		at := len(m.own) + i
+		at := len(m.static) + i
 		members[i] = rows.Batch{
 			Schema:  &rows.Schema{Fields: batch.Schema.Fields[at : at+1]},
 			Columns: batch.Columns[at : at+1],

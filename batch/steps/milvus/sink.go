@@ -13,7 +13,7 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// requestBytes ends a request before batchSize does. Milvus takes 64 MiB unless told otherwise.
+// requestBytes bounds a request's size, even if it has fewer than batchSize rows. Milvus's default limit is 64 MiB.
 const requestBytes = 8 << 20
 
 // sink sends requests one after another.
@@ -22,10 +22,11 @@ type sink struct {
 	ctx      context.Context
 	progress *flow.Progress
 	client   *milvus.Client
-	// schema is the collection's, or the one that it will be created with. exists says that it was there at the start.
+	// schema is the collection's, or the one that it will be created with. exists says that the collection was there at
+	// the start.
 	schema *milvus.Schema
 	exists bool
-	// converter is nil if the input does not tell its columns.
+	// converter is nil if the input's columns are unknown.
 	converter *converter
 	target    milvus.Target
 
@@ -33,7 +34,7 @@ type sink struct {
 	hasGoodRow   atomic.Bool
 	dimensionErr atomic.Pointer[error]
 
-	// begun is set once the collection and the partition have been created.
+	// begun is set once begin has been called.
 	begun bool
 	// staging names a collection that Abort must drop.
 	staging string
@@ -46,8 +47,8 @@ type sink struct {
 type request struct {
 	batches []rows.Batch
 	picks   []rows.Ref
-	// places finds a key among picks. Milvus refuses or doubles a key that one upsert has twice.
-	places map[string]int
+	// positions maps each primary key to its index in picks. Milvus refuses or doubles a key that one upsert has twice.
+	positions map[string]int
 	// count and bytes include the rows that a later one with their key has replaced.
 	count, bytes int64
 }
@@ -75,7 +76,7 @@ func (s *sink) plan(r *flow.Run, from *rows.Schema) (err error) {
 	if s.partition != "" && slices.ContainsFunc(s.schema.Fields, isPartitionKey) {
 		return errors.New("it has a partition key, which chooses each row's partition: remove partition")
 	}
-	if s.creates() {
+	if s.createsCollection() {
 		r.Notes.Addf("the new collection has no index: create one and load the collection before searching it")
 	}
 	s.target = milvus.Target{Collection: s.collection, Partition: s.partition, Upsert: s.mode != insert}
@@ -103,8 +104,8 @@ func (s *sink) wrap(err error) error {
 	return fmt.Errorf("%v: %w", s.writer, err)
 }
 
-// creates reports whether the run makes a new collection.
-func (s *sink) creates() bool { return !s.exists || s.createMode == recreate }
+// createsCollection reports whether the run makes a new collection.
+func (s *sink) createsCollection() bool { return !s.exists || s.createMode == recreate }
 
 func (s *sink) String() string {
 	mode := insert
@@ -117,7 +118,7 @@ func (s *sink) String() string {
 	return fmt.Sprintf("%v (%s)", s.writer, mode)
 }
 
-// Ordered makes the last row of a key win, by the order of the objects.
+// Ordered is true for upserts, so that the last row of a key in the input wins.
 func (s *sink) Ordered() bool { return s.target.Upsert }
 
 // ReplacesData implements flow.Sink.
@@ -131,7 +132,7 @@ func (s *sink) Probe(ctx context.Context) error {
 		return s.wrap(err)
 	}
 	target := s.target
-	if s.creates() {
+	if s.createsCollection() {
 		if err := s.createStaging(ctx); err != nil {
 			return s.wrap(err)
 		}
@@ -149,6 +150,7 @@ func (s *sink) checkDimension() error {
 	return nil
 }
 
+// createStaging creates an empty collection under a temporary name, and sets s.staging.
 func (s *sink) createStaging(ctx context.Context) error {
 	stagingName := func() string { return fmt.Sprintf("%.200s_lakefeed_%.8s", s.collection, rand.Text()) }
 	// An interrupt must not cancel these calls, which would leave a collection whose name nobody knows.
@@ -213,19 +215,19 @@ func (s *sink) Write(c *flow.Chunk) error {
 
 // put adds a row, in the place of any earlier one with its key.
 func (f *request) put(key string, pick rows.Ref) {
-	if at, found := f.places[key]; found {
+	if at, found := f.positions[key]; found {
 		f.picks[at] = pick
 		return
 	}
-	if f.places == nil {
-		f.places = map[string]int{}
+	if f.positions == nil {
+		f.positions = map[string]int{}
 	}
-	f.places[key] = len(f.picks)
+	f.positions[key] = len(f.picks)
 	f.picks = append(f.picks, pick)
 }
 
-// begin creates the collection and the partition. It waits for the first request, so that a job which fails before
-// then changes nothing.
+// begin creates the collection and the partition. It is called only for the first request, so that a job which fails
+// before then changes nothing.
 func (s *sink) begin() error {
 	s.begun = true
 	if s.createMode == recreate {

@@ -56,7 +56,7 @@ type columnPair struct{ from, to string }
 // NewWriter implements flow.NewWriter.
 func NewWriter(setup *flow.Setup, step script.Step) flow.Writer {
 	p := step.Parameter
-	p.Unused("envType")
+	p.MarkUnused("envType")
 	collection := p.Get("collection").Required("the collection's name")
 	createMode := p.Get("schemaCreateMode")
 	dynamic := p.Get("enableDynamicSchema")
@@ -114,7 +114,7 @@ func readAccess(setup *flow.Setup, p script.Value) milvus.Access {
 	if endpoint := p.Get("endpoint"); name.Blank() && !endpoint.Blank() {
 		return readInlineAccess(p)
 	}
-	p.Unused("endpoint", "username", "password", "token")
+	p.MarkUnused("endpoint", "username", "password", "token")
 	d, found := setup.Datasources[name.Text()]
 	access := milvus.Access{
 		Database: cmp.Or(p.Get("database").Text(), d.Database),
@@ -141,7 +141,7 @@ func readInlineAccess(p script.Value) milvus.Access {
 		Token:    p.Get("token").Text(),
 	}
 	if access.Token != "" {
-		p.Unused("username", "password")
+		p.MarkUnused("username", "password")
 	} else if access.Password != "" {
 		p.Get("username").Required("the user whose password this is")
 	}
@@ -221,7 +221,7 @@ func (w *writer) resolveSchema(
 	case err != nil:
 		return nil, false, err
 	case stored != nil && w.createMode != recreate:
-		return stored, true, w.agreesWith(stored)
+		return stored, true, w.checkDeclaredFields(stored)
 	case w.createMode == useExisting:
 		return nil, false, errors.New("it does not exist: create it, or set schemaCreateMode to createIfNotExist")
 	}
@@ -231,8 +231,8 @@ func (w *writer) resolveSchema(
 	return &w.declared, stored != nil, nil
 }
 
-// agreesWith compares what the script says of each field with the collection.
-func (w *writer) agreesWith(stored *milvus.Schema) error {
+// checkDeclaredFields fails if the script's column list contradicts the collection's schema.
+func (w *writer) checkDeclaredFields(stored *milvus.Schema) error {
 	for _, want := range w.declared.Fields {
 		have, found := stored.Find(want.Name)
 		switch {

@@ -44,7 +44,7 @@ func readGenerator(item script.Value, t rows.Type, zone *time.Location) generato
 		if err != nil {
 			value.Fail("%v", err)
 		}
-		item.Unused("random")
+		item.MarkUnused("random")
 		return generator{constant: constant, textBytes: int64(len(value.JSON()))}
 	case random.Blank():
 		value.Fail("missing; a column needs a value or a random range")
@@ -63,7 +63,7 @@ func readRandom(v script.Value, t rows.Type, options text.CastOptions) generator
 	switch {
 	case !slices.Contains(randomKinds, t.Kind):
 		v.Fail("random values are of type string, bytes, long, double, bool or date")
-	case lowErr != nil || highErr != nil || low > high && t.Kind != rows.Boolean:
+	case lowErr != nil || highErr != nil || (low > high && t.Kind != rows.Boolean):
 		v.Fail(`expected "min,max": whole numbers, or dates for a date`)
 	case t.Kind == rows.Boolean && (low < 0 || high < 0 || low+high == 0):
 		v.Fail(`expected the odds of false and true, as in "1,3"`)
@@ -99,9 +99,9 @@ func (g generator) generate(field rows.Field, count int) arrow.Array {
 	for range count {
 		switch field.Type.Kind {
 		case rows.Long:
-			column.AppendInt(g.between())
+			column.AppendInt(g.randomInRange())
 		case rows.TimestampTZ:
-			column.AppendInt(g.between() * 1e6)
+			column.AppendInt(g.randomInRange() * 1e6)
 		case rows.Double:
 			column.AppendFloat(float64(g.low) + rand.Float64()*float64(g.high-g.low))
 		case rows.Boolean:
@@ -112,7 +112,7 @@ func (g generator) generate(field rows.Field, count int) arrow.Array {
 			column.AppendInt(truth)
 		default:
 			letters = letters[:0]
-			for range g.between() {
+			for range g.randomInRange() {
 				letters = append(letters, alphabet[rand.IntN(len(alphabet))])
 			}
 			column.AppendBytes(letters)
@@ -121,5 +121,5 @@ func (g generator) generate(field rows.Field, count int) arrow.Array {
 	return column.Array(field.Type)
 }
 
-// between returns a random number from low to high, both included.
-func (g generator) between() int64 { return g.low + rand.Int64N(g.high-g.low+1) }
+// randomInRange returns a random number from low to high, both included.
+func (g generator) randomInRange() int64 { return g.low + rand.Int64N(g.high-g.low+1) }

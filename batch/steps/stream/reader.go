@@ -1,5 +1,5 @@
 // Package stream is DataX's pair of steps for trying jobs out: a reader that generates rows, and a writer that prints
-// them. It has nothing to do with Kafka streams. Start at NewReader and Writers.
+// them. It has nothing to do with Kafka streams. Start at NewReader and WriterConstructor.
 package stream
 
 import (
@@ -99,5 +99,5 @@ func (s *source) generate(before, count int64) *flow.Chunk {
 		batch.Columns = append(batch.Columns, s.columns[i].generate(field, batch.Len))
 	}
 	s.progress.Done.Add(count)
-	return &flow.Chunk{Batch: batch, Object: "stream", Place: flow.Numbered(before), Bytes: batch.Size()}
+	return &flow.Chunk{Batch: batch, Object: "stream", Locate: flow.NumberRows(before), Bytes: batch.Size()}
 }

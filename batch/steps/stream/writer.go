@@ -16,12 +16,12 @@ import (
 // NewFileWriter returns a writer that replaces one local file.
 type NewFileWriter func(folder, name string, format encode.Format) flow.Writer
 
-// Writers returns the constructor of the stream writer. A step with "path" and "fileName" writes a file and prints
-// nothing, and toFile makes the writer for that.
-func Writers(toFile NewFileWriter) flow.NewWriter {
+// WriterConstructor returns the constructor of the stream writer. A step with "path" and "fileName" writes a file and
+// prints nothing. toFile makes that writer, and is an argument because steps do not import each other.
+func WriterConstructor(toFile NewFileWriter) flow.NewWriter {
 	return func(setup *flow.Setup, step script.Step) flow.Writer {
 		p := step.Parameter
-		p.Unused("envType")
+		p.MarkUnused("envType")
 		prints := p.Get("print").Bool(true)
 		format := encode.NewPlainText(p, text.WriteOptions{
 			Format:         text.Text,

@@ -13,28 +13,28 @@ import (
 	"lakefeed/lake"
 )
 
-// keepsAttempt reports whether the run is part of a sync, and would double its rows if it were repeated.
-func (s *sink) keepsAttempt() bool { return s.run.SaveAttempt != nil && s.addsRowsBlindly() }
+// needsAttempt reports whether the run is part of a sync, and would double its rows if it were repeated.
+func (s *sink) needsAttempt() bool { return s.run.SaveAttempt != nil && s.rerunDoublesRows() }
 
-// saveAttempt has a sync record the commit that is about to be made. It returns the ID that the commit must have, or
-// "" if any will do.
+// saveAttempt stores the coming commit in a sync's progress record. It returns the ID that the commit must have, or ""
+// if any will do.
 func (s *sink) saveAttempt() (commitID string, err error) {
-	if !s.keepsAttempt() {
+	if !s.needsAttempt() {
 		return "", nil
 	}
 	attempt := flow.Attempt{
-		Commit: rand.Text(),
-		Rows:   s.rowCount,
-		At:     s.began.Truncate(time.Millisecond), // as precise as a snapshot's time
-		After:  currentSnapshot(s.table),
+		Commit:         rand.Text(),
+		Rows:           s.rowCount,
+		StartedAt:      s.began.Truncate(time.Millisecond), // as precise as a snapshot's time
+		ParentSnapshot: currentSnapshot(s.table),
 	}
 	return attempt.Commit, s.run.SaveAttempt(attempt)
 }
 
-// withdrawAttempt is for a commit that failed and has not landed. It spares the next run the search for it.
+// withdrawAttempt clears the saved attempt after a commit that failed, so that the next run need not search for it.
 func (s *sink) withdrawAttempt(failure error) {
-	// A conflict comes from the table's writer, which has offered the commit. So the next run looks anyway.
-	if s.keepsAttempt() && !errors.Is(failure, lake.ErrConflict) {
+	// After a conflict the commit was submitted to the table, so the attempt stays for the next run to check.
+	if s.needsAttempt() && !errors.Is(failure, lake.ErrConflict) {
 		_ = s.run.SaveAttempt(flow.Attempt{}) // if this fails, the next run searches
 	}
 }
@@ -49,14 +49,14 @@ func (w *writer) Recover(ctx context.Context, r *flow.Run, home store.Store, las
 	if slices.ContainsFunc(history, func(s lake.Snapshot) bool { return isAttempt(s, last) }) {
 		return true, nil
 	}
-	// Snapshots expire oldest first. While the one before the attempt is left, so is any that the attempt made.
-	hasPrevious := slices.ContainsFunc(history, func(s lake.Snapshot) bool { return s.ID == last.After })
+	// Snapshots expire oldest first. If the attempt's parent is still there, its commit would be there too.
+	hasPrevious := slices.ContainsFunc(history, func(s lake.Snapshot) bool { return s.ID == last.ParentSnapshot })
 	if hasPrevious || len(history) == 0 {
 		return false, nil
 	}
 	return false, fmt.Errorf("it began to add %d rows at %s, and the history of table %s does not show whether they "+
 		"landed: put the table into tables.exclude to finish the others, and load it again only if it lacks those rows",
-		last.Rows, last.At.UTC().Format(time.RFC3339), w.name)
+		last.Rows, last.StartedAt.UTC().Format(time.RFC3339), w.name)
 }
 
 // isAttempt reports whether a snapshot is the attempt's commit.
@@ -65,5 +65,5 @@ func isAttempt(s lake.Snapshot, attempt flow.Attempt) bool {
 		return s.CommitID == attempt.Commit
 	}
 	// A record without an ID has only the time and the number of rows to go by.
-	return s.ID != attempt.After && !s.Time.Before(attempt.At) && s.AddedRows == attempt.Rows
+	return s.ID != attempt.ParentSnapshot && !s.Time.Before(attempt.StartedAt) && s.AddedRows == attempt.Rows
 }

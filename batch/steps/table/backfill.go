@@ -14,10 +14,11 @@ import (
 	"lakefeed/lake/backfill"
 )
 
-// announcement is a run's notice to any daemon that feeds its tables.
+// announcement is a run's notice to any daemon that streams into the same tables.
 type announcement struct {
 	job *backfill.Job
-	// lastStreamed is when a stream last committed to the table before the job began. It is not set for a database.
+	// lastStreamed is when a stream last committed to the table before the job began. It is zero if the job reads a
+	// database.
 	lastStreamed time.Time
 }
 
@@ -31,7 +32,7 @@ func (w *writer) Start(ctx context.Context, r *flow.Run) (_ flow.Writer, err err
 	return &own, err
 }
 
-// announce tells any daemon that the run loads these tables of the writer's warehouse. It lasts until the run ends.
+// announce tells any daemon that the run loads these tables. The announcement lasts until the run is closed.
 func (w *writer) announce(ctx context.Context, r *flow.Run, names []lake.Name, overwrites bool) (*announcement, error) {
 	warehouse, err := r.OpenStore(ctx, w.warehouse)
 	if err != nil {
@@ -42,7 +43,7 @@ func (w *writer) announce(ctx context.Context, r *flow.Run, names []lake.Name, o
 	if err != nil {
 		return nil, fmt.Errorf("announcing the job in the warehouse: %w", err)
 	}
-	r.OnClose(func() { _ = job.Close() }) // what it cannot remove expires
+	r.OnClose(func() { _ = job.Close() }) // an announcement that is left behind expires
 	announced := &announcement{job: job}
 	if !r.FromDatabase {
 		announced.lastStreamed, err = lastStreamed(ctx, w.openTable(r, warehouse))
@@ -59,11 +60,12 @@ func (w *writer) backfillPlan(schema *rows.Schema) backfill.Plan {
 	}
 }
 
-// joinStream prepares the sink for a daemon that feeds its table, or may start to.
+// joinStream prepares the sink for a daemon that streams into its table, or may start to. It publishes the plan of a
+// new table, and protects the rows that a stream has written.
 func (s *sink) joinStream(state lake.State) error {
 	s.offsets = state.Offsets
 	job := s.announced.job
-	if s.run.InSync {
+	if s.run.IsDatabaseSync {
 		// StartSync has sent the plans of all tables.
 		s.run.OnClose(func() { job.Finish(s.name) })
 	} else {
@@ -84,9 +86,10 @@ func (s *sink) joinStream(state lake.State) error {
 	return nil
 }
 
-// checkUnchanged refuses a table whose columns are neither those that the job found nor those that it needs.
+// checkUnchanged runs before the commit. It fails if the table was dropped, if its columns are neither those that the
+// job found nor those that it needs, or if another writer created it with another partitioning.
 func (s *sink) checkUnchanged(now lake.State) error {
-	fits := now.Schema.Equal(s.stored) || now.Schema != nil && sameColumns(now.Schema, s.mapping.To)
+	fits := now.Schema.Equal(s.stored) || (now.Schema != nil && sameColumns(now.Schema, s.mapping.To))
 	if fits && s.stored == nil && now.Schema != nil {
 		fits = slices.EqualFunc(partitioningOf(s.table), s.partitionBy, func(a, b lake.PartitionField) bool {
 			return strings.EqualFold(a.String(), b.String())
@@ -103,13 +106,13 @@ func (s *sink) checkUnchanged(now lake.State) error {
 	return nil
 }
 
-// checkSharedWarehouse is for a table that a stream has changed. Through a catalog, a job can reach it
-// from another warehouse than the pipeline's, where no daemon sees the announcement.
+// checkSharedWarehouse fails if no pipeline uses the job's warehouse, although a stream has changed the table. A
+// catalog lets a job reach the table from another warehouse, where the daemon does not see the announcement.
 func (s *sink) checkSharedWarehouse() error {
 	// Each pipeline has a folder here. Lakefeed's other folders start with an underscore.
-	const marks = "_lakefeed/"
-	for object, err := range s.store.ListShallow(s.ctx, marks) {
-		isPipeline := strings.HasSuffix(object.Key, "/") && !strings.HasPrefix(object.Key, marks+"_")
+	const stateFolder = "_lakefeed/"
+	for object, err := range s.store.ListShallow(s.ctx, stateFolder) {
+		isPipeline := strings.HasSuffix(object.Key, "/") && !strings.HasPrefix(object.Key, stateFolder+"_")
 		if err != nil || isPipeline {
 			return err
 		}

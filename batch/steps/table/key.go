@@ -15,7 +15,8 @@ func canBeKey(t rows.Type) bool { return !t.Nested() && t.Kind != rows.Float && 
 // keyNames lists a schema's key columns, for a message.
 func keyNames(schema *rows.Schema) string { return flow.FieldNames(schema.Project(schema.Key).Fields) }
 
-// sourceKey returns the primary key of a database's table. renamed has from's columns as the job names them.
+// sourceKey returns the names of the source table's primary key columns. renamed has from's columns as the job names
+// them. If the key cannot be used, sourceKey adds a note to r and returns nothing.
 func sourceKey(r *flow.Run, from *rows.Schema, renamed []rows.Field) (key []string) {
 	if !r.FromDatabase {
 		return nil
@@ -34,12 +35,12 @@ func sourceKey(r *flow.Run, from *rows.Schema, renamed []rows.Field) (key []stri
 
 // chooseKey returns the key that the table must have, or nothing if any will do.
 //
-// A key that comes from the source is joined by the constant partition columns. Each value of such a constant, say a
-// day, holds a whole copy of the source, with each of its keys again.
+// The constant partition columns are added to a key that comes from the source. Each of their partitions, say a day,
+// holds a whole copy of the source, so the source's key alone is not unique.
 func (p schemaPlanner) chooseKey() ([]string, error) {
 	// In a sync, p.key is the source's. Otherwise it is the script's, which is taken as it is.
-	inSync := p.run.InSync
-	if p.noKey || len(p.key) > 0 && !inSync {
+	isDatabaseSync := p.run.IsDatabaseSync
+	if p.noKey || (len(p.key) > 0 && !isDatabaseSync) {
 		return p.key, nil
 	}
 	var constants []string
@@ -49,7 +50,7 @@ func (p schemaPlanner) chooseKey() ([]string, error) {
 		}
 	}
 	key := p.key
-	if !inSync && (p.stored == nil || len(constants) > 0) {
+	if !isDatabaseSync && (p.stored == nil || len(constants) > 0) {
 		key = sourceKey(p.run, p.from, p.job.fields)
 	}
 	if len(key) == 0 {
@@ -66,7 +67,7 @@ func (p schemaPlanner) chooseKey() ([]string, error) {
 		return nil, fmt.Errorf("its key lacks the constant partition column %q, so these rows would take the place of "+
 			`those in other partitions; load a new table, or give "key": [%s] to move the rows`,
 			joined[len(key)], keyNames(p.stored))
-	case p.stored != nil && !inSync:
+	case p.stored != nil && !isDatabaseSync:
 		return nil, nil // an existing table keeps its own key
 	}
 	return joined, nil
@@ -79,7 +80,7 @@ func hasKey(schema *rows.Schema, names []string) bool {
 	return len(names) == len(keyFields) && !slices.ContainsFunc(names, isAbsent)
 }
 
-// applyKey gives a new table its key, and checks that of an existing one.
+// applyKey sets to.Key for a new table, and makes its key columns required. For an existing table it checks the key.
 func (p schemaPlanner) applyKey(to *rows.Schema, names []string) error {
 	isNew := p.stored == nil
 	var key []int

@@ -24,29 +24,29 @@ const (
 )
 
 var (
-	spellsMonth = regexp.MustCompile(monthPattern)
-	spellsDay   = regexp.MustCompile(monthPattern + datePartSeparator + `[0-3]\d`)
-	// namesTime matches the usual names of columns that hold a part of a date, whose values do not show that.
-	namesTime = regexp.MustCompile(`(?i)(^|_)(dt|ds|pt|date|day|dd|hour|hr|hh|week|month|mm|quarter|year|yyyy)$`)
+	monthValue = regexp.MustCompile(monthPattern)
+	dayValue   = regexp.MustCompile(monthPattern + datePartSeparator + `[0-3]\d`)
+	// timeColumnName matches the usual names of columns that hold a part of a date, whose values do not show that.
+	timeColumnName = regexp.MustCompile(`(?i)(^|_)(dt|ds|pt|date|day|dd|hour|hr|hh|week|month|mm|quarter|year|yyyy)$`)
 )
 
-// partitionOverwrite gathers what decides which partitions an overwrite replaces.
-type partitionOverwrite struct {
+// partialOverwrite is the state of an overwrite that may replace only some of the table's partitions.
+type partialOverwrite struct {
 	// stored are the table's partitions at the start. One that appears later is newer than the job.
 	stored []lake.Partition
-	// written are those of the job's rows.
+	// written are the partitions of the job's rows.
 	written lake.PartitionSet
 	// folders holds the lower-case names of the name=value folders that the rows came from.
 	folders map[string]bool
-	// lastObject is the one whose folders were recorded last.
+	// lastObject is the input object whose folders were recorded last.
 	lastObject string
 	// notes are for the user, once the job has committed.
 	notes flow.Notes
 }
 
-// newOverwrite returns nil unless the job may replace only a part of its table.
-func (s *sink) newOverwrite() (*partitionOverwrite, error) {
-	// A sync that reads all of a source's table mirrors it.
+// newPartialOverwrite returns nil unless the job may replace only a part of its table.
+func (s *sink) newPartialOverwrite() (*partialOverwrite, error) {
+	// A sync that reads all of a source table replaces the whole lake table.
 	mirrors := s.allRows && len(s.partition) == 0 && s.replace == ""
 	if s.mode != overwrite || len(s.partitionBy) == 0 || s.replace == replaceTable || mirrors {
 		return nil, nil
@@ -55,23 +55,23 @@ func (s *sink) newOverwrite() (*partitionOverwrite, error) {
 	if err != nil {
 		return nil, fmt.Errorf(`%w, or give "replace": "table" to replace every partition`, err)
 	}
-	return &partitionOverwrite{stored: stored, written: lake.PartitionSet{}, folders: map[string]bool{}}, nil
+	return &partialOverwrite{stored: stored, written: lake.PartitionSet{}, folders: map[string]bool{}}, nil
 }
 
-func (o *partitionOverwrite) recordFolders(object string) {
+func (o *partialOverwrite) recordFolders(object string) {
 	if object == o.lastObject {
 		return
 	}
 	o.lastObject = object
-	steps := strings.Split(object, "/")
-	for _, folder := range steps[:len(steps)-1] {
+	segments := strings.Split(object, "/")
+	for _, folder := range segments[:len(segments)-1] {
 		if name, _, found := strings.Cut(folder, "="); found {
 			o.folders[strings.ToLower(name)] = true
 		}
 	}
 }
 
-func (o *partitionOverwrite) recordPartitions(output lake.Writer, batches []rows.Batch) error {
+func (o *partialOverwrite) recordPartitions(output lake.Writer, batches []rows.Batch) error {
 	for _, batch := range batches {
 		partitions, _, err := output.PartitionsOf(batch)
 		if err != nil {
@@ -84,9 +84,9 @@ func (o *partitionOverwrite) recordPartitions(output lake.Writer, batches []rows
 	return nil
 }
 
-func (o *partitionOverwrite) note(count int, fate string) {
+func (o *partialOverwrite) note(count int, outcome string) {
 	if count > 0 {
-		o.notes.Addf("%d of the table's %d partitions were %s", count, len(o.stored), fate)
+		o.notes.Addf("%d of the table's %d partitions were %s", count, len(o.stored), outcome)
 	}
 }
 
@@ -94,8 +94,8 @@ func (o *partitionOverwrite) note(count int, fate string) {
 type fieldScope struct {
 	// values are those that the job loads.
 	values map[string]bool
-	// fixed says that partitions with another value stay. Otherwise they are removed, unless ambiguous says that the
-	// job looks like one that loads a part of the table. Then it fails, and asks the user to choose.
+	// fixed and ambiguous decide about a partition with any other value. With fixed, it is kept. Otherwise, with
+	// ambiguous, the job fails and asks the user to choose. With neither, it is removed.
 	fixed, ambiguous bool
 }
 
@@ -105,26 +105,26 @@ func (s *sink) clearPartitions() ([]lake.Partition, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := s.overwrite
+	o := s.partialOverwrite
 	cleared := lake.NewPartitionSet(o.written.Sorted())
-	var unclear []lake.Partition
+	var ambiguous []lake.Partition
 	kept, removed := 0, 0
 	for _, p := range o.stored {
 		switch {
 		case o.written.Has(p):
-		case stays(scopes, p) || s.replace == replacePartitions:
+		case isOutOfScope(scopes, p) || s.replace == replacePartitions:
 			kept++
 		case isAmbiguous(scopes, p):
-			unclear = append(unclear, p)
+			ambiguous = append(ambiguous, p)
 		default:
 			cleared.Add(p)
 			removed++
 		}
 	}
-	if len(unclear) > 0 {
+	if len(ambiguous) > 0 {
 		return nil, fmt.Errorf("the job has no rows for %d of its %d partitions, such as %s, and does not say whether "+
 			`they should stay: give the writer "replace": "partitions" to replace only those that it has rows for, `+
-			`"replace": "table" to remove the others, or a "partition"`, len(unclear), len(o.stored), unclear[0])
+			`"replace": "table" to remove the others, or a "partition"`, len(ambiguous), len(o.stored), ambiguous[0])
 	}
 	o.note(kept, "left as they are")
 	o.note(removed, "removed, since the job has no rows for them")
@@ -138,7 +138,7 @@ func (s *sink) fieldScopes() ([]fieldScope, error) {
 	scopes := make([]fieldScope, len(s.partitionBy))
 	for i := range scopes {
 		scopes[i].values = map[string]bool{}
-		for _, p := range s.overwrite.written {
+		for _, p := range s.partialOverwrite.written {
 			scopes[i].values[p[i]] = true
 		}
 	}
@@ -161,9 +161,10 @@ func (s *sink) fieldScopes() ([]fieldScope, error) {
 	return scopes, nil
 }
 
-// givesNewPartition reports whether partition names one that the table does not have, so that nothing is replaced.
+// givesNewPartition reports whether "partition" names one that the table does not have, so that nothing is replaced. It
+// may open s.output.
 func (s *sink) givesNewPartition() (bool, error) {
-	if s.overwrite == nil || len(s.partition) == 0 {
+	if s.partialOverwrite == nil || len(s.partition) == 0 {
 		return false, nil
 	}
 	if err := s.openOutput(); err != nil {
@@ -173,11 +174,12 @@ func (s *sink) givesNewPartition() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return !slices.ContainsFunc(s.overwrite.stored, func(p lake.Partition) bool { return !stays(scopes, p) }), nil
+	isInScope := func(p lake.Partition) bool { return !isOutOfScope(scopes, p) }
+	return !slices.ContainsFunc(s.partialOverwrite.stored, isInScope), nil
 }
 
-// stays reports whether a partition has another value than the job in a fixed field.
-func stays(scopes []fieldScope, p lake.Partition) bool {
+// isOutOfScope reports whether a partition differs from the job's rows in a fixed field, and so must be kept.
+func isOutOfScope(scopes []fieldScope, p lake.Partition) bool {
 	for i, scope := range scopes {
 		if scope.fixed && !scope.values[p[i]] {
 			return true
@@ -196,13 +198,14 @@ func isAmbiguous(scopes []fieldScope, p lake.Partition) bool {
 	return false
 }
 
-// inferScope decides for one partition field of a job that gives no "partition". The field is fixed if the job loads
-// a single value of it, which is either a day or less, or comes from a constant or a folder.
+// inferScope sets scope's flags for partition field i of a job that gives no "partition". The field is fixed if the job
+// loads a single value of it, which is either a day or less, or comes from a constant or a folder. It is ambiguous if
+// it is a time, a constant or a folder, because such a job probably loads only a part of the table.
 func (s *sink) inferScope(i int, scope *fieldScope) {
 	field := s.partitionBy[i]
 	supplied := flow.FindField(s.job.fields, field.Column) >= 0
 	single := supplied && len(scope.values) == 1
-	declared := s.job.isConstant(field.Column) || s.overwrite.folders[strings.ToLower(field.Column)]
+	declared := s.job.isConstant(field.Column) || s.partialOverwrite.folders[strings.ToLower(field.Column)]
 	ofTime, withinDay := s.timeScale(i)
 	scope.fixed = single && (declared || withinDay)
 	scope.ambiguous = ofTime || declared
@@ -220,12 +223,12 @@ func (s *sink) timeScale(i int) (ofTime, withinDay bool) {
 	if at := flow.FindField(s.mapping.To.Fields, field.Column); at >= 0 && flow.IsTime(s.mapping.To.Fields[at].Type) {
 		return true, true
 	}
-	ofTime = namesTime.MatchString(field.Column)
-	for _, p := range s.overwrite.stored {
-		ofTime = ofTime || spellsMonth.MatchString(p[i])
+	ofTime = timeColumnName.MatchString(field.Column)
+	for _, p := range s.partialOverwrite.stored {
+		ofTime = ofTime || monthValue.MatchString(p[i])
 	}
-	for _, p := range s.overwrite.written {
-		withinDay = withinDay || spellsDay.MatchString(p[i])
+	for _, p := range s.partialOverwrite.written {
+		withinDay = withinDay || dayValue.MatchString(p[i])
 	}
 	return ofTime, withinDay
 }

@@ -67,9 +67,9 @@ func partitioningOf(table lake.Table) []lake.PartitionField {
 	return fields
 }
 
-// givenPartition returns a row with the values of "partition", in the table's types, and null elsewhere.
-// It also gives them to the mapping, as constants for the columns that the input lacks.
-func (s *sink) givenPartition() (rows.Batch, error) {
+// applyPartitionValues gives the values of "partition" to s.mapping, as constants for the columns that the input lacks.
+// It returns a row with those values in the table's types, and null elsewhere.
+func (s *sink) applyPartitionValues() (rows.Batch, error) {
 	to := s.mapping.To
 	row := nullRows(to, 1)
 	for _, given := range s.partition {

@@ -11,8 +11,8 @@ import (
 	"lakefeed/lake"
 )
 
-// addFolderColumns has name=value folders fill the table's columns that the job would leave null, as sales/dt=1 can
-// fill dt. It returns the input's schema with those columns. w must be the run's own copy.
+// addFolderColumns makes name=value folders fill the table's columns that the job would leave null, as sales/dt=1 can
+// fill dt. It returns the input's new schema. It changes r.Input and w.fields, so w must be the run's own copy.
 func (w *writer) addFolderColumns(r *flow.Run, from, stored *rows.Schema) *rows.Schema {
 	folders, ok := r.Input.(flow.FolderSource)
 	if !ok {
@@ -102,7 +102,7 @@ func (p schemaPlanner) mapping() (*flow.Mapping, error) {
 			return nil, err
 		}
 	}
-	if p.mode == appendMode && len(to.Key) > 0 && !p.run.InSync {
+	if p.mode == appendMode && len(to.Key) > 0 && !p.run.IsDatabaseSync {
 		p.run.Notes.Addf("the table has a key, so an appended row replaces the one with its key")
 	}
 	if len(p.from.Fields) == 0 {
@@ -143,7 +143,7 @@ func (p schemaPlanner) byName(to *rows.Schema) (*flow.Mapping, error) {
 		case at < 0:
 			absent = append(absent, field)
 		case at >= len(p.from.Fields):
-			at = -1 // givenPartition sets the constant
+			at = -1 // applyPartitionValues sets the constant
 		}
 		m.Sources = append(m.Sources, flow.ColumnSource{Index: at, Options: text.CastOptions{Zone: p.run.Zone}})
 	}

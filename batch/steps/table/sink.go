@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// groupBytes is the memory of the rows that go to the table's writer at a time.
+	// groupBytes is the size in memory of a group: the batches that go to the table's writer in one Write.
 	groupBytes = 16 << 20
 	// openFileMemory bounds the unfinished files of a partitioned table.
 	openFileMemory = 48 << 20
@@ -39,8 +39,8 @@ type sink struct {
 	mapping     *flow.Mapping
 	// partitionRow is a row with the values of "partition".
 	partitionRow rows.Batch
-	// overwrite is set for an overwrite that may replace only some partitions.
-	overwrite *partitionOverwrite
+	// partialOverwrite is set for an overwrite that may replace only some partitions.
+	partialOverwrite *partialOverwrite
 	// distinctKeys is set if a database guarantees that no two rows have one key.
 	distinctKeys bool
 
@@ -54,10 +54,10 @@ type sink struct {
 	// filling is the next group of batches, and fillingBytes their memory.
 	filling      []rows.Batch
 	fillingBytes int64
-	// writing gives the outcome of the group that is written while the next fills. It is nil if there is none.
+	// writing gives the outcome of the group that is being written in the background, and is nil if there is none.
 	writing chan error
-	// hasInput says that the job had rows for the table, even if protected left them all out.
-	// rowCount counts those that it writes.
+	// hasInput says that the job had rows for the table, even if s.protected left them all out. rowCount counts the
+	// rows that are written.
 	hasInput bool
 	rowCount int64
 }
@@ -80,11 +80,11 @@ func (s *sink) plan(from *rows.Schema) (err error) {
 		return err
 	}
 	s.distinctKeys = s.run.FromDatabase && keepsKey(s.mapping, from)
-	s.partitionRow, err = s.givenPartition()
+	s.partitionRow, err = s.applyPartitionValues()
 	if err != nil {
 		return err
 	}
-	s.overwrite, err = s.newOverwrite()
+	s.partialOverwrite, err = s.newPartialOverwrite()
 	return err
 }
 
@@ -92,7 +92,7 @@ func (s *sink) String() string {
 	return fmt.Sprintf("table %s at %s (%s)", s.name, s.table.Describe().Location, s.mode)
 }
 
-// Ordered makes the last row of a key win, by the order of the splits.
+// Ordered is true for a table with a key, so that the last row of a key in the input wins.
 func (s *sink) Ordered() bool { return s.mapping.To != nil && len(s.mapping.To.Key) > 0 }
 
 // Probe also shows that the store has the conditional writes that a commit needs.
@@ -116,8 +116,8 @@ func (s *sink) Write(c *flow.Chunk) (err error) {
 			return err
 		}
 	}
-	if s.overwrite != nil {
-		s.overwrite.recordFolders(c.Object)
+	if s.partialOverwrite != nil {
+		s.partialOverwrite.recordFolders(c.Object)
 	}
 	if s.protected != nil {
 		batch = s.protected.leaveOut(batch)
@@ -153,7 +153,7 @@ func (s *sink) openOutput() (err error) {
 }
 
 // truncates reports whether the job replaces the whole table, whatever its rows are.
-func (s *sink) truncates() bool { return s.mode == overwrite && s.overwrite == nil }
+func (s *sink) truncates() bool { return s.mode == overwrite && s.partialOverwrite == nil }
 
 // flush waits for the previous group, and starts writing the filling one in the background.
 func (s *sink) flush() error {
@@ -174,13 +174,13 @@ func (s *sink) flush() error {
 
 func (s *sink) writeGroup(group []rows.Batch) error {
 	err := s.output.Write(s.ctx, group)
-	if err == nil && s.overwrite != nil {
-		err = s.overwrite.recordPartitions(s.output, group)
+	if err == nil && s.partialOverwrite != nil {
+		err = s.partialOverwrite.recordPartitions(s.output, group)
 	}
 	if err == nil {
 		err = s.output.Shrink(openFileMemory)
 	}
-	// No commit has been tried, so the job can begin again.
+	// No commit has been tried, so flow.Steps.Copy can safely read the source again.
 	if errors.Is(err, lake.ErrConflict) {
 		return fmt.Errorf("%w: %w", flow.ErrTableChanged, err)
 	}
@@ -250,7 +250,7 @@ func (s *sink) commit() (out flow.Output, err error) {
 		Truncated: s.truncates(),
 		Check:     s.checkUnchanged,
 	}
-	if s.overwrite != nil {
+	if s.partialOverwrite != nil {
 		load.Cleared, err = s.clearPartitions()
 		if err != nil {
 			return out, fmt.Errorf("table %s: %w", s.name, err)
@@ -269,8 +269,8 @@ func (s *sink) commit() (out flow.Output, err error) {
 		s.withdrawAttempt(err)
 		return out, fmt.Errorf("%w; nothing was committed, so run the job again", err)
 	}
-	if s.overwrite != nil && !merged.Truncated {
-		s.run.Notes = append(s.run.Notes, s.overwrite.notes...)
+	if s.partialOverwrite != nil && !merged.Truncated {
+		s.run.Notes = append(s.run.Notes, s.partialOverwrite.notes...)
 	}
 	s.noteStream(merged)
 	return flow.Output{BytesWritten: written, Snapshot: currentSnapshot(s.table)}, nil
@@ -288,6 +288,7 @@ func (s *sink) finishFiles() error {
 	if err := s.wait(); err != nil {
 		return err
 	}
+	// A memory limit of 0 closes every open file.
 	return s.output.Shrink(0)
 }
 

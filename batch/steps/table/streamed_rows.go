@@ -17,9 +17,9 @@ const (
 	replaceStreamed = "replace"
 )
 
-// freshExport is how much older than a stream's last commit a file may be, and still count as current.
-// It covers the time from writing a file to starting its job, and clocks that differ.
-const freshExport = time.Minute
+// exportGracePeriod is how much older than a stream's last commit an input file may be, and still count as current. It
+// covers the time from writing a file to starting its job, and clock skew.
+const exportGracePeriod = time.Minute
 
 // lastStreamed returns when a stream last committed to a table, or zero if none has.
 func lastStreamed(ctx context.Context, table lake.Table) (time.Time, error) {
@@ -37,11 +37,12 @@ func lastStreamed(ctx context.Context, table lake.Table) (time.Time, error) {
 	return last, nil
 }
 
-// protectStreamedRows keeps files from undoing what a stream applied after they were written. A table does not
-// tell which of its rows those are, so all of them stay.
+// protectStreamedRows keeps old input files from undoing what a stream has applied since they were written. A table
+// does not record which rows those are, so all its rows are protected: an overwrite fails, and an upsert adds only
+// missing keys.
 func (s *sink) protectStreamedRows() error {
 	keyed := len(s.stored.Key) > 0
-	if s.streamedRows == replaceStreamed || !keyed && s.mode != overwrite {
+	if s.streamedRows == replaceStreamed || (!keyed && s.mode != overwrite) {
 		return nil
 	}
 	reason := `streamedRows is "keep"`
@@ -75,7 +76,7 @@ func (s *sink) whyInputIsOld() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if file.Modified.Add(freshExport).Before(streamed) {
+		if file.Modified.Add(exportGracePeriod).Before(streamed) {
 			return fmt.Sprintf("%s is from %s, before the stream's commit of %s", file.URL,
 				file.Modified.UTC().Format(time.RFC3339), streamed.UTC().Format(time.RFC3339)), nil
 		}
@@ -86,7 +87,7 @@ func (s *sink) whyInputIsOld() (string, error) {
 // protectedRows are the keys of a table whose rows a job must not replace.
 type protectedRows struct {
 	keys keys.Set
-	// reason says why, for a note.
+	// reason says why the rows are protected, for a note.
 	reason string
 	// leftOut counts the job's rows that were not written.
 	leftOut int64
@@ -102,7 +103,7 @@ func (p *protectedRows) readKeys(ctx context.Context, table lake.Table, schema *
 	return nil
 }
 
-// leaveOut returns the rows whose keys the table does not have.
+// leaveOut returns the rows whose keys the table does not have, and adds the number of the others to p.leftOut.
 func (p *protectedRows) leaveOut(batch rows.Batch) rows.Batch {
 	var missing []rows.Ref
 	for row, key := range lake.HashKeys(nil, &batch, batch.Schema.Key) {

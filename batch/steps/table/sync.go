@@ -22,7 +22,7 @@ func (w *writer) CheckTemplate(p script.Value) {
 	w.template = cmp.Or(p.Get("table").Text(), defaultTemplate)
 	w.modeByDefault = p.Get("writeMode").Blank()
 	flow.CheckPlaceholders(p.Get("table"), w.template, "shop.{table}")
-	columnlist.RefuseInSync(p, "column", "key")
+	columnlist.RefuseInDatabaseSync(p, "column", "key")
 }
 
 // ForTable implements flow.SyncWriter.
@@ -41,7 +41,7 @@ func (w *writer) ForTable(names *strings.Replacer, allRows bool) (_ flow.SyncWri
 	return &own, err
 }
 
-// takeSourceKey gives a synced table the source's key, and chooses its mode if there is none.
+// takeSourceKey gives a synced table the source's key. Without a key, it changes upsert to overwrite or append.
 func (w *writer) takeSourceKey(r *flow.Run, from *rows.Schema) {
 	if !w.noKey {
 		w.key = sourceKey(r, from, from.Fields)
@@ -100,7 +100,7 @@ func (w *writer) StartSync(
 		if err != nil {
 			return err
 		}
-		// A table that cannot be inspected or planned fails in its turn, with the same error.
+		// Errors of one table are ignored here, because copying that table reports them later.
 		if inspected == nil {
 			continue
 		}

@@ -17,8 +17,8 @@ import (
 	"lakefeed/lake"
 )
 
-// windowRows counts the rows that a table without a key already has of an incremental window (see flow.Window), so
-// that the job can leave out as many equal rows. It deletes none, since other jobs may have added them.
+// windowRows keeps a repeated flow.Window from doubling the rows of a table without a key. It counts the stored rows by
+// hash, so that the job can leave out as many equal rows. It deletes none, since other jobs may have added them.
 //
 // At first only the rows within the window's bounds are counted. That just saves memory: a row that equals one of the
 // job's has the same value in the window's column.
@@ -37,13 +37,14 @@ type windowRows struct {
 	buffer  []byte
 }
 
-// addsRowsBlindly reports whether committing the same rows twice would double them.
-func (s *sink) addsRowsBlindly() bool { return s.mode != overwrite && len(s.mapping.To.Key) == 0 }
+// rerunDoublesRows reports whether committing the same rows twice would double them.
+func (s *sink) rerunDoublesRows() bool { return s.mode != overwrite && len(s.mapping.To.Key) == 0 }
 
-// findWindowRows returns nil if the run reads no window, or cannot double any row.
+// findWindowRows counts the table's rows within the run's window. It returns nil if the run reads no window, or cannot
+// double any row.
 func (s *sink) findWindowRows() (*windowRows, error) {
 	window := s.run.Window()
-	if window == nil || !s.addsRowsBlindly() {
+	if window == nil || !s.rerunDoublesRows() {
 		return nil, nil
 	}
 	at := slices.IndexFunc(s.mapping.Sources, func(c flow.ColumnSource) bool { return c.Index == window.Position })
@@ -80,7 +81,8 @@ func (s *sink) findWindowRows() (*windowRows, error) {
 	return stored, stored.count(s.ctx, true)
 }
 
-// anyWithinBounds reads only one column, which is all that a new window costs.
+// anyWithinBounds reports whether the table has a row in the window. It reads only the window's column, so a window
+// that was not loaded before costs little.
 func (s *windowRows) anyWithinBounds(ctx context.Context) (bool, error) {
 	for batch, err := range s.table.Scan(ctx, s.compared.Project([]int{s.columnID})) {
 		if err != nil {
@@ -95,7 +97,7 @@ func (s *windowRows) anyWithinBounds(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-// count adds the table's rows within the bounds, or else those outside.
+// count adds to s.counts the table's rows inside the bounds if within is set, and otherwise those outside.
 func (s *windowRows) count(ctx context.Context, within bool) error {
 	for batch, err := range s.table.Scan(ctx, s.compared) {
 		if err != nil {
@@ -139,7 +141,7 @@ func (s *windowRows) leaveOut(ctx context.Context, batch rows.Batch) (rows.Batch
 	return rows.Gather([]rows.Batch{batch}, kept), nil
 }
 
-// take reports whether the table has this row, and counts that one off.
+// take reports whether the table has a row equal to this one that is not yet matched, and marks it as matched.
 func (s *windowRows) take(batch *rows.Batch, row int) bool {
 	if len(s.counts) == 0 {
 		return false
@@ -153,7 +155,7 @@ func (s *windowRows) take(batch *rows.Batch, row int) bool {
 	return true
 }
 
-// bounds are a window's in the terms of a table's column, with both ends included.
+// bounds are a window's limits, converted for a table's column. Both ends are included.
 type bounds struct {
 	fromText, toText string
 	// from and to are for numbers, and for times in their column's unit.
@@ -169,7 +171,7 @@ func newBounds(w *flow.Window, t rows.Type) bounds {
 	}
 }
 
-// boundNumber converts a bound to the unit of a column. It returns open if it is absent, or not of the column's type.
+// boundNumber converts a bound to the unit of a column. It returns open if the bound is empty, or not of type t.
 func boundNumber(w *flow.Window, bound string, t rows.Type, open float64) float64 {
 	at, clock, isTime := w.ParseTime(bound)
 	number, err := strconv.ParseFloat(bound, 64)

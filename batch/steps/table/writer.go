@@ -1,7 +1,7 @@
 // Package table is the writer steps iceberg, paimon and hudi, which load a lake table in one commit.
 //
 // The daemon may be streaming into the same table. So a job announces itself in the warehouse before it reads its
-// source, and commits through lake/backfill, which puts the stream's changes of that time on top of the job's rows.
+// source, and commits through lake/backfill, which applies the stream's concurrent changes after the job's rows.
 //
 // Start at NewWriter and writer.Open. Then each file has one concern:
 //
@@ -59,7 +59,8 @@ type writer struct {
 	// announced is set in a run's own copy of the step, before the run reads anything.
 	announced *announcement
 
-	// The others are for a sync. template stands for name, and modeByDefault says that the script names no mode.
+	// The remaining fields are for a sync. template is name with placeholders, and modeByDefault says that the script
+	// names no mode.
 	template      string
 	modeByDefault bool
 	// allRows says that the source's table is read whole.
@@ -69,11 +70,11 @@ type writer struct {
 // NewWriter implements flow.NewWriter. The step's type is the table format.
 func NewWriter(setup *flow.Setup, step script.Step) flow.Writer {
 	p := step.Parameter
-	p.Unused("envType")
+	p.MarkUnused("envType")
 	w := &writer{
 		format:       p.Get("format").Choice(step.Type, step.Type),
 		warehouse:    datasource.Warehouse(setup, p),
-		name:         readName(p.Get("table"), setup.InSync),
+		name:         readName(p.Get("table"), setup.IsDatabaseSync),
 		mode:         p.Get("writeMode").Choice(appendMode, appendMode, upsert, overwrite),
 		key:          p.Get("key").Texts(),
 		fields:       columnlist.Fields(p.Get("column"), columnlist.Type),
@@ -94,8 +95,8 @@ func NewWriter(setup *flow.Setup, step script.Step) flow.Writer {
 	return w
 }
 
-func readName(v script.Value, inSync bool) lake.Name {
-	if !inSync {
+func readName(v script.Value, isDatabaseSync bool) lake.Name {
+	if !isDatabaseSync {
 		v.Required("the table, as in shop.orders")
 	}
 	name, err := lake.ParseName(v.Text())
@@ -109,7 +110,7 @@ func readName(v script.Value, inSync bool) lake.Name {
 func (w *writer) checkChoices(setup *flow.Setup, p script.Value) {
 	mode := p.Get("writeMode")
 	// A sync without a mode overwrites the tables that it reads whole.
-	mayOverwrite := w.mode == overwrite || mode.Blank() && setup.InSync
+	mayOverwrite := w.mode == overwrite || (mode.Blank() && setup.IsDatabaseSync)
 	switch {
 	case w.replace != "" && !mayOverwrite:
 		p.Get("replace").Fail(`it says what an overwrite replaces, so it needs "writeMode": "overwrite"`)
@@ -171,7 +172,7 @@ func readCatalog(p script.Value) *configs.Catalog {
 	return catalog
 }
 
-// ListedColumns implements flow.ListingWriter.
+// ListedColumns implements flow.ColumnListWriter.
 func (w *writer) ListedColumns() int { return len(w.fields) }
 
 // openTable returns a new handle on the table, without I/O. warehouse is the open store of w.warehouse.
@@ -216,7 +217,7 @@ func (w *writer) Open(ctx context.Context, r *flow.Run, from *rows.Schema) (flow
 // stored is the table's schema, or nil for a new table.
 func (w *writer) forRun(r *flow.Run, from, stored *rows.Schema) *writer {
 	own := *w
-	if r.InSync {
+	if r.IsDatabaseSync {
 		own.takeSourceKey(r, from)
 	}
 	if stored == nil && len(own.layout.PartitionBy) == 0 {

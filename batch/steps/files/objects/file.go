@@ -25,7 +25,7 @@ type File struct {
 	cancel context.CancelFunc
 	store  store.Store
 	object store.Object
-	// fetched counts the bytes taken from the store, for a progress bar.
+	// fetched counts the bytes of the blocks that the reader has reached, for a progress bar.
 	fetched *atomic.Int64
 
 	position int64
@@ -44,7 +44,7 @@ type block struct {
 	counted bool
 }
 
-// Open starts no request. The bytes read are added to fetched.
+// Open returns a File without starting a request. The bytes read are added to fetched.
 func Open(ctx context.Context, from store.Store, object store.Object, fetched *atomic.Int64) *File {
 	f := &File{store: from, object: object, fetched: fetched}
 	f.ctx, f.cancel = context.WithCancel(ctx)
@@ -86,7 +86,7 @@ func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
 	return n, nil
 }
 
-// blockAt drops the blocks before an offset, and returns the one that has it.
+// blockAt returns the block that holds an offset. It drops earlier blocks, and starts any requests that are needed.
 func (f *File) blockAt(at int64) *block {
 	start := at - at%blockBytes
 	// One request is enough for a reader that only looks at the start, or jumps about.

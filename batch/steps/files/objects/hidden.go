@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// jobOutput matches the names that DataWorks and our first release give the output of "object": "out/".
+// jobOutput matches the names that DataWorks and lakefeed's first release give to the output of "object": "out/". They
+// start with an underscore, but are data.
 var jobOutput = regexp.MustCompile(`^__([0-9a-f]{32}|[0-9a-f]{8}(_[0-9a-f]{4}){3}_[0-9a-f]{12})`)
 
 // isHidden reports whether a file or folder has a name that Hadoop's tools give to
@@ -29,8 +30,8 @@ func countHidden(path string) (count int) {
 	return count
 }
 
-// Selects reports whether the pattern covers the key, and the key has no hidden name
-// but those that the pattern spells. Every match has all of those, so comparing their numbers is enough.
+// Selects is Match that also skips hidden files and folders, except those that the pattern itself names. Every matching
+// key contains the pattern's hidden names, so comparing the two counts is enough.
 func (p Pattern) Selects(key string) bool {
 	if !p.Match(key) {
 		return false

@@ -31,8 +31,8 @@ func Partitions(key string) (partitions []Partition) {
 	return partitions
 }
 
-// unescape reads Hive's %3A. A percent sign that starts no such code is plain,
-// and so are all of them if the result would not be UTF-8.
+// unescape decodes Hive's percent escapes, such as %3A. A percent sign that starts no escape is kept. If the result
+// would not be UTF-8, the text is returned unchanged.
 func unescape(text string) string {
 	if !strings.Contains(text, "%") {
 		return text
@@ -54,7 +54,7 @@ func unescape(text string) string {
 	return string(out)
 }
 
-// Root returns the deepest folder that all the patterns spell out, with its final slash, or "".
+// Root returns the deepest folder that all the patterns name without a wildcard, with its final slash, or "".
 func (s Selection) Root() (root string) {
 	for i, p := range s.Patterns {
 		if i == 0 {

@@ -22,7 +22,7 @@ type Pattern struct {
 }
 
 // ParsePattern reads a pattern in which * is any text, slashes included, ? is one
-// character and [0-9] is a class. A backslash makes the next of those plain.
+// character and [0-9] is a class. A backslash escapes *, ?, [, a dot or a backslash.
 func ParsePattern(text string) (Pattern, error) {
 	p := Pattern{text: strings.TrimLeft(text, "/")}
 	if !utf8.ValidString(text) {
@@ -80,7 +80,7 @@ func classLength(text string) int {
 		return 0
 	}
 	end := strings.IndexAny(text, "]/")
-	if end < 2 || text[end] != ']' || end == 2 && (text[1] == '!' || text[1] == '^') {
+	if end < 2 || text[end] != ']' || (end == 2 && (text[1] == '!' || text[1] == '^')) {
 		return 0
 	}
 	return end + 1

@@ -41,9 +41,9 @@ func (s Selection) list(ctx context.Context, from store.Store, tables *tableFind
 				tables.startListing()
 			}
 			for object, err := range candidates(ctx, from, pattern) {
-				selected := pattern.Selects(object.Key) && s.wants(object)
+				selected := pattern.Selects(object.Key) && s.passesFilters(object)
 				if err == nil && tables != nil {
-					err = tables.see(ctx, pattern, object.Key, selected)
+					err = tables.observe(ctx, pattern, object.Key, selected)
 				}
 				if err != nil {
 					yield(store.Object{}, err)
@@ -63,7 +63,8 @@ func (s Selection) list(ctx context.Context, from store.Store, tables *tableFind
 	}
 }
 
-func (s Selection) wants(object store.Object) bool {
+// passesFilters reports whether an object is a file, and was modified within the selection's bounds.
+func (s Selection) passesFilters(object store.Object) bool {
 	// The stores' web consoles make empty objects to stand for folders.
 	return !strings.HasSuffix(object.Key, "/") && !object.Modified.Before(s.From) &&
 		(s.Before.IsZero() || object.Modified.Before(s.Before))

@@ -10,8 +10,8 @@ import (
 	"lakefeed/internal/retry"
 )
 
-// TableError says that a selection takes files of a table whose metadata says which
-// of them count. Such a folder also holds replaced, deleted and uncommitted rows.
+// TableError says that a selection includes data files of a lake table. Only the table's metadata says which of those
+// files are current, so reading them all would give replaced, deleted and uncommitted rows.
 type TableError struct {
 	// URL is the table's folder, and Kind is its format with an article, as in "an Iceberg table".
 	URL, Kind string
@@ -45,8 +45,8 @@ var tableFormats = []tableFormat{
 // hiveTransaction matches the folders of a transactional Hive table, which has no other metadata.
 var hiveTransaction = regexp.MustCompile(`^(base_\d{7,}|(delete_)?delta_\d{7,}_\d{7,}(_\d{4})?)(_v\d+)?/`)
 
-// probeKeys bounds the search for a marker, in a folder that is only named like a table's metadata.
-const probeKeys = 1000
+// maxProbeKeys bounds the search for a marker, in case a large folder merely has the name of a metadata folder.
+const maxProbeKeys = 1000
 
 // table is a table's folder, and its kind as in TableError. The zero value means no table.
 type table struct{ folder, kind string }
@@ -67,14 +67,14 @@ func tableMarkedBy(key string) table {
 	return table{}
 }
 
-// holds reports whether a key may be one of the table's data files. A pattern that spells a
-// hidden name asks for the metadata itself, which is allowed.
+// holds reports whether a key may be one of the table's data files. Hidden keys are not: a pattern that names one asks
+// for the metadata itself, which is allowed.
 func (t table) holds(key string) bool {
 	below, isBelow := strings.CutPrefix(key, t.folder)
 	return t.kind != "" && isBelow && countHidden(below) == 0
 }
 
-// tableFinder sees the listing of one pattern after another, and finds a table with a selected object.
+// tableFinder watches the listing of each pattern in turn, and detects selected objects that belong to a table.
 type tableFinder struct {
 	store store.Store
 	// probed holds the table, if any, of each folder above a listing.
@@ -83,31 +83,31 @@ type tableFinder struct {
 	// In key order a folder's keys are together, so it is enough to remember the last table and the last selected key.
 	lastTable    table
 	lastSelected string
-	// lookedAbove says that the folders above the pattern have been probed.
-	lookedAbove bool
+	// probedParents says that the folders above the pattern have been probed.
+	probedParents bool
 }
 
 func (f *tableFinder) startListing() {
 	f.lastTable = table{}
 	f.lastSelected = ""
-	f.lookedAbove = false
+	f.probedParents = false
 }
 
-// see returns a *TableError once it knows that a selected key is a table's.
-func (f *tableFinder) see(ctx context.Context, p Pattern, key string, selected bool) error {
+// observe takes the next key of the listing. It returns a *TableError once it knows that a selected key is in a table.
+func (f *tableFinder) observe(ctx context.Context, p Pattern, key string, selected bool) error {
 	if p.wildcard == nil && key == p.prefix {
 		return nil // a single file that is named outright is allowed
 	}
 	if selected {
 		f.lastSelected = key
 	}
-	if selected && !f.lookedAbove {
-		f.lookedAbove = true
-		if err := f.lookAbove(ctx, p); err != nil {
+	if selected && !f.probedParents {
+		f.probedParents = true
+		if err := f.probeParents(ctx, p); err != nil {
 			return err
 		}
 	}
-	// Hudi keeps a table within its table, so the outer one stays.
+	// Hudi nests a metadata table inside each table, so lastTable stays the outer one while keys are below it.
 	if f.lastTable.kind == "" || !strings.HasPrefix(key, f.lastTable.folder) {
 		f.lastTable = tableMarkedBy(key)
 	}
@@ -117,8 +117,8 @@ func (f *tableFinder) see(ctx context.Context, p Pattern, key string, selected b
 	return nil
 }
 
-// lookAbove finds a table whose metadata is outside the pattern's listing.
-func (f *tableFinder) lookAbove(ctx context.Context, p Pattern) error {
+// probeParents finds a table whose metadata is outside the pattern's listing.
+func (f *tableFinder) probeParents(ctx context.Context, p Pattern) error {
 	folder := p.fixedFolder()
 	if p.wildcard == nil || folder == p.prefix {
 		if folder == "" {
@@ -166,7 +166,7 @@ func (f *tableFinder) hasMarker(ctx context.Context, folder, prefix string, mark
 			return false, err
 		}
 		// A job may have the right to list only its own folder.
-		if err != nil || seen == probeKeys {
+		if err != nil || seen == maxProbeKeys {
 			break
 		}
 		if marker.MatchString(object.Key[len(folder):]) {

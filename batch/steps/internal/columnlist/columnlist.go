@@ -84,7 +84,8 @@ func Fields(list script.Value, readType func(script.Value) rows.Type) (fields []
 	return fields
 }
 
-// Complete fills in what a writer's column list leaves to the reader, whose columns pair with it by position.
+// Complete returns a copy of a writer's column list, with missing names and types taken from the reader's columns by
+// position.
 func Complete(fields []rows.Field, from *rows.Schema) ([]rows.Field, error) {
 	if fields == nil {
 		fields = make([]rows.Field, len(from.Fields))
@@ -132,8 +133,9 @@ func CountError(from *rows.Schema, writerColumns int) error {
 		len(from.Fields), flow.FieldNames(from.Fields), writerColumns)
 }
 
-// RefuseInSync records a fault for each of these parameters that names columns, which a sync's tables do not share.
-func RefuseInSync(p script.Value, names ...string) {
+// RefuseInDatabaseSync records a fault for each of the named parameters that lists columns, because the tables of a
+// sync have different columns.
+func RefuseInDatabaseSync(p script.Value, names ...string) {
 	for _, name := range names {
 		if v := p.Get(name); !IsAll(v) {
 			v.Fail("each of the reader's tables has its own columns and key, so leave this out")

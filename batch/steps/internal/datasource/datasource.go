@@ -54,7 +54,7 @@ func Store(setup *flow.Setup, step script.Step) configs.Datasource {
 		}
 	}
 	if name := p.Get("datasource"); !name.Blank() || p.Get("bucket").Blank() {
-		p.Unused(inlineAccess...)
+		p.MarkUnused(inlineAccess...)
 		return Named(setup, name, storeTypes...)
 	}
 	return inlineBucket(step.Type, p)
@@ -67,18 +67,18 @@ func inlineBucket(storeType string, p script.Value) configs.Datasource {
 	}
 	endpoint := p.Get("endpoint")
 	if domain := p.Get("cname"); !domain.Blank() && d.Type != "s3" {
-		p.Unused("endpoint")
+		p.MarkUnused("endpoint")
 		endpoint = domain
 		d.CNAME = true
 	} else {
-		p.Unused("cname")
+		p.MarkUnused("cname")
 	}
 	d.Endpoint = Endpoint(endpoint)
 	d.Region = p.Get("region").Text()
 	if id, key := p.Get("accessId"), p.Get("accessKey"); !id.Blank() || !key.Blank() {
 		d.Credentials = readCredentials(id, key, p.Get("sessionToken"))
 	} else {
-		p.Unused("sessionToken")
+		p.MarkUnused("sessionToken")
 	}
 	return d
 }

@@ -10,13 +10,13 @@ import (
 	"lakefeed/configs"
 )
 
-// Warehouse returns the store whose root is a table step's warehouse. That is a prefix in a datasource, a local
-// folder, or the address of a prefix in a bucket.
+// Warehouse returns the store whose root is a table step's warehouse. The warehouse is a prefix in a datasource, a
+// local folder, or the address of a prefix in a bucket.
 func Warehouse(setup *flow.Setup, p script.Value) configs.Datasource {
 	at := p.Get("warehouse")
 	access := p.Get("store")
 	if name := p.Get("datasource"); !name.Blank() {
-		p.Unused("store")
+		p.MarkUnused("store")
 		return inDatasource(setup, name, at)
 	}
 	at.Required("a folder or an address such as s3://bucket/prefix, or else a datasource")
@@ -27,7 +27,7 @@ func Warehouse(setup *flow.Setup, p script.Value) configs.Datasource {
 	}
 	scheme = strings.ToLower(scheme)
 	if scheme == "file" {
-		p.Unused("store")
+		p.MarkUnused("store")
 		return configs.Datasource{Type: "local", Root: rest}
 	}
 

@@ -24,17 +24,18 @@ type Format interface {
 
 // Encoder writes the rows of one schema.
 type Encoder interface {
-	// Prepare is flow.Sink's: it converts a chunk, rejects the rows that do not fit, and may run concurrently.
+	// Prepare implements flow.Sink.Prepare: it converts a chunk, rejects rows that do not fit, and may run
+	// concurrently.
 	Prepare(c *flow.Chunk) error
-	// GroupBytes is the size of the chunks, in memory, that a file should get in one Write.
+	// GroupBytes is the target size in memory of a group: the chunks that one File.Write gets.
 	GroupBytes() int64
-	// NewFile returns nil if the columns are not known, and the format cannot be written without them.
+	// NewFile starts a file. It returns nil and no error if the columns are unknown and the format needs them.
 	NewFile(out io.Writer, name string) (File, error)
 }
 
 // File is one object's content while it is written.
 type File interface {
-	// Write takes prepared chunks until the file has maxBytes, and returns the rest.
+	// Write writes prepared chunks until the file has maxBytes, and returns the rest. It may modify the chunks.
 	Write(chunks []*flow.Chunk, maxBytes int64) (rest []*flow.Chunk, err error)
 	Close() error
 }

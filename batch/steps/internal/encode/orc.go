@@ -12,7 +12,7 @@ import (
 	"lakefeed/formats/text"
 )
 
-// orcGroupBytes is small, because an ORC file gathers a stripe of its own.
+// orcGroupBytes is small, because the ORC writer buffers a whole stripe itself.
 const orcGroupBytes = 4 << 20
 
 // orcFormat takes its columns from a column list or from the reader.
@@ -27,7 +27,7 @@ type orcFormat struct {
 
 // NewORC reads the parameters of a writer whose fileFormat is orc.
 func NewORC(setup *flow.Setup, p script.Value) Format {
-	p.Unused("parquetSchema", "dataxParquetMode")
+	p.MarkUnused("parquetSchema", "dataxParquetMode")
 	f := &orcFormat{
 		zone:       setup.Zone,
 		dateFormat: p.Get("dateFormat").Text(),
@@ -37,7 +37,7 @@ func NewORC(setup *flow.Setup, p script.Value) Format {
 		},
 	}
 	list := p.Get("column")
-	// The fields give only the names, because ORC has more types than a field can say.
+	// The fields give only the names, because ORC has types that rows.Type cannot express.
 	f.fields = columnlist.Fields(list, func(script.Value) rows.Type { return rows.Type{} })
 	for i, item := range list.Items() {
 		if !item.IsObject() || item.Get("type").Blank() {

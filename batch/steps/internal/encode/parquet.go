@@ -61,7 +61,7 @@ func NewParquet(setup *flow.Setup, p script.Value) (_ Format, extension string) 
 	if message.Blank() {
 		f.readColumnList(list)
 	} else {
-		p.Unused("column")
+		p.MarkUnused("column")
 		if err := f.readMessage(message.Text()); err != nil {
 			message.Fail("%s", strings.TrimPrefix(err.Error(), "parquetSchema: "))
 		}
@@ -138,7 +138,8 @@ func formOf(column *schema.Column) (form parquet.Form, writable bool) {
 	return form, false
 }
 
-// defaultForm follows the table of types that DataWorks uses without parquetSchema.
+// defaultForm returns how DataWorks stores a type without parquetSchema. name is the type's name in the column list, or
+// "" if the type comes from the reader.
 func defaultForm(t rows.Type, name string) (form parquet.Form) {
 	switch {
 	case name == "tinyint":

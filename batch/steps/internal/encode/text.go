@@ -28,7 +28,7 @@ type textFormat struct {
 
 // NewText reads the parameters of a writer whose fileFormat is csv, text, json or jsonl.
 func NewText(setup *flow.Setup, p script.Value, format string) Format {
-	if p.Get("fileFormat").Blank() && namesCSV(p) {
+	if p.Get("fileFormat").Blank() && hasCSVExtension(p) {
 		format = "csv"
 	}
 	t := &textFormat{options: text.WriteOptions{
@@ -44,9 +44,9 @@ func NewText(setup *flow.Setup, p script.Value, format string) Format {
 		t.options.Header = nil
 		t.namesAsHeader = true
 	}
-	p.Unused("parquetSchema", "dataxParquetMode")
+	p.MarkUnused("parquetSchema", "dataxParquetMode")
 	if format == "json" || format == "jsonl" {
-		p.Unused("fieldDelimiter", "lineDelimiter", "nullFormat", "guardFormulas")
+		p.MarkUnused("fieldDelimiter", "lineDelimiter", "nullFormat", "guardFormulas")
 	} else {
 		t.options.FieldDelimiter = p.Get("fieldDelimiter").Text()
 		t.options.LineDelimiter = p.Get("lineDelimiter").Text()
@@ -78,8 +78,8 @@ func (t *textFormat) ListedColumns() int {
 
 var csvEnding = regexp.MustCompile(`(?i)\.csv(\.(gz|bz2|zip|zst))?$`)
 
-// namesCSV reports whether a writer's name or suffix ends in .csv, or in that and a compression's extension.
-func namesCSV(p script.Value) bool {
+// hasCSVExtension reports whether a writer's name or suffix ends in .csv, or in that and a compression's extension.
+func hasCSVExtension(p script.Value) bool {
 	name := cmp.Or(p.Get("fileName").Text(), p.Get("object").Text())
 	suffix := "." + strings.TrimPrefix(strings.TrimSpace(p.Get("suffix").Text()), ".")
 	return csvEnding.MatchString(name) || csvEnding.MatchString(suffix)
