@@ -6,21 +6,21 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// appendRows adds a row group to the open file of each partition of an append table.
-func (w *writer) appendRows(ctx context.Context, batches []rows.Batch, groups map[bucketID][]rows.Ref) error {
-	for _, at := range sortedBuckets(groups) {
+// appendRows adds a row group to the open file of each partition of an append table. byBucket says which rows go where.
+func (w *writer) appendRows(ctx context.Context, batches []rows.Batch, byBucket map[bucketID][]rows.Ref) error {
+	for _, at := range sortedBuckets(byBucket) {
 		file, err := w.pending.open.Get(at, func() (*openFile, error) { return w.createAppendFile(ctx, at) })
 		if err != nil {
 			return err
 		}
-		group := batches
-		if len(groups) > 1 {
-			group = []rows.Batch{rows.Gather(batches, groups[at])}
+		rowGroup := batches
+		if len(byBucket) > 1 {
+			rowGroup = []rows.Batch{rows.Gather(batches, byBucket[at])}
 		}
-		// Readers put an append table's files in the order of these numbers.
-		w.sequence += int64(len(groups[at]))
+		// Readers order an append table's files by their sequence numbers.
+		w.sequence += int64(len(byBucket[at]))
 		file.entry.File.MaxSequence = w.sequence
-		if err := file.writeRecords(group); err != nil {
+		if err := file.writeRecords(rowGroup); err != nil {
 			return err
 		}
 		if err := w.pending.open.Roll(at, w.fileBytes); err != nil {

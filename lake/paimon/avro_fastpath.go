@@ -43,9 +43,9 @@ var (
 	})
 )
 
-// decodeOwnAvro is the fast path of decodeAvro, for an undamaged file that encodeAvro wrote. For any other it
+// decodeOwnAvro is the fast path of decodeAvro, for an undamaged file that encodeAvro wrote. For any other file it
 // returns false. The library's reader parses the schema of each file again, which costs about 60 times as much as
-// decoding a small manifest. With it alone, expiring 100 snapshots takes three times the CPU.
+// decoding a small manifest. Without this path, expiring 100 snapshots takes three times the CPU.
 func decodeOwnAvro[Record any](schema *avro.Schema, content []byte) (records []*Record, ok bool) {
 	var header containerHeader
 	rest, err := headerSchema().Decode(content, &header)

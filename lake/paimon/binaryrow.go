@@ -36,13 +36,14 @@ const (
 	inlineMark     = 0x80
 	// A decimal of up to maxCompactDigits lies in its slot.
 	maxCompactDigits = 18
-	// What a wide decimal and a timestamp of microseconds take in the tail, even when they are null.
+	// A wide decimal and a timestamp of microseconds take this much of the tail, even when they are null.
 	wideDecimalBytes     = 16
 	microsTimestampBytes = 8
 
 	bucketHashSeed = 42
 )
 
+// headerBytes returns the size of the header of a BinaryRow with this many fields.
 func headerBytes(fields int) int { return (firstNullBit + fields + 63) / 64 * 8 }
 
 // nullBit locates a field's null bit in the header.
@@ -90,7 +91,7 @@ func (e *rowEncoder) add(column arrow.Array, t rows.Type, form parquet.Form) {
 		}
 	case rows.Int, rows.Date:
 		// Narrow integers are not sign-extended.
-		mask := uint64(1)<<cmp.Or(form.Bits, 32) - 1
+		mask := (uint64(1) << cmp.Or(form.Bits, 32)) - 1
 		f.slot = func(row int) uint64 { return uint64(integerAt(row)) & mask }
 	case rows.Long:
 		f.slot = func(row int) uint64 { return uint64(integerAt(row)) }
@@ -129,6 +130,7 @@ func (e *rowEncoder) appendTail(value []byte, size int) uint64 {
 	return uint64(offset) << 32
 }
 
+// bytesSlot puts a short string or binary value in the slot, and a longer one in the tail.
 func (e *rowEncoder) bytesSlot(value []byte) uint64 {
 	if len(value) > maxInlineBytes {
 		padded := (len(value) + 7) / 8 * 8

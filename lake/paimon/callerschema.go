@@ -10,7 +10,8 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// A caller's schema differs from the stored one in three ways:
+// A caller's schema is the rows.Schema that users of this package pass in and get back. It differs from the stored
+// schema in three ways:
 //   - Its field IDs count from 1, and Paimon's from 0.
 //   - It chooses IDs for the members of lists and maps, which Paimon computes.
 //   - It may have types that are stored as others, such as a UUID as a STRING.
@@ -74,7 +75,8 @@ func callerFields(stored []rows.Field, recordedTypes map[int]string) []rows.Fiel
 	return fields
 }
 
-// withPaimonMemberIDs returns a caller's fields with the IDs that callerFields gives the members of lists and maps.
+// withPaimonMemberIDs returns a copy of a caller's fields in which the members of lists and maps have the IDs that
+// Paimon computes, converted by toCallerID.
 func withPaimonMemberIDs(fields []rows.Field) []rows.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {
@@ -83,6 +85,7 @@ func withPaimonMemberIDs(fields []rows.Field) []rows.Field {
 	return fields
 }
 
+// renumberMembers is withPaimonMemberIDs for one type. memberID explains owner and depth.
 func renumberMembers(t rows.Type, owner, depth int) rows.Type {
 	if t.Kind == rows.Struct {
 		t.Fields = withPaimonMemberIDs(t.Fields)

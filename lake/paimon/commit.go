@@ -59,18 +59,20 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
 type rowCommit struct {
 	*writer
 	move checkpoint.Move
-	// pin is the path of the commit's pin, and pinned is set once it may be stored.
+	// pin is the path of the consumer file that keeps the commit's snapshot from expiring; see pinPrefix. pinned is set
+	// once that file may have been stored.
 	pin    string
 	pinned bool
 }
 
+// load is the commit loop's Load step. Unlike loadHead, it also recognises a landed commit that moved no offsets.
 func (c *rowCommit) load(ctx context.Context) (commit.Head, error) {
 	head, err := c.table.loadHead(ctx)
 	head.HasCommit = c.table.progress.hasCommit(c.move.ID)
 	return head, err
 }
 
-// loadHead is the commit loop's Load step, but for recognising a commit.
+// loadHead refreshes the table and returns its head for the commit loop. It does not set HasCommit.
 func (t *Table) loadHead(ctx context.Context) (commit.Head, error) {
 	err := t.refresh(ctx)
 	return commit.Head{Offsets: t.progress.Offsets, Lost: t.lost}, err
@@ -84,7 +86,7 @@ func (c *rowCommit) build(ctx context.Context, offsets checkpoint.Offsets) (*can
 	if err := c.publishSchemas(ctx); err != nil {
 		return nil, err
 	}
-	if err := t.followFiles(ctx); err != nil {
+	if err := t.refreshFiles(ctx); err != nil {
 		return nil, err
 	}
 	next, err := c.buildChange(ctx, t.progress.after(c.move, offsets))
@@ -96,7 +98,8 @@ func (c *rowCommit) build(ctx context.Context, offsets checkpoint.Offsets) (*can
 	return next, nil
 }
 
-// buildChange fits the pending changes to the head's files.
+// buildChange makes a candidate of the pending changes, on the head's files. It may rewrite pending files with higher
+// sequence numbers, and it applies the pending key changes to the index.
 func (w *writer) buildChange(ctx context.Context, after progress) (*candidate, error) {
 	c := &change{kind: appendCommit, progress: after}
 	if w.pending.truncate {
@@ -133,7 +136,8 @@ func (c *rowCommit) publish(ctx context.Context, next *candidate) error {
 	return nil
 }
 
-// publishSchemas makes the writer's schema the table's newest, unless another writer has chosen otherwise.
+// publishSchemas stores the writer's unpublished schemas. It fails unless the writer's schema is then the table's
+// newest.
 func (w *writer) publishSchemas(ctx context.Context) error {
 	t := w.table
 	for len(w.unpublished) > 0 {
@@ -143,19 +147,19 @@ func (w *writer) publishSchemas(ctx context.Context) error {
 		w.unpublished = w.unpublished[1:]
 	}
 	switch {
-	case t.latest == nil:
+	case t.latestSchema == nil:
 		return lake.ErrDropped
-	case t.latest.ID != w.schema.ID || !t.latest.sameAs(&w.schema.schemaFile):
+	case t.latestSchema.ID != w.schema.ID || !t.latestSchema.sameAs(&w.schema.schemaFile):
 		return fmt.Errorf("%w: it has a new schema or new options", lake.ErrConflict)
 	}
 	return nil
 }
 
-// publishSchema stores a schema under its id, or checks that the same is stored there.
+// publishSchema stores a schema under its ID. If that ID is taken, it checks that the stored schema is the same.
 func (t *Table) publishSchema(ctx context.Context, s *schema) error {
 	var nextID int64
-	if t.latest != nil {
-		nextID = t.latest.ID + 1
+	if t.latestSchema != nil {
+		nextID = t.latestSchema.ID + 1
 	}
 	if s.ID > nextID {
 		return lake.ErrDropped
@@ -174,6 +178,6 @@ func (t *Table) publishSchema(ctx context.Context, s *schema) error {
 	if err := t.create(ctx, numberedPath(schemaPrefix, s.ID), text); err != nil {
 		return err
 	}
-	t.latest = s
+	t.latestSchema = s
 	return nil
 }

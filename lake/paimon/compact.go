@@ -14,9 +14,9 @@ import (
 type compaction struct {
 	reader
 	settings
-	// rowBytes is what one row of each run of a merge may take together.
-	rowBytes int64
-	// estimate counts the first merge of each rewrite.
+	// rowBudget is maxMergeRowBytes, or less if the policy has little memory.
+	rowBudget int64
+	// estimate counts only the first merge of each rewrite, because later merges depend on its output.
 	estimate lake.MaintenanceReport
 	began    time.Time
 
@@ -30,7 +30,7 @@ type compaction struct {
 // rewrite is the compaction of one bucket.
 type rewrite struct {
 	at bucketID
-	// before is all of its files when the rewrite began. Of those, removed are replaced by added.
+	// before has all of the bucket's files from when the rewrite began. Of those, removed are replaced by added.
 	before, removed, added []*entry
 }
 
@@ -38,10 +38,10 @@ type rewrite struct {
 func (w *writer) planCompaction(policy lake.Policy) *compaction {
 	t := w.table
 	c := &compaction{
-		reader:   reader{folder: t.folder, current: t.latest},
-		settings: w.settings,
-		rowBytes: maintain.BufferBytes(policy, mergedRowBytes, rowCopies),
-		began:    time.Now(),
+		reader:    reader{folder: t.folder, current: t.latestSchema},
+		settings:  w.settings,
+		rowBudget: maintain.BufferBytes(policy, maxMergeRowBytes, rowCopies),
+		began:     time.Now(),
 	}
 	for _, at := range sortedBuckets(t.files.buckets) {
 		files := t.files.buckets[at]
@@ -56,18 +56,18 @@ func (w *writer) planCompaction(policy lake.Policy) *compaction {
 	return c
 }
 
-// pick chooses the next merge of a bucket's files. It has no files if none is needed.
+// pick chooses the next merge of a bucket's files. The result has no files if no merge is needed.
 func (c *compaction) pick(files []*entry) merge {
 	if c.current.keyed() {
-		return c.pickRuns(files, c.fanInWithin(files, c.rowBytes))
+		return c.pickRuns(files, c.fanInWithin(files, c.rowBudget))
 	}
 	return c.pickSmall(files)
 }
 
-// startCompaction starts the writer's next compaction, if it is to make one and none is under way.
+// startCompaction starts a compaction if a bucket needs one, maintenance is on, and none is under way or uncommitted.
 func (w *writer) startCompaction(ctx context.Context) {
 	t := w.table
-	if w.writeOnly || !t.maintenance.Enabled() || w.compaction != nil || w.pending.truncate || t.latest == nil {
+	if w.writeOnly || !t.maintenance.Enabled() || w.compaction != nil || w.pending.truncate || t.latestSchema == nil {
 		return
 	}
 	if c := w.planCompaction(t.maintenance.Policy()); len(c.rewrites) > 0 {
@@ -92,7 +92,7 @@ func (w *writer) runInBackground(ctx context.Context, c *compaction) {
 	}()
 }
 
-// rewriteBucket merges until the bucket needs no more.
+// rewriteBucket merges until the bucket needs no more merges, and records the result in r.removed and r.added.
 func (c *compaction) rewriteBucket(ctx context.Context, r *rewrite) error {
 	files := r.before
 	for m := c.pick(files); len(m.files) > 0; m = c.pick(files) {
@@ -168,9 +168,10 @@ func (w *writer) commitCompaction(ctx context.Context, wait bool) (report lake.M
 	t := w.table
 	fitting := slices.Clone(c.rewrites)
 	build := func() (*change, error) {
-		// This also ends the commit after an attempt that has landed unnoticed.
+		// A rewrite that has landed no longer fits, so this also ends the commit if an earlier attempt landed
+		// unnoticed.
 		fitting = slices.DeleteFunc(fitting, func(r *rewrite) bool { return !r.fits(t.files.buckets[r.at]) })
-		if len(fitting) == 0 || t.latest == nil || t.progress.Offsets == nil {
+		if len(fitting) == 0 || t.latestSchema == nil || t.progress.Offsets == nil {
 			return nil, commit.ErrNoChange
 		}
 		next := &change{progress: t.progress}
@@ -186,7 +187,7 @@ func (w *writer) commitCompaction(ctx context.Context, wait bool) (report lake.M
 			c.rewrites = slices.DeleteFunc(c.rewrites, func(r *rewrite) bool { return slices.Contains(fitting, r) })
 		}
 		if err == nil {
-			t.keys.replace(next.removed, next.data)
+			t.keys.markCovered(next.removed, next.data)
 			report = lake.MaintenanceReport{FilesCompacted: len(next.removed), FilesWritten: len(next.data)}
 		}
 	}
@@ -194,7 +195,8 @@ func (w *writer) commitCompaction(ctx context.Context, wait bool) (report lake.M
 	return report, err
 }
 
-// fits reports whether the bucket has only gained files of level 0 since the rewrite began.
+// fits reports whether the rewrite can still be committed: since it began, the bucket has lost no file, and has gained
+// only files of level 0.
 func (r *rewrite) fits(files []*entry) bool {
 	kept := 0
 	for _, e := range files {

@@ -82,7 +82,7 @@ func convertValues(values arrow.Array, from, to rows.Type) (arrow.ArrayData, err
 		case integerAt != nil:
 			n := integerAt(row)
 			out.AppendInt(n)
-			fits = to.Kind == rows.Long || math.MinInt32 <= n && n <= math.MaxInt32
+			fits = to.Kind == rows.Long || (math.MinInt32 <= n && n <= math.MaxInt32)
 		default:
 			out.AppendBytes(bytesAt(row))
 			fits = to.Kind == rows.Binary || len(bytesAt(row)) == to.Length

@@ -31,7 +31,8 @@ type fileSpec struct {
 	// source is fromAppend or fromCompaction.
 	source    int32
 	changelog changelogMode
-	// unpublished is nil for the files of a compaction, which removes them itself if it fails.
+	// unpublished records the file so that Discard can delete it. It is nil for a compaction, which deletes its own
+	// files if it fails.
 	unpublished *datafile.Unpublished
 	// onFinish, if set, is given the complete entry.
 	onFinish func(*entry)
@@ -42,7 +43,8 @@ type openFile struct {
 	*datafile.Writer
 	spec  fileSpec
 	entry *entry
-	// changelogName is that of the file's copy, or of the file itself under onlyChangelog, or empty.
+	// changelogName is the file's name in the changelog, or empty under noChangelog. Under onlyChangelog, entry has the
+	// same name.
 	changelogName string
 }
 
@@ -130,13 +132,13 @@ func (f *openFile) noteKeys(records *rows.Batch) {
 	}
 	meta.MaxKey = keyEncoder.encode(records.Len - 1)
 	for _, kind := range kindsOf(records) {
-		if removes(kind) {
+		if removesRow(kind) {
 			*meta.DeleteRows++
 		}
 	}
 }
 
-// describe completes the entry from the statistics of the finished file.
+// describe completes the entry from the statistics of the finished file, and passes it to spec.onFinish.
 func (f *openFile) describe(summary parquet.Summary) error {
 	columns := map[int]parquet.ColumnSummary{}
 	for _, column := range summary.Columns {
@@ -168,7 +170,7 @@ func (f *openFile) additions() additions {
 	return added
 }
 
-// removeFiles is removeUnlisted for data files.
+// removeFiles deletes data files that no snapshot lists. Like removeUnlisted, it reports no error.
 func (f *folder) removeFiles(s *schema, entries []*entry) {
 	if len(entries) > 0 {
 		paths, _ := s.pathsOf(entries...) // they were written under these paths

@@ -17,13 +17,14 @@ const summaryProperty = "lakefeed.summary"
 // Describe implements lake.Table.
 func (t *Table) Describe() lake.Description {
 	out := lake.Description{Format: "paimon", Location: t.store.URL(strings.TrimSuffix(t.root, "/"))}
-	if t.latest != nil {
-		out.PartitionBy = t.latest.PartitionKeys
+	if t.latestSchema != nil {
+		out.PartitionBy = t.latestSchema.PartitionKeys
 	}
 	if t.head == nil {
 		return out
 	}
-	// Each of lakefeed's snapshots repeats these two properties, so only a change tells what it did.
+	// lakefeed's snapshots all repeat the offsets and the commit IDs, so a snapshot's own part shows only as a
+	// difference from the one before.
 	var lastOffsets, lastCommits string
 	for _, s := range append(t.readOlderSnapshots(), t.head) {
 		described := s.describe()
@@ -41,7 +42,7 @@ func (t *Table) Describe() lake.Description {
 	return out
 }
 
-// readOlderSnapshots returns those before the head. Each is a file of its own, and one that cannot be read is left out.
+// readOlderSnapshots returns the snapshots before the head. It leaves out any that cannot be read.
 func (t *Table) readOlderSnapshots() []*snapshot {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()

@@ -158,8 +158,8 @@ func checkLayoutKept(last *schema, next *schemaFile, wanted *rows.Schema) error 
 		at := wanted.Index(toCallerID(id))
 		// Folders and the bucket-key option refer to a column by its name.
 		nameIsFixed := slices.Contains(last.partition, id) ||
-			last.Options["bucket-key"] != "" && slices.Contains(last.bucketKey, id)
-		if at < 0 || nameIsFixed && next.Fields[at].Name != old.Name {
+			(last.Options["bucket-key"] != "" && slices.Contains(last.bucketKey, id))
+		if at < 0 || (nameIsFixed && next.Fields[at].Name != old.Name) {
 			return fmt.Errorf("column %s is a partition or bucket-key column, which Paimon cannot rename or drop; "+
 				"write to another table", old.Name)
 		}

@@ -16,15 +16,15 @@ const tagPrefix = "tag/tag-"
 
 // expiry is a plan to delete the oldest snapshots.
 type expiry struct {
-	// expired is oldest first, and firstKept follows its last.
+	// expired is oldest first, and firstKept is the snapshot after the last of them.
 	expired   []*snapshot
 	firstKept *snapshot
 	// These hold the paths of what only the expired snapshots use.
 	dataFiles, manifests, lists []string
 }
 
-// expire deletes up to limit snapshots that are no longer retained, and the files that only they use. It can be cut off
-// and run again at any point. The head's hints must be written, and the table's files must be the head's.
+// expire deletes up to limit snapshots that are no longer retained, and the files that only they use. It can be
+// interrupted and run again at any point. The caller must have run writeHints and refreshFiles for the head.
 func (w *writer) expire(ctx context.Context, policy lake.Policy, limit int64) (lake.MaintenanceReport, error) {
 	t := w.table
 	plan, err := t.chooseExpired(ctx, w.retention(policy), limit, policy.DryRun)
@@ -56,7 +56,8 @@ func (w *writer) retention(policy lake.Policy) maintain.Retention {
 	return maintain.Retention{Age: age, MinSnapshots: w.retainMin, MaxSnapshots: w.retainMax}
 }
 
-// chooseExpired returns a plan without its files. It also deletes the spent pins that it comes across.
+// chooseExpired returns a plan that has its snapshots, but no paths yet. Unless dryRun is set, it also deletes the pins
+// that are no longer needed.
 func (t *Table) chooseExpired(
 	ctx context.Context, retention maintain.Retention, limit int64, dryRun bool,
 ) (expiry, error) {
@@ -71,13 +72,14 @@ func (t *Table) chooseExpired(
 	if err != nil {
 		return expiry{}, err
 	}
+	// Snapshots from this ID on stay whatever their age.
 	mustKeep := min(t.head.ID-retention.MinSnapshots+1, found.oldestNeeded, history[0]+limit)
 	ids := slices.DeleteFunc(history, func(id int64) bool { return id > mustKeep })
 
 	var plan expiry
 	now := time.Now()
 	for len(ids) > 0 {
-		// Often the first two show that nothing is due, so the reads start small and double.
+		// The first two snapshots often show that nothing is due, so the reads start small and double.
 		count := min(len(ids), len(plan.expired)+2)
 		snapshots, err := t.readSnapshots(ctx, ids[:count])
 		if err != nil {
@@ -97,9 +99,10 @@ func (t *Table) chooseExpired(
 	return plan, nil
 }
 
-// sharesFiles reports whether branches or changelogs outlive snapshots. Deleting files is then left to Paimon.
+// sharesFiles reports whether the table has branches or changelog retention, which may need files that no snapshot
+// lists. Deleting files is then left to Paimon.
 func (t *Table) sharesFiles(ctx context.Context) (bool, error) {
-	for name := range t.latest.Options {
+	for name := range t.latestSchema.Options {
 		if strings.HasPrefix(name, "changelog.num-retained.") || name == "changelog.time-retained" {
 			return true, nil
 		}
@@ -151,7 +154,8 @@ func (t *Table) findUnusedFiles(ctx context.Context, plan *expiry) error {
 	return nil
 }
 
-// lastUsedBy returns the paths of a snapshot's changelog files, and of the data files that its successor removed.
+// lastUsedBy returns the paths of the files that no snapshot after s uses: the changelog files of s, and the data files
+// that its successor removed. It leaves out the names in kept.
 func (t *Table) lastUsedBy(ctx context.Context, s, successor *snapshot, kept nameSet) ([]string, error) {
 	removed, err := t.pathsInList(ctx, successor.DeltaList, deleteFile, kept)
 	if err != nil {
@@ -161,7 +165,7 @@ func (t *Table) lastUsedBy(ctx context.Context, s, successor *snapshot, kept nam
 	return append(removed, changelog...), err
 }
 
-// pathsInList returns the paths of a manifest list's entries of one kind, but for those that are kept.
+// pathsInList returns the paths of a manifest list's entries of one kind, except for the names in kept.
 func (t *Table) pathsInList(ctx context.Context, list string, kind int32, kept nameSet) ([]string, error) {
 	manifests, err := t.readLists(ctx, list)
 	var entries []*entry
@@ -169,18 +173,18 @@ func (t *Table) pathsInList(ctx context.Context, list string, kind int32, kept n
 		entries, err = t.readEntries(ctx, manifests)
 	}
 	if err != nil {
-		// An expiry that was cut off may have deleted them, which it does only after their files.
-		return nil, unlessMissing(err)
+		// An interrupted expiry may have deleted the list or its manifests. It has then deleted their files already.
+		return nil, ignoreNotFound(err)
 	}
 	entries = slices.DeleteFunc(entries, func(e *entry) bool { return e.Kind != kind || kept[e.File.Name] })
-	return t.latest.pathsOf(entries...)
+	return t.latestSchema.pathsOf(entries...)
 }
 
-// manifestsOf returns the manifests in those of a snapshot's lists that are still there.
+// manifestsOf returns the manifests in a snapshot's lists. It skips a list that has been deleted.
 func (t *Table) manifestsOf(ctx context.Context, s *snapshot) (all []*manifest, err error) {
 	for _, list := range s.lists() {
 		manifests, err := t.readLists(ctx, list)
-		if unlessMissing(err) != nil {
+		if ignoreNotFound(err) != nil {
 			return nil, err
 		}
 		all = append(all, manifests...)
@@ -214,7 +218,7 @@ func (t *Table) namesToKeep(ctx context.Context, plan expiry) (nameSet, error) {
 	kept := nameSet{}
 	var files fileSet
 	for _, s := range append(tags, plan.firstKept) {
-		if err := files.follow(ctx, t.folder, s); err != nil {
+		if err := files.moveTo(ctx, t.folder, s); err != nil {
 			return nil, err
 		}
 		kept[s.BaseList] = true
@@ -233,7 +237,7 @@ func (t *Table) tagsBefore(ctx context.Context, id int64) (tags []*snapshot, err
 	}
 	for _, path := range paths {
 		tag, err := t.readSnapshot(ctx, path)
-		if unlessMissing(err) != nil {
+		if ignoreNotFound(err) != nil {
 			return nil, err
 		}
 		if err == nil && tag.ID < id {
@@ -244,7 +248,7 @@ func (t *Table) tagsBefore(ctx context.Context, id int64) (tags []*snapshot, err
 	return tags, nil
 }
 
-// deleteExpired goes from the leaves up, so that whatever is left after a crash can still be found.
+// deleteExpired deletes each file before the file that names it, so that whatever a crash leaves can still be found.
 func (t *Table) deleteExpired(ctx context.Context, plan expiry) error {
 	for _, paths := range [][]string{plan.dataFiles, plan.manifests, plan.lists} {
 		if err := t.remove(ctx, paths); err != nil {

@@ -9,15 +9,15 @@ import (
 
 // fileSet is the live files of a snapshot.
 type fileSet struct {
-	// list names the snapshot's delta manifest list, which no other has.
+	// list is the name of the snapshot's delta manifest list. The name is unique, so it identifies the snapshot.
 	list      string
 	manifests []*manifest
 	// buckets has the files of each bucket. A slice is never changed in place, so a compaction can keep it.
 	buckets map[bucketID][]*entry
 }
 
-// follow brings the set to a snapshot, which may be nil. It reads only the manifests added since, if it can.
-func (set *fileSet) follow(ctx context.Context, from *folder, to *snapshot) error {
+// moveTo changes the set to the files of a snapshot, which may be nil. If it can, it reads only the new manifests.
+func (set *fileSet) moveTo(ctx context.Context, from *folder, to *snapshot) error {
 	if to == nil {
 		*set = fileSet{}
 		return nil
@@ -41,8 +41,8 @@ func (set *fileSet) follow(ctx context.Context, from *folder, to *snapshot) erro
 	return nil
 }
 
-// knownManifests returns how many of a snapshot's manifests the set reflects already.
-// That is none unless the snapshot has only added to the set's own.
+// knownManifests returns how many of a snapshot's manifests the set reflects already. That is 0 unless they start with
+// all of the set's manifests.
 func (set *fileSet) knownManifests(manifests []*manifest) int {
 	known := len(set.manifests)
 	sameName := func(a, b *manifest) bool { return a.Name == b.Name }
@@ -94,13 +94,14 @@ func groupByBucket(entries []*entry) map[bucketID][]*entry {
 	return buckets
 }
 
+// sortedBuckets returns the map's keys, by partition and then by bucket.
 func sortedBuckets[V any](buckets map[bucketID]V) []bucketID {
 	return slices.SortedFunc(maps.Keys(buckets), func(a, b bucketID) int {
 		return cmp.Or(cmp.Compare(a.partition, b.partition), cmp.Compare(a.bucket, b.bucket))
 	})
 }
 
-// all returns the files with those of a partition together, so that merged manifests can be pruned.
+// all returns every file, ordered by partition, so that readers can skip merged manifests by their partition bounds.
 func (set *fileSet) all() (entries []*entry) {
 	for _, at := range sortedBuckets(set.buckets) {
 		entries = append(entries, set.buckets[at]...)
@@ -115,8 +116,8 @@ func (set *fileSet) count() (files int) {
 	return files
 }
 
-// lastSequence returns the highest sequence number of some files, or -1.
-func lastSequence(files []*entry) int64 {
+// maxSequence returns the highest sequence number of some files, or -1.
+func maxSequence(files []*entry) int64 {
 	last := int64(-1)
 	for _, e := range files {
 		last = max(last, e.File.MaxSequence)
@@ -124,8 +125,8 @@ func lastSequence(files []*entry) int64 {
 	return last
 }
 
-// firstSequence returns the lowest sequence number of some files, of which there is at least one.
-func firstSequence(files []*entry) int64 {
+// minSequence returns the lowest sequence number of some files, of which there is at least one.
+func minSequence(files []*entry) int64 {
 	first := files[0].File.MinSequence
 	for _, e := range files {
 		first = min(first, e.File.MinSequence)

@@ -8,25 +8,26 @@ import (
 	"lakefeed/lake"
 )
 
-// backgroundBytes is the size of rows from which Write returns while they are still being written.
-const backgroundBytes = 4 << 20
+// minAsyncFlushBytes is the size of rows from which Write returns without waiting for their flush.
+const minAsyncFlushBytes = 4 << 20
 
 // flush writes rows of a primary-key table as one sorted file for each bucket.
 type flush struct {
 	folder *folder
-	// spec is that of every file, but for its bucket.
+	// spec describes every file. writeFile sets the bucket.
 	spec fileSpec
 	// changelogOnly are the buckets that get no data file; see join.go.
 	changelogOnly map[bucketID]bool
-	// sequence is that of every record, since a file has only one for each key.
+	// sequence is the sequence number of all records. One number is enough, since a file has one record for each key.
 	sequence int64
-	// memory is that of the rows, which are held until the flush is done.
+	// memory is the size of the rows, which are held until the flush is done.
 	memory int64
 	done   chan error
 	// written are the files that may have been stored, also after an error. They are set when write returns.
 	written additions
 }
 
+// newFlush returns a flush that takes the writer's next sequence number.
 func (w *writer) newFlush(withChangelog bool) *flush {
 	mode := noChangelog
 	if withChangelog {
@@ -38,7 +39,8 @@ func (w *writer) newFlush(withChangelog bool) *flush {
 	}
 }
 
-// startFlush writes the rows that groups assigns to each bucket, after the last flush has ended.
+// startFlush waits for the previous flush, and starts writing the rows that groups assigns to each bucket. It also
+// waits for the new flush if that is small.
 func (w *writer) startFlush(ctx context.Context, batches []rows.Batch, groups map[bucketID][]rows.Ref) error {
 	if err := w.awaitFlush(); err != nil {
 		return err
@@ -47,7 +49,7 @@ func (w *writer) startFlush(ctx context.Context, batches []rows.Batch, groups ma
 		return err
 	}
 	f := w.newFlush(w.changelog)
-	f.changelogOnly = w.busyBuckets()
+	f.changelogOnly = w.changelogOnlyBuckets()
 	longest := &f.folder.maxMeanRowBytes
 	for i := range batches {
 		size := batches[i].Size()
@@ -58,7 +60,7 @@ func (w *writer) startFlush(ctx context.Context, batches []rows.Batch, groups ma
 	}
 	w.pending.flush = f
 	go func() { f.done <- f.write(ctx, batches, groups) }()
-	if f.memory < backgroundBytes {
+	if f.memory < minAsyncFlushBytes {
 		return w.awaitFlush()
 	}
 	return nil
@@ -76,6 +78,7 @@ func (w *writer) awaitFlush() error {
 	return err
 }
 
+// write stores the last row of each key, in one file for each bucket, and sets f.written.
 func (f *flush) write(ctx context.Context, batches []rows.Batch, groups map[bucketID][]rows.Ref) error {
 	sortKeys := make([][]lake.SortKey, len(batches))
 	for i := range batches {

@@ -69,11 +69,11 @@ func (f *folder) decodeError(path string, cause error) error {
 
 func (f *folder) exists(ctx context.Context, path string) (bool, error) {
 	_, err := f.store.Stat(ctx, f.root+path)
-	return err == nil, unlessMissing(err)
+	return err == nil, ignoreNotFound(err)
 }
 
-// unlessMissing returns err, or nil if it says that an object does not exist.
-func unlessMissing(err error) error {
+// ignoreNotFound returns nil if err is store.ErrNotFound, and otherwise err.
+func ignoreNotFound(err error) error {
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}
@@ -91,8 +91,8 @@ func (f *folder) list(ctx context.Context, prefix string) ([]string, error) {
 	return paths, nil
 }
 
-// numbered lists the files that numberedPath names with this prefix, and returns their IDs in order.
-func (f *folder) numbered(ctx context.Context, prefix string) ([]int64, error) {
+// listIDs lists the files that numberedPath names with this prefix, and returns their IDs in order.
+func (f *folder) listIDs(ctx context.Context, prefix string) ([]int64, error) {
 	paths, err := f.list(ctx, prefix)
 	var ids []int64
 	for _, path := range paths {
@@ -114,11 +114,12 @@ func inParallel(count int, do func(i int) error) error {
 	return group.Wait()
 }
 
+// remove deletes files, and reports a failure.
 func (f *folder) remove(ctx context.Context, paths []string) error {
 	return inParallel(len(paths), func(i int) error { return f.store.Delete(ctx, f.root+paths[i]) })
 }
 
-// removeUnlisted is datafile.DeleteUnlisted for paths in the folder.
+// removeUnlisted deletes files that no snapshot lists. Unlike remove, it gives up quietly after a few seconds.
 func (f *folder) removeUnlisted(paths []string) {
 	keys := make([]string, len(paths))
 	for i, path := range paths {

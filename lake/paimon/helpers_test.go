@@ -78,7 +78,7 @@ func (s *site) load() *Table {
 	t := s.Open(s.store).Table(laketest.Name).(*Table)
 	_, err := t.Load(s.Context())
 	must(s.T, err)
-	must(s.T, t.followFiles(s.Context()))
+	must(s.T, t.refreshFiles(s.Context()))
 	return t
 }
 
@@ -91,8 +91,8 @@ func (s *site) paths(prefix string) []string {
 // records returns what a file holds, as JSON.
 func (s *site) records(e *entry) (records []string) {
 	t := s.load()
-	r := reader{folder: t.folder, current: t.latest}
-	for b, err := range r.concatenated(s.Context(), []*entry{e}, t.latest.stored) {
+	r := reader{folder: t.folder, current: t.latestSchema}
+	for b, err := range r.concatenated(s.Context(), []*entry{e}, t.latestSchema.stored) {
 		must(s.T, err)
 		for row := range b.Len {
 			records = append(records, string(rows.AppendJSON(nil, &b, row)))
@@ -102,7 +102,7 @@ func (s *site) records(e *entry) (records []string) {
 }
 
 func (s *site) decoded(ids []int, encoded ...[]byte) (values []string) {
-	b, err := s.load().latest.decodeRows(ids, encoded...)
+	b, err := s.load().latestSchema.decodeRows(ids, encoded...)
 	must(s.T, err)
 	for row := range b.Len {
 		values = append(values, string(rows.AppendJSON(nil, &b, row)))

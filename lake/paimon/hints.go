@@ -14,13 +14,14 @@ import (
 )
 
 const (
-	// The hints name the newest and the oldest snapshot. They are kept for other engines.
+	// The hints name the newest and the oldest snapshot. lakefeed finds those by listing, but other engines read the
+	// hints.
 	latestHint   = "snapshot/LATEST"
 	earliestHint = "snapshot/EARLIEST"
 
 	consumerPrefix = "consumer/consumer-"
-	// A pin is a consumer of lakefeed's own. It keeps any engine from expiring
-	// a commit's snapshot until the offsets in it have been copied.
+	// A pin is a consumer file of lakefeed's own. It keeps any engine from expiring a commit's snapshot until the
+	// snapshot's offsets have been copied to offsetsCopyPath.
 	pinPrefix = consumerPrefix + "lakefeed-"
 )
 
@@ -41,7 +42,8 @@ func (f *folder) putJSON(ctx context.Context, path string, value any) error {
 	return f.put(ctx, path, text)
 }
 
-// writeHints stores the LATEST hint and the copy of the offsets for the head, or for a newer one if it finds any.
+// writeHints stores the LATEST hint and the copy of the offsets. If it then finds a newer snapshot, it makes that the
+// head and stores both again.
 func (t *Table) writeHints(ctx context.Context) error {
 	return commit.UpdateHint(ctx, func() error {
 		head := t.head
@@ -77,7 +79,7 @@ func (t *Table) repairHints(ctx context.Context) error {
 	var reading errgroup.Group
 	reading.Go(func() (err error) {
 		hint, err = t.get(ctx, latestHint)
-		return unlessMissing(err)
+		return ignoreNotFound(err)
 	})
 	found, err := t.readConsumers(ctx)
 	if err = errors.Join(err, reading.Wait()); err != nil {
@@ -94,9 +96,9 @@ func (t *Table) repairHints(ctx context.Context) error {
 
 // consumers sums up a table's consumers.
 type consumers struct {
-	// oldestNeeded is the id of the oldest snapshot that one needs, or the head's.
+	// oldestNeeded is the ID of the oldest snapshot that a consumer needs. It is at most the head's ID.
 	oldestNeeded int64
-	// spentPins holds the paths of the pins for ids up to the head's. They may go once its hints are written.
+	// spentPins holds the paths of the pins for IDs up to the head's. They may be deleted once writeHints has run.
 	spentPins []string
 }
 

@@ -30,9 +30,10 @@ func (t *Table) closeIndex() error {
 	return t.keys.Close()
 }
 
-// replace covers files that we wrote, so that they are never read for their keys. They hold only what the old files
-// and the confirmed changes do, so they count as covered if the old files are. x may be nil.
-func (x *keyIndex) replace(old, added []*entry) {
+// markCovered adds files that this process has written to the coverage, so that they are never read for their keys. The
+// added files hold only keys of the old files and of confirmed changes, so they are covered only if all the old files
+// are. x may be nil.
+func (x *keyIndex) markCovered(old, added []*entry) {
 	if x == nil {
 		return
 	}
@@ -89,8 +90,9 @@ func (c *coverage) toRead(bucket []*entry) []*entry {
 	if len(toRead) == 0 {
 		return nil
 	}
+	// Newest first: each file that is taken may lower the bound, and so bring in more.
 	slices.SortStableFunc(covered, func(a, b *entry) int { return cmp.Compare(b.File.MaxSequence, a.File.MaxSequence) })
-	oldest := firstSequence(toRead)
+	oldest := minSequence(toRead)
 	for _, e := range covered {
 		if e.File.MaxSequence < oldest {
 			break
@@ -101,20 +103,21 @@ func (c *coverage) toRead(bucket []*entry) []*entry {
 	return toRead
 }
 
-// addKeys enters the newest record of each key in some files of one bucket.
+// addKeys updates the index from the newest record of each key in some files of one bucket. A delete removes its key
+// only if the index has it in this partition, since the key may have moved to another.
 func (r reader) addKeys(ctx context.Context, index *keys.LiveIndex, files []*entry, partition uint32) error {
 	key := r.current.stored.Key
 	here := keys.Location{File: partition}
 	var hashes []lake.KeyHash
 	var puts, deletes []keys.Entry
-	for b, err := range r.merged(ctx, files, r.current.withKey(key), keepDeletes) {
+	for b, err := range r.merged(ctx, files, r.current.recordsWithKey(key), keepDeletes) {
 		if err != nil {
 			return err
 		}
 		hashes = lake.HashKeys(hashes[:0], &b, key)
 		puts, deletes = puts[:0], deletes[:0]
 		for row, kind := range kindsOf(&b) {
-			if removes(kind) {
+			if removesRow(kind) {
 				deletes = append(deletes, keys.Entry{Key: hashes[row]})
 			} else {
 				puts = append(puts, keys.Entry{Key: hashes[row], Location: here})

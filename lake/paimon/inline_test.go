@@ -20,7 +20,7 @@ func TestExpiryLeavesOnlyWhatTheLastSnapshotUses(t *testing.T) {
 	}
 	table := s.load()
 	equal(t, "the last commit", table.head.Kind, compactCommit)
-	want, err := table.latest.pathsOf(table.files.all()...)
+	want, err := table.latestSchema.pathsOf(table.files.all()...)
 	must(t, err)
 	for _, m := range table.files.manifests {
 		want = append(want, manifestFolder+m.Name)
@@ -117,15 +117,15 @@ func TestCompactionRunsBesideWriting(t *testing.T) {
 		return call()
 	}), 0)
 	var want []string
-	for id := range 2*fanIn + 8 {
+	for id := range 2*maxFanIn + 8 {
 		p.Put(order(id, "", ""), fmt.Sprintf(`-{"id":%d}`, id/2))
 		want = append(want, order(id, "", ""))
-		if id >= 2*fanIn+5 {
+		if id >= 2*maxFanIn+5 {
 			s.offset++
 			p.CommitAt(s.offset)
 		}
 	}
-	want = want[fanIn+4:]
+	want = want[maxFanIn+4:]
 	s.expect(want...)
 	close(release)
 	<-p.Writer.(*writer).compaction.done
@@ -164,7 +164,7 @@ func TestACompactionThatARivalOvertookIsDropped(t *testing.T) {
 func TestAnAppendTablesSmallFilesAreJoined(t *testing.T) {
 	s := newSite(t, nil)
 	var want []string
-	for id := range smallFiles {
+	for id := range minSmallFiles {
 		want = append(want, order(id, "", ""))
 		s.commitAs(laketest.Orders.Project([]int{1, 2, 3}), want[id])
 	}
@@ -176,9 +176,9 @@ func TestAnAppendTablesSmallFilesAreJoined(t *testing.T) {
 func TestLevelsStayInOrderAtAnyFileSize(t *testing.T) {
 	s := newSite(t, map[string]string{"target-file-size": "1b", "num-sorted-run.compaction-trigger": "2"})
 	// Records of this size fill a row group, and so a file, after one batch of the merge.
-	note := strings.Repeat("x", rowGroupBytes/mergedRows)
+	note := strings.Repeat("x", rowGroupBytes/mergeBatchRows)
 	var want []string
-	for id := range 2*mergedRows + 1 {
+	for id := range 2*mergeBatchRows + 1 {
 		want = append(want, order(id, "", note))
 	}
 	s.commit(want[1:]...)
@@ -186,16 +186,16 @@ func TestLevelsStayInOrderAtAnyFileSize(t *testing.T) {
 	if files := s.load().files.all(); len(files) < 2 {
 		t.Fatalf("the merge wrote %d files", len(files))
 	}
-	want[mergedRows+1] = order(mergedRows+1, "", "new")
-	s.commit(want[mergedRows+1])
+	want[mergeBatchRows+1] = order(mergeBatchRows+1, "", "new")
+	s.commit(want[mergeBatchRows+1])
 	s.expect(want...)
 }
 
 func TestALargeWriteEndsInTheBackground(t *testing.T) {
 	s := newSite(t, nil)
-	large := order(1, "", strings.Repeat("x", backgroundBytes))
+	large := order(1, "", strings.Repeat("x", minAsyncFlushBytes))
 	p := s.start().Put(large)
-	if open := p.Usage().Open; open < backgroundBytes {
+	if open := p.Usage().Open; open < minAsyncFlushBytes {
 		t.Fatalf("the writer owns up to %d bytes", open)
 	}
 	key := laketest.Batch(t, laketest.Orders, `{"id":1}`)

@@ -10,25 +10,25 @@ import (
 // A join merges runs that are still pending, before their commit.
 //
 // A large commit flushes many runs to each bucket, which compaction would replace at once. So after the first few,
-// a flush writes only the changelog file, which holds the same records. Such a file stands in for its data file
-// until a join has merged it into one.
+// a flush writes only the changelog file, which holds the same records. That file is among the pending data files
+// until a join has merged it into a real data file.
 
 const (
-	// unjoinedRuns is how many runs a commit adds to a bucket as they are, since a join delays it.
-	unjoinedRuns = 2
-	// joinedRunBytes is the mean size of runs below which a join would mostly wait for the store.
-	joinedRunBytes = 256 << 10
+	// maxUnjoinedRuns is how many runs a commit adds to a bucket without a join, since a join delays the commit.
+	maxUnjoinedRuns = 2
+	// minJoinedRunBytes is the mean size of runs below which a join would mostly wait for the store.
+	minJoinedRunBytes = 256 << 10
 )
 
-// standsIn reports whether a pending run is only a changelog file. No snapshot
-// may list that as data, because expiry deletes it with its commit.
-func standsIn(e *entry) bool { return strings.HasPrefix(e.File.Name, changelogPrefix) }
+// isChangelogOnly reports whether a pending run has only a changelog file. No snapshot may list that file as data,
+// because expiry deletes it together with its snapshot.
+func isChangelogOnly(e *entry) bool { return strings.HasPrefix(e.File.Name, changelogPrefix) }
 
-// busyBuckets returns the buckets whose next run needs no data file, because it will be joined.
-func (w *writer) busyBuckets() map[bucketID]bool {
+// changelogOnlyBuckets returns the buckets whose next run needs no data file, because it will be joined.
+func (w *writer) changelogOnlyBuckets() map[bucketID]bool {
 	busy := map[bucketID]bool{}
 	for at, files := range groupByBucket(w.pending.changelog) {
-		busy[at] = len(files) >= unjoinedRuns && totalSize(files) >= int64(len(files))*w.table.joinedRunBytes
+		busy[at] = len(files) >= maxUnjoinedRuns && totalSize(files) >= int64(len(files))*w.table.minJoinedRunBytes
 	}
 	return busy
 }
@@ -37,18 +37,19 @@ func (w *writer) busyBuckets() map[bucketID]bool {
 type join struct {
 	cancel context.CancelFunc
 	done   chan struct{}
-	// Each of groups is successive runs of one bucket, and becomes one of outputs.
+	// Each group is successive runs of one bucket. groups[i] is merged into the file outputs[i].
 	groups [][]*entry
 	// These two belong to the join's goroutine until done is closed.
 	outputs []*entry
 	err     error
 }
 
-// groupsToJoin returns groups of at least minRuns successive runs, of the buckets where some run stands in.
+// groupsToJoin divides the runs that are not joined yet into groups that one merge can read, and returns those of at
+// least minRuns runs. It skips the buckets that have no changelog-only run.
 func (w *writer) groupsToJoin(minRuns int) (groups [][]*entry) {
 	buckets := groupByBucket(without(w.pending.data, w.pending.joined))
 	for _, at := range sortedBuckets(buckets) {
-		if !slices.ContainsFunc(buckets[at], standsIn) {
+		if !slices.ContainsFunc(buckets[at], isChangelogOnly) {
 			continue
 		}
 		for group := range slices.Chunk(buckets[at], w.table.fanInFor(w.pending.data)) {
@@ -70,12 +71,12 @@ func (w *writer) startJoin(ctx context.Context, minRuns int) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	j := &join{cancel: cancel, done: make(chan struct{}), groups: groups}
 	w.pending.join = j
-	r, spec, slots := w.reader(), w.spec(bucketID{}, noChangelog), w.table.joining
+	r, spec, lock := w.reader(), w.spec(bucketID{}, noChangelog), w.table.joinLock
 	go func() {
 		defer close(j.done)
 		for _, group := range j.groups {
 			spec.at = group[0].bucketID()
-			j.err = slots.take(ctx, func() error {
+			j.err = lock.with(ctx, func() error {
 				// A run of level 0 is one file, whatever its size.
 				outputs, err := r.writeMerged(ctx, group, keepDeletes, spec, math.MaxInt64)
 				j.outputs = append(j.outputs, outputs...)
@@ -88,9 +89,10 @@ func (w *writer) startJoin(ctx context.Context, minRuns int) {
 	}()
 }
 
-// joinFullGroups starts the next join if the last one has ended. It does not wait.
+// joinFullGroups starts a join of the groups that have as many runs as one merge can read. It does nothing while a join
+// is still running.
 func (w *writer) joinFullGroups(ctx context.Context) error {
-	// A finished join removes its inputs, which a look-up may be reading.
+	// awaitJoin deletes a finished join's inputs, which a look-up may be reading.
 	if w.inLookup {
 		return nil
 	}
@@ -108,7 +110,7 @@ func (w *writer) joinFullGroups(ctx context.Context) error {
 	return nil
 }
 
-// joinAll returns once no changelog file stands in for a data file.
+// joinAll joins the remaining runs, and returns once no pending run is changelog-only.
 func (w *writer) joinAll(ctx context.Context) error {
 	if err := w.awaitJoin(ctx); err != nil {
 		return err
@@ -138,11 +140,11 @@ func (w *writer) awaitJoin(ctx context.Context) error {
 	p.data = without(p.data, runs)
 	p.joined = append(p.joined, j.outputs...)
 	p.join = nil
-	w.table.removeFiles(w.schema, slices.DeleteFunc(runs, standsIn))
+	w.table.removeFiles(w.schema, slices.DeleteFunc(runs, isChangelogOnly))
 	return nil
 }
 
-// stopJoin ends the join, if there is one.
+// stopJoin cancels the join, if there is one, and waits for its goroutine. Unlike awaitJoin, it ignores the outputs.
 func (w *writer) stopJoin() {
 	if j := w.pending.join; j != nil {
 		j.cancel()

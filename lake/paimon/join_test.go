@@ -21,7 +21,7 @@ import (
 // joiningAll opens a warehouse that joins runs however small they are.
 func joiningAll(s store.Store) lake.Warehouse {
 	w := NewWarehouse(s)
-	w.joinedRunBytes = 0
+	w.minJoinedRunBytes = 0
 	return w
 }
 
@@ -44,7 +44,10 @@ func TestOnlyManyLargeRunsAreJoined(t *testing.T) {
 	for _, c := range []struct {
 		small       bool
 		runs, files int
-	}{{false, 2, 2}, {false, 3, 1}, {false, fanIn, 1}, {false, fanIn + 1, 2}, {false, 3*fanIn + 2, 4}, {true, 4, 4}} {
+	}{
+		{false, 2, 2}, {false, 3, 1}, {false, maxFanIn, 1}, {false, maxFanIn + 1, 2}, {false, 3*maxFanIn + 2, 4},
+		{true, 4, 4},
+	} {
 		s := newJoiningSite(t, nil)
 		if c.small {
 			s.Format = format(s.Layout)
@@ -69,11 +72,11 @@ func TestATableWithoutAChangelogJoinsNothing(t *testing.T) {
 func TestJoinedRunsOvertakeARivals(t *testing.T) {
 	s := newJoiningSite(t, nil)
 	s.commit(order(2, "", ""))
-	p := putRuns(s.start(), fanIn+3, "last ")
-	putRuns(s.Start(t, s.store, 1), 2*fanIn, "rival ").CommitAt(1)
+	p := putRuns(s.start(), maxFanIn+3, "last ")
+	putRuns(s.Start(t, s.store, 1), 2*maxFanIn, "rival ").CommitAt(1)
 	s.offset++
 	p.CommitAt(s.offset)
-	s.expect(order(1, "", fmt.Sprint("last ", fanIn+2)), order(2, "", ""))
+	s.expect(order(1, "", fmt.Sprint("last ", maxFanIn+2)), order(2, "", ""))
 }
 
 func TestRunsSweptBeforeTheirJoinAreAConflict(t *testing.T) {
@@ -97,11 +100,11 @@ func TestRunsOfTwoSchemasAreJoined(t *testing.T) {
 	wider.LastID++
 	size := rows.Field{ID: wider.LastID, Name: "size", Type: rows.Type{Kind: rows.String}}
 	wider.Fields = append(slices.Clone(wider.Fields), size)
-	p := putRuns(s.start(), fanIn+3, "")
+	p := putRuns(s.start(), maxFanIn+3, "")
 	must(t, p.Write(t.Context(), []rows.Batch{laketest.Batch(t, &wider, `{"id":2,"size":"XL"}`)}))
 	s.offset++
 	p.CommitAt(s.offset)
-	s.expect(fmt.Sprintf(`{"id":1,"region":"","note":"%d","size":null}`, fanIn+2),
+	s.expect(fmt.Sprintf(`{"id":1,"region":"","note":"%d","size":null}`, maxFanIn+2),
 		`{"id":2,"region":null,"note":null,"size":"XL"}`)
 }
 
@@ -117,7 +120,7 @@ func TestAFailureAtAnyStepOfAJoinLeavesNoFiles(t *testing.T) {
 			return call()
 		}), 0)
 		var err error
-		for run := 0; run < fanIn+3 && err == nil; run++ {
+		for run := 0; run < maxFanIn+3 && err == nil; run++ {
 			err = p.Write(t.Context(), []rows.Batch{laketest.Batch(t, laketest.Orders, order(run, "", ""))})
 		}
 		if err == nil {
@@ -131,7 +134,7 @@ func TestAFailureAtAnyStepOfAJoinLeavesNoFiles(t *testing.T) {
 		if err != nil {
 			expectError(t, err, "broken")
 			equal(t, fmt.Sprint("files after step ", step), s.countFiles(""), 0)
-		} else if _, stored := laketest.Rows(t, s.load()); len(stored) != fanIn+3 {
+		} else if _, stored := laketest.Rows(t, s.load()); len(stored) != maxFanIn+3 {
 			t.Fatalf("after step %d the table has %v", step, stored)
 		}
 	}
@@ -148,7 +151,7 @@ func FuzzJoinedRunsMatchAModel(f *testing.F) {
 		}
 		p := s.start()
 		for s.offset < 5 {
-			for run := range 1 + random.IntN(3*fanIn) {
+			for run := range 1 + random.IntN(3*maxFanIn) {
 				var changes []string
 				for range 1 + random.IntN(8) {
 					id := random.IntN(60)
@@ -172,7 +175,7 @@ func FuzzJoinedRunsMatchAModel(f *testing.F) {
 			s.offset++
 			p.CommitAt(s.offset)
 			s.expect(slices.Collect(maps.Values(model))...)
-			if slices.ContainsFunc(s.load().files.all(), standsIn) {
+			if slices.ContainsFunc(s.load().files.all(), isChangelogOnly) {
 				t.Fatal("a changelog file is listed as data")
 			}
 		}

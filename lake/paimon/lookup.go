@@ -62,14 +62,15 @@ func (w *writer) lookup(ctx context.Context, given rows.Batch, columns *rows.Sch
 	return nil
 }
 
-// partitionsOfKeys returns the router's number of the partition in which each key can have a row, or 0 for none.
+// partitionsOfKeys returns the router's number of the partition in which each key can have a row, or noPartition. It
+// first brings the table's head, files and key index up to date.
 func (w *writer) partitionsOfKeys(ctx context.Context, asked *rows.Batch) ([]uint32, error) {
 	t := w.table
 	// The files of an older snapshot may have been compacted and deleted since.
 	if err := t.refreshHead(ctx); err != nil {
 		return nil, err
 	}
-	if err := t.followFiles(ctx); err != nil {
+	if err := t.refreshFiles(ctx); err != nil {
 		return nil, err
 	}
 	if !w.schema.keysMove() {
@@ -90,8 +91,8 @@ func (w *writer) partitionsOfKeys(ctx context.Context, asked *rows.Batch) ([]uin
 	return partitions, nil
 }
 
-// search is one look-up. It finds the positions of the asked records by the files' key columns,
-// and so reads values only from the row groups that have an answer.
+// search is one look-up. It finds the positions of the asked records by the files' key columns, and so reads values
+// only from the row groups that have an answer. An asker is the index of a row in the asked batch.
 type search struct {
 	reader
 	// sortKeys has the key of each asker.
@@ -159,8 +160,8 @@ func (q *search) readWanted(ctx context.Context, e *entry, wanted []keys.Wanted)
 	return keys.LookupAt(groups, wanted, q.visit)
 }
 
-// findInFile walks a file's keys beside the askers', which are in the same order.
-// It sets newest[i] where the file has a newer record for askers[i].
+// findInFile scans a file's keys for those of the askers, which are in key order. It sets newest[i] where the file has
+// a newer record for askers[i].
 func (q *search) findInFile(ctx context.Context, e *entry, askers []int, newest []foundRecord) error {
 	bounds, err := q.current.keyRange(e)
 	if err != nil {
@@ -177,7 +178,7 @@ func (q *search) findInFile(ctx context.Context, e *entry, askers []int, newest 
 	var stored []lake.SortKey
 	var firstPosition int64
 	for group := range file.RowGroups() {
-		for b, err := range file.readRecords(q.current.withKey(nil), []int{group}) {
+		for b, err := range file.readRecords(q.current.recordsWithKey(nil), []int{group}) {
 			if err != nil {
 				return err
 			}
@@ -189,7 +190,7 @@ func (q *search) findInFile(ctx context.Context, e *entry, askers []int, newest 
 					break // the key may be in the next batch
 				}
 				if found && (newest[next].file == nil || sequences[row] > newest[next].sequence) {
-					newest[next] = foundRecord{e, firstPosition + int64(row), sequences[row], removes(kinds[row])}
+					newest[next] = foundRecord{e, firstPosition + int64(row), sequences[row], removesRow(kinds[row])}
 				}
 			}
 			if next == end {
@@ -208,7 +209,7 @@ func (q *search) askersBetween(askers []int, first, last *lake.SortKey) (start, 
 	return start, max(start, end)
 }
 
-// findKey is a binary search of sorted keys.
+// findKey is a binary search. If the key is missing, position is that of the next greater key, or len(sorted).
 func findKey(sorted []lake.SortKey, key *lake.SortKey) (position int, found bool) {
 	return sort.Find(len(sorted), func(i int) int { return key.Compare(&sorted[i]) })
 }

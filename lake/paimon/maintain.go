@@ -34,11 +34,11 @@ func (s inlineSteps) Backlogged() bool {
 }
 
 func (s inlineSteps) StartCompaction(ctx context.Context) (background bool, err error) {
-	if err := s.w.table.followFiles(ctx); err != nil {
+	if err := s.w.table.refreshFiles(ctx); err != nil {
 		return false, err
 	}
 	s.w.startCompaction(ctx)
-	return s.w.inBackground(), nil
+	return s.w.compactsInBackground(), nil
 }
 
 func (s inlineSteps) CommitCompaction(ctx context.Context, wait bool) error {
@@ -47,7 +47,7 @@ func (s inlineSteps) CommitCompaction(ctx context.Context, wait bool) error {
 }
 
 func (s inlineSteps) ExpireSome(ctx context.Context) (more bool, err error) {
-	limit := s.w.expireAtATime
+	limit := s.w.expireLimit
 	report, err := s.w.expire(ctx, s.w.table.maintenance.Policy(), limit)
 	return int64(report.SnapshotsExpired) >= limit, err
 }
@@ -66,26 +66,26 @@ type pass struct {
 func (*pass) Inline() bool { return true }
 
 func (p *pass) Status(ctx context.Context) (maintain.Status, error) {
-	if err := p.refresh(ctx); err != nil || p.head == nil || p.latest == nil {
+	if err := p.refresh(ctx); err != nil || p.head == nil || p.latestSchema == nil {
 		return maintain.Status{}, p.wrap(err)
 	}
 	return maintain.Status{
 		Exists:    true,
-		Foreign:   p.latest.Options[createdOption] != "true",
+		Foreign:   p.latestSchema.Options[createdOption] != "true",
 		Lost:      p.lost,
-		WriteOnly: isWriteOnly(p.latest.Options),
+		WriteOnly: isWriteOnly(p.latestSchema.Options),
 	}, nil
 }
 
 // newPassWriter returns a writer without rows, for a step that needs the table's settings and files.
 func (p *pass) newPassWriter(ctx context.Context) (*writer, error) {
 	switch {
-	case p.head == nil || p.latest == nil:
+	case p.head == nil || p.latestSchema == nil:
 		return nil, lake.ErrDropped
 	case p.lost != nil:
 		return nil, fmt.Errorf("%w: %w", lake.ErrConflict, p.lost)
 	}
-	if err := p.followFiles(ctx); err != nil {
+	if err := p.refreshFiles(ctx); err != nil {
 		return nil, err
 	}
 	return p.newWriter(ctx, lake.Layout{})
@@ -115,7 +115,7 @@ func (p *pass) Expire(ctx context.Context) (lake.MaintenanceReport, error) {
 }
 
 func (p *pass) Explain(_ context.Context, err error) error {
-	// Another process expires snapshots without making a new one, so nothing tells its work from damage.
+	// Expiry by another process makes no new snapshot, so a file that it deleted cannot be told from a lost one.
 	if errors.Is(err, store.ErrNotFound) {
 		err = fmt.Errorf("%w: a file went during the pass, as when another process expires snapshots; try again: %w",
 			lake.ErrConflict, err)

@@ -85,8 +85,8 @@ func (e *entry) sameFile(other *entry) bool {
 		slices.Equal(e.File.ExtraFiles, other.File.ExtraFiles)
 }
 
-// deletions returns the entries that delete these files. They are whole copies, because readers cancel an entry
-// only by one that is exactly like it.
+// deletions returns the entries that delete these files. They are whole copies, because readers match a deletion to an
+// addition by more than the file's name.
 func deletions(entries []*entry) []*entry {
 	out := make([]*entry, len(entries))
 	for i, e := range entries {
@@ -159,7 +159,7 @@ type manifestStage struct {
 	err error
 }
 
-// add stages an encoded file under a new name, or keeps the error from encoding it.
+// add stages an encoded file under a new name. err is the error from encoding the file, and the first is kept in s.err.
 func (s *manifestStage) add(kind string, content []byte, err error) (name string, size int64) {
 	if s.err == nil {
 		s.err = err

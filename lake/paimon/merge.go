@@ -11,21 +11,21 @@ import (
 	"lakefeed/lake/datafile"
 )
 
-// A merge yields a batch once it has picked mergedRows records, or holds mergedBytes of input that it has passed.
+// A merge yields a batch once it has picked mergeBatchRows records, or holds mergeBatchBytes of consumed input.
 const (
-	mergedRows  = 16 << 10
-	mergedBytes = 8 << 20
+	mergeBatchRows  = 16 << 10
+	mergeBatchBytes = 8 << 20
 )
 
-// deletes says what a merge does with a key whose newest record is a delete.
-type deletes bool
+// deleteMode says what a merge does with a key whose newest record is a delete.
+type deleteMode bool
 
 const (
-	keepDeletes deletes = true
-	dropDeletes deletes = false
+	keepDeletes deleteMode = true
+	dropDeletes deleteMode = false
 )
 
-// run is files whose keys ascend from first to last: one of level 0, or all of a higher level.
+// run is files whose key ranges do not overlap: one file of level 0, or all of a bucket's files of a higher level.
 type run []*entry
 
 func (r run) level() int32 { return r[0].File.Level }
@@ -70,7 +70,7 @@ func (s *schema) sortByKey(files run) error {
 
 // merged yields the newest record of each key in a bucket's files, in key
 // order. For an append table it yields all rows, oldest first.
-func (r reader) merged(ctx context.Context, files []*entry, records *rows.Schema, mode deletes) datafile.Batches {
+func (r reader) merged(ctx context.Context, files []*entry, records *rows.Schema, mode deleteMode) datafile.Batches {
 	if !r.current.keyed() {
 		oldestFirst := func(a, b *entry) int { return cmp.Compare(a.File.MinSequence, b.File.MinSequence) }
 		return r.concatenated(ctx, slices.SortedFunc(slices.Values(files), oldestFirst), records)
@@ -83,7 +83,8 @@ func (r reader) merged(ctx context.Context, files []*entry, records *rows.Schema
 			defer stop()
 			m.heap = append(m.heap, &cursor{next: next})
 		}
-		// Opening a run is mostly waiting for the store. No file is read before its run is sorted.
+		// Opening a run is mostly waiting for the store, so the runs open in parallel. The iterators above are lazy, so
+		// they see the order that sortByKey gives their files.
 		err := inParallel(len(runs), func(i int) error {
 			if err := r.current.sortByKey(runs[i]); err != nil {
 				return err
@@ -115,7 +116,7 @@ type cursor struct {
 // before orders cursors by key, and those at one key newest first.
 func (c *cursor) before(other *cursor) bool {
 	order := c.keys[c.row].Compare(&other.keys[other.row])
-	return order < 0 || order == 0 && c.sequences[c.row] > other.sequences[other.row]
+	return order < 0 || (order == 0 && c.sequences[c.row] > other.sequences[other.row])
 }
 
 // load moves to the run's next batch.
@@ -149,7 +150,7 @@ type merger struct {
 }
 
 // drain merges the loaded cursors to their ends, or until yield returns false.
-func (m *merger) drain(mode deletes, yield func(rows.Batch) bool) error {
+func (m *merger) drain(mode deleteMode, yield func(rows.Batch) bool) error {
 	m.heap = slices.DeleteFunc(m.heap, (*cursor).ended)
 	for i := len(m.heap) - 1; i >= 0; i-- {
 		m.hold(m.heap[i])
@@ -161,7 +162,7 @@ func (m *merger) drain(mode deletes, yield func(rows.Batch) bool) error {
 		// The first record of each key is its newest.
 		if key := &c.keys[c.row]; first || key.Compare(&lastKey) != 0 {
 			lastKey = *key
-			if mode == keepDeletes || !removes(c.kinds[c.row]) {
+			if mode == keepDeletes || !removesRow(c.kinds[c.row]) {
 				m.picks = append(m.picks, rows.Ref{Batch: c.held, Row: int32(c.row)})
 			}
 		}
@@ -172,7 +173,7 @@ func (m *merger) drain(mode deletes, yield func(rows.Batch) bool) error {
 			}
 		}
 		m.siftDown(0)
-		due := len(m.picks) == mergedRows || m.passedBytes >= mergedBytes || len(m.heap) == 0
+		due := len(m.picks) == mergeBatchRows || m.passedBytes >= mergeBatchBytes || len(m.heap) == 0
 		if due && !m.flush(yield) {
 			break
 		}
@@ -197,6 +198,7 @@ func (m *merger) loadTop() error {
 	return nil
 }
 
+// hold adds a cursor's batch to m.held, and sets c.held to its index there.
 func (m *merger) hold(c *cursor) {
 	c.held = int32(len(m.held))
 	m.held = append(m.held, c.batch)

@@ -13,8 +13,9 @@ import (
 	"lakefeed/connectors/store"
 )
 
-// Offsets are stored twice. A snapshot's properties tie them to its rows, but other writers do not carry those on, and
-// may expire the snapshot. So a copy follows each commit, and until it is stored a pin holds expiry back.
+// Offsets are stored twice. A snapshot's properties tie them to its rows, but other writers do not copy properties to
+// their snapshots, and may expire ours. So each commit is followed by a copy at offsetsCopyPath. Until that is stored,
+// a pin (see pinPrefix) keeps the snapshot from expiring.
 const (
 	offsetsCopyPath = "lakefeed/offsets"
 
@@ -23,16 +24,16 @@ const (
 	commitsProperty = "lakefeed.commits"
 	orphansProperty = "lakefeed.orphans-removed-before"
 
-	// recentCommits bounds the length of progress.Commits.
-	recentCommits = 16
+	// maxCommitIDs bounds the length of progress.Commits.
+	maxCommitIDs = 16
 )
 
-// progress is what lakefeed's last commit recorded, and the content of the copy.
+// progress is what lakefeed's last commit recorded in its snapshot. It is also the content of offsetsCopyPath.
 type progress struct {
-	// Snapshot is that commit's id.
+	// Snapshot is the ID of that commit's snapshot.
 	Snapshot int64              `json:"snapshot"`
 	Offsets  checkpoint.Offsets `json:"offsets"`
-	// Commits holds the ids of the last moves that had no offsets, since nothing else shows that those have landed.
+	// Commits holds the IDs of the last moves that had no offsets, since nothing else shows that those have landed.
 	Commits []string `json:"commits"`
 	// OrphansBefore is the fence of maintain.Sweep, in Unix milliseconds.
 	OrphansBefore int64 `json:"orphansRemovedBefore,omitempty"`
@@ -44,7 +45,7 @@ func (p *progress) hasCommit(moveID string) bool { return slices.Contains(p.Comm
 func (p progress) after(move checkpoint.Move, offsets checkpoint.Offsets) progress {
 	p.Offsets = offsets
 	if len(move.To) == 0 {
-		dropped := max(0, len(p.Commits)+1-recentCommits)
+		dropped := max(0, len(p.Commits)+1-maxCommitIDs)
 		p.Commits = append(slices.Clone(p.Commits[dropped:]), move.ID)
 	}
 	return p
@@ -67,7 +68,8 @@ func progressOf(s *snapshot) (progress, error) {
 	return p, err
 }
 
-// readProgress finds the progress that belongs to a head, which may be nil. lost says why it found none to trust.
+// readProgress finds the progress that belongs to a head, which may be nil. It looks in the history, and then in the
+// copy. lost is as in lake.State: the table could be read, but its offsets are gone or do not match its rows.
 func (t *Table) readProgress(ctx context.Context, history []int64, head *snapshot) (p progress, lost, err error) {
 	own, err := t.lastOwnSnapshot(ctx, history, head)
 	if err != nil {
@@ -114,9 +116,10 @@ func (t *Table) lastOwnSnapshot(ctx context.Context, history []int64, head *snap
 	return s, nil
 }
 
-// checkNeverWritten is for a table without offsets, which are lost if it has files of lakefeed's all the same.
+// checkNeverWritten checks a table that has no offsets. If the table has data files of lakefeed's, its offsets are
+// lost. The check moves t.files to head.
 func (t *Table) checkNeverWritten(ctx context.Context, head *snapshot) (lost, err error) {
-	if err := t.files.follow(ctx, t.folder, head); err != nil {
+	if err := t.files.moveTo(ctx, t.folder, head); err != nil {
 		return nil, err
 	}
 	isOwnFile := func(e *entry) bool { return strings.Contains(e.File.Name, fileNameMarker) }
@@ -127,13 +130,13 @@ func (t *Table) checkNeverWritten(ctx context.Context, head *snapshot) (lost, er
 	return lost, nil
 }
 
-// isStray recognises a snapshot that a stalled writer stored under the id that had expired last. It leaves no gap, so
-// only the EARLIEST hint shows that it is no part of the history.
+// isStray reports whether s is a stray (see folder.history) under the ID that expired last. Such a stray leaves no gap,
+// so only the EARLIEST hint shows that it is no part of the history.
 func (t *Table) isStray(ctx context.Context, s *snapshot, history []int64) (bool, error) {
 	if s.ID != history[0] || len(history) == 1 {
 		return false, nil
 	}
 	hint, err := t.get(ctx, earliestHint)
 	earliest, _ := strconv.ParseInt(string(hint), 10, 64) // a missing or damaged hint is 0
-	return earliest == s.ID+1, unlessMissing(err)
+	return earliest == s.ID+1, ignoreNotFound(err)
 }

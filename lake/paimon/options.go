@@ -27,8 +27,8 @@ type settings struct {
 	// writeOnly leaves compaction and expiry to a separate job.
 	writeOnly bool
 
-	// A bucket is compacted once it has compactAt runs, and writing waits once it has more than waitAt.
-	compactAt, waitAt int64
+	// A bucket is compacted once it has compactionTrigger runs. Writing waits once it has more than stopTrigger.
+	compactionTrigger, stopTrigger int64
 	// topLevel is the level of a fully compacted bucket.
 	topLevel int64
 	// mergeManifestsAt is how many manifests, beyond those that the files need, make a commit merge them.
@@ -36,11 +36,11 @@ type settings struct {
 
 	// These say which snapshots stay, and how many one commit may expire.
 	retainMin, retainMax, retainMillis int64
-	expireAtATime                      int64
+	expireLimit                        int64
 }
 
-// inBackground reports whether writing may go on while a compaction is due.
-func (s *settings) inBackground() bool { return s.waitAt > s.compactAt }
+// compactsInBackground reports whether writing may go on while a compaction is due.
+func (s *settings) compactsInBackground() bool { return s.stopTrigger > s.compactionTrigger }
 
 // numberOption is an option with a numeric value.
 type numberOption struct {
@@ -54,7 +54,7 @@ type numberOption struct {
 
 var (
 	noUnits = map[string]int64{"": 1}
-	// A leading space stands for a number without a unit.
+	// Spellings are split at spaces, so a leading space adds the empty one: a number without a unit.
 	sizeUnits = unitTable(map[int64]string{
 		1:       " b bytes",
 		1 << 10: "k kb kibibytes",
@@ -87,13 +87,13 @@ func (s *settings) numberOptions() map[string]numberOption {
 	return map[string]numberOption{
 		"bucket":                            {&s.buckets, -1, -2, noUnits},
 		"target-file-size":                  {&s.fileBytes, 128 << 20, 1, sizeUnits},
-		"num-sorted-run.compaction-trigger": {&s.compactAt, 5, 2, noUnits},
-		"num-sorted-run.stop-trigger":       {&s.waitAt, 0, 1, noUnits},
+		"num-sorted-run.compaction-trigger": {&s.compactionTrigger, 5, 2, noUnits},
+		"num-sorted-run.stop-trigger":       {&s.stopTrigger, 0, 1, noUnits},
 		"num-levels":                        {&s.topLevel, 0, 2, noUnits},
 		"manifest.merge-min-count":          {&s.mergeManifestsAt, 30, 1, noUnits},
 		"snapshot.num-retained.min":         {&s.retainMin, 10, 1, noUnits},
 		"snapshot.num-retained.max":         {&s.retainMax, math.MaxInt32, 1, noUnits},
-		"snapshot.expire.limit":             {&s.expireAtATime, 50, 1, noUnits},
+		"snapshot.expire.limit":             {&s.expireLimit, 50, 1, noUnits},
 		timeRetainedOption:                  {&s.retainMillis, retainMillis, 0, timeUnits},
 	}
 }
@@ -136,6 +136,7 @@ var supportedValues = map[string][]string{
 	"partition.expiration-time":       nil,
 }
 
+// readSettings parses a table's options, and refuses those that lakefeed does not implement.
 func readSettings(options map[string]string) (s settings, err error) {
 	numbers := s.numberOptions()
 	for _, option := range numbers {
@@ -157,9 +158,10 @@ func readSettings(options map[string]string) (s settings, err error) {
 	}
 	s.changelog = strings.EqualFold(options["changelog-producer"], "input")
 	s.writeOnly = isWriteOnly(options)
-	// These two defaults depend on the compaction trigger, as in Paimon. So far topLevel has held the number of levels.
-	s.waitAt = max(cmp.Or(s.waitAt, s.compactAt+3), s.compactAt)
-	s.topLevel = cmp.Or(s.topLevel, s.compactAt+1) - 1
+	// These two defaults depend on the compaction trigger, as in Paimon. Up to here, topLevel holds the option
+	// num-levels.
+	s.stopTrigger = max(cmp.Or(s.stopTrigger, s.compactionTrigger+3), s.compactionTrigger)
+	s.topLevel = cmp.Or(s.topLevel, s.compactionTrigger+1) - 1
 	return s, nil
 }
 
@@ -190,7 +192,7 @@ func (o numberOption) parse(text string) error {
 	return nil
 }
 
-// settings says how to write the table, or why lakefeed cannot.
+// settings is readSettings for a writer: it also checks the number of buckets against the key, and the columns.
 func (s *schema) settings() (settings, error) {
 	set, err := readSettings(s.Options)
 	switch {
@@ -222,7 +224,7 @@ func newOptions(layout lake.Layout, keyed bool) map[string]string {
 	return options
 }
 
-// CheckLayout says why no Paimon table can have a layout.
+// CheckLayout refuses a layout that no Paimon table can have.
 func CheckLayout(layout lake.Layout) error {
 	for _, by := range layout.PartitionBy {
 		if by.Transform != lake.Identity {
@@ -247,7 +249,7 @@ func CheckLayout(layout lake.Layout) error {
 	return err
 }
 
-// checkLayout refuses a layout that an existing table does not have.
+// checkLayout refuses a layout that differs from that of the existing table with this schema.
 func (s *schema) checkLayout(layout lake.Layout) error {
 	has, err := s.settings()
 	if err != nil {

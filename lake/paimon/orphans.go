@@ -10,7 +10,7 @@ import (
 	"lakefeed/lake/maintain"
 )
 
-// Sweep implements maintain.Steps. Files are known by their names, as manifests know them.
+// Sweep implements maintain.Steps. A file's ID is its base name, which is all that a manifest records.
 func (p *pass) Sweep() maintain.Sweep {
 	search := &orphanSearch{table: p.Table, read: nameSet{}}
 	return maintain.Sweep{
@@ -19,7 +19,7 @@ func (p *pass) Sweep() maintain.Sweep {
 		UploadMark: fileNameMarker,
 		Identify: func(key string) (string, bool) {
 			name := path.Base(key)
-			// Pins carry the mark too, and are not listed anywhere.
+			// Pins have fileNameMarker in their names too, but no snapshot lists them, so they must be left out.
 			return name, strings.Contains(name, fileNameMarker) && !strings.HasPrefix(key, p.root+consumerPrefix)
 		},
 		Spare: search.spareListed,
@@ -27,13 +27,14 @@ func (p *pass) Sweep() maintain.Sweep {
 	}
 }
 
+// commitFence commits a snapshot that changes no files and raises progress.OrphansBefore.
 func (p *pass) commitFence(ctx context.Context, unixMillis int64) error {
 	w, err := p.newPassWriter(ctx)
 	if err != nil {
 		return err
 	}
 	build := func() (*change, error) {
-		if p.head == nil || p.latest == nil {
+		if p.head == nil || p.latestSchema == nil {
 			return nil, lake.ErrDropped
 		}
 		c := &change{progress: p.progress}
@@ -50,10 +51,11 @@ type orphanSearch struct {
 	read nameSet
 }
 
-// spareListed needs all of the head. Any other snapshot may expire while it is read.
+// spareListed removes from suspects every file that a snapshot or a tag lists. A missing file of the head is an error.
+// Any other snapshot may expire while it is read, so its missing files are skipped.
 func (o *orphanSearch) spareListed(ctx context.Context, suspects maintain.Suspects) error {
 	t := o.table
-	if t.head == nil || t.latest == nil {
+	if t.head == nil || t.latestSchema == nil {
 		return lake.ErrDropped
 	}
 	// The fence is kept with the offsets, so a table that has none cannot be swept.
@@ -75,7 +77,7 @@ func (o *orphanSearch) spareListed(ctx context.Context, suspects maintain.Suspec
 			if err == nil {
 				err = o.spareSnapshot(ctx, s, suspects)
 			}
-			if unlessMissing(err) != nil {
+			if ignoreNotFound(err) != nil {
 				return err
 			}
 		}
@@ -83,11 +85,11 @@ func (o *orphanSearch) spareListed(ctx context.Context, suspects maintain.Suspec
 	return nil
 }
 
-// spareSnapshot reads on past a missing file, and then reports it.
+// spareSnapshot removes a snapshot's files from suspects. It reads on past a missing file, and then returns that error.
 func (o *orphanSearch) spareSnapshot(ctx context.Context, s *snapshot, suspects maintain.Suspects) (missing error) {
 	for _, list := range s.lists() {
 		err := o.spareList(ctx, list, suspects)
-		if unlessMissing(err) != nil {
+		if ignoreNotFound(err) != nil {
 			return err
 		}
 		missing = errors.Join(missing, err)
@@ -95,7 +97,7 @@ func (o *orphanSearch) spareSnapshot(ctx context.Context, s *snapshot, suspects 
 	return missing
 }
 
-// spareList also reads on past a missing file.
+// spareList is spareSnapshot for one manifest list.
 func (o *orphanSearch) spareList(ctx context.Context, list string, suspects maintain.Suspects) (missing error) {
 	delete(suspects, list)
 	if o.read[list] {
@@ -111,7 +113,7 @@ func (o *orphanSearch) spareList(ctx context.Context, list string, suspects main
 			continue
 		}
 		entries, err := o.table.readEntries(ctx, []*manifest{m})
-		if unlessMissing(err) != nil {
+		if ignoreNotFound(err) != nil {
 			return err
 		}
 		for _, e := range entries {

@@ -10,12 +10,12 @@ import (
 
 // Partitions implements lake.Table.
 func (t *Table) Partitions(ctx context.Context) ([]lake.Partition, error) {
-	if err := t.followFiles(ctx); err != nil {
+	if err := t.refreshFiles(ctx); err != nil {
 		return nil, t.explain(ctx, err)
 	}
 	stored := lake.PartitionSet{}
 	for at := range t.files.buckets {
-		name, err := t.latest.partitionName(at.partition)
+		name, err := t.latestSchema.partitionName(at.partition)
 		if err != nil {
 			return nil, t.wrap(err)
 		}
@@ -33,7 +33,7 @@ func (w *writer) PartitionsOf(given rows.Batch) ([]lake.Partition, []int32, erro
 	if err != nil {
 		return nil, nil, w.table.wrap(err)
 	}
-	// A router of its own numbers only this batch's partitions.
+	// A new router numbers only this batch's partitions, unlike the table's.
 	var numbering router
 	positions := make([]int32, batch.Len)
 	for row, number := range numbering.route(w.schema, &batch) {
@@ -54,7 +54,7 @@ func (w *writer) ClearPartitions(partitions []lake.Partition) {
 	w.pending.cleared = lake.NewPartitionSet(partitions)
 }
 
-// removeCleared has the change remove the files of the cleared partitions.
+// removeCleared adds the files of the cleared partitions to c.removed, and makes c an overwrite if there are any.
 func (w *writer) removeCleared(c *change) error {
 	if len(w.pending.cleared) == 0 {
 		return nil

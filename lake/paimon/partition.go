@@ -59,9 +59,9 @@ func (s *schema) partitionText(t rows.Type, column arrow.Array) string {
 
 // isJavaSpace is Java's Character.isWhitespace.
 func isJavaSpace(r rune) bool {
-	isControlSpace := '\t' <= r && r <= '\r' || 0x1c <= r && r <= 0x1f
+	isControlSpace := ('\t' <= r && r <= '\r') || (0x1c <= r && r <= 0x1f)
 	isNonBreaking := r == 0xa0 || r == 0x2007 || r == 0x202f
-	return isControlSpace || unicode.Is(unicode.Z, r) && !isNonBreaking
+	return isControlSpace || (unicode.Is(unicode.Z, r) && !isNonBreaking)
 }
 
 // noPartition is the partition number of a row that does not say which partition it is in.

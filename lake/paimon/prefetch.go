@@ -5,11 +5,11 @@ import (
 	"lakefeed/lake/datafile"
 )
 
-// prefetchBatches are about one row group of a merge.
+// prefetchBatches is how many batches prefetch may run ahead: about one row group of a merge.
 const prefetchBatches = 3
 
-// prefetch makes the next batches on another goroutine while the caller encodes the last,
-// since a commit may be waiting for both.
+// prefetch reads batches ahead on another goroutine, so that merging and encoding overlap. A commit may be waiting for
+// both.
 func prefetch(batches datafile.Batches) datafile.Batches {
 	type result struct {
 		batch rows.Batch
@@ -29,7 +29,7 @@ func prefetch(batches datafile.Batches) datafile.Batches {
 			}
 		}()
 		wanted := true
-		// The loop outlasts the caller's interest, so that the goroutine has ended when it returns.
+		// The loop drains results even after yield has returned false, so that the goroutine ends before the iterator.
 		for r := range results {
 			if wanted && !yield(r.batch, r.err) {
 				wanted = false

@@ -16,7 +16,8 @@ import (
 	"lakefeed/lake/commit"
 )
 
-// commitUser names lakefeed in snapshots. Paimon wants a user's identifiers to grow, so ours are the snapshots' ids.
+// commitUser names lakefeed in snapshots. Paimon needs a user's commit identifiers to grow, so lakefeed uses the
+// snapshot IDs.
 const commitUser = "lakefeed"
 
 // change is what one snapshot does.
@@ -39,18 +40,19 @@ type candidate struct {
 	entries   []*entry
 	// pin, if not empty, is the path of a pin to store before the snapshot.
 	pin string
-	// mayBeListed is set by publishCandidate, unless the snapshot certainly did not land.
+	// mayBeListed says that the snapshot has landed or may have, so the files that it lists must not be deleted.
+	// publishCandidate sets it.
 	mayBeListed bool
 }
 
-// newCandidate encodes a change. The table's files must be its head's.
+// newCandidate encodes a change. The caller must have run refreshFiles.
 func (w *writer) newCandidate(c *change) (*candidate, error) {
 	t := w.table
 	next, err := t.nextSnapshot(c)
 	if err != nil {
 		return nil, err
 	}
-	staged := &manifestStage{schema: t.latest}
+	staged := &manifestStage{schema: t.latestSchema}
 	base := t.files.manifests
 	if len(base) >= int(w.mergeManifestsAt)+t.files.count()/entriesPerManifest {
 		base = staged.manifests(t.files.all())
@@ -66,18 +68,18 @@ func (w *writer) newCandidate(c *change) (*candidate, error) {
 	return &candidate{change: c, snapshot: next, staged: staged, manifests: manifests, entries: entries}, staged.err
 }
 
-// nextSnapshot returns the snapshot of a change, without its manifest lists.
+// nextSnapshot returns the snapshot of a change, without its manifest lists. It also sets c.progress.Snapshot.
 func (t *Table) nextSnapshot(c *change) (next *snapshot, err error) {
 	next = &snapshot{
 		Version:    3,
 		ID:         1,
-		SchemaID:   t.latest.ID,
+		SchemaID:   t.latestSchema.ID,
 		User:       commitUser,
 		Kind:       c.kind,
 		TimeMillis: time.Now().UnixMilli(),
 	}
 	if t.head != nil {
-		next.follow(t.head)
+		next.inheritFrom(t.head)
 	}
 	next.Identifier = next.ID
 	c.progress.Snapshot = next.ID
@@ -85,26 +87,26 @@ func (t *Table) nextSnapshot(c *change) (next *snapshot, err error) {
 	if err != nil {
 		return nil, err
 	}
-	next.count(c)
+	next.setCounts(c)
 	return next, nil
 }
 
-// follow carries over what a snapshot inherits from the one before it.
-func (s *snapshot) follow(previous *snapshot) {
+// inheritFrom gives s the next ID, and what else a snapshot takes from the one before it.
+func (s *snapshot) inheritFrom(previous *snapshot) {
 	s.ID = previous.ID + 1
 	s.IndexManifest = previous.IndexManifest
 	s.Watermark = previous.Watermark
 	s.NextRowID = previous.NextRowID
 	s.TotalRows = previous.TotalRows
-	// Time travel searches a history that must not run backwards, as it would after a host whose clock is ahead.
+	// Time travel needs times that never decrease, and the previous writer's clock may have been ahead.
 	s.TimeMillis = max(s.TimeMillis, previous.TimeMillis)
 	if s.SchemaID == previous.SchemaID {
 		s.Statistics = previous.Statistics
 	}
 }
 
-// count fills in a snapshot's counts. Paimon's own are of stored records, deletes included.
-func (s *snapshot) count(c *change) {
+// setCounts fills in a snapshot's record counts, which include delete records, and its summaryProperty.
+func (s *snapshot) setCounts(c *change) {
 	var added, deletes, removed int64
 	for _, e := range c.data {
 		added += e.File.Rows
@@ -125,7 +127,7 @@ func (s *snapshot) count(c *change) {
 	s.Properties[summaryProperty] = fmt.Sprint(added-deletes, removed+deletes, len(c.data))
 }
 
-// publishCandidate is the commit loop's Publish step. On success the handle is at the new snapshot.
+// publishCandidate is the commit loop's Publish step. On success, t's head, progress and files are the new snapshot's.
 func (t *Table) publishCandidate(ctx context.Context, c *candidate) error {
 	err := t.upload(ctx, c)
 	if err == nil {
@@ -166,8 +168,8 @@ func (f *folder) create(ctx context.Context, path string, content []byte) error 
 	return err
 }
 
-// publishSnapshot makes next the snapshot after base, which may be nil. After any error
-// but commit.ErrTaken it may still be, or become, part of the table.
+// publishSnapshot makes next the snapshot after base, which may be nil. After any error but commit.ErrTaken, next may
+// still be, or become, part of the table.
 func (f *folder) publishSnapshot(ctx context.Context, base, next *snapshot) (err error) {
 	next.text, err = json.Marshal(next)
 	if err != nil {
@@ -177,27 +179,27 @@ func (f *folder) publishSnapshot(ctx context.Context, base, next *snapshot) (err
 	if err := f.create(ctx, path, next.text); err != nil {
 		return err
 	}
-	// The number may have been free only because it had expired, or after a rollback. Then base is gone too.
+	// The ID may have been free only because its snapshot had expired or was rolled back. Then base is gone too.
 	if base != nil {
 		if stored, err := f.isStored(ctx, base); stored || err != nil {
 			return err
 		}
 	}
-	ids, err := f.numbered(ctx, snapshotPrefix)
+	ids, err := f.listIDs(ctx, snapshotPrefix)
 	switch {
 	case err != nil || slices.Equal(ids, []int64{next.ID}):
 		return err
 	case base == nil && len(ids) > 1 && ids[0] == next.ID && ids[1] == next.ID+1:
-		return commit.ErrUnconfirmed // it may be the first of a history that others have added to
+		return commit.ErrUnconfirmed // next may be the first of a history that others have added to
 	case base != nil && slices.Contains(ids, base.ID) && slices.Contains(ids, next.ID+1):
-		return commit.ErrUnconfirmed // others have built on it, so deleting it would cut their history
+		return commit.ErrUnconfirmed // others have built on next, so deleting it would cut their history
 	}
-	// The snapshot is a stray, which must not pass for a part of the history.
+	// next is a stray (see folder.history), which must not be taken for a part of the history.
 	return cmp.Or(f.remove(ctx, []string{path}), commit.ErrUnconfirmed)
 }
 
-// commitMaintenance commits a snapshot that changes no rows, as Paimon's compactions do. build returns the
-// snapshot's change on each attempt's head, or commit.ErrNoChange. published hears the outcome of each candidate.
+// commitMaintenance commits a snapshot that changes no rows, as Paimon's compactions do. build returns the snapshot's
+// change on each attempt's head, or commit.ErrNoChange. published is called with the outcome of each candidate.
 func (w *writer) commitMaintenance(
 	ctx context.Context, build func() (*change, error), published func(c *candidate, err error),
 ) error {
@@ -205,7 +207,7 @@ func (w *writer) commitMaintenance(
 	_, err := commit.Run(ctx, checkpoint.Move{}, commit.Steps[*candidate]{
 		Load: t.loadHead,
 		Build: func(ctx context.Context, _ checkpoint.Offsets) (*candidate, error) {
-			if err := t.followFiles(ctx); err != nil {
+			if err := t.refreshFiles(ctx); err != nil {
 				return nil, err
 			}
 			c, err := build()
@@ -221,7 +223,7 @@ func (w *writer) commitMaintenance(
 			return err
 		},
 	})
-	// The head has moved even if this commit failed. A failure of the hints comes first,
-	// because a pass goes on to expire snapshots after a conflict, which it may only do once they are written.
+	// The head may have moved even if this commit failed. An error from writeHints takes precedence, because after a
+	// conflict a pass goes on to expire snapshots, which is safe only once the hints are written.
 	return cmp.Or(t.writeHints(ctx), err)
 }

@@ -39,7 +39,7 @@ func (r reader) open(ctx context.Context, e *entry) (*storedFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Paimon's readers go by the names in the file's schema, so not every writer stores IDs.
+	// Paimon's readers match columns by the names in the file's schema, so not every writer stores field IDs.
 	file.MatchByName()
 	return &storedFile{Reader: file, schema: written}, nil
 }
@@ -73,7 +73,7 @@ func (f *storedFile) readRecords(records *rows.Schema, rowGroups []int) datafile
 	}
 }
 
-// storedColumns returns those of the wanted columns that the file has, with its names and types.
+// storedColumns returns those of the wanted columns that the file has, with the file's names and types.
 func (f *storedFile) storedColumns(wanted *rows.Schema) (*rows.Schema, error) {
 	stored := &rows.Schema{}
 	for _, column := range wanted.Fields {
@@ -133,22 +133,22 @@ func (t *Table) Scan(ctx context.Context, columns *rows.Schema) iter.Seq2[rows.B
 }
 
 func (t *Table) scan(ctx context.Context, columns *rows.Schema, yield func(rows.Batch, error) bool) error {
-	s := t.latest
+	s := t.latestSchema
 	if s == nil {
 		return nil
 	}
-	// The options that a writer must refuse change what the files mean.
+	// Some unsupported options change what the files mean, so a scan refuses them as a writer does.
 	if _, err := readSettings(s.Options); err != nil {
 		return err
 	}
 	if err := s.checkColumns(); err != nil {
 		return err
 	}
-	if err := t.followFiles(ctx); err != nil {
+	if err := t.refreshFiles(ctx); err != nil {
 		return err
 	}
 	r := reader{folder: t.folder, current: s}
-	records := s.withKey(s.storedIDs(columns))
+	records := s.recordsWithKey(s.storedIDs(columns))
 	for _, at := range sortedBuckets(t.files.buckets) {
 		if at.bucket < 0 {
 			continue // Paimon shows the rows of a postponed bucket only after it has compacted them

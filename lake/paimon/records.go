@@ -26,8 +26,9 @@ const (
 	deleteRecord = 3
 )
 
-// removes reports whether a record of this kind removes its key's row: a delete, or the old row of an update.
-func removes(kind int32) bool { return kind&1 != 0 }
+// removesRow reports whether a record of this kind removes its key's row: a delete, or the old row of an update. Those
+// are the odd kinds.
+func removesRow(kind int32) bool { return kind&1 != 0 }
 
 // recordsOf returns the schema of records with the given columns.
 func (s *schema) recordsOf(columns *rows.Schema) *rows.Schema {
@@ -37,8 +38,8 @@ func (s *schema) recordsOf(columns *rows.Schema) *rows.Schema {
 	return &rows.Schema{Fields: append([]rows.Field{sequenceField, kindField}, columns.Fields...)}
 }
 
-// withKey returns the schema of records with the sort key, and then those of the given columns that are not in it.
-func (s *schema) withKey(ids []int) *rows.Schema {
+// recordsWithKey returns the schema of records that have the sort key, and then the other columns among ids.
+func (s *schema) recordsWithKey(ids []int) *rows.Schema {
 	others := slices.DeleteFunc(slices.Clone(ids), func(id int) bool { return slices.Contains(s.sortKey, id) })
 	return s.recordsOf(s.stored.Project(slices.Concat(s.sortKey, others)))
 }

@@ -32,9 +32,10 @@ func (f *bufferedFile) flushAndFinish() error {
 	return f.Finish()
 }
 
-// writeMerged merges files into ones that end at fileBytes. After an error it still returns what may have been stored.
+// writeMerged merges files into new ones, and starts another whenever one reaches fileBytes. After an error it still
+// returns the files that may have been stored.
 func (r reader) writeMerged(
-	ctx context.Context, files []*entry, mode deletes, spec fileSpec, fileBytes int64,
+	ctx context.Context, files []*entry, mode deleteMode, spec fileSpec, fileBytes int64,
 ) (outputs []*entry, err error) {
 	var file *bufferedFile
 	defer func() {
@@ -51,9 +52,10 @@ func (r reader) writeMerged(
 			if err != nil {
 				return outputs, err
 			}
-			// An append table's records have no numbers, so its file keeps these. Other files measure their own.
-			file.entry.File.MinSequence = firstSequence(files)
-			file.entry.File.MaxSequence = lastSequence(files)
+			// An append table's records have no sequence numbers, so the file takes the range of the inputs. For a
+			// keyed table, openFile.describe replaces this range.
+			file.entry.File.MinSequence = minSequence(files)
+			file.entry.File.MaxSequence = maxSequence(files)
 			outputs = append(outputs, file.entry)
 		}
 		if err := file.group.Add(records); err != nil {

@@ -46,7 +46,7 @@ type schemaFile struct {
 // schema is one version of a table's schema. It never changes.
 type schema struct {
 	schemaFile
-	// stored has Paimon's types and IDs. This package works in those.
+	// stored has Paimon's types and field IDs, which this package uses internally.
 	stored *rows.Schema
 	// caller has the same fields as callers see them: with their types, and with IDs that count from 1.
 	caller *rows.Schema

@@ -22,7 +22,8 @@ func TestTypesThatPaimonLacksComeBack(t *testing.T) {
 	schema.Fields = append(schema.Fields, rows.Field{ID: 5, Name: "e", Type: times})
 	const key = `"b":-5,"c":"23:59:59.000001","d":"AP8="`
 	s.commitAs(schema, `{"a":"AAAAAAAAAAAAAAAAAAAAAQ==",`+key+`}`)
-	s.commitAs(s.load().latest.caller, `{"a":"AAAAAAAAAAAAAAAAAAAAAQ==",`+key+`,"e":[{"key":"k","value":"01:02:03"}]}`)
+	s.commitAs(s.load().latestSchema.caller,
+		`{"a":"AAAAAAAAAAAAAAAAAAAAAQ==",`+key+`,"e":[{"key":"k","value":"01:02:03"}]}`)
 	s.expect(`{"a":"00000000-0000-0000-0000-000000000001",` + key + `,"e":{"k":"01:02:03.000000"}}`)
 	equal(t, "schemas", len(s.paths(schemaPrefix)), 1)
 }
@@ -81,7 +82,7 @@ const narrowSchema = `{"version":3,"id":0,"highestFieldId":5,"primaryKeys":["a"]
 func TestNarrowColumnsTakeOnlyWhatFits(t *testing.T) {
 	s := newSite(t, nil)
 	s.put(numberedPath(schemaPrefix, 0), []byte(narrowSchema))
-	schema := s.load().latest.caller
+	schema := s.load().latestSchema.caller
 	row := `{"a":-128,"b":"1969-12-31T23:59:59.999000Z","c":"01:02:03.004000","d":{"e":[-300,null]}}`
 	s.commitAs(schema, row, `-{"a":1}`)
 	s.expect(row)

@@ -7,14 +7,15 @@ import (
 	"slices"
 )
 
-// sequenceHeadroom is how far renumbered files jump, so that the rival's next commit does not pass them again.
+// sequenceHeadroom is how far the numbers of renumbered files jump, so that the other writer's next commit does not
+// overtake them again.
 const sequenceHeadroom = 1 << 24
 
 // raiseSequenceNumbers makes the pending records newer than the stored ones.
 //
-// In Paimon the highest sequence number wins, not the last commit. So where another writer has added as high a number
-// to a bucket, the pending files of that bucket are written again with higher ones. The files that the commit removes,
-// which are whole buckets, do not count.
+// In Paimon the highest sequence number wins, not the last commit. So if a bucket has a stored number that is not below
+// all of its pending ones, its pending files are written again with higher numbers. removed holds the files that the
+// commit removes. Those are whole buckets, and are ignored.
 func (w *writer) raiseSequenceNumbers(ctx context.Context, removed []*entry) error {
 	if !w.schema.keyed() {
 		return nil
@@ -30,13 +31,13 @@ func (w *writer) raiseSequenceNumbers(ctx context.Context, removed []*entry) err
 		return err
 	}
 	for _, files := range stored {
-		w.sequence = max(w.sequence, lastSequence(files))
+		w.sequence = max(w.sequence, maxSequence(files))
 	}
 
 	pending := groupByBucket(w.pending.data)
 	var outranked []int
 	for i, e := range w.pending.data {
-		if firstSequence(pending[e.bucketID()]) <= lastSequence(stored[e.bucketID()]) {
+		if minSequence(pending[e.bucketID()]) <= maxSequence(stored[e.bucketID()]) {
 			outranked = append(outranked, i)
 		}
 	}

@@ -72,6 +72,7 @@ func (f *folder) readSnapshot(ctx context.Context, path string) (*snapshot, erro
 	return s, f.decodeError(path, err)
 }
 
+// snapshot reads the snapshot with this ID. Unlike schemas, snapshots are not cached.
 func (f *folder) snapshot(ctx context.Context, id int64) (*snapshot, error) {
 	s, err := f.readSnapshot(ctx, numberedPath(snapshotPrefix, id))
 	if err == nil && s.ID != id {
@@ -80,7 +81,7 @@ func (f *folder) snapshot(ctx context.Context, id int64) (*snapshot, error) {
 	return s, err
 }
 
-// readSnapshots reads several at a time. One that cannot be read is nil, and the error is the first of those.
+// readSnapshots reads snapshots in parallel. Each that cannot be read is nil, and the first error is returned.
 func (f *folder) readSnapshots(ctx context.Context, ids []int64) ([]*snapshot, error) {
 	snapshots := make([]*snapshot, len(ids))
 	err := inParallel(len(ids), func(i int) (err error) {
@@ -93,7 +94,7 @@ func (f *folder) readSnapshots(ctx context.Context, ids []int64) ([]*snapshot, e
 // history returns the ids of the newest snapshots, back to the first gap. A snapshot
 // below a gap is a stray: a stalled writer stored it under an id that had expired.
 func (f *folder) history(ctx context.Context) ([]int64, error) {
-	ids, err := f.numbered(ctx, snapshotPrefix)
+	ids, err := f.listIDs(ctx, snapshotPrefix)
 	for i := len(ids) - 1; i > 0; i-- {
 		if ids[i-1] != ids[i]-1 {
 			return ids[i:], err
@@ -106,7 +107,7 @@ func (f *folder) history(ctx context.Context) ([]int64, error) {
 // renaming can replace a snapshot.
 func (f *folder) isStored(ctx context.Context, s *snapshot) (bool, error) {
 	text, err := f.get(ctx, numberedPath(snapshotPrefix, s.ID))
-	return err == nil && bytes.Equal(text, s.text), unlessMissing(err)
+	return err == nil && bytes.Equal(text, s.text), ignoreNotFound(err)
 }
 
 // isNewest reports whether no snapshot follows s, which is nil for the state before the first.

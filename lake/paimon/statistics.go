@@ -14,7 +14,7 @@ import (
 	"lakefeed/lake"
 )
 
-// maxBoundBytes is the longest bound of a string that a manifest gets.
+// maxBoundBytes limits the length of a string's or a binary value's bounds in a manifest.
 const maxBoundBytes = 64
 
 // statistics holds the bounds of some columns as two BinaryRows, and their null counts. A null means unknown.

@@ -20,15 +20,16 @@ type Table struct {
 	*folder
 	shared
 
-	// latest is the newest schema, or nil if the table does not exist.
-	latest *schema
+	// latestSchema is the newest schema, or nil if the table does not exist.
+	latestSchema *schema
 	// head is the newest snapshot. It is nil until the table's first commit.
 	head *snapshot
-	// progress has the head's offsets, unless lost says why it cannot.
+	// progress has the head's offsets. If those are not known, lost says why.
 	progress progress
 	lost     error
-	// files are those of some snapshot, and followFiles brings them up to the head's when they are needed.
-	files  fileSet
+	// files may be those of an older snapshot than the head. refreshFiles updates them when they are needed.
+	files fileSet
+	// keys is nil until a writer needs it.
 	keys   *keyIndex
 	router router
 }
@@ -39,20 +40,20 @@ func (t *Table) Load(ctx context.Context) (lake.State, error) {
 		return lake.State{}, t.wrap(err)
 	}
 	state := lake.State{Offsets: t.progress.Offsets, Lost: t.lost}
-	if t.latest != nil {
-		state.Schema = t.latest.caller
+	if t.latestSchema != nil {
+		state.Schema = t.latestSchema.caller
 	}
 	return state, nil
 }
 
-// refresh brings the handle to the newest snapshot and the newest schema.
+// refresh updates t.head, t.progress and t.latestSchema from the store. It does not update t.files.
 func (t *Table) refresh(ctx context.Context) error {
 	before := t.head
 	return commit.ReadHead(ctx, func() error {
 		var schemaIDs []int64
 		var listing errgroup.Group
 		listing.Go(func() (err error) {
-			schemaIDs, err = t.numbered(ctx, schemaPrefix)
+			schemaIDs, err = t.listIDs(ctx, schemaPrefix)
 			return err
 		})
 		err := t.refreshHead(ctx)
@@ -61,7 +62,7 @@ func (t *Table) refresh(ctx context.Context) error {
 		}
 		// The schema must not be older than the snapshot, as it would be if both were written between the two reads.
 		if t.head != nil && !slices.Contains(schemaIDs, t.head.SchemaID) {
-			schemaIDs, err = t.numbered(ctx, schemaPrefix)
+			schemaIDs, err = t.listIDs(ctx, schemaPrefix)
 		}
 		if err != nil {
 			return err
@@ -70,16 +71,16 @@ func (t *Table) refresh(ctx context.Context) error {
 	})
 }
 
-// refreshSchema reads the last of the schemas. A table that was dropped and made again has other schemas under the
-// old ids, so an id alone is believed only if the table still has the same head.
+// refreshSchema sets t.latestSchema to the schema with the last of these IDs. A table that was dropped and made again
+// has other schemas under the old IDs, so a known ID is read again unless the head is the same.
 func (t *Table) refreshSchema(ctx context.Context, ids []int64, sameHead bool) error {
 	if len(ids) == 0 {
-		t.latest = nil
+		t.latestSchema = nil
 		t.schemas.Clear()
 		return t.closeIndex()
 	}
 	id := ids[len(ids)-1]
-	known := t.latest != nil && t.latest.ID == id
+	known := t.latestSchema != nil && t.latestSchema.ID == id
 	if known && sameHead {
 		return nil
 	}
@@ -87,13 +88,14 @@ func (t *Table) refreshSchema(ctx context.Context, ids []int64, sameHead bool) e
 	if err != nil {
 		return err
 	}
-	if !known || t.latest.TimeMillis != latest.TimeMillis {
+	if !known || t.latestSchema.TimeMillis != latest.TimeMillis {
 		t.schemas.Clear()
-		t.latest = latest
+		t.latestSchema = latest
 	}
 	return nil
 }
 
+// refreshHead is refresh without the schema. It needs no listing if the head is still the newest snapshot.
 func (t *Table) refreshHead(ctx context.Context) error {
 	if t.head != nil {
 		if newest, err := t.isNewest(ctx, t.head); newest || err != nil {
@@ -103,7 +105,7 @@ func (t *Table) refreshHead(ctx context.Context) error {
 	return commit.ReadHead(ctx, func() error { return t.readHead(ctx) })
 }
 
-// readHead goes by a listing. The hints are only for other engines.
+// readHead is one attempt of refreshHead. It finds the head by listing, because the LATEST hint may be out of date.
 func (t *Table) readHead(ctx context.Context) error {
 	history, err := t.history(ctx)
 	if err != nil {
@@ -133,14 +135,14 @@ func (t *Table) readHead(ctx context.Context) error {
 	return nil
 }
 
-// followFiles brings t.files to the head.
-func (t *Table) followFiles(ctx context.Context) error { return t.files.follow(ctx, t.folder, t.head) }
+// refreshFiles brings t.files to t.head. It does not look for a newer head.
+func (t *Table) refreshFiles(ctx context.Context) error { return t.files.moveTo(ctx, t.folder, t.head) }
 
 // Accepts implements lake.Table.
 func (t *Table) Accepts(_ context.Context, layout lake.Layout) error {
 	err := CheckLayout(layout)
-	if err == nil && t.latest != nil {
-		err = t.latest.checkLayout(layout)
+	if err == nil && t.latestSchema != nil {
+		err = t.latestSchema.checkLayout(layout)
 	}
 	return t.wrap(err)
 }
@@ -152,7 +154,7 @@ func (t *Table) Close() {
 
 func (t *Table) wrap(err error) error { return lake.WrapError(t.name, err) }
 
-// explain is wrap for work on the head. It turns a missing file into lake.ErrConflict if there is a newer
+// explain is wrap for errors from work on the head. It turns a missing file into lake.ErrConflict if there is a newer
 // snapshot, since the head may have expired, or pending files may have been removed as orphans.
 func (t *Table) explain(ctx context.Context, err error) error {
 	if !errors.Is(err, store.ErrNotFound) {

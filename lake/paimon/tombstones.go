@@ -13,7 +13,7 @@ import (
 
 // Paimon merges records only within a partition. Where the key does not decide the partition, a key that moves or
 // is deleted needs a tombstone, which is a delete record, in the partition where it was. The commit writes those,
-// since only then is it known what other writers have done to the key.
+// since only then is it known what other writers have done to the key. index.go tracks each key's partition.
 
 // keyMoves are the pending changes of a table whose keys can change their partition.
 type keyMoves struct {
@@ -87,7 +87,7 @@ func (w *writer) confirmKeyChanges(data []*entry) {
 	moves, index := &w.pending.moves, w.table.keys
 	moves.tombstones = additions{}
 	if index != nil && index.Confirm(&moves.changes) {
-		index.replace(nil, data)
+		index.markCovered(nil, data)
 	}
 }
 
@@ -110,10 +110,10 @@ func (a tombstoneKind) compare(b tombstoneKind) int {
 	}
 }
 
-// neededTombstones returns the rows of keyColumns whose key has a record in a partition where it does not end up.
-// The changes are applied, so each holds the partition that its key had before.
+// neededTombstones returns the rows of keyColumns whose key has a record in a partition where it does not end up. The
+// changes must be applied, which leaves in each entry the partition that its key had before.
 func (w *writer) neededTombstones(ctx context.Context) (map[tombstoneKind][]rows.Ref, error) {
-	// The index is asked for so many keys at a time, which keeps the buffer small.
+	// Asking the index for chunkKeys keys at a time keeps the buffers small.
 	const chunkKeys = 1024
 	needed := map[tombstoneKind][]rows.Ref{}
 	// stored has the rows whose keys had a partition before, and final has where each of those keys ends up.
@@ -123,7 +123,7 @@ func (w *writer) neededTombstones(ctx context.Context) (map[tombstoneKind][]rows
 		for start := 0; start < len(previous); start += chunkKeys {
 			final, stored = final[:0], stored[:0]
 			for row := start; row < min(start+chunkKeys, len(previous)); row++ {
-				if previous[row].File != 0 {
+				if previous[row].File != noPartition {
 					final = append(final, previous[row])
 					stored = append(stored, row)
 				}
@@ -133,7 +133,7 @@ func (w *writer) neededTombstones(ctx context.Context) (map[tombstoneKind][]rows
 			}
 			for i, row := range stored {
 				if final[i].File != previous[row].File {
-					kind := tombstoneKind{partition: previous[row].File, deleted: final[i].File == 0}
+					kind := tombstoneKind{partition: previous[row].File, deleted: final[i].File == noPartition}
 					needed[kind] = append(needed[kind], rows.Ref{Batch: int32(batch), Row: int32(row)})
 				}
 			}
@@ -142,8 +142,8 @@ func (w *writer) neededTombstones(ctx context.Context) (map[tombstoneKind][]rows
 	return needed, nil
 }
 
-// writeTombstones writes a delete record for each picked row of keyColumns. That of a moved key stays out of the
-// changelog, where a reader could meet it after the key's new row.
+// writeTombstones writes a delete record for each picked row of keyColumns. A moved key's tombstone stays out of the
+// changelog, where a reader could see it after the key's new row.
 func (w *writer) writeTombstones(ctx context.Context, kind tombstoneKind, picks []rows.Ref) error {
 	s, router, moves := w.schema, &w.table.router, &w.pending.moves
 	partitionValues, err := s.decodeRows(s.partition, []byte(router.partition(kind.partition)))

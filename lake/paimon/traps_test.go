@@ -154,7 +154,7 @@ func TestExpiryKeepsPromotedAndTaggedFiles(t *testing.T) {
 	s := newSite(t, keepOne)
 	s.commit(order(1, "", ""))
 	w := s.start().Writer.(*writer)
-	must(t, w.table.followFiles(t.Context()))
+	must(t, w.table.refreshFiles(t.Context()))
 	file := w.table.files.all()[0]
 	promoted := *file
 	promoted.File.Level = 3

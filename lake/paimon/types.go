@@ -69,7 +69,7 @@ func (t *dataType) member(name string) *dataType {
 	}
 }
 
-// The constants of memberID. Under maxFieldID, no two of its results collide.
+// The constants of memberID. Its results do not collide as long as field IDs are at most maxFieldID.
 const (
 	memberIDBase   = 536870911
 	memberIDStride = 1024

@@ -1,9 +1,13 @@
 // Package paimon keeps Apache Paimon tables in the layout of its file-system catalog: append tables, and primary-key
 // tables with fixed buckets.
 //
-// A keyed table's bucket is a log-structured merge tree. A run is a set of its files that are sorted by key and do not
-// overlap, and of two records of one key the higher sequence number wins. The head is the newest snapshot that a
-// handle has seen.
+// A snapshot names manifest lists, a list names manifests, and each entry of a manifest adds or deletes one data file.
+// The head is the newest snapshot that a Table has seen. Files are pending until their commit, and listed once a
+// snapshot refers to them.
+//
+// Each bucket of a primary-key table is a log-structured merge tree. A run is a set of its files that are sorted by key
+// and do not overlap. Of two records of one key, the one with the higher sequence number wins. A join merges pending
+// runs, and a compaction merges committed ones.
 //
 // Start at writer.go for how rows become files, at commit.go for how files become a snapshot, and at maintain.go for
 // compaction and expiry.
@@ -28,18 +32,18 @@ type Warehouse struct {
 // shared is what a warehouse's tables have in common.
 type shared struct {
 	maintenance *maintain.Controller
-	// joining lets one table join its pending runs at a time, so that memory does not grow with their number. It is
-	// apart from the budget for compaction, because a commit waits for its join.
-	joining semaphore
-	// joinedRunBytes is the constant of that name, but for tests.
-	joinedRunBytes int64
+	// joinLock lets only one table join its pending runs at a time, so that memory does not grow with the number of
+	// tables. Joins do not use the budget for compaction, because a commit waits for its join.
+	joinLock semaphore
+	// minJoinedRunBytes equals the constant of that name, unless a test changes it.
+	minJoinedRunBytes int64
 }
 
-// semaphore is a lock that a waiter can give up on.
+// semaphore is a lock whose waiters stop waiting when their context ends.
 type semaphore chan struct{}
 
-// take runs work while it holds the semaphore.
-func (s semaphore) take(ctx context.Context, work func() error) error {
+// with runs work while it holds the semaphore.
+func (s semaphore) with(ctx context.Context, work func() error) error {
 	select {
 	case s <- struct{}{}:
 		defer func() { <-s }()
@@ -52,9 +56,9 @@ func (s semaphore) take(ctx context.Context, work func() error) error {
 // NewWarehouse returns the warehouse at the store's root.
 func NewWarehouse(s store.Store) *Warehouse {
 	return &Warehouse{store: s, shared: shared{
-		maintenance:    maintain.NewController(),
-		joining:        make(semaphore, 1),
-		joinedRunBytes: joinedRunBytes,
+		maintenance:       maintain.NewController(),
+		joinLock:          make(semaphore, 1),
+		minJoinedRunBytes: minJoinedRunBytes,
 	}}
 }
 
@@ -78,7 +82,7 @@ func (w *Warehouse) Drop(ctx context.Context, name lake.Name) error {
 // List implements lake.Warehouse.
 func (w *Warehouse) List(ctx context.Context) ([]lake.Name, error) {
 	return lake.ListTables(ctx, w.store, databaseSuffix, func(name lake.Name) (bool, error) {
-		schemas, err := w.folder(name).numbered(ctx, schemaPrefix)
+		schemas, err := w.folder(name).listIDs(ctx, schemaPrefix)
 		return len(schemas) > 0, err
 	})
 }

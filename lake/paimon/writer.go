@@ -17,12 +17,12 @@ const (
 	columnBytes = 64
 )
 
-// writer implements lake.Writer. Rows go to level-0 files at once. The commit gives those higher
-// sequence numbers if other writers have added records meanwhile.
+// writer implements lake.Writer. Rows go to level-0 files at once. The commit rewrites those files with higher sequence
+// numbers if other writers have added records meanwhile.
 type writer struct {
 	table  *Table
 	layout lake.Layout
-	// schema is the one that rows are written in, and given the caller's form of it.
+	// schema is the schema that rows are written in. given is the caller's schema that useSchema last matched it to.
 	schema *schema
 	given  *rows.Schema
 	// unpublished are the schemas that this writer has made, oldest first, and that are not known to be stored.
@@ -47,11 +47,11 @@ type pending struct {
 
 	// open has an append table's unfinished files.
 	open datafile.OpenFiles[bucketID, *openFile]
-	// flush is a primary-key table's files that are still being written, or nil.
+	// flush is writing a primary-key table's files, or is nil.
 	flush *flush
 	// additions are the finished files, oldest first in each bucket.
 	additions
-	// join is merging some of the data files, and joined are those that earlier joins made.
+	// join is merging some of the data files, or is nil. joined are the data files that earlier joins made.
 	join   *join
 	joined []*entry
 	// moves is for a table whose keys can change their partition.
@@ -71,9 +71,9 @@ func (a *additions) add(more additions) {
 	a.changelog = append(a.changelog, more.changelog...)
 }
 
-// all returns one entry for each stored file.
+// all returns one entry for each stored file. A changelog-only run is in both lists, and is returned once.
 func (a *additions) all() []*entry {
-	return append(slices.DeleteFunc(slices.Clone(a.data), standsIn), a.changelog...)
+	return append(slices.DeleteFunc(slices.Clone(a.data), isChangelogOnly), a.changelog...)
 }
 
 // NewWriter implements lake.Table.
@@ -89,7 +89,7 @@ func (t *Table) newWriter(ctx context.Context, layout lake.Layout) (*writer, err
 	if err := t.Accepts(ctx, layout); err != nil {
 		return nil, err
 	}
-	w := &writer{table: t, layout: layout, schema: t.latest}
+	w := &writer{table: t, layout: layout, schema: t.latestSchema}
 	if w.schema != nil {
 		w.settings, _ = w.schema.settings() // Accepts has checked them
 	}
@@ -146,7 +146,8 @@ func (s *schema) toStored(given rows.Batch) (rows.Batch, error) {
 	return batch, nil
 }
 
-// useSchema makes a caller's schema the one that rows are written in. A file has one schema.
+// useSchema makes a caller's schema the one that rows are written in. A file has only one schema, so a change of schema
+// finishes the open files.
 func (w *writer) useSchema(given *rows.Schema) error {
 	if given == w.given {
 		return nil
@@ -170,19 +171,20 @@ func (w *writer) useSchema(given *rows.Schema) error {
 	return nil
 }
 
-// begin runs before the first rows of each commit. It learns the highest stored sequence number.
+// begin does nothing except before the first rows of a commit. Then it learns the highest stored sequence number, and
+// may start a compaction.
 func (w *writer) begin(ctx context.Context) error {
 	if !w.pending.began.IsZero() {
 		return nil
 	}
-	if err := w.table.followFiles(ctx); err != nil {
+	if err := w.table.refreshFiles(ctx); err != nil {
 		return err
 	}
 	for _, files := range w.table.files.buckets {
-		w.sequence = max(w.sequence, lastSequence(files))
+		w.sequence = max(w.sequence, maxSequence(files))
 	}
 	w.pending.began = time.Now()
-	if w.inBackground() {
+	if w.compactsInBackground() {
 		w.startCompaction(ctx)
 	}
 	return nil
