@@ -129,7 +129,7 @@ func (d *avroDecoder) readOptional(t *rows.Type, into *columns.Column) {
 	}
 }
 
-// readElements reads the members of one list or map. They come in runs, each after its count, until a count of 0.
+// readElements reads the members of one list or map. They come in blocks, each after its count, until a count of 0.
 func (d *avroDecoder) readElements(t *rows.Type, into *columns.Column) {
 	value := len(t.Fields) - 1
 	for !d.damaged {

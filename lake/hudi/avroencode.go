@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// Hudi 0.12 ignores the content version, and hudi-rs reads only this one.
+	// Hudi 0.12 ignores a block's content version, and hudi-rs reads only version 3.
 	avroContentVersion = 3
 	// Every value is a union ["null", T]. These are the numbers of its branches, in Avro's zigzag encoding.
 	nullBranch, valueBranch = 0, 2

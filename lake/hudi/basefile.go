@@ -15,11 +15,12 @@ import (
 const (
 	// rowGroupBytes is the size in memory of a base file's row groups.
 	rowGroupBytes = 16 << 20
-	// inflation is roughly how much larger rows are in memory than in files.
-	inflation = 4
+	// compressionRatio is roughly how many times larger rows are in memory than in files.
+	compressionRatio = 4
 )
 
-// stageBase merges sources into g's base file, within the warehouse's memory budget.
+// stageBase merges sources into a new base file for g, in the stage. It first waits for its share of the warehouse's
+// memory budget.
 func (w *writer) stageBase(g *group, sources []source) (base block, err error) {
 	err = w.table.maintenance.WithShare(w.pending.stage.ctx, w.mergeMemory(g.groupID), func() (err error) {
 		base, err = w.mergeIntoStage(g, sources)
@@ -28,20 +29,20 @@ func (w *writer) stageBase(g *group, sources []source) (base block, err error) {
 	return base, err
 }
 
-// mergeMemory estimates what the merge of a group holds: all its rows, up to two row groups.
+// mergeMemory estimates the memory that merging a file group takes: all its rows, but at most two Parquet row groups.
 func (w *writer) mergeMemory(id groupID) int64 {
 	var stored int64
-	if g := w.committed(id); g != nil {
-		_, logBytes := g.logged()
+	if g := w.committedSlice(id); g != nil {
+		_, logBytes := g.logSize()
 		stored = g.Base.Size + logBytes
 	}
 	if p := w.pending.groups[id]; p != nil {
 		stored += p.size
 	}
-	return min(inflation*stored, 2*rowGroupBytes)
+	return min(compressionRatio*stored, 2*rowGroupBytes)
 }
 
-// mergeIntoStage writes the base file. Rows keep their commit time, and tombstones go.
+// mergeIntoStage is stageBase without the wait. Rows keep their commit time, and tombstones are dropped.
 func (w *writer) mergeIntoStage(g *group, sources []source) (base block, err error) {
 	// Spark refuses a file with a date before 1582 unless its footer names the calendar.
 	footer := external.ProlepticMetadata()
@@ -79,18 +80,18 @@ func addDecimalForms(forms map[int]parquet.Form, fields []rows.Field) {
 	}
 }
 
-// mergeRowGroups calls write with the batches of each row group.
+// mergeRowGroups merges sources, and calls write with the batches of each Parquet row group.
 func (w *writer) mergeRowGroups(g *group, sources []source, write func([]rows.Batch) error) error {
 	buffer := datafile.RowGroupBuffer{Limit: rowGroupBytes, Write: write}
 	columns := without(w.storedSchema.change, partitionPathID, fileNameID)
-	for seen, err := range latest(sources, columns, len(w.schema.Key) > 0) {
+	for merged, err := range mergeSources(sources, columns, len(w.schema.Key) > 0) {
 		if err != nil {
 			return err
 		}
-		if len(seen.live) == 0 {
+		if len(merged.live) == 0 {
 			continue
 		}
-		if err := buffer.Add(w.baseRows(g, seen.liveRows())); err != nil {
+		if err := buffer.Add(w.baseRows(g, merged.liveRows())); err != nil {
 			return err
 		}
 	}

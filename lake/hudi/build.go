@@ -11,12 +11,13 @@ import (
 	"lakefeed/lake"
 )
 
-// lineageLength is how many commits later a writer can still tell whether its own landed.
+// lineageLength bounds record.Lineage. For that many commits, a writer can still tell whether its own landed.
 const lineageLength = 200
 
-// builder makes the record of the pending changes, and stages the base and log files that it lists.
+// builder makes the record of the pending changes, and stages the base and log files that the record lists.
 type builder struct {
 	*writer
+	// view reads the files of the parent record.
 	view *view
 	next *record
 	// instant is the commit's entry in the timeline.
@@ -25,11 +26,11 @@ type builder struct {
 	stats map[string][]writeStat
 }
 
-// build returns the record that follows the writer's base. All that it refers to is in the stored stage.
+// build returns the record that follows w.parent. When it returns, the record's new files are stored in the stage.
 func (w *writer) build(ctx context.Context, offsets checkpoint.Offsets) (*record, error) {
 	now := time.Now()
 	b := w.newBuilder(ctx, offsets)
-	if err := b.addGroups(w.toRewrite(b.view, now)); err != nil {
+	if err := b.addGroups(w.planRewrites(b.view, now)); err != nil {
 		return nil, err
 	}
 	if err := w.pending.stage.flush(); err != nil {
@@ -42,7 +43,7 @@ func (w *writer) build(ctx context.Context, offsets checkpoint.Offsets) (*record
 	publication.Partitions = b.newPartitions()
 	b.instant.Files = int64(len(publication.Files))
 	b.instant.Decided = time.Now().UTC().Truncate(time.Millisecond)
-	timeline := slices.Concat(w.base.Timeline, []instant{b.instant})
+	timeline := slices.Concat(w.parent.Timeline, []instant{b.instant})
 	b.next.Timeline, publication.Expired = w.expireInstants(timeline, now)
 	var err error
 	publication.Metadata, err = commitMetadata(b.instant.Operation, b.stats, w.storedSchema, offsets)
@@ -51,21 +52,21 @@ func (w *writer) build(ctx context.Context, offsets checkpoint.Offsets) (*record
 
 func (w *writer) newBuilder(ctx context.Context, offsets checkpoint.Offsets) *builder {
 	p := &w.pending
-	ancestors := w.base.Lineage[max(0, len(w.base.Lineage)-lineageLength+1):]
+	ancestors := w.parent.Lineage[max(0, len(w.parent.Lineage)-lineageLength+1):]
 	return &builder{
 		writer: w,
-		view:   w.table.view(ctx, w.base),
+		view:   w.table.view(ctx, w.parent),
 		stats:  map[string][]writeStat{},
 		instant: instant{
 			Time:        p.instant,
 			Operation:   w.operation(),
 			Puts:        p.puts,
 			Deletes:     p.deletes,
-			KeptOffsets: maps.Equal(offsets, w.base.Offsets),
+			KeptOffsets: maps.Equal(offsets, w.parent.Offsets),
 		},
 		next: &record{
 			Format:  recordFormat,
-			Number:  w.base.Number + 1,
+			Number:  w.parent.Number + 1,
 			Lineage: slices.Concat(ancestors, []string{p.id}),
 			Spec:    *w.spec,
 			Schema:  lake.SchemaJSON{Schema: w.schema},
@@ -74,10 +75,10 @@ func (w *writer) newBuilder(ctx context.Context, offsets checkpoint.Offsets) *bu
 	}
 }
 
-// addGroups adds every group to the record. rewrite has them all, and says of each whether it gets a new base file.
+// addGroups adds every file group to the record. rewrite is the result of planRewrites.
 func (b *builder) addGroups(rewrite map[groupID]bool) error {
 	ids := slices.SortedFunc(maps.Keys(rewrite), groupID.compare)
-	// Logs come first, so that they are stored while the base files are merged.
+	// Logs come first, so that their upload overlaps with merging the base files.
 	for _, newBase := range []bool{false, true} {
 		for _, id := range ids {
 			if id == noGroup || rewrite[id] != newBase {
@@ -119,7 +120,8 @@ func (b *builder) addGroup(id groupID, newBase bool) (err error) {
 	return b.pending.stage.sendEarly()
 }
 
-// addBase starts a new slice. A group that is emptied needs one too, or readers would go on with the last.
+// addBase starts a new slice with a new base file. A group that is emptied needs one too, or readers would keep reading
+// its previous slice.
 func (b *builder) addBase(id groupID) error {
 	g := group{groupID: id, Instant: b.instant.Time}
 	old := b.groups[id]
@@ -132,7 +134,7 @@ func (b *builder) addBase(id groupID) error {
 		g.FileID = b.pending.groups[id].fileID
 	}
 	staged, err := b.stageBase(&g, b.sources(b.view, id))
-	if err != nil || old == nil && staged.Rows == 0 {
+	if err != nil || (old == nil && staged.Rows == 0) {
 		return err
 	}
 	g.Base = block{span: span{Size: staged.Size}, Rows: staged.Rows}
@@ -153,7 +155,7 @@ func (b *builder) addLog(id groupID) error {
 	}
 	var blocks []block
 	for _, piece := range b.pending.groups[id].pieces {
-		staged, err := b.logBlock(id, piece)
+		staged, err := b.stageLogBlock(id, piece)
 		if err != nil {
 			return err
 		}
@@ -166,7 +168,7 @@ func (b *builder) addLog(id groupID) error {
 		stat.NumWrites += staged.Rows
 		stat.FileSizeInBytes = inFile.Offset + inFile.Size + int64(len(after))
 	}
-	// The base record shares the slice of logs, and must not change.
+	// g.Logs shares its array with the parent record, which must not change.
 	g.Logs = append(slices.Clip(g.Logs), blocks)
 	b.next.Publication.LogSchema = b.storedSchema.avro
 	b.add(&g, file, stat)
@@ -179,9 +181,9 @@ func (b *builder) add(g *group, file stagedFile, stat writeStat) {
 		for _, piece := range p.pieces {
 			stat.NumDeletes += piece.deletes
 		}
-		// An upsert does not learn whether its key had a row.
+		// An upsert does not learn whether its key had a row, so all puts to an existing group count as updates.
 		puts := p.rows - stat.NumDeletes
-		if len(b.schema.Key) > 0 && b.committed(g.groupID) != nil {
+		if len(b.schema.Key) > 0 && b.committedSlice(g.groupID) != nil {
 			stat.NumUpdateWrites = puts
 		} else {
 			stat.NumInserts = puts
@@ -196,10 +198,10 @@ func (b *builder) add(g *group, file stagedFile, stat writeStat) {
 	b.next.Publication.Files = append(b.next.Publication.Files, file)
 }
 
-// newPartitions returns the partitions that the base record does not have.
+// newPartitions returns the partitions that the parent record does not have.
 func (b *builder) newPartitions() (partitions []string) {
 	known := map[string]bool{}
-	for _, g := range b.base.Groups {
+	for _, g := range b.parent.Groups {
 		known[g.Partition] = true
 	}
 	for _, g := range b.next.Groups {

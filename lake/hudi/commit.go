@@ -48,12 +48,14 @@ func (w *writer) commit(ctx context.Context, move checkpoint.Move) error {
 type recordCommit struct {
 	*writer
 	move checkpoint.Move
-	// offered is the record that has landed or still may. It is nil once another writer has taken its number.
+	// offered is the record that offer has tried to store, and that has landed or still may. It is nil before the first
+	// offer, and once another writer has taken the record's number.
 	offered *record
-	// stored is set if the store has confirmed the last request for it.
+	// stored is set if the last put-if-absent of offered succeeded.
 	stored bool
 }
 
+// load is the commit loop's Load step. Before a new record is built, it publishes the head if its writer has not.
 func (c *recordCommit) load(ctx context.Context) (commit.Head, error) {
 	t := c.table
 	if err := t.refresh(ctx); err != nil {
@@ -70,7 +72,8 @@ func (c *recordCommit) load(ctx context.Context) (commit.Head, error) {
 	return commit.Head{Offsets: t.head.Offsets}, err
 }
 
-// checkOffer looks for the offered record in the head, and withdraws it if it has lost.
+// checkOffer reports whether the offered record has landed. If another record has taken its number, it clears
+// c.offered, so that the next attempt builds a new one.
 func (c *recordCommit) checkOffer(ctx context.Context) (landed bool, err error) {
 	head := c.table.head
 	later := head.Number - c.offered.Number
@@ -82,9 +85,11 @@ func (c *recordCommit) checkOffer(ctx context.Context) (landed bool, err error) 
 	case later >= 0:
 		c.offered = nil
 		c.pending.offered = false
-		// The record may have been stored under a number that had been pruned.
+		// The losing record may still have been stored, under a number that pruning had freed. Pruning again deletes
+		// it.
 		return false, c.table.pruneRecords(ctx)
 	case c.stored:
+		// The record was stored, and yet the head is older.
 		return false, lake.ErrDropped
 	}
 	return false, nil
@@ -95,7 +100,7 @@ func (c *recordCommit) build(ctx context.Context, offsets checkpoint.Offsets) (*
 		return c.offered, nil
 	}
 	var next *record
-	err := c.follow(ctx)
+	err := c.rebase(ctx)
 	if err == nil {
 		next, err = c.writer.build(ctx, offsets)
 	}
@@ -109,8 +114,9 @@ func (c *recordCommit) build(ctx context.Context, offsets checkpoint.Offsets) (*
 	return next, nil
 }
 
-// offer is the commit loop's Publish step. Storing the record does not prove that it
-// counts, because a number that was pruned can be taken a second time.
+// offer is the commit loop's Publish step: it stores the record, and leaves the copying of files to Table.publish. A
+// successful put does not prove that the record has landed, because a pruned number can be taken a second time. So
+// offer also checks that the record is the newest.
 func (c *recordCommit) offer(ctx context.Context, next *record) error {
 	t := c.table
 	content, err := next.encode()
@@ -138,7 +144,8 @@ func (c *recordCommit) offer(ctx context.Context, next *record) error {
 	return nil
 }
 
-// asConflict turns a missing file into lake.ErrConflict, if later commits may have deleted it.
+// asConflict turns a missing file into lake.ErrConflict, if later commits may have deleted it. To find out, it
+// refreshes the table's head.
 func (w *writer) asConflict(ctx context.Context, err error) error {
 	if !errors.Is(err, store.ErrNotFound) {
 		return err
@@ -146,7 +153,7 @@ func (w *writer) asConflict(ctx context.Context, err error) error {
 	if loadErr := w.table.refreshHead(ctx); loadErr != nil {
 		return loadErr
 	}
-	if w.table.head.id() != w.base.id() {
+	if w.table.head.id() != w.parent.id() {
 		return fmt.Errorf("%w: %w", lake.ErrConflict, err)
 	}
 	return err

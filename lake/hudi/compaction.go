@@ -7,25 +7,25 @@ import (
 )
 
 const (
-	// Logs are due for compaction once they have half as many rows as their base file, within these bounds.
-	// The upper one limits the keys that a merge, here or in a reader, must remember.
+	// Logs are due for compaction once they have half as many rows as their base file, within these bounds. The upper
+	// bound limits the keys that a merge, here or in a reader, must remember.
 	minLogRows = 20_000
 	maxLogRows = 1_000_000
-	// They are also due at one file for each bytesPerLog of the base file, within these bounds.
+	// Logs are also due above one log file for each bytesPerLog of the base file, within these bounds.
 	minLogs     = 10
 	maxLogs     = 100
 	bytesPerLog = 1 << 20
-	// They are also due after maxLogAge, so that read-optimized queries catch up.
+	// Logs are also due once their base file is maxLogAge old, so that read-optimized queries catch up.
 	maxLogAge = time.Hour
 )
 
-// toRewrite returns every group of the table after this commit, and whether it gets a new base file.
-// Some must have one. Among the others, package maintain chooses.
-func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
+// planRewrites returns every group that the table has after this commit, and whether it gets a new base file. Some
+// groups must get one. Among the others, maintain.Choose decides. v is the view of w.parent.
+func (w *writer) planRewrites(v *view, now time.Time) map[groupID]bool {
 	rewrite := map[groupID]bool{}
 	for id := range w.pending.groups {
-		// hudi-rs can miss a group that has only logs.
-		rewrite[id] = w.spec.Type == CopyOnWrite || w.committed(id) == nil
+		// A new group starts with a base file, because hudi-rs can miss a group that has only logs.
+		rewrite[id] = w.spec.Type == CopyOnWrite || w.committedSlice(id) == nil
 	}
 
 	schemaChanged := v.storedSchema != nil && !w.storedSchema.extends(v.storedSchema)
@@ -33,7 +33,7 @@ func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
 	var candidates []maintain.Candidate[groupID]
 	for id, g := range w.groups {
 		logs := w.logsAfterCommit(g)
-		emptied := w.committed(id) == nil && g.rows() > 0
+		emptied := w.committedSlice(id) == nil && g.rows() > 0
 		rewrite[id] = rewrite[id] || schemaChanged || emptied || logs.overLimit()
 		if rewrite[id] {
 			continue
@@ -61,7 +61,7 @@ func (w *writer) toRewrite(v *view, now time.Time) map[groupID]bool {
 type logTotals struct{ files, rows int64 }
 
 func (w *writer) logsAfterCommit(g *group) logTotals {
-	rows, _ := g.logged()
+	rows, _ := g.logSize()
 	logs := logTotals{files: int64(len(g.Logs)), rows: rows}
 	if p := w.pending.groups[g.groupID]; p != nil {
 		logs.files++
@@ -77,6 +77,6 @@ func (l logTotals) urgency(base block) float64 {
 	return max(float64(l.rows)/float64(allowedRows), float64(l.files)/float64(allowedFiles+1))
 }
 
-// overLimit reports whether logs must be merged at once, even if maintenance is not enabled.
-// Each commit's record lists them all, and a merge holds all their keys.
+// overLimit reports whether logs must be merged at once, even if maintenance is not enabled. The limits exist because
+// each commit's record lists all logs, and a merge holds all their keys.
 func (l logTotals) overLimit() bool { return l.rows >= 2*maxLogRows || l.files > 2*maxLogs }

@@ -20,12 +20,12 @@ func (t *Table) checkOnlyWriter(ctx context.Context) error {
 		ownInstants[t.head.Spec.instantName(i.Time)] = true
 	}
 	const remedy = "lakefeed must be a Hudi table's only writer, so mirror into a new table"
-	for _, name := range t.listed {
+	for _, name := range t.timelineNames {
 		if name == metadataTableFolder {
 			return fmt.Errorf(
 				"another engine has given it a metadata table, which lakefeed does not keep up to date; %s", remedy)
 		}
-		if at, action, ok := splitInstantName(name); ok && !ownInstants[name] && !t.head.trimmed(name) {
+		if at, action, ok := splitInstantName(name); ok && !ownInstants[name] && !t.head.hasExpired(name) {
 			return fmt.Errorf(
 				"its timeline has another engine's %s at %s, which lakefeed cannot follow; %s", action, at, remedy)
 		}
@@ -35,7 +35,7 @@ func (t *Table) checkOnlyWriter(ctx context.Context) error {
 
 // checkNoTable refuses a folder that has a Hudi table but no commit records, and says why.
 func (t *Table) checkNoTable(ctx context.Context) error {
-	if !slices.Contains(t.listed, propertiesName) {
+	if !slices.Contains(t.timelineNames, propertiesName) {
 		return nil
 	}
 	text, err := t.store.Get(ctx, t.root+timelineFolder+propertiesName)
@@ -47,7 +47,7 @@ func (t *Table) checkNoTable(ctx context.Context) error {
 		return fmt.Errorf("it holds rows that lakefeed wrote, but no offsets: %s was emptied; "+
 			"restore it, or mirror into a new table", t.store.URL(t.root+recordFolder))
 	}
-	features := unsupportedFeatures(properties, slices.Contains(t.listed, metadataTableFolder))
+	features := unsupportedFeatures(properties, slices.Contains(t.timelineNames, metadataTableFolder))
 	return fmt.Errorf("it is a Hudi table with features that lakefeed does not implement: %s; choose another table",
 		strings.Join(features, ", "))
 }

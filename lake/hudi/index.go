@@ -19,6 +19,7 @@ type partitionIndex struct{ *keys.Tracker[*coverage] }
 
 // coverage is the file slices that the index reflects. It implements keys.Coverage.
 type coverage struct {
+	// slices has the covered file slice of each group.
 	slices map[groupID]*group
 	// groups and numbers are each other's inverse. When another writer replaces a group's slice,
 	// the group gets a new number, which makes all its entries stale.
@@ -55,8 +56,8 @@ func (t *Table) closeIndex() error {
 	return t.index.Close()
 }
 
-// useIndex makes the table's index reflect the writer's base and its pending changes, and returns the coverage.
-// Unlike the other formats, Hudi applies changes as they are written, since a row's tombstone is staged with it.
+// useIndex makes the table's index reflect w.parent and the pending changes, and returns the coverage. Unlike the other
+// formats, Hudi applies changes as they are written, since a moved row's tombstone is staged with the row.
 func (w *writer) useIndex(ctx context.Context) (*coverage, error) {
 	t := w.table
 	if t.index == nil {
@@ -75,13 +76,14 @@ func (w *writer) useIndex(ctx context.Context) (*coverage, error) {
 	return covered, nil
 }
 
+// updateIndex brings the index to w.parent, or empties it if the writer truncates the table.
 func (w *writer) updateIndex(ctx context.Context) error {
 	index := w.table.index
 	if w.pending.truncate {
 		return index.Reset(ctx)
 	}
 	return index.Update(ctx, func(covered *coverage, live *keys.LiveIndex) error {
-		return covered.follow(ctx, live, w.table.view(ctx, w.base), w.groups)
+		return covered.update(ctx, live, w.table.view(ctx, w.parent), w.groups)
 	})
 }
 
@@ -93,7 +95,7 @@ func (w *writer) rollBackKeyChanges() {
 	}
 }
 
-// confirmKeyChanges records that the pending changes were committed in this record.
+// confirmKeyChanges keeps the pending changes in the key index, since the given record has committed them.
 func (w *writer) confirmKeyChanges(committed *record) {
 	changes, index := w.pending.keyChanges, w.table.index
 	w.pending.keyChanges = nil
@@ -105,15 +107,15 @@ func (w *writer) confirmKeyChanges(committed *record) {
 	covered, loaded := index.Coverage()
 	switch {
 	case len(w.pending.cleared) > 0:
-		// The index has the keys of the cleared partitions, so it is built again.
+		// The index still has the keys of the cleared partitions, so it is closed, to be built again when needed.
 		_ = index.Close() // the commit has landed, and the index is only derived from it
 	case inIndex && loaded:
 		covered.slices = committed.groupsByID()
 	}
 }
 
-// follow brings the index to the groups of a view. Of a slice that is covered, it reads only the new logs.
-func (c *coverage) follow(ctx context.Context, index *keys.LiveIndex, v *view, groups map[groupID]*group) error {
+// update brings the index and the coverage to the groups of a view. Of a covered slice, it reads only the new logs.
+func (c *coverage) update(ctx context.Context, index *keys.LiveIndex, v *view, groups map[groupID]*group) error {
 	stale := c.dropReplaced(groups)
 	if stale > 0 {
 		if err := index.MarkStale(ctx, stale); err != nil {
@@ -132,8 +134,8 @@ func (c *coverage) follow(ctx context.Context, index *keys.LiveIndex, v *view, g
 	return nil
 }
 
-// dropReplaced stops covering the slices that are not among the groups' newest.
-// It returns how many entries that makes stale, at most.
+// dropReplaced stops covering each slice that is no longer its group's newest. It returns an upper bound on the index
+// entries that become stale.
 func (c *coverage) dropReplaced(groups map[groupID]*group) (stale int64) {
 	kept := make(map[groupID]*group, len(c.slices))
 	for id, old := range c.slices {
@@ -143,17 +145,18 @@ func (c *coverage) dropReplaced(groups map[groupID]*group) (stale int64) {
 		}
 		delete(c.groups, c.numbers[id])
 		delete(c.numbers, id)
-		loggedRows, _ := old.logged()
+		loggedRows, _ := old.logSize()
 		stale += old.Base.Rows + loggedRows
 	}
 	c.slices = kept
 	return stale
 }
 
-// addKeys enters the last change of each key in some blocks of one group.
+// addKeys updates the index from the last change of each key in some blocks of one group. A tombstone removes its key
+// only if the index has it in this group, since the key may have moved to another.
 func addKeys(ctx context.Context, index *keys.LiveIndex, sources []source, here keys.Location) error {
 	var puts, deletes []keys.Entry
-	for merged, err := range latest(sources, readSchema(&rows.Schema{}), true) {
+	for merged, err := range mergeSources(sources, columnsToRead(&rows.Schema{}), true) {
 		if err != nil {
 			return err
 		}
@@ -184,8 +187,8 @@ func (w *writer) indexEntries(ctx context.Context, l *locatedRows) ([]keys.Entry
 	return entries, w.table.index.Get(ctx, entries)
 }
 
-// moveKeys enters the rows' groups in the index. It returns the group that each key was in before,
-// as a position in l.groups, to which it adds those that are missing.
+// moveKeys enters the rows' groups in the index. For each row it returns the group that the key was in before, as a
+// position in l.groups. It appends to l.groups any such group that is missing.
 func (w *writer) moveKeys(ctx context.Context, l *locatedRows) ([]int32, error) {
 	covered, err := w.useIndex(ctx)
 	if err != nil {
@@ -212,8 +215,8 @@ func (w *writer) moveKeys(ctx context.Context, l *locatedRows) ([]int32, error) 
 			positions[e.File] = position
 		}
 		previous[i] = position
-		if position != l.group[i] {
-			moved = append(moved, keys.Entry{Key: e.Key, Location: keys.Location{File: numbers[l.group[i]]}})
+		if position != l.groupOf[i] {
+			moved = append(moved, keys.Entry{Key: e.Key, Location: keys.Location{File: numbers[l.groupOf[i]]}})
 		}
 	}
 	if len(moved) < len(entries) {

@@ -45,9 +45,9 @@ func appendHeaderEntry(dst []byte, key uint32, value string) []byte {
 	return append(dst, value...)
 }
 
-// logBlock stages a piece as an Avro block. A Parquet block would be a fifth of the size,
+// stageLogBlock stages a piece again, as the content of an Avro block. A Parquet block would be a fifth of the size,
 // but Hudi 1.2 leaks an S3 connection for each of those, and hangs when its pool is empty.
-func (w *writer) logBlock(id groupID, p piece) (block, error) {
+func (w *writer) stageLogBlock(id groupID, p piece) (block, error) {
 	staged, err := w.pending.stage.add(func(out io.Writer) error {
 		batches := w.pieceSource(id, p)(w.storedSchema.file)
 		return writeAvroBlock(out, p.Rows, batches)

@@ -20,7 +20,7 @@ func (w *writer) LookupEach(ctx context.Context, asked rows.Batch, columns *rows
 	}
 	// The sources are listed first, so that what visit writes is not among them.
 	ids := slices.SortedFunc(maps.Keys(byGroup), groupID.compare)
-	view := w.table.view(ctx, w.base)
+	view := w.table.view(ctx, w.parent)
 	sources := make([][]source, len(ids))
 	for i, id := range ids {
 		sources[i] = w.sources(view, id)
@@ -29,7 +29,7 @@ func (w *writer) LookupEach(ctx context.Context, asked rows.Batch, columns *rows
 		return visit(userRows(stored, columns), askers)
 	}
 	for i, id := range ids {
-		candidates := concatenated(sources[i], readSchema(columns))
+		candidates := concatenated(sources[i], columnsToRead(columns))
 		if err := keys.LookupByKey(candidates, keyColumns, byGroup[id], visitStored); err != nil {
 			return w.table.wrap(w.asConflict(ctx, err))
 		}
@@ -52,7 +52,7 @@ func (w *writer) askedByGroup(ctx context.Context, asked rows.Batch) (map[groupI
 	l := w.locate(batches, lake.AllRows(batches), func(rows.Ref) bool { return keysMove })
 	groups := make([]groupID, asked.Len)
 	for i := range groups {
-		groups[i] = l.groups[l.group[i]]
+		groups[i] = l.groups[l.groupOf[i]]
 	}
 	if keysMove {
 		if err := w.groupsFromIndex(ctx, l, groups); err != nil {

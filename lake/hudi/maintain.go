@@ -13,15 +13,16 @@ import (
 	"lakefeed/lake/maintain"
 )
 
-// maintenanceState is set in the writers of a pass, which compacts and expires by commits without rows.
+// maintenanceState is set only in the writers of a maintenance pass, which compacts and expires by commits without
+// rows.
 type maintenanceState struct {
-	// passPolicy replaces the warehouse's options.
+	// passPolicy replaces the warehouse's maintenance policy.
 	passPolicy *lake.Policy
-	// compactUpTo makes the logs of slices up to this instant due, however small they are.
+	// compactUpTo is an instant. The logs of slices that began at or before it are due, however small they are.
 	compactUpTo string
 }
 
-// expireInstants drops the instants that are no longer retained, and returns the files that only they read.
+// expireInstants is trimTimeline with the retention that applies to this writer.
 func (w *writer) expireInstants(timeline []instant, now time.Time) (kept []instant, expired []string) {
 	t := w.table
 	retention := t.retention(t.maintenance.Policy())
@@ -30,7 +31,7 @@ func (w *writer) expireInstants(timeline []instant, now time.Time) (kept []insta
 	} else if !t.maintenance.Enabled() {
 		retention.Age = maintain.Forever
 	}
-	return trim(timeline, retention, now)
+	return trimTimeline(timeline, retention, now)
 }
 
 // retention lets the option Retain overrule the policy.
@@ -51,7 +52,8 @@ func (t *Table) Maintain(ctx context.Context, policy lake.Policy) (lake.Maintena
 type pass struct {
 	*Table
 	policy lake.Policy
-	// expirable counts what was due for expiry when the pass began. Any of its commits may be the one to expire that.
+	// expirable counts what was due for expiry when the pass began. It is counted then because the pass's compaction
+	// commits expire instants too.
 	expirable lake.MaintenanceReport
 }
 
@@ -67,7 +69,7 @@ func (p *pass) Status(ctx context.Context) (maintain.Status, error) {
 }
 
 func (p *pass) countExpirable() lake.MaintenanceReport {
-	kept, files := trim(p.head.Timeline, p.retention(p.policy), time.Now())
+	kept, files := trimTimeline(p.head.Timeline, p.retention(p.policy), time.Now())
 	return lake.MaintenanceReport{SnapshotsExpired: len(p.head.Timeline) - len(kept), FilesDeleted: len(files)}
 }
 
@@ -86,7 +88,7 @@ func (p *pass) PlanCompaction(context.Context) (maintain.Compaction, error) {
 		}
 	}
 	rewrite := func(ctx context.Context) (lake.MaintenanceReport, error) {
-		// One commit rewrites only so many groups.
+		// One commit rewrites only a limited number of rows, so several may be needed.
 		for slices.ContainsFunc(p.head.Groups, due) {
 			if err := p.commitWithoutRows(ctx, upTo); err != nil {
 				return lake.MaintenanceReport{}, err
@@ -114,8 +116,9 @@ func (p *pass) commitWithoutRows(ctx context.Context, compactUpTo string) error 
 	return w.commit(ctx, checkpoint.Move{})
 }
 
-// Sweep finds dead stages, and files that a stalled process published after their commit had expired. Files are known
-// by their paths within the table. No fence is needed, since a stalled writer's record has lost its number.
+// Sweep implements maintain.Steps. It finds dead stages, and files that a stalled process published after their commit
+// had expired. A file's ID is its path within the table. No fence is needed: a stage is dead only once another record
+// has its number, so its writer cannot commit it.
 func (p *pass) Sweep() maintain.Sweep {
 	return maintain.Sweep{
 		Store:  p.store,
@@ -129,13 +132,15 @@ func (p *pass) Sweep() maintain.Sweep {
 	}
 }
 
+// spareNeeded removes from suspects the files that the timeline reads, and the stages that are not dead.
 func (p *pass) spareNeeded(ctx context.Context, suspects maintain.Suspects) error {
-	// A file is published only once its record is decided, so a record read after the listing knows all that count.
+	// A file is published only after its record is stored, so a head that is read after the suspects were listed
+	// names every suspect that is needed.
 	if err := p.refresh(ctx); err != nil {
 		return err
 	}
 	// Until the head is published, readers still see the instants that it expires.
-	if !p.head.exists() || !p.published(p.head) {
+	if !p.head.exists() || !p.isPublished(p.head) {
 		clear(suspects)
 		return nil
 	}
@@ -147,7 +152,7 @@ func (p *pass) spareNeeded(ctx context.Context, suspects maintain.Suspects) erro
 	needed := p.head.neededPaths()
 	for at := range suspects {
 		_, dead := slices.BinarySearch(deadStages, at)
-		if needed[at] || strings.HasPrefix(at, stageFolder) && !dead {
+		if needed[at] || (strings.HasPrefix(at, stageFolder) && !dead) {
 			delete(suspects, at)
 		}
 	}

@@ -44,9 +44,10 @@ func (b *mergedBatch) pick(batch rows.Batch, superseded []bool) {
 	}
 }
 
-// latest merges sources, which come newest first. The columns must include readSchema's own. Rows stream
-// through: only a hash of each key outside the oldest source is remembered. Unless keyed, no row supersedes another.
-func latest(sources []source, columns *rows.Schema, keyed bool) iter.Seq2[*mergedBatch, error] {
+// mergeSources yields the last change of each key in sources, which come newest first. columns must include the record
+// key and the tombstone mark, as columnsToRead's do. The merge holds no rows, only a hash of each key outside the
+// oldest source. If keyed is false, no row supersedes another.
+func mergeSources(sources []source, columns *rows.Schema, keyed bool) iter.Seq2[*mergedBatch, error] {
 	return func(yield func(*mergedBatch, error) bool) {
 		var seen seenKeys
 		var superseded []bool
@@ -59,7 +60,7 @@ func latest(sources []source, columns *rows.Schema, keyed bool) iter.Seq2[*merge
 					return
 				}
 				superseded = slices.Grow(superseded[:0], batch.Len)[:batch.Len]
-				// A block has one row for each of its keys, so a single one needs no merge.
+				// A block has one row for each of its keys, so a single source needs no merge.
 				if keyed && len(sources) > 1 {
 					seen.mark(&batch, superseded, !isOldest)
 				}
@@ -79,7 +80,7 @@ type seenKeys struct {
 	hashes []lake.KeyHash
 }
 
-// mark sets seen[row] to whether an earlier batch had the row's key. It adds the batch's keys if told to remember.
+// mark sets seen[row] to whether an earlier batch had the row's key. If remember is set, it also adds the batch's keys.
 func (s *seenKeys) mark(batch *rows.Batch, seen []bool, remember bool) {
 	recordKey := lake.Bytes(batch.Column(recordKeyID))
 	s.hashes = slices.Grow(s.hashes[:0], batch.Len)
@@ -101,7 +102,7 @@ func (t *Table) Scan(ctx context.Context, columns *rows.Schema) iter.Seq2[rows.B
 	return func(yield func(rows.Batch, error) bool) {
 		for i := range v.record.Groups {
 			keyed := len(v.storedSchema.user.Key) > 0
-			for merged, err := range latest(v.sources(&v.record.Groups[i]), readSchema(columns), keyed) {
+			for merged, err := range mergeSources(v.sources(&v.record.Groups[i]), columnsToRead(columns), keyed) {
 				if err != nil {
 					yield(rows.Batch{}, t.wrap(err))
 					return

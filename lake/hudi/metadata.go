@@ -15,7 +15,8 @@ const (
 	payloadClass          = "org.apache.hudi.common.model.OverwriteWithLatestAvroPayload"
 	// writerProperty marks a table as lakefeed's, even if its commit records have been deleted.
 	writerProperty = "lakefeed.commits"
-	offsetsKey     = "lakefeed.offsets"
+	// offsetsKey names the offsets in an instant's extraMetadata.
+	offsetsKey = "lakefeed.offsets"
 )
 
 // writeStat describes one file of a commit. Incremental readers trust its names and size.

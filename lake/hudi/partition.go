@@ -17,7 +17,8 @@ import (
 const (
 	// defaultPartition stands for a null or empty value in a folder's name.
 	defaultPartition = "__HIVE_DEFAULT_PARTITION__"
-	// A commit is decided before its files get their names, so a name must never be too long for any store.
+	// A commit is decided before its files are copied into place, and cannot be refused then. So these limits keep a
+	// folder's name and a partition's path short enough for every store.
 	maxFolderBytes, maxPartitionBytes = 255, 600
 )
 
@@ -30,8 +31,8 @@ type partitionField struct {
 	Width     int            `json:"width,omitempty"`
 	// Name is the stored column that Hudi partitions by.
 	Name string `json:"name"`
-	// Derived says that this column is an added one, which holds the folder's value as a string. Hudi has no
-	// transforms, and its readers fill a partition column from the folder's name, which suits only a few types.
+	// Derived says that Name is an added column, which holds the folder's value as a string. Hudi has no transforms,
+	// and its readers fill a partition column from the folder's name, which suits only a few types.
 	Derived bool `json:"derived,omitempty"`
 }
 
@@ -101,8 +102,8 @@ func (f *partitionField) appliesTo(t rows.Type) bool {
 	}
 }
 
-// fitsSchema reports whether the schema has the field's source column, with a type that the transform takes.
-// The other methods take only such a schema.
+// fitsSchema reports whether the schema has the field's source column, with a type that the transform takes. describe,
+// matches and valueAppender need such a schema.
 func (f *partitionField) fitsSchema(schema *rows.Schema) bool {
 	source, found := lake.FindColumn(schema, f.Source)
 	return found && f.appliesTo(source.Field.Type)
@@ -181,7 +182,7 @@ func (f *partitionField) transformer(t rows.Type, column arrow.Array) textAppend
 func partitionBucket(text []byte, buckets int64) int64 {
 	const goldenRatio = 0x9e3779b1
 	mixed := uint32(javaHash(text)) * goldenRatio
-	return int64(mixed) * buckets >> 32
+	return (int64(mixed) * buckets) >> 32
 }
 
 // partitioner computes the partition paths of one batch's rows, such as region=eu/at_day=2024-05-01.

@@ -14,16 +14,16 @@ import (
 	"lakefeed/lake/datafile"
 )
 
-// stepBits is the low part of the precombine value, by which Hudi orders a key's rows. It counts a commit's
-// Writes, and the high part is the commit's number.
-const stepBits = 24
+// writeBits is the width of the low part of the precombine value, by which Hudi orders a key's rows. That part counts a
+// commit's Writes, and the high part is the record's number.
+const writeBits = 24
 
 // piece is a staged Parquet file with one Write's changes to one group.
 type piece struct {
 	block
 	deletes int64
-	// number counts the commit's pieces, and step its Writes.
-	number, step int
+	// number is the piece's index in its commit, from 0. write is the number of its Write in the commit, from 1.
+	number, write int
 }
 
 // impliedIDs are Hudi's own columns that a piece leaves out, because they follow from its commit and group.
@@ -35,6 +35,7 @@ func impliedIDs(schema *rows.Schema) []int {
 	return ids
 }
 
+// stagePiece stages one Write's changes to a group, and adds the piece to w.pending.
 func (w *writer) stagePiece(batches []rows.Batch, l *locatedRows, to groupID, changes *groupChanges) error {
 	p := &w.pending
 	batch := w.pieceRows(batches, l, changes)
@@ -42,7 +43,7 @@ func (w *writer) stagePiece(batches []rows.Batch, l *locatedRows, to groupID, ch
 	if err != nil {
 		return err
 	}
-	staged := piece{block: block{span: where, Rows: int64(batch.Len)}, number: p.pieces, step: p.steps}
+	staged := piece{block: block{span: where, Rows: int64(batch.Len)}, number: p.pieces, write: p.writes}
 	for _, deleted := range changes.deleted {
 		if deleted {
 			staged.deletes++
@@ -95,7 +96,8 @@ func (w *writer) pieceRows(batches []rows.Batch, l *locatedRows, changes *groupC
 	return out
 }
 
-// derivedColumn repeats the partition value that all of a group's rows have. A tombstone cannot tell it.
+// derivedColumn repeats the partition value that all of a group's rows have. It takes the value from the first put,
+// since a tombstone may lack the source column or belong to a row that has moved.
 func derivedColumn(f *partitionField, user *rows.Batch, deleted []bool) arrow.Array {
 	if row := slices.Index(deleted, false); row >= 0 {
 		if value := f.valueAppender(user)(nil, row); len(value) > 0 {
@@ -134,7 +136,7 @@ func (w *writer) pieceSource(id groupID, p piece) source {
 	}
 }
 
-// impliedColumn makes one of impliedIDs for so many rows of a piece.
+// impliedColumn makes the column with one of impliedIDs, for count rows of a piece from firstRow on.
 func (w *writer) impliedColumn(column int, id groupID, p piece, firstRow, count int) arrow.Array {
 	switch column {
 	case commitTimeID:
@@ -144,12 +146,12 @@ func (w *writer) impliedColumn(column int, id groupID, p piece, firstRow, count 
 	case fileNameID:
 		return repeatText(w.pending.groups[id].fileID, count)
 	case orderID:
-		precombine := (w.base.Number+1)<<stepBits + int64(p.step)
+		precombine := ((w.parent.Number + 1) << writeBits) + int64(p.write)
 		order := array.NewInt64Builder(memory.DefaultAllocator)
 		order.AppendValues(slices.Repeat([]int64{precombine}, count), nil)
 		return order.NewArray()
 	default:
-		// The sequence number serves as the record key where there is no other.
+		// This is the sequence number, which is also the record key in a table without a key.
 		return numberedText(w.pending.instant+"_"+strconv.Itoa(p.number)+"_", firstRow, count)
 	}
 }

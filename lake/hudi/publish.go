@@ -19,16 +19,17 @@ import (
 const (
 	// requestsAtOnce bounds one table's concurrent store requests.
 	requestsAtOnce = 8
-	// Files are copied copyBytes at a time. Only largeCopiesAtOnce may be larger than that, since uploads hold memory.
+	// Files are copied copyBytes at a time. Uploads hold memory, so at most largeCopiesAtOnce files larger than that
+	// are copied in parallel.
 	copyBytes         = 2 << 20
 	largeCopiesAtOnce = 2
 	// keptRecords is how many of the newest records stay in the store.
 	keptRecords = 10
-	// sweepEvery is the number of commits between looks for orphaned stages.
-	sweepEvery = 64
+	// commitsPerSweep is the number of commits between searches for dead stages.
+	commitsPerSweep = 64
 )
 
-// publication is all that it takes to publish a decided commit. Whoever does so writes the same bytes.
+// publication holds all that is needed to publish a decided commit, so that any writer would write the same bytes.
 type publication struct {
 	// Stage is the stage's name, and Chunks the number of its objects.
 	Stage  string       `json:"stage"`
@@ -68,9 +69,10 @@ func inParallel(ctx context.Context, count int, do func(ctx context.Context, i i
 	return group.Wait()
 }
 
-// publishHead publishes the newest record, unless its writer has. Publishing refreshes the head, which may be newer.
+// publishHead publishes the newest record, unless that has been done. It loops because publish refreshes the head, and
+// may find a newer record that is not published either.
 func (t *Table) publishHead(ctx context.Context) error {
-	for t.head.exists() && !t.published(t.head) {
+	for t.head.exists() && !t.isPublished(t.head) {
 		if err := t.publish(ctx, t.head, t.storedStage(ctx, &t.head.Publication)); err != nil {
 			return err
 		}
@@ -78,9 +80,10 @@ func (t *Table) publishHead(ctx context.Context) error {
 	return nil
 }
 
-// published reports whether readers have a record's commit. No record is decided before the last one is published.
-func (t *Table) published(r *record) bool {
-	return r.Number < t.head.Number || slices.Contains(t.listed, r.Spec.instantName(r.instant()))
+// isPublished reports whether Hudi's readers see a record's commit. Every record before the head is published, because
+// a writer publishes the head before it stores the next record.
+func (t *Table) isPublished(r *record) bool {
+	return r.Number < t.head.Number || slices.Contains(t.timelineNames, r.Spec.instantName(r.instant()))
 }
 
 // publish makes a decided commit visible to Hudi's readers, and then removes what is no longer needed.
@@ -99,21 +102,22 @@ func (t *Table) publish(ctx context.Context, r *record, from *stage) error {
 	if err := removing.Wait(); err != nil {
 		return err
 	}
-	if err := t.retract(ctx, r); err != nil {
+	if err := t.retractIfExpired(ctx, r); err != nil {
 		return err
 	}
-	if r.Number%sweepEvery == 0 && t.published(t.head) {
+	if r.Number%commitsPerSweep == 0 && t.isPublished(t.head) {
 		return t.sweepStages(ctx)
 	}
 	return nil
 }
 
-// checkPublished goes by the table, and uses the failure of writeCommit only to explain.
+// checkPublished returns an error unless the refreshed table shows r as published. failure is writeCommit's error, and
+// only serves to explain.
 func (t *Table) checkPublished(r *record, failure error) error {
 	switch {
 	case !t.head.exists():
 		return errors.Join(failure, errors.New("it was dropped"))
-	case t.published(r):
+	case t.isPublished(r):
 		return nil // if writeCommit failed, another writer was quicker, and removed the stage
 	case errors.Is(failure, store.ErrNotFound):
 		return fmt.Errorf("commit %s was taken off its timeline, so its offsets do not match its rows; "+
@@ -124,7 +128,8 @@ func (t *Table) checkPublished(r *record, failure error) error {
 	return fmt.Errorf("commit %s is not on its timeline, though it was just written", r.instant())
 }
 
-// writeCommit writes the instant last, so that its presence proves the rest done, expiry included.
+// writeCommit copies a record's files into place, deletes what the record expires, and writes its instant. The instant
+// comes last, so that its presence proves the rest done.
 func (t *Table) writeCommit(ctx context.Context, r *record, from *stage) error {
 	var expiring errgroup.Group
 	expiring.Go(func() error { return t.deleteExpired(ctx, r, r.Publication.Expired) })
@@ -185,32 +190,32 @@ func (t *Table) copyFile(ctx context.Context, r *record, file *stagedFile, from 
 	return upload.Commit()
 }
 
-// copySpan fails if the stage ends early, which io.Copy would take for the end of the span.
+// copySpan copies a span of the stage to an upload. Unlike io.Copy, it fails if the stage ends before the span does.
 func copySpan(to store.Upload, from *stage, s span, buffer []byte) error {
 	for done := int64(0); done < s.Size; done += copyBytes {
-		piece := buffer[:min(s.Size-done, copyBytes)]
-		if _, err := from.ReadAt(piece, s.Offset+done); err != nil {
+		part := buffer[:min(s.Size-done, copyBytes)]
+		if _, err := from.ReadAt(part, s.Offset+done); err != nil {
 			return err
 		}
-		if _, err := to.Write(piece); err != nil {
+		if _, err := to.Write(part); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// deleteExpired deletes the instants that have left a record's timeline, and then files that only they read.
+// deleteExpired deletes the instants that have left a record's timeline, and then the files at paths.
 func (t *Table) deleteExpired(ctx context.Context, r *record, paths []string) error {
 	// Instants go one at a time, oldest first. Spark hides the files of an instant that is missing between two others.
-	for _, name := range t.listed {
-		if !r.trimmed(name) {
+	for _, name := range t.timelineNames {
+		if !r.hasExpired(name) {
 			continue
 		}
 		if err := t.store.Delete(ctx, t.root+timelineFolder+name); err != nil {
 			return err
 		}
 	}
-	t.listed = slices.DeleteFunc(t.listed, r.trimmed)
+	t.timelineNames = slices.DeleteFunc(t.timelineNames, r.hasExpired)
 	return t.deleteFiles(ctx, paths)
 }
 
@@ -223,7 +228,8 @@ func (t *Table) deleteFiles(ctx context.Context, paths []string) error {
 	return t.deleteKeys(ctx, keys)
 }
 
-// deleteKeys deletes logs before base files, because hudi-rs refuses logs whose base is gone.
+// deleteKeys deletes objects by their keys in the store. Logs, whose names start with a dot, go before base files,
+// because hudi-rs refuses logs whose base is gone.
 func (t *Table) deleteKeys(ctx context.Context, keys []string) error {
 	var logs, others []string
 	for _, key := range keys {
@@ -239,9 +245,10 @@ func (t *Table) deleteKeys(ctx context.Context, keys []string) error {
 	return maintain.DeleteKeys(ctx, t.store, others)
 }
 
-// retract takes back what a writer has published after it stalled for so long that others had expired its commit.
-func (t *Table) retract(ctx context.Context, r *record) error {
-	if !t.head.trimmed(r.Spec.instantName(r.instant())) {
+// retractIfExpired deletes r's instant and unneeded files if the head has already expired r. That happens when a writer
+// stalls in publish, and then writes them again after other writers have deleted them.
+func (t *Table) retractIfExpired(ctx context.Context, r *record) error {
+	if !t.head.hasExpired(r.Spec.instantName(r.instant())) {
 		return nil
 	}
 	needed := t.head.neededPaths()
@@ -254,9 +261,10 @@ func (t *Table) retract(ctx context.Context, r *record) error {
 	return t.deleteExpired(ctx, t.head, unneeded)
 }
 
+// pruneRecords deletes the listed records, except for the newest keptRecords.
 func (t *Table) pruneRecords(ctx context.Context) error {
 	var keys []string
-	for _, number := range t.numbers {
+	for _, number := range t.recordNumbers {
 		if number <= t.head.Number-keptRecords {
 			keys = append(keys, t.recordKey(number))
 		}

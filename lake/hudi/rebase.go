@@ -10,13 +10,13 @@ import (
 	"lakefeed/lake"
 )
 
-// follow makes the pending changes build on the table's head, and begins them if there are none.
+// rebase makes the pending changes build on the table's head, and calls begin if there is no stage yet.
 //
-// A stage is for one record only, and after another writer's commit its rows may need other file groups and
-// tombstones. So they are then staged again.
-func (w *writer) follow(ctx context.Context) error {
+// A stage is for one record only, and after another writer's commit the pending rows may need other file groups and
+// tombstones. So if the head has moved, the rows are staged again.
+func (w *writer) rebase(ctx context.Context) error {
 	head := w.table.head
-	moved := head.id() != w.base.id()
+	moved := head.id() != w.parent.id()
 	old := w.pending
 	if old.stage != nil {
 		old.stage.ctx = ctx
@@ -39,10 +39,10 @@ func (w *writer) follow(ctx context.Context) error {
 	return w.replay(ctx, &old)
 }
 
-// checkHead refuses a head that the pending changes cannot follow.
+// checkHead refuses a head whose schema or spec the pending changes cannot build on.
 func (w *writer) checkHead() error {
 	theirs := w.table.head.Schema.Schema
-	if !theirs.Equal(w.base.Schema.Schema) && !theirs.Equal(w.schema) {
+	if !theirs.Equal(w.parent.Schema.Schema) && !theirs.Equal(w.schema) {
 		return fmt.Errorf("%w: it has another schema", lake.ErrConflict)
 	}
 	if err := w.table.checkSpec(w.layout); err != nil {
@@ -53,10 +53,10 @@ func (w *writer) checkHead() error {
 
 // replay repeats each Write of the old pending changes, from the pieces that it staged.
 func (w *writer) replay(ctx context.Context, old *pending) error {
-	writes := make([][]source, old.steps+1)
+	writes := make([][]source, old.writes+1)
 	for _, id := range slices.SortedFunc(maps.Keys(old.groups), groupID.compare) {
 		for _, p := range old.groups[id].pieces {
-			writes[p.step] = append(writes[p.step], old.stage.source(p.block))
+			writes[p.write] = append(writes[p.write], old.stage.source(p.block))
 		}
 	}
 	for _, sources := range writes {
@@ -78,17 +78,17 @@ func (w *writer) replay(ctx context.Context, old *pending) error {
 // first, because a key that moved has a tombstone as well as its row.
 func (w *writer) readBack(sources []source) ([]rows.Batch, error) {
 	var deletes, puts []rows.Batch
-	for seen, err := range latest(sources, readSchema(w.schema), false) {
+	for merged, err := range mergeSources(sources, columnsToRead(w.schema), false) {
 		if err != nil {
 			return nil, err
 		}
-		if len(seen.dead) > 0 {
-			dead := userRows(rows.Gather([]rows.Batch{seen.Batch}, seen.dead), w.schema)
+		if len(merged.dead) > 0 {
+			dead := userRows(rows.Gather([]rows.Batch{merged.Batch}, merged.dead), w.schema)
 			dead.Ops = slices.Repeat([]rows.Op{rows.Delete}, dead.Len)
 			deletes = append(deletes, dead)
 		}
-		if len(seen.live) > 0 {
-			puts = append(puts, userRows(seen.liveRows(), w.schema))
+		if len(merged.live) > 0 {
+			puts = append(puts, userRows(merged.liveRows(), w.schema))
 		}
 	}
 	return append(deletes, puts...), nil

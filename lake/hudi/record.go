@@ -30,7 +30,8 @@ const (
 type record struct {
 	Format int   `json:"format"`
 	Number int64 `json:"number"`
-	// Lineage holds the ids of the latest records, ending in this one's.
+	// Lineage holds the random IDs of the latest records, ending in this one's. A writer looks for its ID there to
+	// learn whether its record has landed.
 	Lineage []string           `json:"lineage"`
 	Spec    spec               `json:"spec"`
 	Schema  lake.SchemaJSON    `json:"schema"`
@@ -52,7 +53,7 @@ type spec struct {
 	Pinned map[int]string `json:"pinned,omitempty"`
 }
 
-// groupID names a file group. Without a key, Bucket counts a partition's groups.
+// groupID names a file group. In a table without a key, Bucket only numbers a partition's groups in order.
 type groupID struct {
 	Partition string `json:"partition"`
 	Bucket    int    `json:"bucket"`
@@ -62,7 +63,7 @@ type groupID struct {
 type group struct {
 	groupID
 	FileID string `json:"fileId"`
-	// Instant is the base file's, after which the logs are named too.
+	// Instant is the time of the commit that wrote the base file. The names of the logs have it too.
 	Instant string `json:"instant"`
 	Base    block  `json:"base"`
 	// Logs holds the blocks of each log file.
@@ -79,28 +80,29 @@ type span struct {
 type block struct {
 	span
 	Rows int64 `json:"rows"`
-	// AvroFields is 0 for Parquet, and else how many of the table's first fields a row has.
+	// AvroFields is 0 for Parquet. For Avro it is the number of fields in a row, which are the first of
+	// storedSchema.file: columns may have been added since.
 	AvroFields int `json:"avroFields,omitempty"`
 }
 
 // instant is a completed commit.
 type instant struct {
-	// Time is Hudi's name for it, and Decided the time on its writer's clock, which may be earlier.
+	// Time is Hudi's name for the instant. Decided is the time on its writer's clock, and may be earlier.
 	Time      string    `json:"time"`
 	Decided   time.Time `json:"decided"`
 	Operation string    `json:"operation"`
 	Puts      int64     `json:"puts,omitempty"`
 	Deletes   int64     `json:"deletes,omitempty"`
 	Files     int64     `json:"files,omitempty"`
-	// KeptOffsets is set for a commit that moved no offsets, such as a job's. CommitID is lake.Snapshot's.
+	// KeptOffsets is set for a commit that moved no offsets, such as a job's. CommitID is as in lake.Snapshot.
 	KeptOffsets bool   `json:"keptOffsets,omitempty"`
 	CommitID    string `json:"commit,omitempty"`
 	// Replaced holds the files that only earlier instants read.
 	Replaced []string `json:"replaced,omitempty"`
 }
 
-// writeToken stands where Hudi names the task that wrote a file.
-// Only a decided commit's files get a name, so none clash.
+// writeToken is the part of a file's name in which Hudi identifies the task that wrote it. A constant is enough,
+// because only a decided commit's files are given names.
 const writeToken = "0-0-0"
 
 func (g *group) baseName() string { return g.FileID + "_" + writeToken + "_" + g.Instant + ".parquet" }
@@ -119,8 +121,8 @@ func (g *group) paths() (paths []string) {
 	return append(paths, g.path(g.baseName()))
 }
 
-// logged sums up the blocks of the slice's logs.
-func (g *group) logged() (rows, size int64) {
+// logSize returns the rows and the bytes in the blocks of the slice's logs.
+func (g *group) logSize() (rows, size int64) {
 	for _, log := range g.Logs {
 		for _, b := range log {
 			rows += b.Rows
@@ -130,9 +132,9 @@ func (g *group) logged() (rows, size int64) {
 	return rows, size
 }
 
-// rows counts those stored in the slice, tombstones and replaced rows included.
+// rows counts the rows stored in the slice, tombstones and replaced rows included.
 func (g *group) rows() int64 {
-	logRows, _ := g.logged()
+	logRows, _ := g.logSize()
 	return g.Base.Rows + logRows
 }
 
@@ -214,7 +216,7 @@ func parseRecord(text []byte) (*record, error) {
 	return r, err
 }
 
-// isValid checks what the code relies on, and that no path leads out of the table.
+// isValid reports whether the record has all that this package relies on, and no path that leads out of the table.
 func (r *record) isValid() bool {
 	schema := r.Schema.Schema
 	if !r.exists() || len(r.Lineage) == 0 || len(r.Timeline) == 0 || schema == nil || r.Spec.Buckets <= 0 {

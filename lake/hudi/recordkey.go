@@ -49,22 +49,23 @@ func newTextAppender(t rows.Type, column arrow.Array) textAppender {
 	}
 }
 
-// keyer gives the record keys and buckets of one batch.
-type keyer struct {
+// keyGenerator gives the record keys and buckets of one batch.
+type keyGenerator struct {
 	parts   []keyPart
 	buckets int
 }
 
 // keyPart is one column of a key.
 type keyPart struct {
-	// label is "name:" in a key of several columns, after a comma where one is due.
+	// label precedes the value in a composite key: "name:" for the first column, and ",name:" for the others. It is
+	// empty in a key of one column.
 	label      string
 	column     arrow.Array
 	appendText textAppender
 }
 
-func newKeyer(s *spec, batch *rows.Batch, key []int) keyer {
-	k := keyer{buckets: s.Buckets}
+func newKeyGenerator(s *spec, batch *rows.Batch, key []int) keyGenerator {
+	k := keyGenerator{buckets: s.Buckets}
 	for i, id := range key {
 		at := batch.Schema.Index(id)
 		column := batch.Columns[at]
@@ -80,9 +81,9 @@ func newKeyer(s *spec, batch *rows.Batch, key []int) keyer {
 	return k
 }
 
-// append adds a row's record key, and returns the bucket that Hudi's bucket index gives it. Readers merge by
-// that text, so where Hudi's format would give two keys the same one, backslashes tell them apart.
-func (k *keyer) append(dst []byte, row int) (_ []byte, bucket int) {
+// append adds a row's record key, and returns the bucket that Hudi's bucket index gives it. Readers merge by the record
+// key, so where Hudi's format would give two keys the same text, backslashes tell them apart.
+func (k *keyGenerator) append(dst []byte, row int) (_ []byte, bucket int) {
 	// The bucket comes from Java's List.hashCode of the values.
 	hash := int32(1)
 	for i := range k.parts {
@@ -108,7 +109,7 @@ func (k *keyer) append(dst []byte, row int) (_ []byte, bucket int) {
 
 // mayNeedEscaping is a quick test for a value that looks like nullKey or emptyKey, or that holds a separator.
 func mayNeedEscaping(value []byte, composite bool) bool {
-	return value[len(value)-1] == '_' || composite && bytes.ContainsAny(value, `,\`)
+	return value[len(value)-1] == '_' || (composite && bytes.ContainsAny(value, `,\`))
 }
 
 // appendEscapedKey puts a backslash before a value that could be taken for nullKey or emptyKey, and in a

@@ -9,13 +9,13 @@ import (
 )
 
 const (
-	// A table without a key fills one group of a partition at a time, up to groupBytes.
-	groupBytes = 128 << 20
-	// Copy-on-write adds to a stored file only below smallFileBytes, while it is cheap to write again.
+	// A table without a key fills one group of a partition at a time, up to maxGroupBytes.
+	maxGroupBytes = 128 << 20
+	// Copy-on-write adds rows to a stored file only below smallFileBytes, while the file is cheap to write again.
 	smallFileBytes = 16 << 20
-	// groupChunks bounds the column chunks of a file. A table with thousands of columns, mostly null,
-	// reaches it long before groupBytes, and costs as much to write again as if they had values.
-	groupChunks = 50_000
+	// maxColumnChunks bounds the Parquet column chunks of a file. A table with thousands of columns, mostly null,
+	// reaches it long before maxGroupBytes, and costs as much to write again as if they had values.
+	maxColumnChunks = 50_000
 	// cellBytes is roughly the memory of one value, null or not.
 	cellBytes = 8
 )
@@ -43,7 +43,7 @@ func (w *writer) write(ctx context.Context, batches []rows.Batch) error {
 			return err
 		}
 	}
-	w.pending.steps++
+	w.pending.writes++
 	for i, changes := range route(l, previous, isDelete) {
 		if len(changes.picks) == 0 {
 			continue
@@ -60,7 +60,7 @@ func lastChanges(batches []rows.Batch) []rows.Ref {
 	if len(batches[0].Schema.Key) == 0 {
 		return lake.AllRows(batches)
 	}
-	// Without their operations the deletes count as puts, for which Collapse keeps the rows.
+	// Collapse returns row references only for puts, so the operations are dropped to make every row a put.
 	puts := slices.Clone(batches)
 	for i := range puts {
 		puts[i].Ops = nil
@@ -80,12 +80,12 @@ func (c *groupChanges) add(pick int, deleted bool) {
 	c.deleted = append(c.deleted, deleted)
 }
 
-// route returns the changes to each of l.groups. previous is nil, or has the group that each key was in.
-// A key that leaves a group gets a tombstone there.
+// route returns the changes to each of l.groups. previous is nil, or has the position in l.groups of the group that
+// each key was in. A key that leaves a group gets a tombstone there.
 func route(l *locatedRows, previous []int32, isDelete func(rows.Ref) bool) []groupChanges {
 	changes := make([]groupChanges, len(l.groups))
 	for i, pick := range l.picks {
-		to, deleted := l.group[i], isDelete(pick)
+		to, deleted := l.groupOf[i], isDelete(pick)
 		leaves := previous != nil && previous[i] != 0 && previous[i] != to
 		if leaves {
 			changes[previous[i]].add(i, true)
@@ -102,37 +102,37 @@ type locatedRows struct {
 	picks []rows.Ref
 	// recordKeys has a value for each pick, in a table with a key.
 	recordKeys stringColumn
-	// groups starts with noGroup, and group has a position in it for each pick.
-	groups []groupID
-	group  []int32
+	// groups has the distinct file groups, and starts with noGroup. groupOf has a position in groups for each pick.
+	groups  []groupID
+	groupOf []int32
 }
 
 func (l *locatedRows) recordKey(i int) []byte { return l.recordKeys.value(i) }
 
-// addGroup returns the group's position.
+// addGroup appends a group to l.groups, and returns its position.
 func (l *locatedRows) addGroup(id groupID) int32 {
 	l.groups = append(l.groups, id)
 	return int32(len(l.groups) - 1)
 }
 
-// locate finds the group that each row's own values name. A row for which keyOnly returns true has no values
-// from which to tell its partition, and gets noGroup.
+// locate computes the record key and the file group of each picked row, from the row's own values. A row for which
+// keyOnly returns true has no values from which to tell its partition, and gets noGroup.
 func (w *writer) locate(batches []rows.Batch, picks []rows.Ref, keyOnly func(rows.Ref) bool) *locatedRows {
-	l := &locatedRows{picks: picks, group: make([]int32, len(picks)), groups: []groupID{noGroup}}
+	l := &locatedRows{picks: picks, groupOf: make([]int32, len(picks)), groups: []groupID{noGroup}}
 	positions := groupPositions{buckets: w.spec.Buckets, byPartition: map[string][]int32{}}
-	var keyer keyer
+	var generator keyGenerator
 	var partitioner *partitioner
 	var path []byte
 	current := int32(-1)
 	for i, pick := range picks {
 		if pick.Batch != current {
 			current = pick.Batch
-			keyer = newKeyer(w.spec, &batches[current], w.schema.Key)
+			generator = newKeyGenerator(w.spec, &batches[current], w.schema.Key)
 			partitioner = nil
 		}
 		bucket := 0
 		if len(w.schema.Key) > 0 {
-			l.recordKeys.data, bucket = keyer.append(l.recordKeys.data, int(pick.Row))
+			l.recordKeys.data, bucket = generator.append(l.recordKeys.data, int(pick.Row))
 			l.recordKeys.endValue()
 		}
 		if keyOnly(pick) {
@@ -144,12 +144,12 @@ func (w *writer) locate(batches []rows.Batch, picks []rows.Ref, keyOnly func(row
 		}
 		path = partitioner.append(path[:0], int(pick.Row))
 		if positions.last == nil || string(path) != string(positions.lastPath) {
-			positions.enter(path)
+			positions.selectPartition(path)
 		}
 		if positions.last[bucket] == 0 {
 			positions.last[bucket] = l.addGroup(groupID{string(path), bucket})
 		}
-		l.group[i] = positions.last[bucket]
+		l.groupOf[i] = positions.last[bucket]
 	}
 	return l
 }
@@ -163,8 +163,8 @@ type groupPositions struct {
 	lastPath []byte
 }
 
-// enter makes a partition the last one.
-func (g *groupPositions) enter(path []byte) {
+// selectPartition sets last and lastPath to a partition, and adds the partition if it is new.
+func (g *groupPositions) selectPartition(path []byte) {
 	g.last = g.byPartition[string(path)]
 	if g.last == nil {
 		g.last = make([]int32, g.buckets)
@@ -173,7 +173,8 @@ func (g *groupPositions) enter(path []byte) {
 	g.lastPath = append(g.lastPath[:0], path...)
 }
 
-// groupWithRoom returns the group that takes a partition's rows, in a table without a key.
+// groupWithRoom returns the group that takes a partition's rows, in a table without a key. It starts a new group if the
+// newest is full.
 func (w *writer) groupWithRoom(partition string) groupID {
 	p := &w.pending
 	if p.newestGroups == nil {
@@ -192,8 +193,8 @@ func (w *writer) groupWithRoom(partition string) groupID {
 
 func (w *writer) isFull(id groupID) bool {
 	var storedBytes, stagedBytes, rowCount int64
-	if g := w.committed(id); g != nil {
-		loggedRows, loggedBytes := g.logged()
+	if g := w.committedSlice(id); g != nil {
+		loggedRows, loggedBytes := g.logSize()
 		storedBytes = g.Base.Size + loggedBytes
 		rowCount = g.Base.Rows + loggedRows
 	}
@@ -204,5 +205,5 @@ func (w *writer) isFull(id groupID) bool {
 	width := int64(rows.Width(w.schema.Fields))
 	rowGroups := rowCount * width * cellBytes / rowGroupBytes
 	costlyToRewrite := w.spec.Type == CopyOnWrite && storedBytes >= smallFileBytes
-	return storedBytes+stagedBytes >= groupBytes || rowGroups*width >= groupChunks || costlyToRewrite
+	return storedBytes+stagedBytes >= maxGroupBytes || rowGroups*width >= maxColumnChunks || costlyToRewrite
 }

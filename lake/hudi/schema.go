@@ -52,7 +52,8 @@ var (
 // storedSchema is the user's schema together with the forms in which its rows are stored.
 type storedSchema struct {
 	user *rows.Schema
-	// change is the schema of staged rows: system columns, derived partition columns, and then the user's.
+	// change is the schema of rows in a merge: system columns, derived partition columns, and then the user's. A piece
+	// stores these columns except for impliedIDs.
 	change *rows.Schema
 	// file is the schema of the table's files. A copy-on-write table merges nothing on reading, so its files
 	// have no order or tombstone column.
@@ -160,8 +161,9 @@ func relabelData(data arrow.ArrayData, to arrow.DataType) arrow.ArrayData {
 	return array.NewData(to, data.Len(), data.Buffers(), children, data.NullN(), 0)
 }
 
-// readSchema returns the stored columns that a merge must read to give these columns of the user's.
-func readSchema(columns *rows.Schema) *rows.Schema {
+// columnsToRead returns the stored columns that a merge must read to give these columns of the user's: the record key,
+// the tombstone mark, and the columns themselves in their stored types.
+func columnsToRead(columns *rows.Schema) *rows.Schema {
 	out := (&rows.Schema{Fields: systemFields}).Project([]int{recordKeyID, deletedID})
 	for _, f := range columns.Fields {
 		out.Fields = append(out.Fields, rows.Field{ID: f.ID, Name: f.Name, Type: storedType(f.Type)})

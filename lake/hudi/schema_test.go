@@ -123,8 +123,8 @@ func TestBucketsAreHudis(t *testing.T) {
 		{[]int{1}, 1, "😀", 31 + 31*0xD83D + 0xDE00},
 		{[]int{1, 2}, 0, "a:abc,b:1", 31*96385 + '1'},
 	} {
-		keyer := newKeyer(s, &batch, c.key)
-		if text, bucket := keyer.append(nil, c.row); string(text) != c.text || bucket != c.bucket {
+		generator := newKeyGenerator(s, &batch, c.key)
+		if text, bucket := generator.append(nil, c.row); string(text) != c.text || bucket != c.bucket {
 			t.Errorf("got %s in bucket %d, want %s in %d", text, bucket, c.text, c.bucket)
 		}
 	}

@@ -46,6 +46,7 @@ func (b blockReader) read(columns *rows.Schema) datafile.Batches {
 	return func(yield func(rows.Batch, error) bool) { b.fetch(columns)(yield) }
 }
 
+// fetch is read without the delay: it downloads an Avro block or a small Parquet block at once.
 func (b blockReader) fetch(columns *rows.Schema) datafile.Batches {
 	isAvro := b.AvroFields > 0
 	if !isAvro && b.Size > wholeBlockBytes {
@@ -61,7 +62,7 @@ func (b blockReader) fetch(columns *rows.Schema) datafile.Batches {
 	return datafile.Read(b.name, bytes.NewReader(whole), b.Size, columns)
 }
 
-// view reads the files of one record.
+// view reads the table's files as of one record.
 type view struct {
 	ctx    context.Context
 	table  *Table
@@ -95,7 +96,7 @@ func (v *view) sources(g *group) (sources []source) {
 	return sources
 }
 
-// source reads a block, which is this part of the file at a path.
+// source returns the source of a block. part is the block's index in the file at path.
 func (v *view) source(path string, part int, b block) source {
 	fields := v.storedSchema.file.Fields
 	return blockReader{
@@ -143,12 +144,12 @@ func (s *stage) source(b block) source {
 	return blockReader{block: b, name: s.prefix + "*", content: io.NewSectionReader(s, b.Offset, b.Size)}.read
 }
 
-// sources returns a group's blocks with its pending changes, newest first.
+// sources returns a group's pending pieces and then its committed blocks, newest first. v is the view of w.parent.
 func (w *writer) sources(v *view, id groupID) (sources []source) {
 	if p := w.pending.groups[id]; p != nil {
 		for _, piece := range slices.Backward(p.pieces) {
 			sources = append(sources, w.pieceSource(id, piece))
 		}
 	}
-	return append(sources, v.sources(w.committed(id))...)
+	return append(sources, v.sources(w.committedSlice(id))...)
 }

@@ -17,12 +17,12 @@ import (
 )
 
 const (
-	// chunkBytes is part of the stored format: a record's spans count in it.
+	// chunkBytes is part of the stored format: an offset in a record's span lies in chunk offset/chunkBytes.
 	chunkBytes = 8 << 20
-	// keptBytes bounds the chunks that are on their way or kept for reading.
-	keptBytes = 2 * chunkBytes
-	// earlyBytes is the size from which a commit stores the files that it has made while it makes the next.
-	earlyBytes = 2 << 20
+	// maxSentBytes bounds the memory of stage.sent: the chunks that are being uploaded, or are kept for reading.
+	maxSentBytes = 2 * chunkBytes
+	// minEarlySendBytes is the size from which a commit uploads its finished files while it makes the next ones.
+	minEarlySendBytes = 2 << 20
 )
 
 // stage is a stream of bytes that no reader of the table sees, stored in chunks. A commit's files wait in it
@@ -38,26 +38,26 @@ type stage struct {
 	// tail is the content of the chunk that is being filled, and chunk is its number.
 	chunk int64
 	tail  []byte
-	// sent holds the chunks just before it, which are read from memory. All earlier ones are stored.
+	// sent holds the chunks just before the tail, which are read from memory. All earlier ones are stored.
 	sent []*sentChunk
 	// decided says that a stored record refers to the stage.
 	decided bool
 }
 
-// sentChunk is stored in the background.
+// sentChunk is a chunk whose upload has started. stored.Wait returns the upload's result.
 type sentChunk struct {
 	content []byte
 	stored  errgroup.Group
 }
 
-// stageName starts with the number of the only record that may ever refer to the stage.
+// stageName returns a name that starts with the number of the only record that may ever refer to the stage.
 func stageName(number int64, id string) string { return fmt.Sprintf("%012d-%s", number, id) }
 
 func (t *Table) newStage(ctx context.Context, name string) *stage {
 	return &stage{ctx: ctx, store: t.store, prefix: t.root + stageFolder + name + "-"}
 }
 
-// storedStage reads what a record's writer staged.
+// storedStage returns the stage of a stored record, for reading and removing.
 func (t *Table) storedStage(ctx context.Context, p *publication) *stage {
 	s := t.newStage(ctx, p.Stage)
 	s.chunk = p.Chunks
@@ -114,7 +114,7 @@ func (s *stage) send(next []byte) error {
 	s.tail = next
 	s.sent = append(s.sent, c)
 	s.lock.Unlock()
-	return s.evict(keptBytes)
+	return s.evict(maxSentBytes)
 }
 
 // evict frees the oldest sent chunks, once they are stored, until the rest hold at most this much.
@@ -141,7 +141,7 @@ func (s *stage) memory() int64 {
 
 // sendEarly starts storing a tail that is worth a request of its own. It must not be called during add.
 func (s *stage) sendEarly() error {
-	if len(s.tail) < earlyBytes {
+	if len(s.tail) < minEarlySendBytes {
 		return nil
 	}
 	return s.send(nil)
@@ -155,7 +155,7 @@ func (s *stage) wait() (err error) {
 	return err
 }
 
-// flush stores all that was staged.
+// flush stores all that was staged. Unlike release, it keeps the sent chunks in memory for reading.
 func (s *stage) flush() error { return cmp.Or(s.send(nil), s.wait()) }
 
 // release stores all that was staged, and frees its memory.
@@ -205,9 +205,9 @@ func (s *stage) readChunk(chunk int64, p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// remove deletes the chunks as datafile.DeleteUnlisted does.
+// remove deletes the chunks from the store. Like datafile.DeleteUnlisted, it reports no error.
 func (s *stage) remove() {
-	_ = s.wait() // a chunk that is still on its way would outlast its deletion
+	_ = s.wait() // an upload that ended after the deletion would leave its chunk behind
 	chunks := make([]string, s.chunk)
 	for i := range chunks {
 		chunks[i] = s.key(int64(i))

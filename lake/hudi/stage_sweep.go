@@ -9,7 +9,8 @@ import (
 	"lakefeed/lake/backfill"
 )
 
-// orphanAge is how long a writer that lost its record's number to another may still need its stage, to try again.
+// orphanAge is the age from which sweepStages deletes a stage. Before that, a writer that lost its record's number to
+// another may still need the stage, to try again.
 const orphanAge = time.Hour
 
 // sweepStages deletes what dead writers staged. The head must be published.
@@ -26,7 +27,8 @@ func (t *Table) sweepStages(ctx context.Context) error {
 	return t.deleteFiles(ctx, paths)
 }
 
-// deadStages returns the paths of the chunks, of at least this age, that no record can refer to any more.
+// deadStages returns the paths of the chunks, of at least this age, that were staged for a number below the head's.
+// Their record is published already, or lost that number to another writer.
 func (t *Table) deadStages(ctx context.Context, age time.Duration) (paths []string, err error) {
 	for object, err := range t.store.List(ctx, t.root+stageFolder) {
 		if err != nil {

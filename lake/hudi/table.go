@@ -36,12 +36,14 @@ type Table struct {
 	options     Options
 	maintenance *maintain.Controller
 
+	// head is the newest record that has been read. It is never nil, but has Number 0 if the table does not exist.
 	head *record
-	// numbers are those of the stored records, as last listed.
-	numbers []int64
-	// listed holds the names in the timeline folder, as last listed.
-	listed []string
-	index  *partitionIndex
+	// recordNumbers are the numbers of the stored records, as last listed.
+	recordNumbers []int64
+	// timelineNames holds the names in the timeline folder, as last listed.
+	timelineNames []string
+	// index is nil until a writer needs it.
+	index *partitionIndex
 }
 
 // Load implements lake.Table.
@@ -57,7 +59,7 @@ func (t *Table) refresh(ctx context.Context) error {
 	return commit.ReadHead(ctx, func() error {
 		var listing errgroup.Group
 		listing.Go(func() (err error) {
-			t.listed, err = t.names(ctx, timelineFolder)
+			t.timelineNames, err = t.listNames(ctx, timelineFolder)
 			return err
 		})
 		err := t.readHead(ctx)
@@ -75,11 +77,12 @@ func (t *Table) refresh(ctx context.Context) error {
 	})
 }
 
-// refreshHead reads only the newest record.
+// refreshHead reads the newest record. Unlike refresh, it neither lists the timeline nor checks for other engines.
 func (t *Table) refreshHead(ctx context.Context) error {
 	return commit.ReadHead(ctx, func() error { return t.readHead(ctx) })
 }
 
+// readHead is one attempt of refreshHead.
 func (t *Table) readHead(ctx context.Context) error {
 	newest, err := t.listRecords(ctx)
 	if err != nil || newest == t.head.Number {
@@ -105,13 +108,13 @@ func (t *Table) readHead(ctx context.Context) error {
 	return nil
 }
 
-// listRecords sets t.numbers, and returns the highest, or 0.
+// listRecords sets t.recordNumbers, and returns the highest, or 0.
 func (t *Table) listRecords(ctx context.Context) (newest int64, err error) {
-	names, err := t.names(ctx, recordFolder)
-	t.numbers = nil
+	names, err := t.listNames(ctx, recordFolder)
+	t.recordNumbers = nil
 	for _, name := range names {
 		if number, err := strconv.ParseInt(strings.TrimSuffix(name, recordSuffix), 10, 64); err == nil {
-			t.numbers = append(t.numbers, number)
+			t.recordNumbers = append(t.recordNumbers, number)
 			newest = max(newest, number)
 		}
 	}
@@ -122,8 +125,8 @@ func (t *Table) recordKey(number int64) string {
 	return fmt.Sprintf("%s%s%012d%s", t.root, recordFolder, number, recordSuffix)
 }
 
-// names lists a folder of the table in order. Folders in it end in a slash.
-func (t *Table) names(ctx context.Context, folder string) (names []string, err error) {
+// listNames lists a folder of the table in order. The names of its subfolders end in a slash.
+func (t *Table) listNames(ctx context.Context, folder string) (names []string, err error) {
 	for object, err := range t.store.ListShallow(ctx, t.root+folder) {
 		if err != nil {
 			return nil, err
@@ -135,7 +138,7 @@ func (t *Table) names(ctx context.Context, folder string) (names []string, err e
 	return names, nil
 }
 
-// exists also finds another engine's table, and one whose first commit is decided but not published.
+// exists reports whether the folder has a Hudi table. Unlike t.head.exists, it also finds another engine's table.
 func (t *Table) exists(ctx context.Context) (bool, error) {
 	_, err := t.store.Stat(ctx, t.root+timelineFolder+propertiesName)
 	if !errors.Is(err, store.ErrNotFound) {
@@ -150,7 +153,7 @@ func (t *Table) Accepts(ctx context.Context, layout lake.Layout) error {
 	if t.head.exists() {
 		return t.wrap(t.checkSpec(layout))
 	}
-	names, err := t.names(ctx, "")
+	names, err := t.listNames(ctx, "")
 	if err == nil && len(names) > 0 && !slices.Contains(names, timelineFolder) {
 		err = fmt.Errorf("%s holds %s, and no Hudi table; choose another table, or the lake.format of that one",
 			t.store.URL(t.root), names[0])

@@ -43,7 +43,8 @@ func parseInstant(text string) (time.Time, error) {
 	return time.Parse(secondsLayout, text)
 }
 
-// nextInstant is now, unless frequent commits or a clock that ran ahead have already used that.
+// nextInstant returns the time of the instant that follows a record's. That is now, or one tick after the record's
+// instant if that is later, as after frequent commits or a clock that ran ahead.
 func (s *spec) nextInstant(after *record, now time.Time) time.Time {
 	if after.exists() {
 		if last, _ := parseInstant(after.instant()); now.Sub(last) < s.tick() {
@@ -73,18 +74,18 @@ func splitInstantName(name string) (at, action string, ok bool) {
 	return at, action, len(at) >= len(secondsLayout) && action != "" && strings.Trim(at, "0123456789_") == ""
 }
 
-// trimmed reports whether a name in the timeline folder is of a commit that has left the timeline.
-func (r *record) trimmed(name string) bool {
+// hasExpired reports whether a name in the timeline folder is that of a commit older than all of r.Timeline.
+func (r *record) hasExpired(name string) bool {
 	at, _, ok := splitInstantName(name)
 	return ok && name == r.Spec.instantName(at) && at < r.Timeline[0].Time
 }
 
-// trim drops the instants that are no longer retained, and returns the files that only they read.
-func trim(timeline []instant, retention maintain.Retention, now time.Time) (kept []instant, expired []string) {
+// trimTimeline returns the instants that are still retained, and the files that only the others read.
+func trimTimeline(timeline []instant, retention maintain.Retention, now time.Time) (kept []instant, expired []string) {
 	kept = slices.Clone(timeline)
 	for len(kept) > 1 && !retention.Keeps(int64(len(kept)-1), kept[1].Decided, now) {
 		kept = kept[1:]
-		// What the oldest instant replaced, no instant reads.
+		// Only the dropped instant read the files that the new oldest one replaced.
 		expired = append(expired, kept[0].Replaced...)
 		kept[0].Replaced = nil
 	}

@@ -9,7 +9,10 @@
 //  2. A numbered record, created by put-if-absent, decides it (commit.go). The head is the newest record.
 //  3. It is published: the files are copied into place, and then its instant is written (publish.go).
 //
-// Any writer can finish the third step, and must before it commits. Start at writer.Commit.
+// Any writer can finish the third step, and must before it commits.
+//
+// In this package, "record" alone means such a commit record, and "group" a file group. A piece is the staged changes
+// of one Write to one group. Start at writer.go for how rows become pieces, and at commit.go for the three steps.
 package hudi
 
 import (
@@ -42,7 +45,7 @@ type Options struct {
 	Version int
 	// Buckets is the number of file groups in each partition of a keyed table.
 	Buckets int
-	// Retain is how long a replaced commit stays readable. It comes before the maintenance policy's Retention.
+	// Retain is how long a replaced commit stays readable. It overrides the maintenance policy's Retention.
 	Retain time.Duration
 }
 

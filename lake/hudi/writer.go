@@ -29,13 +29,13 @@ const (
 type writer struct {
 	table  *Table
 	layout lake.Layout
-	// base is the record that the pending changes build on, and groups are its groups.
-	base   *record
+	// parent is the record that the pending changes build on, and groups are its file groups.
+	parent *record
 	groups map[groupID]*group
 	// schema is the one that rows are written in, and storedSchema follows from it.
 	schema       *rows.Schema
 	storedSchema *storedSchema
-	// spec is the base's, or that of a new table once rows have come.
+	// spec is the parent's. For a new table it is nil until the first rows come.
 	spec *spec
 	maintenanceState
 
@@ -52,8 +52,8 @@ type pending struct {
 	id, instant string
 	stage       *stage
 	groups      map[groupID]*pendingGroup
-	// steps counts the Writes, and pieces what they have staged.
-	steps, pieces int
+	// writes counts the Writes, and pieces what they have staged.
+	writes, pieces int
 	// puts and deletes count the staged rows.
 	puts, deletes int64
 	// newestGroups holds the highest Bucket of each partition, in a table without a key.
@@ -78,8 +78,8 @@ func (g *pendingGroup) add(p piece) {
 	g.size += p.Size
 }
 
-// noGroup takes the deletes of keys that have no row. They are staged but never committed, and matter only
-// when the rows are staged again after another writer has added such a key.
+// noGroup takes the deletes of keys that the index has in no group. They are staged but never committed, and matter
+// only when the rows are staged again after another writer has added such a key.
 var noGroup = groupID{Bucket: -1}
 
 // NewWriter implements lake.Table.
@@ -92,13 +92,13 @@ func (t *Table) NewWriter(ctx context.Context, layout lake.Layout) (lake.Writer,
 	return w, nil
 }
 
-// buildOn makes a record the base of the changes that follow.
-func (w *writer) buildOn(base *record) {
-	w.base = base
-	w.groups = base.groupsByID()
-	if base.exists() {
-		w.spec = &base.Spec
-		w.storedSchema = newStoredSchema(w.schema, &base.Spec)
+// buildOn makes a record the parent of the writer's next record.
+func (w *writer) buildOn(parent *record) {
+	w.parent = parent
+	w.groups = parent.groupsByID()
+	if parent.exists() {
+		w.spec = &parent.Spec
+		w.storedSchema = newStoredSchema(w.schema, &parent.Spec)
 	}
 }
 
@@ -114,7 +114,7 @@ func (w *writer) Write(ctx context.Context, batches []rows.Batch) error {
 	return w.table.wrap(err)
 }
 
-// prepare readies the writer for rows of a schema.
+// prepare makes schema the one that rows are written in, and starts a stage on the newest record if there is none.
 func (w *writer) prepare(ctx context.Context, schema *rows.Schema) error {
 	if err := w.useSchema(schema); err != nil {
 		return err
@@ -127,7 +127,7 @@ func (w *writer) prepare(ctx context.Context, schema *rows.Schema) error {
 	if err := w.table.refreshHead(ctx); err != nil {
 		return err
 	}
-	return w.follow(ctx)
+	return w.rebase(ctx)
 }
 
 // useSchema makes schema the one that rows are written in.
@@ -155,22 +155,23 @@ func (w *writer) useSchema(schema *rows.Schema) (err error) {
 // begin chooses the instant of the next commit, and starts an empty stage for it.
 func (w *writer) begin(ctx context.Context) {
 	id := rand.Text()[:idLength]
-	at := w.spec.nextInstant(w.base, time.Now())
-	// Each commit needs a later instant, so quick ones wait rather than run too far ahead of the clock.
+	at := w.spec.nextInstant(w.parent, time.Now())
+	// Each commit needs a later instant, so quick ones wait rather than run too far ahead of the clock. The duration is
+	// negative, and nothing waits, while the lead is below maxLead.
 	time.Sleep(min(time.Until(at)-maxLead, w.spec.tick()))
 	w.pending = pending{
 		truncate: w.pending.truncate,
 		cleared:  w.pending.cleared,
 		id:       id,
 		instant:  w.spec.formatInstant(at),
-		stage:    w.table.newStage(ctx, stageName(w.base.Number+1, id)),
+		stage:    w.table.newStage(ctx, stageName(w.parent.Number+1, id)),
 		groups:   map[groupID]*pendingGroup{},
 	}
 }
 
-// committed returns the stored slice that a group's pending changes are applied to.
-// It is nil if the group is new, or if the commit removes its rows.
-func (w *writer) committed(id groupID) *group {
+// committedSlice returns the stored slice that a group's pending changes are applied to. It is nil if the group is new,
+// or if the commit removes its rows.
+func (w *writer) committedSlice(id groupID) *group {
 	if w.pending.truncate || w.pending.cleared[id.Partition] {
 		return nil
 	}
@@ -209,7 +210,7 @@ func (w *writer) Usage() (usage lake.Usage) {
 		usage.Written += g.size
 	}
 	usage.Pending = int64(p.pieces) * pieceBytes
-	if p.steps > 0 && len(w.schema.Key) > 0 {
+	if p.writes > 0 && len(w.schema.Key) > 0 {
 		usage.Pending += (p.puts + p.deletes) * mergeBytes
 	}
 	if p.keyChanges != nil {
