@@ -12,6 +12,8 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"lakefeed/formats/internal/zstdpage"
 )
 
 // codec is a kind of compression, numbered as files number it.
@@ -130,7 +132,7 @@ type compressor struct {
 	codec codec
 	out   []byte
 	flate *flate.Writer
-	zstd  *zstd.Encoder
+	zstd  *zstdpage.Encoder
 	lz4   *lz4.Compressor
 }
 
@@ -143,12 +145,7 @@ func newCompressor(kind codec) (c *compressor, err error) {
 		c.lz4 = new(lz4.Compressor)
 		c.out = make([]byte, lz4.CompressBlockBound(writeBlock))
 	case codecZstd:
-		c.zstd, err = zstd.NewWriter(nil,
-			zstd.WithEncoderLevel(zstd.SpeedFastest),
-			zstd.WithEncoderConcurrency(1),
-			zstd.WithWindowSize(writeBlock),
-			zstd.WithAllLitEntropyCompression(true), // or text without repeats, such as random IDs, would not shrink
-			zstd.WithEncoderCRC(false))
+		c.zstd = new(zstdpage.Encoder)
 	}
 	return c, err
 }
@@ -186,7 +183,7 @@ func (c *compressor) encode(block []byte) []byte {
 		}
 		return c.out[:n]
 	default:
-		c.out = c.zstd.EncodeAll(block, c.out[:0])
+		c.out = c.zstd.Append(c.out[:0], block, false)
 	}
 	return c.out
 }

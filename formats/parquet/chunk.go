@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"lakefeed/formats/internal/zstdpage"
 	"lakefeed/formats/parquet/internal/encoding"
 	"lakefeed/formats/parquet/internal/thrift"
 	"lakefeed/formats/rows"
@@ -46,6 +47,7 @@ func (c *chunk) nulls() int64 { return c.entries - c.values }
 type encoder struct {
 	shredder
 	dictionary dictionary
+	zstd       zstdpage.Encoder
 	chunk      chunk
 
 	// The values of the open page are in indexes if the chunk has a dictionary, else in plain.
@@ -178,7 +180,7 @@ func appendLevels(out []byte, levels []uint8, highest uint8) []byte {
 func (e *encoder) appendPage(out []byte, pageType, entries, valueEncoding int) []byte {
 	const typeID, expandedSize, storedSize, checksum, dataHeader, dictionaryHeader = 1, 2, 3, 4, 5, 7
 	const entriesID, encodingID, defEncoding, repEncoding = 1, 2, 3, 4
-	e.compressed = e.leaf.codec.compress(e.compressed, e.page)
+	e.compressed = e.compress(e.compressed, e.page, valueEncoding)
 	header := dataHeader
 	if pageType == dictionaryPage {
 		header = dictionaryHeader
