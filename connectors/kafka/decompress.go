@@ -11,7 +11,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
-	"github.com/pierrec/lz4/v4"
 )
 
 const (
@@ -44,7 +43,6 @@ type Scratch struct {
 
 	source bytes.Reader
 	gzip   *gzip.Reader
-	lz4    *lz4.Reader
 	zstd   *zstd.Decoder
 
 	// lastHeaders are the encoded headers of the last record visited.
@@ -125,16 +123,6 @@ func (s *Scratch) decompressGzip(data []byte) error {
 		return err
 	}
 	return s.readAll(s.gzip)
-}
-
-func (s *Scratch) decompressLZ4(data []byte) error {
-	if s.lz4 == nil {
-		s.lz4 = lz4.NewReader(nil)
-	}
-	s.source.Reset(data)
-	defer s.source.Reset(nil)
-	s.lz4.Reset(&s.source)
-	return s.readAll(s.lz4)
 }
 
 // readAll appends a decompressor's output to the current batch.
