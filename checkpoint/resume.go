@@ -40,8 +40,8 @@ type resumer struct {
 	state     *State
 	partition Partition
 	log       Log
-	// marked is the cover of the stored low mark.
-	marked Cover
+	// oldCover is that of the stored low mark.
+	oldCover Cover
 	// readAgain is set when some table needs the pipeline's records from the first on.
 	readAgain bool
 	// headDeleted says that the log no longer has the pipeline's first records.
@@ -52,7 +52,7 @@ type resumer struct {
 // a *LostOffsetsError, and the result then shows how far it got.
 func (s *State) Resume(p Partition) (Resumption, error) {
 	r := s.startAtMark(p)
-	expected := r.marked.Tables
+	expected := r.oldCover.Tables
 	if s.Routing.OnlyTable != "" {
 		expected = r.followOnlyTable()
 	}
@@ -65,7 +65,7 @@ func (s *State) Resume(p Partition) (Resumption, error) {
 		}
 	}
 
-	// Reading again must not hide a gap from the tables that carry on.
+	// Even when reading starts again, the tables that carry on need the log to have every record from At on.
 	if !r.readAgain || len(r.Cover.Tables) > 0 {
 		if err := r.log.CheckResume(p, r.At); err != nil {
 			return r.Resumption, err
@@ -81,20 +81,20 @@ func (s *State) Resume(p Partition) (Resumption, error) {
 
 // startAtMark begins with the low mark, or with the configured first offset where there is no mark to keep to.
 func (s *State) startAtMark(p Partition) *resumer {
-	r := &resumer{state: s, partition: p, log: s.Logs[p], marked: s.Mark.Covers[p]}
+	r := &resumer{state: s, partition: p, log: s.Logs[p], oldCover: s.Mark.Covers[p]}
 	entry, hasMark := s.Mark.Offsets[p]
 	r.At = entry.Position
 
 	// A topic may be recreated before the pipeline has read anything from it.
-	unread := r.At.Next == r.marked.Start && len(r.marked.Tables) == 0
+	unread := r.At.Next == r.oldCover.Start && len(r.oldCover.Tables) == 0
 	if !hasMark || unread && !r.log.Origin.Matches(r.At.Origin) {
 		r.At = Position{Origin: r.log.Origin, Next: s.FirstOffsets[p]}
-		r.marked = Cover{Start: r.At.Next, Routing: s.Routing.Fingerprint}
+		r.oldCover = Cover{Start: r.At.Next, Routing: s.Routing.Fingerprint}
 	}
-	r.Cover = Cover{Start: r.marked.Start, Routing: s.Routing.Fingerprint, Tables: map[string]int64{}}
+	r.Cover = Cover{Start: r.oldCover.Start, Routing: s.Routing.Fingerprint, Tables: map[string]int64{}}
 	// New rules may lead old records to a table that does not have them.
-	r.readAgain = r.marked.Routing != s.Routing.Fingerprint
-	r.headDeleted = r.log.Start > r.marked.Start && r.log.Origin.Matches(r.At.Origin)
+	r.readAgain = r.oldCover.Routing != s.Routing.Fingerprint
+	r.headDeleted = r.log.Start > r.oldCover.Start && r.log.Origin.Matches(r.At.Origin)
 	return r
 }
 
@@ -103,7 +103,7 @@ func (s *State) startAtMark(p Partition) *resumer {
 func (r *resumer) followOnlyTable() map[string]int64 {
 	name := r.state.Routing.OnlyTable
 	stored, hasOffset := r.state.Tables[name].Offsets[r.partition]
-	expected, listed := r.marked.Tables[name]
+	expected, listed := r.oldCover.Tables[name]
 	if hasOffset && (!listed || r.readAgain || stored.Next > r.At.Next) {
 		r.At = stored.Position
 		r.readAgain = false
@@ -164,7 +164,7 @@ func (r *resumer) blockNewTables() {
 // block keeps a table from being built from a part of its records. It stays in the cover, so that every later
 // start finds it incomplete too, until a reset.
 func (r *resumer) block(table Incomplete, offset int64) {
-	table.From, table.To = r.marked.Start, r.log.Start
+	table.From, table.To = r.oldCover.Start, r.log.Start
 	r.Incomplete = append(r.Incomplete, table)
 	r.Cover.Tables[table.Table] = offset
 }

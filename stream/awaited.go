@@ -21,8 +21,8 @@ const awaitedPollInterval = 2 * time.Second
 // awaitedBackoff spaces out the tries, since each restarts the session.
 var awaitedBackoff = retry.Policy{FirstWait: 2 * time.Second, MaxWait: 5 * time.Minute}
 
-// stops holds, for each partition, the record at which a table must halt.
-type stops = map[checkpoint.Partition]*events.Halt
+// haltPoints holds, for each partition, the record at which a table must halt.
+type haltPoints = map[checkpoint.Partition]*events.Halt
 
 // awaitedTables outlives sessions. It is safe for concurrent use.
 type awaitedTables struct {
@@ -31,8 +31,8 @@ type awaitedTables struct {
 }
 
 type awaitedTable struct {
-	// stops are the first records whose rows could not be written.
-	stops stops
+	// haltPoints are the first records whose rows could not be written.
+	haltPoints haltPoints
 	// halted says that the table has halted in the present session.
 	halted bool
 	// snapshot is the table's current one as of the last try.
@@ -46,7 +46,7 @@ func newAwaitedTables() *awaitedTables { return &awaitedTables{byName: map[lake.
 // entry needs the lock.
 func (a *awaitedTables) entry(name lake.Name) *awaitedTable {
 	if a.byName[name] == nil {
-		a.byName[name] = &awaitedTable{stops: stops{}}
+		a.byName[name] = &awaitedTable{haltPoints: haltPoints{}}
 	}
 	return a.byName[name]
 }
@@ -59,27 +59,27 @@ func (a *awaitedTables) beginSession() {
 	}
 }
 
-// addStops makes later sessions halt the table at these records, unless it already halts before them.
-func (a *awaitedTables) addStops(name lake.Name, more stops) {
+// addHaltPoints makes later sessions halt the table at these records, unless it already halts before them.
+func (a *awaitedTables) addHaltPoints(name lake.Name, more haltPoints) {
 	a.lock.Lock()
 	defer a.lock.Unlock()
 	table := a.entry(name)
 	for p, halt := range more {
-		keepEarliest(table.stops, p, halt)
+		keepEarliest(table.haltPoints, p, halt)
 	}
 }
 
-func keepEarliest(all stops, p checkpoint.Partition, halt *events.Halt) {
+func keepEarliest(all haltPoints, p checkpoint.Partition, halt *events.Halt) {
 	if all[p] == nil || halt.Offset < all[p].Offset {
 		all[p] = halt
 	}
 }
 
-func (a *awaitedTables) stopsOf(name lake.Name) stops {
+func (a *awaitedTables) haltPointsOf(name lake.Name) haltPoints {
 	a.lock.Lock()
 	defer a.lock.Unlock()
 	if table := a.byName[name]; table != nil {
-		return maps.Clone(table.stops)
+		return maps.Clone(table.haltPoints)
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func (a *awaitedTables) due() []lake.Name {
 	return names
 }
 
-// beginTry reports whether the snapshot is new since the last try. If so, the table's stops are lifted.
+// beginTry reports whether the snapshot is new since the last try. If so, the table's halt points are lifted.
 func (a *awaitedTables) beginTry(name lake.Name, snapshot string) bool {
 	a.lock.Lock()
 	defer a.lock.Unlock()
@@ -115,7 +115,7 @@ func (a *awaitedTables) beginTry(name lake.Name, snapshot string) bool {
 	if snapshot == table.snapshot {
 		return false
 	}
-	clear(table.stops)
+	clear(table.haltPoints)
 	table.snapshot = snapshot
 	table.tries++
 	table.nextTry = time.Now().Add(awaitedBackoff.Backoff(table.tries))
@@ -128,12 +128,12 @@ func (s *scope) watchAwaitedTables() {
 		for _, name := range s.awaited.due() {
 			table := s.lake.Warehouse.Table(name)
 			if _, err := table.Load(s.work); err != nil {
-				s.stop(err)
+				s.end(err)
 				return
 			}
 			for _, snapshot := range table.Describe().Snapshots {
 				if snapshot.Current && s.awaited.beginTry(name, snapshot.ID) {
-					s.stop(fmt.Errorf("table %s has new rows: %w", name, errReadAgain))
+					s.end(fmt.Errorf("table %s has new rows: %w", name, errReadAgain))
 				}
 			}
 		}

@@ -190,7 +190,7 @@ func (d *chunkDecoder) makeDecoder() (err error) {
 		return nil
 	}
 	config := d.Decoding(d.work)
-	config.MaxCells = d.limits().cells
+	config.MaxCells = d.maxCells
 	config.Names = d.Routes.ColumnNames()
 	d.decoder, err = events.NewDecoder(config)
 	return err

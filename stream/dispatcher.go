@@ -40,7 +40,8 @@ func (t *table) hasChangesToCommit() bool { return t.schedule.uncommitted || !t.
 // dispatcher hands the tables' changes to their writers, on the router's goroutine.
 //
 // A checkpoint begins every commit.interval. A table that is still busy with its last commit is left out, and makes
-// up for it as soon as it can. Only the low mark waits for it, so a slow table delays no other table's commits.
+// up for it as soon as it can. Only the low mark waits for it. So a slow table delays no other, until the rows in its
+// queue fill the memory that all tables share.
 type dispatcher struct {
 	*scope
 	router       *router
@@ -66,7 +67,7 @@ func (d *dispatcher) dispatch() {
 	now := time.Now()
 	d.readReports()
 	switch {
-	case d.sinks.DryRun:
+	case d.dryRun:
 		d.due = now.Add(d.Commit.Interval)
 	case d.mustCommitEarly():
 		d.beginCheckpoint(now, func(t *table) bool { return !t.schedule.isCommitting() })
@@ -126,7 +127,6 @@ func (d *dispatcher) beginCheckpoint(now time.Time, isReady func(*table) bool) {
 	d.due = now.Add(d.Commit.Interval)
 	read := d.router.sinceCheckpoint
 	pending := &pendingCheckpoint{began: now, read: read}
-	var intakes []checkpoint.Intake
 	for _, t := range d.router.tables.all {
 		if t.hasChangesToCommit() {
 			pending.changedTables++
@@ -137,12 +137,11 @@ func (d *dispatcher) beginCheckpoint(now time.Time, isReady func(*table) bool) {
 			}
 		}
 		pending.tables = append(pending.tables, awaitedCommit{t.writer, max(t.schedule.asked, t.schedule.owed)})
-		intakes = append(intakes, t.intake)
 	}
 	if read.parts == 0 {
 		return
 	}
-	pending.low = checkpoint.LowMark(d.router.positions, intakes)
+	pending.low = d.router.lowMark()
 	pending.sources = maps.Clone(d.router.tables.topicSources)
 	pending.letters = d.letters.commit()
 	d.onCheckpoint(pending)
@@ -185,8 +184,8 @@ func (d *dispatcher) cut() *cut {
 		return d.lastCut
 	}
 	d.lastCut = &cut{number: d.router.parts, positions: maps.Clone(d.router.positions)}
-	if !d.sinks.DryRun {
-		d.lastCut.jobs = d.sinks.Jobs.Refresh(d.work)
+	if !d.dryRun {
+		d.lastCut.jobs = d.sinkLake.Jobs.Refresh(d.work)
 	}
 	return d.lastCut
 }

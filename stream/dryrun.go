@@ -32,8 +32,9 @@ func (p *Pipeline) DryRun(ctx context.Context, from *survey.Survey, memory, reco
 		r.goal[partition] = at.Next + min(records, from.Logs[partition].Stable-at.Next)
 	}
 	s := r.newScope(ctx, from, plan)
-	defer s.stop(nil)
-	s.sinks.DryRun = true
+	defer s.end(nil)
+	s.dryRun = true
+	s.sinkLake.DryRun = true
 	p.board.clearHalts()
 
 	var result DryRun
@@ -45,8 +46,10 @@ func (p *Pipeline) DryRun(ctx context.Context, from *survey.Survey, memory, reco
 		return nil
 	}
 	letters := newLetterQueue(s, countLetters)
-	countRecords := func(pending *pendingCheckpoint) { result.Records += pending.read.records }
-	newSession(s, letters, countRecords).run()
+	stages := newSession(s, letters, func(*pendingCheckpoint) {})
+	readBefore := p.Status().Read
+	stages.run()
+	result.Records = p.Status().Read - readBefore
 	_ = letters.commit().Wait() // counting cannot fail
 
 	ended := s.worstFailure()

@@ -46,7 +46,7 @@ func (s *tableSet) halt(t *table, p checkpoint.Partition, halt events.Halt) {
 
 func (s *tableSet) reportHalt(err error) {
 	s.board.addHalt(err)
-	if !s.onlyTableHalted() && !s.sinks.DryRun {
+	if !s.onlyTableHalted() && !s.dryRun {
 		s.log.Error("a table has stopped; the others go on", zap.Error(err))
 	}
 }

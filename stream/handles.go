@@ -85,7 +85,7 @@ func (s *scope) assignMaintenance(name lake.Name, fedBy []checkpoint.Partition) 
 }
 
 // maintains reports whether this process maintains a table that these partitions feed. Among several copies of a
-// pipeline, that is the one which reads the first of them.
+// pipeline, that is the one which reads the first of them. If that partition is gone, every copy does, which is safe.
 func (s *scope) maintains(fedBy []checkpoint.Partition) bool {
 	if len(fedBy) == 0 {
 		return false

@@ -88,7 +88,7 @@ func (q *letterQueue) storeWaiting(ctx context.Context) error {
 		q.fail(q.failure)
 		return q.failure
 	}
-	if !q.sinks.DryRun {
+	if !q.dryRun {
 		q.maintenance.Committed(deadletter.TableName(q.Name))
 	}
 	q.lock.Lock()

@@ -104,7 +104,7 @@ func (d *dispatcher) makeWayFor(part *decodedPart) {
 		}
 		buffer := &view.table.pending.rows
 		nulls := buffer.NullsFor(rows.Width(decoded.Schema.Fields) - rows.Width(view.schema.Fields))
-		if nulls > d.limits().cells {
+		if nulls > d.maxCells {
 			d.flush(view.table)
 		} else {
 			buffer.Reserve(int64(nulls) * cellBytes)

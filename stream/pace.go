@@ -7,9 +7,11 @@ import (
 	"lakefeed/stream/source"
 )
 
-// pace says when one table may commit again. The interval counts from a commit's start. After a slow commit it
-// stretches, so that writing has its share of the time. It does so only until the backlog is read, since a longer wait
-// makes the next commit slower still.
+// pace says when one table may commit again. Usually that is an interval after the start of its last commit.
+//
+// A table writes no files while it commits. So after a commit that took over half the interval, it first gets as long
+// again to write, up to one interval. That stretch ends as soon as the source has no backlog, because waiting longer
+// would only make the table stale.
 type pace struct {
 	interval time.Duration
 	// ended is when the last commit did. The next may come at due if there is no backlog, and else at stretched.
@@ -29,7 +31,7 @@ func (p *pace) isStretched() bool { return p.due.Before(p.stretched) }
 
 // next returns the time of the next commit.
 func (p *pace) next(b backlog) time.Time {
-	// A chunk that waited through the commit does not tell where the log ends now.
+	// The backlog must have been empty after the commit. Records may have come while that ran.
 	if b.emptyAt.Before(p.ended) {
 		return p.stretched
 	}

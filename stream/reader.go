@@ -10,7 +10,7 @@ import (
 )
 
 // reader is the first stage. It fetches chunks into a bounded queue, and its workers decode them while they wait
-// there. Each partition's chunks stay in order. Only the router's goroutine may call its methods.
+// there. Each partition's chunks stay in order. The router takes them through head and advance.
 type reader struct {
 	*scope
 	tables *tableSet
@@ -56,7 +56,7 @@ func (r *reader) start(goroutines *sync.WaitGroup) {
 	}
 	goroutines.Go(func() {
 		defer close(r.undecoded)
-		r.stop(r.source.Fetch(r.reading, r.plan.Positions, limits.fetchBytes, r.enqueue))
+		r.end(r.source.Fetch(r.reading, r.plan.Positions, limits.fetchBytes, r.enqueue))
 	})
 }
 

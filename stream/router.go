@@ -81,6 +81,15 @@ func (r *router) hasReached(goal source.Offsets) bool {
 	return true
 }
 
+// lowMark returns where the low mark may go once the tables have committed what was accepted.
+func (r *router) lowMark() checkpoint.Positions {
+	intakes := make([]checkpoint.Intake, len(r.tables.all))
+	for i, t := range r.tables.all {
+		intakes[i] = t.intake
+	}
+	return checkpoint.LowMark(r.positions, intakes)
+}
+
 // prepare returns the next part of a chunk, ready to be accepted.
 func (r *router) prepare(chunk *queuedChunk) (*decodedPart, error) {
 	part, err := r.nextPart(chunk)
@@ -254,7 +263,7 @@ func (r *router) warnOfUnseenColumns() {
 			inUse = append(inUse, route.TableInUse{Rules: t.rules, Schema: t.schema})
 		}
 	}
-	if err := r.seenColumns.Check(inUse); err != nil && !r.sinks.DryRun {
+	if err := r.seenColumns.Check(inUse); err != nil && !r.dryRun {
 		r.log.Warn("the configuration names columns that were not met so far", zap.Error(err))
 	}
 }

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"lakefeed/internal/retry"
+	"lakefeed/lake"
 	"lakefeed/lake/backfill"
 	"lakefeed/stream/internal/sink"
 	"lakefeed/stream/internal/survey"
@@ -19,15 +22,20 @@ type scope struct {
 	*run
 	survey *survey.Survey
 	// plan says where reading begins in the session's own partitions.
-	plan  survey.Plan
-	sinks sink.Lake
+	plan survey.Plan
+	// sinkLake is what the tables' sinks share.
+	sinkLake sink.Lake
+	// dryRun says that the session writes nothing.
+	dryRun bool
+	// maxCells is fixed for the session, so that all its decoders end a part at the same record.
+	maxCells int
 	// writerSlots and gapSlot bound how many tables work at the same time.
 	writerSlots, gapSlot *semaphore.Weighted
 
 	// reading ends when the session should.
 	reading context.Context
-	// stop ends the session, which first commits what it has read. The first reason counts.
-	stop context.CancelCauseFunc
+	// end ends the session, which first commits what it has read. The first reason counts.
+	end context.CancelCauseFunc
 	// routing is the stage of the router and the dispatcher, and committing that of the committer.
 	routing, committing *stage
 
@@ -37,8 +45,8 @@ type scope struct {
 
 func (r *run) newScope(ctx context.Context, surveyed *survey.Survey, plan survey.Plan) *scope {
 	s := &scope{
-		run: r, survey: surveyed, plan: plan,
-		sinks: sink.Lake{
+		run: r, survey: surveyed, plan: plan, maxCells: r.limits().cells,
+		sinkLake: sink.Lake{
 			Warehouse: r.lake.Warehouse,
 			Jobs:      backfill.NewWatcher(r.lake.Store, r.Lake.Format, ctx.Done()),
 		},
@@ -47,7 +55,7 @@ func (r *run) newScope(ctx context.Context, surveyed *survey.Survey, plan survey
 		routing:     r.newStage("router"),
 		committing:  r.newStage("committer"),
 	}
-	s.reading, s.stop = context.WithCancelCause(ctx)
+	s.reading, s.end = context.WithCancelCause(ctx)
 	context.AfterFunc(s.reading, s.routing.wake)
 	return s
 }
@@ -57,7 +65,7 @@ func (s *scope) fail(err error) {
 	s.lock.Lock()
 	s.failures = append(s.failures, err)
 	s.lock.Unlock()
-	s.stop(err)
+	s.end(err)
 }
 
 func (s *scope) allFailures() []error {
@@ -66,17 +74,24 @@ func (s *scope) allFailures() []error {
 	return slices.Clone(s.failures)
 }
 
-// worstFailure returns the first failure that a new session cannot get past, or else the first of all, or nil.
+// worstFailure returns the first of the gravest failures, or nil.
 func (s *scope) worstFailure() error {
 	failures := s.allFailures()
-	for _, err := range failures {
-		_, isBehind := errors.AsType[*survey.BehindError](err)
-		if !isRecoverable(err) && !isRestart(err) && !isBehind {
-			return err
-		}
+	if len(failures) == 0 {
+		return nil
 	}
-	if len(failures) > 0 {
-		return failures[0]
+	return slices.MaxFunc(failures, func(a, b error) int { return cmp.Compare(gravity(a), gravity(b)) })
+}
+
+// gravity ranks a failure by what it takes to get past it: a new session, the end of an outage, or an operator.
+func gravity(err error) int {
+	_, isBehind := errors.AsType[*survey.BehindError](err)
+	switch {
+	case isBehind || isRestart(err) || lake.IsConflict(err):
+		return 0
+	case retry.IsTransient(err):
+		return 1
+	default:
+		return 2
 	}
-	return nil
 }

@@ -55,7 +55,7 @@ func (r *run) runSession(ctx context.Context, claim source.Claim, topics []strin
 	if err != nil {
 		return err
 	}
-	defer s.stop(nil)
+	defer s.end(nil)
 	letterTable, err := s.begin(committer)
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (s *scope) begin(committer *committer) (*deadletter.Writer, error) {
 	var steps errgroup.Group
 	steps.SetLimit(survey.TablesAtOnce)
 	steps.Go(committer.saveFirstMark)
-	steps.Go(s.sinks.Jobs.Refresh(s.work).Wait)
+	steps.Go(s.sinkLake.Jobs.Refresh(s.work).Wait)
 	var letters *deadletter.Writer
 	letterHandle := s.handles.get(deadletter.TableName(s.Name))
 	steps.Go(func() (err error) {
@@ -156,7 +156,7 @@ func (s *session) run() {
 	}
 	s.router.tables.finishWriters()
 	s.letters.waitIdle()
-	s.sinks.Jobs.WaitIdle()
+	s.sinkLake.Jobs.WaitIdle()
 	s.background.Wait()
 }
 
@@ -194,7 +194,7 @@ func (s *session) routePart(chunk *queuedChunk) {
 	s.dispatcher.makeWayFor(part)
 	s.router.accept(part)
 	if part.stopsPipeline != nil {
-		s.stop(part.stopsPipeline)
+		s.end(part.stopsPipeline)
 	}
 	s.reader.advance(part.next)
 	s.dispatcher.backlog.read(chunk.Chunk, s.reader.queued())
@@ -203,25 +203,37 @@ func (s *session) routePart(chunk *queuedChunk) {
 // checkForEnd stops a session that has nothing left to do.
 func (s *session) checkForEnd() {
 	if s.router.tables.onlyTableHalted() {
-		s.stop(errHalted)
+		s.end(errHalted)
 	}
 	if s.goal == nil || s.caughtUp || !s.router.hasReached(s.goal) {
 		return
 	}
 	s.caughtUp = true
-	if s.sinks.DryRun || len(s.plan.Positions) == len(s.survey.Logs) {
-		s.stop(errCaughtUp)
+	// A process whose own low mark stays below the goal must not wait for the others, which would wait for it.
+	// When it leaves, they take its partitions over and end too.
+	isAlone := len(s.plan.Positions) == len(s.survey.Logs)
+	if s.dryRun || isAlone || !reaches(s.router.lowMark(), s.goal) {
+		s.end(errCaughtUp)
 		return
 	}
 	s.dispatcher.commitEverything()
 	s.background.Go(s.awaitOtherProcesses)
 }
 
+func reaches(positions checkpoint.Positions, goal source.Offsets) bool {
+	for p, at := range positions {
+		if at.Next < goal[p] {
+			return false
+		}
+	}
+	return true
+}
+
 // settleFailures records what the failures have shown about tables, for the next session, and returns the worst.
 func (s *scope) settleFailures(committer *committer) error {
 	for _, failure := range s.allFailures() {
 		if missing, is := errors.AsType[*missingValuesError](failure); is {
-			s.awaited.addStops(missing.table, missing.stops)
+			s.awaited.addHaltPoints(missing.table, missing.haltPoints)
 		}
 	}
 	worst := s.worstFailure()

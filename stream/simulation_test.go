@@ -247,7 +247,8 @@ func (s *simulation) settings(rejectsMisfits bool) *stream.Settings {
 	if len(s.tables) == 1 {
 		lakeKeys += ", table: " + s.tables[0]
 	}
-	return simulatedSettings(s.T, fmt.Sprintf(`pipelines: [{name: test, format: debezium, columns: {types: {n: long}}, %s,
+	return simulatedSettings(s.T, fmt.Sprintf(`pipelines: [{name: test, format: debezium, %s,
+		columns: {types: {n: long}},
 		kafka: {brokers: ["unused:1"], topics: [one, two]}, lake: {warehouse: unused, %s}}]`, keys, lakeKeys))
 }
 

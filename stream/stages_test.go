@@ -46,8 +46,7 @@ func newBubble(t *testing.T, format string) *bubble {
 	}
 }
 
-// start runs a pipeline until the function that it returns is called.
-func (b *bubble) start(keys string) (*stream.Pipeline, func()) {
+func (b *bubble) connect(keys string) *stream.Pipeline {
 	settings := simulatedSettings(b.T, fmt.Sprintf(`pipelines: [{name: test, format: debezium, %s,
 		kafka: {brokers: ["unused:1"], topics: [one, two]}, lake: {warehouse: unused, format: %s}}]`, keys, b.format))
 	objects := storetest.Intercept(b.store, func(_, key string, call func() error) error {
@@ -55,7 +54,12 @@ func (b *bubble) start(keys string) (*stream.Pipeline, func()) {
 		return call()
 	})
 	to := stream.Lake{Store: objects, Warehouse: warehouseOf(b.format, objects)}
-	pipeline := stream.New(settings, b.logs.Connect(), to, zap.NewNop())
+	return stream.New(settings, b.logs.Connect(), to, zap.NewNop())
+}
+
+// start runs a pipeline until the function that it returns is called.
+func (b *bubble) start(keys string) (*stream.Pipeline, func()) {
+	pipeline := b.connect(keys)
 	ctx, cancel := context.WithCancel(b.Context())
 	ended := make(chan error)
 	go func() { ended <- pipeline.Run(ctx, stream.Options{Memory: 512 << 20}) }()
@@ -153,6 +157,27 @@ func TestAKeyIndexIsFreedWithItsPartitions(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		if after := first.Status().IndexKeys; before != 6 || after != 3 {
 			t.Errorf("the first process indexes %d keys alone, and %d beside the second", before, after)
+		}
+	})
+}
+
+func TestTwoProcessesWithAHaltEachEndWhenCaughtUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBubble(t, "iceberg")
+		b.delay = func(string) time.Duration { return 10 * time.Millisecond }
+		for i, p := range simulatedPartitions {
+			r := record(change(fmt.Sprint("t", i), "c", i, "null", fmt.Sprintf(`{"id":%d,"n":"misfit"}`, i)))
+			b.logs.Append(p, r.Key, r.Value)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		ended := make(chan error)
+		for range 2 {
+			pipeline := b.connect("columns: {types: {n: long}}")
+			go func() { ended <- pipeline.Run(ctx, stream.Options{Memory: 64 << 20, UntilCaughtUp: true}) }()
+		}
+		if first, second := <-ended, <-ended; first == nil || second == nil || ctx.Err() != nil {
+			t.Errorf("they ended with %v and %v, and the time-out with %v", first, second, ctx.Err())
 		}
 	})
 }

@@ -28,8 +28,8 @@ type table struct {
 	writer *tableWriter
 	// applied is the table's offsets when it was opened. The records below them are skipped.
 	applied checkpoint.Offsets
-	// stops holds the records at which an earlier session found that the table must halt.
-	stops stops
+	// haltPoints holds the records at which an earlier session found that the table must halt.
+	haltPoints haltPoints
 
 	// The router changes these four under the table set's lock, because decode workers read them.
 	schema *rows.Schema
@@ -138,28 +138,28 @@ func (s *tableSet) open(destinations []route.Destination) error {
 
 // add checks a loaded table, and starts its writer.
 func (s *tableSet) add(loaded survey.Table, rules *route.Rules) error {
-	destination, err := sink.New(s.work, s.sinks, loaded, rules)
+	destination, err := sink.New(s.work, s.sinkLake, loaded, rules)
 	if err != nil {
 		return err
 	}
 	incomplete := s.plan.Incomplete[loaded.Name.String()]
-	if incomplete == nil && !s.sinks.DryRun {
+	if incomplete == nil && !s.dryRun {
 		if err := s.survey.CheckTable(s.work, s.plan, loaded); err != nil {
 			return err
 		}
 	}
 	t := &table{
-		name:     loaded.Name,
-		rules:    rules,
-		writer:   newTableWriter(s.scope, destination, s.letters, s.schemaOf),
-		applied:  loaded.Offsets,
-		stops:    s.awaited.stopsOf(loaded.Name),
-		schema:   destination.Schema,
-		source:   s.survey.SourceOf(loaded.Name.String(), loaded.Offsets),
-		refusals: map[checkpoint.Source]error{},
-		halt:     incomplete,
-		intake:   checkpoint.Intake{Fed: map[checkpoint.Partition]bool{}, HaltedAt: checkpoint.Positions{}},
-		schedule: schedule{pace: pace{interval: s.Commit.Interval}},
+		name:       loaded.Name,
+		rules:      rules,
+		writer:     newTableWriter(s.scope, destination, s.letters, s.schemaOf),
+		applied:    loaded.Offsets,
+		haltPoints: s.awaited.haltPointsOf(loaded.Name),
+		schema:     destination.Schema,
+		source:     s.survey.SourceOf(loaded.Name.String(), loaded.Offsets),
+		refusals:   map[checkpoint.Source]error{},
+		halt:       incomplete,
+		intake:     checkpoint.Intake{Fed: map[checkpoint.Partition]bool{}, HaltedAt: checkpoint.Positions{}},
+		schedule:   schedule{pace: pace{interval: s.Commit.Interval}},
 	}
 	if incomplete != nil {
 		s.board.tableHalted(t.name, incomplete)

@@ -2,21 +2,19 @@ package stream
 
 import (
 	"fmt"
-	"slices"
 
 	"lakefeed/formats/events"
 	"lakefeed/formats/rows"
 	"lakefeed/lake"
 	"lakefeed/stream/deadletter"
 	"lakefeed/stream/internal/partial"
-	"lakefeed/stream/internal/sink"
 )
 
 // missingValuesError ends a session in which a table lacked values. The rows after the first such record are written
 // already, so for the table to halt there, its records must be read again.
 type missingValuesError struct {
-	table lake.Name
-	stops stops
+	table      lake.Name
+	haltPoints haltPoints
 }
 
 func (e *missingValuesError) Error() string {
@@ -28,7 +26,7 @@ func (e *missingValuesError) Unwrap() error { return errReadAgain }
 // unfilledRows deals with the rows that one table's writer had to leave out, for want of a stored value.
 type unfilledRows struct {
 	*scope
-	sink     *sink.Sink
+	table    lake.Name
 	letters  *letterQueue
 	schemaOf func(lake.Name) *rows.Schema
 
@@ -46,9 +44,8 @@ func (u *unfilledRows) takeMadeLetters() bool {
 
 // settle returns nil if the table may commit without the rows.
 func (u *unfilledRows) settle(unfilled []partial.Unfilled) error {
-	unfilled, err := u.withoutHarmlessDeletes(unfilled)
-	if err != nil || len(unfilled) == 0 {
-		return err
+	if len(unfilled) == 0 {
+		return nil
 	}
 	if u.OnError != "" {
 		return u.reject(unfilled)
@@ -57,32 +54,19 @@ func (u *unfilledRows) settle(unfilled []partial.Unfilled) error {
 	if replaced, err := history.AreReplacedLater(u.work, unfilled); replaced || err != nil {
 		return err
 	}
-	if u.sinks.DryRun {
+	if u.dryRun {
 		u.reportDryRunHalt(unfilled[0])
 		return nil
 	}
-	missing := &missingValuesError{table: u.sink.Name, stops: stops{}}
+	missing := &missingValuesError{table: u.table, haltPoints: haltPoints{}}
 	for _, row := range unfilled {
-		keepEarliest(missing.stops, row.Record.From(), new(haltFor(row)))
+		keepEarliest(missing.haltPoints, row.Record.From(), new(haltFor(row)))
 	}
 	return missing
 }
 
 func haltFor(row partial.Unfilled) events.Halt {
 	return events.Halt{Offset: row.Record.StopAt, Err: row.Cause, Misfit: true}
-}
-
-// withoutHarmlessDeletes drops the deletes of rows that are not there, unless a job is about to bring those rows.
-func (u *unfilledRows) withoutHarmlessDeletes(unfilled []partial.Unfilled) ([]partial.Unfilled, error) {
-	deletesNothing := func(row partial.Unfilled) bool { return row.DeletesNothing }
-	if !slices.ContainsFunc(unfilled, deletesNothing) {
-		return unfilled, nil
-	}
-	loading, err := u.sink.IsBeingLoaded(u.work)
-	if err != nil || loading {
-		return unfilled, err
-	}
-	return slices.DeleteFunc(unfilled, deletesNothing), nil
 }
 
 // reject does as onError asks.
@@ -106,6 +90,6 @@ func (u *unfilledRows) reject(unfilled []partial.Unfilled) error {
 func (u *unfilledRows) reportDryRunHalt(row partial.Unfilled) {
 	if !u.reported {
 		u.reported = true
-		u.board.addHalt(haltError(u.sink.Name, row.Record.From(), haltFor(row)))
+		u.board.addHalt(haltError(u.table, row.Record.From(), haltFor(row)))
 	}
 }

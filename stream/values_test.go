@@ -374,3 +374,23 @@ func TestHaltWithinAKeyChangeKeepsTheOldRow(t *testing.T) {
 		})
 	}
 }
+
+func TestNoGapIsFilledAcrossARowThatTheWriterLeftOut(t *testing.T) {
+	inEachFormat(t, "debezium", 1, func(w *world) {
+		w.more = chosenLetters + ", commit: {interval: 10ms}, columns: {types: {b: string}}"
+		pipeline, stop := w.start()
+		for i, text := range []string{
+			insert(1, `{"id":1,"a":"old","b":null}`),
+			update(1, `{"id":1,"a":"new","b":`+unavailable+`}`),
+			update(1, `{"id":1,"a":`+unavailable+`,"b":"set"}`),
+			update(1, `{"id":1,"a":"whole","b":"whole"}`),
+			update(1, `{"id":1,"a":`+unavailable+`,"b":"last"}`),
+		} {
+			w.send(text)
+			w.await("a commit", func() bool { return pipeline.Status().Records == int64(i+1) })
+		}
+		w.must(stop())
+		w.expect("shop.t", `{"id":1,"a":"whole","b":"last"}`)
+		w.expectDead(`"offset":1`, `"offset":2`)
+	})
+}

@@ -11,6 +11,7 @@ type tableView struct {
 	table  *table
 	schema *rows.Schema
 	halted bool
+	// shared says that several sources feed the table.
 	shared bool
 }
 
@@ -82,7 +83,7 @@ func (pt *partTables) copyOf(t *table) *events.Table {
 	p := pt.part.chunk.Partition
 	decoded := &events.Table{
 		Name: t.name.String(), Schema: t.schema, Options: &t.rules.Options,
-		Applied: t.applied[p].Next, Stop: t.stops[p],
+		Applied: t.applied[p].Next, Stop: t.haltPoints[p],
 	}
 	if t.halt != nil {
 		decoded.Applied = noLimit // a halted table passes over every record

@@ -25,7 +25,7 @@ func (s *scope) watchClaim(claim source.Claim) {
 		case <-s.reading.Done():
 			return
 		case <-claim.Revoked:
-			s.stop(errRevoked)
+			s.end(errRevoked)
 			return
 		case <-time.After(discoveryInterval):
 		}
@@ -35,7 +35,7 @@ func (s *scope) watchClaim(claim source.Claim) {
 		// The reader reports an outage, so a failure here needs no word.
 		listing, err := s.source.Discover(s.reading)
 		if err == nil && !slices.Equal(listing.Topics(), s.survey.Listing.Topics()) {
-			s.stop(errTopicsChanged)
+			s.end(errTopicsChanged)
 		}
 	}
 }
@@ -46,7 +46,7 @@ func (s *scope) awaitOtherProcesses() {
 	for {
 		mark, err := marks.Load(s.work)
 		if err != nil {
-			s.stop(err)
+			s.end(err)
 			return
 		}
 		reached := true
@@ -57,7 +57,7 @@ func (s *scope) awaitOtherProcesses() {
 			}
 		}
 		if reached {
-			s.stop(errCaughtUp)
+			s.end(errCaughtUp)
 		}
 		if retry.Sleep(s.reading, othersInterval) != nil {
 			return

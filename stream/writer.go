@@ -80,7 +80,7 @@ func newTableWriter(
 		stage:    s.newStage("writer of " + to.Name.String()),
 		report:   writerReport{offsets: to.Offsets()},
 		sink:     to,
-		unfilled: unfilledRows{scope: s, sink: to, letters: letters, schemaOf: schemaOf},
+		unfilled: unfilledRows{scope: s, table: to.Name, letters: letters, schemaOf: schemaOf},
 		letters:  letters,
 	}
 }
@@ -245,7 +245,7 @@ func (w *tableWriter) write(task *writerTask) error {
 // commit publishes what was written, which must be the table's rows up to the task's cut. The dead letters come
 // first, because a table that has gone past a record never rejects it again.
 func (w *tableWriter) commit(task *writerTask, letters *background.Run) error {
-	if w.sinks.DryRun {
+	if w.dryRun {
 		return nil
 	}
 	if w.sink.HasUncommittedRows() {

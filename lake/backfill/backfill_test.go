@@ -199,6 +199,7 @@ func TestTablesShareAListingThatBeganAfterTheirRecordsWereRead(t *testing.T) {
 		watcher := NewWatcher(slow, "iceberg", nil)
 		var tables sync.WaitGroup
 		expectLoading := func(want bool) {
+			must(t, watcher.Refresh(t.Context()).Wait())
 			if got, err := watcher.Loading(t.Context(), laketest.Name); err != nil || got != want {
 				t.Errorf("loading is %v, %v; want %v", got, err, want)
 			}

@@ -65,11 +65,8 @@ func (w *Watcher) Refresh(ctx context.Context) *background.Run { return w.listin
 // WaitIdle returns once the listings that were started have ended.
 func (w *Watcher) WaitIdle() { w.listing.WaitIdle() }
 
-// Loading lists the jobs, and reports whether one has announced the table and not finished it.
+// Loading reports whether, by the last listing, a job is loading the table or has yet to.
 func (w *Watcher) Loading(ctx context.Context, table lake.Name) (bool, error) {
-	if err := w.Refresh(ctx).Wait(); err != nil {
-		return false, err
-	}
 	loaders, err := w.loaders(ctx, table)
 	return len(loaders) > 0, err
 }

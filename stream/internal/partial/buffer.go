@@ -132,6 +132,9 @@ func (b *Buffer) NullsFor(columns int) int {
 // Reserve adds to Size the memory that the rows will take when they are written.
 func (b *Buffer) Reserve(bytes int64) { b.size += bytes }
 
+// KeySet holds keys of one table.
+type KeySet map[lake.KeyHash]bool
+
 // Target is where a buffer is written.
 type Target struct {
 	Writer lake.Writer
@@ -140,6 +143,9 @@ type Target struct {
 	// Committed is a handle of its own on the table, in which to locate rows. It is nil if the Writer has truncated
 	// the table. The Writer must have no uncommitted rows if the buffer NeedsScan.
 	Committed lake.Table
+	// StaleKeys holds the keys whose stored rows lack a change that an earlier Write left out. No gap is filled from
+	// those rows. Write keeps the set up to date.
+	StaleKeys KeySet
 	// PieceBytes is how many bytes of filled rows are written at a time, and OpenBytes how much memory the Writer's
 	// open files may keep in between.
 	PieceBytes, OpenBytes int64
@@ -152,7 +158,7 @@ func (b *Buffer) Write(ctx context.Context, to Target) ([]Unfilled, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !b.HasGaps() && len(absent) == 0 {
+	if !b.HasGaps() && len(absent) == 0 && len(to.StaleKeys) == 0 {
 		return nil, to.Writer.Write(ctx, b.batches)
 	}
 	unfilled, err := b.writeFilled(ctx, to, absent)

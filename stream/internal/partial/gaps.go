@@ -42,7 +42,7 @@ func (b *Buffer) writeFilled(ctx context.Context, to Target, absent rowSet) ([]U
 	if err != nil {
 		return nil, err
 	}
-	f := &gapFiller{trace: traceGaps(b, to.Schema, absent, alreadyMoved), to: to, storedNulls: map[cell]bool{}}
+	f := &gapFiller{trace: traceGaps(b, to, absent, alreadyMoved), to: to, storedNulls: map[cell]bool{}}
 
 	var ready []rows.Ref
 	waiting := map[int][]rows.Ref{} // by look-up
@@ -58,6 +58,7 @@ func (b *Buffer) writeFilled(ctx context.Context, to Target, absent rowSet) ([]U
 		return nil, err
 	}
 	unwritten = append(unwritten, f.fill(ready, rows.Batch{}, nil))
+	f.updateStaleKeys()
 	return f.unfilled(), to.Writer.Write(ctx, unwritten)
 }
 
@@ -216,6 +217,20 @@ func (f *gapFiller) fill(picks []rows.Ref, stored rows.Batch, storedRows []int32
 		filled.Columns = append(filled.Columns, rows.GatherColumn(field.Type, arrays, from))
 	}
 	return filled
+}
+
+// updateStaleKeys enters the keys whose last change is left out though the table has a row for them, and removes
+// those whose last change is written.
+func (f *gapFiller) updateStaleKeys() {
+	for key, at := range f.last {
+		lookup, wasLookedUp := f.lookupOf[at]
+		switch {
+		case !slices.ContainsFunc(f.gapsOf(at), f.lacksValue):
+			delete(f.to.StaleKeys, key)
+		case wasLookedUp && f.found[lookup]:
+			f.to.StaleKeys[key] = true
+		}
+	}
 }
 
 // unfilled lists the rows that could not be written, in order.

@@ -55,7 +55,8 @@ type previousRow struct {
 	known bool
 }
 
-func traceGaps(b *Buffer, schema *rows.Schema, absent, alreadyMoved rowSet) *trace {
+func traceGaps(b *Buffer, to Target, absent, alreadyMoved rowSet) *trace {
+	schema := to.Schema
 	t := &trace{
 		Buffer: b, schema: schema, marksDeletes: events.SoftDeleteColumn(schema) != 0, absent: absent,
 		origins: make(map[cell]rows.Ref, len(b.gaps)), lookupOf: map[rows.Ref]int{},
@@ -72,7 +73,7 @@ func traceGaps(b *Buffer, schema *rows.Schema, absent, alreadyMoved rowSet) *tra
 			at := rows.Ref{Batch: int32(i), Row: int32(row)}
 			replaced := previousRow{keyAt: at}
 			replaced.row, replaced.known = current[key]
-			if absent[at] {
+			if absent[at] || !replaced.known && to.StaleKeys[key] {
 				replaced.row, replaced.known = noRow, true
 			}
 

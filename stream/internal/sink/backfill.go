@@ -45,14 +45,6 @@ func (s *Sink) jobPlan(ctx context.Context) (*backfill.Plan, error) {
 	return nil, err
 }
 
-// IsBeingLoaded reports whether a job is loading the table.
-func (s *Sink) IsBeingLoaded(ctx context.Context) (bool, error) {
-	if s.in.DryRun {
-		return false, nil
-	}
-	return s.in.Jobs.Loading(ctx, s.Name)
-}
-
 // NoteSkipped records that the decoder has dropped a delete or a truncate, because the table has no columns.
 func (s *Sink) NoteSkipped() { s.skipped = true }
 

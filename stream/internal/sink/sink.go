@@ -6,6 +6,7 @@ package sink
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"lakefeed/checkpoint"
 	"lakefeed/formats/rows"
@@ -37,7 +38,8 @@ type Sink struct {
 	handle lake.Table
 	writer lake.Writer
 	// offsets are those that the next commit builds on.
-	offsets checkpoint.Offsets
+	offsets   checkpoint.Offsets
+	staleKeys partial.KeySet
 	// written and truncated say that the writer has rows, or a truncate, that no reader sees yet.
 	written, truncated bool
 	// isNew is set until the first commit for a table that had no columns. skipped says that the decoder has
@@ -53,6 +55,7 @@ func New(ctx context.Context, in Lake, table survey.Table, rules *route.Rules) (
 	s := &Sink{
 		Name: table.Name, Schema: table.Schema,
 		in: in, rules: rules, layout: rules.Layout, handle: table.Handle, offsets: table.Offsets,
+		staleKeys: partial.KeySet{},
 	}
 	if table.Schema == nil && !in.DryRun {
 		return s, s.adoptJobPlan(ctx)
@@ -94,6 +97,7 @@ func (s *Sink) HasUncommittedRows() bool { return s.written }
 // Truncate removes every row, committed or not. A Write must follow before the commit.
 func (s *Sink) Truncate() {
 	s.writer.Truncate()
+	clear(s.staleKeys)
 	s.written = false
 	s.truncated = true
 }
@@ -112,17 +116,35 @@ func (s *Sink) Write(
 	if buffer.IsEmpty() {
 		return nil, nil
 	}
-	to := partial.Target{Writer: s.writer, Schema: schema, PieceBytes: memory.Piece, OpenBytes: memory.OpenFiles}
+	to := partial.Target{
+		Writer: s.writer, Schema: schema, StaleKeys: s.staleKeys,
+		PieceBytes: memory.Piece, OpenBytes: memory.OpenFiles,
+	}
 	isFirst := !s.written
 	s.written = true
 	if s.in.DryRun {
 		// The rows of an earlier dry write are nowhere, so a gap that needs one would seem to have no value.
-		return buffer.DryWrite(ctx, to, isFirst)
+		unfilled, err := buffer.DryWrite(ctx, to, isFirst)
+		return withoutNeedlessDeletes(unfilled), err
 	}
 	if !s.truncated {
 		to.Committed = s.in.Warehouse.Table(s.Name)
 	}
-	return buffer.Write(ctx, to)
+	// This is asked first, because a job that ends during the write may bring a row that the write has missed.
+	jobMayBringRows, err := s.in.Jobs.Loading(ctx, s.Name)
+	if err != nil {
+		return nil, err
+	}
+	unfilled, err := buffer.Write(ctx, to)
+	if !jobMayBringRows {
+		unfilled = withoutNeedlessDeletes(unfilled)
+	}
+	return unfilled, err
+}
+
+// withoutNeedlessDeletes drops the deletes of rows that are not there.
+func withoutNeedlessDeletes(unfilled []partial.Unfilled) []partial.Unfilled {
+	return slices.DeleteFunc(unfilled, func(row partial.Unfilled) bool { return row.DeletesNothing })
 }
 
 // Usage returns what the writer holds.
