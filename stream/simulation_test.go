@@ -142,9 +142,11 @@ func simulate(t *testing.T, format string, seed uint64) (trace []string) {
 func (s *simulation) step() {
 	for range 1 + s.random.IntN(8) {
 		s.database.change(s.tables[s.random.IntN(len(s.tables))])
+		synctest.Wait() // or a fetch that this record wakes would race with the next
 	}
 	if len(s.processes) == 0 {
 		s.start(s.random.IntN(3) == 0, false)
+		synctest.Wait()
 	}
 	p := s.processes[s.random.IntN(len(s.processes))]
 	switch s.random.IntN(12) {

@@ -20,14 +20,21 @@ const (
 
 // watchClaim stops the session when its partitions are revoked, or the set of topics has changed.
 func (s *scope) watchClaim(claim source.Claim) {
+	watcher := s.newStage("watcher")
 	for {
 		select {
 		case <-s.reading.Done():
-			return
+		case <-claim.Revoked:
+		case <-time.After(discoveryInterval):
+		}
+		watcher.yield()
+		select {
 		case <-claim.Revoked:
 			s.end(errRevoked)
+		default:
+		}
+		if s.reading.Err() != nil {
 			return
-		case <-time.After(discoveryInterval):
 		}
 		if s.survey.Listing.Complete {
 			continue
