@@ -104,6 +104,7 @@ func TestQuotes(t *testing.T) {
 			dirty: []string{"3: follows a closing quote"},
 		},
 		{name: "never closed", file: "a,b\nc,\"d\ne,f\n", err: "line 2: a quote is never closed"},
+		{name: "never closed in the first field", file: "\"open\n", err: "line 1: a quote is never closed"},
 		{
 			name: "never closed in the header", options: ReadOptions{SkipHeader: true}, file: "a,\"b\nc,d\n",
 			err: "line 1: the header is broken",

@@ -38,7 +38,9 @@ func (r *Reader) startDelimited(l *fileLayout) error {
 		l.headerLine = header.line
 		r.input.skip(header.end)
 	} else {
-		// There is an empty name for each field of the widest record.
+		// There is an empty name for each field of the widest record. A record whose quote never closes has no
+		// fields, and one column lets it be reported like any other bad record.
+		names = []string{""}
 		for _, record := range sample {
 			names = append(names, make([]string, max(0, len(record.fields)-len(names)))...)
 		}
