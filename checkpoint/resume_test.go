@@ -9,7 +9,7 @@ import (
 )
 
 func tableAt(next int64) checkpoint.Table {
-	return checkpoint.Table{Exists: true, Offsets: move(nil, p0, next).Seen()}
+	return checkpoint.Table{HasCommits: true, Offsets: move(nil, p0, next).Seen()}
 }
 
 // steady returns a pipeline that began at offset 5 and has its mark at 50. Table a has been idle since 20, and
@@ -47,6 +47,7 @@ func TestWhereToResume(t *testing.T) {
 	}
 	forgetMark := func(s *checkpoint.State) { s.Mark = checkpoint.Mark{} }
 	onlyB := func(s *checkpoint.State) { s.Routing.OnlyTable = "b" }
+	replaceA := setTable("a", checkpoint.Table{HasCommits: true})
 	removeA := setTable("a", checkpoint.Table{})
 
 	for name, c := range map[string]struct {
@@ -65,7 +66,7 @@ func TestWhereToResume(t *testing.T) {
 		"retention took a rolled-back part": {[]change{deleteBelow(40), setTable("b", tableAt(30))}, "a break"},
 		"retention took a removed table's":  {[]change{deleteBelow(10), removeA}, "50 without a"},
 		"retention took a new table's":      {[]change{deleteBelow(10), leadAllTo("c")}, "10 without c"},
-		"a table was replaced":              {[]change{setTable("a", checkpoint.Table{Exists: true})}, "lost offsets"},
+		"a table was replaced":              {[]change{replaceA}, "lost offsets"},
 	} {
 		state := steady()
 		for _, apply := range c.changes {

@@ -18,7 +18,8 @@ type State struct {
 
 // Table is the checkpoint of one table, as it was loaded.
 type Table struct {
-	Exists bool
+	// HasCommits is false for a table that does not exist, or that has only been given its schema.
+	HasCommits bool
 	// Offsets is nil when the table shows no trace of a pipeline.
 	Offsets Offsets
 	// Lost says why a table that holds a pipeline's rows has no offsets to trust.
@@ -38,7 +39,7 @@ type Routing struct {
 // LostOffsets says why a table's offsets cannot be trusted. It returns nil if they can.
 func (s *State) LostOffsets(name string) error {
 	table := s.Tables[name]
-	if table.Lost == nil && table.Exists && table.Offsets == nil && s.Mark.Lists(name) {
+	if table.Lost == nil && table.HasCommits && table.Offsets == nil && s.Mark.Lists(name) {
 		return fmt.Errorf("table %s was fed by this pipeline, but has no offsets: "+
 			"it was replaced, or its lakefeed properties were removed", name)
 	}

@@ -52,6 +52,8 @@ type gate struct {
 	process *process
 	kind    gateKind
 	label   string
+	// key is that of a request to the store.
+	key     string
 	opens   time.Time
 	outcome chan fault
 }
@@ -63,6 +65,8 @@ type scheduler struct {
 	// trace records each gate as it opens.
 	trace   []string
 	waiting []*gate
+	// keyOrder numbers the keys in the order of their first requests. It tells apart files with random names.
+	keyOrder map[string]int
 
 	lock     sync.Mutex
 	arrivals []*gate
@@ -70,15 +74,19 @@ type scheduler struct {
 }
 
 func newScheduler(random *rand.Rand) *scheduler {
-	return &scheduler{random: random, arrived: make(chan struct{}, 1)}
+	return &scheduler{random: random, keyOrder: map[string]int{}, arrived: make(chan struct{}, 1)}
 }
 
 // pass blocks until the scheduler lets the goroutine go on. A crashed process has no effect, so it need not wait.
 func (s *scheduler) pass(p *process, kind gateKind, label string) fault {
-	if p.crashed.Load() {
+	return s.wait(&gate{process: p, kind: kind, label: label})
+}
+
+func (s *scheduler) wait(g *gate) fault {
+	if g.process.crashed.Load() {
 		return crashesBefore
 	}
-	g := &gate{process: p, kind: kind, label: label, outcome: make(chan fault, 1)}
+	g.outcome = make(chan fault, 1)
 	s.lock.Lock()
 	s.arrivals = append(s.arrivals, g)
 	s.lock.Unlock()
@@ -128,7 +136,7 @@ func (s *scheduler) admitArrivals() {
 	s.arrivals = nil
 	s.lock.Unlock()
 	slices.SortFunc(arrivals, func(a, b *gate) int {
-		return cmp.Or(cmp.Compare(a.process.id, b.process.id), cmp.Compare(a.label, b.label))
+		return cmp.Or(a.process.id-b.process.id, cmp.Compare(a.label, b.label), s.keyOrder[a.key]-s.keyOrder[b.key])
 	})
 	for _, g := range arrivals {
 		g.opens = time.Now().Add(s.delay(g.kind))
@@ -156,6 +164,9 @@ func (s *scheduler) delay(kind gateKind) time.Duration {
 
 func (s *scheduler) open(g *gate) {
 	s.waiting = slices.DeleteFunc(s.waiting, func(other *gate) bool { return other == g })
+	if s.keyOrder[g.key] == 0 {
+		s.keyOrder[g.key] = len(s.keyOrder) + 1
+	}
 	outcome := s.chooseFault(g.kind)
 	s.record(fmt.Sprint("process ", g.process.id, ": ", g.label, ", fault ", outcome))
 	if outcome == crashesBefore || outcome == crashesAfter {
@@ -192,7 +203,7 @@ func (s *scheduler) request(p *process, op, key string, call func() error) error
 		kind = storeWrite
 	}
 	label := op + " " + withoutRandomNames(key)
-	switch s.pass(p, kind, label) {
+	switch s.wait(&gate{process: p, kind: kind, label: label, key: key}) {
 	case refused:
 		return store.ErrUnavailable
 	case replyLost:

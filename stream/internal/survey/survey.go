@@ -52,11 +52,13 @@ type Table struct {
 	lake.State
 	Name   lake.Name
 	Handle lake.Table
+	// hasCommits is false while a Paimon table has its schema and no snapshot, as during its first commit.
+	hasCommits bool
 }
 
 // Checkpoint returns what package checkpoint must know of the table.
 func (t Table) Checkpoint() checkpoint.Table {
-	return checkpoint.Table{Exists: t.Schema != nil, Offsets: t.Offsets, Lost: t.Lost}
+	return checkpoint.Table{HasCommits: t.hasCommits, Offsets: t.Offsets, Lost: t.Lost}
 }
 
 // Take surveys the pipeline. Of its tables, it loads those that are fed by a partition for which wanted is true.
@@ -134,12 +136,19 @@ func (p Pipeline) Load(ctx context.Context, names []lake.Name) ([]Table, error) 
 		table := &tables[i]
 		table.Name = name
 		table.Handle = p.Handle(name)
-		group.Go(func() (err error) {
-			table.State, err = table.Handle.Load(ctx)
-			return err
-		})
+		group.Go(func() error { return table.load(ctx) })
 	}
-	return tables, group.Wait()
+	err := group.Wait()
+	return tables, err
+}
+
+func (t *Table) load(ctx context.Context) (err error) {
+	t.State, err = t.Handle.Load(ctx)
+	if err != nil || t.Schema == nil {
+		return err
+	}
+	t.hasCommits = t.Offsets != nil || len(t.Handle.Describe().Snapshots) > 0
+	return nil
 }
 
 func (s *Survey) loadLogs(ctx context.Context) (err error) {
