@@ -43,11 +43,12 @@ func (d *decoder) fill(to reflect.Value, n node, path string, tags valueTags) er
 	if d.valueCount > maxValues {
 		return d.Errorf("", "its aliases expand to more than %d values", maxValues)
 	}
-	if n.line > 0 && path != "" {
-		d.lines[path] = n.line
-	}
+	// A key without a value that takes its default counts as absent, so the new node has no line.
 	if n.kind == nullNode && tags.defaultValue() != "" {
 		n = node{kind: scalarNode, text: tags.defaultValue()}
+	}
+	if n.line > 0 && path != "" {
+		d.lines[path] = n.line
 	}
 	switch kind := to.Kind(); {
 	case kind == reflect.Struct && to.Type() != reflect.TypeFor[StartAt]():

@@ -17,6 +17,7 @@ func TestTheBudgetFollowsTheCgroupsLimit(t *testing.T) {
 		{"pipelines: []", 200, 180},
 		{"pipelines: []", 2000, 1800},
 		{"pipelines: []", 50, 64},
+		{"memory:", 2000, 1800},
 		{"memory: 512MiB", 2000, 512},
 		{"memory: 1GiB", 0, 1024},
 		{"memory: 1GiB", 500, 450},
