@@ -16,7 +16,7 @@ import (
 // Catalog is the server that knows the newest version of each Iceberg table.
 type Catalog struct {
 	Type string `yaml:"type" required:"true" oneOf:"rest glue hive sql"`
-	// URI is a secret because a database's may hold a password.
+	// URI is a Secret because the URI of an SQL catalog may hold a password.
 	URI Secret `yaml:"uri" required:"true" when:"type rest hive sql"`
 	TLS *TLS   `yaml:"tls" when:"type rest glue hive"`
 
@@ -48,7 +48,7 @@ var (
 	metastoreURI = regexp.MustCompile(`^thrift://([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}/?$`)
 )
 
-// String tells catalogs apart, and holds no secret.
+// String returns a name that tells catalogs apart and holds no secret.
 func (c *Catalog) String() string {
 	address := string(c.URI)
 	if u, err := url.Parse(address); c.Type == "sql" && err == nil {
@@ -59,9 +59,9 @@ func (c *Catalog) String() string {
 	return strings.Join(words, " ")
 }
 
-// Current is Config.Current for a path below the catalog, such as oauth.clientSecret.
-func (c *Catalog) Current(path string, loaded Secret) auth.Secret {
-	return rotating(c.secretFiles[path], loaded)
+// SecretReader is Config.SecretReader for a path below the catalog, such as oauth.clientSecret.
+func (c *Catalog) SecretReader(path string, loaded Secret) auth.Secret {
+	return newSecretReader(c.secretFiles[path], loaded)
 }
 
 // Metastores returns the host:port of each server of a Hive catalog.
@@ -85,7 +85,7 @@ func ParseCatalog(text string) (*Catalog, error) {
 	if err := d.fill(reflect.ValueOf(catalog).Elem(), nodeOf(value), "catalog", ""); err != nil {
 		return nil, err
 	}
-	return catalog, d.checkCatalog(catalog, "catalog")
+	return catalog, d.checkAndFillCatalog(catalog, "catalog")
 }
 
 // nodeOf turns JSON into the tree that YAML gives. Every node is on line 1, because line 0 means an absent key.
@@ -112,7 +112,8 @@ func nodeOf(value any) node {
 	return n
 }
 
-func (c *Config) checkLakeCatalog(l *Lake, path string) error {
+// checkAndFillLakeCatalog is checkAndFillCatalog for a pipeline. It first checks that the pipeline may have a catalog.
+func (c *Config) checkAndFillLakeCatalog(l *Lake, path string) error {
 	// The metastore would refuse only the first dead letter, which may come months later.
 	hasDashedTable := func(p Pipeline) bool {
 		return p.Lake.Catalog == l.Catalog && p.OnError != "stop" && strings.Contains(p.Name, "-")
@@ -126,11 +127,11 @@ func (c *Config) checkLakeCatalog(l *Lake, path string) error {
 		return c.Errorf(path,
 			"the pipeline's name also names its dead-letter table, in which Hive may refuse a dash; use _ instead")
 	}
-	return c.checkCatalog(l.Catalog, path)
+	return c.checkAndFillCatalog(l.Catalog, path)
 }
 
-// checkCatalog also normalises the catalog's addresses, and notes which of its secrets have files.
-func (c *Config) checkCatalog(catalog *Catalog, path string) error {
+// checkAndFillCatalog checks a catalog, normalises its addresses, and notes which of its secrets have files.
+func (c *Config) checkAndFillCatalog(catalog *Catalog, path string) error {
 	catalog.URI = Secret(strings.TrimSpace(string(catalog.URI)))
 	catalog.secretFiles = map[string]string{}
 	for secretPath, file := range c.secretFiles {
@@ -199,7 +200,7 @@ func (c *Config) checkREST(catalog *Catalog, path string) error {
 	switch {
 	case catalog.loginCount() > 1:
 		return c.Errorf(path, "give only one of token, oauth and sigv4")
-	case catalog.Token == "" && c.lines[path+".token"] > 0:
+	case catalog.Token == "" && c.HasKey(path+".token"):
 		return c.Errorf(path+".token", "it is empty")
 	case catalog.SigV4 == "" && (catalog.Region != "" || catalog.Credentials != nil):
 		return c.Errorf(path, "region and credentials are for signing; "+

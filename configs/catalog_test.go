@@ -83,7 +83,7 @@ func TestACatalogsSecretFollowsItsFile(t *testing.T) {
 		if current == nil {
 			text := withCatalog(`{type: rest, uri: "https://a", token: {file: ` + file + `}}`)
 			catalog := parse(t, text).Pipelines[0].Lake.Catalog
-			current = catalog.Current("token", catalog.Token)
+			current = catalog.SecretReader("token", catalog.Token)
 		}
 		if got, err := current(); got != token {
 			t.Fatalf("got %q, %v; want %s", got, err, token)

@@ -22,12 +22,12 @@ var (
 	topicName    = regexp.MustCompile(`^[\w.-]{1,249}$`)
 )
 
-// check finds what the tags cannot, and fills the defaults that depend on other keys.
-func (c *Config) check() error {
+// checkAndFill finds the mistakes that the tags cannot, and fills in the values that depend on other keys.
+func (c *Config) checkAndFill() error {
 	if c.Memory < minMemory {
 		return c.Errorf("memory", "%d bytes is too little; give at least 64MiB", c.Memory)
 	}
-	if err := c.checkDatasources(); err != nil {
+	if err := c.checkAndFillDatasources(); err != nil {
 		return err
 	}
 	for i := range c.Pipelines {
@@ -36,7 +36,7 @@ func (c *Config) check() error {
 		c.fillDefaults(p, path)
 		err := cmp.Or(
 			c.checkNameAndGroup(p, path, c.Pipelines[:i]),
-			c.checkKafka(&p.Kafka, path+".kafka"),
+			c.checkAndFillKafka(&p.Kafka, path+".kafka"),
 			c.checkWarehouse(&p.Lake, path+".lake"),
 			c.checkPipeline(p, path),
 			c.checkHudi(p, path),
@@ -50,11 +50,11 @@ func (c *Config) check() error {
 
 func (c *Config) fillDefaults(p *Pipeline, path string) {
 	p.Kafka.Group = cmp.Or(p.Kafka.Group, "lakefeed-"+p.Name)
-	// A file may keep this block while it tries another format.
+	// lake.iceberg is ignored for other formats, so that a user can try one without deleting the block.
 	if p.Lake.Format != "iceberg" {
 		p.Lake.Iceberg = Iceberg{}
 	}
-	c.settleRetention(p, path)
+	c.deferRetentionToFormat(p, path)
 }
 
 // checkNameAndGroup compares a pipeline with the earlier ones.
@@ -91,7 +91,8 @@ func (c *Config) checkPipeline(p *Pipeline, path string) error {
 	return nil
 }
 
-func (c *Config) checkKafka(k *Kafka, path string) error {
+// checkAndFillKafka also rewrites k.Brokers, so that each entry is one address.
+func (c *Config) checkAndFillKafka(k *Kafka, path string) error {
 	if (len(k.Topics) == 0) == (k.TopicPattern == "") {
 		return c.Errorf(path, "give either topics or topicPattern")
 	}
@@ -102,7 +103,7 @@ func (c *Config) checkKafka(k *Kafka, path string) error {
 		}
 	}
 	// An entry may itself be a list with commas, as when it comes from an environment variable.
-	k.Brokers = splitOutsideBrackets([]string{strings.Join(k.Brokers, ",")}, true)
+	k.Brokers = splitOutsideParentheses([]string{strings.Join(k.Brokers, ",")}, true)
 	for i, broker := range k.Brokers {
 		if !isHostAndPort(broker) {
 			return c.Errorf(fmt.Sprintf("%s.brokers[%d]", path, i),

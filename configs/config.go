@@ -25,7 +25,7 @@ type Config struct {
 
 	// file is the name that errors give.
 	file string
-	// lines gives the line of each key, by a path such as pipelines[0].lake.key.
+	// lines gives the line of each key that the file has, by a path such as pipelines[0].lake.key.
 	lines map[string]int
 	// secretFiles gives the file of each secret that has one, by the same paths.
 	secretFiles map[string]string
@@ -92,7 +92,7 @@ type Tables struct {
 	Overrides []Override `yaml:"overrides"`
 }
 
-// Rename is one entry of a mapping whose order counts.
+// Rename is one entry of tables.rename. The entries are kept in a list, because their order counts.
 type Rename struct{ From, To string }
 
 // Override replaces the pipeline's settings for the source tables that match.
@@ -122,7 +122,7 @@ func Parse(name string, text []byte) (*Config, error) {
 	if err := c.decode(text); err != nil {
 		return nil, err
 	}
-	if err := c.check(); err != nil {
+	if err := c.checkAndFill(); err != nil {
 		return nil, err
 	}
 	return c, nil

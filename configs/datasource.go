@@ -41,22 +41,23 @@ var (
 	milvusKeys   = []string{"endpoint", "database", "username", "password", "token"}
 )
 
-func (c *Config) checkDatasources() error {
+// checkAndFillDatasources also sets each datasource's NoTLS.
+func (c *Config) checkAndFillDatasources() error {
 	for _, name := range slices.Sorted(maps.Keys(c.Datasources)) {
 		d := c.Datasources[name]
 		path := "datasources." + name
 		if err := c.checkDatasource(d, path); err != nil {
 			return err
 		}
-		d.NoTLS = d.TLS == nil && c.Gives(path+".tls")
+		d.NoTLS = d.TLS == nil && c.HasKey(path+".tls")
 		c.Datasources[name] = d
 	}
 	return nil
 }
 
 func (c *Config) checkDatasource(d Datasource, path string) error {
-	// Keys of other types are refused here. checkStoreSource refuses a bucket's keys on a local datasource.
-	allowed, check := bucketKeys, c.checkStoreSource
+	// Keys of other types are refused here. checkStoreDatasource refuses a bucket's keys on a local datasource.
+	allowed, check := bucketKeys, c.checkStoreDatasource
 	switch d.Type {
 	case "mysql", "postgresql":
 		allowed, check = databaseKeys, c.checkDatabase
@@ -64,7 +65,7 @@ func (c *Config) checkDatasource(d Datasource, path string) error {
 		allowed, check = milvusKeys, c.checkMilvus
 	}
 	for _, key := range slices.Concat(bucketKeys, databaseKeys, milvusKeys) {
-		if c.Gives(path+"."+key) && !slices.Contains(allowed, key) {
+		if c.HasKey(path+"."+key) && !slices.Contains(allowed, key) {
 			if d.Type == "local" {
 				allowed = []string{"root"}
 			}
@@ -74,7 +75,7 @@ func (c *Config) checkDatasource(d Datasource, path string) error {
 	return check(d, path)
 }
 
-func (c *Config) checkStoreSource(d Datasource, path string) error {
+func (c *Config) checkStoreDatasource(d Datasource, path string) error {
 	local := d.Type == "local"
 	switch {
 	case local && d.Root == "":

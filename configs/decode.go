@@ -32,12 +32,12 @@ func (c *Config) decode(text []byte) error {
 	return d.fill(reflect.ValueOf(c).Elem(), root, "", "")
 }
 
-// errorAt is Errorf for a node whose line is not in lines, because it has not been accepted.
+// errorAt is Errorf for a node that fill has not seen, so that its line is not in lines.
 func (d *decoder) errorAt(n node, path, format string, args ...any) error {
 	return &Error{File: d.file, Line: n.line, Path: path, Cause: fmt.Sprintf(format, args...)}
 }
 
-// fill is also called for an absent key, so that defaults apply at every depth.
+// fill decodes a node into a value. It is also called for an absent key, so that defaults apply at every depth.
 func (d *decoder) fill(to reflect.Value, n node, path string, tags valueTags) error {
 	d.valueCount++
 	if d.valueCount > maxValues {
@@ -277,16 +277,16 @@ func (d *decoder) fillList(to reflect.Value, n node, path string) error {
 		}
 	}
 	if holdsStrings {
-		texts := splitOutsideBrackets(to.Interface().([]string), n.kind == scalarNode)
+		texts := splitOutsideParentheses(to.Interface().([]string), n.kind == scalarNode)
 		to.Set(reflect.ValueOf(texts))
 	}
 	return nil
 }
 
-// splitOutsideBrackets returns a list's items such that only commas outside parentheses separate them. YAML splits
-// [bucket(16, id)] in two, and those are joined again. If isScalar, items holds one text that is yet to be split.
+// splitOutsideParentheses returns a list's items such that only commas outside parentheses separate them. YAML splits
+// [bucket(16, id)] in two, and the halves are joined again. If isScalar, items holds one text that is yet to be split.
 // The result is trimmed, and has no empty items.
-func splitOutsideBrackets(items []string, isScalar bool) []string {
+func splitOutsideParentheses(items []string, isScalar bool) []string {
 	if isScalar {
 		items = strings.Split(items[0], ",")
 	}

@@ -21,9 +21,9 @@ type variable struct {
 	hasDefault   bool
 }
 
-// variables expands the references in a file. They are replaced by plain words before the YAML is parsed, and those
-// by their values afterwards. That way the braces cannot break a flow list, and a value stays text whatever
-// characters it has.
+// variables expands the references in a file, in two steps. Before the YAML is parsed, each reference is replaced by
+// a plain word, its placeholder. Afterwards, each placeholder is replaced by the variable's value. That way the braces
+// cannot break a flow list, and a value stays text whatever characters it has.
 type variables []variable
 
 // insertPlaceholders replaces each reference by a placeholder with its position in v.

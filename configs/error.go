@@ -26,12 +26,13 @@ func (e *Error) Error() string {
 // Errorf returns an *Error about the key at a path. If the file lacks that key, the line is its nearest parent's.
 func (c *Config) Errorf(path, format string, args ...any) error {
 	given := path
-	for given != "" && !c.Gives(given) {
+	for given != "" && !c.HasKey(given) {
 		parentEnd := max(0, strings.LastIndexAny(given, ".["))
 		given = given[:parentEnd]
 	}
 	return &Error{File: c.file, Line: c.lines[given], Path: path, Cause: fmt.Sprintf(format, args...)}
 }
 
-// Gives reports whether the file has a key, such as memory, rather than leaving it to its default.
-func (c *Config) Gives(path string) bool { return c.lines[path] > 0 }
+// HasKey reports whether the file has the key at a path, such as memory. A key without a value counts too, unless
+// its field has a default tag.
+func (c *Config) HasKey(path string) bool { return c.lines[path] > 0 }

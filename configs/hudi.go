@@ -8,12 +8,12 @@ import (
 // MaxHudiBuckets bounds the files that one commit writes to a partition.
 const MaxHudiBuckets = 4096
 
-// Hudi holds that format's own settings. Those left out follow an existing table.
+// Hudi holds the settings for Hudi tables. For a setting that is left out, an existing table keeps its own value.
 type Hudi struct {
 	Type    string `yaml:"type" oneOf:"mor cow"`
 	Version int    `yaml:"version"`
 	Buckets int    `yaml:"buckets"`
-	// Retain comes before maintenance.retention.
+	// Retain overrides maintenance.retention.
 	Retain time.Duration `yaml:"retain"`
 }
 

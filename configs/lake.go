@@ -15,7 +15,7 @@ type Lake struct {
 	Paimon map[string]string `yaml:"paimon"`
 }
 
-// Iceberg holds that format's own settings.
+// Iceberg holds the settings for Iceberg tables.
 type Iceberg struct {
 	Deletes string `yaml:"deletes" oneOf:"position vectors rewrite"`
 }

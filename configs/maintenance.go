@@ -11,11 +11,12 @@ type Maintenance struct {
 	Adopt     bool          `yaml:"adopt"`
 }
 
-// settleRetention leaves retention to the table format, where that has the last word.
-func (c *Config) settleRetention(p *Pipeline, path string) {
+// deferRetentionToFormat sets the retention to zero where the table format's own default or option must apply.
+func (c *Config) deferRetentionToFormat(p *Pipeline, path string) {
 	// Hudi's default is shorter, because each of its commits stores the list of all that are retained.
-	hudiDefault := p.Lake.Format == "hudi" && c.lines[path+".maintenance.retention"] == 0
-	// An existing table need not have this option if it is set to Paimon's default. It must win even then.
+	hudiDefault := p.Lake.Format == "hudi" && !c.HasKey(path+".maintenance.retention")
+	// Paimon's option overrides maintenance.retention. An existing table may not store the option if its value is
+	// Paimon's default, so the format cannot always see that the user has set it.
 	_, paimonOption := p.Lake.Paimon["snapshot.time-retained"]
 	if hudiDefault || paimonOption {
 		p.Maintenance.Retention = 0

@@ -32,7 +32,7 @@ type OAuthClient struct {
 	TLS          *TLS     `yaml:"tls"`
 }
 
-// Auth returns the login, with secret as the source of ClientSecret.
+// Auth returns the login as the connectors take it. secret reads the current value of ClientSecret.
 func (o *OAuthClient) Auth(secret auth.Secret) auth.OAuthClient {
 	return auth.OAuthClient{
 		TokenURL: o.TokenURL, ID: o.ClientID, Secret: secret, Scopes: o.Scope, Audience: o.Audience, TLS: o.TLS.Load,
@@ -82,7 +82,7 @@ func (c *Config) checkSASL(k *Kafka, path string) error {
 			return c.Errorf(path, "MSK takes this login only over TLS; set tls: true beside sasl")
 		}
 		credentials := k.SASL.AWS.credentials()
-		if credentials != (Credentials{}) || c.hasKeyFields(path+".aws") {
+		if credentials != (Credentials{}) || c.mentionsAccessKey(path+".aws") {
 			return c.checkCredentials(credentials, path+".aws")
 		}
 	}

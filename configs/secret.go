@@ -23,14 +23,14 @@ type secretFile struct {
 	File string `yaml:"file" required:"true"`
 }
 
-// Current returns a function that gives the secret at a path such as pipelines[0].kafka.sasl.password.
+// SecretReader returns a function that gives the secret at a path such as pipelines[0].kafka.sasl.password.
 // If the secret came from a file, each call reads the file again. Otherwise each call returns loaded.
-func (c *Config) Current(path string, loaded Secret) auth.Secret {
-	return rotating(c.secretFiles[path], loaded)
+func (c *Config) SecretReader(path string, loaded Secret) auth.Secret {
+	return newSecretReader(c.secretFiles[path], loaded)
 }
 
-// rotating follows a secret's file, which is "" for a secret that has none.
-func rotating(file string, loaded Secret) auth.Secret {
+// newSecretReader returns a function that reads the file at each call. If file is "", the function returns loaded.
+func newSecretReader(file string, loaded Secret) auth.Secret {
 	return func() (string, error) {
 		if file == "" {
 			return string(loaded), nil

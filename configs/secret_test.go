@@ -33,10 +33,10 @@ func TestSecretsComeFromFilesAndFollowThem(t *testing.T) {
 	if err := os.Rename(writeFile(t, "second"), file); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := config.Current("pipelines[0].kafka.sasl.password", password)(); got != "second" || err != nil {
+	if got, err := config.SecretReader("pipelines[0].kafka.sasl.password", password)(); got != "second" || err != nil {
 		t.Errorf("got %q, %v after a rotation", got, err)
 	}
-	if got, err := config.Current("datasources.a.credentials.accessKeyId", "id")(); got != "id" || err != nil {
+	if got, err := config.SecretReader("datasources.a.credentials.accessKeyId", "id")(); got != "id" || err != nil {
 		t.Errorf("got %q, %v for a secret without a file", got, err)
 	}
 }

@@ -19,7 +19,7 @@ type Store struct {
 	Credentials *Credentials `yaml:"credentials"`
 }
 
-// Credentials are a key, the instance's role or neither, and a role to assume with them.
+// Credentials are an access key, the instance's role or neither, and optionally a role to assume with them.
 type Credentials struct {
 	AccessKeyID      Secret `yaml:"accessKeyId"`
 	SecretAccessKey  Secret `yaml:"secretAccessKey"`
@@ -37,7 +37,7 @@ func (c *Credentials) Auth() auth.Credentials {
 	credentials := auth.Credentials{
 		InstanceRole: c.InstanceRole, MetadataEndpoint: c.MetadataEndpoint, AssumeRole: (*auth.Role)(c.AssumeRole),
 	}
-	// Credentials without a role are a key, even an empty one, which must fail and not fall back on the environment.
+	// Credentials without a role are an access key. An empty one must fail, and not fall back on the environment.
 	if c.AccessKeyID != "" || !c.hasRole() {
 		credentials.Key = &auth.Key{
 			ID: string(c.AccessKeyID), Secret: string(c.SecretAccessKey), Token: string(c.SessionToken),
@@ -48,7 +48,7 @@ func (c *Credentials) Auth() auth.Credentials {
 
 func (c *Credentials) hasRole() bool { return c.InstanceRole || c.AssumeRole != nil }
 
-// Role is a role to assume, in this account or another. It is auth.Role with the file's keys.
+// Role is a role to assume, in this account or another. It is auth.Role with YAML tags.
 type Role struct {
 	ARN         string        `yaml:"arn" required:"true"`
 	ExternalID  string        `yaml:"externalId"`
@@ -57,9 +57,10 @@ type Role struct {
 	Endpoint    string        `yaml:"endpoint"`
 }
 
-// checkWarehouse also gives a warehouse that has no store settings those of the first datasource on its bucket.
+// checkWarehouse checks a pipeline's catalog, warehouse and store. It also changes l: the catalog is normalised, and
+// an empty l.Store is copied from a datasource on the same bucket, the alphabetically first that has store settings.
 func (c *Config) checkWarehouse(l *Lake, path string) error {
-	if err := c.checkLakeCatalog(l, path+".catalog"); err != nil {
+	if err := c.checkAndFillLakeCatalog(l, path+".catalog"); err != nil {
 		return err
 	}
 	scheme, rest, isURL := strings.Cut(l.Warehouse, "://")
@@ -103,15 +104,15 @@ func (c *Config) checkStore(kind string, s Store, path string) error {
 }
 
 func (c *Config) checkCredentials(given Credentials, path string) error {
-	hasKey := given.AccessKeyID != "" || given.SecretAccessKey != "" || given.SessionToken != ""
-	// A key whose variables are empty must not fall back on some other identity.
-	wantsKey := hasKey || c.hasKeyFields(path) || !given.hasRole()
+	hasAccessKey := given.AccessKeyID != "" || given.SecretAccessKey != "" || given.SessionToken != ""
+	// An access key whose environment variables are empty must not fall back on some other identity.
+	wantsAccessKey := hasAccessKey || c.mentionsAccessKey(path) || !given.hasRole()
 	switch {
-	case wantsKey && given.InstanceRole:
+	case wantsAccessKey && given.InstanceRole:
 		return c.Errorf(path, "give a key or instanceRole, not both")
-	case wantsKey && given.AccessKeyID == "":
+	case wantsAccessKey && given.AccessKeyID == "":
 		return c.Errorf(path, "accessKeyId is missing or empty")
-	case wantsKey && given.SecretAccessKey == "":
+	case wantsAccessKey && given.SecretAccessKey == "":
 		return c.Errorf(path, "secretAccessKey is missing or empty")
 	case given.MetadataEndpoint != "" && !given.InstanceRole:
 		return c.Errorf(path+".metadataEndpoint", "it needs instanceRole: true")
@@ -130,9 +131,9 @@ func (c *Config) checkCredentials(given Credentials, path string) error {
 	return c.checkEndpoint(role.Endpoint, path+".assumeRole.endpoint")
 }
 
-// hasKeyFields reports whether the file has the fields of a key at path, even empty ones.
-func (c *Config) hasKeyFields(path string) bool {
-	return c.lines[path+".accessKeyId"] > 0 || c.lines[path+".secretAccessKey"] > 0
+// mentionsAccessKey reports whether the file has accessKeyId or secretAccessKey below path, even without a value.
+func (c *Config) mentionsAccessKey(path string) bool {
+	return c.HasKey(path+".accessKeyId") || c.HasKey(path+".secretAccessKey")
 }
 
 // checkEndpoint is checkURL for an address that may be empty, or lack its scheme.

@@ -6,7 +6,7 @@ import (
 	"lakefeed/connectors/auth"
 )
 
-// TLS turns on encryption, also when it is empty. It is auth.TLS with the file's keys.
+// TLS turns on encryption, also when it is empty. It is auth.TLS with YAML tags.
 type TLS struct {
 	CAFile             string `yaml:"caFile"`
 	CertFile           string `yaml:"certFile"`

@@ -34,7 +34,7 @@ type node struct {
 	line int
 	// key is set for the children of a mapping.
 	key string
-	// text is a scalar's.
+	// text is set for a scalar.
 	text     string
 	children []node
 }
@@ -104,7 +104,7 @@ func (r *treeReader) errorAt(line int, format string, args ...any) error {
 	return &Error{File: r.file, Line: line, Cause: fmt.Sprintf(format, args...)}
 }
 
-// checkDepth refuses deep nesting before the parser sees it, whose time grows with the square of the depth.
+// checkDepth refuses deep nesting before parsing, because the parser's time grows with the square of the depth.
 // Few bytes can nest deeply in two ways: with brackets, as in [[[[, and with dashes, as in - - - -.
 func (r *treeReader) checkDepth(tokens token.Tokens) error {
 	openBrackets, openersInARow := 0, 0

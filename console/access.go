@@ -26,7 +26,7 @@ type SetupError struct{ error }
 func setupErrorf(format string, args ...any) error { return &SetupError{fmt.Errorf(format, args...)} }
 
 // resolve checks that the options are safe to serve, and returns the address to bind.
-// It adds the default names to Hosts.
+// It also adds localhost and the address's own name to o.Hosts.
 func (o *Options) resolve() (*net.TCPAddr, error) {
 	host, port, err := splitAddress(o.Address)
 	var address *net.TCPAddr

@@ -42,7 +42,7 @@ func (s *Server) jobOptions() batch.Options {
 	return options
 }
 
-// within reports whether wanted is the datasource, or a folder of it.
+// within reports whether wanted is the datasource d, or a folder of d.
 func within(wanted, d configs.Datasource) bool {
 	below, inside := strings.CutPrefix(wanted.Root+"/", strings.TrimSuffix(d.Root, "/")+"/")
 	wanted.Root = d.Root

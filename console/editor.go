@@ -63,9 +63,9 @@ func (s *Server) objects(r *http.Request) (any, error) {
 	return jsonObject{"objects": all, "more": more}, nil
 }
 
-// scriptPlace matches the position at the start of a script's fault. It means nothing to the editor's user, who has
-// not seen the script.
-var scriptPlace = regexp.MustCompile(`^job\.json[^:]*(:\d+)*: `)
+// faultPosition matches the file name and position that start each fault of a script.Error. They mean nothing to the
+// editor's user, who has not seen the script.
+var faultPosition = regexp.MustCompile(`^job\.json[^:]*(:\d+)*: `)
 
 // scriptWriter turns a form into a job's script.
 type scriptWriter func(*form, batch.Options) ([]byte, error)
@@ -84,7 +84,7 @@ func (s *Server) loadJob(r *http.Request, writeScript scriptWriter) (*batch.Job,
 	job, err := batch.Load("job.json", text, options)
 	if bad, isScript := errors.AsType[*script.Error](err); isScript {
 		for i, fault := range bad.Faults {
-			bad.Faults[i] = scriptPlace.ReplaceAllString(fault, "")
+			bad.Faults[i] = faultPosition.ReplaceAllString(fault, "")
 		}
 		// The reader and the writer both list each column's type, so a bad one is reported twice.
 		bad.Faults = slices.Compact(slices.Sorted(slices.Values(bad.Faults)))
@@ -97,7 +97,7 @@ func (s *Server) script(r *http.Request) (any, error) {
 	return jsonObject{"script": string(text)}, err
 }
 
-// sample shows the first rows as they are read, and preview as they would be written.
+// sample returns the first rows as they are read, and preview returns them as they would be written.
 func (s *Server) sample(r *http.Request) (any, error)  { return s.firstRows(r, (*form).sampleScript) }
 func (s *Server) preview(r *http.Request) (any, error) { return s.firstRows(r, (*form).script) }
 

@@ -29,7 +29,7 @@ type form struct {
 		Encoding   string `json:"encoding"`
 	} `json:"source"`
 	Columns []struct {
-		// Index and From are the source's column, and Name and Type the destination's.
+		// Index and From identify the source's column. Name and Type describe the destination's column.
 		// Index is negative for a column that a name=value folder gives.
 		Index int    `json:"index"`
 		From  string `json:"from"`
@@ -39,7 +39,8 @@ type form struct {
 	} `json:"columns"`
 	Destination struct {
 		Datasource string `json:"datasource"`
-		// Format is a table's or a file's, and Path the warehouse's prefix or the start of the files' names.
+		// Format is a table format or a file format. Path is the warehouse's prefix for a table, and the start of
+		// each name for files.
 		Format      string   `json:"format"`
 		Path        string   `json:"path"`
 		Table       string   `json:"table"`
@@ -71,7 +72,8 @@ type step struct {
 	Parameter jsonObject `json:"parameter"`
 }
 
-// stepType names an object step after its datasource's type. The steps oss, s3 and cos all behave the same.
+// stepType returns the type of step that reads or writes a datasource's files. The steps oss, s3 and cos all behave
+// the same, so a local datasource uses oss.
 func stepType(options batch.Options, datasource string) string {
 	if kind := options.Datasources[datasource].Type; kind != "" && kind != "local" {
 		return kind
@@ -146,7 +148,7 @@ func (f *form) writer(options batch.Options) step {
 func (f *form) script(options batch.Options) ([]byte, error) {
 	switch to := f.Destination; {
 	case f.Source.Datasource == "" || to.Datasource == "":
-		// Without one, a table's warehouse would be a path of the machine.
+		// Without a datasource, a table's warehouse would be a path on this machine.
 		return nil, errors.New("choose a datasource for the source and for the destination")
 	case len(f.Columns) == 0:
 		return nil, errors.New("choose at least one column")

@@ -71,7 +71,7 @@ func (h *history) add(now time.Time, report daemon.Report) {
 	h.samples = next
 }
 
-// since returns a pipeline's samples after a time.
+// since returns a pipeline's samples after a time, which is in Unix milliseconds.
 func (h *history) since(pipeline string, time int64) []sample {
 	h.lock.Lock()
 	defer h.lock.Unlock()

@@ -54,7 +54,8 @@ type jobView struct {
 	Summary *batch.Summary `json:"summary,omitempty"`
 }
 
-// rejects keeps dirty rows in memory. Too many fail the job before it publishes, so that none goes unrecorded.
+// rejects keeps a job's dirty rows in memory. Beyond maxRejectBytes, Close fails the job before it publishes its
+// output, so that no dirty row goes unrecorded.
 type rejects struct {
 	text []byte
 	full bool
@@ -129,7 +130,7 @@ func (all *jobs) run(ctx context.Context, j *job, loaded *batch.Job, log *zap.Lo
 	} else if err != nil {
 		state = "failed"
 	}
-	// The error can quote a dirty row, so it goes only to those who have the token.
+	// The error is not logged, because it can quote a dirty row. Only those who have the token see it.
 	log.Info("the console's job has ended", zap.String("state", state),
 		zap.Int64("rows", summary.RowsWritten), zap.Int64("dirtyRows", summary.DirtyRows))
 	all.lock.Lock()

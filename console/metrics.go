@@ -22,7 +22,7 @@ func (s *Server) metrics() http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 }
 
-// collector reads the daemon's report at each scrape, so that pipelines pay nothing for metrics.
+// collector reads the daemon's report at each scrape, so that pipelines need no metrics code of their own.
 type collector func() daemon.Report
 
 // Describe implements prometheus.Collector. Describing nothing leaves the metrics to Collect.

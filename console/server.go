@@ -40,7 +40,7 @@ type Options struct {
 	// Address is host:port. Without a host, it is on loopback.
 	Address string
 	// Token is needed for everything but the health routes and the console's own files. If it is empty, the server
-	// makes one, and leaves /metrics open too, since no scraper could know that.
+	// generates a token, and leaves /metrics open too, since no scraper could know the generated token.
 	Token string
 	// Hosts are names, beside localhost and the address's own, by which the server may be reached.
 	Hosts []string
@@ -189,7 +189,7 @@ func reply(w http.ResponseWriter, value any, err error) {
 		w.WriteHeader(refused.status)
 		value = map[string]string{"error": err.Error()}
 	}
-	_ = json.NewEncoder(w).Encode(value) // the client has gone
+	_ = json.NewEncoder(w).Encode(value) // it fails only if the client has gone
 }
 
 // readsStore wraps a route that reads from a store, to bound how many run at once and for how long.

@@ -59,7 +59,7 @@ func runBatchJob(cmd *cobra.Command, job *batch.Job, rejects createRejects, asJS
 	stopProgress := showJobProgress(stderr, streams.Progress, isTerminal(stderr) && !printsToTerminal)
 	summary, err := job.Run(cmd.Context(), streams)
 	stopProgress()
-	// Printed rows have standard output to themselves.
+	// If the job prints rows, the summary goes to standard error, so that standard output has only the rows.
 	if job.PrintsRows() && !asJSON {
 		stdout = stderr
 	}
@@ -69,7 +69,8 @@ func runBatchJob(cmd *cobra.Command, job *batch.Job, rejects createRejects, asJS
 // createRejects creates the file for a job's dirty rows.
 type createRejects func() (file io.WriteCloser, name string, err error)
 
-// rejectsFile uses the given name, or else makes one up. Only its owner can read the file, since it holds data.
+// rejectsFile returns a function that creates the file, under a generated name if name is empty. Only the owner can
+// read a new file, since it holds data.
 func rejectsFile(name, jobFile string) createRejects {
 	return func() (io.WriteCloser, string, error) {
 		file, err := openRejectsFile(name, jobFile)

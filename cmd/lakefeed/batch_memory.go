@@ -26,7 +26,7 @@ func limitBatchMemory() (restore func()) {
 	}
 	percent := debug.SetGCPercent(200)
 	limit := debug.SetMemoryLimit(batchMemory)
-	// The limit follows the live heap upwards. A key index can outgrow any limit, and collecting would not shrink it.
+	// The limit is kept above the live heap. A key index can outgrow any limit, and collecting would not shrink it.
 	done := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {

@@ -19,13 +19,13 @@ import (
 
 func printNotes(w io.Writer, notes []string) {
 	for _, note := range notes {
-		fmt.Fprintln(w, "note:", inert(note))
+		fmt.Fprintln(w, "note:", quoteControls(note))
 	}
 }
 
 func printDirty(w io.Writer, dirty []flow.Reject) {
 	for _, reject := range dirty {
-		fmt.Fprintln(w, "dirty:", inert(reject.String()))
+		fmt.Fprintln(w, "dirty:", quoteControls(reject.String()))
 	}
 }
 
@@ -36,24 +36,25 @@ func errorText(err error) string {
 	return err.Error()
 }
 
-func counted(n int64, noun string) string {
+// formatCount formats a number with its noun, as in "1 row" or "1,200 rows".
+func formatCount(n int64, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
 	return humanize.Comma(n) + " " + noun
 }
 
-func sized(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+func formatBytes(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
 func printSummary(stdout, stderr io.Writer, s batch.Summary, failure error, asJSON bool) error {
 	printNotes(stderr, s.Notes)
 	if s.BlankRows > 0 {
 		fmt.Fprintf(stderr, "note: skipped %s of nothing but delimiters; "+
-			"set csvReaderConfig.skipEmptyRecords to false to keep them\n", counted(s.BlankRows, "row"))
+			"set csvReaderConfig.skipEmptyRecords to false to keep them\n", formatCount(s.BlankRows, "row"))
 	}
 	printDirty(stderr, s.FirstDirty)
 	if s.DirtyRows > 0 && s.RejectsFile != "" {
-		fmt.Fprintf(stderr, "%s, kept in %s\n", counted(s.DirtyRows, "dirty row"), s.RejectsFile)
+		fmt.Fprintf(stderr, "%s, kept in %s\n", formatCount(s.DirtyRows, "dirty row"), s.RejectsFile)
 	}
 	if asJSON {
 		return printJSON(stdout, struct {
@@ -71,20 +72,20 @@ func printSummary(stdout, stderr io.Writer, s batch.Summary, failure error, asJS
 // printTotals describes a run that succeeded.
 func printTotals(w io.Writer, s batch.Summary) error {
 	out := newGrid(w)
-	read := counted(s.RowsRead, "row")
+	read := formatCount(s.RowsRead, "row")
 	if s.Objects > 0 {
-		read += fmt.Sprintf(" from %s (%s)", counted(s.Objects, "object"), sized(s.BytesRead))
+		read += fmt.Sprintf(" from %s (%s)", formatCount(s.Objects, "object"), formatBytes(s.BytesRead))
 	}
 	out.row("read", read)
-	written := counted(s.RowsWritten, "row")
+	written := formatCount(s.RowsWritten, "row")
 	if s.BytesWritten > 0 {
-		written += fmt.Sprintf(" (%s)", sized(s.BytesWritten))
+		written += fmt.Sprintf(" (%s)", formatBytes(s.BytesWritten))
 	}
 	switch {
 	case len(s.Written) == 1:
 		written += " to " + s.Written[0]
 	case len(s.Written) > 1:
-		written += fmt.Sprintf(" to %s: %s", counted(int64(len(s.Written)), "object"), s.Destination)
+		written += fmt.Sprintf(" to %s: %s", formatCount(int64(len(s.Written)), "object"), s.Destination)
 	case s.Destination != "":
 		written += " to " + s.Destination
 	}
@@ -93,12 +94,12 @@ func printTotals(w io.Writer, s batch.Summary) error {
 		out.row("snapshot", s.Snapshot)
 	}
 	if s.Deleted > 0 {
-		out.row("deleted", counted(s.Deleted, "old object"))
+		out.row("deleted", formatCount(s.Deleted, "old object"))
 	}
-	out.row("dirty", counted(s.DirtyRows, "row"))
+	out.row("dirty", formatCount(s.DirtyRows, "row"))
 	took := time.Duration(s.Seconds * float64(time.Second)).Round(time.Millisecond)
 	rate := int64(float64(s.RowsRead) / max(s.Seconds, 1e-6))
-	out.row("took", fmt.Sprintf("%v, %s a second", took, counted(rate, "row")))
+	out.row("took", fmt.Sprintf("%v, %s a second", took, formatCount(rate, "row")))
 	return out.Flush()
 }
 
@@ -119,7 +120,7 @@ func describeInput(p batch.Preview) string {
 	if p.Count == 0 {
 		return p.Source
 	}
-	return fmt.Sprintf("%s (%s, %s)", p.Source, counted(p.Count, "object"), sized(p.Bytes))
+	return fmt.Sprintf("%s (%s, %s)", p.Source, formatCount(p.Count, "object"), formatBytes(p.Bytes))
 }
 
 func previewJob(cmd *cobra.Command, job *batch.Job, asJSON bool) error {
@@ -159,7 +160,7 @@ func printPlan(w io.Writer, p batch.Preview) error {
 		plan.row("", t.Table+" to "+t.Destination)
 	}
 	if p.ReplacedCount > 0 {
-		plan.row("would delete", counted(p.ReplacedCount, "old object"))
+		plan.row("would delete", formatCount(p.ReplacedCount, "old object"))
 		list(p.Replaced, p.ReplacedCount)
 	}
 	return plan.Flush()
@@ -189,8 +190,8 @@ func printFirstRows(w io.Writer, p batch.Preview) error {
 	return table.Flush()
 }
 
-// controlFilter replaces control characters, so that printed rows cannot steer a terminal. It must be given whole
-// rows, because it does not join a character that is split between two writes.
+// controlFilter replaces control characters, so that printed rows cannot send commands to a terminal. It must be given
+// whole rows, because it does not join a character that is split between two writes.
 type controlFilter struct{ io.Writer }
 
 func (f controlFilter) Write(p []byte) (int, error) {

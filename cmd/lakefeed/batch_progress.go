@@ -57,7 +57,7 @@ func showJobProgress(w io.Writer, progress *flow.Progress, redraw bool) (stop fu
 
 func progressLine(p *flow.Progress, elapsed time.Duration) string {
 	rate := int64(float64(p.Bytes.Load()) / elapsed.Seconds())
-	line := fmt.Sprintf("%s, %s/s", counted(p.Rows.Load(), "row"), sized(rate))
+	line := fmt.Sprintf("%s, %s/s", formatCount(p.Rows.Load(), "row"), formatBytes(rate))
 	if dirty := p.Dirty.Load(); dirty > 0 {
 		line += fmt.Sprintf(", %d dirty", dirty)
 	}

@@ -33,7 +33,7 @@ func openIceberg(warehouse store.Store, config configs.Lake) lake.Warehouse {
 	case "hive":
 		server = catalogs.NewHive(catalogs.HiveConfig{Addresses: c.Metastores(), TLS: c.TLS.Load, LockOnly: c.LockOnly})
 	default:
-		server = catalogs.NewPostgres(string(c.URI), c.Current("password", c.Password), c.Name)
+		server = catalogs.NewPostgres(string(c.URI), c.SecretReader("password", c.Password), c.Name)
 	}
 	return iceberg.WithPointers(warehouse, otherStores(config), server)
 }
@@ -47,12 +47,12 @@ func restConfig(warehouse store.Store, config configs.Lake) catalogs.RESTConfig 
 	}
 	switch {
 	case c.OAuth != nil:
-		login := c.OAuth.Auth(c.Current("oauth.clientSecret", c.OAuth.ClientSecret))
+		login := c.OAuth.Auth(c.SecretReader("oauth.clientSecret", c.OAuth.ClientSecret))
 		// The token server is often the catalog itself, so the catalog's TLS settings are its default.
 		login.TLS = cmp.Or(c.OAuth.TLS, c.TLS).Load
 		rest.OAuth = &login
 	case c.Token != "":
-		rest.Token = c.Current("token", c.Token)
+		rest.Token = c.SecretReader("token", c.Token)
 	case c.SigV4 != "":
 		rest.SigningName = c.SigV4
 		rest.Identity = catalogIdentity(config)
@@ -88,7 +88,7 @@ func s3Settings(config configs.Lake) configs.Store {
 	return config.Store
 }
 
-// catalogIdentity takes the region and credentials that the catalog lacks from the warehouse.
+// catalogIdentity returns who signs the catalog's requests. The warehouse's region and credentials are the defaults.
 func catalogIdentity(config configs.Lake) catalogs.Identity {
 	warehouse := s3Settings(config)
 	identity := auth.AWS{
@@ -121,7 +121,7 @@ func otherStores(config configs.Lake) iceberg.Stores {
 	var opened sync.Map
 	return func(ctx context.Context, url string) (store.Store, error) {
 		scheme, bucket := bucketOf(url)
-		if scheme != ownScheme || config.Store.CNAME && bucket != ownBucket {
+		if scheme != ownScheme || (config.Store.CNAME && bucket != ownBucket) {
 			return nil, fmt.Errorf("the catalog names %s, which the settings of the warehouse %s do not reach; "+
 				"put the warehouse on the same store", url, config.Warehouse)
 		}

@@ -91,7 +91,8 @@ func checkPipeline(ctx context.Context, settings *stream.Settings) []admin.Findi
 	return append(findings, admin.Check(ctx, pipeline)...)
 }
 
-// checkCatalog asks for the dead-letter table, which any pipeline may need. None needs the right to list tables.
+// checkCatalog tests the catalog by loading the dead-letter table, which any pipeline may need. It does not list
+// tables, because a pipeline does not need that permission.
 func checkCatalog(ctx context.Context, p *stream.Pipeline) admin.Finding {
 	_, err := p.Destination().Warehouse.Table(deadletter.TableName(p.Name)).Load(ctx)
 	return admin.Finding{Subject: "catalog", Detail: p.Lake.Catalog.String() + " answers", Err: err}

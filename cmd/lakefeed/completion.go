@@ -6,7 +6,7 @@ import (
 	"lakefeed/configs"
 )
 
-// addCompletions tells the shell the values of a command's flags. None of them makes a connection.
+// addCompletions tells the shell the values of a command's flags. No completion contacts a server.
 func addCompletions(cmd *cobra.Command) {
 	words := func(choices ...string) cobra.CompletionFunc {
 		return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)

@@ -14,7 +14,7 @@ import (
 	"lakefeed/stream/deadletter"
 )
 
-// shownLetter has the key and the value as text where they are UTF-8, and else as base64.
+// shownLetter is a dead letter in JSON output. Its key and value are text where they are UTF-8, and else base64.
 type shownLetter struct {
 	Pipeline    string        `json:"pipeline"`
 	Topic       string        `json:"topic"`
@@ -46,7 +46,7 @@ func textOrBytes(raw []byte) (*string, []byte) {
 	return new(string(raw)), nil
 }
 
-// letterOptions are the flags of both commands.
+// letterOptions are the flags of `dead-letters ls` and `dead-letters replay`.
 type letterOptions struct {
 	selection
 	topic  string
@@ -62,7 +62,7 @@ func (o *letterOptions) addFlags(cmd *cobra.Command) *cobra.Command {
 
 func deadLettersCommand() *cobra.Command {
 	var listing, replaying letterOptions
-	return group("dead-letters", "List or apply the records that could not be applied",
+	return commandGroup("dead-letters", "List or apply the records that could not be applied",
 		listing.addFlags(&cobra.Command{
 			Use: "ls -c FILE", Short: "List the dead letters", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error { return listDeadLetters(cmd, listing) },
@@ -76,7 +76,7 @@ func deadLettersCommand() *cobra.Command {
 		}))
 }
 
-// listDeadLetters needs no broker.
+// listDeadLetters reads only the warehouse, so it works without a broker.
 func listDeadLetters(cmd *cobra.Command, o letterOptions) error {
 	_, all, err := o.load()
 	if err != nil {

@@ -42,7 +42,7 @@ func demoCommand() *cobra.Command {
 	var warehouse, format string
 	var changes uint
 	var serve bool
-	var listen listening
+	var listen serverFlags
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Mirror a generated change stream through an embedded broker",
@@ -62,7 +62,7 @@ func demoCommand() *cobra.Command {
 			if serve {
 				return serveDemo(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), warehouse, format, listen)
 			}
-			if err := refuseWithout(cmd, "--serve"); err != nil {
+			if err := refuseServerFlags(cmd, "--serve"); err != nil {
 				return err
 			}
 			return runDemo(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), warehouse, format, int(changes))
@@ -99,7 +99,7 @@ func runDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format st
 	defer stop()
 	tasks.Go(func() error { return shop.Generate(running, changes) })
 	tasks.Go(func() error { return d.Run(mirroring) })
-	showProgress(running, stderr, d, int64(changes))
+	showDemoProgress(running, stderr, d, int64(changes))
 	stop()
 	if err := errors.Join(tasks.Wait(), ctx.Err()); err != nil {
 		return err
@@ -118,7 +118,7 @@ func planDemo(shop *demo.Shop, warehouse, format, extraYAML string) (daemon.Plan
 	return daemon.Plan{Pipelines: all, Memory: int64(config.Memory)}, err
 }
 
-// clearDemo removes what an earlier demo wrote, whose broker is gone.
+// clearDemo removes what an earlier demo wrote. The stored offsets belong to that demo's broker, which is gone.
 func clearDemo(ctx context.Context, plan daemon.Plan) error {
 	from, err := openLake(ctx, plan.Pipelines[0].Lake)
 	if err != nil {
@@ -161,8 +161,8 @@ func dropDemoTable(ctx context.Context, from lake.Warehouse) error {
 	return from.Drop(ctx, demoTable)
 }
 
-// showProgress prints a progress bar until every change is committed.
-func showProgress(ctx context.Context, w io.Writer, d *daemon.Daemon, changes int64) {
+// showDemoProgress prints a progress bar until every change is committed.
+func showDemoProgress(ctx context.Context, w io.Writer, d *daemon.Daemon, changes int64) {
 	live := isTerminal(w)
 	shownCommits := int64(0)
 	for status := (stream.Status{}); status.Records < changes; {
@@ -197,7 +197,7 @@ func demoProgressLine(status stream.Status, changes int64) string {
 
 // showDemoTable prints the table, and fails unless it has as many rows as the source has orders.
 func showDemoTable(ctx context.Context, w io.Writer, warehouse, format string, orders int) error {
-	table, err := (&warehouses{address: warehouse, format: format}).find(ctx, demoTable.String())
+	table, err := (&warehouseFlags{address: warehouse, format: format}).find(ctx, demoTable.String())
 	if err != nil {
 		return err
 	}

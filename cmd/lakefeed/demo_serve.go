@@ -18,7 +18,7 @@ import (
 )
 
 // serveDemo generates changes, mirrors them and serves the console until ctx ends.
-func serveDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format string, listen listening) error {
+func serveDemo(ctx context.Context, stdout, stderr io.Writer, warehouse, format string, listen serverFlags) error {
 	token, err := listen.token()
 	if err != nil {
 		return err

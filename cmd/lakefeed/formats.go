@@ -43,7 +43,8 @@ func checkFormats(names ...string) error {
 	return nil
 }
 
-// checkLayouts refuses at start what the format would refuse only at a table's first row.
+// checkLayouts refuses table settings that Paimon does not support. Otherwise they would fail only at a table's
+// first row.
 func checkLayouts(settings *stream.Settings) error {
 	if settings.Lake.Format != "paimon" {
 		return nil

@@ -17,8 +17,8 @@ import (
 	"lakefeed/internal/daemon"
 )
 
-// listening holds the flags of the HTTP server, which serves the console, the metrics and the health routes.
-type listening struct {
+// serverFlags holds the flags of the HTTP server, which serves the console, the metrics and the health routes.
+type serverFlags struct {
 	address   string   // --listen
 	tokenFile string   // --token-file
 	hosts     []string // --allow-host
@@ -26,7 +26,7 @@ type listening struct {
 	cmd       *cobra.Command
 }
 
-func (l *listening) addFlags(cmd *cobra.Command, defaultAddress string) {
+func (l *serverFlags) addFlags(cmd *cobra.Command, defaultAddress string) {
 	l.cmd = cmd
 	flags := cmd.Flags()
 	flags.StringVar(&l.address, "listen", defaultAddress,
@@ -39,8 +39,9 @@ func (l *listening) addFlags(cmd *cobra.Command, defaultAddress string) {
 		"let the console browse the datasources and run jobs on them; needs a token")
 }
 
-// refuseWithout reports a server flag that was given without the needed flag, which starts the server.
-func refuseWithout(cmd *cobra.Command, needed string) error {
+// refuseServerFlags fails if a flag of the HTTP server was given. It is for a command line that starts no server.
+// needed is the flag that would start one, which the error names.
+func refuseServerFlags(cmd *cobra.Command, needed string) error {
 	for _, name := range []string{"listen", "token-file", "allow-host", "allow-jobs"} {
 		if cmd.Flags().Changed(name) && "--"+name != needed {
 			return usagef("--%s needs %s", name, needed)
@@ -50,7 +51,7 @@ func refuseWithout(cmd *cobra.Command, needed string) error {
 }
 
 // token returns the console's token from --token-file or the environment, or "" if there is none.
-func (l *listening) token() (string, error) {
+func (l *serverFlags) token() (string, error) {
 	if l.tokenFile == "" {
 		return strings.TrimSpace(os.Getenv(console.TokenVariable)), nil
 	}
@@ -67,7 +68,7 @@ func (l *listening) token() (string, error) {
 
 // serve starts the server. If the server generates a token, the link with it is printed to standard output, so that
 // the token stays out of the log and shows at any log level.
-func (l *listening) serve(d *daemon.Daemon, token string, log *zap.Logger) (*console.Server, error) {
+func (l *serverFlags) serve(d *daemon.Daemon, token string, log *zap.Logger) (*console.Server, error) {
 	server, err := l.start(d, token, log)
 	if err == nil && server.Link() != "" {
 		fmt.Fprintf(l.cmd.OutOrStdout(), "The console is at %s\n", server.Link())
@@ -76,7 +77,7 @@ func (l *listening) serve(d *daemon.Daemon, token string, log *zap.Logger) (*con
 }
 
 // start starts the server and prints nothing.
-func (l *listening) start(d *daemon.Daemon, token string, log *zap.Logger) (*console.Server, error) {
+func (l *serverFlags) start(d *daemon.Daemon, token string, log *zap.Logger) (*console.Server, error) {
 	options := console.Options{Address: l.address, Token: token, Hosts: l.hosts, Report: d.Report, Log: log}
 	if l.jobs {
 		options.Jobs = &batch.Options{

@@ -32,13 +32,14 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	// After the first signal, restore the default handler: a second one ends the process at once, which is safe too.
+	// After the first signal, restore the default handler. A second signal then ends the process at once, which is as
+	// safe as a crash.
 	context.AfterFunc(ctx, stop)
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
 func rootCommand(stdout, stderr io.Writer) *cobra.Command {
-	root := group("lakefeed", "Mirror Kafka change streams, exactly once, into lake tables",
+	root := commandGroup("lakefeed", "Mirror Kafka change streams, exactly once, into lake tables",
 		demoCommand(), streamCommand(), batchCommand(), checkCommand(), tableCommand(), offsetsCommand(),
 		deadLettersCommand(), maintainCommand(), verifyCommand(), schemaCommand(), versionCommand())
 	root.SilenceErrors = true
@@ -95,8 +96,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return exitFailed
 }
 
-// group returns a command that only holds others.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+// commandGroup returns a command that only holds subcommands.
+func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
 	cmd.AddCommand(commands...)
 	return cmd

@@ -12,7 +12,7 @@ import (
 	"lakefeed/stream/admin"
 )
 
-// maintainResult is one line of the output: a table's pass.
+// maintainResult is one line of the output: the result of one maintenance pass over one table.
 type maintainResult struct {
 	Table string `json:"table"`
 	lake.MaintenanceReport

@@ -13,7 +13,7 @@ import (
 )
 
 func offsetsCommand() *cobra.Command {
-	return group("offsets", "Show or move the offsets that the tables hold",
+	return commandGroup("offsets", "Show or move the offsets that the tables hold",
 		offsetsShowCommand(), offsetsResetCommand())
 }
 
@@ -95,6 +95,7 @@ func offsetsResetCommand() *cobra.Command {
 	return cmd
 }
 
+// parseTarget stores the value of --to in reset. The target earliest sets no field.
 func parseTarget(text string, reset *admin.ResetRequest) (err error) {
 	if offset, err := strconv.ParseInt(text, 10, 64); err == nil {
 		reset.Offset = &offset

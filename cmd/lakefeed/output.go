@@ -53,13 +53,13 @@ func newGrid(w io.Writer, header ...any) grid {
 func (g grid) row(cells ...any) {
 	shown := make([]string, len(cells))
 	for i, cell := range cells {
-		shown[i] = inert(fmt.Sprint(cell))
+		shown[i] = quoteControls(fmt.Sprint(cell))
 	}
 	fmt.Fprintln(g, strings.Join(shown, "\t"))
 }
 
-// inert quotes text that has control characters, which a terminal would interpret and which would break a grid.
-func inert(text string) string {
+// quoteControls quotes text that has control characters, which a terminal would interpret and which would break a grid.
+func quoteControls(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }) {
 		return strconv.Quote(text)
 	}

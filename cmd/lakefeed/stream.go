@@ -14,7 +14,7 @@ import (
 
 func streamCommand() *cobra.Command {
 	var from selection
-	var listen listening
+	var listen serverFlags
 	var untilCaughtUp bool
 	var level string
 	cmd := &cobra.Command{
@@ -22,13 +22,13 @@ func streamCommand() *cobra.Command {
 		Short: "Run the daemon",
 		Long: "Mirrors the file's pipelines until SIGTERM or Ctrl-C, which commit what was read and exit with 0.\n" +
 			"SIGHUP reloads the file.",
-		Args:  cobra.NoArgs,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			threshold, err := zapcore.ParseLevel(level)
 			if err != nil {
 				return usagef("--log-level is debug, info, warn or error, not %q", level)
 			}
-			if err := refuseWithout(cmd, "--listen"); err != nil && listen.address == "" {
+			if err := refuseServerFlags(cmd, "--listen"); err != nil && listen.address == "" {
 				return err
 			}
 			return runStream(cmd, from, listen, untilCaughtUp, newLogger(cmd.ErrOrStderr(), threshold))
@@ -42,7 +42,7 @@ func streamCommand() *cobra.Command {
 	return cmd
 }
 
-func runStream(cmd *cobra.Command, from selection, listen listening, untilCaughtUp bool, log *zap.Logger) error {
+func runStream(cmd *cobra.Command, from selection, listen serverFlags, untilCaughtUp bool, log *zap.Logger) error {
 	reload := make(chan os.Signal, 1)
 	if !untilCaughtUp {
 		signal.Notify(reload, syscall.SIGHUP)

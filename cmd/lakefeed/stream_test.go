@@ -25,7 +25,8 @@ func (s *served) reload(lines ...string) {
 func TestSIGHUPAppliesAWholeFileOrNothing(t *testing.T) {
 	s := newServed(t)
 	s.broker.CreateTopic("visits", 1)
-	shop, site := s.pipeline("shop", "orders", "key: [id],", ""), s.pipeline("site", "visits", "", "commit: {interval: 1h}")
+	shop := s.pipeline("shop", "orders", "key: [id],", "")
+	site := s.pipeline("site", "visits", "", "commit: {interval: 1h}")
 	s.configure(shop)
 	s.stream()
 	s.send("orders", `{"id":1,"n":1}`)
@@ -40,7 +41,8 @@ func TestSIGHUPAppliesAWholeFileOrNothing(t *testing.T) {
 		{strings.Replace(shop, s.path("lake"), s.path("file"), 1), "not a folder"},
 	} {
 		s.reload(bad.pipelines)
-		if status := s.await("/api/status", 200, `"reloadRefused"`, bad.cause, `"state":"running"`); strings.Contains(status, `"site"`) {
+		status := s.await("/api/status", 200, `"reloadRefused"`, bad.cause, `"state":"running"`)
+		if strings.Contains(status, `"site"`) {
 			t.Errorf("a part of a bad file was applied: %s", status)
 		}
 	}
@@ -50,7 +52,8 @@ func TestSIGHUPAppliesAWholeFileOrNothing(t *testing.T) {
 
 	s.send("visits", `{"id":1}`)
 	s.reload(shop, site, s.pipeline("early", "unmade", "", ""), "memory: 1GiB")
-	s.awaitMetrics(`rows_committed_total{pipeline="shop"} 2`, `records_read_total{pipeline="site"} 1`, `pipeline_up{pipeline="early"} 1`, "config_reload_refused 0")
+	s.awaitMetrics(`rows_committed_total{pipeline="shop"} 2`, `records_read_total{pipeline="site"} 1`,
+		`pipeline_up{pipeline="early"} 1`, "config_reload_refused 0")
 
 	// A changed pipeline commits before its successor starts, and a removed one stops.
 	s.reload(s.pipeline("site", "visits", "", ""))
@@ -61,7 +64,8 @@ func TestSIGHUPAppliesAWholeFileOrNothing(t *testing.T) {
 	if status := s.stop(); status != 0 {
 		t.Fatalf("status %d:\n%s", status, s.output())
 	}
-	if got := expectRun(t, "table cat default.visits --json --warehouse "+s.path("lake"), 0, `{"id":1}`, `{"id":2}`); strings.Count(got, "\n") != 2 {
+	got := expectRun(t, "table cat default.visits --json --warehouse "+s.path("lake"), 0, `{"id":1}`, `{"id":2}`)
+	if strings.Count(got, "\n") != 2 {
 		t.Errorf("got %s", got)
 	}
 }

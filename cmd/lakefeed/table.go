@@ -16,23 +16,24 @@ import (
 const defaultWarehouse = "./lake"
 
 func tableCommand() *cobra.Command {
-	return group("table", "List, describe and read tables", tableListCommand(), tableShowCommand(), tableCatCommand())
+	return commandGroup("table", "List, describe and read tables",
+		tableListCommand(), tableShowCommand(), tableCatCommand())
 }
 
-// warehouses holds the flags that say where to look for tables: a configuration, or --warehouse.
-type warehouses struct {
+// warehouseFlags say where to look for tables: in a configuration's warehouses, or in --warehouse.
+type warehouseFlags struct {
 	selection
 	address, format string
 }
 
-func (w *warehouses) addFlags(cmd *cobra.Command) {
+func (w *warehouseFlags) addFlags(cmd *cobra.Command) {
 	w.selection.addFlags(cmd)
 	cmd.Flags().StringVar(&w.address, "warehouse", "",
 		"a folder, or s3://, oss:// or cos:// and bucket/prefix, instead of -c (default "+defaultWarehouse+")")
 	cmd.Flags().StringVar(&w.format, "format", "", "only tables of this `FORMAT`: "+strings.Join(formatNames(), ", "))
 }
 
-func (w *warehouses) formats() []string {
+func (w *warehouseFlags) formats() []string {
 	if w.format != "" {
 		return []string{w.format}
 	}
@@ -40,7 +41,7 @@ func (w *warehouses) formats() []string {
 }
 
 // lakes returns the lake settings that the flags select.
-func (w *warehouses) lakes() (lakes []configs.Lake, err error) {
+func (w *warehouseFlags) lakes() (lakes []configs.Lake, err error) {
 	if err := checkFormats(w.formats()...); err != nil {
 		return nil, err
 	}
@@ -66,7 +67,7 @@ func (w *warehouses) lakes() (lakes []configs.Lake, err error) {
 }
 
 // each visits every distinct warehouse.
-func (w *warehouses) each(ctx context.Context, visit func(address string, warehouse lake.Warehouse) error) error {
+func (w *warehouseFlags) each(ctx context.Context, visit func(address string, warehouse lake.Warehouse) error) error {
 	lakes, err := w.lakes()
 	if err != nil {
 		return err
@@ -80,7 +81,7 @@ func (w *warehouses) each(ctx context.Context, visit func(address string, wareho
 		address := config.Warehouse
 		identity := config.Format + config.Store.Endpoint + opened.Store.URL("")
 		if config.Catalog != nil {
-			// Pipelines with different warehouses see the same tables in one catalog.
+			// Pipelines that share a catalog see the same tables, even if their warehouses differ.
 			address = config.Catalog.String()
 			identity = address
 		}
@@ -102,7 +103,7 @@ type loadedTable struct {
 }
 
 // find loads the one table of this name in the selected warehouses.
-func (w *warehouses) find(ctx context.Context, text string) (loadedTable, error) {
+func (w *warehouseFlags) find(ctx context.Context, text string) (loadedTable, error) {
 	name, err := lake.ParseName(text)
 	if err != nil {
 		return loadedTable{}, usageError{err}
@@ -139,7 +140,7 @@ type tableEntry struct {
 }
 
 func tableListCommand() *cobra.Command {
-	var where warehouses
+	var where warehouseFlags
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "ls",

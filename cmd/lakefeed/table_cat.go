@@ -14,7 +14,7 @@ import (
 const gridRows = 1000
 
 func tableCatCommand() *cobra.Command {
-	var where warehouses
+	var where warehouseFlags
 	var asJSON bool
 	var limit uint64
 	cmd := &cobra.Command{

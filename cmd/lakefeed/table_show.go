@@ -42,7 +42,7 @@ type offsetReport struct {
 }
 
 func tableShowCommand() *cobra.Command {
-	var where warehouses
+	var where warehouseFlags
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "show DATABASE.TABLE",

@@ -72,7 +72,7 @@ func printVerdicts(out io.Writer, verdicts []admin.Verdict) error {
 		fmt.Fprintf(out, "%d rows in %d tables, %d of them from no record that Kafka has\n",
 			v.Rows, v.Tables, v.Unexplained)
 		for _, example := range slices.Concat(v.Halted, v.Examples) {
-			fmt.Fprintln(out, " ", inert(example))
+			fmt.Fprintln(out, " ", quoteControls(example))
 		}
 	}
 	if err := verdictsError(verdicts); err != nil {

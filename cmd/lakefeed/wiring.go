@@ -13,7 +13,7 @@ import (
 	"lakefeed/stream"
 )
 
-// selection is the flags that pick pipelines from a configuration file.
+// selection holds the flags that pick pipelines from a configuration file.
 type selection struct{ file, pipeline string }
 
 func (s *selection) addFlags(cmd *cobra.Command) {
@@ -21,6 +21,7 @@ func (s *selection) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.pipeline, "pipeline", "", "only the pipeline of this `NAME`")
 }
 
+// load checks the whole file, and returns it with the settings of the selected pipelines.
 func (s *selection) load() (*configs.Config, []*stream.Settings, error) {
 	if s.file == "" {
 		return nil, nil, usagef("give the configuration with -c FILE")
@@ -52,6 +53,7 @@ func (s *selection) load() (*configs.Config, []*stream.Settings, error) {
 	return nil, nil, usagef("%s has no pipeline %q; it has %s", s.file, s.pipeline, strings.Join(names, ", "))
 }
 
+// connect opens a pipeline's warehouse and connects to its source. The caller closes the pipeline.
 func connect(ctx context.Context, settings *stream.Settings, log *zap.Logger) (*stream.Pipeline, error) {
 	to, err := openLake(ctx, settings.Lake)
 	if err != nil {

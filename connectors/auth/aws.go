@@ -32,7 +32,7 @@ const DefaultAWSRegion = "us-east-1"
 type AWS struct {
 	Region      string
 	Credentials Credentials
-	// Provider replaces the key that Credentials would give, and is asked at each request.
+	// Provider, if set, replaces the access key that Credentials would give. It is asked at each request.
 	Provider aws.CredentialsProvider
 }
 
@@ -68,7 +68,8 @@ func (a AWS) Load(ctx context.Context) (aws.Config, error) {
 	return loaded, err
 }
 
-// LoadAndVerify is Load that also gets the first key, so that wrong credentials show at once.
+// LoadAndVerify is Load that also gets the first access key, so that missing credentials or a refused role show at
+// once. A static key is not sent anywhere, so a wrong one passes.
 func (a AWS) LoadAndVerify(ctx context.Context) (aws.Config, error) {
 	loaded, err := a.Load(ctx)
 	if err != nil {
@@ -92,7 +93,7 @@ func noAWSCredentials(cause error) error {
 		"or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %w", cause)
 }
 
-// newAWSClient is tuned for S3's parallel uploads. It must be the SDK's own kind, or AWS_CA_BUNDLE would be refused.
+// newAWSClient is tuned for S3's parallel uploads. The SDK refuses AWS_CA_BUNDLE with any other type of client.
 func newAWSClient() *awshttp.BuildableClient {
 	return awshttp.NewBuildableClient().
 		WithDialerOptions(func(d *net.Dialer) { d.Timeout = DialTimeout }).
@@ -130,11 +131,11 @@ func assumedRoleProvider(caller aws.Config, role Role) (aws.CredentialsProvider,
 		}
 	})
 	retrieve := func(ctx context.Context) (aws.Credentials, error) {
-		// A missing caller's key is reported as that, and not as a failure of the token service.
+		// Get the caller's key first, so that a missing one is not reported as a failure of the token service.
 		if _, err := caller.Credentials.Retrieve(ctx); err != nil {
 			return aws.Credentials{}, err
 		}
-		// The SDK's cache renews without its caller's deadline, and all callers wait for it.
+		// The SDK's cache drops the caller's deadline when it renews, and all callers wait for the renewal.
 		ctx, cancel := context.WithTimeout(ctx, keyTimeout)
 		defer cancel()
 		key, err := provider.Retrieve(ctx)

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// renewalPatience is how long a caller waits for a new value while the old one is still valid.
-	renewalPatience = 2 * time.Second
+	// maxRenewalWait is how long a caller waits for a new value while the old one is still valid.
+	maxRenewalWait = 2 * time.Second
 	// failurePause is the wait before a failed renewal is tried again, while the old value is still valid.
 	failurePause = 10 * time.Second
 )
@@ -61,7 +61,7 @@ func (c *Cache[T]) Get(ctx context.Context) (T, error) {
 		isFresh := c.permanent || time.Now().Before(c.renewAt)
 		isValid := time.Now().Before(expires)
 		isRenewing := c.running != nil
-		if isFresh || isValid && isRenewing {
+		if isFresh || (isValid && isRenewing) {
 			c.mu.Unlock()
 			return old, nil
 		}
@@ -79,8 +79,8 @@ func (c *Cache[T]) Get(ctx context.Context) (T, error) {
 	}
 }
 
-// Replace returns a successor to a value that a server has rejected. Callers that report the same value share one
-// fetch. If that fails, the rejected value stays, because its rejection may have had another cause.
+// Replace returns a new value in place of one that a server has rejected. Callers that report the same value share
+// one fetch. If the fetch fails, the rejected value stays cached, because the rejection may have had another cause.
 func (c *Cache[T]) Replace(ctx context.Context, rejected T) (T, error) {
 	c.mu.Lock()
 	if current := c.value; current != rejected {
@@ -117,7 +117,7 @@ func (c *Cache[T]) run(ctx context.Context, r *renewal[T]) {
 	}
 }
 
-// store needs c.mu held.
+// store keeps a value and schedules its renewal. c.mu must be held.
 func (c *Cache[T]) store(value T, expires time.Time) {
 	c.value = value
 	c.expires = expires
@@ -137,7 +137,7 @@ func (r *renewal[T]) wait(ctx context.Context) (T, error) {
 
 // waitOrKeep waits briefly for the new value, and falls back on the old one unless that has expired by then.
 func (r *renewal[T]) waitOrKeep(ctx context.Context, old T, expires time.Time) (T, error) {
-	brief, cancel := context.WithTimeout(ctx, renewalPatience)
+	brief, cancel := context.WithTimeout(ctx, maxRenewalWait)
 	defer cancel()
 	if value, err := r.wait(brief); err == nil {
 		return value, nil

@@ -14,7 +14,7 @@ import (
 // ErrMalformedKeyReply is transient, because it is also what a gateway's error page looks like.
 var ErrMalformedKeyReply = retry.Transient(errors.New("the token service answered with neither a key nor a reason"))
 
-// KeySource returns a key within keyTimeout. It caches nothing.
+// KeySource returns an access key within keyTimeout. It caches nothing.
 type KeySource func(context.Context) (Key, error)
 
 // KeyVariables name the environment variables that hold a key.
@@ -33,7 +33,7 @@ type Cloud struct {
 	AssumeRole func(ctx context.Context, caller Key, role Role) (Key, error)
 }
 
-// Source checks the credentials, and makes no request.
+// Source checks the credentials and returns the source of their access keys. It makes no request.
 func (c Cloud) Source(credentials Credentials) (KeySource, error) {
 	source, err := c.callerSource(credentials)
 	if err != nil {
@@ -53,7 +53,7 @@ func (c Cloud) Source(credentials Credentials) (KeySource, error) {
 	}, nil
 }
 
-// callerSource gives the key from before any role is assumed.
+// callerSource returns the source of the caller's own key, with which any role is then assumed.
 func (c Cloud) callerSource(credentials Credentials) (KeySource, error) {
 	switch {
 	case credentials.Key != nil && credentials.InstanceRole:

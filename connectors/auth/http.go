@@ -36,8 +36,8 @@ func NewHTTPClient(loadTLS TLSLoader, timeout time.Duration) (*http.Client, erro
 // NoRedirects is an http.Client's CheckRedirect. A redirect would carry the login to another address.
 func NoRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-// ConnectionError classifies the failure of a request that got no answer. It is transient unless the TLS
-// settings are wrong. A transient one does not wrap its cause, so that callers do not mistake the request's
+// ConnectionError classifies the failure of a request that got no answer. The result is transient unless the TLS
+// settings are wrong. A transient result does not wrap its cause, so that callers do not mistake the request's
 // time-out for the end of their own context.
 func ConnectionError(err error) error {
 	err = WithoutURL(err)

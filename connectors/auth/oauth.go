@@ -47,7 +47,7 @@ func (o OAuthClient) fetch(ctx context.Context) (string, time.Time, error) {
 	if !token.Expiry.IsZero() {
 		life = time.Until(token.Expiry)
 	}
-	// The last tenth is left unused, so that a token does not expire on its way to a server.
+	// The last tenth of its life is left unused, so that a token does not expire on its way to a server.
 	return token.AccessToken, requested.Add(life - life/10), nil
 }
 

@@ -43,7 +43,7 @@ type Config struct {
 	VerifyIfPublic bool
 	// SearchPath replaces PostgreSQL's own, if set.
 	SearchPath string
-	// Now is the job's time. Its zone is the session's, in which times in SQL are read.
+	// Now is the job's time. Its zone becomes the session's time zone, in which the server reads times in SQL.
 	Now time.Time
 }
 
@@ -76,7 +76,7 @@ type Column struct {
 	// Binary says that values are in PostgreSQL's binary form or, for MySQL's bits and geometries, in MySQL's.
 	// Otherwise they are text.
 	Binary bool
-	// Offset is the seconds east of UTC of a timestamptz whose text has no zone.
+	// Offset is the zone, in seconds east of UTC, of a timestamptz whose text names none.
 	Offset int
 }
 
@@ -96,7 +96,7 @@ type session interface {
 	// beginSnapshot starts read-only transactions in this session and the others, which all see one moment.
 	// If the others cannot share that moment, it starts only this one, and says why.
 	beginSnapshot(ctx context.Context, tables []*Table, others []session) (whyAlone string, err error)
-	// describe returns a statement's columns without reading its rows. from, if not nil, is its only table.
+	// describe returns a statement's columns without reading its rows. from is the statement's only table, or nil.
 	describe(ctx context.Context, statement string, from *Table) ([]Column, error)
 	// scan runs a statement whose columns describe has given. After an error the session can only be closed.
 	scan(ctx context.Context, statement string, columns []Column, row rowFunc) error

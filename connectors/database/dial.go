@@ -24,8 +24,8 @@ func connect(ctx context.Context, config Config) (session, error) {
 	return s, nil
 }
 
-// logIn dials first, and only then decides whether the server must have a valid certificate. That depends on the
-// address that has answered. A separate DNS look-up could give another address than the one that is dialled.
+// logIn dials first, and only then decides whether the server must have a valid certificate, because that depends on
+// the IP address that has answered. A separate DNS look-up could give another address than the one that is dialled.
 func logIn(ctx context.Context, config Config, dial dialFunc) (session, error) {
 	first, err := dial(ctx, "tcp", config.address())
 	if err != nil {

@@ -51,7 +51,7 @@ func parseJDBCLocation(kind, location string) (Config, error) {
 	if !hasPrefix || err != nil || strings.ContainsAny(location, "@;#") {
 		return Config{}, errSyntax
 	}
-	hasScheme := u.Scheme == kind || kind == MySQL && u.Scheme == "mariadb"
+	hasScheme := u.Scheme == kind || (kind == MySQL && u.Scheme == "mariadb")
 	hasOneHost := u.Hostname() != "" && !strings.Contains(u.Host, ",")
 	database := strings.TrimPrefix(u.Path, "/")
 	if !hasScheme || !hasOneHost || database == "" {

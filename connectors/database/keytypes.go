@@ -12,7 +12,7 @@ import (
 // For some source types, different values become the same value in a lake table, as infinity and 9999-12-31 do.
 // In a key that would merge rows, so a key column that holds such values is read as text.
 
-// keyProbes holds a query for each such Column.Type. It returns a row if @column of @table must be read as text.
+// keyProbes holds a query for each such Column.Type. A query returns a row if @column of @table must be read as text.
 type keyProbes map[string]string
 
 // A date outside the years 1 to 9999 converts exactly, but some readers fail on a table whose keys have one.

@@ -33,7 +33,8 @@ func (m *mysql) listTables(ctx context.Context, includeAll bool) (tables []*Tabl
 			Name:         row[1],
 			Stored:       tableType == "BASE TABLE" || tableType == "SYSTEM VERSIONED",
 			inSearchPath: inCurrentDatabase == "1",
-			// A view has no engine, and may read tables without transactions, so it counts as one.
+			// A view has no engine, so this is true for it too. That is intended: it may read tables that have
+			// no transactions.
 			outsideSnapshots: hasTransactions != "YES",
 		}
 		t.Rows, _ = strconv.ParseInt(rowCount, 10, 64) // null for a view
@@ -64,7 +65,7 @@ func (m *mysql) inspect(ctx context.Context, t *Table) error {
 }
 
 // queryAboutTable runs a catalog query whose first column is table_name. The catalog may compare names without
-// regard to case, although two tables can differ only in that, so the rows are filtered again here.
+// regard to case, but two tables' names can differ only in case, so the rows are filtered again here.
 func (m *mysql) queryAboutTable(ctx context.Context, statement string, t *Table) ([][]string, error) {
 	found, err := m.queryStrings(ctx, statement, t.Schema, t.Name)
 	return slices.DeleteFunc(found, func(row []string) bool { return row[0] != t.Name }), err

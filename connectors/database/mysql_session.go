@@ -11,7 +11,7 @@ import (
 )
 
 // MySQL has no settings that end with a transaction. So a connection opens a transaction before it sets anything,
-// which makes a pooler keep the session for it alone, and puts every variable back before it ends that transaction.
+// which makes a connection pooler reserve the server's session. It restores every variable before the transaction ends.
 
 const (
 	// noRowLimit overrides the server's sql_select_limit, which would cut results short without an error.
@@ -142,7 +142,8 @@ func (m *mysql) startTransaction(ctx context.Context) error {
 	return m.exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
 }
 
-// close leaves the session as it was found. After a failure the transaction stays open, so a pooler discards it.
+// close leaves the session as it was found. If that fails, the transaction stays open, so a pooler discards the
+// session.
 func (m *mysql) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()

@@ -40,7 +40,7 @@ func (c *Conn) Dialect(ctx context.Context) (Dialect, error) {
 }
 
 // Join concatenates fragments into SQL. A parameter's value inside quotes is escaped, so that it cannot end them.
-// One inside a comment is left out, and any other is taken as SQL. Errors quote no value.
+// A value inside a comment is left out, and any other value is taken as SQL. Errors quote no value.
 func (d Dialect) Join(fragments []Fragment) (string, error) {
 	var sql strings.Builder
 	for _, fragment := range fragments {
@@ -209,7 +209,7 @@ func (s *sqlScanner) scanEnclosed(rest string) int {
 		s.closer = ""
 	case strings.HasPrefix(rest, s.closer):
 		length := len(s.closer)
-		s.afterString = s.closer == "'" || s.inComment() && s.afterString
+		s.afterString = s.closer == "'" || (s.inComment() && s.afterString)
 		s.closer = ""
 		s.commentDepth = 0
 		return length

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// Keys are seldom spread evenly. With several ranges for each connection, one that is done early takes another.
+	// Keys are seldom spread evenly, so there are several ranges for each connection. A connection that finishes
+	// early takes another range.
 	rangesPerConnection = 4
 	// minRangeKeys is the narrowest range that is worth a statement of its own.
 	minRangeKeys = 1000
@@ -33,17 +34,19 @@ type Selection struct {
 // Plan is the statements that together give each row of a selection once.
 type Plan struct {
 	Columns []Column
-	// Key has the positions of the primary key's columns. It is nil unless all are read and are unique in the result.
+	// Key has the positions of the primary key's columns. It is nil unless the result has all of those columns, and
+	// the key is unique in the result.
 	Key   []int
 	Parts []Part
 	// Unsplit says why SplitBy could not be used.
 	Unsplit string
 }
 
-// Part is a statement. Range is its condition on the split column, if it has one.
+// Part is one statement of a plan. Range is its condition on the column SplitBy, and empty if the plan is not split.
 type Part struct{ Statement, Range string }
 
-// Plan checks a selection against the server. After an error the snapshot can only be closed.
+// Plan checks a selection against the server, and returns the statements that read it. After an error the snapshot
+// can only be closed.
 func (s *Snapshot) Plan(ctx context.Context, wanted Selection) (*Plan, error) {
 	lease, err := s.Lease(ctx)
 	if err != nil {
@@ -78,8 +81,8 @@ func (p *tablePlanner) fill(ctx context.Context, plan *Plan) (err error) {
 		return err
 	}
 	if len(p.Columns) == 0 || slices.Contains(p.Columns, "*") {
-		// selectList expands * from the catalog, and MySQL's hides the columns that the user may not read.
-		// Asking for a real * makes the server refuse, where those columns would silently be missing.
+		// selectList expands * from the catalog, and MySQL's catalog hides the columns that the user may not read.
+		// Those columns would silently be missing. A real * makes the server refuse the statement instead.
 		if _, err := p.describe(ctx, p.statement([]string{"*"}), nil); err != nil {
 			return err
 		}
@@ -185,7 +188,7 @@ func (p *tablePlanner) describeColumn(ctx context.Context, name string) (string,
 }
 
 func (c Column) isInteger() bool {
-	return !c.Array && (c.Type == "int" || c.Type == "long" || c.Type == "decimal" && c.Precision > 0 && c.Scale == 0)
+	return !c.Array && (c.Type == "int" || c.Type == "long" || (c.Type == "decimal" && c.Precision > 0 && c.Scale == 0))
 }
 
 // split replaces the plan's one statement by one for each range of SplitBy, if that is possible and worthwhile.

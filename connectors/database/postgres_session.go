@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// A pooler may lend the server's session to another client between any two transactions. So a connection is inside a
+// A connection pooler may give the server's session to another client between transactions. So a connection is in a
 // read-only transaction from its first statement to its last, every setting is local to that transaction, and the
 // start-up message has no setting at all.
 
@@ -107,7 +107,8 @@ func (p *postgres) beginSnapshot(ctx context.Context, tables []*Table, others []
 	return "", nil
 }
 
-// restartTransaction replaces the open transaction by a repeatable one, and runs prelude before that has a snapshot.
+// restartTransaction replaces the open transaction by one with REPEATABLE READ. It runs the SQL in prelude before the
+// new transaction has a snapshot.
 func (p *postgres) restartTransaction(ctx context.Context, prelude string) error {
 	// In one message, so that a pooler never sees the session idle.
 	if err := p.exec(ctx, "ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"+postgresSettings); err != nil {
@@ -119,8 +120,8 @@ func (p *postgres) restartTransaction(ctx context.Context, prelude string) error
 	return p.setZoneAndPath(ctx)
 }
 
-// close rolls back, which also undoes whatever a user's query has set. That cannot be sent in the middle of a result,
-// but a pooler discards a session whose client leaves there.
+// close rolls back, which also undoes whatever a user's query has set. No ROLLBACK can be sent in the middle of a
+// result, but a pooler discards a session whose client disconnects at that point.
 func (p *postgres) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()

@@ -11,9 +11,9 @@ import (
 type Table struct {
 	// Schema is the database's name in MySQL.
 	Schema, Name string
-	// Stored is false for views, and for partitions, whose rows their parent gives.
+	// Stored is false for views, and for partitions, whose rows are read through their parent.
 	Stored bool
-	// Rows is the server's estimate.
+	// Rows is the server's estimate of the number of rows.
 	Rows int64
 	// Caveat says why the rows read may not be the whole table at the snapshot's moment.
 	Caveat string
@@ -135,7 +135,7 @@ func (t *Table) Column(name string) (TableColumn, bool) {
 	return matches[0], true
 }
 
-// enclose puts text in quotes, and doubles those that it has.
+// enclose puts text in quotes, and doubles any such quote inside it.
 func enclose(text, quote string) string {
 	return quote + strings.ReplaceAll(text, quote, quote+quote) + quote
 }

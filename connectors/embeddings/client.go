@@ -51,7 +51,7 @@ type Options struct {
 	// Key may be empty.
 	Key                               string
 	Dimension, BatchSize, Concurrency int
-	// FirstWait follows the first failed request. Each further one doubles it.
+	// FirstWait is the wait after the first failed request. Each further failure doubles the wait.
 	FirstWait time.Duration
 }
 
@@ -75,7 +75,7 @@ type Result struct {
 	Refusal error
 }
 
-// Connect embeds one word, which proves the address, the key, the model and the dimension.
+// Connect embeds one word, which tests the address, the key, the model and the dimension.
 func Connect(ctx context.Context, options Options) (*Client, error) {
 	address, err := resolve(options.Endpoint)
 	if err != nil {
@@ -97,7 +97,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	return c, nil
 }
 
-// negotiateDimension finds out whether the model may be told the dimension.
+// negotiateDimension sets omitDimension if the model refuses a request that states the dimension.
 func (c *Client) negotiateDimension(ctx context.Context) error {
 	withDimension := c.probe(ctx)
 	if !isRefusal(withDimension) {
@@ -114,7 +114,7 @@ func (c *Client) negotiateDimension(ctx context.Context) error {
 	}
 }
 
-// probe fails only if the service or the options are at fault.
+// probe embeds probeText, so it fails only if the service or the options are at fault.
 func (c *Client) probe(ctx context.Context) error {
 	_, err := c.request(ctx, []string{probeText})
 	return err
@@ -174,7 +174,7 @@ func (c *Client) embedBatch(ctx context.Context, texts []string, results []Resul
 	}
 	if len(texts) == 1 {
 		results[0].Refusal = err
-		// Bailian answers 400 for an unpaid account too, for which no text should be blamed.
+		// Bailian answers 400 for an unpaid account too. The probe then fails the call, so that no text is blamed.
 		return false, c.probe(ctx)
 	}
 	half := (len(texts) + 1) / 2

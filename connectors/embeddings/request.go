@@ -145,7 +145,7 @@ func (c *Client) message(reply []byte) string {
 	return auth.Redact(text, c.options.Key, escaped, strings.ReplaceAll(escaped, "/", `\/`))
 }
 
-// number refuses null, which some servers write for NaN and a float32 would take as 0.
+// number is an element of a vector. It refuses null, which some servers write for NaN and a float32 would take as 0.
 type number float32
 
 func (n *number) UnmarshalJSON(text []byte) error {

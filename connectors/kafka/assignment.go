@@ -47,8 +47,8 @@ func newAssignment(client *Client, generation *kafkago.Generation) *Assignment {
 // Revoked is closed when the generation ends.
 func (a *Assignment) Revoked() <-chan struct{} { return a.revoked }
 
-// Release gives the partitions up, ending the generation if it has not ended. The member rejoins only after it, and
-// the group waits up to a minute for that.
+// Release gives the partitions up, ending the generation if it has not ended. The member rejoins only after Release,
+// and the group waits up to rebalanceTimeout for it to do so.
 func (a *Assignment) Release() {
 	a.revoke()
 	a.release()

@@ -11,7 +11,7 @@ import (
 // with each topic, and so give every single-partition topic to the same member.
 type evenBalancer struct{ wholeTopics bool }
 
-// balancers returns those that a member offers, in order of preference. Every member offers the last, so members
+// balancers returns the balancers that a member offers, best first. Every member offers the last one, so members
 // with different settings can still form a group.
 func balancers(wholeTopics bool) []kafkago.GroupBalancer {
 	if wholeTopics {

@@ -26,7 +26,7 @@ const (
 	batchHeaderSize   = 61
 )
 
-// The bits of its attributes.
+// The bits of a batch's attributes.
 const (
 	codecMask         = 0x07
 	flagLogAppendTime = 0x08
@@ -99,7 +99,7 @@ type record struct {
 	headers []byte
 }
 
-// noOffset is the offset of a record that stands for none.
+// noOffset as a record's offset means that there is no record.
 const noOffset = -1
 
 // visitFunc takes one record. Its timestamp is in Unix milliseconds, and a nil key or value is null.
@@ -208,7 +208,8 @@ func (s *Scratch) LastHasHeader(name string) bool {
 	return false
 }
 
-// fingerprint covers only what compaction and recompression leave alone. Tables store it, so it must never change.
+// fingerprint covers only the fields that compaction and recompression do not change. Tables store fingerprints, so
+// this computation must never change.
 func (r record) fingerprint() checkpoint.Fingerprint {
 	if r.offset == noOffset {
 		return checkpoint.Fingerprint{}

@@ -150,7 +150,7 @@ func (c *Client) listOffsets(
 	}
 	for _, p := range partitions {
 		// A log always has both ends, so -1 is no answer to latest or earliest.
-		if offset, ok := offsets[p]; !ok || offset < 0 && timestamp < 0 {
+		if offset, ok := offsets[p]; !ok || (offset < 0 && timestamp < 0) {
 			return nil, unavailable("broker %s gave no offset for %s", address, p)
 		}
 	}

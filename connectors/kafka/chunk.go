@@ -43,7 +43,7 @@ func (c *Chunk) Read(
 	return last, err
 }
 
-// ReadPart is Read from an offset, and stops after the batch with which more than maxBytes have been decompressed.
+// ReadPart is Read from an offset. It starts no further batch once more than maxBytes have been decompressed.
 // It also returns the offset at which the rest begins, which is Next if there is none.
 func (c *Chunk) ReadPart(
 	scratch *Scratch, from int64, maxBytes int, visit func(offset, timestamp int64, key, value []byte),

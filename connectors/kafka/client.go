@@ -96,11 +96,12 @@ func checkAddresses(brokers []string) error {
 	return nil
 }
 
-// firstContact asks a broker for its peers. If that fails as wrong security settings would, it finds out which.
+// firstContact asks a broker for the list of brokers. If the failure suggests wrong TLS or SASL settings, it finds
+// out which setting is wrong.
 func (c *Client) firstContact(ctx context.Context, address string) (*clusterMetadata, error) {
 	cluster, err := c.metadataFrom(ctx, address, []string{})
 	// A broker without TLS takes a TLS handshake for the start of a huge request, and may wait for the rest.
-	if hungUp(err) || c.tls != nil && retry.IsTransient(err) {
+	if hungUp(err) || (c.tls != nil && retry.IsTransient(err)) {
 		err = cmp.Or(c.diagnose(ctx, address), err)
 	}
 	return cluster, err
@@ -130,7 +131,7 @@ func (c *Client) transport(address string) (*kafkago.Transport, error) {
 			Dial:        c.connect,
 			DialTimeout: connectTimeout,
 			ClientID:    clientID,
-			// The transport refreshes a metadata cache that nothing here reads. These keep that cheap.
+			// The transport refreshes a metadata cache that nothing here reads. These two settings keep that cheap.
 			MetadataTopics: []string{},
 			MetadataTTL:    30 * time.Second,
 		}

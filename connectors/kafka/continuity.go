@@ -41,7 +41,8 @@ func (c *confirmation) confirm(err error) error {
 // reset records that the error has gone.
 func (c *confirmation) reset() { c.firstSeen = time.Time{} }
 
-// checkOrigin fails if the cursor's partition is gone or has another origin. It learns the IDs that the cursor lacks.
+// checkOrigin fails if the cursor's partition is gone or has another origin. It also fills in the IDs that the
+// cursor's origin lacks.
 func (c *cursor) checkOrigin(cluster *clusterMetadata) error {
 	topic := cluster.topics[c.partition.Topic]
 	if topic.err != nil {
@@ -56,6 +57,7 @@ func (c *cursor) checkOrigin(cluster *clusterMetadata) error {
 	return nil
 }
 
+// compareOrigin is the comparison behind checkOrigin. It reports a difference at once, and changes nothing.
 func (c *cursor) compareOrigin(cluster *clusterMetadata) error {
 	topic, hasTopic := cluster.topics[c.partition.Topic]
 	_, hasPartition := topic.leaders[c.partition.ID]
@@ -144,7 +146,8 @@ func (r *brokerReader) verifyLogs(ctx context.Context, cursors []*cursor) {
 		return
 	}
 	r.verifyRanges(ctx, withoutBatch)
-	// If such a cursor is in range after all, the watermark has risen since the peek. Its batch is yet to be compared.
+	// If a cursor above the watermark is in range after all, the watermark has risen since the peek. Its last batch
+	// has not been compared, so a transient error sends the cursor through verifyLogs again.
 	for _, c := range aboveWatermark {
 		if c.err == nil {
 			c.err = unavailable("broker %s: the high watermark of %s was lagging", r.address, c.partition)
@@ -152,7 +155,8 @@ func (r *brokerReader) verifyLogs(ctx context.Context, cursors []*cursor) {
 	}
 }
 
-// checkLastBatch compares the cursor's last batch with the one that the leader has at that offset.
+// checkLastBatch compares the cursor's last batch with b, which the leader has at that offset. If they agree, b
+// becomes the cursor's last batch.
 func (c *cursor) checkLastBatch(b batch) error {
 	c.pastEnd.reset()
 	if b.baseOffset() >= c.offset {

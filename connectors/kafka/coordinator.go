@@ -19,7 +19,7 @@ type member struct {
 	generation int32
 }
 
-// String is the subject of error messages.
+// String names the member's group, for error messages.
 func (m member) String() string { return "group " + m.group }
 
 // CheckGroup proves that this user may join a group, without joining it or writing to it.

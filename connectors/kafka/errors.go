@@ -52,7 +52,8 @@ func unavailable(format string, args ...any) error {
 	return unavailableError{fmt.Errorf(format, args...)}
 }
 
-// codeError explains an error code that a broker gave for a subject. It returns nil for 0.
+// codeError explains a broker's error code, and returns nil for 0. subject is what the request was about, such as
+// a partition.
 func codeError(address string, subject any, code int16) error {
 	if code == 0 {
 		return nil

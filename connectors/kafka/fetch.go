@@ -25,7 +25,7 @@ type Start struct {
 // called from one goroutine per broker, in order for each partition, and never after Fetch has returned.
 //
 // Unavailable brokers and moving leaders are retried for ever. An offset outside its log gives an *OutOfRangeError. A
-// topic that is deleted, recreated or cut short gives ErrTopicChanged, before any record that replaced ours is emitted.
+// topic that is deleted, recreated or cut short gives ErrTopicChanged, before any record of the new log is emitted.
 func (c *Client) Fetch(
 	ctx context.Context, from map[checkpoint.Partition]Start, maxBytes int, emit func(*Chunk) error,
 ) error {
@@ -71,7 +71,7 @@ type cursor struct {
 
 	// lastBatch is the batch that holds the offset before the cursor's. It is zero until one has been seen.
 	lastBatch batchIdentity
-	// originChanged and pastEnd delay those two errors until they are certain.
+	// These delay two errors until they are certain: a changed origin, and an offset past the end of the log.
 	originChanged, pastEnd confirmation
 }
 
@@ -166,7 +166,7 @@ func (f *fetcher) findLeaders(ctx context.Context, cursors []*cursor) {
 }
 
 // redispatchFailed dispatches the cursors that have a transient error again, and returns those that have none.
-// If a cursor has a permanent error, it returns only that.
+// If a cursor has a permanent error, redispatchFailed returns that error and dispatches nothing.
 func (f *fetcher) redispatchFailed(ctx context.Context, cursors []*cursor) (healthy []*cursor, err error) {
 	var failed []*cursor
 	for _, c := range cursors {

@@ -35,7 +35,7 @@ type GroupConfig struct {
 }
 
 // Group is one member of a consumer group. The group only shares out work, and cannot keep two writers apart: a
-// member that was paused may go on writing after its partitions have gone to another.
+// member that was paused may go on writing after its partitions have gone to another member.
 type Group struct {
 	client      *Client
 	config      GroupConfig
@@ -150,7 +150,8 @@ func (g *Group) subscribe(ctx context.Context, topics map[string]Topic) error {
 	}
 }
 
-// refreshTopics returns the topics as they are, or the known ones if no broker answers well within the session.
+// refreshTopics returns the group's topics from fresh metadata. It returns known if that fails, or takes over half
+// the session timeout.
 func (g *Group) refreshTopics(ctx context.Context, known map[string]Topic) map[string]Topic {
 	ctx, cancel := context.WithTimeout(ctx, g.config.SessionTimeout/2)
 	defer cancel()

@@ -42,7 +42,7 @@ type loggedInConn struct {
 	readDeadline atomic.Pointer[time.Time]
 }
 
-// logIn closes conn if it fails.
+// logIn authenticates conn, and returns a connection that renews the login by itself. On failure it closes conn.
 func (c *Client) logIn(ctx context.Context, conn net.Conn, address string) (net.Conn, error) {
 	stopWatching := closeWhenDone(ctx, conn)
 	defer stopWatching()
@@ -152,7 +152,8 @@ func (s *loggedInConn) Write(p []byte) (int, error) {
 	beginsRequest := s.idle.Swap(false)
 	if beginsRequest && !s.renewAt.IsZero() && time.Now().After(s.renewAt) {
 		if err := s.renew(); err != nil {
-			// A new connection may still succeed, as when the new token is another user's. If not, it reports why.
+			// A new connection may still succeed, as when the new token is another user's. Otherwise the new
+			// connection's login reports the cause.
 			_ = s.Close()
 			s.client.log.Debug("cannot renew a Kafka session; connecting again", zap.Error(err))
 			return 0, io.ErrUnexpectedEOF

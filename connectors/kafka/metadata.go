@@ -115,7 +115,7 @@ func (c *Client) metadataFrom(ctx context.Context, address string, names []strin
 	cluster := &clusterMetadata{broker: address, topics: make(map[string]topicMetadata, len(response.Topics))}
 	for _, t := range response.Topics {
 		exists := t.Topic != nil && t.ErrorCode != kerr.UnknownTopicOrPartition.Code
-		if !exists || t.IsInternal && names == nil {
+		if !exists || (t.IsInternal && names == nil) {
 			continue
 		}
 		topic := topicMetadata{
@@ -150,7 +150,7 @@ func originOf(response *kmsg.MetadataResponse, topicID [16]byte) checkpoint.Orig
 
 func hostPort(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
 
-// topicsOf lists the topics of some partitions. It is never nil, which would ask for all topics.
+// topicsOf lists the topics of some partitions. The result is never nil, because nil would ask for all topics.
 func topicsOf(partitions []checkpoint.Partition) []string {
 	names := make([]string, len(partitions))
 	for i, p := range partitions {

@@ -22,8 +22,8 @@ const (
 	correlationID = 0x6c616b65
 
 	// kafka-go keeps a table of API versions for each connection, but lowers them to what it can encode itself.
-	// The versions that the broker really offers are added to that table, with this offset on their keys.
-	brokerVersionKeys protocol.ApiKey = 1000
+	// The versions that the broker really offers are stored in the same table, at the API's key plus this offset.
+	brokerVersionKeyOffset protocol.ApiKey = 1000
 )
 
 var errTooOld = errors.New("the broker is too old: Kafka 2.0 or later is needed")
@@ -64,7 +64,7 @@ func (r *rawRequest) RawExchange(rw io.ReadWriter) (protocol.Message, error) {
 }
 
 func (r *rawRequest) exchange(conn *protocol.Conn) (*rawResponse, error) {
-	if _, known := r.versions[brokerVersionKeys+protocol.ApiVersions]; !known {
+	if _, known := r.versions[brokerVersionKeyOffset+protocol.ApiVersions]; !known {
 		if err := r.learnVersions(conn); err != nil {
 			return nil, err
 		}
@@ -80,7 +80,7 @@ func (r *rawRequest) exchange(conn *protocol.Conn) (*rawResponse, error) {
 
 // brokerVersion returns the newest version of an API that the broker offers.
 func (r *rawRequest) brokerVersion(api protocol.ApiKey) int16 {
-	return r.versions[brokerVersionKeys+api]
+	return r.versions[brokerVersionKeyOffset+api]
 }
 
 // learnVersions asks the broker for its API versions, and stores them with the connection.
@@ -96,7 +96,7 @@ func (r *rawRequest) learnVersions(conn *protocol.Conn) error {
 	}
 	r.versions = maps.Clone(r.versions)
 	for _, api := range offer.ApiKeys {
-		r.versions[brokerVersionKeys+protocol.ApiKey(api.ApiKey)] = api.MaxVersion
+		r.versions[brokerVersionKeyOffset+protocol.ApiKey(api.ApiKey)] = api.MaxVersion
 	}
 	conn.SetVersions(r.versions)
 	return nil

@@ -125,7 +125,7 @@ func (r *brokerReader) checkResponse(ctx context.Context, response fetchResponse
 		if part == nil {
 			continue
 		}
-		// Even an offset out of range is transient here. verifyLogs decides that, once the cursor is back.
+		// Even an offset out of range is transient here. verifyLogs judges it once the cursor is dispatched again.
 		c.err = codeError(r.address, c.partition, part.ErrorCode)
 		if c.err == nil && len(part.RecordBatches) > 0 {
 			withRecords = append(withRecords, c)

@@ -34,7 +34,7 @@ type conversation struct {
 	secret string
 }
 
-// SecretSource returns the current password or token. It marks a failure that may end with retry.Transient.
+// SecretSource returns the current password or token. It marks a temporary failure with retry.Transient.
 type SecretSource func(context.Context) (string, error)
 
 // begin gets the credentials for one login to host.

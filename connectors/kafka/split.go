@@ -29,7 +29,7 @@ func splitIntoChunks(
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: offset %d: %w", p, from, err)
 		}
-		if b == nil || part.LastStableOffset >= 0 && b.baseOffset() >= part.LastStableOffset {
+		if b == nil || (part.LastStableOffset >= 0 && b.baseOffset() >= part.LastStableOffset) {
 			return chunks, last, nil
 		}
 		data = data[len(b):]
@@ -91,8 +91,8 @@ func (s *compressionStats) estimate(b batch) int64 {
 type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
 
 // transactionFilter finds the aborted batches of one response, which it must see in order. The broker sends them
-// like any others, with a list of where each aborted transaction begins. One lasts until its producer's next abort
-// marker.
+// like any others, with a list of where each aborted transaction begins. An aborted transaction lasts until its
+// producer's next abort marker.
 type transactionFilter struct {
 	// upcoming holds the aborted transactions that begin after the batches seen so far, in order.
 	upcoming []abortedTransaction

@@ -12,8 +12,8 @@ import (
 	"lakefeed/internal/retry"
 )
 
-// subscription adapts kafka-go's ConsumerGroup, whose topics are fixed. It adds what that lacks: it rejoins only
-// when asked to, and it closes promptly while the brokers are unreachable.
+// subscription adapts kafka-go's ConsumerGroup, whose topics are fixed. Unlike a bare ConsumerGroup, a subscription
+// rejoins only when asked to, and closes promptly while the brokers are unreachable.
 type subscription struct {
 	group     *Group
 	consumers *kafkago.ConsumerGroup
@@ -120,7 +120,8 @@ func (s *subscription) joinError(ctx context.Context, err error) error {
 	return fmt.Errorf("group %s: %w", id, s.group.client.connectionError(address, err))
 }
 
-// close leaves the group. It cuts kafka-go off first and sends that request itself, so that it has a timeout.
+// close leaves the group. It closes kafka-go's connections first and sends LeaveGroup itself, so that the request is
+// bounded by leaveTimeout.
 func (s *subscription) close() {
 	s.disconnect()
 	s.allowRejoin()

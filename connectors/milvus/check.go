@@ -57,7 +57,7 @@ func (c Column) Check(row int) error {
 }
 
 func (f Field) checkInteger(n int32) error {
-	if f.Type == Int8 && n != int32(int8(n)) || f.Type == Int16 && n != int32(int16(n)) {
+	if (f.Type == Int8 && n != int32(int8(n))) || (f.Type == Int16 && n != int32(int16(n))) {
 		return fmt.Errorf("%d is out of range for %s", n, f.Type)
 	}
 	return nil

@@ -121,14 +121,14 @@ func toFloat16(value float32) uint16 { return float16.Fromfloat32(value).Bits() 
 // toBFloat16 keeps the upper 16 bits. It rounds to the nearest, and a tie to even.
 func toBFloat16(value float32) uint16 {
 	bits := math.Float32bits(value)
-	lowestKeptBit := bits >> 16 & 1
+	lowestKeptBit := (bits >> 16) & 1
 	return uint16((bits + 0x7fff + lowestKeptBit) >> 16)
 }
 
 // sparseEntryBytes is the size of an index and a weight.
 const sparseEntryBytes = 8
 
-// sparseVectors sets Dim to one more than the largest index.
+// sparseVectors encodes the sparse vectors of some rows. The result's Dim is one more than the largest index.
 func sparseVectors(vectors *array.Map, rows []int) *schemapb.SparseFloatArray {
 	out := &schemapb.SparseFloatArray{Contents: make([][]byte, len(rows))}
 	for i, row := range rows {

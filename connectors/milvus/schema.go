@@ -141,7 +141,7 @@ func (f Field) unmetNeed() string {
 		return "a dimension that is a multiple of 8"
 	case f.Type == Array && f.Element == "":
 		return "an elementType"
-	case (f.PrimaryKey || f.PartitionKey) && (f.Type != Int64 && f.Type != VarChar || f.Nullable):
+	case (f.PrimaryKey || f.PartitionKey) && ((f.Type != Int64 && f.Type != VarChar) || f.Nullable):
 		return "to be Int64 or VarChar, and not nullable, as it is a key"
 	case f.AutoID && !f.PrimaryKey:
 		return "to be the primary key, as it has autoId"

@@ -90,12 +90,13 @@ type reference struct {
 	Version int    `json:"version"`
 }
 
-// path also finds a version that was soft-deleted, which is still part of the schemas that use it.
+// path returns the route of the referenced schema. It asks for soft-deleted versions too, because other schemas may
+// still use them.
 func (r reference) path() string {
 	return fmt.Sprintf("/subjects/%s/versions/%d?deleted=true", url.PathEscape(r.Subject), r.Version)
 }
 
-// Check shows that the registry answers and takes the login.
+// Check tests that the registry answers and accepts the login.
 func (c *Client) Check(ctx context.Context) error {
 	if _, err := c.get(ctx, "/schemas/ids/1"); !errors.Is(err, ErrNotFound) {
 		return err

@@ -11,7 +11,7 @@ type Counted struct {
 	Written, WrittenBytes, Deleted atomic.Int64
 }
 
-// countWrite passes err through.
+// countWrite counts a write unless err says that it failed, and returns err.
 func (c *Counted) countWrite(size int64, err error) error {
 	if err == nil {
 		c.Written.Add(1)

@@ -10,11 +10,11 @@ import (
 const (
 	// prefetchBlocks is how many blocks are requested beyond the one being read.
 	prefetchBlocks = 8
-	// retainedBlocks is how many stay behind it, because a row group's columns are not read in order.
+	// retainedBlocks is how many earlier blocks are kept, because a row group's columns are not read in order.
 	retainedBlocks = 4
 	// tailBytes is enough for most Parquet footers.
 	tailBytes = 128 << 10
-	// tailBlock is the number of an object's last tailBytes, which are fetched before its block 0.
+	// tailBlock is the block number of an object's last tailBytes, which are fetched before its block 0.
 	tailBlock = -1
 )
 

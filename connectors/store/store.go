@@ -51,7 +51,7 @@ type Store interface {
 	ReadAt(ctx context.Context, key string, p []byte, offset int64) (int, error)
 	// List yields every object whose key starts with prefix, in key order.
 	List(ctx context.Context, prefix string) iter.Seq2[Object, error]
-	// ListShallow is List that folds what lies below the next "/" into folders.
+	// ListShallow is List for one level. Keys that have a "/" after the prefix are yielded as their folder, once.
 	ListShallow(ctx context.Context, prefix string) iter.Seq2[Object, error]
 
 	Put(ctx context.Context, key string, data []byte) error
@@ -63,8 +63,8 @@ type Store interface {
 	Create(ctx context.Context, key string) (Upload, error)
 	// Delete succeeds when the object is already gone.
 	Delete(ctx context.Context, key string) error
-	// AbortUploads ends the unfinished uploads below a folder that choose picks,
-	// whoever started them. It may stop after a thousand. Their writers get ErrUnavailable.
+	// AbortUploads ends those unfinished uploads below a folder for which choose returns true, whoever started them.
+	// It may look at only the first thousand. The writer of an aborted upload gets ErrUnavailable.
 	AbortUploads(ctx context.Context, folder string, choose func(key string, started time.Time) bool) error
 }
 

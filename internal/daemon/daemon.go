@@ -39,7 +39,7 @@ type Daemon struct {
 	// changed wakes Run when a worker has failed or ended.
 	changed chan struct{}
 
-	// Only Run's goroutine changes what the lock guards.
+	// lock guards the fields below. Only Run's goroutine changes them, so it may read them without the lock.
 	lock    sync.Mutex
 	plan    Plan
 	workers []*worker
@@ -47,7 +47,7 @@ type Daemon struct {
 	reloadErr error
 }
 
-// New connects to nothing yet.
+// New returns a daemon for a plan. No connection is made before Run.
 func New(plan Plan, options Options) *Daemon {
 	d := &Daemon{options: options, changed: make(chan struct{}, 1), plan: plan}
 	for _, settings := range plan.Pipelines {
@@ -58,7 +58,7 @@ func New(plan Plan, options Options) *Daemon {
 
 // Run returns when no pipeline is left running, with the failures. Ending ctx stops them all.
 func (d *Daemon) Run(ctx context.Context) error {
-	// The memory governor and the notices to systemd go on through the last commits.
+	// governMemory and informSystemd outlive ctx, so that they still run during the pipelines' last commits.
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
@@ -106,7 +106,7 @@ func (r Report) Ready() bool {
 	return !slices.ContainsFunc(r.Pipelines, func(p Pipeline) bool { return p.State != Running })
 }
 
-// Report may be called at any time.
+// Report returns the state of every pipeline. It may be called at any time, from any goroutine.
 func (d *Daemon) Report() Report {
 	d.lock.Lock()
 	report := Report{Memory: d.plan.Memory, Datasources: d.plan.Datasources, ReloadRefused: d.reloadErr}
@@ -118,8 +118,8 @@ func (d *Daemon) Report() Report {
 	return report
 }
 
-// share returns each pipeline's part of the budget, and how many there are.
-func (d *Daemon) share() (memory int64, pipelines int) {
+// memoryShare returns each pipeline's part of the memory budget, and the number of pipelines.
+func (d *Daemon) memoryShare() (memory int64, pipelines int) {
 	d.lock.Lock()
 	defer d.lock.Unlock()
 	return d.plan.Memory / int64(len(d.workers)), len(d.workers)

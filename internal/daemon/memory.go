@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	leastBudget = 64 << 20
-	// outsideHeap is code and the runtime's own tables, which are resident too.
-	outsideHeap = 32 << 20
+	minBudget = 64 << 20
+	// outsideHeapBytes allows for code and the runtime's own tables, which are resident too.
+	outsideHeapBytes = 32 << 20
 )
 
 // CgroupLimit returns the memory limit of the process's cgroup, or 0 if it has none.
@@ -29,14 +29,15 @@ func CgroupLimit(log *zap.Logger) int64 {
 	return int64(limit)
 }
 
-// Budget fits the configuration's memory to a cgroup's limit, which is 0 for none.
+// Budget returns the process's memory budget. limit is the cgroup's, and 0 for none. Under a limit, the budget is the
+// configured memory if the file sets one that fits, and otherwise nine tenths of the limit.
 func Budget(config *configs.Config, limit int64, log *zap.Logger) int64 {
-	given := config.Gives("memory")
-	if limit <= 0 || given && int64(config.Memory) <= limit {
+	given := config.HasKey("memory")
+	if limit <= 0 || (given && int64(config.Memory) <= limit) {
 		return int64(config.Memory)
 	}
 	// The cgroup is also charged for sockets and for pages on their way to disk.
-	budget := max(limit/10*9, leastBudget)
+	budget := max(limit/10*9, minBudget)
 	sizes := []zap.Field{sizeField("limit", limit), sizeField("memory", budget)}
 	switch {
 	case budget > limit:
@@ -54,8 +55,8 @@ func sizeField(key string, bytes int64) zap.Field {
 	return zap.String(key, humanize.IBytes(uint64(bytes)))
 }
 
-// governMemory holds the garbage collector to the budget. Key indexes cannot be given up, so where they leave too
-// little room the limit rises with them.
+// governMemory sets the garbage collector's limit from the budget each second, and gives each pipeline its share.
+// Key indexes cannot be freed, so where they leave too little room the limit rises with them.
 func (d *Daemon) governMemory(ctx context.Context) {
 	// The heap is mostly buffers without pointers, so collecting often is cheap.
 	debug.SetGCPercent(50)
@@ -71,7 +72,7 @@ func (d *Daemon) governMemory(ctx context.Context) {
 				p.Connected.SetMemory(budget / int64(len(report.Pipelines)))
 			}
 		}
-		debug.SetMemoryLimit(max(budget-outsideHeap, indexes+budget/2))
+		debug.SetMemoryLimit(max(budget-outsideHeapBytes, indexes+budget/2))
 		if indexes > budget/2 && !warned {
 			warned = true
 			d.options.Log.Warn("the key indexes take over half of the memory budget, which may be exceeded; "+

@@ -76,7 +76,8 @@ func (d *Daemon) workerFor(settings *stream.Settings) *worker {
 	return nil
 }
 
-// probe tries the new and changed pipelines, so that a wrong address, password or key stops nothing.
+// probe tries the new and changed pipelines first, so that a wrong address, password or table key fails the reload
+// before any running pipeline is stopped.
 func (d *Daemon) probe(ctx context.Context, plan Plan) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()

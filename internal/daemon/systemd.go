@@ -16,8 +16,8 @@ func (d *Daemon) notify(state string) {
 	}
 }
 
-// informSystemd tells of the start and the stop, and feeds the watchdog. An outage
-// does not starve it, since a restart would fix nothing and cost the key indexes.
+// informSystemd tells systemd when the daemon is ready and when it is stopping, and pings the watchdog. The pings go
+// on during an outage, since a restart would fix nothing and would lose the key indexes.
 func (d *Daemon) informSystemd(ctx context.Context, stopping <-chan struct{}) {
 	var watchdog <-chan time.Time
 	if timeout, err := systemd.SdWatchdogEnabled(false); err != nil {

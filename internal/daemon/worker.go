@@ -27,10 +27,10 @@ const (
 type Pipeline struct {
 	Settings *stream.Settings
 	State    State
-	// Problem is why it is retrying or has failed.
+	// Problem is why the pipeline is retrying or has failed.
 	Problem error
 	Status  stream.Status
-	// Connected is nil until it has reached its brokers.
+	// Connected is nil until the pipeline has reached its brokers.
 	Connected *stream.Pipeline
 }
 
@@ -65,7 +65,7 @@ func (w *worker) run(ctx context.Context) {
 	again := false
 	policy := retry.Policy{FirstWait: time.Second, MaxWait: 20 * time.Second}
 	policy.Retryable = func(error) bool { return again }
-	// The failures are recorded as they come.
+	// The result is not needed, because recordOutcome has stored each failure.
 	_ = policy.Do(ctx, func() error {
 		started, err := w.attempt(ctx)
 		if !started && ctx.Err() != nil {
@@ -92,7 +92,7 @@ func (w *worker) attempt(ctx context.Context) (started bool, err error) {
 	w.lock.Lock()
 	w.pipeline = pipeline
 	w.lock.Unlock()
-	memory, _ := w.daemon.share()
+	memory, _ := w.daemon.memoryShare()
 	err = pipeline.Run(ctx, stream.Options{
 		Memory: memory, UntilCaughtUp: options.UntilCaughtUp, WatchLag: options.WatchLag,
 	})
@@ -100,8 +100,8 @@ func (w *worker) attempt(ctx context.Context) (started bool, err error) {
 }
 
 func (w *worker) recordOutcome(err error, again bool) {
-	// With one pipeline the process exits, and its caller prints the failure.
-	if _, pipelines := w.daemon.share(); err != nil && pipelines > 1 {
+	// With only one pipeline, Daemon.Run returns the failure and the command prints it.
+	if _, pipelines := w.daemon.memoryShare(); err != nil && pipelines > 1 {
 		log := w.daemon.options.Log
 		log.Error("a pipeline has failed; the others go on", zap.Bool("retrying", again), zap.Error(err))
 	}
@@ -141,10 +141,10 @@ func (w *worker) report() Pipeline {
 // with nothing else running, an exit status tells the operator more than endless retries.
 func (w *worker) alive() bool {
 	p := w.report()
-	return p.State == Starting || p.State == Running || p.State == Retrying && p.Status.Started
+	return p.State == Starting || p.State == Running || (p.State == Retrying && p.Status.Started)
 }
 
-// stopAll returns once each has made its last commit.
+// stopAll stops the workers, and returns once each has made its last commit.
 func stopAll(workers []*worker) {
 	for _, w := range workers {
 		w.cancel()

@@ -14,7 +14,7 @@ const (
 	// maxOrders keeps the table, and its key index, from growing without end.
 	maxOrders = 200_000
 	tick      = 100 * time.Millisecond
-	// A record that cannot be applied comes after this many ticks.
+	// ticksPerBadRecord is the number of ticks from one record that cannot be applied to the next.
 	ticksPerBadRecord = 150
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// JudgeLogins has judge accept or refuse each login, for a SASL mechanism that takes one message. The broker tells
-// clients that their sessions last for life. It also serves clients that do not log in.
+// JudgeLogins has judge accept or refuse each login, for a SASL mechanism that takes one message. The broker reports
+// life to clients as their sessions' lifetime. It also serves clients that do not log in.
 func (b *Broker) JudgeLogins(mechanism string, life time.Duration, judge func(message []byte) error) {
 	b.Cluster.ControlKey(int16(kmsg.SASLHandshake), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		b.Cluster.KeepControl()

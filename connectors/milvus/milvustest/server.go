@@ -44,7 +44,7 @@ type Server struct {
 	fault   func(method string) error
 	schemas map[string]*schemapb.CollectionSchema
 	writes  map[string][]Write
-	// limited counts the writes that have yet to meet the rate limit.
+	// limited is how many of the next writes are rejected as over the rate limit.
 	limited int
 }
 

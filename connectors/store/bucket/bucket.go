@@ -56,7 +56,8 @@ func (b *Bucket) Stat(ctx context.Context, key string) (store.Object, error) {
 	if replyOf(err).Status == 0 {
 		return object, err
 	}
-	// The reply to a HEAD has no body, so only a read can tell a missing key from a missing bucket.
+	// The server has refused the HEAD. That reply has no body, so only a read can tell a missing key from a missing
+	// bucket.
 	if _, err := b.ReadAt(ctx, key, make([]byte, 1), 0); err != nil && !errors.Is(err, io.EOF) {
 		return object, err
 	}
@@ -180,7 +181,7 @@ func (b *Bucket) PutIfAbsent(ctx context.Context, key string, data []byte) error
 	if !errors.Is(err, store.ErrExists) {
 		return err
 	}
-	// A retry may have met its own first attempt.
+	// The object may be from an earlier attempt of this call, whose reply was lost.
 	found, readErr := b.Get(ctx, key)
 	switch {
 	case readErr != nil && !errors.Is(readErr, store.ErrNotFound):

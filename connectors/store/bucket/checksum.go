@@ -29,7 +29,7 @@ func CheckCRC(data []byte, stated string) error {
 	return nil
 }
 
-// CheckingCRC returns a body that fails at its end where CheckCRC would.
+// CheckingCRC is CheckCRC for a stream. If the checksum differs, the returned body fails instead of giving io.EOF.
 func CheckingCRC(body io.ReadCloser, stated string) io.ReadCloser {
 	if stated == "" {
 		return body

@@ -15,13 +15,15 @@ import (
 )
 
 const (
-	// replacementPause spares the token service when new keys are rejected too.
+	// replacementPause is the least time between two replacements of a rejected key. It limits requests to the token
+	// service when new keys are rejected too.
 	replacementPause = 10 * time.Second
-	// minKeyLife spares it when this machine's clock is fast, and every key looks expired.
+	// minKeyLife is the least time for which a key is used. It limits those requests when this machine's clock is
+	// fast, and every key looks expired.
 	minKeyLife = 2 * time.Second
 )
 
-// Session holds a vendor's SDK client, which signs with one fixed key, and makes a new client for each new key.
+// Session holds a vendor's SDK client, which signs with one fixed access key, and makes a new client for each new key.
 // It is safe for concurrent use.
 type Session[Client any] struct {
 	clients *auth.Cache[*keyedClient[Client]]
@@ -34,7 +36,7 @@ type keyedClient[Client any] struct {
 	replacedAt atomic.Int64
 }
 
-// StartSession gets the first key, so that wrong credentials show at once.
+// StartSession gets the first access key, so that a failure to get one shows at once.
 func StartSession[Client any](
 	ctx context.Context, source auth.KeySource, connect func(auth.Key) (Client, error),
 ) (*Session[Client], error) {
@@ -97,7 +99,7 @@ func keyError(ctx context.Context, err error) error {
 	return &Reply{Message: err.Error()}
 }
 
-// call keeps the key out of the request's error.
+// call makes the request, and removes the access key's secrets from its error.
 func (c *keyedClient[Client]) call(request func(Client) error) error {
 	err := auth.WithoutURL(request(c.client))
 	if reply, ok := errors.AsType[*Reply](err); ok {

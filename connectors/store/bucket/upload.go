@@ -13,7 +13,7 @@ const (
 	// the 10,000 which an upload may have hold 5 TB.
 	firstPartBytes = 5 << 20
 	partsPerSize   = 1000
-	// Write blocks while more than one part, and more than maxSendingBytes, are under way.
+	// Write blocks while several parts are under way and together hold more than maxSendingBytes.
 	maxSendingBytes = 2 * firstPartBytes
 	abortTimeout    = 20 * time.Second
 )
@@ -198,7 +198,7 @@ func (u *upload) completeMultipart() error {
 			return err
 		}
 	}
-	// Joining the parts is allowed as much time as sending a hundredth of them.
+	// The server gets as much time to join the parts as sending a hundredth of their bytes would get.
 	equivalentBytes := int(u.size / 100)
 	b := u.bucket
 	attempts := 0

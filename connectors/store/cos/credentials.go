@@ -39,7 +39,8 @@ func (k temporaryKey) expiringAt(expires time.Time) auth.Key {
 	return auth.Key{ID: k.TmpSecretID, Secret: k.TmpSecretKey, Token: k.Token, Expires: expires}
 }
 
-// instanceKey does without the SDK's transport, which has a fixed address and no time-out.
+// instanceKey gets the access key of the instance's role. It does not use the SDK's transport, which has a fixed
+// address and no time-out.
 func instanceKey(ctx context.Context, metadataURL string) (auth.Key, error) {
 	var key struct {
 		temporaryKey
@@ -91,7 +92,7 @@ func newTokenServiceClient(region string, caller auth.Key, endpoint string) (*co
 	settings.Language = "en-US"
 	credential := common.NewTokenCredential(caller.ID, caller.Secret, caller.Token)
 	client := common.NewCommonClient(credential, region, settings)
-	// With a transport of its own, each renewal would leave a pool of connections behind.
+	// The transport is shared, because otherwise each renewal would leave a pool of connections behind.
 	return client.WithHttpTransport(http.DefaultTransport), nil
 }
 

@@ -203,7 +203,7 @@ func (s *service) ListUploads(ctx context.Context, prefix string) (uploads []buc
 			return err
 		}
 		for _, u := range result.Uploads {
-			started, _ := time.Parse(time.RFC3339, u.Initiated) // one of unknown age is left alone
+			started, _ := time.Parse(time.RFC3339, u.Initiated) // an upload of unknown age is left alone
 			uploads = append(uploads, bucket.UnfinishedUpload{Key: u.Key, ID: u.UploadID, Started: started})
 		}
 		return nil

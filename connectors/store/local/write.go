@@ -54,7 +54,7 @@ func (f *folder) create(ctx context.Context, key string) (*upload, error) {
 	return &upload{ctx: ctx, file: file, path: path}, writeError(err)
 }
 
-// makeFolder is os.MkdirAll that survives a power cut.
+// makeFolder is os.MkdirAll that also syncs each new folder's parent, so that the folder survives a power cut.
 func makeFolder(path string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -29,8 +29,8 @@ var alibabaCloud = auth.Cloud{
 	AssumeRole:  assumeRole,
 }
 
-// instanceKey does without the SDK's provider, which has a fixed address, goes
-// through the environment's proxy and does not say when its key expires.
+// instanceKey gets the access key of the instance's role. It does not use the SDK's provider, which has a fixed
+// address, goes through the environment's proxy and does not say when its key expires.
 func instanceKey(ctx context.Context, metadataURL string) (auth.Key, error) {
 	tokenLife := http.Header{"X-Aliyun-Ecs-Metadata-Token-Ttl-Seconds": {"60"}}
 	token, err := auth.RequestMetadata(ctx, http.MethodPut, metadataURL+"/latest/api/token", tokenLife)

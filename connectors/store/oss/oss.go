@@ -24,11 +24,11 @@ import (
 // Config names a bucket and says how to reach it.
 type Config struct {
 	Bucket, Prefix string
-	// One of these is enough, if the endpoint is a regional one.
+	// Region is enough by itself, and so is an Endpoint that names its region.
 	Endpoint, Region string
 	// CNAME says that Endpoint is a domain of the bucket's own.
 	CNAME bool
-	// Proxy replaces the environment's for requests to the bucket.
+	// Proxy replaces the environment's proxy for requests to the bucket.
 	Proxy       *url.URL
 	Credentials auth.Credentials
 }
@@ -38,7 +38,7 @@ var (
 	regionName   = regexp.MustCompile(`^[a-z0-9-]+$`)
 )
 
-// Open gets a first key, and makes no request to the bucket.
+// Open gets the first access key, and makes no request to the bucket.
 func Open(ctx context.Context, c Config) (store.Store, error) {
 	session, err := c.startSession(ctx)
 	if err != nil {

@@ -28,7 +28,7 @@ type Config struct {
 	Identity auth.AWS
 }
 
-// Open gets a first key, and makes no request to the bucket.
+// Open gets the first access key, and makes no request to the bucket.
 func Open(ctx context.Context, c Config) (store.Store, error) {
 	loaded, err := c.Identity.LoadAndVerify(ctx)
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 	"lakefeed/connectors/store"
 )
 
-// Hook stands between a caller and a store. op is the method's name, and
-// "Commit" for the end of an upload. It may call, or not, and return any error.
+// Hook stands between a caller and a store. op is the method's name, or "Commit" for the end of an upload.
+// call makes the real request. The hook may skip it, and may return any error.
 type Hook func(op, key string, call func() error) error
 
 // Intercept returns s with every request passing through the hook.

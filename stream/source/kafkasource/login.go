@@ -7,10 +7,11 @@ import (
 	"lakefeed/connectors/kafka"
 )
 
-// prepareLogin prepares the login that the configuration has at path. It returns nil if there is none.
+// prepareLogin turns the sasl block, which the configuration has at path, into a Kafka login. It returns nil if there
+// is no such block. A secret that comes from a file is read again whenever it is needed, so it can be rotated.
 func prepareLogin(config *configs.Config, path string, wanted *configs.SASL) (*kafka.SASL, error) {
 	secretAt := func(key string, loaded configs.Secret) kafka.SecretSource {
-		read := config.Current(path+"."+key, loaded)
+		read := config.SecretReader(path+"."+key, loaded)
 		return func(context.Context) (string, error) { return read() }
 	}
 	switch {
@@ -26,6 +27,6 @@ func prepareLogin(config *configs.Config, path string, wanted *configs.SASL) (*k
 	if _, err := wanted.OAuth.TLS.Load(); err != nil {
 		return nil, config.Errorf(path+".oauth.tls", "%v", err)
 	}
-	client := wanted.OAuth.Auth(config.Current(path+".oauth.clientSecret", wanted.OAuth.ClientSecret))
+	client := wanted.OAuth.Auth(config.SecretReader(path+".oauth.clientSecret", wanted.OAuth.ClientSecret))
 	return kafka.Bearer(client.Tokens().Get, wanted.Extensions), nil
 }

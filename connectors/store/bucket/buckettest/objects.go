@@ -98,7 +98,7 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, key string) *Refus
 	var first, last int
 	if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &first, &last); err == nil && first <= last {
 		switch lax := s.dialect.LaxRanges && r.Header.Get(s.dialect.HeaderPrefix+"range-behavior") != "standard"; {
-		case lax && last >= len(data):
+		case lax && last >= len(data): // the whole object is sent
 		case first >= len(data):
 			return Refuse(http.StatusRequestedRangeNotSatisfiable, "InvalidRange", "The range starts after the end.")
 		default:

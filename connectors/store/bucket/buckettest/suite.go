@@ -177,7 +177,7 @@ func namelessObject(t *testing.T, s Subject) {
 	expectRefusal(t, opened.Delete(t.Context(), ""), "needs a name")
 }
 
-// firstOfEach lets fault handle the first request of each kind that matches, and returns how many it did.
+// firstOfEach lets fault handle the first request of each kind. It returns the count of requests that fault has had.
 func (s Subject) firstOfEach(fault Interceptor, kinds ...func(*http.Request) bool) *atomic.Int32 {
 	var faults atomic.Int32
 	seen := make([]atomic.Bool, len(kinds))

@@ -51,8 +51,8 @@ func (s Server) StartMetadata(t testing.TB) string {
 }
 
 // StartTokenService returns the address of an STS that hands out RoleARN for buckettest.ExternalID.
-// The SDK speaks only https and copies http.DefaultTransport, so that trusts the
-// server until the test ends, and the test must not run in parallel with others.
+// The SDK speaks only https and copies http.DefaultTransport, so that variable is replaced by a transport that trusts
+// the server until the test ends. The test must not run in parallel with others.
 func (s Server) StartTokenService(t testing.TB) string {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		status, answer := s.assumeRole(r)

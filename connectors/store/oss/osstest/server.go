@@ -74,7 +74,7 @@ func authorize(s *buckettest.Server, r *http.Request) (string, *buckettest.Refus
 	return key, nil
 }
 
-// signature is V4's.
+// signature computes a request's signature by OSS's version 4.
 func signature(r *http.Request, resource, secret, scope, additional string) string {
 	var query, names, headers []string
 	for name, values := range r.URL.Query() {
