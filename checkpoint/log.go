@@ -9,11 +9,11 @@ type Log struct {
 	Start, Stable, End int64
 }
 
-// Break says why a partition cannot be read on from a stored position. Only an operator's reset gets past it.
+// Break says why reading cannot resume at a stored position. Only an operator's reset gets past it.
 type Break struct {
 	Partition Partition
 	Cause     string
-	// ResumeAt is the offset from which reading on loses the least.
+	// ResumeAt is the offset at which to resume so that the fewest records are lost.
 	ResumeAt int64
 }
 

@@ -16,8 +16,9 @@ type Mark struct {
 	Covers  map[Partition]Cover
 	// Topics gives the sources that each topic has carried, as their events name them.
 	Topics map[string][]Source
-	// Sources gives the name of each table's source, or *, for tables whose offsets
-	// were stored without it. Its entries are only carried along: new commits name their source themselves.
+	// Sources gives, by table, the name of its source, or * for several. It serves tables whose stored offsets name
+	// no source. Advance keeps these entries and adds none, because a commit stores the source in the table's
+	// offsets.
 	Sources map[string]string
 }
 
@@ -50,7 +51,7 @@ func (m Mark) Advance(move Move, covers map[Partition]Cover, topics map[string][
 	return next, nil
 }
 
-// Differs reports whether a partition's position or cover is other than the mark has it.
+// Differs reports whether a partition's position or cover differs from the one in the mark.
 func (m Mark) Differs(p Partition, at Position, cover Cover) bool {
 	marked, exists := m.Offsets[p]
 	old := m.Covers[p]

@@ -15,7 +15,7 @@ var ErrFenced = errors.New("another writer has moved the offsets")
 // Move is the change that one commit makes to stored offsets.
 type Move struct {
 	ID string
-	// From is the checkpoint on which the writer built.
+	// From is the table's offsets as the writer last saw them.
 	From Offsets
 	// To holds the writer's own partitions. Other entries are left alone.
 	To map[Partition]Position
@@ -33,9 +33,8 @@ func NewMove(from Offsets, to map[Partition]Position) Move {
 	return Move{ID: rand.Text()[:12], From: from, To: to}
 }
 
-// Apply returns the checkpoint after the move, or ErrFenced unless each of its
-// partitions stands exactly as the writer last saw it. Entries name their
-// commit, so offsets that went away and came back still fence.
+// Apply returns the offsets after the move. It returns ErrFenced unless each partition in To has the same entry in
+// current as in From. An entry names its commit, so an offset that changed and changed back still fences.
 func (m Move) Apply(current Offsets) (Offsets, error) {
 	if m.Pinned && !maps.Equal(current, m.From) {
 		return nil, ErrFenced
@@ -65,7 +64,7 @@ func (m Move) checkSource(current Source) error {
 	return fmt.Errorf("%w: the table has rows of %s, and this commit those of %s", ErrFenced, current, m.Source)
 }
 
-// LandedIn reports whether the checkpoint shows this very move.
+// LandedIn reports whether the offsets have an entry that this move wrote.
 func (m Move) LandedIn(current Offsets) bool {
 	for p := range m.To {
 		if current[p].Commit == m.ID {

@@ -7,15 +7,15 @@ import (
 	"math"
 )
 
-// RolledBack stands in a Cover for a table that was found behind after reading had begun. Every offset is
-// below it, so the next Resume goes back to the table's own.
+// RolledBack is the offset that a Cover lists for a table that was found behind after reading had begun. Every real
+// offset is below it, so the next Resume goes back to the table's stored offset.
 const RolledBack = math.MaxInt64
 
 // Positions says how far each of some partitions has been read.
 type Positions map[Partition]Position
 
 // IsBehind reports whether a table lacks records below the offset at which the reading of a partition began.
-// The cover is that of the Resumption.
+// cover is the partition's Resumption.Cover.
 func (t Table) IsBehind(name string, p Partition, began int64, cover Cover) bool {
 	stored, hasOffset := t.Offsets[p]
 	expected, listed := cover.Tables[name]
@@ -47,7 +47,7 @@ func (i Intake) Clone() Intake {
 // Targets returns the positions that a table commits once it holds its rows of the records below read.
 //
 // A partition that has never fed the table is left out, so that other writers' commits do not fence this one.
-// So is a partition that is being read again below the table's own offset, which must not go back.
+// A partition that is being read again below the table's offset is left out too, so that the offset never goes back.
 func (i Intake) Targets(stored Offsets, read Positions) Positions {
 	targets := Positions{}
 	for p, at := range read {
@@ -55,7 +55,7 @@ func (i Intake) Targets(stored Offsets, read Positions) Positions {
 			at = haltedAt
 		}
 		entry, hasOffset := stored[p]
-		if hasOffset && at.Next > entry.Next || !hasOffset && i.Fed[p] {
+		if (hasOffset && at.Next > entry.Next) || (!hasOffset && i.Fed[p]) {
 			targets[p] = at
 		}
 	}
@@ -89,7 +89,7 @@ func (c Covers) Clone() Covers {
 	return clone
 }
 
-// Record enters a table's committed offsets, so that a later start notices if the table has lost them.
+// Record adds a table's committed offsets to the covers, so that a later start notices if the table has lost them.
 func (c Covers) Record(name string, stored Offsets) {
 	for p, entry := range stored {
 		if cover, read := c[p]; read {

@@ -40,7 +40,7 @@ type resumer struct {
 	state     *State
 	partition Partition
 	log       Log
-	// oldCover is that of the stored low mark.
+	// oldCover is the partition's cover in the stored low mark.
 	oldCover Cover
 	// readAgain is set when some table needs the pipeline's records from the first on.
 	readAgain bool
@@ -87,7 +87,7 @@ func (s *State) startAtMark(p Partition) *resumer {
 
 	// A topic may be recreated before the pipeline has read anything from it.
 	unread := r.At.Next == r.oldCover.Start && len(r.oldCover.Tables) == 0
-	if !hasMark || unread && !r.log.Origin.Matches(r.At.Origin) {
+	if !hasMark || (unread && !r.log.Origin.Matches(r.At.Origin)) {
 		r.At = Position{Origin: r.log.Origin, Next: s.FirstOffsets[p]}
 		r.oldCover = Cover{Start: r.At.Next, Routing: s.Routing.Fingerprint}
 	}
@@ -98,8 +98,8 @@ func (s *State) startAtMark(p Partition) *resumer {
 	return r
 }
 
-// followOnlyTable treats a pipeline's single table as its checkpoint. The mark can only add the records after
-// the table's last commit that made no row. It returns the offset at which the table is expected, if any.
+// followOnlyTable resumes a pipeline with a single table at that table's offset. The mark is kept only where it is
+// further ahead, past records that made no row. The result maps the table to its expected offset, or is nil.
 func (r *resumer) followOnlyTable() map[string]int64 {
 	name := r.state.Routing.OnlyTable
 	stored, hasOffset := r.state.Tables[name].Offsets[r.partition]
@@ -161,7 +161,7 @@ func (r *resumer) blockNewTables() {
 	}
 }
 
-// block keeps a table from being built from a part of its records. It stays in the cover, so that every later
+// block keeps a table from being built from a part of its records. The table stays in the cover, so that every later
 // start finds it incomplete too, until a reset.
 func (r *resumer) block(table Incomplete, offset int64) {
 	table.From, table.To = r.oldCover.Start, r.log.Start

@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// Source names a table of a source database. Parts that its events do not give are empty.
+// Source names a table of a source database. Parts that its events do not give are empty. It is not the log that
+// carries the events, which is a source.Source.
 type Source struct {
 	Server   string `json:"server,omitempty"`
 	Database string `json:"database,omitempty"`
@@ -35,7 +36,8 @@ func (s Source) HasTopicName(topic string) bool {
 	return strings.HasSuffix(topic, "."+cmp.Or(s.Schema, s.Database)+"."+s.Table)
 }
 
-// Join returns the source of a table that has rows of both. A server that is not known may be any.
+// Join returns the source of a table that has rows of both s and other. That is ManySources if the two differ. An
+// empty Server matches any server.
 func (s Source) Join(other Source) Source {
 	switch {
 	case other == Source{}:

@@ -1,6 +1,7 @@
 package stream
 
-// This file tries again the tables that have halted for want of a stored row, which a backfill or a replay may bring.
+// This file retries the tables that have halted because a stored row is missing, which a backfill or a replay may
+// bring.
 
 import (
 	"fmt"
@@ -24,7 +25,8 @@ var awaitedBackoff = retry.Policy{FirstWait: 2 * time.Second, MaxWait: 5 * time.
 // haltPoints holds, for each partition, the record at which a table must halt.
 type haltPoints = map[checkpoint.Partition]*events.Halt
 
-// awaitedTables outlives sessions. It is safe for concurrent use.
+// awaitedTables holds the tables that wait for missing rows, from one session to the next. It is safe for concurrent
+// use.
 type awaitedTables struct {
 	lock   sync.Mutex
 	byName map[lake.Name]*awaitedTable
@@ -35,7 +37,7 @@ type awaitedTable struct {
 	haltPoints haltPoints
 	// halted says that the table has halted in the present session.
 	halted bool
-	// snapshot is the table's current one as of the last try.
+	// snapshot is the ID of the table's current snapshot at the last try.
 	snapshot string
 	tries    int
 	nextTry  time.Time
@@ -43,7 +45,7 @@ type awaitedTable struct {
 
 func newAwaitedTables() *awaitedTables { return &awaitedTables{byName: map[lake.Name]*awaitedTable{}} }
 
-// entry needs the lock.
+// entry returns a table's state, which it adds if there is none. The caller must hold the lock.
 func (a *awaitedTables) entry(name lake.Name) *awaitedTable {
 	if a.byName[name] == nil {
 		a.byName[name] = &awaitedTable{haltPoints: haltPoints{}}
@@ -84,8 +86,9 @@ func (a *awaitedTables) haltPointsOf(name lake.Name) haltPoints {
 	return nil
 }
 
-// halted notes a halt. The table is tried again if it lacks rows, or has lacked a value in an earlier session.
-func (a *awaitedTables) halted(name lake.Name, lacksRows bool) {
+// noteHalt records that a table has halted. The table is tried again if it lacks rows, or has lacked a value in an
+// earlier session.
+func (a *awaitedTables) noteHalt(name lake.Name, lacksRows bool) {
 	a.lock.Lock()
 	defer a.lock.Unlock()
 	if lacksRows || a.byName[name] != nil {

@@ -1,6 +1,6 @@
 package stream
 
-// This file keeps the status current. It works by the part and by the commit, never by the row.
+// This file keeps the status current. The stages report once for each decoded part or commit, never for each row.
 
 import (
 	"cmp"
@@ -23,7 +23,7 @@ type statusBoard struct {
 	status     Status
 	partitions map[checkpoint.Partition]*partitionProgress
 	tables     map[lake.Name]TableStatus
-	// usages holds each table's as of its last commit, for the size of its key index.
+	// usages holds each table's usage as of its last commit, for the size of its key index.
 	usages map[lake.Name]lake.Usage
 	// unreachable is why the source last gave no end offsets.
 	unreachable error
@@ -98,7 +98,7 @@ func (b *statusBoard) beginSession(surveyed *survey.Survey, positions checkpoint
 	}
 }
 
-// changeTable needs the lock. It adds the table if the board does not have it.
+// changeTable changes a table's status, which it adds if there is none. The caller must hold the lock.
 func (b *statusBoard) changeTable(name lake.Name, change func(*TableStatus)) {
 	table := b.tables[name]
 	table.Name = name
@@ -106,7 +106,7 @@ func (b *statusBoard) changeTable(name lake.Name, change func(*TableStatus)) {
 	b.tables[name] = table
 }
 
-// clearHalts forgets the halts of an earlier session. Those that still hold are met again.
+// clearHalts forgets the halts of an earlier session. The new session reports again each halt whose cause remains.
 func (b *statusBoard) clearHalts() {
 	b.update(func() {
 		b.status.Halted = nil
@@ -126,7 +126,7 @@ func (b *statusBoard) tableHalted(name lake.Name, err error) {
 	})
 }
 
-// accepted takes in a part, after which its partition stands at next.
+// accepted records that the router has accepted a part, and that its partition is now at the offset next.
 func (b *statusBoard) accepted(part *decodedPart, next int64) {
 	b.lock.Lock()
 	defer b.lock.Unlock()
@@ -187,7 +187,7 @@ func (b *statusBoard) ownPartitions() []checkpoint.Partition {
 	return checkpoint.Sorted(b.partitions)
 }
 
-// sawLogs takes in the source's answer to a request for its end offsets.
+// sawLogs records the source's answer to a request for its end offsets.
 func (b *statusBoard) sawLogs(logs map[checkpoint.Partition]checkpoint.Log, err error) {
 	b.update(func() {
 		b.unreachable = err
@@ -232,7 +232,7 @@ func (b *statusBoard) tableStatuses() []TableStatus {
 	return slices.SortedFunc(maps.Values(b.tables), func(x, y TableStatus) int { return compareNames(x.Name, y.Name) })
 }
 
-// sawEnd takes in that the log reaches at least this far.
+// sawEnd records that the log reaches at least this far.
 func (p *partitionProgress) sawEnd(end int64) {
 	p.End = max(p.End, end)
 	if p.Lag() > 0 && p.oldest.IsZero() {
@@ -240,7 +240,7 @@ func (p *partitionProgress) sawEnd(end int64) {
 	}
 }
 
-// read takes in the times of the first and last of some records, which end below next.
+// read notes the times of the first and last of some records, which end below next.
 func (p *partitionProgress) read(first, last time.Time, next int64) {
 	if !p.extendsSpan || len(p.spans) == 0 {
 		p.spans = append(p.spans, span{began: first})
@@ -251,7 +251,7 @@ func (p *partitionProgress) read(first, last time.Time, next int64) {
 	p.newest = last
 }
 
-// committed takes in that the low mark has moved to next.
+// committed records that the low mark has moved to next.
 func (p *partitionProgress) committed(next int64) {
 	if next == p.Committed {
 		return

@@ -19,7 +19,7 @@ type pendingCheckpoint struct {
 	letters *background.Run
 	tables  []awaitedCommit
 	low     checkpoint.Positions
-	// sources gives those that each topic has carried.
+	// sources gives the source tables that each topic has carried.
 	sources map[string][]checkpoint.Source
 
 	read          tally
@@ -40,7 +40,7 @@ type committer struct {
 
 	// lock guards what the committer shares with the router's goroutine.
 	lock sync.Mutex
-	// next is the checkpoint that follows the one in hand. A later one takes its place, since it covers it.
+	// next is the checkpoint that follows the one being completed. A newer checkpoint includes it, and so replaces it.
 	next *pendingCheckpoint
 	// writersDone says that no table will commit any more.
 	writersDone bool
@@ -70,7 +70,8 @@ func (c *committer) saveFirstMark() error {
 	return nil
 }
 
-// add gives the committer a checkpoint, and does not wait.
+// add gives the committer a checkpoint, and does not wait. If that replaces a waiting checkpoint, add merges the
+// older one's start time and counts into pending.
 func (c *committer) add(pending *pendingCheckpoint) {
 	c.lock.Lock()
 	defer c.lock.Unlock()

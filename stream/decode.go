@@ -37,7 +37,7 @@ type decodedPart struct {
 	firstTimestamp, lastTimestamp int64
 
 	letters []deadletter.Letter
-	// partial holds the records whose rows leave something out.
+	// partial holds the records whose rows need a value or a key from a stored row.
 	partial partial.Records
 	// heldBack is the first half of a key change at the part's end. It is decoded with the next part.
 	heldBack []events.Record
@@ -46,7 +46,8 @@ type decodedPart struct {
 	views map[*events.Table]*tableView
 	// topicSources is how many sources the topic was known to carry.
 	topicSources int
-	// unadmitted lists the destinations that a worker had to pass over, because only the router may admit them.
+	// unadmitted lists the destinations that a worker had to skip, because only the router may open a table or let a
+	// new source feed it. See tableSet.admit.
 	unadmitted []route.Destination
 
 	// stopsPipeline and stopsAt are set by the router if onError asks to stop at the record that follows the part.
@@ -92,8 +93,8 @@ func (d *chunkDecoder) decodeAhead(chunk *source.Chunk) (*decodedPart, error) {
 }
 
 // decodeInOrder decodes the next part of a chunk, on the router's goroutine. It puts the records that the last part
-// held back first, and leaves out those from the offset below on.
-func (d *chunkDecoder) decodeInOrder(chunk *queuedChunk, heldBack []events.Record, below int64) (*decodedPart, error) {
+// held back first, and leaves out the records at or past the offset limit.
+func (d *chunkDecoder) decodeInOrder(chunk *queuedChunk, heldBack []events.Record, limit int64) (*decodedPart, error) {
 	defer d.forgetRecords()
 	unpacked, err := d.unpack(chunk.Chunk, chunk.unrouted, heldBack)
 	if err != nil {
@@ -101,11 +102,11 @@ func (d *chunkDecoder) decodeInOrder(chunk *queuedChunk, heldBack []events.Recor
 	}
 	part := newPart(chunk.Chunk, unpacked)
 	records := unpacked.Records
-	if below == noLimit {
+	if limit == noLimit {
 		nothingNew := len(records) == len(heldBack)
 		records = d.holdBack(part, records, unpacked.EndsInKeyChange || nothingNew)
 	}
-	for len(records) > 0 && records[len(records)-1].Offset >= below {
+	for len(records) > 0 && records[len(records)-1].Offset >= limit {
 		records = records[:len(records)-1]
 	}
 	tables := newPartTables(d.tables, part)
@@ -131,7 +132,8 @@ func newPart(chunk *source.Chunk, unpacked source.Part) *decodedPart {
 
 // holdBack takes the first half of a key change off the end of the records: a delete, and its tombstone if that has
 // come. The insert that follows may need long values from the row that the delete removes, so the two must be decoded
-// together. Only in a topic of one partition is the insert certain to come next.
+// together. Only in a topic of one partition is the insert certain to come next. holdBack copies the first half to
+// part.heldBack, and returns the other records.
 func (d *chunkDecoder) holdBack(part *decodedPart, records []events.Record, endsInKeyChange bool) []events.Record {
 	if !endsInKeyChange || !strings.HasPrefix(d.Format, "debezium") {
 		return records

@@ -25,10 +25,11 @@ type schedule struct {
 	report writerReport
 	// uncommitted says that the writer was handed changes after the last commit that it was asked for.
 	uncommitted bool
-	// asked is the cut of that commit, and askedAt its time. The time is zero once the commit is done.
+	// asked is the cut number of that commit, and askedAt its time. The time is zero once the commit is done.
 	asked   int64
 	askedAt time.Time
-	// owed is the cut of a checkpoint that came while the table could not commit. It is zero if there was none.
+	// owed is the cut number of the last checkpoint that came while the table could not commit. It is zero if there
+	// was none.
 	owed int64
 	pace pace
 }
@@ -39,8 +40,8 @@ func (t *table) hasChangesToCommit() bool { return t.schedule.uncommitted || !t.
 
 // dispatcher hands the tables' changes to their writers, on the router's goroutine.
 //
-// A checkpoint begins every commit.interval. A table that is still busy with its last commit is left out, and makes
-// up for it as soon as it can. Only the low mark waits for it. So a slow table delays no other, until the rows in its
+// A checkpoint begins every commit.interval. A table that is still busy with its last commit is left out, and commits
+// as soon as it can. Only the low mark waits for that table. So a slow table delays no other, until the rows in its
 // queue fill the memory that all tables share.
 type dispatcher struct {
 	*scope
@@ -91,7 +92,7 @@ func (d *dispatcher) commitEverything() {
 	d.beginCheckpoint(time.Now(), func(*table) bool { return true })
 }
 
-// nextDue returns when dispatch must next be called, if no other stage has anything to tell before.
+// nextDue returns when dispatch must next be called, unless another stage wakes the router earlier.
 func (d *dispatcher) nextDue() time.Time {
 	due := d.due
 	for _, t := range d.router.tables.all {
@@ -178,7 +179,7 @@ func (d *dispatcher) takeTask(t *table) *writerTask {
 	return task
 }
 
-// cut returns one at the router's present positions.
+// cut returns a cut at the router's present positions. A new cut starts a listing of the running batch jobs.
 func (d *dispatcher) cut() *cut {
 	if d.lastCut != nil && d.lastCut.number == d.router.parts {
 		return d.lastCut

@@ -13,13 +13,13 @@ import (
 // DryRun is what a run would make of the records that it has yet to apply.
 type DryRun struct {
 	Records, DeadLetters int64
-	// FirstReason is that of the first dead letter.
+	// FirstReason says why the first dead letter was rejected.
 	FirstReason string
 	// Halts says which tables would stop, or why the whole pipeline would.
 	Halts []error
 }
 
-// DryRun takes about so many unread records of each partition through a session that writes nothing.
+// DryRun runs a session that writes nothing. records is about how many unread records it takes from each partition.
 // The pipeline must not be running.
 func (p *Pipeline) DryRun(ctx context.Context, from *survey.Survey, memory, records int64) (DryRun, error) {
 	plan, err := from.Plan(ctx, from.Listing.Partitions)

@@ -1,6 +1,7 @@
 package stream
 
-// This file halts a table at a record that it cannot take. The other tables go on, and the low mark waits for it.
+// This file halts a table at a record that it cannot take. The other tables go on, and the low mark stays at that
+// record.
 
 import (
 	"errors"
@@ -15,7 +16,7 @@ import (
 	"lakefeed/stream/route"
 )
 
-// haltError says where a table stopped, why, and what gets it going.
+// haltError says where a table stopped, why, and how to resume it.
 func haltError(name lake.Name, p checkpoint.Partition, halt events.Halt) error {
 	cause := halt.Err
 	if errors.Is(cause, events.ErrNoStoredValue) {
@@ -39,7 +40,7 @@ func (s *tableSet) halt(t *table, p checkpoint.Partition, halt events.Halt) {
 	t.halt = err
 	s.lock.Unlock()
 	t.lacksRows = errors.Is(halt.Err, events.ErrNoStoredValue)
-	s.awaited.halted(t.name, t.lacksRows)
+	s.awaited.noteHalt(t.name, t.lacksRows)
 	s.board.tableHalted(t.name, err)
 	s.reportHalt(err)
 }
@@ -51,7 +52,7 @@ func (s *tableSet) reportHalt(err error) {
 	}
 }
 
-// onlyTableHalted reports whether the pipeline has nothing left to do, or to wait for.
+// onlyTableHalted reports whether the pipeline has a single table, which has halted and will not be retried.
 func (s *tableSet) onlyTableHalted() bool {
 	only, exists := s.Routes.Only()
 	t := s.byName[only.Table]

@@ -10,8 +10,8 @@ import (
 	"lakefeed/stream/internal/survey"
 )
 
-// handleCache keeps table handles from one session to the next. A handle holds its table's key index, which an
-// outage or a rebalance would otherwise cost.
+// handleCache keeps table handles from one session to the next. A handle holds its table's key index, which would
+// otherwise be read again after each outage or rebalance.
 type handleCache struct {
 	warehouse lake.Warehouse
 	byName    map[lake.Name]lake.Table
@@ -51,8 +51,8 @@ func (r *run) releaseTables(kept map[lake.Name]bool) {
 	}
 }
 
-// takeOverTables follows a claim. It releases the tables whose partitions have all gone to other processes, and
-// maintains the others if that falls to this process.
+// takeOverTables runs after each claim. It releases the tables whose partitions have all gone to other processes, and
+// schedules maintenance for those that this process maintains.
 func (s *scope) takeOverTables() {
 	letters := deadletter.TableName(s.Name)
 	kept := map[lake.Name]bool{letters: true}

@@ -16,7 +16,8 @@ type letterQueue struct {
 	*scope
 	store func(context.Context, []deadletter.Letter) error
 	task  *background.Task
-	// failure belongs to the task. Once letters are lost, no later run may succeed and let a table go past them.
+	// failure is the first error of store, and only the task uses it. Once letters are lost, no later run may succeed
+	// and let a table go past them.
 	failure error
 
 	lock    sync.Mutex
@@ -25,7 +26,8 @@ type letterQueue struct {
 	bytes int64
 	// stored counts the letters that were stored since the last takeStoredCount.
 	stored int64
-	// lastRun is the run that stores all letters added before it was triggered. added says that more have come.
+	// lastRun is the run that stores all letters added before it was triggered. added says that more letters have
+	// come since.
 	lastRun *background.Run
 	added   bool
 }
@@ -52,7 +54,8 @@ func (q *letterQueue) isFull() bool {
 	return q.bytes >= maxLetterBytes
 }
 
-// commit returns a run at whose end all letters added so far are stored.
+// commit starts storing the letters added so far, and does not wait. They are stored once the returned run has
+// succeeded. The run is nil if no letter was ever added.
 func (q *letterQueue) commit() *background.Run {
 	q.lock.Lock()
 	defer q.lock.Unlock()

@@ -21,16 +21,16 @@ type limits struct {
 	// queuedChunks and queuedBytes bound the reader's queue. The bytes are those of the chunks as fetched.
 	queuedChunks int
 	queuedBytes  int64
-	// cells bounds the rows that a chunk is decoded into at a time.
+	// cells bounds the cells (rows times columns) of one decoded part.
 	cells    int
 	decoders int
-	// rowGroup is the buffer at which one table is flushed.
+	// rowGroup is the buffer size at which one table is flushed.
 	rowGroup int64
 	// waitingRows bounds the rows in all tables' buffers and all writers' queues.
 	waitingRows int64
 	// openFiles is the memory of unfinished files.
 	openFiles int64
-	// pendingCommit is the memory, held until a commit, that brings the commit forward.
+	// pendingCommit bounds the memory that only a commit frees. At this limit the tables commit early.
 	pendingCommit int64
 	// maintenance is the memory of a maintenance pass.
 	maintenance int64
@@ -52,7 +52,7 @@ func limitsFor(memory int64) limits {
 	}
 }
 
-// CellLimit returns how many cells a decoder may make at a time, under a budget of so many bytes.
+// CellLimit returns how many cells a decoder may make at a time, under a budget of memory bytes.
 func CellLimit(memory int64) int { return int(clamp(memory/512, 128<<10, 1<<20)) }
 
 func clamp(value, least, most int64) int64 { return min(max(value, least), most) }

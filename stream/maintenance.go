@@ -14,7 +14,7 @@ func (p *Pipeline) newScheduler(memory int64) *maintain.Scheduler {
 	return maintain.NewScheduler(p.lake.Warehouse, options)
 }
 
-// MaintenancePolicy returns the configured policy for a pass that may hold so much memory.
+// MaintenancePolicy returns the configured policy for a pass that may hold memory bytes.
 func (s *Settings) MaintenancePolicy(memory int64) lake.Policy {
 	return lake.Policy{
 		Retention:     s.Maintenance.Retention,

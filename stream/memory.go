@@ -10,10 +10,10 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// rowLimits returns the buffer at which one table is flushed, and the limit on all rows that wait.
+// rowLimits returns the buffer size at which one table is flushed, and the limit on all rows that wait.
 func (d *dispatcher) rowLimits() (rowGroup, waiting int64) {
 	limits := d.limits()
-	// A commit.size below a row group is kept to only if fewer rows are under way at a time.
+	// A small commit.size lowers both limits, or the waiting rows alone would make a commit much larger than that.
 	size := int64(d.Commit.Size)
 	return min(limits.rowGroup, size), min(limits.waitingRows, 4*min(size, limits.waitingRows))
 }
@@ -27,7 +27,7 @@ func (d *dispatcher) hasRoom() bool {
 		queued += t.schedule.report.queuedBytes
 	}
 	_, limit := d.rowLimits()
-	// Reading further ahead of a writer that has the processor busy would cost memory and gain no speed.
+	// Reading further ahead of a writer that is CPU-bound would cost memory and gain no speed.
 	if len(tables) == 1 && queued > 0 && !tables[0].schedule.report.waitsForStore {
 		return false
 	}

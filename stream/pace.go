@@ -9,16 +9,16 @@ import (
 
 // pace says when one table may commit again. Usually that is an interval after the start of its last commit.
 //
-// A table writes no files while it commits. So after a commit that took over half the interval, it first gets as long
-// again to write, up to one interval. That stretch ends as soon as the source has no backlog, because waiting longer
-// would only make the table stale.
+// A table writes no files while it commits. So after a commit that took over half the interval, the table gets as
+// much time to write as the commit took, up to one interval. That stretch ends as soon as the source has no backlog,
+// because waiting longer would only make the table stale.
 type pace struct {
 	interval time.Duration
-	// ended is when the last commit did. The next may come at due if there is no backlog, and else at stretched.
+	// ended is when the last commit ended. The next may come at due if there is no backlog, and else at stretched.
 	ended, due, stretched time.Time
 }
 
-// committed takes in the times of a commit.
+// committed sets the next commit's times from those of the last.
 func (p *pace) committed(began, ended time.Time) {
 	took := ended.Sub(began)
 	rest := max(p.interval-took, min(took, p.interval))
@@ -47,7 +47,7 @@ type backlog struct {
 
 func newBacklog() backlog { return backlog{behind: map[checkpoint.Partition]bool{}} }
 
-// read takes in a chunk, after which so many more are queued.
+// read records that the router has read from a chunk. queued is how many chunks it has yet to finish.
 func (b *backlog) read(chunk *source.Chunk, queued int) {
 	if chunk.Next < chunk.Stable {
 		b.behind[chunk.Partition] = true

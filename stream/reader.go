@@ -80,7 +80,7 @@ func (r *reader) enqueue(chunk *source.Chunk) error {
 	return nil
 }
 
-// weight lets a chunk that is larger than the whole queue pass through it alone.
+// weight returns the room that a chunk takes. It is capped, so that a chunk larger than the queue can pass alone.
 func (r *reader) weight(chunk *source.Chunk) int64 { return min(int64(chunk.Size()), r.maxBytes) }
 
 func (r *reader) decodeAhead() {
@@ -98,7 +98,7 @@ func (r *reader) decodeAhead() {
 	}
 }
 
-// head returns the chunk that the router is to take next. It returns nil until a worker is done with that.
+// head returns the chunk that the router is to take next. It returns nil until a worker has finished with that chunk.
 func (r *reader) head() *queuedChunk {
 	if r.first == nil && len(r.queue) > 0 {
 		r.first = <-r.queue

@@ -28,7 +28,7 @@ type router struct {
 	// positions says how far each partition's records are in the tables' buffers or beyond.
 	positions checkpoint.Positions
 	held      map[checkpoint.Partition]heldRecords
-	// parts counts those that were accepted, and sinceCheckpoint what was since the last checkpoint began.
+	// parts counts the session's accepted parts. sinceCheckpoint counts the work since the last checkpoint began.
 	parts           int64
 	sinceCheckpoint tally
 
@@ -122,7 +122,7 @@ func (r *router) nextPart(chunk *queuedChunk) (*decodedPart, error) {
 	return r.decoder.decodeInOrder(chunk, held, noLimit)
 }
 
-// markStaleRows notes a part's dead letters, and marks its partial rows that come after a dead letter of theirs.
+// markStaleRows notes a part's dead letters, and marks each record with gaps whose row has an earlier dead letter.
 func (r *router) markStaleRows(part *decodedPart) error {
 	if len(part.letters) > 0 && r.mayHaveGaps() {
 		for _, letter := range part.letters {
@@ -148,7 +148,7 @@ func (r *router) markStaleRows(part *decodedPart) error {
 // mayHaveGaps reports whether any of the session's tables can take values from stored rows.
 func (r *router) mayHaveGaps() bool {
 	hasKey := func(t *table) bool {
-		return len(t.rules.Options.Key) > 0 || t.schema != nil && len(t.schema.Key) > 0
+		return len(t.rules.Options.Key) > 0 || (t.schema != nil && len(t.schema.Key) > 0)
 	}
 	return r.history.Reader.Traits().Changes || slices.ContainsFunc(r.tables.all, hasKey)
 }

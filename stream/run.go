@@ -54,9 +54,9 @@ type Options struct {
 // run is what the sessions of one Run share.
 type run struct {
 	*Pipeline
-	// goal holds the offsets at which to end, and is nil for a run without end.
+	// goal holds the offsets at which the run ends. It is nil if the run goes on until it is stopped.
 	goal source.Offsets
-	// work governs store requests. It outlives a stop, so that the last commit can finish.
+	// work is the context of store requests. It outlives a stop, so that the last commit can finish.
 	work context.Context
 
 	maintenance *maintain.Scheduler
@@ -155,7 +155,7 @@ func (r *run) serve(ctx context.Context, watchLag bool) error {
 	return err
 }
 
-// recoveryPolicy waits out outages and rivals for as long as the run lasts.
+// recoveryPolicy retries after outages and commit conflicts for as long as the run lasts.
 func (r *run) recoveryPolicy(ctx context.Context) retry.Policy {
 	var commits int64
 	return retry.Policy{
@@ -218,7 +218,7 @@ func (r *run) awaitTopics(ctx context.Context) ([]string, error) {
 }
 
 // wantsWholeTopics reports whether copies of the pipeline should share out topics, and not partitions.
-// Where a format routes keys to buckets, rival writers of one table write their rows twice.
+// Where a format routes keys to buckets, two writers of one table write their rows twice.
 func (r *run) wantsWholeTopics() bool {
 	_, bucketed := r.lake.Warehouse.(lake.Bucketed)
 	mayHaveKeys := !r.HasPlainRows() || len(r.Lake.Key) > 0

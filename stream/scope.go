@@ -29,10 +29,10 @@ type scope struct {
 	dryRun bool
 	// maxCells is fixed for the session, so that all its decoders end a part at the same record.
 	maxCells int
-	// writerSlots and gapSlot bound how many tables work at the same time.
+	// writerSlots bounds how many tables write or commit at the same time. gapSlot lets one at a time fill gaps.
 	writerSlots, gapSlot *semaphore.Weighted
 
-	// reading ends when the session should.
+	// reading is cancelled when the session should end. Its cause says why.
 	reading context.Context
 	// end ends the session, which first commits what it has read. The first reason counts.
 	end context.CancelCauseFunc
@@ -74,17 +74,17 @@ func (s *scope) allFailures() []error {
 	return slices.Clone(s.failures)
 }
 
-// worstFailure returns the first of the gravest failures, or nil.
+// worstFailure returns the first of the most severe failures, or nil.
 func (s *scope) worstFailure() error {
 	failures := s.allFailures()
 	if len(failures) == 0 {
 		return nil
 	}
-	return slices.MaxFunc(failures, func(a, b error) int { return cmp.Compare(gravity(a), gravity(b)) })
+	return slices.MaxFunc(failures, func(a, b error) int { return cmp.Compare(severity(a), severity(b)) })
 }
 
-// gravity ranks a failure by what it takes to get past it: a new session, the end of an outage, or an operator.
-func gravity(err error) int {
+// severity ranks a failure by what it takes to get past it: a new session, the end of an outage, or an operator.
+func severity(err error) int {
 	_, isBehind := errors.AsType[*survey.BehindError](err)
 	switch {
 	case isBehind || isRestart(err) || lake.IsConflict(err):

@@ -130,7 +130,7 @@ func (s *scope) begin(committer *committer) (*deadletter.Writer, error) {
 		return err
 	})
 	// A killed writer's last commit must reach every reader even if no record follows it. A pipeline's only table
-	// is opened at once, which does the same.
+	// is repaired when the session opens it, which it does at once.
 	if _, hasOnlyTable := s.Routes.Only(); !hasOnlyTable {
 		for _, table := range s.ownTables() {
 			steps.Go(func() error { return table.Handle.Repair(s.work) })
@@ -184,7 +184,7 @@ func (s *session) route() {
 func (s *session) routePart(chunk *queuedChunk) {
 	part, err := s.router.prepare(chunk)
 	if err != nil {
-		// A look back at the log gives up when the session stops. Nothing of the part has been accepted.
+		// Rereading earlier records gives up when the session stops. Nothing of the part has been accepted.
 		interrupted := s.reading.Err() != nil && errors.Is(err, s.reading.Err())
 		if !interrupted {
 			s.fail(err)
@@ -209,8 +209,8 @@ func (s *session) checkForEnd() {
 		return
 	}
 	s.caughtUp = true
-	// A process whose own low mark stays below the goal must not wait for the others, which would wait for it.
-	// When it leaves, they take its partitions over and end too.
+	// A halted table can keep this process's low mark below the goal. The process must then not wait for the other
+	// processes, which would wait for it. When it leaves, they take its partitions over and end too.
 	isAlone := len(s.plan.Positions) == len(s.survey.Logs)
 	if s.dryRun || isAlone || !reaches(s.router.lowMark(), s.goal) {
 		s.end(errCaughtUp)

@@ -86,7 +86,7 @@ func (s *Settings) CheckRegistry(ctx context.Context) error {
 	return s.registry.Check(ctx)
 }
 
-// Layouts returns those that the pipeline's tables can get: its own, and then each override's.
+// Layouts returns the layouts that the pipeline's tables can get: the pipeline's own, and then each override's.
 func (s *Settings) Layouts() []lake.Layout {
 	var layouts []lake.Layout
 	for _, rules := range s.Routes.AllRules() {
@@ -95,7 +95,7 @@ func (s *Settings) Layouts() []lake.Layout {
 	return layouts
 }
 
-// Decoding returns the configuration of a decoder. ctx governs its requests for schemas.
+// Decoding returns the configuration of a decoder. ctx is the context of its requests for schemas.
 func (s *Settings) Decoding(ctx context.Context) events.Config {
 	schemas := func(id uint32) ([]string, error) {
 		schemas, err := s.registry.Schemas(ctx, id)

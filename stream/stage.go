@@ -24,7 +24,8 @@ func (s *stage) beginTurn() {
 	}
 }
 
-// yield gives a simulation the same hold on a stage that has waited in the middle of its turn.
+// yield lets a simulation hold the stage, as beginTurn does, but keeps a pending wake. A stage calls it after a wait
+// in the middle of a turn. Outside a simulation it does nothing.
 func (s *stage) yield() {
 	if s.onTurn != nil {
 		s.onTurn(s.name)

@@ -23,7 +23,7 @@ type Status struct {
 	Commits     int64
 	LastCommit  time.Time
 	CommitTimes CommitTimes
-	// Lag sums that of this process's partitions, and Freshness is the age of their oldest uncommitted record.
+	// Lag is the total lag of this process's partitions, and Freshness is the age of their oldest uncommitted record.
 	Lag       int64
 	Freshness time.Duration
 	// IndexKeys and IndexBytes measure the key indexes of all tables.
@@ -51,7 +51,7 @@ func (t *CommitTimes) add(took time.Duration) {
 	}
 }
 
-// Within gives, by a number of seconds, how many commits took no longer.
+// Within returns the cumulative buckets: for each bound in seconds, how many commits took no longer.
 func (t CommitTimes) Within() map[float64]uint64 {
 	counts := map[float64]uint64{}
 	for i, bound := range commitBounds {
@@ -88,7 +88,7 @@ type TableStatus struct {
 	Halt          error
 }
 
-// Status may be called while the pipeline runs.
+// Status returns the pipeline's progress. It may be called while the pipeline runs.
 func (p *Pipeline) Status() Status { return p.board.snapshot() }
 
 // PartitionStatuses covers the partitions that this process reads, in order.

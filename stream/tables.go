@@ -46,7 +46,7 @@ type table struct {
 	schedule schedule
 }
 
-// changes is a table's share of some records.
+// changes is what some records do to one table.
 type changes struct {
 	// truncate empties the table before the rows.
 	truncate bool
@@ -109,7 +109,7 @@ func (s *tableSet) openKnown() error {
 	return nil
 }
 
-// open loads, all at once, those of the destinations' tables that are not open yet.
+// open loads the destinations' tables that are not open yet, in parallel, and starts their writers.
 func (s *tableSet) open(destinations []route.Destination) error {
 	var names []lake.Name
 	rules := map[lake.Name]*route.Rules{}
@@ -224,7 +224,7 @@ func (s *tableSet) sourcesOf(topic string) (sources []checkpoint.Source, seen in
 	return s.guessedSources[topic], 0
 }
 
-// addSources records those that some records of a topic named.
+// addSources adds the sources that a topic's records have named to those that it is known to carry.
 func (s *tableSet) addSources(topic string, named []checkpoint.Source) {
 	known := s.topicSources[topic]
 	// Most topics carry one source, and then every part names just that.

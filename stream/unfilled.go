@@ -23,7 +23,7 @@ func (e *missingValuesError) Error() string {
 
 func (e *missingValuesError) Unwrap() error { return errReadAgain }
 
-// unfilledRows deals with the rows that one table's writer had to leave out, for want of a stored value.
+// unfilledRows deals with the rows that one table's writer had to leave out, because a stored value was missing.
 type unfilledRows struct {
 	*scope
 	table    lake.Name
@@ -69,7 +69,7 @@ func haltFor(row partial.Unfilled) events.Halt {
 	return events.Halt{Offset: row.Record.StopAt, Err: row.Cause, Misfit: true}
 }
 
-// reject does as onError asks.
+// reject makes dead letters of the rows. With onError: stop, it returns the error that ends the pipeline instead.
 func (u *unfilledRows) reject(unfilled []partial.Unfilled) error {
 	redactor := deadletter.NewRedactor(u.Routes, u.NewEventReader(u.work))
 	var letters []deadletter.Letter

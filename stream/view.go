@@ -75,7 +75,8 @@ func (pt *partTables) Route(source checkpoint.Source) (*events.Table, error) {
 	return decoded, nil
 }
 
-// copyOf needs the table set's lock.
+// copyOf returns the decoder's copy of a table. The first call makes it, and adds the table's view to the part. The
+// caller must hold the table set's lock.
 func (pt *partTables) copyOf(t *table) *events.Table {
 	if decoded := pt.copies[t]; decoded != nil {
 		return decoded

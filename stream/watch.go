@@ -39,7 +39,7 @@ func (s *scope) watchClaim(claim source.Claim) {
 		if s.survey.Listing.Complete {
 			continue
 		}
-		// The reader reports an outage, so a failure here needs no word.
+		// The reader reports an outage, so a failure here is ignored.
 		listing, err := s.source.Discover(s.reading)
 		if err == nil && !slices.Equal(listing.Topics(), s.survey.Listing.Topics()) {
 			s.end(errTopicsChanged)

@@ -14,7 +14,7 @@ import (
 	"lakefeed/stream/internal/sink"
 )
 
-// writerTask is a table's changes up to a cut, with all that a commit there needs to know.
+// writerTask is a table's changes up to a cut, with all that a commit at that cut needs.
 type writerTask struct {
 	changes
 	cut    *cut
@@ -68,7 +68,7 @@ type tableWriter struct {
 	letters  *letterQueue
 	// last is the newest task whose rows were written.
 	last *writerTask
-	// rows counts those written since the last commit.
+	// rows counts the rows written since the last commit.
 	rows int64
 }
 
@@ -290,7 +290,7 @@ func (w *tableWriter) waitingForStore(step func() error) error {
 	return step()
 }
 
-// holding runs a step with some of the slots that all writers share.
+// holding runs a step while it holds count of the slots that all writers share.
 func (w *tableWriter) holding(slots *semaphore.Weighted, count int64, step func() error) error {
 	if count > 0 && !slots.TryAcquire(count) {
 		if err := slots.Acquire(w.work, count); err != nil {

@@ -26,7 +26,8 @@ type Run struct {
 // NewTask does not run the job yet.
 func NewTask(job func(context.Context) error) *Task { return &Task{job: job} }
 
-// Trigger returns a run that begins no earlier than this call. The context of its first request governs it.
+// Trigger returns a run that begins no earlier than this call. A run that several calls share uses the context of the
+// first.
 func (t *Task) Trigger(ctx context.Context) *Run {
 	t.lock.Lock()
 	defer t.lock.Unlock()

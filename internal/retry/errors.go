@@ -11,7 +11,7 @@ var errTransient = errors.New("transient")
 
 type transientError struct {
 	error
-	// minWait is how long the server asked its clients to stay away.
+	// minWait is how long the server asked the client to wait before a retry.
 	minWait time.Duration
 }
 

@@ -14,7 +14,7 @@ import (
 // Policy says which failures to retry, how often, and how long to wait between attempts.
 type Policy struct {
 	// FirstWait doubles after each failure, up to MaxWait. Each wait is varied by up to half, either way,
-	// so that rivals do not collide again.
+	// so that competing clients do not collide again.
 	FirstWait, MaxWait time.Duration
 	// MaxAttempts counts the first attempt too. Zero means no limit.
 	MaxAttempts int
@@ -22,7 +22,7 @@ type Policy struct {
 	MaxElapsed time.Duration
 	// Retryable chooses the errors to retry. When it is nil, those are the transient ones.
 	Retryable func(error) bool
-	// OnRetry, if set, hears of each failure that is about to be retried.
+	// OnRetry, if set, is called with each failure that is about to be retried.
 	OnRetry func(err error, wait time.Duration)
 	// MadeProgress, if set, is asked after each failure. An attempt that got some work done before it failed
 	// starts the waits at FirstWait again.
@@ -61,7 +61,7 @@ func (p Policy) Do(ctx context.Context, attempt func() error) error {
 	}
 }
 
-// Backoff returns the wait after so many failures in a row.
+// Backoff returns the wait after the given number of consecutive failures, with jitter.
 func (p Policy) Backoff(failures int) time.Duration {
 	if failures == 0 {
 		return 0

@@ -49,7 +49,8 @@ func Check(ctx context.Context, p *stream.Pipeline) []Finding {
 	})
 }
 
-// checkAccess reads no records. The survey is nil if a finding says why none could be taken.
+// checkAccess checks the warehouse, the group, the registry, the topics and the offsets. It decodes no records. The
+// survey is nil if a finding says why none could be taken.
 func checkAccess(ctx context.Context, p *stream.Pipeline) ([]Finding, *survey.Survey) {
 	warehouse := Finding{
 		Subject: "warehouse",

@@ -23,7 +23,7 @@ func tolerantDecoding(ctx context.Context, p *stream.Pipeline) events.Config {
 type scratchTables struct {
 	survey *survey.Survey
 	copies map[string]*events.Table
-	// rules has those of the tables that a record has been routed to.
+	// rules has the rules of the tables that a record has been routed to.
 	rules map[string]*route.Rules
 }
 
@@ -52,8 +52,8 @@ func (t *scratchTables) forTopic(topic string) events.Tables {
 	})
 }
 
-// unchangedCells returns the cells that one row of a run leaves out, and those of the rows after it.
-// The cells of earlier rows must have been taken.
+// unchangedCells splits a run's unchanged cells into those of one row and those of the rows after it. cells must hold
+// none of an earlier row.
 func unchangedCells(cells []events.Cell, row int) (own, rest []events.Cell) {
 	count := 0
 	for count < len(cells) && int(cells[count].Row) == row {

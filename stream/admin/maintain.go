@@ -29,7 +29,7 @@ func Maintain(
 	if only, exists := settings.Routes.Only(); exists {
 		names = append(names, only.Table)
 	}
-	// These are loaded while the low mark is, which names the others.
+	// These tables are loaded at the same time as the low mark, which names the other tables.
 	preloaded := map[lake.Name]*maintainedTable{}
 	var loading errgroup.Group
 	for _, name := range names {

@@ -8,8 +8,8 @@ import (
 	"lakefeed/stream/internal/survey"
 )
 
-// Probe gives a reason why a pipeline would stop soon after its start. It may run beside the pipeline that this one
-// is to replace. A missing topic is no such reason, since a run waits for it.
+// Probe returns an error if it finds that a pipeline would stop soon after its start. It may run beside the pipeline
+// that this one is to replace. A missing topic is no such reason, since a run waits for it.
 func Probe(ctx context.Context, p *stream.Pipeline) error {
 	findings, s := checkAccess(ctx, p)
 	for _, finding := range findings {

@@ -1,7 +1,7 @@
 package admin
 
 // This file reads the dead letters and decodes them. replay_later.go finds out what has happened to their rows since,
-// and replay_apply.go commits those that nothing newer stands against.
+// replay_judge.go decides which letters those changes supersede, and replay_apply.go commits the others.
 
 import (
 	"cmp"
@@ -64,7 +64,7 @@ type replay struct {
 	survey   *survey.Survey
 	sinks    sink.Lake
 	losses   *partial.Losses
-	// letters holds those that may be applied, in offset order.
+	// letters holds the dead letters that may be applied, in offset order.
 	letters map[checkpoint.Partition][]*Replayed
 	tables  map[string]*replayTable
 }
@@ -124,7 +124,7 @@ func replayOnce(ctx context.Context, p *stream.Pipeline, topic string) ([]Replay
 	return all, r.removeSettled(ctx, all)
 }
 
-// readLetters returns them in the order of their partitions and offsets.
+// readLetters returns the dead letters in the order of their partitions and offsets.
 func readLetters(ctx context.Context, p *stream.Pipeline, topic string) ([]Replayed, error) {
 	var all []Replayed
 	var size int64
@@ -174,7 +174,7 @@ func (r *replay) schemaOf(name lake.Name) *rows.Schema {
 	return r.survey.Schema(name)
 }
 
-// selectLetters takes those that the pipeline has left behind.
+// selectLetters adds the letters below the low mark to r.letters, and marks the others in all as Kept.
 func (r *replay) selectLetters(ctx context.Context, all []Replayed) error {
 	for i := range all {
 		letter := &all[i]
@@ -308,7 +308,7 @@ func (r *replay) appliedUpTo(table *replayTable, p checkpoint.Partition) checkpo
 	return state.AppliedUpTo(name, p)
 }
 
-// removeSettled deletes the letters that are not kept from their table.
+// removeSettled deletes all but the Kept letters from the dead-letter table. It also redacts the letters in all.
 func (r *replay) removeSettled(ctx context.Context, all []Replayed) error {
 	p := r.pipeline
 	redactor := deadletter.NewRedactor(p.Routes, p.NewEventReader(ctx))

@@ -14,7 +14,7 @@ import (
 // replayMemory is what filling the letters' gaps may hold.
 var replayMemory = sink.Memory{Piece: 12 << 20, OpenFiles: 24 << 20}
 
-// apply commits the rows of a table's letters that nothing newer stands against. The commit names the table's
+// apply commits the rows of a table's letters that no later record supersedes. The commit names the table's
 // offsets, so it fails if the daemon has applied more since the later records were read.
 func (r *replay) apply(ctx context.Context, table *replayTable, later *laterRecords) error {
 	stored, err := countStoredRows(ctx, table)
@@ -116,8 +116,8 @@ func (r *replay) pickRows(
 // storedRows counts, by their JSON, the table's rows that equal a letter's. It is nil for a table with a key.
 type storedRows map[string]int
 
-// countStoredRows serves tables without a key, where nothing else shows that a record was applied: by a replay that
-// then failed, or when the table was built again.
+// countStoredRows scans a table without a key for the letters' rows. Nothing else shows there that a record was
+// applied: by a replay that then failed, or when the table was built again.
 func countStoredRows(ctx context.Context, table *replayTable) (storedRows, error) {
 	schema := table.decoded.Schema
 	if len(table.runs) == 0 || table.loaded.Schema == nil || len(schema.Key) > 0 {
@@ -145,7 +145,7 @@ func countStoredRows(ctx context.Context, table *replayTable) (storedRows, error
 	return counts, nil
 }
 
-// take reports whether the table has a row like this one that no earlier letter has accounted for.
+// take reports whether the table has an equal row that no earlier letter has accounted for, and counts it as used.
 func (s storedRows) take(batch *rows.Batch, row int) bool {
 	if s == nil {
 		return false

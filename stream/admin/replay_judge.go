@@ -29,7 +29,7 @@ type tableKey struct {
 
 // keyChanges is the records that changed one key.
 type keyChanges struct {
-	// whole has those that gave every column, or deleted the row. byColumn has, by ID, those that gave only some.
+	// whole has the records that gave every column, or deleted the row. byColumn has, by ID, those that gave only some.
 	whole    newestRecords
 	byColumn map[int]newestRecords
 	// moved has those that took the row's values to another key.
@@ -47,7 +47,8 @@ func (n newestRecords) add(p checkpoint.Partition, offset, timestamp int64) {
 	n[p] = events.Record{Offset: max(n[p].Offset, offset), Timestamp: max(n[p].Timestamp, timestamp)}
 }
 
-// anyAfter orders by offset within the letter's partition, and by time across partitions.
+// anyAfter reports whether any of the records came after the letter. It orders by offset within the letter's
+// partition, and by time across partitions.
 func (n newestRecords) anyAfter(letter *Replayed) bool {
 	for p, record := range n {
 		if p == letter.From() && record.Offset > letter.Offset {
@@ -61,7 +62,8 @@ func (n newestRecords) anyAfter(letter *Replayed) bool {
 }
 
 // judge says what becomes of a letter's row, which leaves out the unchanged cells. If later records have set only
-// some of its columns, it is applied, and overwritten lists those columns, which are to keep their stored values.
+// some of its columns, it is applied, and overwritten lists those columns, which are to keep their stored values. For
+// the outcome Kept, judge also sets the letter's Outcome and Reason.
 func (later *laterRecords) judge(
 	table *replayTable, key lake.KeyHash, letter *Replayed, op rows.Op, unchanged []events.Cell,
 ) (outcome Outcome, overwritten []events.Cell) {
@@ -101,7 +103,7 @@ func (later *laterRecords) judge(
 	return Applied, overwritten
 }
 
-// addRows takes in a run of later rows. timestamps is by offset.
+// addRows records a run of later rows. timestamps is by offset.
 func (later *laterRecords) addRows(
 	table *replayTable, p checkpoint.Partition, run events.Changes, timestamps map[int64]int64,
 ) {
@@ -125,7 +127,7 @@ func (later *laterRecords) addRows(
 	}
 }
 
-// add takes in a record that gives all columns but the unchanged ones.
+// add notes a record that gives all columns but the unchanged ones.
 func (c *keyChanges) add(schema *rows.Schema, unchanged []int, p checkpoint.Partition, offset, timestamp int64) {
 	if len(unchanged) == 0 {
 		c.whole.add(p, offset, timestamp)

@@ -65,7 +65,7 @@ func (r *replay) readLaterRecords(ctx context.Context) (*laterRecords, error) {
 // watchRun enters the keys of a run of letters, and widens the ranges to all that may have changed them.
 func (r *replay) watchRun(table *replayTable, run letterRun, later *laterRecords, ranges *laterRanges) {
 	key := run.Batch.Schema.Key
-	if run.Batch.Len == 0 || len(key) == 0 && r.pipeline.HasPlainRows() {
+	if run.Batch.Len == 0 || (len(key) == 0 && r.pipeline.HasPlainRows()) {
 		return // plain rows that append are never undone
 	}
 	if len(key) > 0 {
@@ -124,7 +124,7 @@ func (r *replay) withoutLetters(p checkpoint.Partition, records []events.Record,
 	})
 }
 
-// decodeLater takes in what some later records do to the letters' tables.
+// decodeLater adds to later what some later records do to the letters' tables.
 func (r *replay) decodeLater(decoder *events.Decoder, chunk events.Chunk, later *laterRecords) error {
 	p := checkpoint.Partition{Topic: chunk.Topic, ID: chunk.Partition}
 	result, err := decoder.Decode(chunk, r.copiesOfTables(p.Topic))

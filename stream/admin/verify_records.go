@@ -49,7 +49,8 @@ func (v *verification) undoRenames(ctx context.Context) error {
 	return err
 }
 
-// mayAlterTable saves parsing the records that cannot hold an ALTER statement.
+// mayAlterTable reports whether a record may hold an ALTER statement. It saves parsing the others, and leaves out the
+// A so that "Alter" matches too.
 func mayAlterTable(record events.Record) bool {
 	return bytes.Contains(record.Value, []byte("LTER")) || bytes.Contains(record.Value, []byte("lter"))
 }

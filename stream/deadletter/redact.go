@@ -14,7 +14,7 @@ const withheldNote = " (its bytes are left in Kafka, because they may hold a dro
 // IsWithheld reports whether the letter's value was left empty, and must be read from the source again.
 func (l *Letter) IsWithheld() bool { return strings.HasSuffix(l.Reason, withheldNote) }
 
-// Redactor keeps the values that the configuration drops out of letters. It serves one goroutine.
+// Redactor removes from letters the values of columns that the configuration drops. It is not safe for concurrent use.
 type Redactor struct {
 	routes *route.Routes
 	reader envelopes.Reader
@@ -33,7 +33,8 @@ func NewRedactor(routes *route.Routes, reader envelopes.Reader) *Redactor {
 	return r
 }
 
-// Redact removes the dropped values. Where it cannot tell which bytes they are, it withholds the whole value.
+// Redact removes the dropped values from the letter, in place. Where it cannot tell which bytes they are, it
+// withholds the whole value.
 func (r *Redactor) Redact(letter *Letter) {
 	for _, options := range r.optionsFor(letter) {
 		var redacted bool

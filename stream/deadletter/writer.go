@@ -20,7 +20,7 @@ type Writer struct {
 	schema *rows.Schema
 }
 
-// Open loads the table. The first letter creates it.
+// Open returns a writer of a dead-letter table. If the table does not exist, the first letter creates it.
 func Open(ctx context.Context, table lake.Table, deletes lake.DeleteMode) (*Writer, error) {
 	stored, err := load(ctx, table)
 	if err != nil {

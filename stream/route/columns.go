@@ -1,6 +1,6 @@
 package route
 
-// This file finds the names under columns that match nothing, as a misspelt one does.
+// This file finds the names in the configuration's columns section that match no column, such as misspelt ones.
 
 import (
 	"fmt"

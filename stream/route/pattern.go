@@ -48,7 +48,7 @@ func namesOf(topic string, source checkpoint.Source) sourceNames {
 
 func (s sourceNames) match(p pattern) bool {
 	for _, name := range s.names {
-		if p.regexp.MatchString(name) || p.namesServer && p.regexp.MatchString(s.server+"/"+name) {
+		if p.regexp.MatchString(name) || (p.namesServer && p.regexp.MatchString(s.server+"/"+name)) {
 			return true
 		}
 	}

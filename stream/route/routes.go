@@ -28,7 +28,8 @@ type Routes struct {
 	fingerprint  string
 }
 
-// rule is one entry of tables.rename or tables.overrides.
+// rule is one entry of tables.rename or tables.overrides. It chooses a source's table, and Rules say how that table
+// is written.
 type rule struct {
 	match pattern
 	// template is a table's name with placeholders. It may be empty in an override.
@@ -112,7 +113,8 @@ func fingerprint(p *configs.Pipeline) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// Only returns the destination of a pipeline that has one table for every record. It names no source.
+// Only returns the destination of a pipeline that sends all records to a single table, and false for any other
+// pipeline. The destination's Source is empty.
 func (r *Routes) Only() (Destination, bool) {
 	if r.defaultTable == nil || len(r.renames) > 0 || len(r.overrides) > 0 {
 		return Destination{}, false

@@ -52,7 +52,7 @@ func pipelineRules(p *configs.Pipeline, at place) (*Rules, error) {
 }
 
 // with returns a copy of the rules under an override, whose empty settings change nothing.
-// partitionKey is the key under which the configuration has the override's partitionBy.
+// partitionKey is the YAML key of the override's partitionBy, for error messages.
 func (r Rules) with(o configs.Override, at place, partitionKey string) (*Rules, error) {
 	r.Options.Mode = cmp.Or(events.Mode(o.Mode), r.Options.Mode)
 	r.Layout.Deletes = cmp.Or(lake.DeleteMode(o.Deletes), r.Layout.Deletes)

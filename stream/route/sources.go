@@ -16,7 +16,7 @@ func (d Destination) Admit(current checkpoint.Source) (checkpoint.Source, error)
 	joined := current.Join(d.Source)
 	sameName := current.Name() == d.Source.Name()
 	sameSource := joined != checkpoint.ManySources
-	sharedOnPurpose := current == checkpoint.ManySources || d.namedByConfig && !sameName || d.mergesServers
+	sharedOnPurpose := current == checkpoint.ManySources || (d.namedByConfig && !sameName) || d.mergesServers
 	switch {
 	case sameSource || sharedOnPurpose:
 		return joined, nil

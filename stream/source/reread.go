@@ -1,6 +1,6 @@
 package source
 
-// This file reads a bounded range of a log, for those who look back at records or ahead of the pipeline.
+// This file reads a bounded range of a log, for callers that need records behind or ahead of the pipeline's position.
 
 import (
 	"context"

@@ -33,7 +33,8 @@ type Source interface {
 	Logs(ctx context.Context, partitions []checkpoint.Partition) (map[checkpoint.Partition]checkpoint.Log, error)
 	// OffsetsAt finds the first offsets with a timestamp at or after a time, or else the last stable offsets.
 	OffsetsAt(ctx context.Context, partitions []checkpoint.Partition, at time.Time) (Offsets, error)
-	// Recognises is false only if another record stands where the fingerprint's record was.
+	// Recognises checks a fingerprint against the log. It returns false only if another record is at that offset, and
+	// so returns true for a record that was deleted.
 	Recognises(ctx context.Context, p checkpoint.Partition, record checkpoint.Fingerprint) (bool, error)
 
 	// Fetch emits the committed records from the positions on, in chunks of about maxBytes, until ctx ends, emit
@@ -86,8 +87,7 @@ type Claim struct {
 	Revoked <-chan struct{}
 }
 
-// Chunk is a run of one partition's records as they were fetched. They are unpacked by whichever goroutine has
-// the time.
+// Chunk is a run of one partition's records as they were fetched. Any goroutine may unpack them.
 type Chunk struct {
 	Payload
 	Partition checkpoint.Partition

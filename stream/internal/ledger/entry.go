@@ -15,7 +15,7 @@ type entry struct {
 	}
 	// key is the row's key as messages show it. In a table without a key, it stands for the whole row.
 	key []byte
-	// cells has a hash for each column, or one of the two values below.
+	// cells has a hash for each column, or else unchangedCell or unknownCell.
 	cells []uint32
 }
 
@@ -24,6 +24,7 @@ const (
 	unchangedCell = iota
 	// unknownCell matches any value.
 	unknownCell
+	// lowestHash is the least value of a hash, so that no hash equals the two above.
 	lowestHash
 )
 

@@ -1,7 +1,8 @@
 // Package ledger compares the rows that tables have with the changes that should have made them.
 //
 // Both are entered as hashes of their cells, into temporary files. A key's entries all go to one file, so the
-// comparison holds only one file's keys in memory at a time. Start at New, enter with a Table, and end with Settle.
+// comparison holds only one file's keys in memory at a time. Start at New. A Table adds the entries, and Settle
+// compares them.
 package ledger
 
 import (
@@ -23,7 +24,7 @@ const (
 	maxExamples = 100
 )
 
-// Ledger serves one goroutine.
+// Ledger collects the rows and changes of one verification. It is not safe for concurrent use.
 type Ledger struct {
 	files   []*os.File
 	writers []*bufio.Writer
@@ -33,7 +34,7 @@ type Ledger struct {
 	balance    Balance
 }
 
-// New makes enough files for so many records to be settled in this much memory.
+// New makes enough files that Settle can compare this many records within memory bytes.
 func New(records, memory int64) (*Ledger, error) {
 	l := &Ledger{}
 	for range min(1+records*bytesPerRecord/memory, maxFiles) {
@@ -52,7 +53,7 @@ func (l *Ledger) addFile() error {
 	}
 	l.files = append(l.files, file)
 	l.writers = append(l.writers, bufio.NewWriterSize(file, 16<<10))
-	// The space is then freed when the file is closed, also by a kill.
+	// An unlinked file is freed when it is closed, even if the process is killed.
 	return os.Remove(file.Name())
 }
 

@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-// Balance is the outcome. Applied and Superseded count records.
+// Balance is the result of Settle. Rows counts the tables' rows. Applied counts the records whose change a table
+// shows, and Superseded the other records that made a change.
 type Balance struct {
 	Rows       int64 `json:"rows"`
 	Applied    int64 `json:"applied"`
@@ -89,7 +90,7 @@ func (l *Ledger) readHistories(file io.Reader) (map[tableKey]*keyHistory, error)
 	}
 }
 
-// enter counts each record as superseded, until countApplied finds that it made a row of the table.
+// enter adds an entry to its key's history. A record counts as superseded until countApplied moves it to Applied.
 func (l *Ledger) enter(h *keyHistory, e *entry) {
 	v := version{partition: int(e.header.Partition), offset: e.header.Offset, flags: e.header.Flags, cells: e.cells}
 	if v.has(isFound) {
@@ -118,7 +119,8 @@ func (l *Ledger) countApplied(v version) {
 	}
 }
 
-// follow makes a change the last of its partition. A partition's changes come together and in order.
+// follow makes a change the last of its partition, and resolves its unchanged cells in place. A partition's changes
+// come together and in order.
 func (h *keyHistory) follow(v version) {
 	var previous version
 	if n := len(h.last) - 1; n >= 0 && h.last[n].partition == v.partition {
@@ -150,7 +152,7 @@ func (l *Ledger) place(v version) string {
 // mayBeTruncated reports whether another partition's truncate may have come after the change.
 func (t *Table) mayBeTruncated(v version) bool {
 	_, own := t.truncatedAt[v.partition]
-	return len(t.truncatedAt) > 1 || len(t.truncatedAt) == 1 && !own
+	return len(t.truncatedAt) > 1 || (len(t.truncatedAt) == 1 && !own)
 }
 
 // settleCount checks that a table without a key has a row as often as the records do.

@@ -40,7 +40,7 @@ type Table struct {
 	text  []byte
 }
 
-// Table adds a table. Its rows must all be Found before any change is expected.
+// Table adds a table. All calls of Found must come before the first of Expect.
 func (l *Ledger) Table(name string, schema *rows.Schema, hasOtherRows bool) *Table {
 	t := &Table{
 		ledger: l, index: len(l.tables), name: name, schema: schema, hasOtherRows: hasOtherRows,
@@ -59,7 +59,8 @@ type Change struct {
 	Deletes bool
 	// Optional says that the change does nothing to a key without a row.
 	Optional bool
-	// Unchanged lists the IDs of the columns that keep their value. Moved says that it was under another key.
+	// Unchanged lists the IDs of the columns that keep their value. Moved says that those values were stored under
+	// another key.
 	Unchanged []int
 	Moved     bool
 	// SourceKey is set where the table's key is not the source's. Unlocated says that the change removes
@@ -89,7 +90,7 @@ func (t *Table) Found(batch *rows.Batch) {
 	}
 }
 
-// Expect enters a change. Those of one partition must come in order.
+// Expect enters a change. The changes of one partition must come in order.
 func (t *Table) Expect(batch *rows.Batch, row int, change Change) {
 	t.hashRow(batch, row, &change)
 	if change.SourceKey == nil || t.locate(batch, row, &change) {
@@ -154,7 +155,7 @@ func (t *Table) hashCell(batch *rows.Batch, row, fieldID int) (text []byte, hash
 }
 
 // locate follows which table key each row of the source has, and gives the entry of an unlocated change its key.
-// It reports false if there is none.
+// It reports false if an unlocated change matches no row.
 func (t *Table) locate(batch *rows.Batch, row int, change *Change) bool {
 	var encoded []byte
 	for _, id := range change.SourceKey {

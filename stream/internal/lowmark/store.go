@@ -24,13 +24,13 @@ import (
 // Root is the folder of all pipelines' marks. It stands beside the databases.
 const Root = "_lakefeed"
 
-// Both are transient: a pipeline that runs out of attempts starts again from what is stored.
+// Both errors are transient: a pipeline that runs out of attempts starts again from what is stored.
 var (
 	errStaleListing = retry.Transient(errors.New("the store still lists a low mark that was deleted"))
 	errLostRace     = retry.Transient(errors.New("other processes keep saving the low mark first"))
 )
 
-// retryOn gives a listing time to catch up, or a rival time to finish.
+// retryOn returns a policy that retries only cause, while a listing catches up or another process finishes.
 func retryOn(cause error) retry.Policy {
 	return retry.Policy{
 		FirstWait: 5 * time.Millisecond, MaxWait: time.Second, MaxElapsed: 10 * time.Second,
@@ -50,7 +50,7 @@ type Store struct {
 // Folder returns the folder of a pipeline's marks.
 func Folder(pipeline string) string { return Root + "/" + pipeline }
 
-// NewStore does no I/O.
+// NewStore returns the store of a pipeline's marks. It does no I/O.
 func NewStore(objects store.Store, pipeline string) *Store {
 	return &Store{objects: objects, folder: Folder(pipeline)}
 }
@@ -144,7 +144,7 @@ func (s *Store) publish(ctx context.Context, next checkpoint.Mark) error {
 		return err
 	}
 
-	// Whether or not this mark counts, the previous one no longer does.
+	// The previous mark is obsolete now, even if the listing shows that this one is not the newest.
 	var requests errgroup.Group
 	if previous > 0 {
 		requests.Go(func() error { return s.objects.Delete(ctx, s.key(previous)) })

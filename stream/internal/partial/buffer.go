@@ -23,11 +23,12 @@ import (
 // gapBytes is about the memory that it takes to fill one gap.
 const gapBytes = 256
 
-// Record is a record that leaves values out. It is kept in case they cannot be had, and it becomes a dead letter.
+// Record is a record that leaves values out. It is kept so that it can become a dead letter if the values are not
+// found.
 type Record struct {
 	deadletter.Letter
-	// StopAt is where its table must halt if so. That is its own offset or, if it ends a key change, the offset of
-	// the delete with which the change begins.
+	// StopAt is where the table must halt if the values are not found. That is the record's offset or, if the record
+	// ends a key change, the offset of the delete with which the change begins.
 	StopAt int64
 	// relocated says that its row's earlier key is found through the source's key. The new key may then still
 	// belong to another row.
@@ -39,8 +40,8 @@ type Record struct {
 // Records holds records by their offsets in one partition.
 type Records map[int64]*Record
 
-// KeepRecords copies, of the records that were decoded into the runs, those whose rows need a stored row, and the
-// deletes with which their key changes begin.
+// KeepRecords copies the records whose rows need a stored row, and the deletes that begin their key changes. runs is
+// the result of decoding records.
 func KeepRecords(p checkpoint.Partition, records []events.Record, runs []events.Changes) Records {
 	kept := Records{}
 	keep := func(offset int64) *Record {
@@ -72,7 +73,7 @@ type Unfilled struct {
 	Cause  error
 	// IsLast says that no later row of the buffer has the same key.
 	IsLast bool
-	// DeletesNothing says that the row deletes one, or marks one as deleted, that is not there.
+	// DeletesNothing says that the change is a delete, or a soft delete, of a row that the table does not have.
 	DeletesNothing bool
 }
 
@@ -120,7 +121,7 @@ func (b *Buffer) HasGaps() bool { return len(b.gaps) > 0 }
 // NeedsScan reports whether Write will scan the table, and so sees only its committed rows.
 func (b *Buffer) NeedsScan() bool { return len(b.unlocated) > 0 }
 
-// NullsFor returns how many nulls the rows get when so many columns are added to their schema.
+// NullsFor returns how many nulls the rows get when this many columns are added to their schema.
 func (b *Buffer) NullsFor(columns int) int {
 	nulls := 0
 	for i := range b.batches {
@@ -140,7 +141,7 @@ type Target struct {
 	Writer lake.Writer
 	// Schema is the newest of the rows' schemas.
 	Schema *rows.Schema
-	// Committed is a handle of its own on the table, in which to locate rows. It is nil if the Writer has truncated
+	// Committed is a second handle on the table, which is scanned to locate rows. It is nil if the Writer has truncated
 	// the table. The Writer must have no uncommitted rows if the buffer NeedsScan.
 	Committed lake.Table
 	// StaleKeys holds the keys whose stored rows lack a change that an earlier Write left out. No gap is filled from
@@ -151,7 +152,8 @@ type Target struct {
 	PieceBytes, OpenBytes int64
 }
 
-// Write completes the rows and writes them. It returns those that it had to leave out. The buffer is used up.
+// Write completes the rows and writes them. It returns the rows that it had to leave out. Write changes the buffer,
+// which must not be used again.
 func (b *Buffer) Write(ctx context.Context, to Target) ([]Unfilled, error) {
 	b.conform(to.Schema)
 	absent, err := b.locate(ctx, to.Committed)

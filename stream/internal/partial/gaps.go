@@ -76,9 +76,9 @@ func projectWithDeletedMark(schema *rows.Schema, ids []int) *rows.Schema {
 	return schema.Project(slices.Compact(ids))
 }
 
-// findAlreadyMoved returns the rows that end a key change, and whose new key the table has. It is ahead in that way
-// after a backfill, or when a connector sends events again. The values are then under the new key, and the old key
-// may be gone or belong to another row.
+// findAlreadyMoved returns the rows that end a key change, and whose new key the table has. The table can be ahead in
+// that way after a backfill, or when a connector sends events again. The values are then under the new key, and the
+// old key may be gone or belong to another row.
 func (b *Buffer) findAlreadyMoved(ctx context.Context, to Target) (rowSet, error) {
 	var moved []rows.Ref
 	for _, g := range b.gaps {
@@ -178,7 +178,7 @@ func (b *Buffer) gapsOf(at rows.Ref) []gap {
 func (f *gapFiller) lacksValue(g gap) bool {
 	origin := f.origins[cell{g.at, g.Field}]
 	if origin.Batch == lookedUp {
-		return !f.found[origin.Row] || g.NotNull && f.storedNulls[cell{origin, g.Field}]
+		return !f.found[origin.Row] || (g.NotNull && f.storedNulls[cell{origin, g.Field}])
 	}
 	return origin == noRow
 }

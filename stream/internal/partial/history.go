@@ -20,7 +20,7 @@ import (
 // rowID stands for one row of a source.
 type rowID = xxh3.Uint128
 
-// History finds the events of a row in the log. It serves one goroutine.
+// History finds the events of a row in the log. It is not safe for concurrent use.
 type History struct {
 	Survey *survey.Survey
 	// Reader reads the pipeline's event format.
@@ -70,7 +70,8 @@ func (h *History) keyNames(topic string, event *envelopes.Event) []string {
 }
 
 // AreReplacedLater reports whether the log has, for each unfilled row, a later event that deletes it or gives all
-// of it. A backfill lacks the rows that were deleted before it, so their earlier updates must not wait for it.
+// of it. A backfill never brings a row that was deleted before it ran, so an earlier update of such a row must not
+// wait for one.
 func (h *History) AreReplacedLater(ctx context.Context, unfilled []Unfilled) (bool, error) {
 	// pending holds the offset of each row's unfilled change.
 	pending := map[checkpoint.Partition]map[rowID]int64{}

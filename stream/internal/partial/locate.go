@@ -24,7 +24,7 @@ type unlocatedDelete struct {
 }
 
 // locate gives each unlocated delete the key of its row. It returns the absent ones, which have no row.
-// The table is nil if it has no rows that count.
+// table is nil after a truncate, when no stored row counts.
 func (b *Buffer) locate(ctx context.Context, table lake.Table) (absent rowSet, err error) {
 	absent = rowSet{}
 	// The source's key changes rarely. Each pass takes a run of deletes that have the same one.

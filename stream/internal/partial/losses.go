@@ -13,7 +13,7 @@ import (
 	"lakefeed/stream/deadletter"
 )
 
-// Losses knows which rows have lost a change to a dead letter. It serves one goroutine.
+// Losses knows which rows have lost a change to a dead letter. It is not safe for concurrent use.
 type Losses struct {
 	history    *History
 	partitions map[checkpoint.Partition]*partitionLosses
@@ -30,16 +30,16 @@ type partitionLosses struct {
 // loss is one dead letter of a row.
 type loss struct {
 	offset int64
-	// stored says that an earlier run made the letter. This run may yet apply its record.
+	// stored says that the letter was read from the dead-letter table. This session may yet apply its record.
 	stored bool
 }
 
-// NewLosses knows of no letters yet.
+// NewLosses returns a Losses without any letters.
 func NewLosses(history *History) *Losses {
 	return &Losses{history: history, partitions: map[checkpoint.Partition]*partitionLosses{}}
 }
 
-// Add enters a letter that this run has made.
+// Add enters a letter that this session, or this replay, has made.
 func (l *Losses) Add(letter deadletter.Letter) { l.add(letter, false) }
 
 // AddStored enters a letter that was read from the dead-letter table.
@@ -59,7 +59,7 @@ func (l *Losses) add(letter deadletter.Letter, stored bool) {
 }
 
 // MarkStale marks the records of a run whose gaps come after a dead letter of their row. Stored letters from the
-// offset rereadFrom on do not count, because this run decodes their records again.
+// offset rereadFrom on do not count, because this session decodes their records again.
 func (l *Losses) MarkStale(
 	ctx context.Context, p checkpoint.Partition, changes events.Changes, records Records, rereadFrom int64,
 ) error {

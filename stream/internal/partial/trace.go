@@ -73,7 +73,7 @@ func traceGaps(b *Buffer, to Target, absent, alreadyMoved rowSet) *trace {
 			at := rows.Ref{Batch: int32(i), Row: int32(row)}
 			replaced := previousRow{keyAt: at}
 			replaced.row, replaced.known = current[key]
-			if absent[at] || !replaced.known && to.StaleKeys[key] {
+			if absent[at] || (!replaced.known && to.StaleKeys[key]) {
 				replaced.row, replaced.known = noRow, true
 			}
 

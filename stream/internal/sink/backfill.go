@@ -1,8 +1,8 @@
 package sink
 
-// Package backfill has the protocol between a pipeline and a job that load one table. What is left for this file is
-// the table that does not exist yet. The decoder can make no delete without a key's columns, so such a table takes
-// the columns that the job would give it.
+// Package backfill has the protocol between a pipeline and a job that load one table. This file handles a table that
+// does not exist yet. The decoder can make no delete without a key's columns, so such a table takes the columns that
+// the job would give it.
 
 import (
 	"context"
@@ -48,8 +48,8 @@ func (s *Sink) jobPlan(ctx context.Context) (*backfill.Plan, error) {
 // NoteSkipped records that the decoder has dropped a delete or a truncate, because the table has no columns.
 func (s *Sink) NoteSkipped() { s.skipped = true }
 
-// CheckStillNew must pass before a commit lets the table's records go. It returns ErrCreatedByJob if a job has
-// planned the table since New, or has created it while changes for it were dropped.
+// CheckStillNew must pass before a commit moves any offset past the table's records. It returns ErrCreatedByJob if a
+// job has planned the table since New, or has created it while changes for it were dropped.
 func (s *Sink) CheckStillNew(ctx context.Context) error {
 	if !s.isNew {
 		return nil
@@ -75,7 +75,7 @@ func (s *Sink) isTakenByJob(ctx context.Context) (bool, error) {
 	if err != nil || plan != nil || !s.skipped {
 		return plan != nil, err
 	}
-	// A job ends only after its commit, so one that the listing has missed shows in the table.
+	// A job ends only after its commit, so a job that the listing missed has already given the table a schema.
 	state, err := s.in.Warehouse.Table(s.Name).Load(ctx)
 	return state.Schema != nil, err
 }

@@ -20,7 +20,7 @@ import (
 // Lake is what the sinks of one pipeline share.
 type Lake struct {
 	Warehouse lake.Warehouse
-	// Jobs must have been refreshed since the records were read that a Write or a Commit is for.
+	// Jobs lists the running batch jobs. Refresh it after reading records, and before their Write or Commit.
 	Jobs *backfill.Watcher
 	// DryRun makes Write only check the rows. Commit must then not be called.
 	DryRun bool
@@ -29,7 +29,7 @@ type Lake struct {
 // Sink serves one goroutine at a time. After an error, only Close may be called.
 type Sink struct {
 	Name lake.Name
-	// Schema is the one to begin decoding with. It is nil for a new table whose first rows define it.
+	// Schema is the schema with which decoding begins. It is nil for a new table whose first rows define it.
 	Schema *rows.Schema
 
 	in     Lake
@@ -47,7 +47,7 @@ type Sink struct {
 	isNew, skipped bool
 }
 
-// New checks the rules against a loaded table. Open must follow.
+// New returns the sink of a loaded table, if the table fits the rules. Open must follow.
 func New(ctx context.Context, in Lake, table survey.Table, rules *route.Rules) (*Sink, error) {
 	if err := rules.CheckKey(table.Schema); err != nil {
 		return nil, fmt.Errorf("table %s: %w", table.Name, err)
@@ -108,8 +108,8 @@ type Memory struct {
 	Piece, OpenFiles int64
 }
 
-// Write uses up a buffer whose newest schema is given. It returns the rows that it left out for want of a value.
-// If the buffer NeedsScan, the sink must have no uncommitted rows.
+// Write writes a buffer, which must not be used again. schema is the newest of its rows' schemas. Write returns the
+// rows that it left out because a value was missing. If the buffer NeedsScan, the sink must have no uncommitted rows.
 func (s *Sink) Write(
 	ctx context.Context, buffer *partial.Buffer, schema *rows.Schema, memory Memory,
 ) ([]partial.Unfilled, error) {
@@ -123,7 +123,8 @@ func (s *Sink) Write(
 	isFirst := !s.written
 	s.written = true
 	if s.in.DryRun {
-		// The rows of an earlier dry write are nowhere, so a gap that needs one would seem to have no value.
+		// Only the first dry write checks gaps. Its rows are not kept, so a later gap that needs one would seem to
+		// have no value.
 		unfilled, err := buffer.DryWrite(ctx, to, isFirst)
 		return withoutNeedlessDeletes(unfilled), err
 	}

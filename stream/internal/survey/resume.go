@@ -20,7 +20,7 @@ type Plan struct {
 	Rebuilt map[checkpoint.Partition][]string
 }
 
-// Only returns the plan for some of its partitions.
+// Only returns a copy whose Positions has only the kept partitions. The other fields are shared, and not narrowed.
 func (p Plan) Only(kept map[checkpoint.Partition]bool) Plan {
 	p.Positions = maps.Clone(p.Positions)
 	maps.DeleteFunc(p.Positions, func(partition checkpoint.Partition, _ checkpoint.Position) bool {
@@ -78,7 +78,8 @@ func (s *Survey) incompleteError(p checkpoint.Partition, table checkpoint.Incomp
 		"snapshot at the source", table.Table, cause, table.From, table.To-1, p, s.Command("offsets reset"))
 }
 
-// CheckSame returns a *checkpoint.Break unless the position is one of the present log.
+// CheckSame returns a *checkpoint.Break unless the position was taken from the present log. Unlike
+// checkpoint.Log.CheckSame, it also asks the source for the position's last record.
 func (s *Survey) CheckSame(ctx context.Context, p checkpoint.Partition, at checkpoint.Position) error {
 	if err := s.Logs[p].CheckSame(p, at); err != nil {
 		return err
@@ -99,7 +100,8 @@ func (s *Survey) checkLastRecord(ctx context.Context, p checkpoint.Partition, at
 }
 
 // BehindError is about a table that was loaded after reading had begun, and cannot go on from there.
-// It is to be entered in the low mark as rolled back, so that the next start, or a reset, begins from its offsets.
+// The caller must list the table in the low mark as rolled back, so that the next start, or a reset, begins from its
+// offsets.
 type BehindError struct {
 	Table      string
 	Partitions []checkpoint.Partition

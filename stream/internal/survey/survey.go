@@ -35,7 +35,8 @@ type Pipeline struct {
 	Command func(name string) string
 }
 
-// Survey does not change once it is taken, so any goroutine may read it.
+// Survey is a pipeline's low mark, tables and logs as Take read them. It does not change afterwards, so any goroutine
+// may read it.
 type Survey struct {
 	Pipeline
 	checkpoint.State
@@ -186,7 +187,7 @@ func (s *Survey) findFirstOffsets(ctx context.Context) error {
 	return err
 }
 
-// Schema returns that of a loaded table. It is nil if the table does not exist, or was not loaded.
+// Schema returns a loaded table's schema. It is nil if the table does not exist, or was not loaded.
 func (s *Survey) Schema(name lake.Name) *rows.Schema { return s.Loaded[name.String()].Schema }
 
 // HasOnePartition reports whether all of a topic's records have one order.

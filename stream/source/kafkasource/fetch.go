@@ -28,7 +28,7 @@ func (k *kafkaSource) Fetch(
 	return markLogChange(err)
 }
 
-// logChange keeps Kafka's account of what changed, and matches source.ErrLogChanged.
+// logChange keeps the Kafka error's message, and matches source.ErrLogChanged.
 type logChange struct{ error }
 
 func (e logChange) Unwrap() []error { return []error{e.error, source.ErrLogChanged} }

@@ -1,4 +1,4 @@
-// Package kafkasource meets the source contract with the topics of a Kafka cluster. A consumer group shares out
+// Package kafkasource implements source.Source for the topics of a Kafka cluster. A consumer group shares out
 // the partitions, and its offsets take the acknowledgements. Start at Prepare.
 package kafkasource
 

@@ -76,7 +76,7 @@ type Member struct {
 	// ChunkRecords is the most records that one chunk holds.
 	ChunkRecords int
 
-	// revoked is that of the present claim, or nil. The Memory's lock guards it.
+	// revoked is the Revoked channel of the present claim, or nil. The Memory's lock guards it.
 	revoked chan struct{}
 }
 
@@ -220,7 +220,7 @@ func (m *Member) Claim(_ context.Context, topics []string, wholeTopics bool) (so
 	return claim, nil
 }
 
-// revokeClaims needs the lock.
+// revokeClaims ends every member's claim. The caller must hold the lock.
 func (m *Memory) revokeClaims() {
 	for _, member := range m.members {
 		member.revokeClaim()
