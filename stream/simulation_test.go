@@ -78,10 +78,21 @@ func (p *process) crash() {
 	p.stop()
 }
 
+func chosenSeeds() []uint64 {
+	if testing.Short() {
+		return []uint64{1, 2, 3, 4, 5, 6, 7, 8}
+	}
+	var chosen []uint64
+	for i := range *seeds {
+		chosen = append(chosen, *firstSeed+i)
+	}
+	return chosen
+}
+
 func TestSimulation(t *testing.T) {
 	for _, format := range tableFormats {
 		t.Run(format, func(t *testing.T) {
-			for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+			for _, seed := range chosenSeeds() {
 				t.Run(fmt.Sprint(seed), func(t *testing.T) {
 					t.Parallel()
 					simulate(t, format, seed)
@@ -93,7 +104,8 @@ func TestSimulation(t *testing.T) {
 
 func TestASeedReplaysOneRun(t *testing.T) {
 	for _, format := range tableFormats {
-		for seed := *firstSeed; seed < *firstSeed+*seeds/4; seed++ {
+		all := chosenSeeds()
+		for _, seed := range all[:len(all)/4] {
 			t.Run(fmt.Sprint(format, "/", seed), func(t *testing.T) {
 				t.Parallel()
 				first, second := simulate(t, format, seed), simulate(t, format, seed)
@@ -186,7 +198,7 @@ func (s *simulation) settle() {
 	s.faultOdds = 0
 	s.endProcesses()
 	if s.database.misfits > 0 {
-		s.catchUp(false)
+		_ = s.catchUp(false) // collectEnded has checked that the error, if any, is the halt
 		s.checkCaughtUp(keylessTable, keyedTable)
 	}
 	s.must(s.catchUp(true))
