@@ -181,3 +181,28 @@ func TestTwoProcessesWithAHaltEachEndWhenCaughtUp(t *testing.T) {
 		}
 	})
 }
+
+// A table that has gone past a record never rejects it again, so a crash in between would lose the record.
+func TestATableCommitsOnlyAfterItsDeadLetters(t *testing.T) {
+	inBubbles(t, func(b *bubble) {
+		stalledFrom, stalledUntil := time.Now().Add(time.Second), time.Now().Add(time.Minute)
+		b.delay = func(key string) time.Duration {
+			if strings.HasPrefix(key, "dead_letters") && time.Now().After(stalledFrom) {
+				return time.Until(stalledUntil)
+			}
+			return 0
+		}
+		pipeline, stop := b.start("onError: deadLetter, columns: {types: {n: long}}")
+		defer stop()
+		misfit := record(change("t", "c", 1, "null", `{"id":1,"n":"misfit"}`))
+		b.logs.Append(simulatedPartitions[0], misfit.Key, misfit.Value)
+		b.insert(simulatedPartitions[0], "t", 2)
+
+		time.Sleep(59 * time.Second)
+		during := commitsOf(pipeline, "t")
+		time.Sleep(2 * time.Second)
+		if after := commitsOf(pipeline, "t"); during != 0 || after != 1 {
+			b.Errorf("%d commits while the dead letter is not stored, and %d after", during, after)
+		}
+	})
+}

@@ -45,10 +45,6 @@ var mutants = []mutant{
 		"the low mark waits for every table", "stream/committer.go",
 		"committedCut < table.cut", "committedCut < 0",
 	},
-	{
-		"a table waits for the dead letters", "stream/writer.go",
-		"err := letters.Wait()", "err := error(nil)",
-	},
 }
 
 var failedSeed = regexp.MustCompile(`--- FAIL: TestSimulation/\w+/\d+`)

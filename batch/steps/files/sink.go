@@ -130,7 +130,8 @@ func (s *sink) Commit() (flow.Output, error) {
 	// A new object with the exact name has overwritten the old one already.
 	truncates := s.mode == truncateMode && (!s.exactName || len(out.Written) == 0)
 	// If a repeated window gives no rows, the source may have purged them, so the earlier copy is kept.
-	if !truncates && !(s.replacesWindow && s.hasRows) {
+	replacesWindow := s.replacesWindow && s.hasRows
+	if !truncates && !replacesWindow {
 		return out, nil
 	}
 	out.Deleted, err = s.deleteOld()

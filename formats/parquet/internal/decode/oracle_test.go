@@ -95,7 +95,7 @@ func ourChunks(content []byte) (string, error) {
 }
 
 func describe(text *strings.Builder, e entries) {
-	fmt.Fprintln(text, e.count, e.defs, e.reps)
+	fmt.Fprintf(text, "%d %v %v\n", e.count, e.defs, e.reps)
 	for i := range e.values.Count {
 		fmt.Fprintf(text, "%x,", e.values.At(i))
 	}
