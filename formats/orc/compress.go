@@ -33,7 +33,7 @@ var codecNames = []string{"none", "zlib", "snappy", "lzo", "lz4", "zstd", "brotl
 const (
 	// A chunk's header is a little-endian number: the size of its body, shifted left, plus 1 if that is not compressed.
 	chunkHeaderBytes = 3
-	// maxBlock is the most that such a header can say.
+	// maxBlock bounds the size of a block, since a chunk's header has 23 bits for it.
 	maxBlock = 1 << 23
 )
 
@@ -150,7 +150,7 @@ func newCompressor(kind codec) (c *compressor, err error) {
 	return c, err
 }
 
-// chunk returns a block as the file stores it, in memory of its own.
+// chunk returns a block as the file stores it, in a new slice.
 func (c *compressor) chunk(block []byte) []byte {
 	if c.codec == codecNone {
 		return bytes.Clone(block)

@@ -9,6 +9,7 @@ import (
 	"lakefeed/formats/rows/columns"
 )
 
+// decimal decodes unscaled values, each with its own scale, and brings them to the column's scale.
 func (d *decoder) decimal(t Type, id int, to *columns.Column) func() {
 	in := d.stream(id, streamData)
 	// The specification's table calls the scales unsigned, but every writer signs them.
@@ -42,7 +43,7 @@ func readDecimal(in *input) decimal128.Num {
 		}
 		if b < 0x80 {
 			sign := -(low & 1)
-			return decimal128.New(int64(high>>1^sign), (low>>1|high<<63)^sign)
+			return decimal128.New(int64((high>>1)^sign), (low>>1|high<<63)^sign)
 		}
 	}
 }
@@ -51,7 +52,7 @@ func readDecimal(in *input) decimal128.Num {
 func appendDecimal(to []byte, v decimal128.Num) []byte {
 	sign := uint64(v.HighBits() >> 63)
 	high := (uint64(v.HighBits())<<1 | v.LowBits()>>63) ^ sign
-	low := v.LowBits()<<1 ^ sign
+	low := (v.LowBits() << 1) ^ sign
 	for high != 0 || low >= 0x80 {
 		to = append(to, byte(low)|0x80)
 		low = low>>7 | high<<57

@@ -28,13 +28,13 @@ var (
 	errNotUTF8 = errors.New("a string is not valid UTF-8")
 )
 
-// decoder turns a stripe's streams into values. It goes row by row, so that a
-// batch can end as soon as it is large enough, whatever its values claim.
+// decoder turns a stripe's streams into values. It goes row by row, so that a batch can end as soon as it is large
+// enough, whatever lengths the file claims.
 type decoder struct {
 	*stripe
 	schema      *rows.Schema
 	assumedZone *time.Location
-	// policy is that of the top-level column whose decoders are being made.
+	// policy says what to do with nanoseconds in the top-level column whose decoders are being made.
 	policy nanos.Policy
 	// rootPresent is nil unless whole rows are null.
 	rootPresent *bitReader
@@ -111,7 +111,8 @@ func (d *decoder) growRow(count, size int64) bool {
 	return d.err == nil
 }
 
-// column makes the decoder of the column with this ID. The methods that it calls return a columnDecoder's value.
+// column makes the decoder of the column with this ID. The method for each type returns the function that becomes
+// columnDecoder.value.
 func (d *decoder) column(t Type, id int, to *columns.Column) *columnDecoder {
 	c := &columnDecoder{to: to, present: d.present(id), minBytes: slotBytes}
 	switch t.Kind {

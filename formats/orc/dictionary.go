@@ -19,7 +19,7 @@ type dictionary struct {
 	// ids numbers the distinct strings in the order in which they came, and values has the ID of each string added.
 	ids    map[string]uint32
 	values []uint32
-	// bytes is the memory of those two.
+	// bytes is the memory that ids and values take.
 	bytes int64
 	cache *idCache
 }
@@ -52,6 +52,7 @@ func (e *encoder) addText(value []byte) {
 	}
 }
 
+// takeDictionary removes the dictionary from the encoder, and its memory from the stripe's count.
 func (e *encoder) takeDictionary() *dictionary {
 	d := e.dictionary
 	e.dictionary = nil

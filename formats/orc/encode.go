@@ -28,6 +28,7 @@ type encoder struct {
 	dictionaryData *output
 	scratch        []byte
 
+	// stripe has the statistics of the open stripe, and file those of the finished stripes.
 	stripe, file statistics
 }
 
@@ -55,7 +56,7 @@ func (e *encoder) startStripe() {
 	}
 }
 
-// add encodes the values from one position up to another. They have passed firstMisfit.
+// add encodes column[from:to]. The caller has checked those values with firstMisfit.
 func (e *encoder) add(column arrow.Array, from, to int) {
 	if column.NullN() == 0 {
 		e.addPresent(column, from, to)

@@ -11,7 +11,7 @@ import (
 // The commonest types are checked and encoded a run at a time, because the switch on the type costs more than a value.
 // A run here is a range of values without nulls.
 
-// minRun is the shortest run for which that is faster.
+// minRun is the shortest run that is faster to handle whole than value by value.
 const minRun = 16
 
 // addRun does what addPresent does. It reports false, having done nothing, for a short run or another type.
@@ -62,9 +62,9 @@ func (e *encoder) addBooleans(column *array.Boolean, from, to int) {
 	offset := column.Data().Offset()
 	w := &e.bits
 	for i := offset + from; i < offset+to; i++ {
-		bit := bitmap[i/8] >> (i % 8) & 1
+		bit := (bitmap[i/8] >> (i % 8)) & 1
 		e.stripe.sum += int64(bit)
-		w.bits |= bit << 7 >> w.used
+		w.bits |= (bit << 7) >> w.used
 		w.used++
 		if w.used == 8 {
 			w.finishByte()

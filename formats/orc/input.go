@@ -131,7 +131,7 @@ func (in *input) uvarint() (v uint64) {
 	return 0
 }
 
-// requireChunk is nextChunk where the stream's end is an error.
+// requireChunk is like nextChunk, but records the end of the stream as an error.
 func (in *input) requireChunk() bool {
 	if !in.nextChunk() {
 		in.fail(errShortStream)

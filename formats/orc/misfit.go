@@ -23,8 +23,8 @@ type ValueError struct {
 func (e *ValueError) Error() string { return fmt.Sprintf("ORC column %q: %v", e.Column, e.Err) }
 func (e *ValueError) Unwrap() error { return e.Err }
 
-// Misfits yields an error for every value of a batch that its column's type cannot hold, column by column.
-// Write refuses a batch that has any.
+// Misfits yields an error for each misfit of a batch, column by column. A misfit is a value that its column's type
+// cannot hold. Write refuses a batch that has any.
 func Misfits(columns []Column, batch rows.Batch) iter.Seq[*ValueError] {
 	return func(yield func(*ValueError) bool) {
 		for i, c := range columns {

@@ -183,7 +183,7 @@ func (p *typeParser) take(mark string) (found bool) {
 	return found
 }
 
-// expectAfter takes the mark that ends a part. If the part has failed with err, it returns that instead.
+// expectAfter consumes the punctuation that must come next. If the previous step failed, it only returns that err.
 func (p *typeParser) expectAfter(mark string, err error) error {
 	if err == nil && !p.take(mark) {
 		return p.expected(strconv.Quote(mark))

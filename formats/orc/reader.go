@@ -58,8 +58,8 @@ func (r *Reader) WithNanos(policies nanos.Policies) *Reader {
 	return &other
 }
 
-// WithZone returns a reader that takes this for the writer's time zone where a stripe
-// does not name it, as those of early Hive do not. That matters only during summer time.
+// WithZone returns a reader that assumes zone as the writer's time zone where a stripe names none, as in the files of
+// early Hive. The zone matters only during daylight saving time.
 func (r *Reader) WithZone(zone *time.Location) *Reader {
 	other := *r
 	other.assumedZone = zone
@@ -128,7 +128,7 @@ func (r *Reader) read(index int, positions []int, yield func(rows.Batch, error) 
 	return nil
 }
 
-// project returns the schema of some columns, and their positions even if all were asked for with nil.
+// project returns the schema and the positions of the wanted columns. Nil positions stand for all columns.
 func (r *Reader) project(positions []int) (*rows.Schema, []int, error) {
 	if positions == nil {
 		for i := range r.columns {

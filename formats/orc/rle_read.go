@@ -24,7 +24,7 @@ var widths = [32]int{
 
 var errRun = errors.New("a run of integers is corrupt")
 
-func zigzag(v int64) uint64   { return uint64(v<<1 ^ v>>63) }
+func zigzag(v int64) uint64   { return uint64((v << 1) ^ (v >> 63)) }
 func unzigzag(v uint64) int64 { return int64(v>>1) ^ -int64(v&1) }
 
 // byteReader decodes runs of bytes. A negative header counts the literal bytes that follow it.
@@ -95,12 +95,12 @@ func (r *intReader) readRun() {
 	case !r.v2:
 		r.readVersion1(int(int8(header)))
 	case header>>6 == runRepeat:
-		valueBytes := int(header>>3&7) + 1
+		valueBytes := int((header>>3)&7) + 1
 		r.resize(int(header&7) + minRepeats)
 		r.fillSequence(r.decode(r.in.bigEndian(valueBytes)), 0)
 	default:
 		// The header goes on with 5 bits of width, and 9 of the length less 1.
-		widthCode := header >> 1 & 31
+		widthCode := (header >> 1) & 31
 		r.resize(int(header&1)<<8 + int(r.in.byte()) + 1)
 		switch header >> 6 {
 		case runDirect:
@@ -129,7 +129,7 @@ func (r *intReader) fillSequence(value, step int64) {
 	}
 }
 
-// readVersion1 reads a sequence with a fixed step or, after a negative header, so many varints.
+// readVersion1 reads a sequence with a fixed step or, after a negative header, -header varints.
 func (r *intReader) readVersion1(header int) {
 	if header >= 0 {
 		r.resize(header + minRepeats)
@@ -220,7 +220,7 @@ func (r *intReader) unpack(into []int64, width int) {
 		}
 		return
 	}
-	// The other widths are at most 30, so bits cannot overflow. Its lowest held bits have not been used.
+	// The other widths are at most 30, so bits cannot overflow. held counts its low bits that are still unread.
 	var bits uint64
 	held := 0
 	for i := range into {
@@ -228,6 +228,6 @@ func (r *intReader) unpack(into []int64, width int) {
 			bits = bits<<8 | uint64(r.in.byte())
 		}
 		held -= width
-		into[i] = int64(bits >> held & (1<<width - 1))
+		into[i] = int64((bits >> held) & (1<<width - 1))
 	}
 }

@@ -9,7 +9,7 @@ import (
 const (
 	maxByteRun = 128
 	maxIntRun  = 512
-	// minIntRun is where a run saves more than the headers that it adds.
+	// minIntRun is the shortest run that saves more than the headers that it adds.
 	minIntRun = 8
 )
 
@@ -54,7 +54,7 @@ func (w *byteWriter) writeLiterals(values []byte) {
 // bitWriter is the inverse of bitReader.
 type bitWriter struct {
 	bytes byteWriter
-	// The highest used bits of bits have been added.
+	// bits is the unfinished byte, filled from the highest bit down. used counts the bits in it.
 	bits, used byte
 }
 
@@ -131,7 +131,7 @@ func (w *intWriter) flush() {
 		for end < len(values) && values[end]-values[end-1] == step {
 			end++
 		}
-		if end-i < minIntRun || step != 0 && !safeToSubtract(values[i:end]) {
+		if end-i < minIntRun || (step != 0 && !safeToSubtract(values[i:end])) {
 			i = end - 1
 			continue
 		}
@@ -152,7 +152,7 @@ func safeToSubtract(values []int64) bool {
 }
 
 // literals writes values as deltas if they only rise or only fall, and otherwise
-// as they are. It overwrites them.
+// as they are. It uses values as scratch space, so the caller must not read them again.
 func (w *intWriter) literals(values []int64) {
 	if len(values) == 0 {
 		return

@@ -27,7 +27,8 @@ type statistics struct {
 	minText, maxText []byte
 }
 
-// addInts takes the bounds and the sum of some values. The caller raises count afterwards, here and for the others.
+// addInts takes the bounds and the sum of some values. Like addFloats, addDecimals and addTexts, it leaves count for
+// the caller to raise afterwards.
 func (s *statistics) addInts(least, most, sum int64) {
 	if s.count == 0 {
 		s.min, s.max = least, most

@@ -123,7 +123,7 @@ func prefetch(file io.ReaderAt, streams []*input) error {
 	return nil
 }
 
-// stream returns an empty stream for one that the writer left out.
+// stream returns one of a column's streams. A stream that the writer left out is empty.
 func (s *stripe) stream(column int, kind int64) *input {
 	if in := s.streams[streamKey{int64(column), kind}]; in != nil {
 		return in

@@ -32,7 +32,7 @@ type tail struct {
 	stripes []stripeInfo
 	rows    int64
 	root    Type
-	// java says that the Java library wrote the file. It has its own offsets for the early years of time zones.
+	// java says that ORC's Java library wrote the file. Java has its own offsets for the early years of time zones.
 	java bool
 	// julian says that days before October 1582 follow the Julian calendar.
 	julian bool
@@ -189,7 +189,7 @@ func (t *tail) parseFooter(footer message, footerStart int64) error {
 		return fmt.Errorf("it counts %d rows but its stripes hold %d", claimedRows, t.rows)
 	}
 	t.java = writer == writerJava
-	t.julian = calendar == calendarHybrid || calendar != calendarProleptic && t.java
+	t.julian = calendar == calendarHybrid || (calendar != calendarProleptic && t.java)
 	t.root, err = types.tree(0)
 	return err
 }

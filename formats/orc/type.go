@@ -135,7 +135,7 @@ func schemaOf(columns []Column, policies nanos.Policies) *rows.Schema {
 	return schema
 }
 
-// rows gives the members the IDs after lastID, and raises it.
+// rows returns the type that the values have in a batch. It numbers the members from *lastID+1, and advances *lastID.
 func (t Type) rows(lastID *int, policy nanos.Policy) rows.Type {
 	if t.Logical != 0 {
 		return policy.Type(t.Logical)
@@ -192,7 +192,8 @@ func TypeOf(t rows.Type) Type {
 	return out
 }
 
-// check looks at the type's own parameters, not at those of its members.
+// check validates the type's own parameters and its number of members. Unlike checkWritable, it does not descend into
+// the members, and it accepts types that can only be read.
 func (t Type) check() error {
 	least, most := 0, 0 // members
 	switch t.Kind {

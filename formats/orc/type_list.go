@@ -39,7 +39,7 @@ func (l *typeList) tree(depth int) (Type, error) {
 		return Type{}, err
 	}
 	ids, names, err := decodeSubtypes(encoded)
-	if err != nil || t.Kind == Struct && len(names) != len(ids) {
+	if err != nil || (t.Kind == Struct && len(names) != len(ids)) {
 		return Type{}, errMessage
 	}
 	for i, id := range ids {

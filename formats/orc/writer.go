@@ -70,7 +70,7 @@ func NewWriter(out io.Writer, columns []Column, options Options) (*Writer, error
 }
 
 // Write adds the batch's rows. Columns and members are matched by position. Each
-// has the type that Rows gives, or one that TypeOf maps to the column's; either
+// has the type that Type.Rows gives, or one that TypeOf maps to the column's; either
 // kind of integer or of timestamp, and any decimal precision, will also do.
 //
 // A value that does not fit gives a *ValueError for the first such row. Nothing

@@ -25,7 +25,7 @@ const (
 	dictionaryPage = 2
 )
 
-// chunk is one leaf of one row group, encoded.
+// chunk is one leaf of one row group, encoded. An entry of a chunk is a value, a null or an empty list.
 type chunk struct {
 	// pages begin with dictionaryBytes of dictionary page.
 	pages           []byte
@@ -77,7 +77,7 @@ func (e *encoder) encode(l *leaf, batches []rows.Batch) chunk {
 	c.pages = slices.Concat(dictionary, e.pages)
 	c.dictionaryBytes = int64(len(dictionary))
 	c.storedBytes = int64(len(c.pages))
-	c.bounds.coverZeros(l)
+	c.bounds.signZeroBounds(l)
 	c.err = e.err
 	return c
 }
@@ -92,7 +92,7 @@ func (e *encoder) encodeDataPages(batches []rows.Batch, withDictionary bool) boo
 	}
 	for _, batch := range batches {
 		e.start(batch)
-		step := e.shredRows(batch.Len)
+		step := e.rowsPerShred(batch.Len)
 		for from := 0; from < batch.Len; from += step {
 			if !e.addValues(e.shred(from, min(from+step, batch.Len)), withDictionary) {
 				return false
@@ -108,9 +108,9 @@ func (e *encoder) encodeDataPages(batches []rows.Batch, withDictionary bool) boo
 	return true
 }
 
-// shredRows returns how many of a batch's rows to shred at a time. They are fewer where values are long,
-// because a page can end only between two such steps, and its reader holds it whole.
-func (e *encoder) shredRows(batchRows int) int {
+// rowsPerShred returns how many of a batch's rows to shred at a time. It returns fewer where values are long, because
+// a page can end only between two calls of shred, and a reader holds a whole page in memory.
+func (e *encoder) rowsPerShred(batchRows int) int {
 	if e.leaf.width > 0 {
 		return maxShredRows
 	}

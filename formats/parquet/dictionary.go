@@ -18,7 +18,7 @@ const (
 	// hashMultiplier is odd, so multiplying by it maps words one to one.
 	hashMultiplier = 0x9e3779b97f4a7c15
 
-	// The cache has 1<<cacheBits places, for values of up to maxCachedBytes.
+	// The cache has 1<<cacheBits slots, for values of up to maxCachedBytes.
 	cacheBits      = 9
 	maxCachedBytes = 16
 )
@@ -33,8 +33,8 @@ type dictionary struct {
 	// seen and seenBytes measure all the values that were looked up.
 	seen, seenBytes int
 
-	// cache is a faster way to the indexes of short values. It holds all of a column with few distinct values,
-	// which is the usual kind. A place is valid only if it has the current generation, so reset need not clear it.
+	// cache is a faster way to the indexes of short values. Most columns have few enough to fit in it.
+	// A cache slot is valid only if it has the current generation, so reset need not clear the cache.
 	cache      [1 << cacheBits]cachedIndex
 	generation uint64
 }
@@ -48,7 +48,7 @@ func (d *dictionary) reset(width int) {
 	d.rehash(initialSlots)
 }
 
-// rehash takes a power of two.
+// rehash rebuilds the hash table with this number of slots, which must be a power of two.
 func (d *dictionary) rehash(slots int) {
 	d.slots = append(d.slots[:0], make([]uint32, slots)...)
 	for index, hash := range d.hashes {
@@ -75,7 +75,7 @@ func (d *dictionary) encode(indexes []uint32, v encoding.Values) bool {
 		indexes[i] = index
 		if start, size := v.Span(i); isCacheable(v.Data, start, size) {
 			key := d.cacheKeyOf(v.Data[start:], size)
-			d.cache[key.place()] = cachedIndex{key, index}
+			d.cache[key.cacheSlot()] = cachedIndex{key, index}
 		}
 	}
 	if v.Count > 0 {
@@ -100,13 +100,13 @@ func (d *dictionary) indexOf(value []byte) (index uint32, fits bool) {
 		if d.hashes[index] != hash {
 			continue
 		}
-		if entry := d.entries.At(int(index)); isExact && len(entry) == len(value) || bytes.Equal(entry, value) {
+		if entry := d.entries.At(int(index)); (isExact && len(entry) == len(value)) || bytes.Equal(entry, value) {
 			return index, true
 		}
 	}
 }
 
-// hashOf returns a hash, and whether it tells the value from all others of its length.
+// hashOf returns a hash, and whether no other value of the same length has that hash.
 func hashOf(v []byte) (hash uint64, isExact bool) {
 	switch n := len(v); {
 	case n > 8:
@@ -116,7 +116,7 @@ func hashOf(v []byte) (hash uint64, isExact bool) {
 	case n > 0:
 		hash = uint64(v[0]) | uint64(v[n/2])<<8 | uint64(v[n-1])<<16
 	}
-	return (hash ^ hash>>29) * hashMultiplier, true
+	return (hash ^ (hash >> 29)) * hashMultiplier, true
 }
 
 func (d *dictionary) add(slot int, hash uint64, value []byte) (fits bool) {
@@ -153,7 +153,7 @@ func isCacheable(data []byte, start, size int) bool {
 	return size <= maxCachedBytes && start+maxCachedBytes <= len(data)
 }
 
-// cacheKeyOf takes no branch on the size, which the processor could not predict.
+// cacheKeyOf returns the key of data[:size]. It masks, because the processor could not predict a branch on the size.
 func (d *dictionary) cacheKeyOf(data []byte, size int) cacheKey {
 	return cacheKey{
 		low:  binary.LittleEndian.Uint64(data) & wordMasks[size][0],
@@ -162,7 +162,9 @@ func (d *dictionary) cacheKeyOf(data []byte, size int) cacheKey {
 	}
 }
 
-func (k cacheKey) place() uint64 { return (k.low + k.high*31) * hashMultiplier >> (64 - cacheBits) }
+func (k cacheKey) cacheSlot() uint64 {
+	return ((k.low + k.high*31) * hashMultiplier) >> (64 - cacheBits)
+}
 
 // encodeCached fills indexes from i on, for as long as the values are in the cache. It returns where it stopped.
 func (d *dictionary) encodeCached(indexes []uint32, v encoding.Values, i int) int {
@@ -172,7 +174,7 @@ func (d *dictionary) encodeCached(indexes []uint32, v encoding.Values, i int) in
 			break
 		}
 		key := d.cacheKeyOf(v.Data[start:start+maxCachedBytes], size)
-		cached := &d.cache[key.place()]
+		cached := &d.cache[key.cacheSlot()]
 		if cached.key != key {
 			break
 		}

@@ -112,7 +112,7 @@ func writeColumnMetadata(t *thrift.Writer, l *leaf, c *chunk) {
 func writeStatistics(t *thrift.Writer, c *chunk) {
 	const nullCount, maxValue, minValue = 3, 5, 6
 	t.I64(nullCount, c.nulls())
-	// An engine that sorts NaN above all numbers would skip the rows with NaN by these bounds.
+	// A chunk with a NaN gets no bounds, or an engine that sorts NaN above all numbers would wrongly skip the chunk.
 	if c.bounds.known && c.nans == 0 && len(c.bounds.min)+len(c.bounds.max) <= maxStatisticBytes {
 		t.String(maxValue, string(c.bounds.max))
 		t.String(minValue, string(c.bounds.min))

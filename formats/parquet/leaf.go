@@ -33,10 +33,11 @@ type leaf struct {
 	width int
 	form  Form
 	codec Codec
-	// encoding is that of the values where a dictionary saves too little.
+	// encoding is how the values are encoded in a chunk without a dictionary.
 	encoding int
 }
 
+// step is one field on the way from a top-level column down to a leaf.
 type step struct {
 	field rows.Field
 	// index is the field's position among its siblings.

@@ -39,14 +39,14 @@ type Form struct {
 	DecimalInt64 bool
 }
 
-// DecimalBytes returns the fewest bytes that hold so many digits.
+// DecimalBytes returns the fewest bytes that hold a decimal of this precision.
 func DecimalBytes(precision int) int {
 	return int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
 }
 
 func (f Form) convertsTimes() bool { return f.Int96 || f.Millis }
 
-// appendTime appends microseconds in a form that convertsTimes, as a value of the given width.
+// appendTime appends microseconds as milliseconds or as an INT96, in a value of the given width.
 func (f Form) appendTime(out []byte, micros int64, width int) []byte {
 	const microsPerDay, julianDay1970 = 86_400_000_000, 2_440_588
 	if f.Millis {
@@ -62,7 +62,7 @@ func (f Form) appendTime(out []byte, micros int64, width int) []byte {
 }
 
 // Misfits yields the rows that have a value which its Form cannot hold, once for each such value.
-// A Writer must not be given them.
+// The caller must keep those rows from the Writer, which does not check.
 func (o Options) Misfits(batch rows.Batch) iter.Seq2[int, error] {
 	return func(yield func(int, error) bool) {
 		for _, l := range o.leavesOf(batch.Schema) {

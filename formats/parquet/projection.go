@@ -62,7 +62,7 @@ func (p *projector) checkID(f *decode.Field) error {
 // counterpart finds a column or a member among the wanted ones.
 func (p *projector) counterpart(f *decode.Field, wanted []rows.Field) (rows.Field, bool) {
 	for i := range wanted {
-		if p.byName && wanted[i].Name == f.Name || !p.byName && wanted[i].ID == f.ID {
+		if (p.byName && wanted[i].Name == f.Name) || (!p.byName && wanted[i].ID == f.ID) {
 			return wanted[i], true
 		}
 	}

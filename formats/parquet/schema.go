@@ -158,7 +158,7 @@ func writeLogicalParameters(t *thrift.Writer, of rows.Type, form Form) {
 			unit = milliseconds
 		}
 		// TIME_MILLIS is by definition adjusted to UTC.
-		t.Bool(isAdjustedToUTC, of.Kind == rows.TimestampTZ || of.Kind == rows.Time && form.Millis)
+		t.Bool(isAdjustedToUTC, of.Kind == rows.TimestampTZ || (of.Kind == rows.Time && form.Millis))
 		t.Struct(unitID, func() { t.EmptyStruct(unit) })
 	}
 }

@@ -20,7 +20,7 @@ type shredder struct {
 	arrays []stepArray
 	// defs and reps are the levels of the open page. defs has one for each entry even where the file omits them.
 	defs, reps []uint8
-	// positions are those in the leaf's array of the current range's values.
+	// positions says where in the leaf's array each value of the current range is.
 	positions []int32
 	// data and offsets are buffers for the values of the current range.
 	data    []byte
@@ -44,7 +44,7 @@ func (s *shredder) clearLevels() {
 	s.reps = s.reps[:0]
 }
 
-// start turns to another batch.
+// start points the shredder at a batch. It keeps the levels of the open page.
 func (s *shredder) start(batch rows.Batch) {
 	s.arrays = s.arrays[:0]
 	data := batch.Columns[s.leaf.steps[0].index].Data()
@@ -71,7 +71,7 @@ func (s *shredder) start(batch rows.Batch) {
 var ones = bytes.Repeat([]uint8{1}, maxShredRows)
 
 // shred adds the levels of some rows to the page, and returns their values, which are valid until the next call.
-// The last case does that for any leaf. The others are faster ways for the usual ones.
+// The default case works for any leaf. The other cases are fast paths for common leaves.
 func (s *shredder) shred(from, to int) encoding.Values {
 	s.positions = s.positions[:0]
 	isTopLevel := len(s.arrays) == 1
@@ -116,7 +116,7 @@ func (s *shredder) shredOptionalColumn(from, to int) {
 	count := 0
 	for i := range defs {
 		row := from + i
-		valid := validity[row>>3] >> (row & 7) & 1
+		valid := (validity[row>>3] >> (row & 7)) & 1
 		defs[i] = valid
 		positions[count] = int32(row)
 		count += int(valid)

@@ -42,7 +42,7 @@ func (s *shredder) valuesAtPositions() encoding.Values {
 	switch kind := s.leaf.field().Type.Kind; {
 	case kind == rows.Boolean:
 		for _, at := range s.positions {
-			out = append(out, source[at>>3]>>(at&7)&1)
+			out = append(out, (source[at>>3]>>(at&7))&1)
 		}
 	case kind == rows.Decimal && s.leaf.physical == typeFixed:
 		var bigEndian [arrow.Decimal128SizeBytes]byte

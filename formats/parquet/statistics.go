@@ -145,9 +145,9 @@ func floatOf(plain []byte) float64 {
 	return math.Float64frombits(binary.LittleEndian.Uint64(plain))
 }
 
-// coverZeros makes a minimum of zero -0 and a maximum of zero +0, as the format asks.
-func (b *bounds) coverZeros(l *leaf) {
-	if !b.known || l.physical != typeFloat && l.physical != typeDouble {
+// signZeroBounds makes a minimum of zero -0 and a maximum of zero +0, as the format asks.
+func (b *bounds) signZeroBounds(l *leaf) {
+	if !b.known || (l.physical != typeFloat && l.physical != typeDouble) {
 		return
 	}
 	if floatOf(b.min) == 0 {

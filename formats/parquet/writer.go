@@ -13,7 +13,7 @@ const (
 	magic = "PAR1"
 	// maxIdleBufferBytes is the most that an idle encoder holds on to.
 	maxIdleBufferBytes = 16 << 20
-	// A row group of fewer than minParallelBytes is encoded on the caller's goroutine, which costs less than others.
+	// A row group below minParallelBytes is encoded on the caller's goroutine, since starting others would cost more.
 	minParallelBytes = 32 << 10
 )
 
@@ -61,7 +61,7 @@ type Writer struct {
 	// bounds are those of each leaf in the whole file.
 	bounds  []bounds
 	summary Summary
-	// rowGroups is the footer's list of them, already encoded.
+	// rowGroups has the footer's entry for each finished row group, already encoded.
 	rowGroups [][]byte
 	err       error
 }
@@ -119,7 +119,7 @@ func (w *Writer) WriteRowGroup(batches []rows.Batch) error {
 	return w.err
 }
 
-// encodeInParallel starts to encode the leaves in order, and returns a function that waits for one's chunk.
+// encodeInParallel starts to encode the leaves in order, and returns a function that waits for a leaf's chunk.
 // So each chunk is written while later ones are still being encoded.
 func (w *Writer) encodeInParallel(batches []rows.Batch) func(leaf int) chunk {
 	results := make([]chan chunk, len(w.leaves))
@@ -135,7 +135,7 @@ func (w *Writer) encodeInParallel(batches []rows.Batch) func(leaf int) chunk {
 	return func(leaf int) chunk { return <-results[leaf] }
 }
 
-// encodeChunk uses a slot that was taken from encoders, and gives it back.
+// encodeChunk encodes one leaf. The caller has received e, which may be nil, from encoders. encodeChunk sends it back.
 func encodeChunk(e *encoder, l *leaf, batches []rows.Batch) chunk {
 	if e == nil {
 		e = new(encoder)

@@ -11,6 +11,7 @@ func Values[T arrow.FixedWidthType](data arrow.ArrayData, buffer int) []T {
 }
 
 // Bytes returns one buffer of an array, or nil when Arrow has left it out.
+// Buffer 0 is the validity bitmap, 1 has the values or the offsets, and 2 has the bytes of strings and binaries.
 func Bytes(data arrow.ArrayData, buffer int) []byte {
 	if b := data.Buffers()[buffer]; b != nil {
 		return b.Bytes()

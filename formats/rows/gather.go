@@ -104,7 +104,7 @@ func gatherBits(bitmaps [][]byte, picks []Ref) []byte {
 			}
 			bit := byte(1)
 			if bitmap := bitmaps[p.Batch]; len(bitmap) != 0 {
-				bit = bitmap[p.Row>>3] >> (p.Row & 7) & 1
+				bit = (bitmap[p.Row>>3] >> (p.Row & 7)) & 1
 			}
 			bits |= bit << (j & 7)
 		}
@@ -137,6 +137,7 @@ func gatherFixed(values [][]byte, width int, picks []Ref) []byte {
 func gatherBinary(sources []arrow.ArrayData, picks []Ref) ([]int32, []byte) {
 	// A value of up to shortBytes is copied as that many, which needs no call. The next value overwrites the excess.
 	const shortBytes = 16
+	// Values are prefetched and then copied in groups of groupSize.
 	const groupSize = 64
 	sourceOffsets := buffersOf[int32](sources, 1)
 	sourceBytes := buffersOf[byte](sources, 2)

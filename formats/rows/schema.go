@@ -42,8 +42,8 @@ func (s *Schema) Project(ids []int) *Schema {
 
 // Equal reports whether two schemas have the same fields and key.
 func (s *Schema) Equal(other *Schema) bool {
-	return s == other || s != nil && other != nil &&
-		slices.Equal(s.Key, other.Key) && slices.EqualFunc(s.Fields, other.Fields, Field.Equal)
+	return s == other || (s != nil && other != nil &&
+		slices.Equal(s.Key, other.Key) && slices.EqualFunc(s.Fields, other.Fields, Field.Equal))
 }
 
 // Equal reports whether two fields are alike in every respect.

@@ -5,7 +5,8 @@ import "slices"
 // Kind is a column type that every table format can hold.
 type Kind uint8
 
-// Each kind has exactly one Arrow form, given beside it.
+// Each kind has exactly one Arrow form, given beside it. The nested kinds must stay last, because code compares a
+// kind with Struct.
 const (
 	Boolean     Kind = iota + 1 // bool
 	Int                         // int32

@@ -8,7 +8,7 @@ import (
 
 const (
 	maxCodeBits = 15
-	// A table is indexed by so many bits of input. A longer code continues in a subtable.
+	// These are the numbers of input bits that index each table. A longer code continues in a subtable.
 	lengthIndexBits   = 11
 	distanceIndexBits = 8
 	headerIndexBits   = 7
@@ -41,7 +41,7 @@ func (e entry) base() int { return int(e >> 16) }
 // value returns the length or the distance whose code starts word.
 func (e entry) value(word uint64) int {
 	codeBits := e >> 8 & 15
-	return e.base() + int(word&(1<<e.bits()-1)>>codeBits)
+	return e.base() + int((word&(1<<e.bits()-1))>>codeBits)
 }
 
 // table decodes one Huffman code. A valid code has at least two symbols in each subtable, so all of them fit.
@@ -51,7 +51,7 @@ type table [8 << 10]entry
 func (t *table) find(word uint64, indexBits uint) entry {
 	e := t[word&(1<<indexBits-1)]
 	if e&isLink != 0 {
-		rest := int(word & (1<<maxCodeBits - 1) >> indexBits)
+		rest := int((word & (1<<maxCodeBits - 1)) >> indexBits)
 		e = t[(e.base()+rest)%len(t)] // the remainder only saves a bounds check
 	}
 	return e
@@ -92,7 +92,7 @@ func firstCodes(sizes []uint8) (first [maxCodeBits + 1]int, isValid bool) {
 	}
 	// As in zlib, a code may be incomplete only if it has no symbol, or one symbol of one bit.
 	used := len(sizes) - counts[0]
-	return first, end == 1<<maxCodeBits || used == 0 || used == 1 && counts[1] == 1
+	return first, end == 1<<maxCodeBits || used == 0 || (used == 1 && counts[1] == 1)
 }
 
 // build fills the table from the size of each symbol's code, which is 0 for an unused symbol.

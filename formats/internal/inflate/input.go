@@ -18,7 +18,7 @@ type input struct {
 	source io.Reader
 	// sourceErr is why the source gives no more.
 	sourceErr error
-	// bit is the position in buffer[:size].
+	// size counts the bytes in buffer, and bit is the read position among them, in bits.
 	bit, size int
 	buffer    [inputBytes + inputMargin]byte
 }
@@ -38,7 +38,7 @@ func (in *input) fill() {
 	}
 }
 
-// overrun reports whether bits were taken from behind the end.
+// overrun reports whether bits were taken from beyond the end of the input.
 func (in *input) overrun() bool { return in.bit > 8*in.size }
 
 // cutOffError returns the error for input that has ended inside a stream.

@@ -147,10 +147,10 @@ func (r *Reader) copyStored() error {
 // decodeSymbols decodes at least one symbol. It goes on until the block ends, the output is full,
 // or only the input's margin is left.
 func (r *Reader) decodeSymbols() (err error) {
-	// The low bitCount bits of word are the input just before byte next. That is at least 48, enough for a match.
+	// The low bitCount bits of word are the input just before byte next. bitCount is at least 48, enough for a match.
 	word := r.peek()
-	bitCount := uint(56 - r.bit&7)
-	next := r.bit>>3 + 7
+	bitCount := uint(56 - (r.bit & 7))
+	next := (r.bit >> 3) + 7
 	written := r.written
 	// The loop ends once next reaches stop. Setting stop to 0 ends it without another test for each symbol.
 	stop := r.size - inputMargin

@@ -37,7 +37,8 @@ type Encoder struct {
 	tables  [3]table
 }
 
-// Append appends the frame of a page of less than 4 GiB. If integers is set, the page ends in 64-bit integers.
+// Append appends the frame of a page of less than 4 GiB. integers is a hint that the page ends in an array of 64-bit
+// integers, for which there is a faster search. The frame is valid either way.
 func (e *Encoder) Append(out, page []byte, integers bool) []byte {
 	if e.matcher == nil {
 		e.matcher = new(matcher)
@@ -95,7 +96,7 @@ func (e *Encoder) appendSegment(out, rest []byte, size int, integers bool) []byt
 	return out
 }
 
-// appendBlock appends the block that has been split, or its raw content if that is hardly longer.
+// appendBlock appends e.block compressed, or the block's raw content if compression saves no more than a 64th.
 func (e *Encoder) appendBlock(out, content []byte, last bool) (_ []byte, compressed bool) {
 	const headerBytes = 3
 	out = append(out, make([]byte, headerBytes)...)
@@ -130,7 +131,7 @@ func (e *Encoder) appendLiterals(out []byte) []byte {
 		switch size := uint64(len(coded)); {
 		case errors.Is(err, huff0.ErrUseRLE):
 			return append(header(repeated|3<<2|count<<4, 3), e.literals[0])
-		case err != nil: // they do not compress
+		case err != nil: // the literals do not compress
 		case count < 1<<10:
 			return append(header(huffman|1<<2|count<<4|size<<14, 3), coded...)
 		default:

@@ -37,7 +37,7 @@ func (m *matcher) beginSegment(size int) {
 	}
 }
 
-// findMatches returns those of the block segment[from:to], in order. They are valid until the next call.
+// findMatches returns the matches of the block segment[from:to], in order. They are valid until the next call.
 func (m *matcher) findMatches(segment []byte, from, to int, integers bool) []match {
 	data := unsafe.Pointer(unsafe.SliceData(segment))
 	start := from - origin
@@ -55,7 +55,7 @@ func load(segment unsafe.Pointer, at int) uint64 {
 	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(segment, origin+at))[:])
 }
 
-func hash(word uint64) uint64 { return word * hashFactor >> (64 - hashLog) }
+func hash(word uint64) uint64 { return (word * hashFactor) >> (64 - hashLog) }
 
 // matchBytes greedily finds matches that start in [start, limit), and returns how many.
 func (m *matcher) matchBytes(data unsafe.Pointer, start, limit int) (count int) {
@@ -77,7 +77,7 @@ func (m *matcher) matchBytes(data unsafe.Pointer, start, limit int) (count int) 
 		}
 		if uint32(diff) != 0 {
 			// The longer nothing has matched, the larger the steps.
-			at += 1 + (at-anchor)>>5
+			at += 1 + ((at - anchor) >> 5)
 			continue
 		}
 
@@ -107,7 +107,7 @@ func (m *matcher) matchBytes(data unsafe.Pointer, start, limit int) (count int) 
 func extend(data unsafe.Pointer, source, at, most int) int {
 	for length := 16; length < most; length += 8 {
 		if diff := load(data, at+length) ^ load(data, source+length); diff != 0 {
-			return length + bits.TrailingZeros64(diff)>>3
+			return length + (bits.TrailingZeros64(diff) >> 3)
 		}
 	}
 	return most

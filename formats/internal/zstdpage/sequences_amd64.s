@@ -154,7 +154,7 @@ TEXT ·writeSequencesBMI2(SB), NOSPLIT, $0-64
 	MOVL    (coder_states+4*const_lengthSymbol)(R14), R12
 	JMP     next
 
-roomless:
+flushFirst:
 	FLUSH
 	JMP extra
 
@@ -163,8 +163,8 @@ sequence:
 	TRANSITION(const_lengthSymbol, R12)
 	TRANSITION(const_literalsSymbol, R10)
 	MOVBLZX sequence_extraBits(BX), CX
-	CMPL    CX, $const_roomyBits
-	JA      roomless
+	CMPL    CX, $const_maxUnflushedExtraBits
+	JA      flushFirst
 
 extra:
 	SHLXQ R9, sequence_extra(BX), DX

@@ -40,7 +40,7 @@ func parseAnnotation(text string) (schema.LogicalType, error) {
 		}
 		return schema.NewDecimalLogicalType(int32(precision), int32(scale)), nil
 	}
-	// Of the two groups that have the unit or the width, that of the other spelling is empty.
+	// Each spelling captures the unit or the width in its own submatch. Only one of m[2] and m[3] is not empty.
 	if m := timeAnnotation.FindStringSubmatch(text); m != nil {
 		unit := timeUnits[m[2]+m[3]]
 		isAdjustedToUTC := m[4] != "FALSE"

@@ -47,8 +47,8 @@ type arrowType struct {
 
 var errArrowSchema = errors.New("the Arrow schema in the Parquet footer is corrupt")
 
-// parseArrowTypes returns a type for each of so many primitive columns, or nil if the schema has another
-// number. Arrow's own parser is not used, because it allocates for a count before reading what it counts.
+// parseArrowTypes returns the type of each primitive column, or nil if their number differs from columns.
+// Arrow's own parser is not used, because it allocates for a list's claimed length before it reads the elements.
 func parseArrowTypes(encoded string, columns int) (_ []arrowType, err error) {
 	// FlatBuffers reports an offset outside the message by panicking.
 	defer func() {

@@ -27,7 +27,8 @@ func ProlepticMetadata() map[string]string {
 	return map[string]string{sparkVersionKey: "3.1.0", hiveProlepticKey: "true", hiveLegacyZonesKey: "false"}
 }
 
-// int96Form is what a writer means by an INT96, on which the format is silent.
+// int96Form is what a writer means by an INT96, on which the format is silent. An instant is a point in time, and a
+// clock time is a date and time without a zone. The hybrid calendar is Java's old one: Julian before October 1582.
 type int96Form uint8
 
 const (
@@ -45,7 +46,7 @@ const (
 )
 
 // dialect is what a footer says about the file's dates and timestamps beyond their types.
-// The zero value is the plain format. The hybrid calendar is Java's old one, which is Julian before October 1582.
+// The zero value means that the file follows the Parquet specification.
 type dialect struct {
 	// These say that the hybrid calendar applies to dates, and to instants in an INT64.
 	hybridDates, hybridInstants bool

@@ -12,7 +12,7 @@ import (
 	"lakefeed/formats/rows"
 )
 
-// settings decide, together with its schema, how a file's values arrive.
+// settings and a file's schema together decide the types and values that Read returns.
 type settings struct {
 	dialect
 	policies nanos.Policies
@@ -40,7 +40,7 @@ type leafMapping struct {
 	id int
 }
 
-// conversion says how the values of one leaf arrive.
+// conversion gives the type in which one leaf is read, and how its stored values become that type.
 type conversion struct {
 	to rows.Type
 	// newConverter is nil where the values are stored as their array holds them.

@@ -123,7 +123,7 @@ func checkUTF8(texts encoding.Values) (bad int, err error) {
 // appendFloat16 reads IEEE 754's half precision: a sign, 5 bits of exponent and 10 of fraction.
 func appendFloat16(to *columns.Column, stored []byte) error {
 	bits := binary.LittleEndian.Uint16(stored)
-	exponent := int(bits >> 10 & 31)
+	exponent := int((bits >> 10) & 31)
 	fraction := float64(bits & 1023)
 	var magnitude float64
 	switch {

@@ -83,8 +83,8 @@ func (r *Reader) WithNanos(policies nanos.Policies) *Reader {
 	return r.with(changed)
 }
 
-// WithZone returns a reader that takes this for the writer's time zone, if the footer
-// does not name it. That matters only for instants of the hybrid calendar before 1900.
+// WithZone returns a reader that assumes zone as the writer's time zone if the footer names none. The zone matters
+// only for instants before 1900 in the hybrid calendar, which dialect.go explains.
 func (r *Reader) WithZone(zone *time.Location) *Reader {
 	changed := r.settings
 	changed.assumedZone = zone

@@ -14,6 +14,7 @@ import (
 )
 
 // Array copies the rows into an array that belongs to the garbage collector.
+// It first pads a struct's short members with nulls, so it may change the column.
 func (c *Column) Array(t rows.Type) arrow.Array { return array.MakeFromData(c.data(t.Arrow())) }
 
 func (c *Column) data(t arrow.DataType) arrow.ArrayData {
@@ -69,7 +70,7 @@ func (c *Column) memberData(t arrow.DataType) []arrow.ArrayData {
 // offsets returns Arrow's offsets: a zero, and then where each row ends.
 func (c *Column) offsets() []byte { return c.int32s(1) }
 
-// int32s returns the words as 32-bit integers, after so many zeros.
+// int32s returns the words as 32-bit integers, after the given number of zeros.
 func (c *Column) int32s(zeros int) []byte {
 	values := make([]int32, zeros+c.Len())
 	for i, word := range c.words {

@@ -35,7 +35,7 @@ type Column struct {
 func New(fields []rows.Field) []Column { return Evolve(nil, fields, 0) }
 
 // Evolve adapts columns that have length rows to a later version of their fields.
-// Columns are matched by ID, and new ones are filled with nulls.
+// Columns are matched by ID, and new ones are filled with nulls. The result takes over the memory of old.
 func Evolve(old []Column, fields []rows.Field, length int) []Column {
 	byID := make(map[int]*Column, len(old))
 	for i := range old {
@@ -136,7 +136,7 @@ func (c *Column) AppendNull() {
 	c.AppendNested()
 }
 
-// PadNulls appends nulls until the column has so many rows. A member of a struct may have fewer rows than
+// PadNulls appends nulls until the column has length rows. A member of a struct may have fewer rows than
 // the struct, as long as the caller pads it before appending its next value.
 func (c *Column) PadNulls(length int) {
 	from := c.Len()
@@ -157,7 +157,7 @@ func (c *Column) PadNulls(length int) {
 	}
 }
 
-// Truncate keeps the first rows. It drops the others, and whatever an unfinished row has added to Members.
+// Truncate keeps the first length rows. It drops the others, and whatever an unfinished row has added to Members.
 func (c *Column) Truncate(length int) {
 	c.words = c.words[:min(length, len(c.words))]
 	for len(c.nulls) > 0 && int(c.nulls[len(c.nulls)-1]) >= length {

@@ -36,7 +36,7 @@ func packFlags(flags []uint8) []byte {
 	bits := make([]byte, (len(flags)+7)/8)
 	whole := len(flags) / 8
 	for i := range whole {
-		bits[i] = byte(binary.LittleEndian.Uint64(flags[8*i:]) * gather >> 56)
+		bits[i] = byte((binary.LittleEndian.Uint64(flags[8*i:]) * gather) >> 56)
 	}
 	for i, flag := range flags[8*whole:] {
 		bits[whole] |= flag << i

@@ -125,7 +125,7 @@ func (a *assembler) validity(f *Field, e *entries) validity {
 	flags := encoding.Extend(&a.flags, e.count)
 	count := 0
 	for i, def := range e.defs {
-		if def < f.exists || len(e.reps) > 0 && e.reps[i] > f.lists {
+		if def < f.exists || (len(e.reps) > 0 && e.reps[i] > f.lists) {
 			continue
 		}
 		var flag uint8
@@ -195,7 +195,7 @@ func (e *entries) rep(i int) uint8 {
 	return e.reps[i]
 }
 
-// nextSlot returns the first entry after i that does not continue a list below the outermost so many.
+// nextSlot returns the first entry after i whose repetition level is at most lists. It skips the rest of deeper lists.
 func (e *entries) nextSlot(i int, lists uint8) int {
 	i++
 	for i < len(e.reps) && e.reps[i] > lists {

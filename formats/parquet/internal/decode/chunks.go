@@ -12,7 +12,7 @@ import (
 const (
 	// headerSlackBytes cover a dictionary's header, which early writers left out of a chunk's size.
 	headerSlackBytes = 100
-	// maxGapBytes is the most that is fetched in vain between two chunks, to save a request.
+	// maxGapBytes is the largest gap between two chunks that is fetched with them, to save a request.
 	maxGapBytes = 256 << 10
 )
 

@@ -38,7 +38,7 @@ type column struct {
 	// entryBytes is what any entry takes in an array, besides the content of a byte array.
 	entryBytes  int
 	maxRowBytes int
-	// peakBytes is the highest that size has been.
+	// peakBytes is the highest result of size so far.
 	peakBytes int
 }
 
@@ -66,7 +66,7 @@ func (c *column) rows() int {
 	return max(c.rowStarts-1, 0)
 }
 
-// fill decodes until it has so many rows. It stops sooner, after at least one row, once it holds BatchBytes.
+// fill decodes until the column has the given number of rows, or has BatchBytes and at least one row.
 func (c *column) fill(rows int) error {
 	for c.rows() < rows && (c.rows() == 0 || c.size() < BatchBytes) {
 		if c.page.entries == 0 {

@@ -64,7 +64,7 @@ func fromBigEndian(value []byte) (low uint64, high int64, fits bool) {
 		return binary.BigEndian.Uint64(value[8:]), int64(binary.BigEndian.Uint64(value)), true
 	}
 	for _, b := range value {
-		if high<<8>>8 != high {
+		if (high<<8)>>8 != high { // the shift below would lose bits
 			return 0, 0, false
 		}
 		high = high<<8 | int64(low>>56)

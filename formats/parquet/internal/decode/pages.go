@@ -123,7 +123,7 @@ type pageReader struct {
 	codec  compress.Compression
 	in     *stream
 	memory *memory
-	// entries counts those of the pages that have not been read.
+	// entries counts the entries in the pages that have not been read.
 	entries    int64
 	dictionary *encoding.Dictionary
 	// buffer holds the current page, decompressed.

@@ -187,7 +187,7 @@ func (s *scan) locate(err error, top *Field, row int) error {
 	return fmt.Errorf("row %d, column %q: %w", s.doneRows+int64(row)+1, top.Name, err)
 }
 
-// checkExhausted sees that no leaf has entries beyond the last row.
+// checkExhausted fails if a leaf has entries beyond the last row.
 func (s *scan) checkExhausted() error {
 	for i := range s.leaves {
 		leaf := &s.leaves[i]

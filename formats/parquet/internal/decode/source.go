@@ -145,7 +145,7 @@ func (m *memory) spend(n int) error {
 	return nil
 }
 
-// reserve accounts for a buffer that has reached size. peak is the most that has been spent on it.
+// reserve accounts for a buffer that has reached size. It spends only the growth beyond *peak, and raises *peak.
 func (m *memory) reserve(peak *int, size int) error {
 	growth := max(size-*peak, 0)
 	*peak += growth

@@ -31,7 +31,7 @@ type bitReader struct {
 }
 
 // has reports whether count more numbers are there. Some writers do not pad their last group of numbers,
-// so nothing beyond those that are read may be demanded.
+// so callers ask only for the numbers that they will read.
 func (r *bitReader) has(count int) bool {
 	return r.bit+uint(count)*r.width <= 8*uint(len(r.data))
 }
@@ -45,7 +45,7 @@ func unpack[T uint8 | uint32 | uint64](r *bitReader, out []T) {
 	// One load of 8 bytes covers a number of up to 56 bits, wherever in a byte it starts.
 	if width <= 56 {
 		for ; i < len(out) && bit/8+8 <= uint(len(data)); i++ {
-			out[i] = T(binary.LittleEndian.Uint64(data[bit/8:]) >> (bit % 8) & mask)
+			out[i] = T((binary.LittleEndian.Uint64(data[bit/8:]) >> (bit % 8)) & mask)
 			bit += width
 		}
 	}

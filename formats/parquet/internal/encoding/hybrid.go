@@ -167,11 +167,11 @@ func cutBitPacked(page []byte, count, width int) (run, rest []byte, ok bool) {
 	if size > len(page) {
 		return nil, nil, false
 	}
-	run = binary.AppendUvarint(nil, uint64(count+7)/8<<1|1)
+	run = binary.AppendUvarint(nil, (uint64(count+7)/8)<<1|1)
 	packed := Extend(&run, size)
 	clear(packed)
 	for from := range count * width {
-		bit := page[from/8] >> (7 - from%8) & 1
+		bit := (page[from/8] >> (7 - from%8)) & 1
 		to := from/width*width + (width - 1 - from%width)
 		packed[to/8] |= bit << (to % 8)
 	}

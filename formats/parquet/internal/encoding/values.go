@@ -94,7 +94,7 @@ func Extend[T any](buffer *[]T, n int) []T {
 	return (*buffer)[start:]
 }
 
-// Slack is the spare capacity behind a page with which its last values too are copied at full speed.
+// Slack is the spare capacity that a buffer needs after its end, so that appendShort is fast for its last values too.
 const Slack = 16
 
 // appendShort is append, but copies a short value as two words, without a call, where both slices have Slack.

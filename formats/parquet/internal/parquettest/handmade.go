@@ -118,7 +118,7 @@ func page(pageType, headerID, entries, valueEncoding int, body []byte) []byte {
 	return append(t.Out, body...)
 }
 
-// Levels encodes levels of so many bits as a version 1 page has them.
+// Levels encodes levels of width bits as a version 1 page has them.
 func Levels(width int, levels ...uint8) []byte {
 	runs := encoding.AppendHybrid(nil, levels, width)
 	return append(binary.LittleEndian.AppendUint32(nil, uint32(len(runs))), runs...)
