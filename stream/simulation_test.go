@@ -102,6 +102,9 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+// In this seed a frozen process wakes up, and misses a row that its successor has deleted.
+func TestAFencedWriterMakesNoDeadLetter(t *testing.T) { simulate(t, "paimon", 8539) }
+
 func TestASeedReplaysOneRun(t *testing.T) {
 	for _, format := range tableFormats {
 		all := chosenSeeds()

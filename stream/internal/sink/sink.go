@@ -140,7 +140,25 @@ func (s *Sink) Write(
 	if !jobMayBringRows {
 		unfilled = withoutNeedlessDeletes(unfilled)
 	}
+	if err == nil && len(unfilled) > 0 {
+		err = s.checkNotFenced(ctx, unfilled)
+	}
 	return unfilled, err
+}
+
+// checkNotFenced returns checkpoint.ErrFenced if another writer has moved the partitions of the unfilled rows. That
+// writer may have applied their records and then deleted the rows, so they must not halt the table or be rejected.
+func (s *Sink) checkNotFenced(ctx context.Context, unfilled []partial.Unfilled) error {
+	state, err := s.in.Warehouse.Table(s.Name).Load(ctx)
+	if err != nil {
+		return err
+	}
+	partitions := checkpoint.Positions{}
+	for _, row := range unfilled {
+		partitions[row.Record.From()] = checkpoint.Position{}
+	}
+	_, err = checkpoint.NewMove(s.offsets, partitions).Apply(state.Offsets)
+	return err
 }
 
 // withoutNeedlessDeletes drops the deletes of rows that are not there.
