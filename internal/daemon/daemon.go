@@ -69,7 +69,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 	for _, w := range d.workers {
 		w.start(ctx)
 	}
-	for slices.ContainsFunc(d.workers, (*worker).alive) {
+	for slices.ContainsFunc(d.workers, (*worker).keepsProcessRunning) {
 		select {
 		case <-d.changed:
 		case <-d.options.Reload:

@@ -24,10 +24,17 @@ func (d *Daemon) reload(ctx context.Context) {
 	}
 	log := d.options.Log
 	d.notify(systemd.SdNotifyReloading + "\n" + systemd.SdNotifyMonotonicUsec())
-	defer d.notify(systemd.SdNotifyReady)
+	defer func() {
+		if ctx.Err() == nil {
+			d.notify(systemd.SdNotifyReady)
+		}
+	}()
 	plan, err := d.options.Load()
 	if err == nil {
 		err = d.probe(ctx, plan)
+	}
+	if ctx.Err() != nil {
+		return // the daemon is stopping
 	}
 	if err != nil {
 		log.Error("the reload is refused, and the running pipelines go on as they were", zap.Error(err))
@@ -40,7 +47,7 @@ func (d *Daemon) reload(ctx context.Context) {
 	var next, fresh []*worker
 	for _, settings := range plan.Pipelines {
 		w := d.workerFor(settings)
-		if w == nil || !w.alive() {
+		if w == nil || !w.keepsProcessRunning() {
 			w = &worker{daemon: d, settings: settings}
 			fresh = append(fresh, w)
 		}

@@ -30,7 +30,7 @@ type Pipeline struct {
 	// Problem is why the pipeline is retrying or has failed.
 	Problem error
 	Status  stream.Status
-	// Connected is nil until the pipeline has reached its brokers.
+	// Connected is the pipeline of the last attempt that reached its brokers, or nil. It may have been closed since.
 	Connected *stream.Pipeline
 }
 
@@ -59,8 +59,8 @@ func (w *worker) start(ctx context.Context) {
 	}()
 }
 
-// run tries to start the pipeline for as long as its failures are transient. Once started, a pipeline waits out
-// outages by itself.
+// run tries to start the pipeline while its failures are transient, until the daemon stops it. Once started, a
+// pipeline waits out outages by itself.
 func (w *worker) run(ctx context.Context) {
 	again := false
 	policy := retry.Policy{FirstWait: time.Second, MaxWait: 20 * time.Second}
@@ -137,9 +137,9 @@ func (w *worker) report() Pipeline {
 	return p
 }
 
-// alive reports whether the worker is a reason to keep the process running. One that keeps failing to start is not:
-// with nothing else running, an exit status tells the operator more than endless retries.
-func (w *worker) alive() bool {
+// keepsProcessRunning is false for a worker that has ended, and for one that has failed to start and is retrying.
+// With nothing else running, an exit status tells the operator more than endless retries.
+func (w *worker) keepsProcessRunning() bool {
 	p := w.report()
 	return p.State == Starting || p.State == Running || (p.State == Retrying && p.Status.Started)
 }

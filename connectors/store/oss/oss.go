@@ -58,7 +58,7 @@ func (c Config) startSession(ctx context.Context) (*bucket.Session[*sdk.Bucket],
 	}
 	httpClient := bucket.NewClient(c.Proxy)
 	return bucket.StartSession(ctx, source, func(key auth.Key) (*sdk.Bucket, error) {
-		// service checks CRCs itself, because the SDK does not on reads.
+		// Our service type checks CRCs, because the SDK does not on reads.
 		client, err := sdk.New(endpoint, key.ID, key.Secret, sdk.SecurityToken(key.Token), sdk.HTTPClient(httpClient),
 			sdk.AuthVersion(sdk.AuthV4), sdk.Region(region), sdk.UseCname(c.CNAME), sdk.EnableCRC(false))
 		if err != nil {
@@ -111,5 +111,5 @@ func regionOf(host string) string {
 	if match == nil || strings.HasPrefix(match[1], "accelerate") {
 		return ""
 	}
-	return match[1] + match[2]
+	return match[1] + match[2] // only one of the groups matches
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// appendSequences appends a block's sequences section (RFC 8878 section 3.1.1.3.2): the number of sequences, a byte
+// appendSequences appends a block's sequences section (RFC 8878): the number of sequences, a byte
 // with the modes of the three tables, the tables' descriptions, and the bitstream.
 func (e *Encoder) appendSequences(out []byte) []byte {
 	switch count := len(e.sequences); {

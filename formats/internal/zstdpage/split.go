@@ -34,7 +34,7 @@ func newAlphabet(plain int, extra ...uint8) (a alphabet) {
 	return a
 }
 
-// These are the codes of literals lengths and of match lengths, from RFC 8878 section 3.1.1.3.2.1.1.
+// These are the codes of literals lengths and of match lengths, from RFC 8878.
 var (
 	literalCodes = newAlphabet(16, 1, 1, 1, 1, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16)
 	lengthCodes  = newAlphabet(32, 1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16)

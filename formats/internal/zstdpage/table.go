@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// table encodes one of a sequence's three symbols by finite state entropy (FSE, RFC 8878 section 4.1).
+// table encodes one of a sequence's three symbols by finite state entropy (FSE, RFC 8878).
 // A state here is the decoder's state plus the table's size.
 //
 // The masks on indexes and shift counts in this package change no value. They let the compiler drop its checks.
@@ -99,7 +99,7 @@ func normalize(shares []int, counts *[64]uint32, total, size int) []int {
 	return shares
 }
 
-// appendDescription appends the shares as an FSE table description (RFC 8878 section 4.1.1).
+// appendDescription appends the shares as an FSE table description (RFC 8878).
 func appendDescription(out []byte, shares []int, log uint8) []byte {
 	size := len(out)
 	out = append(out, make([]byte, 2*len(shares)+16)...)

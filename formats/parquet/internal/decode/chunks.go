@@ -114,7 +114,7 @@ func (f *File) fetchWhole(chunks []chunk) ([]source, error) {
 		for n < len(chunks) && areNeighbours(chunks[n-1], chunks[n]) {
 			n++
 		}
-		held, err := f.source.holding(span{chunks[0].start, chunks[n-1].span(f.source.size).end})
+		held, err := f.source.fetchRange(span{chunks[0].start, chunks[n-1].span(f.source.size).end})
 		if err != nil {
 			return nil, err
 		}

@@ -159,7 +159,7 @@ func (c *column) dropHead(head entries, rows int) {
 	d.reps = d.reps[:copy(d.reps, d.reps[len(head.reps):])]
 	d.values.DropHead(head.values.Count)
 	c.rowStarts -= rows
-	// A merge keeps many scans open, so none holds on to the room that one large row has needed.
+	// A caller may read many files at once, so free a buffer that one large row has enlarged.
 	if d.values.Count == 0 && cap(d.values.Data) > 3*BatchBytes/2 {
 		d.values.Data = nil
 	}

@@ -73,7 +73,7 @@ func Open(content io.ReaderAt, size int64, options Options) (*File, error) {
 	f := &File{options: options, source: source{content: content, size: size}}
 	if size <= options.WholeFileBytes {
 		var err error
-		f.source, err = f.source.holding(span{0, size})
+		f.source, err = f.source.fetchRange(span{0, size})
 		if err != nil {
 			return nil, err
 		}

@@ -25,7 +25,7 @@ var errEncrypted = errors.New("encrypted Parquet files are not supported")
 // findFooter returns where the footer lies, and sets f.footer.
 func (f *File) findFooter() (span, error) {
 	size := f.source.size
-	tail, err := f.source.holding(span{max(0, size-tailBytes), size})
+	tail, err := f.source.fetchRange(span{max(0, size-tailBytes), size})
 	if err != nil {
 		return span{}, err
 	}
@@ -44,13 +44,13 @@ func (f *File) findFooter() (span, error) {
 	case footer.start >= tail.heldStart:
 		f.footer = tail
 	default:
-		f.footer, err = f.source.holding(footer)
+		f.footer, err = f.source.fetchRange(footer)
 	}
 	return footer, err
 }
 
 func (f *File) explainMissingFooter() error {
-	head, err := f.source.holding(span{0, int64(len(magic))})
+	head, err := f.source.fetchRange(span{0, int64(len(magic))})
 	if err == nil && string(head.held) != magic {
 		return errors.New(`not a Parquet file: it does not start with "PAR1"`)
 	}

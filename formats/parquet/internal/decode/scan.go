@@ -28,9 +28,9 @@ type Selection struct {
 	Columns []*Field
 	// Schema is that of the batches. Its fields go with Columns, and are nested in the same way.
 	Schema *rows.Schema
-	// Converter returns a new converter for a leaf, or nil if the leaf is stored as its array holds it.
+	// Converter returns a new converter for a leaf, or nil if the leaf needs no conversion.
 	Converter func(leaf *Field) Converter
-	// MaxRows bounds a batch.
+	// MaxRows bounds a batch, and must be positive.
 	MaxRows int
 }
 
@@ -58,7 +58,7 @@ type scan struct {
 	leaves              []scannedLeaf
 	doneRows, totalRows int64
 	maxRowBytes         int
-	// expectedRowBytes is the average size of the previous batch's rows.
+	// expectedRowBytes is the usual size of the previous batch's rows, without any very large one.
 	expectedRowBytes int
 	assembler        assembler
 }
@@ -136,7 +136,7 @@ func (s *scan) nextBatch() (rows.Batch, error) {
 	for i, top := range s.Columns {
 		data, err := s.assembler.array(top, s.Schema.Fields[i].Type.Arrow(), leaves)
 		if err != nil {
-			return rows.Batch{}, s.locate(err, top, 0)
+			return rows.Batch{}, s.withPlace(err, top, 0)
 		}
 		batch.Columns[i] = array.MakeFromData(data)
 		leaves = leaves[top.EndLeaf-top.FirstLeaf:]
@@ -159,16 +159,16 @@ func (s *scan) nextBatch() (rows.Batch, error) {
 // Those before it keep their surplus for the next batch.
 func (s *scan) decodeRows() (int, error) {
 	count := int(min(s.totalRows-s.doneRows, int64(s.MaxRows), int64(rowsPerBatch(s.expectedRowBytes))))
-	// usualRowBytes leaves out what a leaf holds beyond BatchBytes. That is one large row, which says little of others.
+	// usualRowBytes excludes what a leaf holds beyond BatchBytes. That is one large row, which says little of others.
 	rowBytes, usualRowBytes := 0, 0
 	for i := range s.leaves {
 		leaf := &s.leaves[i]
 		if err := leaf.fill(count); err != nil {
-			return 0, s.locate(err, leaf.top, leaf.rows())
+			return 0, s.withPlace(err, leaf.top, leaf.rows())
 		}
 		rowBytes += leaf.size() / leaf.rowStarts
 		if rowBytes > s.maxRowBytes {
-			return 0, s.locate(errHugeRow(s.maxRowBytes), leaf.top, 0)
+			return 0, s.withPlace(errHugeRow(s.maxRowBytes), leaf.top, 0)
 		}
 		usualRowBytes += min(leaf.size(), BatchBytes) / leaf.rowStarts
 		count = min(count, leaf.rows(), rowsPerBatch(usualRowBytes))
@@ -179,8 +179,8 @@ func (s *scan) decodeRows() (int, error) {
 
 func rowsPerBatch(rowBytes int) int { return max(BatchBytes/max(rowBytes, 1), 1) }
 
-// locate names the column and the row of a failure. row counts from the batch's start, unless err has its own.
-func (s *scan) locate(err error, top *Field, row int) error {
+// withPlace names the column and row of a failure. row counts from the batch's start, unless err has its own.
+func (s *scan) withPlace(err error, top *Field, row int) error {
 	if inRow, ok := errors.AsType[*rowError](err); ok {
 		row = inRow.row
 	}

@@ -77,7 +77,8 @@ var simpleLogicalTypes = map[int]schema.LogicalType{
 	15: schema.Float16LogicalType{}, 16: schema.VariantLogicalType{},
 }
 
-// readLogicalType returns nil for a type that it does not know, so the column is read as the type that is annotated.
+// readLogicalType returns nil for a type that it does not know. The column then falls back to its converted type, or
+// else to its physical type.
 func readLogicalType(r *thrift.Reader) (logical schema.LogicalType) {
 	const decimal, time, timestamp, integer = 5, 7, 8, 10
 	for id := range r.Fields() {

@@ -30,8 +30,8 @@ func (s source) inMemory(at span) ([]byte, bool) {
 	return s.held[at.start-s.heldStart : at.end-s.heldStart], true
 }
 
-// holding returns a source of the same file that holds a range, which it fetches if it must.
-func (s source) holding(at span) (source, error) {
+// fetchRange returns a source of the same file that holds a range, which it fetches if it must.
+func (s source) fetchRange(at span) (source, error) {
 	data, isHeld := s.inMemory(at)
 	if !isHeld {
 		data = make([]byte, at.size())
