@@ -13,7 +13,7 @@ import (
 
 const (
 	maxFormBytes = 1 << 20
-	// maxThreads is what `lakefeed batch` allows itself, for the sake of memory.
+	// maxThreads is the same limit as `lakefeed batch` has, which bounds its memory.
 	maxThreads = 6
 )
 

@@ -38,7 +38,7 @@ type Scratch struct {
 	start int
 	// decompressedBytes counts the bytes produced since the last reset, which may lie in several buffers.
 	decompressedBytes int
-	// limit replaces maxBatchBytes if it is set.
+	// limit replaces maxBatchBytes in tests.
 	limit int
 
 	source bytes.Reader

@@ -17,7 +17,7 @@ import (
 type subscription struct {
 	group     *Group
 	consumers *kafkago.ConsumerGroup
-	// firstBroker is the address to name in an error that has none of its own.
+	// firstBroker is the broker that is tried first. An error without an address of its own names it.
 	firstBroker string
 	// disconnect closes all of kafka-go's connections. Its requests take no context, so only that interrupts them.
 	disconnect context.CancelFunc

@@ -178,7 +178,7 @@ class Editor {
       key: false,
       type: guessType(
         c,
-        preview.cells.map((row) => row[index]),
+        (preview.cells ?? []).map((row) => row[index]),
       ),
     }));
     return this.drawSample();

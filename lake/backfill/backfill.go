@@ -11,7 +11,7 @@
 //
 //  1. The job announces its tables before it reads its source.
 //  2. The daemon lists the announcements after it has read records and before it writes them. Records
-//     that miss an announcement are therefore older than anything that the job reads.
+//     that it writes without a journal were therefore read before the job announced itself.
 //  3. The daemon copies what it writes to an announced table into the journal, before it commits it.
 //  4. The job applies the journal on top of its own rows. Its commit is refused if the offsets have moved
 //     since, and it then applies the rest. The offsets stay as they are.
@@ -124,7 +124,7 @@ func (id jobID) plansKey() string        { return id.workPrefix() + "plans.json"
 // journalPrefix starts the keys of one table's journal, given the table's position in the announcement.
 func (id jobID) journalPrefix(table int) string { return fmt.Sprintf("%s%d-", id.workPrefix(), table) }
 
-// entryPrefix starts the key of each journal entry. The ID of the commit's move follows it.
+// entryPrefix starts the key of each journal entry. The commit's checkpoint.Move.ID follows it.
 func (id jobID) entryPrefix(table int) string { return id.journalPrefix(table) + "commit-" }
 
 func put(ctx context.Context, to store.Store, key string, record any) error {
@@ -152,8 +152,8 @@ func get(ctx context.Context, from store.Store, key string, record any) error {
 	return nil
 }
 
-// listRunning returns the announced jobs with their status, and revokes those that have expired.
-func listRunning(ctx context.Context, in store.Store) (map[jobID]status, error) {
+// listRunningAndExpire returns the announced jobs with their status, and revokes those that have expired.
+func listRunningAndExpire(ctx context.Context, in store.Store) (map[jobID]status, error) {
 	running := map[jobID]status{}
 	for object, err := range in.List(ctx, announcementFolder) {
 		if err != nil {
@@ -167,14 +167,13 @@ func listRunning(ctx context.Context, in store.Store) (map[jobID]status, error) 
 		// A job that has just begun has no status yet.
 		last := status{Time: object.Modified}
 		err := get(ctx, in, id.statusKey(), &last)
-		switch {
-		case errors.Is(err, errUnreadable) || time.Since(last.Time) > heartbeatExpiry:
-			if err := revoke(ctx, in, id); err != nil {
-				return nil, err
-			}
-		case err == nil || errors.Is(err, store.ErrNotFound):
+		unreadable := errors.Is(err, errUnreadable)
+		if err != nil && !unreadable && !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+		if !unreadable && time.Since(last.Time) <= heartbeatExpiry {
 			running[id] = last
-		default:
+		} else if err := revoke(ctx, in, id); err != nil {
 			return nil, err
 		}
 	}

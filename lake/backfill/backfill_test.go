@@ -141,6 +141,24 @@ func TestAKilledJobExpires(t *testing.T) {
 	}
 }
 
+func TestAFailedReadOfItsStatusRevokesNoJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := seeded(t)
+		job := startJob(t, s)
+		time.Sleep(2 * heartbeatExpiry)
+		failing := storetest.Intercept(s, func(op, _ string, call func() error) error {
+			if op == "Get" {
+				return store.ErrUnavailable
+			}
+			return call()
+		})
+		if NewWatcher(failing, "iceberg", nil).Refresh(t.Context()).Wait() == nil {
+			t.Error("the listing has not failed")
+		}
+		must(t, job.checkAnnounced(t.Context()))
+	})
+}
+
 func TestACommitWithoutAnEntryFailsTheJob(t *testing.T) {
 	s := seeded(t)
 	job := startJob(t, s)

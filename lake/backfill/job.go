@@ -73,7 +73,7 @@ func removeAbandonedWork(ctx context.Context, in store.Store) error {
 		id, _, _ := strings.Cut(strings.TrimPrefix(object.Key, workFolder), "-")
 		owners[jobID(id)] = true
 	}
-	running, err := listRunning(ctx, in)
+	running, err := listRunningAndExpire(ctx, in)
 	if err != nil {
 		return err
 	}

@@ -67,8 +67,8 @@ func (j *journal) landed(offsets checkpoint.Offsets) ([]*entry, error) {
 	}
 	visit(offsets)
 
-	// The walk should end only at commits from before the announcement. An unreached entry from before such a
-	// commit shows that the commit came during the job, and that its changes are missing.
+	// The walk stops at a commit without an entry, which should be older than the job. If an entry that the walk did
+	// not reach starts at a lower offset, the journal had already begun by then, so that commit's changes are missing.
 	for _, e := range j.entries {
 		for p, previous := range e.Previous {
 			if !reached[e] && previous.Next < start[p] {

@@ -92,7 +92,7 @@ func (w *Watcher) loaders(ctx context.Context, table lake.Name) ([]loader, error
 
 // list brings w.jobs up to date.
 func (w *Watcher) list(ctx context.Context) error {
-	statuses, err := listRunning(ctx, w.store)
+	statuses, err := listRunningAndExpire(ctx, w.store)
 	if err != nil {
 		return err
 	}

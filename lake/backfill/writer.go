@@ -53,14 +53,14 @@ func (w *journalingWriter) Write(ctx context.Context, batches []rows.Batch) erro
 	}
 	if changes > 0 {
 		if err := w.journalRows(ctx, batches); err != nil {
-			return w.wrap(err)
+			return w.journalError(err)
 		}
 	}
 	return w.Writer.Write(ctx, batches)
 }
 
 func (w *journalingWriter) journalRows(ctx context.Context, batches []rows.Batch) error {
-	if _, err := w.refreshJobs(ctx); err != nil {
+	if _, err := w.syncPendingEntries(ctx); err != nil {
 		return err
 	}
 	for _, p := range w.pending {
@@ -74,9 +74,9 @@ func (w *journalingWriter) journalRows(ctx context.Context, batches []rows.Batch
 	return nil
 }
 
-// refreshJobs returns the jobs that are loading the table. It starts a pending entry for each new job that needs a
-// journal, and drops the entries of jobs that have finished.
-func (w *journalingWriter) refreshJobs(ctx context.Context) ([]loader, error) {
+// syncPendingEntries returns the jobs that are loading the table. It starts a pending entry for each new job that
+// needs a journal, and drops the entries of jobs that have finished.
+func (w *journalingWriter) syncPendingEntries(ctx context.Context) ([]loader, error) {
 	loaders, err := w.watcher.loaders(ctx, w.table)
 	if err != nil {
 		return nil, err
@@ -100,13 +100,13 @@ func (w *journalingWriter) refreshJobs(ctx context.Context) ([]loader, error) {
 // Commit implements lake.Writer.
 func (w *journalingWriter) Commit(ctx context.Context, move checkpoint.Move) error {
 	if err := w.journalCommit(ctx, move); err != nil {
-		return w.wrap(err)
+		return w.journalError(err)
 	}
 	return w.Writer.Commit(ctx, move)
 }
 
 func (w *journalingWriter) journalCommit(ctx context.Context, move checkpoint.Move) error {
-	loaders, err := w.refreshJobs(ctx)
+	loaders, err := w.syncPendingEntries(ctx)
 	if err != nil {
 		return err
 	}
@@ -141,6 +141,6 @@ func (w *journalingWriter) storeEntry(ctx context.Context, job *watchedJob, move
 	return store.DeleteAll(ctx, in, job.id.journalPrefix(position))
 }
 
-func (w *journalingWriter) wrap(err error) error {
+func (w *journalingWriter) journalError(err error) error {
 	return fmt.Errorf("table %s: keeping its changes for a running job: %w", w.table, err)
 }
