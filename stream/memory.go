@@ -6,9 +6,13 @@ package stream
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"lakefeed/formats/rows"
 )
+
+// distantRoundTrip is the time of one request from which a store counts as distant.
+const distantRoundTrip = 20 * time.Millisecond
 
 // rowLimits returns the buffer size at which one table is flushed, and the limit on all rows that wait.
 func (d *dispatcher) rowLimits() (rowGroup, waiting int64) {
@@ -26,10 +30,20 @@ func (d *dispatcher) hasRoom() bool {
 		buffered += t.pending.rows.Size()
 		queued += t.schedule.report.queuedBytes
 	}
-	_, limit := d.rowLimits()
-	// Reading further ahead of a writer that is CPU-bound would cost memory and gain no speed.
-	if len(tables) == 1 && queued > 0 && !tables[0].schedule.report.waitsForStore {
-		return false
+	rowGroup, limit := d.rowLimits()
+	// With one table, reading far ahead helps only while its writer waits for a distant store. Otherwise the writer
+	// has the processor busy, and more rows would cost memory and gain no speed.
+	if len(tables) == 1 {
+		report := &tables[0].schedule.report
+		switch {
+		case report.waitsForStore && d.roundTrip < distantRoundTrip:
+			limit = rowGroup / 2
+		case report.waitsForStore:
+			// No other table needs memory, so the rows may take twice as much, less what the key index has.
+			limit += max(0, limit-report.usage.IndexBytes-report.usage.Pending)
+		case !report.waitsForStore && queued > 0:
+			return false
+		}
 	}
 	return buffered+queued <= limit && !d.letters.isFull()
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -25,6 +26,8 @@ type scope struct {
 	plan survey.Plan
 	// sinkLake is what the tables' sinks share.
 	sinkLake sink.Lake
+	// roundTrip is how long the store took for one request when the session began.
+	roundTrip time.Duration
 	// dryRun says that the session writes nothing.
 	dryRun bool
 	// maxCells is fixed for the session, so that all its decoders end a part at the same record.

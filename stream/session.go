@@ -122,7 +122,12 @@ func (s *scope) begin(committer *committer) (*deadletter.Writer, error) {
 	var steps errgroup.Group
 	steps.SetLimit(survey.TablesAtOnce)
 	steps.Go(committer.saveFirstMark)
-	steps.Go(s.sinkLake.Jobs.Refresh(s.work).Wait)
+	steps.Go(func() error {
+		began := time.Now()
+		err := s.sinkLake.Jobs.Refresh(s.work).Wait()
+		s.roundTrip = time.Since(began)
+		return err
+	})
 	var letters *deadletter.Writer
 	letterHandle := s.handles.get(deadletter.TableName(s.Name))
 	steps.Go(func() (err error) {

@@ -272,7 +272,7 @@ func (s *simulation) settings(rejectsMisfits bool) *stream.Settings {
 // settingsCache saves parsing the few configurations again for each seed.
 var settingsCache sync.Map
 
-func simulatedSettings(t *testing.T, text string) *stream.Settings {
+func simulatedSettings(t testing.TB, text string) *stream.Settings {
 	if cached, found := settingsCache.Load(text); found {
 		return cached.(*stream.Settings)
 	}

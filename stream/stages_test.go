@@ -21,7 +21,7 @@ import (
 
 // bubble is a source and a store in memory.
 type bubble struct {
-	*testing.T
+	testing.TB
 	format string
 	logs   *sourcetest.Memory
 	store  store.Store
@@ -39,15 +39,15 @@ func inBubbles(t *testing.T, test func(*bubble)) {
 	}
 }
 
-func newBubble(t *testing.T, format string) *bubble {
+func newBubble(t testing.TB, format string) *bubble {
 	return &bubble{
-		T: t, format: format, logs: sourcetest.NewMemory(simulatedPartitions...), store: storetest.NewMemory(),
+		TB: t, format: format, logs: sourcetest.NewMemory(simulatedPartitions...), store: storetest.NewMemory(),
 		delay: func(string) time.Duration { return 0 },
 	}
 }
 
 func (b *bubble) connect(keys string) *stream.Pipeline {
-	settings := simulatedSettings(b.T, fmt.Sprintf(`pipelines: [{name: test, format: debezium, %s,
+	settings := simulatedSettings(b.TB, fmt.Sprintf(`pipelines: [{name: test, format: debezium, %s,
 		kafka: {brokers: ["unused:1"], topics: [one, two]}, lake: {warehouse: unused, format: %s}}]`, keys, b.format))
 	objects := storetest.Intercept(b.store, func(_, key string, call func() error) error {
 		time.Sleep(b.delay(key))
@@ -85,24 +85,41 @@ func commitsOf(pipeline *stream.Pipeline, table string) int64 {
 	return 0
 }
 
+// commitTime returns how long the third checkpoint takes, with so many rows for each table and 200 ms a request.
+func commitTime(t testing.TB, format string, tables, rowsEach int) time.Duration {
+	b := newBubble(t, format)
+	b.delay = func(string) time.Duration { return 200 * time.Millisecond }
+	pipeline, stop := b.start("commit: {interval: 5s}")
+	defer stop()
+	for round := range 3 {
+		for row := range rowsEach {
+			for table := range tables {
+				b.insert(simulatedPartitions[0], fmt.Sprint("t", table), round*rowsEach+row)
+			}
+		}
+		for pipeline.Status().Rows < int64((round+1)*tables*rowsEach) {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+	return pipeline.Status().CommitTimes.Last
+}
+
+// BenchmarkCommitTime runs on the real clock, so it counts the work too.
+func BenchmarkCommitTime(b *testing.B) {
+	for _, format := range tableFormats {
+		for _, tables := range []int{1, 50} {
+			b.Run(fmt.Sprint(format, "/", tables), func(b *testing.B) {
+				for b.Loop() {
+					b.ReportMetric(commitTime(b, format, tables, 2000).Seconds(), "s/commit")
+				}
+			})
+		}
+	}
+}
+
 func TestFiftyTablesCommitSideBySide(t *testing.T) {
 	inBubbles(t, func(b *bubble) {
-		commitTime := func(tables int) time.Duration {
-			b := newBubble(b.T, b.format)
-			b.delay = func(string) time.Duration { return 200 * time.Millisecond }
-			pipeline, stop := b.start("commit: {interval: 20s}")
-			defer stop()
-			for id := range 3 {
-				for table := range tables {
-					b.insert(simulatedPartitions[0], fmt.Sprint("t", table), id)
-				}
-				for pipeline.Status().Rows < int64((id+1)*tables) {
-					time.Sleep(time.Second)
-				}
-			}
-			return pipeline.Status().CommitTimes.Last
-		}
-		one, fifty := commitTime(1), commitTime(50)
+		one, fifty := commitTime(b, b.format, 1, 1), commitTime(b, b.format, 50, 1)
 		b.Logf("one table commits in %v, and fifty in %v", one, fifty)
 		if fifty > 2*one {
 			b.Fail()

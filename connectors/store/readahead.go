@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// prefetchBlocks is how many blocks are requested beyond the one being read.
+	// prefetchBlocks is how many blocks are requested at a time, the one being read included.
 	prefetchBlocks = 8
 	// retainedBlocks is how many earlier blocks are kept, because a row group's columns are not read in order.
 	retainedBlocks = 4

@@ -114,7 +114,8 @@ func (w *blockParser) appendGrid(
 		if !t.isConstant && fieldOf(i) >= 0 {
 			kind := t.Kind
 			if t.PointIsAmbiguous && kind == rows.Double {
-				kind = 0 // the kernel would take 1.234 at face value
+				// Kind 0 sends every cell to fallback, since the grid would read 1.234 as a fraction.
+				kind = 0
 			}
 			g.Append(c, kind, fieldOf(i), func(cell []byte) bool { return fallback(i, cell) })
 			continue

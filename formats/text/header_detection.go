@@ -79,7 +79,8 @@ func (d *Decoder) likelyHeader(sample []sampleRecord, foundDelimiter bool) (at i
 		}
 		return at, false
 	}
-	// Lines of one field above a few narrow ones could also be a single column whose values hold the delimiter.
+	// A line with one value counts as a title if empty fields follow it, or if the table has over two columns and its
+	// delimiter was not guessed. Otherwise the file could be a single column whose values contain the delimiter.
 	isOneCell := func(r sampleRecord) bool {
 		return usedWidth(r.fields) == 1 && (len(r.fields) > 1 || (width > 2 && !foundDelimiter))
 	}

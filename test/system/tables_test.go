@@ -6,7 +6,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"math"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
 	"testing"
 
 	"lakefeed/test/rig"
@@ -88,31 +96,44 @@ func TestTableFirstSeenBeforeAKillLosesNothing(t *testing.T) {
 	m.generateFor(old, 100)
 	m.catchUp()
 
-	tables := old
-	// Only timing puts the kill amid the commits, so try until one lands there.
-	for attempt, atRisk := 0, 0; atRisk == 0; attempt++ {
-		if attempt == 8 {
-			t.Fatal("no kill landed between the commits of the old table and of a new one")
-		}
-		fresh := m.sharedTables(fmt.Sprintf("unseen_%d", attempt), 40, *seed*1000+uint64(len(tables)))
-		tables = append(tables, fresh...)
-		m.generateFor(fresh, 10)
-		m.generateFor(old, 100)
-		before := m.snapshot()
-		daemon := m.start()
-		m.awaitNewSnapshot(daemon, before)
-		killRunning(t, daemon)
-		for _, table := range fresh {
-			if snapshotOf(table.Table) == 0 {
-				atRisk++
-			}
-		}
-		t.Logf("the kill left %d of %d new tables without a commit", atRisk, len(fresh))
-		// The new tables get no more events: nothing but the records from before the kill can create them.
-		m.generateFor(old, 100)
-		m.catchUp()
+	fresh := m.sharedTables("unseen", 40, *seed*1000+1)
+	m.generateFor(fresh, 10)
+	m.generateFor(old, 100)
+	before := m.snapshot()
+	store := m.Lake["store"].(rig.Section)
+	store["endpoint"] = holdCommits(t, "/unseen")
+	daemon := m.start()
+	m.awaitNewSnapshot(daemon, before)
+	killRunning(t, daemon)
+	store["endpoint"] = env.S3.Endpoint
+	if !slices.ContainsFunc(fresh, func(table sharedTable) bool { return snapshotOf(table.Table) == 0 }) {
+		t.Fatal("no kill landed between the commits of the old table and of a new one")
 	}
-	m.expectModels(tables)
+
+	// The new tables get no more events: nothing but the records from before the kill can create them.
+	m.generateFor(old, 100)
+	m.catchUp()
+	m.expectModels(append(old, fresh...))
+}
+
+// holdCommits returns the address of a proxy before the S3 server that never passes on some tables' commits.
+func holdCommits(t *testing.T, pathPart string) string {
+	server, err := url.Parse(env.S3.Endpoint)
+	check(t, err)
+	forward := httputil.NewSingleHostReverseProxy(server)
+	forward.ErrorLog = log.New(io.Discard, "", 0) // the daemon is killed amid its requests
+	proxy := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		isCommit := r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".metadata.json")
+		if isCommit && strings.Contains(r.URL.Path, pathPart) {
+			// The server notices that its client is gone only once the body is read.
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+			return
+		}
+		forward.ServeHTTP(reply, r)
+	}))
+	t.Cleanup(proxy.Close)
+	return proxy.URL
 }
 
 // awaitBacklog is awaitCommitted for more work than a slow machine does within waitLimit, which it gives each commit.

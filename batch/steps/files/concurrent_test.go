@@ -28,3 +28,24 @@ func TestTwoTruncatesAtOnceLeaveOneWholeOutput(t *testing.T) {
 	s.Run(script)
 	s.Equal(s.Only("out"), "1\n")
 }
+
+func TestATruncateSparesARunThatBeganAfterItsCheck(t *testing.T) {
+	s := NewSite(t)
+	s.Put("in", "1\n")
+	s.Put("out/x__old", "old\n")
+	const rival = "out/x__rival"
+	published := false
+	s.Hook = func(op, key string, call func() error) error {
+		err := call()
+		if op == "Commit" {
+			published = true
+		}
+		if op == "List" && published {
+			s.Put(rival, "2\n")
+		}
+		return err
+	}
+	s.Run(Job(Files(`"object": "in"`), Files(`"object": "out/x", "writeMode": "truncate"`)))
+	s.Equal(s.Get(rival), "2\n")
+	s.Equal(len(s.Keys("out")), 2)
+}

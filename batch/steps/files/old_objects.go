@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -42,7 +43,7 @@ func (s *sink) oldObjects(ctx context.Context) iter.Seq2[store.Object, error] {
 // job reads files.
 func (s *sink) checkOld(ctx context.Context, input *source) (err error) {
 	if s.deletesOld() {
-		s.oldAtStart, err = s.fingerprintOld(ctx)
+		s.oldAtStart, err = s.hashOld(ctx)
 		if err != nil {
 			return err
 		}
@@ -70,22 +71,29 @@ func (s *sink) checkConflict(ctx context.Context) error {
 // deletesOld reports whether old objects are deleted one by one once the new ones are published.
 func (s *sink) deletesOld() bool { return (s.mode == truncateMode && !s.exactName) || s.replacesWindow }
 
-// fingerprintOld returns a hash of the set of old objects' keys.
-func (s *sink) fingerprintOld(ctx context.Context) (sum uint64, err error) {
+// hashOld returns the hashes of the old objects' keys, in ascending order.
+func (s *sink) hashOld(ctx context.Context) (hashes []uint64, err error) {
 	for object, err := range s.oldObjects(ctx) {
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
-		sum += xxh3.HashString(object.Key)
+		hashes = append(hashes, xxh3.HashString(object.Key))
 	}
-	return sum, nil
+	slices.Sort(hashes)
+	return hashes, nil
+}
+
+// isNewSinceStart reports whether another run has written an object since this one began.
+func (s *sink) isNewSinceStart(key string) bool {
+	_, wasThere := slices.BinarySearch(s.oldAtStart, xxh3.HashString(key))
+	return s.deletesOld() && !wasThere
 }
 
 // checkNoConcurrentWriter keeps two runs from deleting each other's output. Each checks after it has published, so at
 // least one of them sees the other, and aborts.
 func (s *sink) checkNoConcurrentWriter() error {
-	now, err := s.fingerprintOld(s.ctx)
-	if err == nil && now != s.oldAtStart {
+	now, err := s.hashOld(s.ctx)
+	if err == nil && !slices.Equal(now, s.oldAtStart) {
 		err = fmt.Errorf("something else wrote or deleted under %s while the job ran, so it replaces nothing; "+
 			"run it again when that has ended", s.store.URL(s.scope))
 	}
@@ -129,6 +137,10 @@ func (s *sink) deleteOld() (int64, error) {
 		if err != nil || ctx.Err() != nil {
 			listErr = err
 			break
+		}
+		// A run that began after checkNoConcurrentWriter replaces this one's output, so its own must stay.
+		if s.isNewSinceStart(object.Key) {
+			continue
 		}
 		group.Go(func() error {
 			err := s.store.Delete(ctx, object.Key)

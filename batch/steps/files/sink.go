@@ -24,8 +24,8 @@ type sink struct {
 	cancel context.CancelFunc
 	// id is the random part of this run's names, less the last digits, which number the lanes.
 	id string
-	// oldAtStart is the fingerprint of the objects that the run set out to replace.
-	oldAtStart uint64
+	// oldAtStart holds the sorted hashes of the keys that the run set out to replace.
+	oldAtStart []uint64
 
 	// filling is the next group of chunks, and fillingBytes their memory.
 	filling      []*flow.Chunk

@@ -42,7 +42,8 @@ func (w *writer) ForTable(names *strings.Replacer, allRows bool) (flow.SyncWrite
 // Destination implements flow.SyncWriter.
 func (w *writer) Destination() string { return w.object }
 
-// Home implements flow.SyncWriter. It is the deepest folder without a placeholder.
+// Home implements flow.SyncWriter. It returns the folder for a sync's progress record: the deepest one
+// without a placeholder.
 func (w *writer) Home() (configs.Datasource, string) {
 	fixed, _, _ := strings.Cut(w.object, "{")
 	return w.datasource, fixed[:strings.LastIndexByte(fixed, '/')+1]

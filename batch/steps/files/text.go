@@ -26,7 +26,7 @@ const (
 	decompressorMemory = 4 << 20
 	// expansionFactor estimates how many times larger a small object is in memory than in the store.
 	expansionFactor = 32
-	// keyScansAtOnce is how many objects are scanned for JSON keys in parallel. That many fit in a pipeline's memory.
+	// keyScansAtOnce is how many objects are scanned for JSON keys in parallel, within the job's memory for reading.
 	keyScansAtOnce = 3
 )
 
