@@ -31,17 +31,17 @@ func (d *dispatcher) hasRoom() bool {
 		queued += t.schedule.report.queuedBytes
 	}
 	rowGroup, limit := d.rowLimits()
-	// With one table, reading far ahead helps only while its writer waits for a distant store. Otherwise the writer
+	// With one table, reading far ahead helps only to cover the waits for a distant store. With a near one the writer
 	// has the processor busy, and more rows would cost memory and gain no speed.
 	if len(tables) == 1 {
 		report := &tables[0].schedule.report
 		switch {
-		case report.waitsForStore && d.roundTrip < distantRoundTrip:
-			limit = rowGroup / 2
-		case report.waitsForStore:
-			// No other table needs memory, so the rows may take twice as much, less what the key index has.
+		case d.roundTrip >= distantRoundTrip:
+			// No other table needs memory, so the rows may take twice as much, less what the writer holds.
 			limit += max(0, limit-report.usage.IndexBytes-report.usage.Pending)
-		case !report.waitsForStore && queued > 0:
+		case report.waitsForStore:
+			limit = rowGroup / 2
+		case queued > 0:
 			return false
 		}
 	}

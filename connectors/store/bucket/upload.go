@@ -14,8 +14,8 @@ const (
 	firstPartBytes = 5 << 20
 	partsPerSize   = 1000
 	// Write blocks while several parts are under way and together hold more than maxSendingBytes.
-	// That allows 100 MB a second to a store whose requests take 200 ms.
-	maxSendingBytes = 4 * firstPartBytes
+	// That allows up to 150 MB a second to a store whose requests take 200 ms.
+	maxSendingBytes = 6 * firstPartBytes
 	abortTimeout    = 20 * time.Second
 )
 

@@ -225,7 +225,7 @@ func othersUploads(t *testing.T, s store.Store) {
 	for _, key := range []string{"a/b c/dead", "ab/live"} {
 		upload, err := s.Create(t.Context(), key)
 		must(t, err)
-		_, err = upload.Write(noise(32 << 20)) // more than an upload holds, so its first part has arrived
+		_, err = upload.Write(noise(48 << 20)) // more than an upload holds, so its first part has arrived
 		must(t, err)
 		started[key] = upload
 	}
