@@ -15,9 +15,9 @@ func TestATableThatHasMovedIntoACatalogIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	table := f.Open(s).Table(laketest.Name)
-	_, upkeep := table.Maintain(t.Context(), lake.Policy{})
+	_, maintaining := table.Maintain(t.Context(), lake.Policy{})
 	_, writing := table.NewWriter(t.Context(), f.Layout)
-	for _, err := range []error{upkeep, writing} {
+	for _, err := range []error{maintaining, writing} {
 		if err == nil || !strings.Contains(err.Error(), "lake.catalog") {
 			t.Errorf("got %v, want an error that names lake.catalog", err)
 		}
