@@ -1,7 +1,6 @@
 package lake
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -40,9 +39,7 @@ func ListTables(
 			}
 		}
 	}
-	slices.SortFunc(names, func(a, b Name) int {
-		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Table, b.Table))
-	})
+	slices.SortFunc(names, Name.Compare)
 	return names, nil
 }
 

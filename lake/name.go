@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode"
@@ -45,4 +46,9 @@ func NewName(database, table string) (Name, error) {
 		}
 	}
 	return name, nil
+}
+
+// Compare orders names by database, and then by table.
+func (n Name) Compare(other Name) int {
+	return cmp.Or(cmp.Compare(n.Database, other.Database), cmp.Compare(n.Table, other.Table))
 }

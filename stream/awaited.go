@@ -106,7 +106,7 @@ func (a *awaitedTables) due() []lake.Name {
 			names = append(names, name)
 		}
 	}
-	slices.SortFunc(names, compareNames)
+	slices.SortFunc(names, lake.Name.Compare)
 	return names
 }
 

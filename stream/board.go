@@ -229,7 +229,7 @@ func (b *statusBoard) partitionStatuses() []PartitionStatus {
 func (b *statusBoard) tableStatuses() []TableStatus {
 	b.lock.Lock()
 	defer b.lock.Unlock()
-	return slices.SortedFunc(maps.Values(b.tables), func(x, y TableStatus) int { return compareNames(x.Name, y.Name) })
+	return slices.SortedFunc(maps.Values(b.tables), func(x, y TableStatus) int { return x.Name.Compare(y.Name) })
 }
 
 // sawEnd records that the log reaches at least this far.

@@ -3,7 +3,6 @@ package stream
 // This file opens the tables of a session, and holds what decoding must know of them.
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -238,8 +237,4 @@ func (s *tableSet) addSources(topic string, named []checkpoint.Source) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	s.topicSources[topic] = all
-}
-
-func compareNames(a, b lake.Name) int {
-	return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Table, b.Table))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"lakefeed/checkpoint"
 	"lakefeed/internal/retry"
 	"lakefeed/stream/internal/lowmark"
 	"lakefeed/stream/source"
@@ -56,14 +57,13 @@ func (s *scope) awaitOtherProcesses() {
 			s.end(err)
 			return
 		}
-		reached := true
+		others := checkpoint.Positions{}
 		for p := range s.survey.Logs {
-			_, owned := s.plan.Positions[p]
-			if !owned && mark.Offsets[p].Next < s.goal[p] {
-				reached = false
+			if _, owned := s.plan.Positions[p]; !owned {
+				others[p] = mark.Offsets[p].Position
 			}
 		}
-		if reached {
+		if reaches(others, s.goal) {
 			s.end(errCaughtUp)
 		}
 		if retry.Sleep(s.reading, othersInterval) != nil {

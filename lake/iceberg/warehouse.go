@@ -9,7 +9,6 @@
 package iceberg
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -88,8 +87,6 @@ func (w *Warehouse) List(ctx context.Context) ([]lake.Name, error) {
 		})
 	}
 	names, err := w.directory.Names(ctx)
-	slices.SortFunc(names, func(a, b lake.Name) int {
-		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Table, b.Table))
-	})
+	slices.SortFunc(names, lake.Name.Compare)
 	return names, err
 }
